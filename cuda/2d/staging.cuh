@@ -1,0 +1,134 @@
+// Each pass first copies its input into the layout that its kernel reads best:
+//
+//     [group of slices][line][unit][lane], in 32-bit words.
+//
+// A Format says how many slices (lanes) a group has, how many elements make a unit, how many zeros
+// stand before and after a line, and how a word is packed and placed among its unit's lanes.
+#pragma once
+
+#include "2d/projector.cuh"
+
+struct Staged {
+    uint32_t *words;
+    int lines, elements; // of the input
+    int stored_lines, units;
+
+    // The index of a line's first unit, counted over all groups.
+    __host__ __device__ int64_t line_start(int64_t group, int line) const {
+        return (group * stored_lines + line) * units;
+    }
+};
+
+// The base of formats that keep fp32.
+struct FloatFormat {
+    static constexpr int per_unit = 1, spare_lines = 0;
+
+    __device__ static int slot(int unit, int lane) {
+        return lane;
+    }
+    __device__ static uint32_t pack(const float (&values)[1], float peak) {
+        return __float_as_uint(values[0]);
+    }
+};
+
+constexpr int STAGE_THREADS = 256;
+
+// A block turns a tile through shared memory. Its long side follows the source's contiguous axis,
+// so reads and writes are both coalesced, and memory bandwidth is the bound.
+template <class Format, bool transposed>
+struct StageTile {
+    static constexpr int depth = Format::lanes == 1 ? WARP : 4;
+    static constexpr int lines = transposed ? WARP : depth, elements = transposed ? depth : WARP;
+    static constexpr int units = elements / Format::per_unit;
+
+    float values[Format::lanes][depth * (WARP + 1) + 1];
+
+    __device__ float &at(int lane, int line, int element) {
+        return values[lane][transposed ? element * (WARP + 1) + line : line * (WARP + 1) + element];
+    }
+};
+
+template <class Format, bool transposed>
+__global__ __launch_bounds__(STAGE_THREADS) void stage_tiles(span in, Staged out, BlockGrid grid,
+                                                             const float *line_gain,
+                                                             const float *peaks) {
+    using Tile = StageTile<Format, transposed>;
+    __shared__ Tile tile;
+    const BlockGrid::Place block = grid.place();
+    const int first_line = block.row * Tile::lines, first_unit = block.column * Tile::units;
+    const int64_t first_slice = int64_t(block.group) * Format::lanes;
+
+#pragma unroll 16
+    for (int k = 0; k < Format::lanes * Tile::depth * WARP / STAGE_THREADS; ++k) {
+        const int i = k * STAGE_THREADS + threadIdx.x;
+        const int along = i % WARP, across = i / WARP % Tile::depth,
+                  lane = i / (WARP * Tile::depth);
+        const int l = transposed ? along : across, e = transposed ? across : along;
+        const int line = first_line + l,
+                  element = first_unit * Format::per_unit + e - Format::zeros_before;
+        const bool inside = first_slice + lane < in.slices && line < out.lines &&
+                            unsigned(element) < unsigned(out.elements);
+        tile.at(lane, l, e) = inside ? __ldg(span_at(&in, first_slice + lane, line, element)) : 0;
+    }
+    __syncthreads();
+
+    const int lane = threadIdx.x % Format::lanes;
+    const float peak = peaks && first_slice + lane < in.slices ? peaks[first_slice + lane] : 0;
+#pragma unroll 4
+    for (int i = threadIdx.x / Format::lanes; i < Tile::lines * Tile::units;
+         i += STAGE_THREADS / Format::lanes) {
+        const int l = i / Tile::units, u = i % Tile::units, line = first_line + l,
+                  unit = first_unit + u;
+        if (line >= out.stored_lines || unit >= out.units)
+            continue;
+        const float gain = line_gain && line < out.lines ? __ldg(line_gain + line) : 1;
+        float values[Format::per_unit];
+        for (int e = 0; e < Format::per_unit; ++e)
+            values[e] = gain * tile.at(lane, l, u * Format::per_unit + e);
+        out.words[(out.line_start(block.group, line) + unit) * Format::lanes +
+                  Format::slot(unit, lane)] = Format::pack(values, peak);
+    }
+}
+
+// A projector whose passes take turns with one staging buffer.
+template <class Format>
+class StagingProjector : public StackProjector {
+protected:
+    static int64_t groups_of(int64_t slices) {
+        return ceil_div(slices, Format::lanes);
+    }
+
+    Staged layout(int index) const {
+        const astra_shape in = input_shape(index);
+        const int64_t padded = Format::zeros_before + in.columns + Format::zeros_after;
+        return {words.get(), int(in.lines), int(in.columns), int(in.lines) + Format::spare_lines,
+                int(round_up(ceil_div(padded, Format::per_unit), Format::unit_alignment))};
+    }
+
+    astra_status prepare(astra_error *error) override {
+        int64_t units = 0;
+        for (int index = 0; index < PASSES; ++index)
+            if (has_pass(index))
+                units = max64(units, layout(index).line_start(1, 0));
+        return words.reserve(size_product(units * Format::lanes, groups_of(plan->volume.slices)),
+                             card->stream, error);
+    }
+
+    astra_status stage(int index, span in, const float *peaks, astra_error *error) const {
+        return index == PLANES_ARE_COLUMNS ? stage_as<true>(index, in, peaks, error)
+                                           : stage_as<false>(index, in, peaks, error);
+    }
+
+private:
+    template <bool transposed>
+    astra_status stage_as(int index, span in, const float *peaks, astra_error *error) const {
+        using Tile = StageTile<Format, transposed>;
+        const Staged out = layout(index);
+        const BlockGrid grid(ceil_div(out.stored_lines, Tile::lines),
+                             ceil_div(out.units, Tile::units));
+        return card->launch(stage_tiles<Format, transposed>, grid.blocks(groups_of(in.slices)),
+                            STAGE_THREADS, error, in, out, grid, input_gain(index), peaks);
+    }
+
+    CardBuffer<uint32_t> words;
+};

@@ -1,0 +1,41 @@
+// The tensor kernel's input: fp16, scaled for each slice by a power of two.
+#pragma once
+
+#include <cuda_fp16.h>
+#include <stdint.h>
+
+// Brings a slice's largest magnitude just under 2^15, leaving fp16 the most room below it.
+__device__ inline float scale_for(float peak) {
+    const int exponent = (__float_as_int(peak) >> 23 & 0xff) - 127;
+    return __int_as_float((min(14 - exponent, 126) + 127) << 23);
+}
+
+__device__ inline float unscale_for(float peak) {
+    return __int_as_float((2 * 127 << 23) - __float_as_int(scale_for(peak)));
+}
+
+__device__ inline uint32_t bits_of(half2 pair) {
+    return *reinterpret_cast<const uint32_t *>(&pair);
+}
+
+// A unit is two neighbours on a line, for 64 slices. That is how a matrix product wants the pairs
+// in its registers, so fragments are plain 16-byte loads and need no shared memory.
+struct TensorFormat {
+    static constexpr int lanes = 64, per_unit = 2, spare_lines = 0;
+    static constexpr int zeros_before = 0, zeros_after = 17, unit_alignment = 4;
+
+    // A quarter of a warp reads the same eight slices of four units. This puts them in four
+    // different sets of the L1 cache's banks.
+    __device__ static int slot(unsigned unit, int lane) {
+#ifdef X_NOSWIZZLE
+        return lane;
+#else
+        return lane ^ (unit & 3) << 3;
+#endif
+    }
+
+    __device__ static uint32_t pack(const float (&values)[2], float peak) {
+        const float scale = scale_for(peak);
+        return bits_of(__floats2half2_rn(values[0] * scale, values[1] * scale));
+    }
+};

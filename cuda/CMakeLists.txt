@@ -1,0 +1,16 @@
+find_package(CUDAToolkit REQUIRED)
+
+add_library(astra_c_cuda OBJECT
+  card.cu fft.cu filter.cu process.cu reduce.cu
+  2d/fp32.cu 2d/projector.cu 2d/tensor.cu 2d/texture.cu)
+set_target_properties(astra_c_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)
+target_include_directories(astra_c_cuda PRIVATE ../include ../src .)
+target_compile_definitions(astra_c_cuda PRIVATE ASTRA_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+target_compile_options(astra_c_cuda PRIVATE
+  -Xcompiler=-Wall,-Wextra,-Wno-unused-parameter,-fno-exceptions
+  "$<$<BOOL:${ASTRA_C_WERROR}>:--Werror=all-warnings;-Xcompiler=-Werror>")
+
+# The runtime is static and cuFFT is loaded on first use, so programs start with neither installed.
+target_sources(astra_c PRIVATE $<TARGET_OBJECTS:astra_c_cuda>)
+target_compile_definitions(astra_c PRIVATE ASTRA_WITH_CUDA)
+target_link_libraries(astra_c PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS} stdc++)

@@ -1,0 +1,159 @@
+#include "card.cuh"
+
+astra_status cuda_failure(cudaError_t result, const char *call, astra_error *error) {
+    (void)cudaGetLastError(); // or the next launch would report this failure as its own
+    const astra_status status =
+        result == cudaErrorMemoryAllocation ? ASTRA_OUT_OF_MEMORY : ASTRA_DEVICE_FAILED;
+    return FAIL(error, status, "CUDA failed with \"%s\" in %s", cudaGetErrorString(result), call);
+}
+
+astra_status card_allocate(int64_t bytes, cudaStream_t stream, void **memory, astra_error *error) {
+    const cudaError_t allocated = cudaMalloc(memory, bytes);
+    if (allocated == cudaErrorMemoryAllocation) {
+        (void)cudaGetLastError();
+        return FAIL(error, ASTRA_OUT_OF_MEMORY, "cannot allocate %.3g GiB on the CUDA card",
+                    gibibytes(bytes));
+    }
+    if (allocated != cudaSuccess)
+        return cuda_failure(allocated, "cudaMalloc", error);
+    const cudaError_t zeroed = cudaMemsetAsync(*memory, 0, bytes, stream);
+    if (zeroed == cudaSuccess)
+        return ASTRA_OK;
+    (void)cudaFree(*memory);
+    *memory = nullptr;
+    return cuda_failure(zeroed, "cudaMemsetAsync", error);
+}
+
+namespace {
+
+void card_close(device *self) {
+    Card *card = &Card::of(self);
+    const CardScope scope(card->index);
+    if (card->owns_stream)
+        (void)cudaStreamDestroy(card->stream);
+    delete card;
+}
+
+astra_status synchronize(device *self, astra_error *error) {
+    USE_CARD(Card::of(self));
+    CUDA_TRY(cudaStreamSynchronize(Card::of(self).stream));
+    return ASTRA_OK;
+}
+
+astra_status free_memory(device *self, int64_t *bytes, astra_error *error) {
+    USE_CARD(Card::of(self));
+    size_t free_bytes = 0, total_bytes = 0;
+    CUDA_TRY(cudaMemGetInfo(&free_bytes, &total_bytes));
+    *bytes = int64_t(free_bytes);
+    return ASTRA_OK;
+}
+
+astra_status allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
+    USE_CARD(Card::of(self));
+    return card_allocate(bytes, Card::of(self).stream, memory, error);
+}
+
+void release(device *self, void *memory) {
+    const CardScope scope(Card::of(self).index);
+    (void)cudaFree(memory);
+}
+
+astra_status check_memory(device *self, const void *memory, astra_error *error) {
+    const Card &card = Card::of(self);
+    USE_CARD(card);
+    cudaPointerAttributes found;
+    CUDA_TRY(cudaPointerGetAttributes(&found, memory));
+    REQUIRE(found.type == cudaMemoryTypeManaged ||
+                (found.type == cudaMemoryTypeDevice && found.device == card.index),
+            error, "the memory at %p is not on %s; for host memory, create an array and upload it",
+            memory, card.name);
+    return ASTRA_OK;
+}
+
+astra_status copy(device *self, span to, span from, astra_error *error) {
+    const Card &card = Card::of(self);
+    USE_CARD(card);
+    const auto evenly_pitched = [](span s) { return s.slice_stride == s.lines * s.line_stride; };
+    if (evenly_pitched(to) && evenly_pitched(from)) {
+        to.lines *= to.slices;
+        to.slices = 1;
+    }
+    const size_t line_bytes = to.columns * sizeof(float);
+    for (int64_t slice = 0; slice < to.slices; ++slice) {
+        float *target = span_at(&to, slice, 0, 0);
+        const float *source = span_at(&from, slice, 0, 0);
+        if (to.line_stride == to.columns && from.line_stride == to.columns)
+            CUDA_TRY(cudaMemcpyAsync(target, source, line_bytes * to.lines, cudaMemcpyDefault,
+                                     card.stream));
+        else
+            CUDA_TRY(cudaMemcpy2DAsync(target, to.line_stride * sizeof(float), source,
+                                       from.line_stride * sizeof(float), line_bytes, to.lines,
+                                       cudaMemcpyDefault, card.stream));
+    }
+    return ASTRA_OK;
+}
+
+const backend CUDA_BACKEND = {
+    card_close,         synchronize, free_memory,  allocate,    release,
+    check_memory,       copy,        cuda_process, cuda_reduce, cuda_create_projector,
+    cuda_create_filter,
+};
+
+// Never launched. Its attributes tell which of the build's architectures the card has loaded.
+__global__ void probe() {}
+
+astra_status start(Card &card, astra_error *error) {
+    USE_CARD(card);
+    cudaDeviceProp properties;
+    CUDA_TRY(cudaGetDeviceProperties(&properties, card.index));
+    text_format(card.name, sizeof card.name, "cuda:%d", card.index);
+    text_format(card.description, sizeof card.description, "%s", properties.name);
+
+    cudaFuncAttributes code;
+    const cudaError_t loaded = cudaFuncGetAttributes(&code, probe);
+    if (loaded == cudaErrorNoKernelImageForDevice || loaded == cudaErrorInvalidDeviceFunction) {
+        (void)cudaGetLastError();
+        return FAIL(
+            error, ASTRA_NO_DEVICE,
+            "this build has no code for the %s; rebuild with -DCMAKE_CUDA_ARCHITECTURES=%d%d",
+            properties.name, properties.major, properties.minor);
+    }
+    if (loaded != cudaSuccess)
+        return cuda_failure(loaded, "loading the kernels", error);
+    card.code_capability = code.ptxVersion;
+
+    if (!card.stream) {
+        CUDA_TRY(cudaStreamCreate(&card.stream));
+        card.owns_stream = true;
+    }
+    return ASTRA_OK;
+}
+
+} // namespace
+
+astra_status cuda_open(int index, void *stream, device **made, astra_error *error) {
+    int cards = 0;
+    const cudaError_t counted = cudaGetDeviceCount(&cards);
+    if (counted != cudaSuccess) {
+        (void)cudaGetLastError();
+        return FAIL(error, ASTRA_NO_DEVICE, "no usable CUDA card: %s",
+                    counted == cudaErrorInsufficientDriver
+                        ? "the NVIDIA driver is missing or too old"
+                        : cudaGetErrorString(counted));
+    }
+    if (index < 0 || index >= cards)
+        return FAIL(error, ASTRA_NO_DEVICE, "there is no CUDA card %d; they are numbered 0 to %d",
+                    index, cards - 1);
+    Card *card = nullptr;
+    TRY(create_object<Card>(&card, error));
+    card->backend = &CUDA_BACKEND;
+    card->kind = ASTRA_DEVICE_CUDA;
+    card->index = index;
+    card->stream = static_cast<cudaStream_t>(stream);
+    const astra_status status = start(*card, error);
+    if (status == ASTRA_OK)
+        *made = card;
+    else
+        card_close(card);
+    return status;
+}

@@ -1,0 +1,128 @@
+// A CUDA card as a device, and the checks and memory handling that all its kernels share.
+#pragma once
+
+#include "backend/backend.h"
+
+#include <cuda_runtime.h>
+#include <new>
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffff;
+
+astra_status cuda_failure(cudaError_t result, const char *call, astra_error *error);
+
+#define CUDA_TRY(call)                                                                             \
+    do {                                                                                           \
+        const cudaError_t result = (call);                                                         \
+        if (result != cudaSuccess)                                                                 \
+            return cuda_failure(result, #call, error);                                             \
+    } while (0)
+
+// Makes a card current until the end of the scope, then gives the caller's back. Destructors have
+// nobody to report to; a fault that they meet is sticky, and the next checked call names it.
+class CardScope {
+public:
+    explicit CardScope(int index) {
+        result = cudaGetDevice(&callers);
+        switched = result == cudaSuccess && callers != index;
+        if (switched)
+            result = cudaSetDevice(index);
+    }
+    ~CardScope() {
+        if (switched)
+            (void)cudaSetDevice(callers);
+    }
+    CardScope(const CardScope &) = delete;
+
+    cudaError_t result;
+
+private:
+    int callers = 0;
+    bool switched;
+};
+
+#define USE_CARD(card)                                                                             \
+    const CardScope scope((card).index);                                                           \
+    CUDA_TRY(scope.result)
+
+// Zeroed memory on the current card.
+astra_status card_allocate(int64_t bytes, cudaStream_t stream, void **memory, astra_error *error);
+
+template <class T>
+class CardBuffer {
+public:
+    CardBuffer() = default;
+    CardBuffer(const CardBuffer &) = delete;
+    ~CardBuffer() {
+        if (items)
+            (void)cudaFree(items);
+    }
+
+    // Makes room for `count` items. Growing loses the old ones.
+    astra_status reserve(int64_t count, cudaStream_t stream, astra_error *error) {
+        if (count <= capacity)
+            return ASTRA_OK;
+        CUDA_TRY(cudaFree(items));
+        items = nullptr;
+        capacity = 0;
+        TRY(card_allocate(size_product(count, sizeof(T)), stream, reinterpret_cast<void **>(&items),
+                          error));
+        capacity = count;
+        return ASTRA_OK;
+    }
+
+    astra_status upload(const T *values, int64_t count, cudaStream_t stream, astra_error *error) {
+        TRY(reserve(count, stream, error));
+        CUDA_TRY(cudaMemcpyAsync(items, values, count * sizeof(T), cudaMemcpyHostToDevice, stream));
+        CUDA_TRY(cudaStreamSynchronize(stream));
+        return ASTRA_OK;
+    }
+
+    T *get() const {
+        return items;
+    }
+
+private:
+    T *items = nullptr;
+    int64_t capacity = 0;
+};
+
+struct Card : device {
+    int index;
+    cudaStream_t stream;
+    bool owns_stream;
+    int code_capability; // of the code that runs on this card, as 10 * major + minor
+    CardBuffer<double> partial_results;
+
+    static Card &of(device *base) {
+        return *static_cast<Card *>(base);
+    }
+
+    // Grids are one-dimensional, since y and z stop at 65535 blocks.
+    template <class... Parameters, class... Arguments>
+    astra_status launch(void (*kernel)(Parameters...), int64_t blocks, int threads,
+                        astra_error *error, Arguments... arguments) const {
+        if (blocks > INT32_MAX)
+            return FAIL(error, ASTRA_UNSUPPORTED,
+                        "too large for one launch; use fewer slices at once");
+        kernel<<<unsigned(blocks), threads, 0, stream>>>(arguments...);
+        const cudaError_t result = cudaGetLastError();
+        return result == cudaSuccess ? ASTRA_OK : cuda_failure(result, "a kernel launch", error);
+    }
+};
+
+// Value-initialises a T, and points `made` at it or at one of its bases.
+template <class T, class Base>
+astra_status create_object(Base **made, astra_error *error) {
+    *made = new (std::nothrow) T();
+    return *made ? ASTRA_OK : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
+}
+
+astra_status cuda_process(device *self, astra_op op, span x, span a, span b, float s,
+                          astra_error *error);
+astra_status cuda_reduce(device *self, const reduce_request *request, astra_error *error);
+astra_status cuda_create_projector(device *self, const stack_plan *plan,
+                                   const astra_operator_options *options, projector **made,
+                                   astra_error *error);
+astra_status cuda_create_filter(device *self, const filter_plan *plan, row_filter **made,
+                                astra_error *error);

@@ -1,0 +1,105 @@
+// FBP's filter. The response is real and even, so one complex transform filters two views of a
+// slice: one as its real part, one as its imaginary part. A block serves one such pair, and pairs
+// go in batches that stay in the L2 cache from their padding to their cropping.
+#include "backend/padding.h"
+#include "fft.cuh"
+
+namespace {
+
+constexpr int THREADS = 512;
+constexpr int64_t BATCH_BYTES = 16 << 20;
+
+// The last view of an odd count is its own partner.
+struct ViewPair {
+    int64_t slice, view, partner;
+
+    __device__ ViewPair(int64_t pair, int64_t views)
+        : slice(pair / ceil_div(views, 2)), view(pair % ceil_div(views, 2) * 2),
+          partner(min64(view + 1, views - 1)) {}
+};
+
+__global__ void pad(span in, int64_t first_pair, float2 *lines, int length) {
+    const ViewPair pair(first_pair + blockIdx.x, in.lines);
+    const float *__restrict__ real = span_at(&in, pair.slice, pair.view, 0);
+    const float *__restrict__ imaginary = span_at(&in, pair.slice, pair.partner, 0);
+    float2 *__restrict__ line = lines + int64_t(blockIdx.x) * length;
+#pragma unroll 4
+    for (int i = threadIdx.x; i < length; i += THREADS)
+        line[i] = {padded_value(real, int(in.columns), length, i),
+                   padded_value(imaginary, int(in.columns), length, i)};
+}
+
+__global__ void multiply(float2 *lines, int length, const float *__restrict__ response) {
+    float2 *line = lines + int64_t(blockIdx.x) * length;
+#pragma unroll 4
+    for (int i = threadIdx.x; i < length; i += THREADS)
+        line[i] = {line[i].x * response[i], line[i].y * response[i]};
+}
+
+__global__ void crop(const float2 *__restrict__ lines, int length, int64_t first_pair,
+                     int64_t first_column, const float *view_weights, span out) {
+    const ViewPair pair(first_pair + blockIdx.x, out.lines);
+    const float2 *line = lines + int64_t(blockIdx.x) * length;
+    const float real_weight = view_weights[pair.view],
+                imaginary_weight = view_weights[pair.partner];
+#pragma unroll 4
+    for (int c = threadIdx.x; c < out.columns; c += THREADS) {
+        const float2 value = line[padded_index(c + first_column, length)];
+        *span_at(&out, pair.slice, pair.partner, c) = value.y * imaginary_weight;
+        *span_at(&out, pair.slice, pair.view, c) = value.x * real_weight;
+    }
+}
+
+struct CudaFilter : row_filter {
+    const Card *card;
+    int length, batch;
+    int64_t first_column;
+    CardBuffer<float> response, view_weights;
+    CardBuffer<float2> lines;
+    BatchFft fft;
+};
+
+astra_status filter_apply(row_filter *base, span in, span out, astra_error *error) {
+    const CudaFilter &self = *static_cast<CudaFilter *>(base);
+    const Card &card = *self.card;
+    USE_CARD(card);
+    float2 *lines = self.lines.get();
+    const int64_t pairs = in.slices * ceil_div(in.lines, 2);
+    for (int64_t first = 0; first < pairs; first += self.batch) {
+        const int64_t count = min64(self.batch, pairs - first);
+        TRY(card.launch(pad, count, THREADS, error, in, first, lines, self.length));
+        TRY(self.fft.run(lines, CUFFT_FORWARD, error));
+        TRY(card.launch(multiply, count, THREADS, error, lines, self.length, self.response.get()));
+        TRY(self.fft.run(lines, CUFFT_INVERSE, error));
+        TRY(card.launch(crop, count, THREADS, error, lines, self.length, first, self.first_column,
+                        self.view_weights.get(), out));
+    }
+    return ASTRA_OK;
+}
+
+void filter_destroy(row_filter *base) {
+    CudaFilter *self = static_cast<CudaFilter *>(base);
+    const CardScope scope(self->card->index);
+    delete self;
+}
+
+} // namespace
+
+astra_status cuda_create_filter(device *base, const filter_plan *plan, row_filter **made,
+                                astra_error *error) {
+    const Card &card = Card::of(base);
+    USE_CARD(card);
+    TRY(create_object<CudaFilter>(made, error));
+    CudaFilter &self = *static_cast<CudaFilter *>(*made);
+    self.apply = filter_apply;
+    self.destroy = filter_destroy;
+    self.card = &card;
+    self.length = int(plan->length);
+    // The batch does not follow the slab's size, which could change cuFFT's method and so the bits.
+    self.batch = int(max64(1, BATCH_BYTES / (plan->length * int64_t(sizeof(float2)))));
+    self.first_column = plan->first_column;
+    TRY(self.response.upload(plan->response, plan->length, card.stream, error));
+    TRY(self.view_weights.upload(plan->view_weights, plan->views, card.stream, error));
+    TRY(self.lines.reserve(plan->length * self.batch, card.stream, error));
+    return self.fft.plan(self.length, self.batch, card.stream, error);
+}

@@ -1,0 +1,20 @@
+/* astra_c: tomographic reconstruction on CPUs and CUDA cards. docs/conventions.md defines the
+ * coordinates, units and axis orders that these headers use. */
+#ifndef ASTRA_C_H
+#define ASTRA_C_H
+
+#include <astra_c/array.h>
+#include <astra_c/context.h>
+#include <astra_c/fbp.h>
+#include <astra_c/geometry.h>
+#include <astra_c/operator.h>
+#include <astra_c/option.h>
+#include <astra_c/prep.h>
+#include <astra_c/process.h>
+#include <astra_c/reconstruct.h>
+#include <astra_c/reduce.h>
+#include <astra_c/simulate.h>
+#include <astra_c/solver.h>
+#include <astra_c/status.h>
+
+#endif

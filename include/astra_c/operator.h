@@ -1,0 +1,81 @@
+/* The projector A, from a volume to a sinogram of line integrals, and its exact adjoint.
+ *
+ * The model is Joseph's: a ray steps from one row (or column) of voxels to the next, and
+ * interpolates linearly within it. Both directions gather, so results repeat bit for bit. */
+#ifndef ASTRA_C_OPERATOR_H
+#define ASTRA_C_OPERATOR_H
+
+#include <astra_c/geometry.h>
+
+ASTRA_BEGIN_C
+
+typedef struct astra_operator astra_operator;
+
+typedef enum astra_precision {
+    ASTRA_PRECISION_MIXED = 0, /* allows the tensor and texture kernels */
+    ASTRA_PRECISION_FP32
+} astra_precision;
+
+/* The comments bound each kernel's relative error on white noise. */
+typedef enum astra_kernel {
+    ASTRA_KERNEL_AUTO = 0,
+    ASTRA_KERNEL_PORTABLE, /* CPU, 1e-4 */
+    ASTRA_KERNEL_AVX2,     /* CPU, 1e-4 */
+    ASTRA_KERNEL_AVX512,   /* CPU, 1e-4 */
+    ASTRA_KERNEL_FP32,     /* CUDA, 1e-4 */
+    ASTRA_KERNEL_TENSOR,   /* CUDA from compute capability 8.0, 1e-3 */
+    ASTRA_KERNEL_TEXTURE   /* CUDA, 5e-3 */
+} astra_kernel;
+
+/* All zero is the default. */
+typedef struct astra_operator_options {
+    astra_precision precision;
+    astra_kernel kernel; /* beats `precision`; ASTRA_UNSUPPORTED where it cannot run */
+    /* For work done in slabs: the slices of the whole job. AUTO then chooses from this count, and
+     * a slice's values do not depend on the size of its slab. */
+    int64_t total_slices;
+} astra_operator_options;
+
+/* Arithmetic fused into a projection's last write:
+ *
+ *     out = clamp(addend + scale * weight * projection, min, max)
+ *
+ * `weight` and `addend` may be NULL, may be `out`, and repeat as in process.h. */
+typedef struct astra_store {
+    float scale, min, max;
+    const astra_array *weight, *addend;
+} astra_store;
+
+/* out = projection: the start for other stores. */
+ASTRA_API astra_store astra_store_plain(void);
+
+/* Does all the checking, choosing and allocating. `grid` and `options` may be NULL for their
+ * defaults. The operator keeps no pointer to `geometry`. */
+ASTRA_API astra_status astra_operator_create(astra_context *context, const astra_geometry *geometry,
+                                             const astra_grid *grid,
+                                             const astra_operator_options *options,
+                                             astra_operator **op, astra_error *error);
+ASTRA_API void astra_operator_destroy(astra_operator *op);
+
+ASTRA_API astra_shape astra_operator_shape(const astra_operator *op, astra_array_kind kind);
+ASTRA_API astra_kernel astra_operator_kernel(const astra_operator *op);
+
+/* "avx2", "tensor" and so on; NULL for a value that names no kernel. */
+ASTRA_API const char *astra_kernel_name(astra_kernel kernel);
+
+/* Both queue. Slices are independent, so the two arrays may have fewer of them than the detector
+ * has rows. `store` and `progress` may be NULL. A cancel leaves the output partly written. */
+ASTRA_API astra_status astra_operator_forward(astra_operator *op, const astra_array *volume,
+                                              astra_array *sinogram, const astra_store *store,
+                                              const astra_progress *progress, astra_error *error);
+ASTRA_API astra_status astra_operator_adjoint(astra_operator *op, const astra_array *sinogram,
+                                              astra_array *volume, const astra_store *store,
+                                              const astra_progress *progress, astra_error *error);
+
+/* Rounds a volume, in place, to the values that the forward kernel reads. A solver that keeps
+ * b - A x by recurrence stays true if it steps along the rounded direction. Queues. */
+ASTRA_API astra_status astra_operator_round(astra_operator *op, astra_array *volume,
+                                            astra_error *error);
+
+ASTRA_END_C
+#endif

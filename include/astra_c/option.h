@@ -1,0 +1,54 @@
+/* Settings as text. One table of options describes a settings struct, and feeds a command's flags,
+ * its help and the record in its output. A table ends with an option that has no name. */
+#ifndef ASTRA_C_OPTION_H
+#define ASTRA_C_OPTION_H
+
+#include <astra_c/context.h>
+
+ASTRA_BEGIN_C
+
+/* `first` up to, but not including, `end`. An end of 0 is the end of whatever is counted. */
+typedef struct astra_range {
+    int64_t first, end;
+} astra_range;
+
+typedef struct astra_device_choice {
+    astra_device device;
+    int cuda_index;
+} astra_device_choice;
+
+/* Each comment gives the field's type, and the value that means "not set". */
+typedef enum astra_option_type {
+    ASTRA_OPTION_SWITCH,         /* bool */
+    ASTRA_OPTION_COUNT,          /* int64_t above 0; 0 */
+    ASTRA_OPTION_COUNT_PAIR,     /* int64_t[2], written A,B; 0 */
+    ASTRA_OPTION_RANGE,          /* astra_range, written A:B; 0:0 */
+    ASTRA_OPTION_NUMBER,         /* double; NaN */
+    ASTRA_OPTION_NUMBER_OR_AUTO, /* double; NaN, written "auto" */
+    ASTRA_OPTION_LENGTH,         /* double in mm above 0, written with or without a unit; NaN */
+    ASTRA_OPTION_CHOICE,         /* an enum that counts from 0 */
+    ASTRA_OPTION_DEVICE,         /* astra_device_choice */
+    ASTRA_OPTION_TEXT            /* const char *, borrowed; NULL */
+} astra_option_type;
+
+typedef struct astra_option {
+    const char *name;
+    astra_option_type type;
+    size_t offset;     /* of its field in the settings */
+    const char *value; /* as the help shows it; for a choice, the choices between bars */
+    const char *help;
+} astra_option;
+
+/* NULL if the table has no such option. */
+ASTRA_API const astra_option *astra_option_find(const astra_option *table, const char *name);
+
+/* Sets the option's field from `text`. A switch takes "true" or "false". */
+ASTRA_API astra_status astra_option_parse(const astra_option *option, const char *text,
+                                          void *settings, astra_error *error);
+
+/* The field as text that parses back to it, or "" where it is not set. */
+ASTRA_API void astra_option_format(const astra_option *option, const void *settings, char *text,
+                                   size_t size);
+
+ASTRA_END_C
+#endif

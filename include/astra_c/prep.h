@@ -1,0 +1,49 @@
+/* From raw frames to line integrals. These calls work on unpadded host memory, with the context's
+ * CPU threads, and block. Sinograms are [row][view][column]. */
+#ifndef ASTRA_C_PREP_H
+#define ASTRA_C_PREP_H
+
+#include <astra_c/array.h>
+
+ASTRA_BEGIN_C
+
+typedef enum astra_input_kind {
+    ASTRA_INPUT_AUTO = 0, /* only as a setting: decided from the file */
+    ASTRA_INPUT_COUNTS,
+    ASTRA_INPUT_TRANSMISSION,
+    ASTRA_INPUT_ATTENUATION
+} astra_input_kind;
+
+typedef struct astra_repairs {
+    int64_t dead_pixels; /* detector pixels whose flat is not above their dark */
+    int64_t bad_samples; /* other values that are not finite, or not above the dark */
+} astra_repairs;
+
+/* Turns a sinogram into attenuation, in place: -log((counts - dark) / (flat - dark)).
+ *
+ * `flat` and `dark` are [row][column] means, read for counts only. Without a dark it is zero;
+ * without a flat, white is the open beam at the brighter edge of each row. Dead pixels and bad
+ * samples are interpolated along their row and added to `repairs`, so the result is finite. */
+ASTRA_API astra_status astra_correct(astra_context *context, astra_input_kind kind,
+                                     astra_shape shape, float *sinogram, const float *flat,
+                                     const float *dark, astra_repairs *repairs, astra_error *error);
+
+typedef enum astra_center_method {
+    ASTRA_CENTER_MIRROR,   /* from a half turn and its mirror image; the one to trust */
+    ASTRA_CENTER_CENTROID, /* too short an arc or too few views; needs air on both sides */
+    ASTRA_CENTER_ASSUMED   /* the data shows nothing: the middle of the detector */
+} astra_center_method;
+
+typedef struct astra_center {
+    double column; /* to a hundredth */
+    astra_center_method method;
+} astra_center;
+
+/* Finds the rotation axis of a parallel-beam attenuation sinogram, from all its rows together.
+ * `angles` are radians. */
+ASTRA_API astra_status astra_find_center(astra_shape shape, const float *sinogram,
+                                         const double *angles, astra_center *center,
+                                         astra_error *error);
+
+ASTRA_END_C
+#endif

@@ -1,0 +1,91 @@
+/* The table that a device fills in. src/core has checked every argument that arrives here.
+ *
+ * A device's own structs begin with the `device`, `projector` or `row_filter` that they extend. */
+#ifndef BACKEND_BACKEND_H
+#define BACKEND_BACKEND_H
+
+#include "backend/span.h"
+#include "geometry/stack_plan.h"
+
+#include <astra_c/operator.h>
+#include <astra_c/process.h>
+#include <astra_c/reduce.h>
+
+ASTRA_BEGIN_C
+
+typedef struct device {
+    const struct backend *backend;
+    astra_device kind;
+    char name[16];
+    char description[384];
+} device;
+
+typedef struct reduce_request {
+    astra_reduction reduction;
+    span a, b;
+    int64_t results; /* a's slices, or 1 for the whole */
+    double *to_host; /* if set, the call blocks and fills this; else it fills `to_device` */
+    span to_device;
+} reduce_request;
+
+typedef struct projector projector;
+typedef astra_status project_function(projector *self, span in, const span_store *store,
+                                      const astra_progress *progress, astra_error *error);
+struct projector {
+    astra_kernel kernel;
+    project_function *forward, *back;
+    /* NULL where the forward kernel reads fp32. */
+    astra_status (*round)(projector *self, span volume, astra_error *error);
+    void (*destroy)(projector *self);
+};
+
+/* A circular convolution of every line of a sinogram with one even kernel:
+ *
+ *     out[view][c] = view_weights[view] * (kernel * padded line)[c + first_column]
+ *
+ * backend/padding.h defines the padded line. */
+typedef struct filter_plan {
+    int64_t length;        /* of the FFT */
+    const float *response; /* `length` real factors, the FFT's 1 / length among them */
+    int64_t views;
+    const float *view_weights;
+    int64_t first_column; /* 0 or less */
+} filter_plan;
+
+typedef struct row_filter row_filter;
+struct row_filter {
+    astra_status (*apply)(row_filter *self, span in, span out, astra_error *error);
+    void (*destroy)(row_filter *self);
+};
+
+typedef struct backend {
+    void (*close)(device *self);
+    astra_status (*synchronize)(device *self, astra_error *error);
+    astra_status (*free_memory)(device *self, int64_t *bytes, astra_error *error);
+
+    /* Zeroed, and aligned for any vector load. */
+    astra_status (*allocate)(device *self, int64_t bytes, void **memory, astra_error *error);
+    void (*release)(device *self, void *memory);
+    /* Refuses a caller's memory that the device cannot reach. NULL where it cannot tell. */
+    astra_status (*check_memory)(device *self, const void *memory, astra_error *error);
+    /* Queues. Either side may be host memory. */
+    astra_status (*copy)(device *self, span to, span from, astra_error *error);
+
+    astra_status (*process)(device *self, astra_op op, span x, span a, span b, float s,
+                            astra_error *error);
+    astra_status (*reduce)(device *self, const reduce_request *request, astra_error *error);
+
+    /* Both set `made` as soon as there is something to destroy. A projector borrows its plan; a
+     * filter copies its own. */
+    astra_status (*create_projector)(device *self, const stack_plan *plan,
+                                     const astra_operator_options *options, projector **made,
+                                     astra_error *error);
+    astra_status (*create_filter)(device *self, const filter_plan *plan, row_filter **made,
+                                  astra_error *error);
+} backend;
+
+astra_status cpu_open(int threads, device **made, astra_error *error);
+astra_status cuda_open(int index, void *stream, device **made, astra_error *error);
+
+ASTRA_END_C
+#endif

@@ -1,0 +1,46 @@
+/* An array as a device sees it. */
+#ifndef BACKEND_SPAN_H
+#define BACKEND_SPAN_H
+
+#include "base/size.h"
+
+#include <astra_c/array.h>
+
+/* Strides count floats. A stride of 0 repeats an operand along that axis. An operand that is
+ * absent has no data. */
+typedef struct span {
+    float *data;
+    int64_t slices, lines, columns;
+    int64_t slice_stride, line_stride, column_stride;
+} span;
+
+SHARED_INLINE float *span_at(const span *s, int64_t slice, int64_t line, int64_t column) {
+    return s->data + slice * s->slice_stride + line * s->line_stride + column * s->column_stride;
+}
+
+/* The same memory with lines and columns exchanged. */
+SHARED_INLINE span span_transposed(span s) {
+    const span t = {s.data,         s.slices,        s.columns,    s.lines,
+                    s.slice_stride, s.column_stride, s.line_stride};
+    return t;
+}
+
+/* astra_store, with its arrays checked and resolved. */
+typedef struct span_store {
+    span out, weight, addend;
+    float scale, min, max;
+} span_store;
+
+/* What belongs in `out` at this place, given the projection there. */
+SHARED_INLINE float store_result(const span_store *store, int64_t slice, int64_t line,
+                                 int64_t column, float projection) {
+    float value = store->scale * projection;
+    if (store->weight.data)
+        value *= *span_at(&store->weight, slice, line, column);
+    if (store->addend.data)
+        value += *span_at(&store->addend, slice, line, column);
+    value = value < store->min ? store->min : value;
+    return value > store->max ? store->max : value;
+}
+
+#endif

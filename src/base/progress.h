@@ -1,0 +1,24 @@
+/* Reporting progress from nested stages of work. */
+#ifndef BASE_PROGRESS_H
+#define BASE_PROGRESS_H
+
+#include "base/error.h"
+
+ASTRA_BEGIN_C
+
+/* A stretch of a caller's progress. It lives on the stack of whoever runs that stage. */
+typedef struct progress_stage {
+    astra_progress inner;
+    const astra_progress *outer;
+    double from, to;
+} progress_stage;
+
+/* A progress whose 0 to 1 is `outer`'s `from` to `to`. */
+const astra_progress *progress_between(progress_stage *stage, const astra_progress *outer,
+                                       double from, double to);
+
+/* ASTRA_CANCELLED if the caller wants to stop. */
+astra_status progress_report(const astra_progress *progress, double fraction, astra_error *error);
+
+ASTRA_END_C
+#endif

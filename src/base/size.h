@@ -1,0 +1,56 @@
+/* 64-bit sizes, and host memory whose size is checked. */
+#ifndef BASE_SIZE_H
+#define BASE_SIZE_H
+
+#include "base/error.h"
+
+#ifdef __CUDACC__
+#define SHARED_INLINE __host__ __device__ static inline
+#else
+#define SHARED_INLINE static inline
+#endif
+
+ASTRA_BEGIN_C
+
+SHARED_INLINE int64_t min64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+SHARED_INLINE int64_t max64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+SHARED_INLINE int64_t ceil_div(int64_t count, int64_t step) {
+    return (count + step - 1) / step;
+}
+
+SHARED_INLINE int64_t round_up(int64_t count, int64_t step) {
+    return ceil_div(count, step) * step;
+}
+
+/* Stops at INT64_MAX, a size that no allocation grants. */
+static inline int64_t size_product(int64_t a, int64_t b) {
+    int64_t product = 0;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+static inline double gibibytes(int64_t bytes) {
+    return (double)bytes / (1 << 30);
+}
+
+/* `count` zeroed items, aligned to a cache line, for free(). NULL, with `error` set, on failure. */
+void *host_allocate(int64_t count, int64_t item_size, astra_error *error);
+
+/* The bytes of RAM that could be had without swapping. */
+int64_t host_free_memory(void);
+
+/* Points `pointer` at `count` new zeroed items, or returns from the caller. */
+#define ALLOCATE(pointer, count, error)                                                            \
+    do {                                                                                           \
+        (pointer) = (__typeof__(pointer))host_allocate(count, sizeof *(pointer), error);           \
+        if (!(pointer))                                                                            \
+            return ASTRA_OUT_OF_MEMORY;                                                            \
+    } while (0)
+
+ASTRA_END_C
+#endif

@@ -1,0 +1,203 @@
+#include "core/core.h"
+
+#include <stdlib.h>
+
+#define SHAPE_FORMAT "%" PRId64 " x %" PRId64 " x %" PRId64
+#define SHAPE_VALUES(shape) (shape).slices, (shape).lines, (shape).columns
+
+/* Lines start on 128-byte boundaries, the unit in which a card reads memory. */
+enum { LINE_ALIGNMENT = 32, FLOAT_BYTES = sizeof(float) };
+
+static const char *kind_name(astra_array_kind kind) {
+    return kind == ASTRA_VOLUME ? "volume" : "sinogram";
+}
+
+static const char *axis_names(astra_array_kind kind) {
+    return kind == ASTRA_VOLUME ? "z, y, x" : "rows, views, columns";
+}
+
+astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *error) {
+    REQUIRE(min64(shape.slices, min64(shape.lines, shape.columns)) >= 1 &&
+                max64(shape.slices, max64(shape.lines, shape.columns)) <= MAX_AXIS,
+            error, "a %s cannot be " SHAPE_FORMAT " (%s); each size must be from 1 to %d",
+            kind_name(kind), SHAPE_VALUES(shape), axis_names(kind), MAX_AXIS);
+    return ASTRA_OK;
+}
+
+static astra_status check_new(const astra_context *context, astra_array_kind kind,
+                              astra_shape shape, astra_array **array, astra_error *error) {
+    REQUIRE(array, error, "the place for the new array is NULL");
+    *array = NULL;
+    REQUIRE(context, error, "the new array's context is NULL");
+    REQUIRE((unsigned)kind <= ASTRA_SINOGRAM, error, "%d is not an astra_array_kind", (int)kind);
+    return shape_check(kind, shape, error);
+}
+
+static span span_of(float *data, astra_shape shape, int64_t line_stride) {
+    return (span){data, SHAPE_VALUES(shape), shape.lines * line_stride, line_stride, 1};
+}
+
+static astra_status new_handle(astra_array value, astra_array **array, astra_error *error) {
+    ALLOCATE(*array, 1, error);
+    **array = value;
+    return ASTRA_OK;
+}
+
+astra_status astra_array_create(astra_context *context, astra_array_kind kind, astra_shape shape,
+                                astra_array **array, astra_error *error) {
+    TRY(check_new(context, kind, shape, array, error));
+    const int64_t stride = shape.columns == 1 ? 1 : round_up(shape.columns, LINE_ALIGNMENT);
+    span memory = span_of(NULL, shape, stride);
+    device *dev = context->device;
+    void *data = NULL;
+    TRY(dev->backend->allocate(dev, size_product(memory.slice_stride * FLOAT_BYTES, shape.slices),
+                               &data, error));
+    memory.data = data;
+    const astra_status status =
+        new_handle((astra_array){context, kind, memory, true}, array, error);
+    if (status != ASTRA_OK)
+        dev->backend->release(dev, data);
+    return status;
+}
+
+static astra_status check_pitch(const char *name, int64_t pitch, int64_t least, int64_t count,
+                                astra_error *error) {
+    REQUIRE(
+        pitch >= least && pitch % FLOAT_BYTES == 0 && size_product(pitch, count) < INT64_MAX, error,
+        "the %s pitch is %" PRId64 "; it must be in bytes, a multiple of 4, and at least %" PRId64,
+        name, pitch, least);
+    return ASTRA_OK;
+}
+
+astra_status astra_array_wrap(astra_context *context, astra_array_kind kind, astra_shape shape,
+                              astra_memory memory, astra_array **array, astra_error *error) {
+    TRY(check_new(context, kind, shape, array, error));
+    REQUIRE_GIVEN(memory.data, error);
+    REQUIRE((uintptr_t)memory.data % FLOAT_BYTES == 0, error,
+            "the memory at %p is not aligned for floats", (void *)memory.data);
+    const int64_t line_bytes = shape.columns * FLOAT_BYTES;
+    const int64_t line_pitch = memory.line_pitch ? memory.line_pitch : line_bytes;
+    TRY(check_pitch("line", line_pitch, line_bytes, shape.lines, error));
+    const int64_t slice_pitch = memory.slice_pitch ? memory.slice_pitch : line_pitch * shape.lines;
+    TRY(check_pitch("slice", slice_pitch, line_pitch * (shape.lines - 1) + line_bytes, shape.slices,
+                    error));
+    device *dev = context->device;
+    if (dev->backend->check_memory)
+        TRY(dev->backend->check_memory(dev, memory.data, error));
+
+    span wrapped = span_of(memory.data, shape, line_pitch / FLOAT_BYTES);
+    wrapped.slice_stride = slice_pitch / FLOAT_BYTES;
+    return new_handle((astra_array){context, kind, wrapped, false}, array, error);
+}
+
+astra_status astra_array_slices(astra_array *whole, int64_t first, int64_t count,
+                                astra_array **array, astra_error *error) {
+    REQUIRE_GIVEN(array, error);
+    *array = NULL;
+    REQUIRE_GIVEN(whole, error);
+    REQUIRE(first >= 0 && count >= 1 && count <= whole->span.slices - first, error,
+            "cannot take %" PRId64 " slices, from slice %" PRId64 ", of an array of %" PRId64,
+            count, first, whole->span.slices);
+    span part = whole->span;
+    part.data = span_at(&part, first, 0, 0);
+    part.slices = count;
+    return new_handle((astra_array){whole->context, whole->kind, part, false}, array, error);
+}
+
+void astra_array_destroy(astra_array *array) {
+    if (array && array->owns_memory)
+        array->context->device->backend->release(array->context->device, array->span.data);
+    free(array);
+}
+
+astra_shape astra_array_shape(const astra_array *array) {
+    return (astra_shape){SHAPE_VALUES(array->span)};
+}
+
+astra_memory astra_array_memory(const astra_array *array) {
+    return (astra_memory){array->span.data, array->span.line_stride * FLOAT_BYTES,
+                          array->span.slice_stride * FLOAT_BYTES};
+}
+
+static span host_span(const astra_array *array, const float *values) {
+    return span_of((float *)values, astra_array_shape(array), array->span.columns);
+}
+
+static astra_status copy_and_wait(astra_context *context, span to, span from, astra_error *error) {
+    TRY(context->device->backend->copy(context->device, to, from, error));
+    return astra_context_synchronize(context, error);
+}
+
+astra_status astra_array_upload(astra_array *array, const float *values, astra_error *error) {
+    REQUIRE_GIVEN(array, error);
+    REQUIRE_GIVEN(values, error);
+    return copy_and_wait(array->context, array->span, host_span(array, values), error);
+}
+
+astra_status astra_array_download(const astra_array *array, float *values, astra_error *error) {
+    REQUIRE_GIVEN(array, error);
+    REQUIRE_GIVEN(values, error);
+    return copy_and_wait(array->context, host_span(array, values), array->span, error);
+}
+
+astra_status astra_array_copy(astra_array *to, const astra_array *from, astra_error *error) {
+    REQUIRE_GIVEN(to, error);
+    REQUIRE_GIVEN(from, error);
+    REQUIRE(to->context == from->context, error, "cannot copy between two contexts");
+    const span *t = &to->span, *f = &from->span;
+    REQUIRE(t->slices == f->slices && t->lines == f->lines && t->columns == f->columns, error,
+            "cannot copy an array of " SHAPE_FORMAT " into one of " SHAPE_FORMAT, SHAPE_VALUES(*f),
+            SHAPE_VALUES(*t));
+    return to->context->device->backend->copy(to->context->device, *t, *f, error);
+}
+
+static bool stretch_axis(int64_t *size, int64_t *stride, int64_t target) {
+    if (*size == target)
+        return true;
+    const bool repeats = *size == 1;
+    *size = target;
+    *stride = 0;
+    return repeats;
+}
+
+astra_status array_as_operand(const astra_array *operand, const astra_array *target,
+                              const char *name, span *stretched, astra_error *error) {
+    span s = operand ? operand->span : (span){0};
+    if (operand) {
+        const span *t = &target->span;
+        REQUIRE(operand->context == target->context, error, "%s belongs to another context", name);
+        REQUIRE(operand->kind == target->kind || s.lines * s.columns == 1, error,
+                "%s is a %s, where a %s is needed", name, kind_name(operand->kind),
+                kind_name(target->kind));
+        REQUIRE(stretch_axis(&s.slices, &s.slice_stride, t->slices) &&
+                    stretch_axis(&s.lines, &s.line_stride, t->lines) &&
+                    stretch_axis(&s.columns, &s.column_stride, t->columns),
+                error, "%s is " SHAPE_FORMAT " (%s); each size must be 1 or match " SHAPE_FORMAT,
+                name, SHAPE_VALUES(operand->span), axis_names(target->kind), SHAPE_VALUES(*t));
+    }
+    *stretched = s;
+    return ASTRA_OK;
+}
+
+astra_status array_check_stack(const astra_array *array, const astra_context *context,
+                               astra_array_kind kind, astra_shape shape, astra_error *error) {
+    const char *name = kind_name(kind);
+    REQUIRE(array, error, "the %s is NULL", name);
+    REQUIRE(array->context == context, error, "the %s belongs to another context", name);
+    REQUIRE(array->kind == kind, error, "a %s was given where the %s belongs",
+            kind_name(array->kind), name);
+    const span *s = &array->span;
+    REQUIRE(s->slices <= shape.slices && s->lines == shape.lines && s->columns == shape.columns,
+            error, "the %s is " SHAPE_FORMAT " (%s), but the geometry gives " SHAPE_FORMAT, name,
+            SHAPE_VALUES(*s), axis_names(kind), SHAPE_VALUES(shape));
+    return ASTRA_OK;
+}
+
+static uintptr_t last_address(const span *s) {
+    return (uintptr_t)span_at(s, s->slices - 1, s->lines - 1, s->columns - 1);
+}
+
+bool arrays_overlap(const astra_array *a, const astra_array *b) {
+    return (uintptr_t)a->span.data <= last_address(&b->span) &&
+           (uintptr_t)b->span.data <= last_address(&a->span);
+}

@@ -1,0 +1,60 @@
+/* What the library's own modules may know of contexts, arrays and operators. */
+#ifndef CORE_CORE_H
+#define CORE_CORE_H
+
+#include "backend/backend.h"
+
+struct astra_context {
+    device *device;
+    int threads;
+};
+
+struct astra_array {
+    astra_context *context;
+    astra_array_kind kind;
+    span span;
+    bool owns_memory;
+};
+
+struct astra_operator {
+    astra_context *context;
+    stack_plan plan;
+    projector *projector;
+};
+
+astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *error);
+
+/* `operand` stretched to the shape of `target`, or an absent span for NULL. `name` is for the
+ * message where it does not fit. */
+astra_status array_as_operand(const astra_array *operand, const astra_array *target,
+                              const char *name, span *stretched, astra_error *error);
+
+static inline astra_status array_check_operand(const astra_array *operand,
+                                               const astra_array *target, const char *name,
+                                               astra_error *error) {
+    span unused;
+    return array_as_operand(operand, target, name, &unused, error);
+}
+
+/* Refuses an array that is not of `context` and `kind`, or not of `shape` but for fewer slices. */
+astra_status array_check_stack(const astra_array *array, const astra_context *context,
+                               astra_array_kind kind, astra_shape shape, astra_error *error);
+
+bool arrays_overlap(const astra_array *a, const astra_array *b);
+
+/* Refuses a pair that the operator cannot project between. */
+astra_status operator_check_pair(const astra_operator *op, const astra_array *volume,
+                                 const astra_array *sinogram, astra_error *error);
+
+/* astra_operator_create, for either model. */
+astra_status operator_create(astra_context *context, const astra_geometry *geometry,
+                             const astra_grid *grid, const astra_operator_options *options,
+                             projector_model model, astra_operator **op, astra_error *error);
+
+astra_status row_filter_create(astra_context *context, const filter_plan *plan, row_filter **filter,
+                               astra_error *error);
+astra_status row_filter_apply(row_filter *filter, const astra_array *in, astra_array *out,
+                              astra_error *error);
+void row_filter_destroy(row_filter *filter);
+
+#endif

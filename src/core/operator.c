@@ -1,0 +1,112 @@
+#include "base/progress.h"
+#include "core/core.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+astra_store astra_store_plain(void) {
+    return (astra_store){.scale = 1, .min = -INFINITY, .max = INFINITY};
+}
+
+static astra_status operator_init(astra_operator *op, const astra_geometry *geometry,
+                                  const astra_grid *grid, astra_operator_options options,
+                                  projector_model model, astra_error *error) {
+    REQUIRE((unsigned)options.precision <= ASTRA_PRECISION_FP32, error,
+            "%d is not an astra_precision", (int)options.precision);
+    REQUIRE(astra_kernel_name(options.kernel), error, "%d is not an astra_kernel",
+            (int)options.kernel);
+    options.total_slices = max64(options.total_slices, geometry->beam.rows);
+    astra_grid resolved;
+    TRY(grid_resolve(geometry, grid, &resolved, error));
+    TRY(stack_plan_init(&op->plan, &geometry->beam, &resolved, model, error));
+    device *dev = op->context->device;
+    return dev->backend->create_projector(dev, &op->plan, &options, &op->projector, error);
+}
+
+astra_status operator_create(astra_context *context, const astra_geometry *geometry,
+                             const astra_grid *grid, const astra_operator_options *options,
+                             projector_model model, astra_operator **op, astra_error *error) {
+    REQUIRE_GIVEN(op, error);
+    *op = NULL;
+    REQUIRE_GIVEN(context, error);
+    REQUIRE_GIVEN(geometry, error);
+    astra_operator *made = NULL;
+    ALLOCATE(made, 1, error);
+    made->context = context;
+    const astra_status status = operator_init(
+        made, geometry, grid, options ? *options : (astra_operator_options){0}, model, error);
+    if (status == ASTRA_OK)
+        *op = made;
+    else
+        astra_operator_destroy(made);
+    return status;
+}
+
+astra_status astra_operator_create(astra_context *context, const astra_geometry *geometry,
+                                   const astra_grid *grid, const astra_operator_options *options,
+                                   astra_operator **op, astra_error *error) {
+    return operator_create(context, geometry, grid, options, MODEL_JOSEPH, op, error);
+}
+
+void astra_operator_destroy(astra_operator *op) {
+    if (!op)
+        return;
+    if (op->projector)
+        op->projector->destroy(op->projector);
+    stack_plan_release(&op->plan);
+    free(op);
+}
+
+astra_shape astra_operator_shape(const astra_operator *op, astra_array_kind kind) {
+    return kind == ASTRA_VOLUME ? op->plan.volume : op->plan.sinogram;
+}
+
+astra_kernel astra_operator_kernel(const astra_operator *op) {
+    return op->projector->kernel;
+}
+
+astra_status operator_check_pair(const astra_operator *op, const astra_array *volume,
+                                 const astra_array *sinogram, astra_error *error) {
+    REQUIRE(op, error, "the operator is NULL");
+    TRY(array_check_stack(volume, op->context, ASTRA_VOLUME, op->plan.volume, error));
+    TRY(array_check_stack(sinogram, op->context, ASTRA_SINOGRAM, op->plan.sinogram, error));
+    REQUIRE(volume->span.slices == sinogram->span.slices, error,
+            "the volume has %" PRId64 " slices and the sinogram %" PRId64 " rows; they must match",
+            volume->span.slices, sinogram->span.slices);
+    REQUIRE(!arrays_overlap(volume, sinogram), error, "the volume and the sinogram share memory");
+    return ASTRA_OK;
+}
+
+static astra_status project(astra_operator *op, project_function *direction, const astra_array *in,
+                            astra_array *out, const astra_store *given,
+                            const astra_progress *progress, astra_error *error) {
+    const astra_store store = given ? *given : astra_store_plain();
+    REQUIRE(store.min <= store.max, error, "the lower bound (%g) must not exceed the upper (%g)",
+            store.min, store.max);
+    span_store fused = {.out = out->span, .scale = store.scale, .min = store.min, .max = store.max};
+    TRY(array_as_operand(store.weight, out, "the store's weight", &fused.weight, error));
+    TRY(array_as_operand(store.addend, out, "the store's addend", &fused.addend, error));
+    TRY(progress_report(progress, 0, error));
+    return direction(op->projector, in->span, &fused, progress, error);
+}
+
+astra_status astra_operator_forward(astra_operator *op, const astra_array *volume,
+                                    astra_array *sinogram, const astra_store *store,
+                                    const astra_progress *progress, astra_error *error) {
+    TRY(operator_check_pair(op, volume, sinogram, error));
+    return project(op, op->projector->forward, volume, sinogram, store, progress, error);
+}
+
+astra_status astra_operator_adjoint(astra_operator *op, const astra_array *sinogram,
+                                    astra_array *volume, const astra_store *store,
+                                    const astra_progress *progress, astra_error *error) {
+    TRY(operator_check_pair(op, volume, sinogram, error));
+    return project(op, op->projector->back, sinogram, volume, store, progress, error);
+}
+
+astra_status astra_operator_round(astra_operator *op, astra_array *volume, astra_error *error) {
+    REQUIRE_GIVEN(op, error);
+    TRY(array_check_stack(volume, op->context, ASTRA_VOLUME, op->plan.volume, error));
+    return op->projector->round ? op->projector->round(op->projector, volume->span, error)
+                                : ASTRA_OK;
+}

@@ -1,0 +1,39 @@
+#include "backend/formulas.h"
+#include "core/core.h"
+
+static const struct {
+    const char *name;
+    int arrays;
+} OPS[] = {
+#define DESCRIBE(name, reads_x, arrays, formula) [ASTRA_OP_##name] = {"ASTRA_OP_" #name, arrays},
+    FOR_EACH_OP(DESCRIBE)
+#undef DESCRIBE
+};
+
+static astra_status process(astra_op op, astra_array *x, const astra_array *a, const astra_array *b,
+                            float s, astra_error *error) {
+    static const char *const WANTED[] = {"neither a nor b", "a, but not b", "both a and b"};
+    REQUIRE((unsigned)op < COUNT_OF(OPS), error, "%d is not an astra_op", (int)op);
+    const int arrays = OPS[op].arrays;
+    REQUIRE((a != NULL) == (arrays >= 1) && (b != NULL) == (arrays == 2), error, "%s takes %s",
+            OPS[op].name, WANTED[arrays]);
+    span a_span, b_span;
+    TRY(array_as_operand(a, x, "operand a", &a_span, error));
+    TRY(array_as_operand(b, x, "operand b", &b_span, error));
+    device *dev = x->context->device;
+    return dev->backend->process(dev, op, x->span, a_span, b_span, s, error);
+}
+
+astra_status astra_process_vol(astra_op op, astra_array *x, const astra_array *a,
+                               const astra_array *b, float s, astra_error *error) {
+    REQUIRE_GIVEN(x, error);
+    REQUIRE(x->kind == ASTRA_VOLUME, error, "x is a sinogram; use astra_process_sino");
+    return process(op, x, a, b, s, error);
+}
+
+astra_status astra_process_sino(astra_op op, astra_array *x, const astra_array *a,
+                                const astra_array *b, float s, astra_error *error) {
+    REQUIRE_GIVEN(x, error);
+    REQUIRE(x->kind == ASTRA_SINOGRAM, error, "x is a volume; use astra_process_vol");
+    return process(op, x, a, b, s, error);
+}

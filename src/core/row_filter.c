@@ -1,0 +1,16 @@
+#include "core/core.h"
+
+astra_status row_filter_create(astra_context *context, const filter_plan *plan, row_filter **filter,
+                               astra_error *error) {
+    return context->device->backend->create_filter(context->device, plan, filter, error);
+}
+
+astra_status row_filter_apply(row_filter *filter, const astra_array *in, astra_array *out,
+                              astra_error *error) {
+    return filter->apply(filter, in->span, out->span, error);
+}
+
+void row_filter_destroy(row_filter *filter) {
+    if (filter)
+        filter->destroy(filter);
+}

@@ -1,0 +1,30 @@
+/* The CPU's part of the backend table. */
+#ifndef CPU_CPU_H
+#define CPU_CPU_H
+
+#include "backend/backend.h"
+
+typedef struct cpu_device {
+    device base;
+    int threads;
+} cpu_device;
+
+static inline int cpu_threads(const device *self) {
+    return ((const cpu_device *)self)->threads;
+}
+
+/* Waking the other threads costs more than a small array does. */
+static inline int cpu_threads_for(const device *self, span s) {
+    return s.slices * s.lines * s.columns < 32768 ? 1 : cpu_threads(self);
+}
+
+astra_status cpu_process(device *self, astra_op op, span x, span a, span b, float s,
+                         astra_error *error);
+astra_status cpu_reduce(device *self, const reduce_request *request, astra_error *error);
+astra_status cpu_create_projector(device *self, const stack_plan *plan,
+                                  const astra_operator_options *options, projector **made,
+                                  astra_error *error);
+astra_status cpu_create_filter(device *self, const filter_plan *plan, row_filter **made,
+                               astra_error *error);
+
+#endif

@@ -1,0 +1,59 @@
+#include "cpu/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void cpu_close(device *self) {
+    free(self);
+}
+
+static astra_status cpu_synchronize(device *self, astra_error *error) {
+    return ASTRA_OK;
+}
+
+static astra_status cpu_free_memory(device *self, int64_t *bytes, astra_error *error) {
+    *bytes = host_free_memory();
+    return ASTRA_OK;
+}
+
+static astra_status cpu_allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
+    *memory = host_allocate(bytes, 1, error);
+    return *memory ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
+}
+
+static void cpu_release(device *self, void *memory) {
+    free(memory);
+}
+
+static astra_status cpu_copy(device *self, span to, span from, astra_error *error) {
+#pragma omp parallel for collapse(2) num_threads(cpu_threads_for(self, to))
+    for (int64_t slice = 0; slice < to.slices; ++slice)
+        for (int64_t line = 0; line < to.lines; ++line)
+            memmove(span_at(&to, slice, line, 0), span_at(&from, slice, line, 0),
+                    (size_t)to.columns * sizeof(float));
+    return ASTRA_OK;
+}
+
+static const backend CPU_BACKEND = {
+    .close = cpu_close,
+    .synchronize = cpu_synchronize,
+    .free_memory = cpu_free_memory,
+    .allocate = cpu_allocate,
+    .release = cpu_release,
+    .copy = cpu_copy,
+    .process = cpu_process,
+    .reduce = cpu_reduce,
+    .create_projector = cpu_create_projector,
+    .create_filter = cpu_create_filter,
+};
+
+astra_status cpu_open(int threads, device **made, astra_error *error) {
+    cpu_device *cpu = NULL;
+    ALLOCATE(cpu, 1, error);
+    *cpu =
+        (cpu_device){{.backend = &CPU_BACKEND, .kind = ASTRA_DEVICE_CPU, .name = "cpu"}, threads};
+    text_format(cpu->base.description, sizeof cpu->base.description, "%d thread%s", threads,
+                threads == 1 ? "" : "s");
+    *made = &cpu->base;
+    return ASTRA_OK;
+}

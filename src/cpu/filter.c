@@ -1,0 +1,83 @@
+/* FBP's filter with KISS FFT. The response is real and even, so one complex transform filters two
+ * views at once: one as its real part, one as its imaginary part. */
+#include "backend/padding.h"
+#include "cpu/cpu.h"
+
+#include <kiss_fft.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct cpu_filter {
+    row_filter base;
+    int threads, length;
+    int64_t first_column;
+    float *response, *view_weights;
+    kiss_fft_cfg forward, inverse;
+    kiss_fft_cpx *work; /* two transforms for each thread */
+} cpu_filter;
+
+static void filter_pair(const cpu_filter *filter, const span *in, const span *out, int64_t slice,
+                        int64_t view) {
+    const int length = filter->length, columns = (int)in->columns;
+    kiss_fft_cpx *line = filter->work + (int64_t)omp_get_thread_num() * 2 * length;
+    kiss_fft_cpx *spectrum = line + length;
+    const int64_t partner = min64(view + 1, in->lines - 1);
+
+    const float *real = span_at(in, slice, view, 0), *imaginary = span_at(in, slice, partner, 0);
+    for (int i = 0; i < length; ++i)
+        line[i] = (kiss_fft_cpx){padded_value(real, columns, length, i),
+                                 padded_value(imaginary, columns, length, i)};
+    kiss_fft(filter->forward, line, spectrum);
+    for (int i = 0; i < length; ++i) {
+        spectrum[i].r *= filter->response[i];
+        spectrum[i].i *= filter->response[i];
+    }
+    kiss_fft(filter->inverse, spectrum, line);
+    for (int64_t c = 0; c < out->columns; ++c) {
+        const kiss_fft_cpx value = line[padded_index(c + filter->first_column, length)];
+        *span_at(out, slice, partner, c) = value.i * filter->view_weights[partner];
+        *span_at(out, slice, view, c) = value.r * filter->view_weights[view];
+    }
+}
+
+static astra_status filter_apply(row_filter *self, span in, span out, astra_error *error) {
+    const cpu_filter *filter = (const cpu_filter *)self;
+#pragma omp parallel for collapse(2) num_threads(filter->threads)
+    for (int64_t slice = 0; slice < in.slices; ++slice)
+        for (int64_t view = 0; view < in.lines; view += 2)
+            filter_pair(filter, &in, &out, slice, view);
+    return ASTRA_OK;
+}
+
+static void filter_destroy(row_filter *self) {
+    cpu_filter *filter = (cpu_filter *)self;
+    kiss_fft_free(filter->forward);
+    kiss_fft_free(filter->inverse);
+    free(filter->response);
+    free(filter->view_weights);
+    free(filter->work);
+    free(filter);
+}
+
+astra_status cpu_create_filter(device *self, const filter_plan *plan, row_filter **made,
+                               astra_error *error) {
+    cpu_filter *filter = NULL;
+    ALLOCATE(filter, 1, error);
+    *filter = (cpu_filter){.base = {filter_apply, filter_destroy},
+                           .threads = cpu_threads(self),
+                           .length = (int)plan->length,
+                           .first_column = plan->first_column};
+    *made = &filter->base;
+    ALLOCATE(filter->response, plan->length, error);
+    ALLOCATE(filter->view_weights, plan->views, error);
+    ALLOCATE(filter->work, plan->length * 2 * filter->threads, error);
+    memcpy(filter->response, plan->response, (size_t)plan->length * sizeof(float));
+    memcpy(filter->view_weights, plan->view_weights, (size_t)plan->views * sizeof(float));
+    filter->forward = kiss_fft_alloc(filter->length, 0, NULL, NULL);
+    filter->inverse = kiss_fft_alloc(filter->length, 1, NULL, NULL);
+    if (!filter->forward || !filter->inverse)
+        return FAIL(error, ASTRA_OUT_OF_MEMORY, "no memory for an FFT of %d points",
+                    filter->length);
+    return ASTRA_OK;
+}

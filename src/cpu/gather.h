@@ -1,0 +1,40 @@
+/* The CPU's projection kernel. gather.c is compiled once for each instruction set. */
+#ifndef CPU_GATHER_H
+#define CPU_GATHER_H
+
+#include "geometry/stack_plan.h"
+
+enum {
+    MIN_LANES = 8,
+    MAX_LANES = 64,
+    TILE_ROWS = 32,
+    TILE_COLUMNS = 16,
+    GHOSTS = 2 /* zeros at each end of a staged line, which stand for all that lies outside */
+};
+
+/* A group of slices with the slices innermost: [line][GHOSTS + element][lane]. */
+typedef struct staged {
+    float *values;
+    int lanes; /* a power of two */
+    int lines, elements;
+} staged;
+
+static inline float *staged_at(const staged *in, int line, int element) {
+    return in->values +
+           ((int64_t)line * (in->elements + 2 * GHOSTS) + GHOSTS + element) * in->lanes;
+}
+
+/* Up to TILE_ROWS rows of TILE_COLUMNS outputs. stack_plan.h says what rows and lines are. */
+typedef struct tile {
+    const view_map *maps; /* going forward, one for each row; going back, one for each line */
+    bool forward;
+    int tap_pairs;
+    int first_row, rows, first_column;
+} tile;
+
+/* Adds the tile's projection to sums[row][column][lane], which is aligned to a cache line. */
+typedef void gather_function(const tile *outputs, const staged *in, float *sums);
+
+gather_function gather_portable, gather_avx2, gather_avx512;
+
+#endif

@@ -1,0 +1,29 @@
+/* How a list of view angles, in radians, covers the half turn that parallel beam needs. */
+#ifndef GEOMETRY_ANGLES_H
+#define GEOMETRY_ANGLES_H
+
+#include "base/size.h"
+
+#include <math.h>
+
+static const double DEGREE = M_PI / 180;
+
+typedef struct sorted_view {
+    double angle;
+    int64_t view;
+} sorted_view;
+
+/* Refuses angles that are not finite. */
+astra_status angles_check(const double *angles, int64_t views, astra_error *error);
+
+/* The views in rising order of their angle modulo `period`, for free(). */
+astra_status angles_sort(const double *angles, int64_t views, double period, sorted_view **sorted,
+                         astra_error *error);
+
+/* Gives each view the arc that lies nearer to it than to any other, modulo a half turn; views at
+ * one angle share theirs. The weights add up to pi, less any missing wedge: a single gap so much
+ * wider than the rest that stretching its two neighbours across it would only draw streaks. */
+astra_status angles_weights(const double *angles, int64_t views, double *weights,
+                            astra_error *error);
+
+#endif

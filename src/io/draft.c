@@ -1,0 +1,124 @@
+#include "io/draft.h"
+
+#include "base/size.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum { NAME_ATTEMPTS = 1000 };
+
+static const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static int folder_length(const char *path) {
+    return (int)(base_name(path) - path);
+}
+
+static astra_status check_existing(const char *path, draft_terms terms, astra_error *error) {
+    struct stat found;
+    if (lstat(path, &found) != 0) {
+        REQUIRE(errno == ENOENT, error, "cannot write %s: %s", path, strerror(errno));
+        return ASTRA_OK;
+    }
+    REQUIRE(S_ISREG(found.st_mode), error, "%s exists and is not a plain file; choose another name",
+            path);
+    REQUIRE(found.st_size == 0 || terms.is_ours(path), error,
+            "%s exists and is not an earlier output of this kind, so even --overwrite keeps it; "
+            "choose another name, or remove it",
+            path);
+    REQUIRE(terms.overwrite, error, "%s exists; add --overwrite to replace it", path);
+    return ASTRA_OK;
+}
+
+static astra_status create_temporary(draft *file, astra_error *error) {
+    char name[PATH_MAX];
+    int descriptor = -1;
+    for (int attempt = 0; attempt < NAME_ATTEMPTS && descriptor < 0; ++attempt) {
+        text_format(name, sizeof name, "%.*s.%.200s.%d-%d.part", folder_length(file->path),
+                    file->path, base_name(file->path), (int)getpid(), attempt);
+        descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor < 0 && errno != EEXIST)
+            break;
+    }
+    if (descriptor < 0) {
+        const astra_status status =
+            errno == ENOSPC || errno == EDQUOT ? ASTRA_IO_FAILED : ASTRA_BAD_INPUT;
+        return FAIL(error, status, "cannot write %s: %s", file->path,
+                    errno == ENOENT ? "its folder does not exist" : strerror(errno));
+    }
+    memcpy(file->temporary, name, sizeof name);
+    if (close(descriptor) != 0)
+        return FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", file->path, strerror(errno));
+    return ASTRA_OK;
+}
+
+astra_status draft_begin(draft *file, const char *path, draft_terms terms, astra_error *error) {
+    *file = (draft){.path = path, .may_replace = terms.overwrite};
+    REQUIRE(base_name(path)[0], error, "cannot write \"%s\": give the name of a file", path);
+    TRY(check_existing(path, terms, error));
+    TRY(create_temporary(file, error));
+    /* Some network file systems report no size at all. Their writes still fail when they must. */
+    struct statvfs disk;
+    if (statvfs(file->temporary, &disk) != 0 || disk.f_blocks == 0)
+        return ASTRA_OK;
+    const int64_t room = size_product((int64_t)disk.f_bavail, (int64_t)disk.f_frsize);
+    if (terms.bytes > room)
+        return FAIL(error, ASTRA_IO_FAILED, "%s needs %.3g GiB, but its disk has %.3g GiB free",
+                    path, gibibytes(terms.bytes), gibibytes(room));
+    return ASTRA_OK;
+}
+
+static bool flush_to_disk(const char *path) {
+    const int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    const bool flushed = fsync(descriptor) == 0 || errno == EINVAL;
+    return close(descriptor) == 0 && flushed;
+}
+
+/* A link, unlike a rename, fails if the name has been taken meanwhile. */
+static bool take_name(const draft *file) {
+    if (file->may_replace)
+        return rename(file->temporary, file->path) == 0;
+    if (link(file->temporary, file->path) == 0)
+        return true;
+    if (errno == EEXIST || access(file->path, F_OK) == 0) {
+        errno = EEXIST;
+        return false;
+    }
+    return rename(file->temporary, file->path) == 0; /* a file system without hard links */
+}
+
+astra_status draft_publish(draft *file, astra_error *error) {
+    if (!flush_to_disk(file->temporary) || !take_name(file))
+        return FAIL(error, ASTRA_IO_FAILED, "cannot finish %s: %s", file->path, strerror(errno));
+    draft_discard(file);
+    return ASTRA_OK;
+}
+
+void draft_discard(draft *file) {
+    if (file->temporary[0])
+        (void)unlink(file->temporary);
+    file->temporary[0] = '\0';
+}
+
+static bool same_inode(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+bool same_file(const char *a, const char *b) {
+    char folder_a[PATH_MAX], folder_b[PATH_MAX];
+    text_format(folder_a, sizeof folder_a, "%.*s.", folder_length(a), a);
+    text_format(folder_b, sizeof folder_b, "%.*s.", folder_length(b), b);
+    return same_inode(a, b) ||
+           (strcmp(base_name(a), base_name(b)) == 0 && same_inode(folder_a, folder_b));
+}

@@ -1,0 +1,34 @@
+/* Calling HDF5 safely: one call at a time, with its printing silenced and its reasons kept. */
+#ifndef IO_H5_H
+#define IO_H5_H
+
+#include "base/size.h"
+
+#include <hdf5.h>
+
+typedef struct h5_guard {
+    bool replaced_handler;
+    H5E_auto2_t callers_handler;
+    void *callers_data;
+    char cause[256]; /* HDF5's deepest reason for the last failure */
+} h5_guard;
+
+/* Every use of HDF5 lies between these two. */
+void h5_enter(h5_guard *guard);
+void h5_leave(h5_guard *guard);
+
+/* Both give a negative id on failure. They take no file lock, which many cluster file systems lack.
+ */
+hid_t h5_open(const char *path);
+hid_t h5_create(const char *path);
+
+/* Closes any kind of id that was only read from, if it is valid. */
+void h5_close(hid_t id);
+
+/* Whether `path` ends in a link, which may still dangle. */
+bool h5_has_link(hid_t file, const char *path);
+
+/* Reads a text attribute of either kind, or gives "" where there is none. */
+void h5_read_text(hid_t object, const char *name, char *text, size_t size);
+
+#endif

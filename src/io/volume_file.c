@@ -1,0 +1,66 @@
+#include "io/volume_file.h"
+
+#include "base/size.h"
+
+#include <stdlib.h>
+
+#define PLOT_PATH "/entry/data"
+
+static const char *const AXES[] = {"z", "y", "x"};
+
+static astra_status write_axis(writer *file, const astra_report *report, int axis,
+                               astra_error *error) {
+    double *positions = NULL;
+    ALLOCATE(positions, report->shape[axis], error);
+    for (int64_t i = 0; i < report->shape[axis]; ++i)
+        positions[i] = report->origin[axis] + (double)i * report->voxel_size[axis];
+    char path[32];
+    text_format(path, sizeof path, PLOT_PATH "/%s", AXES[axis]);
+    write_numbers(file, path, positions, report->shape[axis]);
+    label_text(file, path, "units", report->length_unit);
+    free(positions);
+    return ASTRA_OK;
+}
+
+astra_status volume_file_lay_out(writer *file, const astra_report *report, astra_error *error) {
+    char per_length[16];
+    text_format(per_length, sizeof per_length, "1/%s", report->length_unit);
+    write_group(file, "/exchange", "NXcollection");
+    write_stack(file, VOLUME_PATH, STORED_FLOAT32,
+                (astra_shape){report->shape[0], report->shape[1], report->shape[2]});
+    label_text(file, VOLUME_PATH, "long_name", "attenuation");
+    label_text(file, VOLUME_PATH, "units", per_length);
+    label_text(file, VOLUME_PATH, "length_units", report->length_unit);
+    label_numbers(file, VOLUME_PATH, "voxel_size", report->voxel_size, 3);
+    label_numbers(file, VOLUME_PATH, "origin", report->origin, 3);
+    label_text(file, VOLUME_PATH, "orientation", "assumed");
+    label_text(file, VOLUME_PATH, "target", VOLUME_PATH);
+
+    label_text(file, "/", "default", "entry");
+    write_group(file, "/entry", "NXentry");
+    label_text(file, "/entry", "default", "data");
+    write_group(file, PLOT_PATH, "NXdata");
+    write_link(file, PLOT_PATH "/data", VOLUME_PATH);
+    label_text(file, PLOT_PATH, "signal", "data");
+    label_texts(file, PLOT_PATH, "axes", AXES, 3);
+    for (int axis = 0; axis < 3; ++axis)
+        TRY(write_axis(file, report, axis, error));
+
+    write_group(file, PROCESS_PATH, "NXprocess");
+    write_group(file, SETTINGS_PATH, "NXparameters");
+    return writer_status(file, error);
+}
+
+void volume_file_record(writer *file, const char *scan, const astra_report *report) {
+    const double dead_pixels = (double)report->repairs.dead_pixels;
+    const double bad_samples = (double)report->repairs.bad_samples;
+    write_text(file, PROCESS_PATH "/program", "astra_c");
+    write_text(file, PROCESS_PATH "/version", astra_version());
+    write_text(file, PROCESS_PATH "/scan", scan);
+    write_text(file, PROCESS_PATH "/kernel", astra_kernel_name(report->kernel));
+    write_numbers(file, PROCESS_PATH "/dead_pixels", &dead_pixels, 0);
+    write_numbers(file, PROCESS_PATH "/bad_samples", &bad_samples, 0);
+    if (report->residuals)
+        write_numbers(file, PROCESS_PATH "/residuals", report->residuals,
+                      report->settings.iterations);
+}

@@ -1,0 +1,199 @@
+#include "io/writer.h"
+
+#include "io/draft.h"
+#include "io/h5.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct writer {
+    draft draft;
+    hid_t file, with_groups, text_type;
+    h5_guard guard;
+    astra_error failure;
+};
+
+static bool has_format(const char *path, const file_format *format) {
+    char name[32] = "";
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t file = h5_open(path);
+    if (file >= 0)
+        h5_read_text(file, "format", name, sizeof name);
+    h5_close(file);
+    h5_leave(&guard);
+    return strcmp(name, format->name) == 0;
+}
+
+static bool is_volume(const char *path) {
+    return has_format(path, &VOLUME_FORMAT);
+}
+
+static bool is_scan(const char *path) {
+    return has_format(path, &SCAN_FORMAT);
+}
+
+const file_format VOLUME_FORMAT = {"astra_c volume", 1, is_volume};
+const file_format SCAN_FORMAT = {"astra_c scan", 1, is_scan};
+
+/* Whether to go on; if so, `end` must follow. */
+static bool begin(writer *file) {
+    if (file->failure.status != ASTRA_OK)
+        return false;
+    h5_enter(&file->guard);
+    return true;
+}
+
+/* Passes on an id or a status from HDF5, and remembers the first failure. */
+static hid_t checked(writer *file, hid_t result) {
+    if (result < 0 && file->failure.status == ASTRA_OK)
+        error_set(&file->failure, ASTRA_IO_FAILED, "cannot write %s: %s", file->draft.path,
+                  file->guard.cause);
+    return result;
+}
+
+/* Closing a written object may be what flushes it, and so may fail. */
+static void end(writer *file, hid_t written) {
+    if (written > 0)
+        checked(file, H5Idec_ref(written));
+    h5_leave(&file->guard);
+}
+
+static hid_t new_space(writer *file, int64_t count) {
+    const hsize_t size = (hsize_t)count;
+    return checked(file, count ? H5Screate_simple(1, &size, NULL) : H5Screate(H5S_SCALAR));
+}
+
+static void label(writer *file, const char *path, const char *name, hid_t type, const void *values,
+                  int64_t count) {
+    const hid_t space = new_space(file, count);
+    const hid_t attribute = checked(file, H5Acreate_by_name(file->file, path, name, type, space,
+                                                            H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    checked(file, H5Awrite(attribute, type, values));
+    h5_close(space);
+    end(file, attribute);
+}
+
+void label_texts(writer *file, const char *path, const char *name, const char *const *texts,
+                 int64_t count) {
+    if (begin(file))
+        label(file, path, name, file->text_type, (const void *)texts, count);
+}
+
+void label_text(writer *file, const char *path, const char *name, const char *text) {
+    label_texts(file, path, name, &text, 0);
+}
+
+void label_numbers(writer *file, const char *path, const char *name, const double *values,
+                   int64_t count) {
+    if (begin(file))
+        label(file, path, name, H5T_NATIVE_DOUBLE, values, count);
+}
+
+/* Without `values` the data set is only created. It closes `space`. */
+static void write_set(writer *file, const char *path, hid_t type, hid_t space, const void *values) {
+    const hid_t set = checked(file, H5Dcreate2(file->file, path, type, space, file->with_groups,
+                                               H5P_DEFAULT, H5P_DEFAULT));
+    if (values)
+        checked(file, H5Dwrite(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+    h5_close(space);
+    end(file, set);
+}
+
+void write_text(writer *file, const char *path, const char *text) {
+    if (begin(file))
+        write_set(file, path, file->text_type, new_space(file, 0), (const void *)&text);
+}
+
+void write_numbers(writer *file, const char *path, const double *values, int64_t count) {
+    if (begin(file))
+        write_set(file, path, H5T_NATIVE_DOUBLE, new_space(file, count), values);
+}
+
+void write_stack(writer *file, const char *path, stored_type type, astra_shape shape) {
+    const hsize_t sizes[] = {(hsize_t)shape.slices, (hsize_t)shape.lines, (hsize_t)shape.columns};
+    if (begin(file))
+        write_set(file, path, type == STORED_UINT16 ? H5T_STD_U16LE : H5T_IEEE_F32LE,
+                  checked(file, H5Screate_simple(3, sizes, NULL)), NULL);
+}
+
+void write_slices(writer *file, const char *path, int64_t first, int64_t count,
+                  const float *values) {
+    if (!begin(file))
+        return;
+    const hid_t set = checked(file, H5Dopen2(file->file, path, H5P_DEFAULT));
+    const hid_t stored = checked(file, H5Dget_space(set));
+    hsize_t start[3] = {(hsize_t)first}, sizes[3] = {0};
+    checked(file, H5Sget_simple_extent_dims(stored, sizes, NULL));
+    sizes[0] = (hsize_t)count;
+    const hid_t memory = checked(file, H5Screate_simple(3, sizes, NULL));
+    if (checked(file, H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, sizes, NULL)) >= 0)
+        checked(file, H5Dwrite(set, H5T_NATIVE_FLOAT, memory, stored, H5P_DEFAULT, values));
+    h5_close(memory);
+    h5_close(stored);
+    end(file, set);
+}
+
+void write_group(writer *file, const char *path, const char *nexus_class) {
+    if (begin(file))
+        end(file, checked(file, H5Gcreate2(file->file, path, file->with_groups, H5P_DEFAULT,
+                                           H5P_DEFAULT)));
+    label_text(file, path, "NX_class", nexus_class);
+}
+
+void write_link(writer *file, const char *path, const char *target) {
+    if (!begin(file))
+        return;
+    checked(file,
+            H5Lcreate_hard(file->file, target, file->file, path, file->with_groups, H5P_DEFAULT));
+    end(file, H5I_INVALID_HID);
+}
+
+astra_status writer_create(const char *path, const file_format *format, int64_t bytes,
+                           bool overwrite, writer **made, astra_error *error) {
+    ALLOCATE(*made, 1, error);
+    writer *file = *made;
+    TRY(draft_begin(&file->draft, path, (draft_terms){bytes, overwrite, format->is_ours}, error));
+    h5_enter(&file->guard);
+    file->file = checked(file, h5_create(file->draft.temporary));
+    file->with_groups = checked(file, H5Pcreate(H5P_LINK_CREATE));
+    checked(file, H5Pset_create_intermediate_group(file->with_groups, 1));
+    file->text_type = checked(file, H5Tcopy(H5T_C_S1));
+    checked(file, H5Tset_size(file->text_type, H5T_VARIABLE));
+    checked(file, H5Tset_cset(file->text_type, H5T_CSET_UTF8));
+    h5_leave(&file->guard);
+
+    label_text(file, "/", "format", format->name);
+    if (begin(file))
+        label(file, "/", "format_version", H5T_NATIVE_INT, &format->version, 0);
+    label_text(file, "/", "creator", "astra_c");
+    label_text(file, "/", "creator_version", astra_version());
+    return writer_status(file, error);
+}
+
+astra_status writer_status(const writer *file, astra_error *error) {
+    if (file->failure.status != ASTRA_OK && error)
+        *error = file->failure;
+    return file->failure.status;
+}
+
+astra_status writer_publish(writer *file, astra_error *error) {
+    if (begin(file)) {
+        end(file, file->file);
+        file->file = H5I_INVALID_HID;
+    }
+    TRY(writer_status(file, error));
+    return draft_publish(&file->draft, error);
+}
+
+void writer_destroy(writer *file) {
+    if (!file)
+        return;
+    h5_enter(&file->guard);
+    h5_close(file->text_type);
+    h5_close(file->with_groups);
+    h5_close(file->file);
+    h5_leave(&file->guard);
+    draft_discard(&file->draft);
+    free(file);
+}

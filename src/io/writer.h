@@ -1,0 +1,52 @@
+/* Writing one of our HDF5 formats. A writer remembers its first failure and skips all that follows,
+ * so a run of calls needs one check, by writer_status or writer_publish. Paths are absolute, and
+ * the groups along them are made as needed. */
+#ifndef IO_WRITER_H
+#define IO_WRITER_H
+
+#include "base/error.h"
+
+#include <astra_c/array.h>
+
+/* docs/files.md describes each version. */
+typedef struct file_format {
+    const char *name;
+    int version;
+    bool (*is_ours)(const char *path);
+} file_format;
+
+extern const file_format VOLUME_FORMAT, SCAN_FORMAT;
+
+typedef enum stored_type { STORED_FLOAT32, STORED_UINT16 } stored_type;
+
+typedef struct writer writer;
+
+/* `bytes` is about what the file will need. Even after a failure, `made` needs writer_destroy. */
+astra_status writer_create(const char *path, const file_format *format, int64_t bytes,
+                           bool overwrite, writer **made, astra_error *error);
+astra_status writer_status(const writer *file, astra_error *error);
+astra_status writer_publish(writer *file, astra_error *error);
+
+/* Leaves no file behind, unless it was published. */
+void writer_destroy(writer *file);
+
+void write_group(writer *file, const char *path, const char *nexus_class);
+void write_link(writer *file, const char *path, const char *target);
+
+/* Data sets. A count of 0 is a scalar. */
+void write_text(writer *file, const char *path, const char *text);
+void write_numbers(writer *file, const char *path, const double *values, int64_t count);
+
+/* A 3D data set, and then its slices. The values are converted from float. */
+void write_stack(writer *file, const char *path, stored_type type, astra_shape shape);
+void write_slices(writer *file, const char *path, int64_t first, int64_t count,
+                  const float *values);
+
+/* Attributes of the object at `path`. */
+void label_text(writer *file, const char *path, const char *name, const char *text);
+void label_texts(writer *file, const char *path, const char *name, const char *const *texts,
+                 int64_t count);
+void label_numbers(writer *file, const char *path, const char *name, const double *values,
+                   int64_t count);
+
+#endif

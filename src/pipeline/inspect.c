@@ -1,0 +1,41 @@
+#include "geometry/angles.h"
+#include "pipeline/option.h"
+#include "pipeline/scan.h"
+
+static astra_status describe(const scan *opened, astra_context *context, astra_scan_info *info,
+                             astra_error *error) {
+    const scan_contents *contents = opened->contents;
+    info->layout = "Data Exchange";
+    info->views = contents->stacks[STACK_VIEWS];
+    info->flats = contents->stacks[STACK_FLATS];
+    info->darks = contents->stacks[STACK_DARKS];
+    info->rows = contents->rows;
+    info->columns = contents->columns;
+    info->angle_source = opened->angle_source;
+    info->first_angle = opened->angles[0] / DEGREE;
+    info->last_angle = opened->angles[opened->views - 1] / DEGREE;
+    astra_repairs repairs = {0};
+    TRY(scan_settle_center(opened, context, &repairs,
+                           opened->observer ? &opened->observer->progress : NULL, error));
+    return scan_judge_repairs(opened, repairs, scan_sample_rows(opened).count, error);
+}
+
+astra_status astra_inspect(const char *path, const astra_settings *settings,
+                           const astra_observer *observer, astra_scan_info *info,
+                           astra_error *error) {
+    REQUIRE_GIVEN(path, error);
+    REQUIRE_GIVEN(info, error);
+    *info = (astra_scan_info){.settings = settings ? *settings : astra_settings_defaults()};
+    TRY(options_check(astra_settings_options(), &info->settings, error));
+    const astra_context_options cpu = {.device = ASTRA_DEVICE_CPU,
+                                       .threads = (int)info->settings.threads};
+    astra_context *context = NULL;
+    TRY(astra_context_create(&cpu, &context, error));
+    scan opened;
+    astra_status status = scan_open(&opened, path, &info->settings, observer, error);
+    if (status == ASTRA_OK)
+        status = describe(&opened, context, info, error);
+    scan_close(&opened);
+    astra_context_destroy(context);
+    return status;
+}

@@ -1,0 +1,272 @@
+#include "pipeline/option.h"
+
+#include "base/units.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef union option_value {
+    bool on;
+    int choice;
+    int64_t counts[2];
+    double number;
+    astra_range range;
+    astra_device_choice device;
+    const char *text;
+} option_value;
+
+/* Numbers have a decimal point, whatever locale the program that links us has set. */
+typedef struct plain_numbers {
+    locale_t plain, callers;
+} plain_numbers;
+
+static plain_numbers plain_numbers_begin(void) {
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    return (plain_numbers){plain, uselocale(plain)};
+}
+
+static void plain_numbers_end(plain_numbers scope) {
+    if (scope.plain && uselocale(scope.callers))
+        freelocale(scope.plain);
+}
+
+/* Each `take` reads from the front of `*text` and moves past what it read. */
+static bool take(const char **text, const char *word) {
+    const bool found = strncmp(*text, word, strlen(word)) == 0;
+    *text += found ? strlen(word) : 0;
+    return found;
+}
+
+static bool take_whole(const char **text, int64_t least, int64_t *value) {
+    char *end = NULL;
+    errno = 0;
+    *value = strtoll(*text, &end, 10);
+    const bool found = end != *text && errno == 0 && *value >= least && *value <= INT32_MAX;
+    *text = end;
+    return found;
+}
+
+static bool take_number(const char **text, double *value) {
+    char *end = NULL;
+    const plain_numbers scope = plain_numbers_begin();
+    *value = strtod(*text, &end);
+    plain_numbers_end(scope);
+    const bool found = end != *text && isfinite(*value);
+    *text = end;
+    return found;
+}
+
+/* The choice at `index` among those between bars, and its length; NULL past the last. */
+static const char *choice_at(const char *choices, int index, int *length) {
+    for (; choices && index > 0; --index) {
+        const char *bar = strchr(choices, '|');
+        choices = bar ? bar + 1 : NULL;
+    }
+    *length = choices ? (int)strcspn(choices, "|") : 0;
+    return index == 0 ? choices : NULL;
+}
+
+static bool parse_choice(const char *choices, const char *text, int *index) {
+    int length = 0;
+    const char *choice = NULL;
+    for (*index = 0; (choice = choice_at(choices, *index, &length)); ++*index)
+        if (strlen(text) == (size_t)length && strncmp(text, choice, (size_t)length) == 0)
+            return true;
+    return false;
+}
+
+static bool parse_range(const char *text, astra_range *range) {
+    return (*text == ':' || take_whole(&text, 0, &range->first)) && take(&text, ":") &&
+           (!*text || take_whole(&text, range->first + 1, &range->end)) && !*text;
+}
+
+static bool parse_length(const char *text, double *millimetres) {
+    if (!take_number(&text, millimetres))
+        return false;
+    take(&text, " ");
+    *millimetres *= *text ? millimetres_in(text) : 1;
+    return *millimetres > 0 && isfinite(*millimetres);
+}
+
+#define DEVICES "auto|cpu|cuda"
+
+static bool parse_device(const char *text, astra_device_choice *choice) {
+    int device = ASTRA_DEVICE_CUDA;
+    int64_t index = 0;
+    const bool found = take(&text, "cuda:") ? take_whole(&text, 0, &index) && !*text
+                                            : parse_choice(DEVICES, text, &device);
+    *choice = (astra_device_choice){(astra_device)device, (int)index};
+    return found;
+}
+
+static bool parse_value(const astra_option *option, const char *text, option_value *value) {
+    switch (option->type) {
+    case ASTRA_OPTION_SWITCH:
+        value->on = strcmp(text, "true") == 0;
+        return value->on || strcmp(text, "false") == 0;
+    case ASTRA_OPTION_COUNT:
+        return take_whole(&text, 1, &value->counts[0]) && !*text;
+    case ASTRA_OPTION_COUNT_PAIR:
+        return take_whole(&text, 1, &value->counts[0]) && take(&text, ",") &&
+               take_whole(&text, 1, &value->counts[1]) && !*text;
+    case ASTRA_OPTION_RANGE:
+        return parse_range(text, &value->range);
+    case ASTRA_OPTION_NUMBER_OR_AUTO:
+        value->number = NAN;
+        return (take(&text, "auto") || take_number(&text, &value->number)) && !*text;
+    case ASTRA_OPTION_NUMBER:
+        return take_number(&text, &value->number) && !*text;
+    case ASTRA_OPTION_LENGTH:
+        return parse_length(text, &value->number);
+    case ASTRA_OPTION_CHOICE:
+        return parse_choice(option->value, text, &value->choice);
+    case ASTRA_OPTION_DEVICE:
+        return parse_device(text, &value->device);
+    case ASTRA_OPTION_TEXT:
+        value->text = text;
+        return *text;
+    }
+    return false;
+}
+
+static const struct {
+    size_t size;
+    const char *wanted;
+} TYPES[] = {
+    [ASTRA_OPTION_SWITCH] = {sizeof(bool), "true or false"},
+    [ASTRA_OPTION_COUNT] = {sizeof(int64_t), "a whole number from 1 to 2147483647"},
+    [ASTRA_OPTION_COUNT_PAIR] = {2 * sizeof(int64_t), "two whole numbers above 0, such as 512,512"},
+    [ASTRA_OPTION_RANGE] = {sizeof(astra_range),
+                            "A:B, meaning A to B-1, such as 10:11 for 10 alone"},
+    [ASTRA_OPTION_NUMBER] = {sizeof(double), "a number, such as 1.5"},
+    [ASTRA_OPTION_NUMBER_OR_AUTO] = {sizeof(double), "auto, or a number such as 1023.5"},
+    [ASTRA_OPTION_LENGTH] = {sizeof(double),
+                             "a length above 0, in mm or followed by nm, um, mm, cm or m"},
+    [ASTRA_OPTION_CHOICE] = {sizeof(int), NULL},
+    [ASTRA_OPTION_DEVICE] = {sizeof(astra_device_choice), "auto, cpu, cuda or cuda:N"},
+    [ASTRA_OPTION_TEXT] = {sizeof(const char *), "a name"},
+};
+
+const astra_option *astra_option_find(const astra_option *table, const char *name) {
+    for (; table->name; ++table)
+        if (strcmp(table->name, name) == 0)
+            return table;
+    return NULL;
+}
+
+astra_status astra_option_parse(const astra_option *option, const char *text, void *settings,
+                                astra_error *error) {
+    REQUIRE_GIVEN(option, error);
+    REQUIRE_GIVEN(text, error);
+    REQUIRE_GIVEN(settings, error);
+    option_value value = {.counts = {0, 0}};
+    const char *wanted = TYPES[option->type].wanted;
+    REQUIRE(parse_value(option, text, &value), error, "--%s cannot be \"%s\"; it takes %s",
+            option->name, text, wanted ? wanted : option->value);
+    memcpy((char *)settings + option->offset, &value, TYPES[option->type].size);
+    return ASTRA_OK;
+}
+
+static option_value value_of(const astra_option *option, const void *settings) {
+    option_value value = {.counts = {0, 0}};
+    memcpy(&value, (const char *)settings + option->offset, TYPES[option->type].size);
+    return value;
+}
+
+/* With the fewest digits that read back as the same number. */
+static void format_number(double number, char *text, size_t size) {
+    const plain_numbers scope = plain_numbers_begin();
+    for (int digits = 15; digits <= 17; ++digits) {
+        text_format(text, size, "%.*g", digits, number);
+        if (strtod(text, NULL) == number)
+            break;
+    }
+    plain_numbers_end(scope);
+}
+
+static void format_choice(const char *choices, int index, char *text, size_t size) {
+    int length = 0;
+    const char *choice = choice_at(choices, index, &length);
+    if (choice)
+        text_format(text, size, "%.*s", length, choice);
+    else
+        text_format(text, size, "%d", index);
+}
+
+void astra_option_format(const astra_option *option, const void *settings, char *text,
+                         size_t size) {
+    const option_value value = value_of(option, settings);
+    text[0] = '\0';
+    switch (option->type) {
+    case ASTRA_OPTION_SWITCH:
+        format_choice("false|true", value.on, text, size);
+        break;
+    case ASTRA_OPTION_COUNT:
+        if (value.counts[0])
+            text_format(text, size, "%" PRId64, value.counts[0]);
+        break;
+    case ASTRA_OPTION_COUNT_PAIR:
+        if (value.counts[0] || value.counts[1])
+            text_format(text, size, "%" PRId64 ",%" PRId64, value.counts[0], value.counts[1]);
+        break;
+    case ASTRA_OPTION_RANGE:
+        if (value.range.end)
+            text_format(text, size, "%" PRId64 ":%" PRId64, value.range.first, value.range.end);
+        else if (value.range.first)
+            text_format(text, size, "%" PRId64 ":", value.range.first);
+        break;
+    case ASTRA_OPTION_NUMBER_OR_AUTO:
+    case ASTRA_OPTION_NUMBER:
+    case ASTRA_OPTION_LENGTH:
+        if (!isnan(value.number))
+            format_number(value.number, text, size);
+        else if (option->type == ASTRA_OPTION_NUMBER_OR_AUTO)
+            text_format(text, size, "auto");
+        break;
+    case ASTRA_OPTION_CHOICE:
+        format_choice(option->value, value.choice, text, size);
+        break;
+    case ASTRA_OPTION_DEVICE:
+        if (value.device.device == ASTRA_DEVICE_CUDA)
+            text_format(text, size, "cuda:%d", value.device.cuda_index);
+        else
+            format_choice(DEVICES, (int)value.device.device, text, size);
+        break;
+    case ASTRA_OPTION_TEXT:
+        text_format(text, size, "%s", value.text ? value.text : "");
+        break;
+    }
+}
+
+astra_status options_check(const astra_option *table, const void *settings, astra_error *error) {
+    for (; table->name; ++table) {
+        char text[OPTION_TEXT_SIZE];
+        astra_option_format(table, settings, text, sizeof text);
+        astra_option alone = *table;
+        alone.offset = 0;
+        option_value value;
+        if (text[0])
+            TRY(astra_option_parse(&alone, text, &value, error));
+    }
+    return ASTRA_OK;
+}
+
+void options_record(const astra_option *table, const void *settings, writer *file,
+                    const char *group) {
+    for (; table->name; ++table) {
+        char text[OPTION_TEXT_SIZE], path[256];
+        astra_option_format(table, settings, text, sizeof text);
+        text_format(path, sizeof path, "%s/%s", group, table->name);
+        for (char *dash = path; (dash = strchr(dash, '-'));)
+            *dash = '_'; /* NeXus names have no dashes */
+        const char *rest = text;
+        double number = 0;
+        if (table->type != ASTRA_OPTION_TEXT && take_number(&rest, &number) && !*rest)
+            write_numbers(file, path, &number, 0);
+        else if (text[0])
+            write_text(file, path, text);
+    }
+}

@@ -1,0 +1,17 @@
+add_executable(astra_c_tests
+  main.c reference.c support.c test_array.c test_center.c test_correct.c test_embedding.c
+  test_fbp.c test_large.c test_process.c test_projector.c test_reduce.c test_solver.c)
+target_link_libraries(astra_c_tests PRIVATE astra_c PkgConfig::CHECK Threads::Threads m)
+
+# Each device and each kernel is a test of its own, so that those that cannot run show as skipped.
+foreach(target cpu portable avx2 avx512 cuda fp32 tensor texture)
+  add_test(NAME ${target} COMMAND astra_c_tests ${target})
+  set_tests_properties(${target} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+
+add_test(NAME sample COMMAND sample_disc)
+set_tests_properties(sample PROPERTIES PASS_REGULAR_EXPRESSION "disc is 0.020 per pixel")
+
+set(ASTRA_C_PYTHON python3 CACHE STRING "A Python with pytest, h5py and Pillow, for the command line's tests")
+add_test(NAME command_line COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+set_tests_properties(command_line PROPERTIES ENVIRONMENT ASTRA_C_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

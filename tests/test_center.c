@@ -1,0 +1,67 @@
+#include "support.h"
+
+static const disc SAMPLE[] = {{3, -5, 40, 0.02}, {20, 10, 6, 0.05}, {-12, 25, 4, 0.08}};
+
+static astra_center center_of(astra_parallel_beam beam, const float *sinogram) {
+    astra_center center;
+    OK(astra_find_center((astra_shape){beam.rows, beam.views, beam.columns}, sinogram, beam.angles,
+                         &center, &error));
+    return center;
+}
+
+START_TEST(an_off_centre_axis_is_found) {
+    static const struct {
+        int64_t views, columns;
+        double arc, start, center, noise;
+        astra_center_method method;
+    } SCANS[] = {
+        {180, 128, 180, 0, 70.25, 0},
+        {181, 128, 181, 0, 58.6, 0},
+        {181, 129, 180, -1.5, 64.9, 0},
+        {360, 128, 360, 2, 70.25, 0},
+        {223, 128, -180, 5, 61.1, 0},
+        {30, 128, 180, 0, 70.25, 0},
+        {180, 128, 180, 0, 70.25, 0.08},
+        {400, 400, 180, 0, 90.4, 0},
+        {180, 64, 180, 0, 30.3, 0}, /* narrower than the sample */
+        {120, 128, 120, 0, 70.25, 0, ASTRA_CENTER_CENTROID},
+        {5, 128, 180, 0, 70.25, 0, ASTRA_CENTER_CENTROID},
+    };
+    for (int i = 0; i < COUNT_OF(SCANS); ++i) {
+        double *angles = even_angles(SCANS[i].views, SCANS[i].arc);
+        for (int64_t view = 0; view < SCANS[i].views; ++view)
+            angles[view] += SCANS[i].start;
+        shuffle(angles, SCANS[i].views);
+        const astra_parallel_beam beam = {SCANS[i].views,   angles, 2,
+                                          SCANS[i].columns, 1,      SCANS[i].center};
+        float *sinogram = disc_sinogram(beam, SAMPLE, COUNT_OF(SAMPLE));
+        for (int64_t k = 0; k < 2 * beam.views * beam.columns; ++k)
+            sinogram[k] += (float)(SCANS[i].noise * random_signed());
+        const astra_center found = center_of(beam, sinogram);
+        ck_assert_msg(fabs(found.column - beam.center) < 0.25 && found.method == SCANS[i].method,
+                      "scan %d: %g by method %d", i, found.column, (int)found.method);
+    }
+}
+END_TEST
+
+START_TEST(a_centred_disc_gives_the_very_middle) {
+    const astra_parallel_beam beam = {180, even_angles(180, 180), 1, _i, 1, (_i - 1) / 2.0};
+    ck_assert_double_eq(center_of(beam, disc_sinogram(beam, &(disc){0, 0, 40, 0.02}, 1)).column,
+                        beam.center);
+}
+END_TEST
+
+START_TEST(with_nothing_to_see_the_middle_is_assumed) {
+    const astra_parallel_beam beam = {_i % 2 ? 1 : 90, even_angles(90, 180), 1, _i / 2 ? 1 : 50};
+    const astra_center found = center_of(beam, filled(beam.views * beam.columns, 0));
+    ck_assert_int_eq(found.method, ASTRA_CENTER_ASSUMED);
+    ck_assert_double_eq(found.column, (double)(beam.columns - 1) / 2);
+}
+END_TEST
+
+void add_center_tests(Suite *suite) {
+    TCase *tests = add_case(suite, "center");
+    tcase_add_test(tests, an_off_centre_axis_is_found);
+    tcase_add_loop_test(tests, a_centred_disc_gives_the_very_middle, 128, 130);
+    tcase_add_loop_test(tests, with_nothing_to_see_the_middle_is_assumed, 0, 4);
+}

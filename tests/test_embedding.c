@@ -1,0 +1,186 @@
+/* What a program that links the library relies on: refusals, choices, and contexts side by side. */
+#include "support.h"
+
+#include <pthread.h>
+
+static astra_parallel_beam plain_beam(int64_t rows, int64_t columns) {
+    return (astra_parallel_beam){12, even_angles(12, 180), rows, columns, 1, 7.5};
+}
+
+START_TEST(impossible_geometries_are_refused) {
+    astra_geometry *geometry = NULL;
+    astra_operator *op = NULL;
+    astra_parallel_beam beam = plain_beam(1, 16);
+    const astra_geometry *good = geometry_of(beam);
+    REFUSED(astra_operator_create(context, good, &(astra_grid){4, 0, 1, 1}, NULL, &op, &error),
+            "ny is 0");
+    REFUSED(astra_operator_create(context, good, &(astra_grid){4, 4, 1, NAN}, NULL, &op, &error),
+            "size in y is nan");
+    REFUSED(astra_operator_create(context, good, &(astra_grid){4, 4, 1e4, 1e4}, NULL, &op, &error),
+            "one unit");
+    REFUSED(
+        astra_operator_create(context, good, &(astra_grid){4, 4, 1, 1, 1e30}, NULL, &op, &error),
+        "1e+30");
+    beam.pixel_size = 0;
+    REFUSED(astra_geometry_create_parallel(&beam, &geometry, &error), "pixel size is 0");
+    beam = (astra_parallel_beam){2, (double[]){0, NAN}, 1, 16, 1, 7.5};
+    REFUSED(astra_geometry_create_parallel(&beam, &geometry, &error), "view 1 is nan");
+    ck_assert(!geometry && !op);
+}
+END_TEST
+
+START_TEST(arrays_that_do_not_fit_are_refused) {
+    astra_operator *op = operator_of(plain_beam(3, 16), NULL);
+    astra_array *volume = array_of(ASTRA_VOLUME, (astra_shape){3, 16, 16}, NULL);
+    astra_array *sinogram = array_of(ASTRA_SINOGRAM, (astra_shape){3, 12, 16}, NULL);
+    astra_array *by_view = array_of(ASTRA_SINOGRAM, (astra_shape){12, 3, 16}, NULL);
+    astra_array *fewer = array_of(ASTRA_SINOGRAM, (astra_shape){2, 12, 16}, NULL), *alias = NULL;
+    REFUSED(astra_operator_forward(op, volume, by_view, NULL, NULL, &error),
+            "12 x 3 x 16 (rows, views, columns)");
+    REFUSED(astra_operator_forward(op, volume, fewer, NULL, NULL, &error),
+            "3 slices and the sinogram 2");
+    REFUSED(astra_operator_adjoint(op, volume, sinogram, NULL, NULL, &error),
+            "where the volume belongs");
+    OK(astra_array_wrap(context, ASTRA_SINOGRAM, (astra_shape){3, 12, 16},
+                        astra_array_memory(volume), &alias, &error));
+    REFUSED(astra_operator_forward(op, volume, alias, NULL, NULL, &error), "share memory");
+    astra_array_destroy(alias);
+
+    astra_solver *solver = NULL;
+    astra_sirt_options options = astra_sirt_defaults();
+    options.relaxation = 2;
+    REFUSED(astra_sirt_create(op, sinogram, volume, &options, &solver, &error), "relaxation is 2");
+    options = astra_sirt_defaults();
+    options.sinogram_mask = fewer;
+    REFUSED(astra_sirt_create(op, sinogram, volume, &options, &solver, &error),
+            "sinogram mask is 2 x 12 x 16");
+}
+END_TEST
+
+static astra_kernel kernel_for(astra_parallel_beam beam, astra_operator_options options) {
+    astra_operator *op = NULL;
+    OK(astra_operator_create(context, geometry_of(beam), &(astra_grid){4, 4, 1, 1}, &options, &op,
+                             &error));
+    const astra_kernel kernel = astra_operator_kernel(op);
+    astra_operator_destroy(op);
+    return kernel;
+}
+
+START_TEST(kernels_are_chosen_from_the_whole_job) {
+    const astra_operator_options any = {0};
+    const astra_kernel for_stacks = kernel_for(plain_beam(100, 16), any);
+    ck_assert_int_eq(kernel_for(plain_beam(1, 16), (astra_operator_options){.total_slices = 100}),
+                     for_stacks);
+    const bool on_card = target->device == ASTRA_DEVICE_CUDA;
+    astra_operator *op = NULL;
+    astra_operator_options forced = {.kernel =
+                                         on_card ? ASTRA_KERNEL_PORTABLE : ASTRA_KERNEL_TENSOR};
+    FAILS(
+        ASTRA_UNSUPPORTED,
+        astra_operator_create(context, geometry_of(plain_beam(1, 16)), NULL, &forced, &op, &error),
+        "kernel");
+    if (!on_card)
+        return;
+    forced.kernel = ASTRA_KERNEL_TENSOR;
+    const bool has_tensor = astra_operator_create(context, geometry_of(plain_beam(1, 16)), NULL,
+                                                  &forced, &op, NULL) == ASTRA_OK;
+    astra_operator_destroy(op);
+    ck_assert_int_eq(for_stacks, has_tensor ? ASTRA_KERNEL_TENSOR : ASTRA_KERNEL_TEXTURE);
+    ck_assert_int_eq(kernel_for(plain_beam(1, 16), any), ASTRA_KERNEL_TEXTURE);
+    ck_assert_int_eq(kernel_for(plain_beam(1, 70000), any), ASTRA_KERNEL_FP32);
+    ck_assert_int_eq(
+        kernel_for(plain_beam(100, 16), (astra_operator_options){ASTRA_PRECISION_FP32}),
+        ASTRA_KERNEL_FP32);
+}
+END_TEST
+
+START_TEST(a_missing_card_is_named) {
+    astra_context *other = NULL;
+    FAILS(ASTRA_NO_DEVICE,
+          astra_context_create(&(astra_context_options){ASTRA_DEVICE_CUDA, 999}, &other, &error),
+          "CUDA");
+    OK(astra_context_create(&(astra_context_options){ASTRA_DEVICE_AUTO, 999}, &other, &error));
+    ck_assert_str_eq(astra_context_name(other), "cpu");
+    ck_assert_ptr_nonnull(strstr(astra_context_description(other), "CUDA"));
+    astra_context_destroy(other);
+}
+END_TEST
+
+START_TEST(settings_from_c_are_checked_like_flags) {
+    astra_settings settings = astra_settings_defaults();
+    settings.slices = (astra_range){-3, 2};
+    REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
+            "--slices cannot be \"-3:2\"");
+    settings = astra_settings_defaults();
+    settings.algorithm = (astra_algorithm)3;
+    REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
+            "fbp|sirt|cgls");
+}
+END_TEST
+
+typedef struct worker {
+    astra_parallel_beam beam;
+    const float *sinogram;
+    float *volume;
+    int threads;
+    bool failed;
+} worker;
+
+/* Check's assertions belong to the test's own thread. */
+static void *work(void *data) {
+    worker *w = data;
+    const astra_parallel_beam *beam = &w->beam;
+    astra_context *own = NULL;
+    astra_geometry *geometry = NULL;
+    astra_array *in = NULL, *out = NULL;
+    astra_fbp *fbp = NULL;
+    w->failed =
+        astra_context_create(
+            &(astra_context_options){.device = target->device, .threads = w->threads}, &own,
+            NULL) ||
+        astra_geometry_create_parallel(beam, &geometry, NULL) ||
+        astra_array_create(own, ASTRA_SINOGRAM,
+                           (astra_shape){beam->rows, beam->views, beam->columns}, &in, NULL) ||
+        astra_array_create(own, ASTRA_VOLUME,
+                           (astra_shape){beam->rows, beam->columns, beam->columns}, &out, NULL) ||
+        astra_array_upload(in, w->sinogram, NULL) ||
+        astra_fbp_create(own, geometry, NULL, ASTRA_FILTER_RAMP, NULL, &fbp, NULL);
+    for (int repeat = 0; repeat < 10 && !w->failed; ++repeat)
+        w->failed = astra_fbp_run(fbp, in, out, NULL, NULL, NULL) ||
+                    astra_array_download(out, w->volume, NULL);
+    astra_fbp_destroy(fbp);
+    astra_array_destroy(in);
+    astra_array_destroy(out);
+    astra_geometry_destroy(geometry);
+    astra_context_destroy(own);
+    return NULL;
+}
+
+START_TEST(contexts_on_many_threads_match_their_serial_runs) {
+    enum { WORKERS = 8, MOST = 20000 };
+    worker serial[WORKERS], parallel[WORKERS];
+    pthread_t threads[WORKERS];
+    for (int i = 0; i < WORKERS; ++i) {
+        serial[i] = (worker){plain_beam(1 + 2 * i, 16 + 2 * i), noise(MOST), filled(MOST, 0), 3};
+        parallel[i] = (worker){serial[i].beam, serial[i].sinogram, filled(MOST, 0), 1};
+        work(&serial[i]);
+    }
+    for (int i = 0; i < WORKERS; ++i)
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, work, &parallel[i]), 0);
+    for (int i = 0; i < WORKERS; ++i)
+        ck_assert_int_eq(pthread_join(threads[i], NULL), 0);
+    for (int i = 0; i < WORKERS; ++i)
+        ck_assert(!serial[i].failed && !parallel[i].failed &&
+                  same_bits(serial[i].volume, parallel[i].volume, sizeof(float) * MOST));
+}
+END_TEST
+
+void add_embedding_tests(Suite *suite) {
+    TCase *tests = add_case(suite, "embedding");
+    tcase_add_test(tests, impossible_geometries_are_refused);
+    tcase_add_test(tests, arrays_that_do_not_fit_are_refused);
+    tcase_add_test(tests, kernels_are_chosen_from_the_whole_job);
+    tcase_add_test(tests, a_missing_card_is_named);
+    tcase_add_test(tests, settings_from_c_are_checked_like_flags);
+    tcase_add_test(tests, contexts_on_many_threads_match_their_serial_runs);
+}

@@ -1,0 +1,138 @@
+/* Flags from tables of options. Abbreviations are not accepted, since each new flag would break
+ * the scripts that used one. */
+#include "cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NAME_SIZE = 64, HELP_COLUMN = 28 };
+
+/* Parallel-beam pixels are microns wide, and other tools take their size in microns. */
+static const double LARGEST_LIKELY_BARE_PIXEL = 0.25;
+
+static const astra_option COMMON_OPTIONS[] = {
+    {"output", ASTRA_OPTION_TEXT, offsetof(arguments, output), "FILE.h5",
+     "Where to write; also as -o"},
+    {"json", ASTRA_OPTION_SWITCH, offsetof(arguments, json), NULL,
+     "Print the result as one JSON object"},
+    {"quiet", ASTRA_OPTION_SWITCH, offsetof(arguments, quiet), NULL,
+     "Show only warnings and errors"},
+    {0},
+};
+
+static const astra_option *common_options(const command_syntax *syntax) {
+    return COMMON_OPTIONS + !syntax->takes_output;
+}
+
+static void print_options(const astra_option *option, const void *defaults) {
+    for (; option->name; ++option) {
+        const bool is_switch = option->type == ASTRA_OPTION_SWITCH;
+        const int width = printf("  --%s %s", option->name, is_switch ? "" : option->value);
+        if (width >= HELP_COLUMN)
+            printf("\n");
+        printf("%*s%s", width >= HELP_COLUMN ? HELP_COLUMN : HELP_COLUMN - width, "", option->help);
+        char value[NAME_SIZE] = "";
+        if (!is_switch && defaults)
+            astra_option_format(option, defaults, value, sizeof value);
+        if (value[0])
+            printf(" (default: %s)", value);
+        printf("\n");
+    }
+}
+
+static int print_help(const command_syntax *syntax, const void *defaults) {
+    printf("usage: astra-c %s %s[OPTIONS]\n\n%s\n\n", syntax->name, syntax->usage, syntax->summary);
+    print_options(syntax->options, defaults);
+    print_options(common_options(syntax), NULL);
+    printf("\nEvery switch has a --no- form.\n");
+    return EXIT_SUCCESS;
+}
+
+typedef struct parser {
+    const command_syntax *syntax;
+    void *settings;
+    arguments *given;
+    char **next, **end;
+} parser;
+
+static const astra_option *find_option(const parser *state, const char *name, void **owner) {
+    const astra_option *own = astra_option_find(state->syntax->options, name);
+    *owner = own ? state->settings : state->given;
+    return own ? own : astra_option_find(common_options(state->syntax), name);
+}
+
+static void note_bare_pixel(const parser *state, const astra_option *option, const char *value) {
+    char *unit = NULL;
+    if (strcmp(option->name, "pixel-size") == 0)
+        state->given->doubtful_pixel_size =
+            strtod(value, &unit) > LARGEST_LIKELY_BARE_PIXEL && !*unit;
+}
+
+/* `flag` is NAME or NAME=VALUE. */
+static bool parse_flag(parser *state, const char *flag) {
+    char name[NAME_SIZE] = "";
+    const size_t length = strcspn(flag, "=");
+    memcpy(name, flag, length < NAME_SIZE ? length : NAME_SIZE - 1);
+    const char *value = flag[length] ? flag + length + 1 : NULL;
+    void *owner = NULL;
+    const astra_option *option = find_option(state, name, &owner);
+    if (!option && !value && strncmp(name, "no-", 3) == 0) {
+        const astra_option *negated = find_option(state, name + 3, &owner);
+        option = negated && negated->type == ASTRA_OPTION_SWITCH ? negated : NULL;
+        value = "false";
+    }
+    if (!option) {
+        complain("%s has no option --%s; see astra-c %s --help", state->syntax->name, name,
+                 state->syntax->name);
+        return false;
+    }
+    if (!value && option->type == ASTRA_OPTION_SWITCH)
+        value = "true";
+    if (!value && state->next < state->end && strncmp(*state->next, "--", 2) != 0)
+        value = *state->next++;
+    if (!value) {
+        complain("--%s needs a value: %s", name, option->value);
+        return false;
+    }
+    astra_error error;
+    if (astra_option_parse(option, value, owner, &error) != ASTRA_OK) {
+        complain("%s", error.message);
+        return false;
+    }
+    note_bare_pixel(state, option, value);
+    return true;
+}
+
+static bool parse_word(parser *state, const char *word) {
+    if (strcmp(word, "-o") == 0)
+        return parse_flag(state, "output");
+    if (strncmp(word, "--", 2) == 0)
+        return parse_flag(state, word + 2);
+    if (word[0] == '-' || !state->syntax->takes_input || state->given->input) {
+        complain("%s did not expect \"%s\"; see astra-c %s --help", state->syntax->name, word,
+                 state->syntax->name);
+        return false;
+    }
+    state->given->input = word;
+    return true;
+}
+
+int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *settings,
+                    arguments *given) {
+    *given = (arguments){0};
+    for (int i = 0; i < argc; ++i)
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
+            return print_help(syntax, settings);
+    parser state = {syntax, settings, given, argv, argv + argc};
+    while (state.next < state.end)
+        if (!parse_word(&state, *state.next++))
+            return EXIT_BAD_INPUT;
+    const bool lacks_input = syntax->takes_input && !given->input;
+    if (lacks_input || (syntax->takes_output && !given->output)) {
+        complain("%s is missing; usage: astra-c %s %s[OPTIONS]", lacks_input ? "the scan" : "-o",
+                 syntax->name, syntax->usage);
+        return EXIT_BAD_INPUT;
+    }
+    return GO_ON;
+}

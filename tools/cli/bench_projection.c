@@ -1,0 +1,104 @@
+/* Projections, FBP and iterations, through the public calls. A time covers every conversion that
+ * its call needs, and an iteration's covers its residual norm too. */
+#include "bench.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct problem {
+    double updates;
+    astra_geometry *geometry;
+    astra_array *volume, *sinogram;
+    astra_operator *op;
+    astra_fbp *fbp;
+    astra_solver *solver;
+} problem;
+
+static astra_status call_forward(void *work, astra_error *error) {
+    const problem *p = work;
+    return astra_operator_forward(p->op, p->volume, p->sinogram, NULL, NULL, error);
+}
+
+static astra_status call_adjoint(void *work, astra_error *error) {
+    const problem *p = work;
+    return astra_operator_adjoint(p->op, p->sinogram, p->volume, NULL, NULL, error);
+}
+
+static astra_status call_fbp(void *work, astra_error *error) {
+    const problem *p = work;
+    return astra_fbp_run(p->fbp, p->sinogram, p->volume, NULL, NULL, error);
+}
+
+static astra_status call_iteration(void *work, astra_error *error) {
+    return astra_solver_run(((const problem *)work)->solver, 1, NULL, error);
+}
+
+static astra_status measure(bench *run, problem *p, const char *operation, bench_call *call) {
+    double seconds = 0;
+    TRY(bench_time(run, call, p, 1, &seconds));
+    const astra_kernel kernel = p->fbp ? astra_fbp_kernel(p->fbp) : astra_operator_kernel(p->op);
+    return bench_report(run, operation, seconds, p->updates / seconds / 1e9, "GUPS",
+                        astra_kernel_name(kernel));
+}
+
+static astra_status measure_solver(bench *run, problem *p, astra_algorithm algorithm) {
+    astra_error *error = &run->error;
+    const bool sirt = algorithm == ASTRA_ALGORITHM_SIRT;
+    TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, p->volume, NULL, NULL, 0, error));
+    TRY(sirt ? astra_sirt_create(p->op, p->sinogram, p->volume, NULL, &p->solver, error)
+             : astra_cgls_create(p->op, p->sinogram, p->volume, &p->solver, error));
+    const astra_status status =
+        measure(run, p, sirt ? "SIRT iteration" : "CGLS iteration", call_iteration);
+    astra_solver_destroy(p->solver);
+    return status;
+}
+
+static void release_data(problem *p) {
+    astra_fbp_destroy(p->fbp);
+    astra_operator_destroy(p->op);
+    astra_array_destroy(p->volume);
+    astra_array_destroy(p->sinogram);
+    *p = (problem){.updates = p->updates, .geometry = p->geometry};
+}
+
+static astra_status measure_all(bench *run, problem *p, astra_precision precision) {
+    const astra_operator_options options = {.precision = precision};
+    TRY(astra_operator_create(run->context, p->geometry, NULL, &options, &p->op, &run->error));
+    const astra_shape sinogram_shape = astra_operator_shape(p->op, ASTRA_SINOGRAM);
+    TRY(bench_random_array(run, ASTRA_VOLUME, astra_operator_shape(p->op, ASTRA_VOLUME),
+                           &p->volume));
+    TRY(astra_array_create(run->context, ASTRA_SINOGRAM, sinogram_shape, &p->sinogram,
+                           &run->error));
+    TRY(measure(run, p, "forward", call_forward));
+    astra_array_destroy(p->sinogram);
+    TRY(bench_random_array(run, ASTRA_SINOGRAM, sinogram_shape, &p->sinogram));
+    TRY(measure(run, p, "back", call_adjoint));
+    TRY(measure_solver(run, p, ASTRA_ALGORITHM_SIRT));
+    TRY(measure_solver(run, p, ASTRA_ALGORITHM_CGLS));
+    TRY(astra_fbp_create(run->context, p->geometry, NULL, ASTRA_FILTER_RAMP, &options, &p->fbp,
+                         &run->error));
+    TRY(measure(run, p, "FBP", call_fbp));
+    release_data(p);
+    return ASTRA_OK;
+}
+
+astra_status bench_projection(bench *run, projection_case size) {
+    double *angles = calloc((size_t)size.views, sizeof *angles);
+    if (!angles)
+        return bench_out_of_memory(run);
+    for (int64_t view = 0; view < size.views; ++view)
+        angles[view] = M_PI * (double)view / (double)size.views;
+    const astra_parallel_beam beam = {size.views, angles, size.slices,
+                                      size.side,  1,      (double)(size.side - 1) / 2};
+    problem p = {.updates = (double)(size.side * size.side * size.slices * size.views)};
+    astra_status status = astra_geometry_create_parallel(&beam, &p.geometry, &run->error);
+    if (status == ASTRA_OK)
+        status = measure_all(run, &p, run->precision);
+    if (status == ASTRA_OK && run->precision == ASTRA_PRECISION_MIXED &&
+        astra_context_device(run->context) == ASTRA_DEVICE_CUDA)
+        status = measure_all(run, &p, ASTRA_PRECISION_FP32);
+    release_data(&p);
+    astra_geometry_destroy(p.geometry);
+    free(angles);
+    return status;
+}

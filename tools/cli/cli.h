@@ -1,0 +1,69 @@
+/* The commands of astra-c, and what they share. They use only the library's public headers. */
+#ifndef CLI_H
+#define CLI_H
+
+#include <astra_c/astra_c.h>
+#include <jansson.h>
+
+enum { EXIT_BAD_INPUT = 2, EXIT_SIGNALLED = 128 };
+
+/* Each takes the arguments after its own name, and returns the exit status. */
+int command_reconstruct(int argc, char **argv);
+int command_info(int argc, char **argv);
+int command_simulate(int argc, char **argv);
+int command_bench(int argc, char **argv);
+
+/* arguments.c */
+
+typedef struct command_syntax {
+    const char *name, *usage, *summary;
+    const astra_option *options;
+    bool takes_input, takes_output;
+} command_syntax;
+
+typedef struct arguments {
+    const char *input, *output;
+    bool json, quiet;
+    bool doubtful_pixel_size; /* large, and given without a unit */
+} arguments;
+
+enum { GO_ON = -1 };
+
+/* Fills `settings`, which holds the defaults. Returns GO_ON, or the status to exit with after the
+ * help or a mistake. */
+int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *settings,
+                    arguments *given);
+
+/* console.c */
+
+/* Standard error during a run: notes, warnings and the progress bar. */
+typedef struct console {
+    astra_observer observer;
+    bool quiet, is_terminal, bar_is_showing;
+    double started, bar_started, bar_drawn;
+    json_t *warnings;
+} console;
+
+/* From here on, SIGINT, SIGTERM and SIGHUP cancel the run through its progress. */
+void console_open(console *screen, const arguments *given);
+
+/* Reports a failure, and gives the exit status. */
+int console_close(console *screen, astra_status status, const astra_error *error);
+
+/* Prints `result`, with the seconds and warnings so far, and releases it. */
+astra_status console_print_json(console *screen, json_t *result, astra_error *error);
+
+void console_note(console *screen, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Prints "astra-c: " and a line to standard error. */
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+double seconds_now(void);
+
+/* Paths need not be UTF-8, but JSON must be. */
+json_t *json_text(const char *text);
+
+/* A setting as its flag would take it. */
+json_t *json_setting(const astra_settings *settings, const char *name);
+
+#endif

@@ -1,0 +1,86 @@
+#include "cli.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+static json_t *json_stack(const astra_stack_info *stack) {
+    if (stack->frames == 0)
+        return json_null();
+    return json_pack("{s:s, s:I, s:s}", "path", stack->path, "frames", (json_int_t)stack->frames,
+                     "type", stack->type);
+}
+
+static json_t *json_info(const char *path, const astra_scan_info *info) {
+    const astra_settings *settings = &info->settings;
+    // clang-format off
+    return json_pack(
+        "{s:o, s:s, s:[III], s:o, s:o, s:o, s:{s:s, s:f, s:f}, s:o, s:o, s:f}",
+        "scan", json_text(path),
+        "layout", info->layout,
+        "shape", (json_int_t)info->views.frames, (json_int_t)info->rows, (json_int_t)info->columns,
+        "views", json_stack(&info->views),
+        "flats", json_stack(&info->flats),
+        "darks", json_stack(&info->darks),
+        "angles", "source", info->angle_source, "first", info->first_angle, "last", info->last_angle,
+        "input_kind", json_setting(settings, "input-kind"),
+        "pixel_size", isnan(settings->pixel_size) ? json_null() : json_real(settings->pixel_size),
+        "center", settings->center);
+    // clang-format on
+}
+
+static void print_stack(const char *label, const astra_stack_info *stack) {
+    if (stack->frames == 0)
+        printf("%-12snone\n", label);
+    else
+        printf("%-12s%" PRId64 ", %s, at %s\n", label, stack->frames, stack->type, stack->path);
+}
+
+static void print_info(const char *path, const astra_scan_info *info) {
+    const astra_settings *settings = &info->settings;
+    char kind[32];
+    astra_option_format(astra_option_find(astra_settings_options(), "input-kind"), settings, kind,
+                        sizeof kind);
+    printf("scan        %s (%s)\n", path, info->layout);
+    printf("frames      %" PRId64 " rows x %" PRId64 " columns of %s\n", info->rows, info->columns,
+           kind);
+    print_stack("views", &info->views);
+    print_stack("flats", &info->flats);
+    print_stack("darks", &info->darks);
+    printf("angles      %g to %g degrees, from %s\n", info->first_angle, info->last_angle,
+           info->angle_source);
+    if (isnan(settings->pixel_size))
+        printf("pixel size  not known, so lengths are in pixels; give --pixel-size\n");
+    else
+        printf("pixel size  %g mm\n", settings->pixel_size);
+    printf("centre      column %g (the middle is %g)\n", settings->center,
+           (double)(info->columns - 1) / 2);
+}
+
+int command_info(int argc, char **argv) {
+    const command_syntax syntax = {
+        "info",
+        "SCAN ",
+        "Shows what a scan holds and what looks wrong, from a few of its rows. It takes\n"
+        "the options of reconstruct, and heeds those about the input.",
+        astra_settings_options(),
+        true,
+        false};
+    astra_settings settings = astra_settings_defaults();
+    arguments given;
+    const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
+    if (early != GO_ON)
+        return early;
+
+    given.quiet = true;
+    console screen;
+    console_open(&screen, &given);
+    astra_scan_info info;
+    astra_error error;
+    astra_status status = astra_inspect(given.input, &settings, &screen.observer, &info, &error);
+    if (status == ASTRA_OK && given.json)
+        status = console_print_json(&screen, json_info(given.input, &info), &error);
+    else if (status == ASTRA_OK)
+        print_info(given.input, &info);
+    return console_close(&screen, status, &error);
+}

@@ -1,0 +1,59 @@
+#include "cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} COMMANDS[] = {
+    {"reconstruct", command_reconstruct, "Turn a scan into a volume"},
+    {"info", command_info, "Show what a scan holds, and what looks wrong"},
+    {"simulate", command_simulate, "Write a raw scan of a phantom, with its true volume"},
+    {"bench", command_bench, "Time the standard cases on this machine"},
+};
+enum { COMMAND_COUNT = sizeof COMMANDS / sizeof COMMANDS[0] };
+
+static int print_commands(void) {
+    printf("usage: astra-c COMMAND [OPTIONS]\n\n");
+    for (int i = 0; i < COMMAND_COUNT; ++i)
+        printf("  %-13s%s\n", COMMANDS[i].name, COMMANDS[i].summary);
+    printf("\n`astra-c COMMAND --help` lists a command's options; `astra-c --version`, the "
+           "version.\n");
+    return EXIT_SUCCESS;
+}
+
+static int dispatch(int argc, char **argv) {
+    const char *word = argc > 1 ? argv[1] : "";
+    if (strcmp(word, "--version") == 0) {
+        printf("astra_c %s\n", astra_version());
+        return EXIT_SUCCESS;
+    }
+#ifdef ONLY_RECONSTRUCT
+    const bool only_reconstruct = true;
+#else
+    const bool only_reconstruct = false;
+#endif
+    if (only_reconstruct)
+        return command_reconstruct(argc - 1, argv + 1);
+    for (int i = 0; i < COMMAND_COUNT; ++i)
+        if (strcmp(word, COMMANDS[i].name) == 0)
+            return COMMANDS[i].run(argc - 2, argv + 2);
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+        return print_commands();
+    if (argc > 1)
+        complain("there is no command \"%s\"; see astra-c --help", word);
+    else
+        complain("give a command, such as reconstruct; see astra-c --help");
+    return EXIT_BAD_INPUT;
+}
+
+int main(int argc, char **argv) {
+    const int status = dispatch(argc, argv);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    complain("cannot write to standard output");
+    return status == EXIT_SUCCESS ? EXIT_FAILURE : status;
+}
