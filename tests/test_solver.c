@@ -133,7 +133,10 @@ static double squared(const double *values, int count) {
     return sum;
 }
 
-/* Rounding moves the iterates of CGLS, so it is judged by its objective. */
+/* Rounding moves the iterates of CGLS, so it is judged by its objective. Once the largest
+ * eigenvalue has converged, any rounding brings it back, and a step goes on removing it again: here
+ * from step 5 with fp16 or textures, and from step 17 in double. So after the first steps, the test
+ * is that 30 of them beat 20 in double. */
 START_TEST(cgls_keeps_pace_with_the_textbook) {
     enum { RAYS = 30 * 24, VOXELS = 24 * 24 };
     const astra_parallel_beam beam = small_beam(1);
@@ -141,7 +144,8 @@ START_TEST(cgls_keeps_pace_with_the_textbook) {
     const float *data = noisy_disc(beam);
     const setup s = set_up_solver(ASTRA_ALGORITHM_CGLS, beam, data, NULL, NULL);
     double *r = widened(data, RAYS), *p = zeros(VOXELS, sizeof *p), gamma = INFINITY;
-    for (int step = 0; step < 6; ++step) {
+    const int in_step = target->tolerance > 1e-4 ? 4 : 6;
+    for (int step = 0; step < 20; ++step) {
         const double *gradient = reference_adjoint(beam, grid, r),
                      beta = squared(gradient, VOXELS) / gamma;
         gamma = squared(gradient, VOXELS);
@@ -150,9 +154,11 @@ START_TEST(cgls_keeps_pace_with_the_textbook) {
         const double *q = reference_forward(beam, grid, p), alpha = gamma / squared(q, RAYS);
         for (int i = 0; i < RAYS; ++i)
             r[i] -= alpha * q[i];
-        ck_assert_double_eq_tol(true_residual(beam, data, run(s, 1)) / sqrt(squared(r, RAYS)), 1,
-                                0.01);
+        if (step < in_step)
+            ck_assert_double_eq_tol(true_residual(beam, data, run(s, 1)) / sqrt(squared(r, RAYS)),
+                                    1, 0.01);
     }
+    ck_assert_double_lt(true_residual(beam, data, run(s, 30 - in_step)), sqrt(squared(r, RAYS)));
 }
 END_TEST
 

@@ -15,7 +15,8 @@ constexpr int64_t FEWEST_STACK_SLICES = 32;
 
 template <int lane_count>
 struct Fp32Format : FloatFormat {
-    static constexpr int lanes = lane_count, zeros_before = 8, zeros_after = 2, unit_alignment = 8;
+    static constexpr int lanes = lane_count, unit_words = lanes;
+    static constexpr int zeros_before = 8, zeros_after = 2, unit_alignment = 8;
 
     static constexpr int sharers = lanes == 1 ? 1 : 8; // threads with the same outputs
     static constexpr int slices_per_thread = lanes / sharers;

@@ -93,10 +93,7 @@ struct BlockGrid {
     };
 
     __device__ Place place() const {
-#ifndef X_STRIP
-#define X_STRIP 16
-#endif
-        constexpr unsigned STRIP = X_STRIP;
+        constexpr unsigned STRIP = 16;
         const unsigned index = blockIdx.x % (rows * columns);
         const unsigned top = index / (STRIP * columns) * STRIP, height = min(STRIP, rows - top);
         const unsigned within = index - top * columns;

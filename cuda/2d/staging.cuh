@@ -2,8 +2,8 @@
 //
 //     [group of slices][line][unit][lane], in 32-bit words.
 //
-// A Format says how many slices (lanes) a group has, how many elements make a unit, how many zeros
-// stand before and after a line, and how a word is packed and placed among its unit's lanes.
+// A Format says how many slices (lanes) a group has, how many elements and words make a unit, how
+// many zeros stand before and after a line, and how a word is packed.
 #pragma once
 
 #include "2d/projector.cuh"
@@ -23,9 +23,6 @@ struct Staged {
 struct FloatFormat {
     static constexpr int per_unit = 1, spare_lines = 0;
 
-    __device__ static int slot(int unit, int lane) {
-        return lane;
-    }
     __device__ static uint32_t pack(const float (&values)[1], float peak) {
         return __float_as_uint(values[0]);
     }
@@ -85,8 +82,8 @@ __global__ __launch_bounds__(STAGE_THREADS) void stage_tiles(span in, Staged out
         float values[Format::per_unit];
         for (int e = 0; e < Format::per_unit; ++e)
             values[e] = gain * tile.at(lane, l, u * Format::per_unit + e);
-        out.words[(out.line_start(block.group, line) + unit) * Format::lanes +
-                  Format::slot(unit, lane)] = Format::pack(values, peak);
+        out.words[(out.line_start(block.group, line) + unit) * Format::unit_words + lane] =
+            Format::pack(values, peak);
     }
 }
 
@@ -110,8 +107,9 @@ protected:
         for (int index = 0; index < PASSES; ++index)
             if (has_pass(index))
                 units = max64(units, layout(index).line_start(1, 0));
-        return words.reserve(size_product(units * Format::lanes, groups_of(plan->volume.slices)),
-                             card->stream, error);
+        return words.reserve(
+            size_product(units * Format::unit_words, groups_of(plan->volume.slices)), card->stream,
+            error);
     }
 
     astra_status stage(int index, span in, const float *peaks, astra_error *error) const {

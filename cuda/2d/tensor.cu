@@ -7,83 +7,59 @@
 #include <math.h>
 #include <stdlib.h>
 
-#ifndef X_BDOWN
-#define X_BDOWN 2
-#endif
-#ifndef X_BACROSS
-#define X_BACROSS 4
-#endif
-#ifndef X_BAHEAD
-#define X_BAHEAD 2
-#endif
-#ifndef X_BBLOCKS
-#define X_BBLOCKS 1
-#endif
-#ifndef X_FDOWN
-#define X_FDOWN 4
-#endif
-#ifndef X_FACROSS
-#define X_FACROSS 4
-#endif
-#ifndef X_FAHEAD
-#define X_FAHEAD 2
-#endif
-#ifndef X_FBLOCKS
-#define X_FBLOCKS 1
-#endif
-
 namespace {
+
+// A block is `down` by `across` tiles, which share much of their input in the L1 cache. Those
+// shapes, and how far ahead a warp loads, are the fastest of those timed on an H100.
+template <class Tile>
+constexpr int THREADS = Tile::down *Tile::across *WARP;
 
 // Going back, a warp takes 8 x 8 voxels. Their shadow is under 16 columns wide at every angle while
 // a voxel is no larger than a pixel. The bound is the tensor cores, at 16 multiply-adds an update.
 struct VoxelTile {
-    static constexpr int octets = 8, down = X_BDOWN, across = X_BACROSS; // warps in a block
+    static constexpr int octets = OCTET, lines_ahead = 4;
+    static constexpr int down = 1, across = 2, blocks_at_once = 4;
 
     const view_map *maps;
     int x, y;
 
-    __device__ Window window(const Staged &in, int view) const {
+    __device__ Window window(int view, const uint32_t *line, int elements) const {
         const view_map map = maps[view];
-        const fixed corner = view_position(&map, x, y),
-                    half_width = fixed(float(FIXED_ONE) / map.sharpness);
-        const fixed along_x = (OCTET - 1) * map.per_column, along_y = (octets - 1) * map.per_plane;
-        const Extent extent(corner + min64(along_x, 0) + min64(along_y, 0) - half_width,
-                            corner + max64(along_x, 0) + max64(along_y, 0) + half_width,
-                            in.elements);
-        const float s = map.sharpness;
-        return {{extent.offset(corner) * s, fixed_to_float(map.per_column) * s,
-                 fixed_to_float(map.per_plane) * s, s},
-                uint32_t(in.line_start(0, view) + extent.first / 2),
-                extent.steps};
+        const float s = map.sharpness, half_width = 1 / s;
+        const float per_x = fixed_to_float(map.per_column), per_y = fixed_to_float(map.per_plane);
+        const float along_x = (OCTET - 1) * per_x, along_y = (octets - 1) * per_y;
+        const Extent extent(view_position(&map, x, y),
+                            fminf(along_x, 0) + fminf(along_y, 0) - half_width,
+                            fmaxf(along_x, 0) + fmaxf(along_y, 0) + half_width, elements);
+        return extent.window(line, {extent.anchor * s, per_x * s, per_y * s, s});
     }
 
-    __device__ void add(TileSums<octets> &sums, const InputFragment &in, float4 terms,
+    __device__ void add(OctetSums (&sums)[octets], const InputFragment &in, float4 terms,
                         int skipped) const {
         const float top =
             fmaf(lane_g(), terms.y, fmaf(-(2 * lane_t() + skipped), terms.w, terms.x));
-        sums.add(
-            in, [=](int row) { return row == 0 ? top : fmaf(row, terms.z, top); }, terms.w);
+#pragma unroll
+        for (int row = 0; row < octets; ++row)
+            sums[row].add(in, row == 0 ? top : fmaf(row, terms.z, top), terms.w);
     }
 };
 
-__global__ __launch_bounds__(VoxelTile::down *VoxelTile::across *WARP,
-                             X_BBLOCKS) void gather_voxels(Pass pass, Staged in, const float *peaks,
-                                                           BlockGrid grid, span_store store) {
+__global__ __launch_bounds__(THREADS<VoxelTile>, VoxelTile::blocks_at_once) void gather_voxels(
+    Pass pass, Staged in, const float *peaks, BlockGrid grid, span_store store) {
     __shared__ WindowRing rings[VoxelTile::down * VoxelTile::across];
     const BlockGrid::Place block = grid.place();
     const int warp = threadIdx.x / WARP;
-    const VoxelTile tile = {
-        pass.maps, (block.column * VoxelTile::across + warp % VoxelTile::across) * OCTET,
-        (block.row * VoxelTile::down + warp / VoxelTile::across) * VoxelTile::octets};
+    const VoxelTile tile = {pass.maps,
+                            (block.column * VoxelTile::across + warp % VoxelTile::across) * OCTET,
+                            (block.row * VoxelTile::down + warp / VoxelTile::across) * OCTET};
     if (tile.x >= pass.columns || tile.y >= pass.rows)
         return;
-    TileSums<VoxelTile::octets> sums;
-    sweep<X_BAHEAD>(tile, in, block.group, {0, in.lines}, rings[warp], sums);
-#pragma unroll
-    for (int row = 0; row < VoxelTile::octets; ++row)
-        if (tile.y + row < pass.rows && tile.x + lane_g() < pass.columns)
-            sums.store(row, store, peaks, block.group, output_line<false>(pass, tile.y + row),
-                       tile.x + lane_g());
+    Totals<OCTET> totals;
+    sweep(tile, in, block.group, {0, in.lines}, rings[warp], totals);
+#pragma unroll 1
+    for (int row = 0; row < min(OCTET, pass.rows - tile.y); ++row)
+        store_octet(totals.of[row], store, peaks, block.group,
+                    output_line<false>(pass, tile.y + row), tile.x);
 }
 
 // One, two or four neighbouring rows of a forward pass, whose rays run close together.
@@ -95,7 +71,9 @@ struct Bundle {
 // columns of four views, which cross a plane within one window, so each load serves 32 rays. The
 // bound is the L1 cache.
 struct RayTile {
-    static constexpr int octets = 4, down = X_FDOWN, across = X_FACROSS; // warps in a block
+    static constexpr int octets = 4, lines_ahead = 2;
+
+    static constexpr int down = 4, across = 4, blocks_at_once = 1;
 
     const view_map *maps;
     Bundle bundle;
@@ -128,36 +106,35 @@ struct RayTile {
         return all;
     }
 
-    __device__ Window window(const Staged &in, int plane) const {
-        fixed first_ray[octets], low = INT64_MAX, high = INT64_MIN;
+    __device__ Window window(int plane, const uint32_t *line, int elements) const {
+        const fixed anchor = view_position(&maps[row(0)], column(0), plane);
+        float first_ray[octets], low = 0, high = 0;
 #pragma unroll
         for (int octet = 0; octet < octets; ++octet) {
             const view_map &map = maps[row(octet)];
-            first_ray[octet] = view_position(&map, column(octet), plane);
-            const fixed last_ray = first_ray[octet] + (OCTET - 1) * map.per_column;
-            low = min64(low, min64(first_ray[octet], last_ray));
-            high = max64(high, max64(first_ray[octet], last_ray));
+            first_ray[octet] = fixed_to_float(view_position(&map, column(octet), plane) - anchor);
+            const float last_ray =
+                fmaf(OCTET - 1, fixed_to_float(map.per_column), first_ray[octet]);
+            low = fminf(low, fminf(first_ray[octet], last_ray));
+            high = fmaxf(high, fmaxf(first_ray[octet], last_ray));
         }
-        const Extent extent(low - fixed(FIXED_ONE), high + fixed(FIXED_ONE), in.elements);
-        return {{extent.offset(first_ray[0]), extent.offset(first_ray[1]),
-                 extent.offset(first_ray[2]), extent.offset(first_ray[3])},
-                uint32_t(in.line_start(0, plane) + extent.first / 2),
-                extent.steps};
+        const Extent extent(anchor, low - 1, high + 1, elements);
+        return extent.window(line, {extent.anchor, extent.anchor + first_ray[1],
+                                    extent.anchor + first_ray[2], extent.anchor + first_ray[3]});
     }
 
-    __device__ void add(TileSums<octets> &sums, const InputFragment &in, float4 terms,
+    __device__ void add(OctetSums (&sums)[octets], const InputFragment &in, float4 terms,
                         int skipped) const {
         const float first_ray[] = {terms.x, terms.y, terms.z, terms.w};
-        sums.add(
-            in, [&](int octet) { return first_ray[octet] + own_offset[octet] - skipped; }, 1);
+#pragma unroll
+        for (int octet = 0; octet < octets; ++octet)
+            sums[octet].add(in, first_ray[octet] + own_offset[octet] - skipped, 1);
     }
 };
 
-__global__ __launch_bounds__(RayTile::down *RayTile::across *WARP,
-                             X_FBLOCKS) void gather_rays(Pass pass, const Bundle *bundles,
-                                                         int bundle_count, Staged in,
-                                                         const float *peaks, BlockGrid grid,
-                                                         span_store store) {
+__global__ __launch_bounds__(THREADS<RayTile>, RayTile::blocks_at_once) void gather_rays(
+    Pass pass, const Bundle *bundles, int bundle_count, Staged in, const float *peaks,
+    BlockGrid grid, span_store store) {
     __shared__ WindowRing rings[RayTile::down * RayTile::across];
     const BlockGrid::Place block = grid.place();
     const int warp = threadIdx.x / WARP,
@@ -168,13 +145,12 @@ __global__ __launch_bounds__(RayTile::down *RayTile::across *WARP,
                        block.column * RayTile::across + warp % RayTile::across);
     if (tile.first_column >= pass.columns)
         return;
-    TileSums<RayTile::octets> sums;
-    sweep<X_FAHEAD>(tile, in, block.group, tile.lines(in), rings[warp], sums);
-#pragma unroll
+    Totals<RayTile::octets> totals;
+    sweep(tile, in, block.group, tile.lines(in), rings[warp], totals);
+#pragma unroll 1
     for (int octet = 0; octet < RayTile::octets; ++octet)
-        if (const int column = tile.column(octet) + lane_g(); column < pass.columns)
-            sums.store(octet, store, peaks, block.group, output_line<true>(pass, tile.row(octet)),
-                       column);
+        store_octet(totals.of[octet], store, peaks, block.group,
+                    output_line<true>(pass, tile.row(octet)), tile.column(octet));
 }
 
 // About how many elements wide a bundle's window is: its own columns, plus how far its first and
@@ -218,10 +194,7 @@ __global__ __launch_bounds__(QUAD_THREADS) void round_to_half(QuadPlan plan, spa
 class TensorProjector : public StagingProjector<TensorFormat> {
     astra_status prepare(astra_error *error) override {
         round = run_round;
-        for (int index = 0; index < PASSES; ++index)
-            if (has_pass(index) && layout(index).line_start(1, 0) > UINT32_MAX)
-                return FAIL(error, ASTRA_OUT_OF_MEMORY,
-                            "64 slices of this size need over a terabyte");
+
         TRY(StagingProjector::prepare(error));
         for (int kind = 0; kind < PLANE_KINDS; ++kind)
             if (has_pass(kind))
@@ -251,18 +224,17 @@ class TensorProjector : public StagingProjector<TensorFormat> {
         const Pass &pass = passes[index];
         const int64_t groups = groups_of(in.slices);
         if (index == BACK_PASS) {
-            const BlockGrid grid(ceil_div(pass.rows, VoxelTile::down * VoxelTile::octets),
+            const BlockGrid grid(ceil_div(pass.rows, VoxelTile::down * OCTET),
                                  ceil_div(pass.columns, VoxelTile::across * OCTET));
-            return card->launch(gather_voxels, grid.blocks(groups),
-                                VoxelTile::down * VoxelTile::across * WARP, error, pass,
+            return card->launch(gather_voxels, grid.blocks(groups), THREADS<VoxelTile>, error, pass,
                                 layout(index), peaks.get(), grid, store);
         }
         // The grid suits bundles of four views. Narrower ones leave its last columns idle.
         const BlockGrid grid(ceil_div(bundle_count[index], RayTile::down),
                              ceil_div(pass.columns, RayTile::across * OCTET));
-        return card->launch(
-            gather_rays, grid.blocks(groups), RayTile::down * RayTile::across * WARP, error, pass,
-            bundles[index].get(), bundle_count[index], layout(index), peaks.get(), grid, store);
+        return card->launch(gather_rays, grid.blocks(groups), THREADS<RayTile>, error, pass,
+                            bundles[index].get(), bundle_count[index], layout(index), peaks.get(),
+                            grid, store);
     }
 
     static astra_status run_round(projector *base, span volume, astra_error *error) {

@@ -19,20 +19,14 @@ __device__ inline uint32_t bits_of(half2 pair) {
 }
 
 // A unit is two neighbours on a line, for 64 slices. That is how a matrix product wants the pairs
-// in its registers, so fragments are plain 16-byte loads and need no shared memory.
+// in its registers, so fragments are plain loads and need no shared memory.
 struct TensorFormat {
     static constexpr int lanes = 64, per_unit = 2, spare_lines = 0;
     static constexpr int zeros_before = 0, zeros_after = 17, unit_alignment = 4;
 
-    // A quarter of a warp reads the same eight slices of four units. This puts them in four
-    // different sets of the L1 cache's banks.
-    __device__ static int slot(unsigned unit, int lane) {
-#ifdef X_NOSWIZZLE
-        return lane;
-#else
-        return lane ^ (unit & 3) << 3;
-#endif
-    }
+    // Half a warp reads the same eight slices of four units. The eight spare words put them in
+    // different banks of the L1 cache.
+    static constexpr int unit_words = 72;
 
     __device__ static uint32_t pack(const float (&values)[2], float peak) {
         const float scale = scale_for(peak);

@@ -3,14 +3,14 @@
 // A warp owns a few octets (eight neighbouring outputs of a row) in 64 slices. On any one line they
 // all fall within a narrow window of elements, so that line's share is a small dense product:
 //
-//     sums[output][slice] += hat weights[output][16 elements] * in[16 elements][slice]
+//     sums[slice][output] += in[slice][16 elements] * hat weights[16 elements][output]
 //
 // The weights are computed in the registers where mma.m16n8k16 wants them, and serve 64 slices. The
 // input comes straight from the L1 cache, a few lines ahead. Warps never wait for one another, and
 // a window that is wider than 16 just takes more steps, so any geometry is right.
 //
-// In a fragment, thread 4 g + t has output g of each octet; elements 2t, 2t+1, 2t+8 and 2t+9; input
-// slices 4g..4g+3 and the same plus 32; and the sums of slices 8t..8t+7 and the same plus 32.
+// Thread 4 g + t holds elements 2t, 2t+1, 2t+8 and 2t+9: their input for slices 2g and 2g+1 of each
+// 16, and their weights for output g of each octet. It gets those slices' outputs 2t and 2t+1.
 #pragma once
 
 #include "2d/staging.cuh"
@@ -18,7 +18,7 @@
 
 constexpr int OCTET = 8;
 constexpr int STEP = 16;       // elements in one product
-constexpr int SLICE_TILES = 8; // products across the 64 slices
+constexpr int SLICE_TILES = 4; // products across the 64 slices
 
 __device__ inline int lane_g() {
     return threadIdx.x % WARP / 4;
@@ -30,22 +30,26 @@ __device__ inline int lane_t() {
 
 // Where a warp's outputs fall on one line.
 struct __align__(16) Window {
-    float4 terms;  // whatever the direction needs to find its distances, measured from `first`
-    uint32_t unit; // the first, counted from the start of the group
+    float4 terms; // whatever the direction needs to find its distances, measured from `words`
+    const uint32_t *words;
     int steps;
 };
 
-// The elements to read for positions from `low` to `high`, with the hat's width included.
+// The elements between `anchor + low` and `anchor + high`, which include the hat's width.
 struct Extent {
     int first, steps;
+    float anchor; // measured from the first
 
-    __device__ Extent(fixed low, fixed high, int elements) {
-        first = min(max(fixed_floor(low) + 1, 0), elements) & ~1;
-        steps = (min(fixed_floor(high), elements - 1) - first) / STEP + 1;
+    __device__ Extent(fixed position, float low, float high, int elements) {
+        const int whole = fixed_floor(position);
+        const float fraction = uint32_t(position) * float(1 / FIXED_ONE);
+        first = min(max(whole + __float2int_rd(fraction + low) + 1, 0), elements) & ~1;
+        steps = (min(whole + __float2int_rd(fraction + high), elements - 1) - first) / STEP + 1;
+        anchor = (whole - first) + fraction;
     }
 
-    __device__ float offset(fixed position) const {
-        return fixed_to_float(position - (fixed(first) << 32));
+    __device__ Window window(const uint32_t *line, float4 terms) const {
+        return {terms, line + first / 2 * TensorFormat::unit_words, steps};
     }
 };
 
@@ -53,23 +57,20 @@ struct Extent {
 using WindowRing = Window[2 * WARP];
 
 struct InputFragment {
-    uint4 near[2], far[2];
+    uint2 near[SLICE_TILES], far[SLICE_TILES];
 
-    __device__ void load(const uint32_t *group, uint32_t first_unit) {
-        const uint32_t unit = first_unit + lane_t();
-        const uint4 *at = reinterpret_cast<const uint4 *>(
-            group + size_t(unit) * TensorFormat::lanes + TensorFormat::slot(unit, 4 * lane_g()));
-        constexpr int HALF_UNIT = TensorFormat::lanes / 8, FOUR_UNITS = TensorFormat::lanes;
-        for (int half = 0; half < 2; ++half) {
-            near[half] = __ldg(at + half * HALF_UNIT);
-            far[half] = __ldg(at + half * HALF_UNIT + FOUR_UNITS);
+    __device__ void load(const uint32_t *window) {
+        constexpr int FOUR_UNITS = 4 * TensorFormat::unit_words / 2, SIXTEEN_SLICES = 16 / 2;
+        const uint2 *at =
+            reinterpret_cast<const uint2 *>(window + lane_t() * TensorFormat::unit_words) +
+            lane_g();
+#pragma unroll
+        for (int tile = 0; tile < SLICE_TILES; ++tile) {
+            near[tile] = __ldg(at + tile * SIXTEEN_SLICES);
+            far[tile] = __ldg(at + tile * SIXTEEN_SLICES + FOUR_UNITS);
         }
     }
 };
-
-__device__ inline uint32_t word(const uint4 &words, int i) {
-    return i == 0 ? words.x : i == 1 ? words.y : i == 2 ? words.z : words.w;
-}
 
 // max(0, 1 - |d|) for two distances. They are rounded to fp16 only now, when small ones are
 // precise.
@@ -82,78 +83,98 @@ __device__ inline uint32_t hat_pair(float first, float second) {
 #endif
 }
 
-__device__ inline void multiply_add(float (&sums)[4], const uint32_t (&weights)[4], uint32_t near,
-                                    uint32_t far) {
+__device__ inline void multiply_add(float (&sums)[4], uint2 near, uint2 far, uint2 weights) {
 #if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
         " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(weights[0]), "r"(weights[1]), "r"(weights[2]), "r"(weights[3]), "r"(near), "r"(far));
+        : "r"(near.x), "r"(near.y), "r"(far.x), "r"(far.y), "r"(weights.x), "r"(weights.y));
 #endif
 }
 
-template <int octets>
-struct TileSums {
-    float values[octets / 2][SLICE_TILES][4] = {};
+struct __align__(16) OctetSums {
+    float values[SLICE_TILES][4];
 
-    // `distance(octet)` is from element 2t to the thread's output, in half widths of the hat, and
-    // `spacing` is one element in the same measure.
-    template <class Distance>
-    __device__ void add(const InputFragment &in, Distance distance, float spacing) {
+    // `distance` is from element 2t to output g, and `spacing` from one element to the next, both
+    // in half widths of the hat.
+    __device__ void add(const InputFragment &in, float distance, float spacing) {
+        const uint2 weights = {hat_pair(distance, distance - spacing),
+                               hat_pair(fmaf(-8, spacing, distance), fmaf(-9, spacing, distance))};
 #pragma unroll
-        for (int m = 0; m < octets / 2; ++m) {
-            uint32_t weights[4];
-#pragma unroll
-            for (int i = 0; i < 4; ++i) {
-                const float d = distance(2 * m + i % 2);
-                weights[i] = i < 2 ? hat_pair(d, d - spacing)
-                                   : hat_pair(fmaf(-8, spacing, d), fmaf(-9, spacing, d));
-            }
-#pragma unroll
-            for (int n = 0; n < SLICE_TILES; ++n)
-                multiply_add(values[m][n], weights, word(in.near[n / 4], n % 4),
-                             word(in.far[n / 4], n % 4));
-        }
-    }
-
-    // Stores the thread's output of one octet. All reads come before any write: `out` may be the
-    // addend, so the compiler could not overlap them otherwise.
-    __device__ void store(int octet, const span_store &to, const float *peaks, int group,
-                          OutputLine out, int column) {
-        constexpr int COUNT = 2 * SLICE_TILES;
-        const auto slice_of = [=](int i) {
-            return group * TensorFormat::lanes + 8 * lane_t() + i % 8 + i / 8 * 32;
-        };
-        float results[COUNT];
-#pragma unroll
-        for (int i = 0; i < COUNT; ++i) {
-            const int slice = min(slice_of(i), int(to.out.slices) - 1);
-            const float sum = values[octet / 2][i % 4 + i / 8 * 4][octet % 2 * 2 + i / 4 % 2];
-            results[i] = store_result(&to, slice, out.line, column,
-                                      sum * unscale_for(peaks[slice]) * out.gain);
-        }
-#pragma unroll
-        for (int i = 0; i < COUNT; ++i)
-            if (slice_of(i) < to.out.slices)
-                *span_at(&to.out, slice_of(i), out.line, column) = results[i];
+        for (int tile = 0; tile < SLICE_TILES; ++tile)
+            multiply_add(values[tile], in.near[tile], in.far[tile], weights);
     }
 };
 
-// Adds the lines in `lines` to `sums`. The Tile gives `window(line)`, and `add(sums, in, terms,
-// skipped)` for the step that begins `skipped` elements into a window.
-template <int ahead, class Tile, class Sums>
-__device__ void sweep(const Tile &tile, const Staged &in, int group, LineRange lines,
-                      WindowRing &ring, Sums &sums) {
-    const uint32_t *words = in.words + in.line_start(group, 0) * TensorFormat::lanes;
+// The sums of all a warp's octets, in local memory rather than in registers.
+//
+// Tensor cores round their sums toward zero, which over 70,000 lines would cost the third digit. So
+// they start afresh every few thousand lines, and their runs are added up here. The loop that
+// stores the totals can then index them, and be short enough for the instruction cache.
+template <int octets>
+struct Totals {
+    static constexpr int LONGEST_RUN = 4096;
+
+    __device__ void add(const OctetSums (&run)[octets], bool is_first) {
+        if (is_first) {
+#pragma unroll
+            for (int octet = 0; octet < octets; ++octet)
+                of[octet] = run[octet];
+            return;
+        }
+#pragma unroll
+        for (int octet = 0; octet < octets; ++octet)
+#pragma unroll
+            for (int i = 0; i < 4 * SLICE_TILES; ++i)
+                of[octet].values[i / 4][i % 4] += run[octet].values[i / 4][i % 4];
+    }
+
+    OctetSums of[octets];
+};
+
+// Stores a thread's share of one octet. All reads come before any write: `out` may be the addend,
+// so the compiler would not overlap them otherwise.
+__device__ inline void store_octet(const OctetSums &sums, const span_store &to, const float *peaks,
+                                   int group, OutputLine out, int first_column) {
+    constexpr int COUNT = 4 * SLICE_TILES;
+    const int last_slice = int(to.out.slices) - 1, last_column = int(to.out.columns) - 1;
+    const auto slice_of = [=](int i) {
+        return group * TensorFormat::lanes + 2 * lane_g() + i / 4 * 16 + i / 2 % 2;
+    };
+    const auto column_of = [=](int i) { return first_column + 2 * lane_t() + i % 2; };
+    float results[COUNT];
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i) {
+        const int slice = min(slice_of(i), last_slice); // a branch would make each read wait
+        const float sum = sums.values[i / 4][i % 4] * unscale_for(peaks[slice]) * out.gain;
+        results[i] = store_result(&to, slice, out.line, min(column_of(i), last_column), sum);
+    }
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i)
+        if (slice_of(i) <= last_slice && column_of(i) <= last_column)
+            *span_at(&to.out, slice_of(i), out.line, column_of(i)) = results[i];
+}
+
+// Adds the lines in `lines` to `sums`. The Tile gives each line's `window`, and an `add` for the
+// step that begins `skipped` elements into one.
+template <class Tile>
+__device__ void sweep_run(const Tile &tile, const Staged &in, int group, LineRange lines,
+                          WindowRing &ring, OctetSums (&sums)[Tile::octets]) {
+    constexpr int ahead = Tile::lines_ahead;
+    const auto line_words = [&](int line) {
+        return in.words + in.line_start(group, line) * TensorFormat::unit_words;
+    };
     const int count = lines.end - lines.first;
     const auto plan_windows = [&](int first) {
-        const int i = first + threadIdx.x % WARP;
+        const int i = first + threadIdx.x % WARP, line = lines.first + i;
         // Past the end the window lies on the zeros after line 0, so the loop needs no tail.
-        Window window = {{}, uint32_t(in.elements + 1) / 2, 1};
-        if (i < count)
-            window = tile.window(in, lines.first + i);
+        const Window window =
+            i < count
+                ? tile.window(line, line_words(line), in.elements)
+                : Window{{}, line_words(0) + (in.elements + 1) / 2 * TensorFormat::unit_words, 1};
+
         __syncwarp();
-        ring[i % (2 * WARP)] = window;
+        ring[i & (2 * WARP - 1)] = window;
         __syncwarp();
     };
 
@@ -161,21 +182,39 @@ __device__ void sweep(const Tile &tile, const Staged &in, int group, LineRange l
     InputFragment fragments[ahead];
 #pragma unroll
     for (int k = 0; k < ahead; ++k)
-        fragments[k].load(words, ring[k].unit);
-    for (int i = 0; i < count; i += ahead) {
-        if (i % WARP == 0)
-            plan_windows(i + WARP);
-#pragma unroll
-        for (int k = 0; k < ahead; ++k) {
-            const Window window = ring[(i + k) & (2 * WARP - 1)];
-            const uint32_t next_unit = ring[(i + k + ahead) & (2 * WARP - 1)].unit;
-            tile.add(sums, fragments[k], window.terms, 0);
+        fragments[k].load(ring[k].words);
+    for (int first = 0; first < count; first += WARP) {
+        plan_windows(first + WARP);
+        const int end = min(first + WARP, count);
 #pragma unroll 1
-            for (int step = 1; step < window.steps; ++step) {
-                fragments[k].load(words, window.unit + step * STEP / 2);
-                tile.add(sums, fragments[k], window.terms, step * STEP);
+        for (int i = first; i < end; i += ahead) {
+            const Window *now = &ring[i & (2 * WARP - 1)],
+                         *next = &ring[(i + ahead) & (2 * WARP - 1)];
+#pragma unroll
+            for (int k = 0; k < ahead; ++k) {
+                const float4 terms = now[k].terms;
+                const int steps = now[k].steps;
+                const uint32_t *next_words = next[k].words;
+                tile.add(sums, fragments[k], terms, 0);
+#pragma unroll 1
+                for (int step = 1; step < steps; ++step) {
+                    fragments[k].load(now[k].words + step * (STEP / 2 * TensorFormat::unit_words));
+                    tile.add(sums, fragments[k], now[k].terms, step * STEP);
+                }
+                fragments[k].load(next_words);
             }
-            fragments[k].load(words, next_unit);
         }
     }
+}
+
+template <class Tile>
+__device__ void sweep(const Tile &tile, const Staged &in, int group, LineRange lines,
+                      WindowRing &ring, Totals<Tile::octets> &totals) {
+    int first = lines.first;
+    do {
+        OctetSums sums[Tile::octets] = {};
+        sweep_run(tile, in, group, {first, min(first + totals.LONGEST_RUN, lines.end)}, ring, sums);
+        totals.add(sums, first == lines.first);
+        first += totals.LONGEST_RUN;
+    } while (first < lines.end);
 }

@@ -19,7 +19,8 @@ constexpr int COLUMNS = OUTPUTS * WARP;
 constexpr int PAGE_LINES = 32768;
 
 struct TextureFormat : FloatFormat {
-    static constexpr int lanes = 1, zeros_before = 0, zeros_after = 0, unit_alignment = 32;
+    static constexpr int lanes = 1, unit_words = 1, zeros_before = 0, zeros_after = 0,
+                         unit_alignment = 32;
     // A fetch also touches the next line, with no weight. That must not be another slice's NaN.
     static constexpr int spare_lines = 1;
 };

@@ -3,9 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 static int64_t physical_memory(void) {
     const int64_t pages = sysconf(_SC_PHYS_PAGES), page_size = sysconf(_SC_PAGESIZE);
@@ -15,13 +16,19 @@ static int64_t physical_memory(void) {
 void *host_allocate(int64_t count, int64_t item_size, astra_error *error) {
     const int64_t bytes = size_product(max64(count, 1), item_size);
     /* An overcommitting kernel may grant more than there is, and kill us when we touch it. */
-    const bool possible = bytes < (1 << 20) || bytes <= physical_memory();
-    void *memory = possible ? aligned_alloc(CACHE_LINE, (size_t)round_up(bytes, CACHE_LINE)) : NULL;
+    const bool large = bytes >= 4 * (int64_t)HUGE_PAGE,
+               possible = !large || bytes <= physical_memory();
+    const int64_t alignment = large ? HUGE_PAGE : CACHE_LINE;
+    void *memory =
+        possible ? aligned_alloc((size_t)alignment, (size_t)round_up(bytes, alignment)) : NULL;
     if (!memory) {
         error_set(error, ASTRA_OUT_OF_MEMORY, "cannot allocate %.3g GiB of host memory",
                   gibibytes(bytes));
         return NULL;
     }
+    /* Kernels stride across slices, and so across small pages. It is only advice, and may fail. */
+    if (large)
+        (void)madvise(memory, (size_t)bytes, MADV_HUGEPAGE);
     return memset(memory, 0, (size_t)bytes);
 }
 

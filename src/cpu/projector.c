@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TILE_FLOATS = TILE_ROWS * TILE_COLUMNS * MAX_LANES, STAGE_BLOCK = 16 };
+enum { TILE_FLOATS = TILE_ROWS * TILE_COLUMNS * MAX_LANES, STRETCH = 256, PREFETCH_LANES = 8 };
 
 typedef struct cpu_projector {
     projector base;
@@ -25,7 +25,7 @@ typedef struct pass {
     span in;
     const view_map *maps;
     int rows;
-    bool forward;
+    bool forward, transposed;
 } pass;
 
 /* The narrowest group that holds `slices`, or the widest there is. */
@@ -36,31 +36,38 @@ static int lanes_for(const cpu_projector *self, int64_t slices) {
     return lanes;
 }
 
-/* Blocks are square so that a transposed source is read by whole cache lines too. */
-static void stage_block(const staged *to, const span *from, int64_t first_slice,
-                        const float *line_gain, int first_line, int first_element) {
-    const int slices = (int)min64(to->lanes, from->slices - first_slice);
-    const int end_line = (int)min64(first_line + STAGE_BLOCK, to->lines);
-    const int count = (int)min64(STAGE_BLOCK, to->elements - first_element);
-    for (int lane = 0; lane < to->lanes; ++lane)
-        for (int line = first_line; line < end_line; ++line) {
-            const float gain = line_gain ? line_gain[line] : 1;
-            float *out = staged_at(to, line, first_element) + lane;
-            for (int64_t e = 0; e < count; ++e)
-                out[e * to->lanes] = lane < slices ? gain * *span_at(from, first_slice + lane, line,
-                                                                     first_element + e)
-                                                   : 0;
+/* Stages a stretch of one of the source's own lines, which is a column of `to` where the planes are
+ * columns. It turns through a buffer, so that both memories are touched in runs. */
+static void stage_stretch(const staged *to, const pass *job, float gain, int64_t first_slice,
+                          int line, int first) {
+    const int count = (int)min64(STRETCH, job->in.columns - first);
+    float *out = job->transposed ? staged_at(to, first, line) : staged_at(to, line, first);
+    const ptrdiff_t step = staged_at(to, job->transposed, !job->transposed) - staged_at(to, 0, 0);
+    for (int first_lane = 0; first_lane < to->lanes; first_lane += MIN_LANES) {
+        float buffer[MIN_LANES][STRETCH];
+        for (int lane = 0; lane < MIN_LANES; ++lane) {
+            const int64_t slice = first_slice + first_lane + lane;
+            if (slice < job->in.slices)
+                memcpy(buffer[lane], span_at(&job->in, slice, line, first),
+                       sizeof(float) * (size_t)count);
+            else
+                memset(buffer[lane], 0, sizeof buffer[lane]);
         }
+        for (int i = 0; i < count; ++i)
+            for (int lane = 0; lane < MIN_LANES; ++lane)
+                out[i * step + first_lane + lane] = gain * buffer[lane][i];
+    }
 }
 
 static staged stage(const cpu_projector *self, const pass *job, int64_t first_slice) {
+    const span as_staged = job->transposed ? span_transposed(job->in) : job->in;
     const staged to = {self->staging, lanes_for(self, job->in.slices - first_slice),
-                       (int)job->in.lines, (int)job->in.columns};
-    const float *line_gain = job->forward ? NULL : self->plan->gain;
-#pragma omp parallel for collapse(2) num_threads(self->threads)
-    for (int line = 0; line < to.lines; line += STAGE_BLOCK)
-        for (int element = 0; element < to.elements; element += STAGE_BLOCK)
-            stage_block(&to, &job->in, first_slice, line_gain, line, element);
+                       (int)as_staged.lines, (int)as_staged.columns};
+#pragma omp parallel for num_threads(self->threads)
+    for (int line = 0; line < (int)job->in.lines; ++line)
+        for (int first = 0; first < job->in.columns; first += STRETCH)
+            stage_stretch(&to, job, job->forward ? 1 : self->plan->gain[line], first_slice, line,
+                          first);
 
     const size_t ghost_bytes = sizeof(float) * GHOSTS * (size_t)to.lanes;
     for (int line = 0; line < to.lines; ++line) {
@@ -78,12 +85,19 @@ static void store_tile(const stack_plan *plan, const tile *outputs, const float 
         const int row = outputs->first_row + r;
         const int line = outputs->forward ? outputs->maps[row].view : row;
         const float gain = plan->top_gain * (outputs->forward ? plan->gain[line] : 1);
-        for (int64_t lane = 0; lane < slices; ++lane)
+        for (int64_t lane = 0; lane < slices; ++lane) {
+            /* Each slice's part is a cache line far from the last, which no hardware foresees. */
+            const int64_t slice = first_slice + lane,
+                          soon = first_slice + min64(lane + PREFETCH_LANES, slices - 1);
+            __builtin_prefetch(span_at(&store->out, soon, line, outputs->first_column), 1);
+            if (store->addend.data)
+                __builtin_prefetch(span_at(&store->addend, soon, line, outputs->first_column));
             for (int64_t c = 0; c < columns; ++c) {
-                const int64_t slice = first_slice + lane, column = outputs->first_column + c;
+                const int64_t column = outputs->first_column + c;
                 *span_at(&store->out, slice, line, column) =
                     store_result(store, slice, line, column, gain * sums[c * lanes + lane]);
             }
+        }
     }
 }
 
@@ -140,8 +154,8 @@ static astra_status project_forward(projector *base, span volume, const span_sto
     const int *start = self->plan->forward_start;
     pass jobs[PLANE_KINDS];
     for (int kind = 0; kind < PLANE_KINDS; ++kind)
-        jobs[kind] = (pass){kind == PLANES_ARE_ROWS ? volume : span_transposed(volume),
-                            self->plan->forward + start[kind], start[kind + 1] - start[kind], true};
+        jobs[kind] = (pass){volume, self->plan->forward + start[kind],
+                            start[kind + 1] - start[kind], true, kind == PLANES_ARE_COLUMNS};
     return run_passes(self, jobs, PLANE_KINDS, store, progress, error);
 }
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -64,6 +65,12 @@ astra_status draft_begin(draft *file, const char *path, draft_terms terms, astra
     REQUIRE(base_name(path)[0], error, "cannot write \"%s\": give the name of a file", path);
     TRY(check_existing(path, terms, error));
     TRY(create_temporary(file, error));
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)terms.bytes > limit.rlim_cur)
+        return FAIL(
+            error, ASTRA_IO_FAILED,
+            "cannot write %s: %.3g GiB is too large for the limit on file size; see ulimit -f",
+            path, gibibytes(terms.bytes));
     /* Some network file systems report no size at all. Their writes still fail when they must. */
     struct statvfs disk;
     if (statvfs(file->temporary, &disk) != 0 || disk.f_blocks == 0)

@@ -2,7 +2,10 @@
 
 #include "base/lock.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static herr_t keep_deepest(unsigned depth, const H5E_error2_t *entry, void *data) {
     h5_guard *guard = data;
@@ -41,6 +44,10 @@ static hid_t open_or_create(const char *path, bool create) {
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
     ready = ready && H5Pset_file_locking(access, false, true) >= 0;
 #endif
+    /* h5_abandon needs the plain POSIX driver. Unbuffered, a data set fails in its write, which
+     * HDF5 survives, and not in its close. */
+    ready = ready &&
+            (!create || (H5Pset_fapl_sec2(access) >= 0 && H5Pset_sieve_buf_size(access, 0) >= 0));
     hid_t file = H5I_INVALID_HID;
     if (ready)
         file = create ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access)
@@ -60,6 +67,21 @@ hid_t h5_create(const char *path) {
 void h5_close(hid_t id) {
     if (id > 0)
         (void)H5Idec_ref(id);
+}
+
+/* A close that fails leaves HDF5 with a half-freed file, on which it crashes when the program
+ * exits. So the last writes go to a file in memory, which cannot be full. */
+void h5_abandon(hid_t file) {
+    if (file <= 0)
+        return;
+    void *descriptor = NULL;
+    const int sink = memfd_create("abandoned", MFD_CLOEXEC);
+    if (sink >= 0) {
+        if (H5Fget_vfd_handle(file, H5P_DEFAULT, &descriptor) >= 0)
+            (void)dup3(sink, *(int *)descriptor, O_CLOEXEC);
+        (void)close(sink);
+    }
+    h5_close(file);
 }
 
 bool h5_has_link(hid_t file, const char *path) {
@@ -86,10 +108,12 @@ void h5_read_text(hid_t object, const char *name, char *text, size_t size) {
     if (H5Aexists(object, name) <= 0)
         return;
     const hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
-    const hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    const hid_t stored = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    const hid_t type = H5Tcopy(stored); /* the stored type is read-only */
     if (H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1)
         read_text_value(attribute, type, text, size);
     h5_close(space);
     h5_close(type);
+    h5_close(stored);
     h5_close(attribute);
 }

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { METADATA_BYTES = 128 << 10 };
+
 struct writer {
     draft draft;
     hid_t file, with_groups, text_type;
@@ -153,7 +155,10 @@ astra_status writer_create(const char *path, const file_format *format, int64_t 
                            bool overwrite, writer **made, astra_error *error) {
     ALLOCATE(*made, 1, error);
     writer *file = *made;
-    TRY(draft_begin(&file->draft, path, (draft_terms){bytes, overwrite, format->is_ours}, error));
+    TRY(draft_begin(
+        &file->draft, path,
+        (draft_terms){min64(bytes, INT64_MAX / 2) + METADATA_BYTES, overwrite, format->is_ours},
+        error));
     h5_enter(&file->guard);
     file->file = checked(file, h5_create(file->draft.temporary));
     file->with_groups = checked(file, H5Pcreate(H5P_LINK_CREATE));
@@ -179,6 +184,10 @@ astra_status writer_status(const writer *file, astra_error *error) {
 
 astra_status writer_publish(writer *file, astra_error *error) {
     if (begin(file)) {
+        checked(file, H5Fflush(file->file, H5F_SCOPE_LOCAL));
+        end(file, H5I_INVALID_HID);
+    }
+    if (begin(file)) {
         end(file, file->file);
         file->file = H5I_INVALID_HID;
     }
@@ -192,7 +201,7 @@ void writer_destroy(writer *file) {
     h5_enter(&file->guard);
     h5_close(file->text_type);
     h5_close(file->with_groups);
-    h5_close(file->file);
+    h5_abandon(file->file);
     h5_leave(&file->guard);
     draft_discard(&file->draft);
     free(file);

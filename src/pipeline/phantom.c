@@ -60,12 +60,19 @@ void phantom_project(astra_phantom phantom, double z, double angle, sampling alo
 
 void phantom_sample(astra_phantom phantom, double z, double y, sampling along, double *values) {
     for (const ellipsoid *e = PHANTOMS[phantom]; e->attenuation != 0; ++e) {
-        const double c = cos(e->turn * DEGREE), s = sin(e->turn * DEGREE), cut = cut_at(e, z);
+        /* The chord is where a dx^2 + 2 b dx + c < 0. */
+        const double cosine = cos(e->turn * DEGREE), sine = sin(e->turn * DEGREE), dy = y - e->y;
+        const double u = 1 / pow(e->radius_x, 2), v = 1 / pow(e->radius_y, 2);
+        const double a = u * cosine * cosine + v * sine * sine, b = (u - v) * cosine * sine * dy;
+        const double c = (u * sine * sine + v * cosine * cosine) * dy * dy - cut_at(e, z);
+        if (b * b <= a * c)
+            continue;
+        const double middle = (e->x - b / a - along.start) / along.step;
+        const double half = sqrt(b * b - a * c) / a / along.step;
         for (int64_t i = 0; i < along.count; ++i) {
-            const double dx = along.start + (double)i * along.step - e->x, dy = y - e->y;
-            const double u = (dx * c + dy * s) / e->radius_x, v = (dy * c - dx * s) / e->radius_y;
-            if (u * u + v * v < cut)
-                values[i] += e->attenuation;
+            const double covered =
+                fmin(middle + half, (double)i + 0.5) - fmax(middle - half, (double)i - 0.5);
+            values[i] += e->attenuation * fmax(covered, 0);
         }
     }
 }

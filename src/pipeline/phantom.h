@@ -14,7 +14,7 @@ typedef struct sampling {
 /* Line integrals, along the detector. */
 void phantom_project(astra_phantom phantom, double z, double angle, sampling along, double *values);
 
-/* Attenuation, along x. */
+/* Attenuation along x, averaged over each step. */
 void phantom_sample(astra_phantom phantom, double z, double y, sampling along, double *values);
 
 #endif

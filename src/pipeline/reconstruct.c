@@ -126,7 +126,9 @@ static astra_status begin_outputs(job *run, const char *output, astra_error *err
         TRY(preview_begin(&run->preview, preview, error));
     }
     const int64_t *shape = run->report.shape;
-    const int64_t bytes = size_product(shape[1] * shape[2] * (int64_t)sizeof(float), shape[0]);
+    const int64_t doubles = shape[0] + shape[1] + shape[2] + run->settings->iterations;
+    const int64_t bytes =
+        size_product(4 * shape[1] * shape[2] + ceil_div(8 * doubles, shape[0]), shape[0]);
     TRY(writer_create(output, &VOLUME_FORMAT, bytes, run->settings->overwrite, &run->output,
                       error));
     return volume_file_lay_out(run->output, &run->report, error);

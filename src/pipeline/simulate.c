@@ -9,7 +9,7 @@
 
 #define TRUTH_PATH "/simulation/volume"
 
-enum { DARK_COUNTS = 100, BEAM_COUNTS = 60000 };
+enum { DARK_COUNTS = 100, BEAM_COUNTS = 60000, LINES_PER_VOXEL = 4 };
 
 astra_simulation astra_simulation_defaults(void) {
     return (astra_simulation){
@@ -99,10 +99,13 @@ static astra_status write_truth(const simulator *self, const astra_progress *pro
     label_text(self->file, TRUTH_PATH, "units", "1/mm");
     for (int64_t z = 0; z < s->rows; ++z) {
         for (int64_t y = 0; y < n; ++y) {
-            phantom_sample(s->phantom, across((double)z, s->rows), across((double)y, n),
-                           (sampling){across(0, n), 2 / (double)n, n}, cleared_line(self));
+            double *sums = cleared_line(self);
+            for (int k = 0; k < LINES_PER_VOXEL; ++k)
+                phantom_sample(s->phantom, across((double)z, s->rows),
+                               across((double)(y * LINES_PER_VOXEL + k), n * LINES_PER_VOXEL),
+                               (sampling){across(0, n), 2 / (double)n, n}, sums);
             for (int64_t x = 0; x < n; ++x)
-                self->image[y * n + x] = (float)(self->line[x] / half_width);
+                self->image[y * n + x] = (float)(sums[x] / LINES_PER_VOXEL / half_width);
         }
         write_slices(self->file, TRUTH_PATH, z, 1, self->image);
         TRY(writer_status(self->file, error));

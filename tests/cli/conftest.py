@@ -1,0 +1,65 @@
+"""Runs the built programs, in ASTRA_C_BIN, on files that h5py writes and reads."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BIN = Path(os.environ.get("ASTRA_C_BIN", Path(__file__).parents[2] / "build" / "bin")).resolve()
+
+
+class Program:
+    def command(self, name, *words):
+        first = [BIN / name] if name == "reconstruct" else [BIN / "astra-c", name]
+        return [str(word) for word in (*first, *words)]
+
+    def run(self, *words, **options):
+        return subprocess.run(
+            self.command(*words), capture_output=True, text=True, check=False, **options
+        )
+
+    def json(self, *words):
+        done = self.run(*words, "--json")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def refuses(self, *words, naming, status=2, **options):
+        """The command fails with a message, and leaves the folder as it was."""
+        before = {path: path.stat().st_mtime_ns for path in Path().iterdir()}
+        done = self.run(*words, **options)
+        assert (done.returncode, done.stdout) == (status, ""), done.stderr
+        assert all(part in done.stderr for part in naming), done.stderr
+        assert "HDF5-DIAG" not in done.stderr
+        assert {path: path.stat().st_mtime_ns for path in Path().iterdir()} == before
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Program()
+
+
+@pytest.fixture(scope="session")
+def why_no_card(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probe")
+    Program().run("simulate", "-o", folder / "scan.h5", "--columns", 8, "--views", 8)
+    done = Program().run("reconstruct", folder / "scan.h5", "-o", folder / "o.h5", "--device=cuda")
+    return (
+        done.stderr.strip() if "no usable CUDA" in done.stderr or "no CUDA" in done.stderr else ""
+    )
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, why_no_card):
+    if request.param == "cuda" and why_no_card and "ASTRA_C_REQUIRE_GPU" not in os.environ:
+        pytest.skip(why_no_card.splitlines()[-1])
+    return request.param
+
+
+@pytest.fixture
+def real_scans():
+    if not os.environ.get("ASTRA_C_TEST_DATA"):
+        pytest.skip("set ASTRA_C_TEST_DATA to the folder of real scans (docs/testing.md)")
+    return Path(os.environ["ASTRA_C_TEST_DATA"])

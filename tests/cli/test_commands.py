@@ -1,0 +1,160 @@
+"""Usage, what a run does to the files around it, and the smaller commands."""
+
+import os
+import pty
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from scans import disc_mean, read_volume, relative_error, write_scan
+
+RUN = ("reconstruct", "scan.h5", "-o", "out.h5")
+
+
+@pytest.mark.parametrize(
+    ("flags", "naming"),
+    [
+        (["--algorithm", "art"], ['"art"', "fbp|sirt|cgls"]),
+        (["--algo", "sirt"], ["no option --algo"]),
+        (["--no-center"], ["no option --no-center"]),
+        (["--center"], ["--center needs a value"]),
+        (["--center", "nan"], ['--center cannot be "nan"']),
+        (["--center", "63,5"], ['--center cannot be "63,5"']),
+        (["--center", "500"], ["off the detector", "0 to 127"]),
+        (["--iterations", "0"], ["--iterations", "whole number"]),
+        (["--iterations", "99999999999999999999"], ["--iterations"]),
+        (["--slices", "1"], ["--slices", "A:B"]),
+        (["--slices", "1:1"], ["--slices", "A:B"]),
+        (["--slices", "0:3"], ["--slices", "2 rows"]),
+        (["--pixel-size", "3in"], ["--pixel-size", "um"]),
+        (["--pixel-size", "-1"], ["--pixel-size", "above 0"]),
+        (["--voxel-size", "1e-7"], ["--voxel-size", "limit"]),
+        (["--min", "2", "--max", "1"], ["--min (2)", "--max (1)"]),
+        (["--relaxation", "2"], ["--relaxation"]),
+        (["--angle-start", "5"], ["--angle-step"]),
+        (["--device", "cuda:x"], ["cuda:N"]),
+        (["--preview", "out.h5"], ["both out.h5"]),
+        (["--preview", "absent/p.png"], ["absent/p.png", "folder does not exist"]),
+        (["-o", "out.tif"], ["HDF5"]),
+        (["other.h5"], ['"other.h5"']),
+    ],
+)
+def test_bad_usage_is_refused(program, flags, naming):
+    write_scan()
+    program.refuses(*RUN, *flags, naming=naming)
+
+
+def test_help_and_missing_words(program):
+    program.refuses("reconstruct", "scan.h5", naming=["-o is missing"])
+    program.refuses("info", naming=["the scan is missing"])
+    program.refuses("rebuild", naming=['no command "rebuild"'])
+    for command in ("reconstruct", "info", "simulate", "bench"):
+        assert command in program.run("--help").stdout
+        assert "--json" in program.run(command, "--help").stdout
+
+
+def test_the_manual_lists_every_flag(program):
+    manual = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
+    for command in ("reconstruct", "simulate", "bench"):
+        flags = re.findall(r"^  (--[a-z-]+)", program.run(command, "--help").stdout, re.M)
+        assert flags
+        assert [flag for flag in flags if not re.search(f"{flag}[ `]", manual)] == []
+
+
+def test_no_file_is_lost(program):
+    write_scan()
+    program.json(*RUN, "--preview=p.png")
+    program.refuses(*RUN, naming=["out.h5 exists", "--overwrite"])
+    assert program.json(*RUN, "--overwrite", "--preview=p.png", "--slices=:1")["shape"][0] == 1
+    program.refuses(*RUN, "--overwrite", "--angle-step=0", naming=["one angle"])
+
+    write_scan("other.h5")
+    Path("photo.png").write_bytes(b"\x89PNG of something else")
+    program.refuses(*RUN, "--overwrite", "-o", "./scan.h5", naming=["the scan itself"])
+    program.refuses(*RUN, "--overwrite", "-o", "other.h5", naming=["even --overwrite"])
+    program.refuses(*RUN, "--overwrite", "--preview=photo.png", naming=["photo.png"])
+    program.refuses("simulate", "-o", "out.h5", "--overwrite", naming=["even --overwrite"])
+
+
+def test_a_limit_on_file_size_is_met_before_the_work(program):
+    write_scan()
+    program.refuses(
+        *RUN,
+        naming=["cannot write out.h5", "ulimit -f"],
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (140000, 140000)),
+    )
+
+
+def test_a_disk_that_fills_at_any_write_leaves_nothing(program):
+    write_scan()
+    shim = Path(program.command("info")[0]).parents[1] / "lib" / "libfull_disk.so"
+    environment = os.environ | {"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    for writes in range(1000):
+        done = program.run(*RUN, "--device=cpu", env=environment | {"WRITES_LEFT": str(writes)})
+        if done.returncode == 0:
+            break
+        assert done.returncode == 1, done.stderr
+        assert "cannot write out.h5: No space left on device\n" in done.stderr
+        # If the very first write fails, HDF5 leaks, and says so itself when the program exits.
+        assert writes == 0 or "HDF5" not in done.stderr
+        assert [path.name for path in Path().iterdir()] == ["scan.h5"]
+    assert writes > 5
+    assert disc_mean(read_volume()) == pytest.approx(0.02, rel=0.01)
+
+
+def test_what_cannot_fit_or_run_fails_at_once(program):
+    write_scan()
+    program.refuses(*RUN, "--volume-size=9000000,9000000", naming=["GiB"], status=1)
+    program.refuses(*RUN, "--device=cuda:99", naming=["CUDA"], status=1)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_terminal_shows_time_left_and_a_signal_stops_the_run(program, device, stop):
+    write_scan()
+    ours, theirs = pty.openpty()
+    flags = ["--algorithm=sirt", "--iterations=5000000", "--device", device, "--preview=p.png"]
+    with subprocess.Popen(
+        program.command(*RUN, *flags),
+        stderr=theirs,
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),
+    ) as run:
+        os.close(theirs)
+        shown = b""
+        while not re.search(rb"\r\[[#.]+\] +\d+% +\d+:\d\d:\d\d left", shown):
+            shown += os.read(ours, 1000)
+        run.send_signal(stop)
+        assert run.wait() == 128 + stop
+    os.close(ours)
+    assert [path.name for path in Path().iterdir()] == ["scan.h5"]
+
+
+@pytest.mark.parametrize("phantom", ["pebble", "disc", "markers"])
+def test_a_simulated_scan_gives_back_its_truth(program, phantom):
+    flags = ["--phantom", phantom, "--columns=256", "--rows=5", "--views=360", "--center=130.3"]
+    assert program.json("simulate", "-o", "scan.h5", *flags)["shape"] == [360, 5, 256]
+    result = program.json(*RUN)
+    assert result["center"] == pytest.approx(130.3, abs=0.25)
+    assert (result["voxel_size"], result["warnings"]) == ([0.01] * 3, [])
+    with h5py.File("scan.h5") as file:
+        truth = file["simulation/volume"][:]
+    volume = read_volume()
+    assert relative_error(volume, truth) < 0.15
+    assert np.median(volume[truth > 0] / truth[truth > 0]) == pytest.approx(1, abs=0.01)
+    if phantom == "disc":
+        assert disc_mean(volume, 80) == pytest.approx(1, rel=0.01)
+
+
+def test_bench_reports_rates_that_follow_from_its_times(program):
+    report = program.json("bench", "--case=arrays", "--device=cpu", "--repeats=1")
+    rows = {row["operation"]: row for row in report["results"]}
+    gigabytes = 64 * 1024 * 1024 * 4 / 1e9
+    for operation, passes in [("copy", 2), ("add product", 4), ("sum", 1)]:
+        assert rows[operation]["rate"] * rows[operation]["seconds"] == pytest.approx(
+            passes * gigabytes
+        )
