@@ -1,5 +1,7 @@
 #include "card.cuh"
 
+#include <dlfcn.h>
+
 astra_status cuda_failure(cudaError_t result, const char *call, astra_error *error) {
     (void)cudaGetLastError(); // or the next launch would report this failure as its own
     const astra_status status =
@@ -28,7 +30,7 @@ namespace {
 
 void card_close(device *self) {
     Card *card = &Card::of(self);
-    const CardScope scope(card->index);
+    const CardScope scope = card->make_current();
     if (card->owns_stream)
         (void)cudaStreamDestroy(card->stream);
     delete card;
@@ -54,7 +56,7 @@ astra_status allocate(device *self, int64_t bytes, void **memory, astra_error *e
 }
 
 void release(device *self, void *memory) {
-    const CardScope scope(Card::of(self).index);
+    const CardScope scope = Card::of(self).make_current();
     (void)cudaFree(memory);
 }
 
@@ -102,6 +104,20 @@ const backend CUDA_BACKEND = {
 // Never launched. Its attributes tell which of the build's architectures the card has loaded.
 __global__ void probe() {}
 
+// The runtime has loaded the driver, and keeps it loaded.
+astra_status find_context_calls(ContextCalls &calls, astra_error *error) {
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    if (driver) {
+        calls.get = reinterpret_cast<decltype(calls.get)>(dlsym(driver, "cuCtxGetCurrent"));
+        calls.set = reinterpret_cast<decltype(calls.set)>(dlsym(driver, "cuCtxSetCurrent"));
+        (void)dlclose(driver);
+    }
+    return calls.get && calls.set
+               ? ASTRA_OK
+               : FAIL(error, ASTRA_NO_DEVICE,
+                      "no usable CUDA card: libcuda.so.1 lacks its context calls");
+}
+
 astra_status start(Card &card, astra_error *error) {
     USE_CARD(card);
     cudaDeviceProp properties;
@@ -144,11 +160,14 @@ astra_status cuda_open(int index, void *stream, device **made, astra_error *erro
     if (index < 0 || index >= cards)
         return FAIL(error, ASTRA_NO_DEVICE, "there is no CUDA card %d; they are numbered 0 to %d",
                     index, cards - 1);
+    ContextCalls calls = {};
+    TRY(find_context_calls(calls, error));
     Card *card = nullptr;
     TRY(create_object<Card>(&card, error));
     card->backend = &CUDA_BACKEND;
     card->kind = ASTRA_DEVICE_CUDA;
     card->index = index;
+    card->context_calls = calls;
     card->stream = static_cast<cudaStream_t>(stream);
     const astra_status status = start(*card, error);
     if (status == ASTRA_OK)

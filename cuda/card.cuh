@@ -18,31 +18,37 @@ astra_status cuda_failure(cudaError_t result, const char *call, astra_error *err
             return cuda_failure(result, #call, error);                                             \
     } while (0)
 
-// Makes a card current until the end of the scope, then gives the caller's back. Destructors have
-// nobody to report to; a fault that they meet is sticky, and the next checked call names it.
+// The driver's own calls for a thread's current context. They return 0 on success.
+struct ContextCalls {
+    int (*get)(void **context);
+    int (*set)(void *context);
+};
+
+// Makes a card current until the end of the scope, then gives back the caller's context, or its
+// lack of one. Setting the caller's device again would start card 0 for a thread that never used
+// it.
+//
+// Destructors have nobody to report to; a fault that they meet is sticky, and the next checked call
+// names it.
 class CardScope {
 public:
-    explicit CardScope(int index) {
-        result = cudaGetDevice(&callers);
-        switched = result == cudaSuccess && callers != index;
-        if (switched)
-            result = cudaSetDevice(index);
+    CardScope(int index, ContextCalls calls) : restore(calls.set) {
+        result = calls.get(&callers) == 0 ? cudaSetDevice(index) : cudaErrorInitializationError;
     }
     ~CardScope() {
-        if (switched)
-            (void)cudaSetDevice(callers);
+        (void)restore(callers);
     }
     CardScope(const CardScope &) = delete;
 
     cudaError_t result;
 
 private:
-    int callers = 0;
-    bool switched;
+    int (*restore)(void *context);
+    void *callers = nullptr;
 };
 
 #define USE_CARD(card)                                                                             \
-    const CardScope scope((card).index);                                                           \
+    const CardScope scope = (card).make_current();                                                 \
     CUDA_TRY(scope.result)
 
 // Zeroed memory on the current card.
@@ -89,6 +95,7 @@ private:
 
 struct Card : device {
     int index;
+    ContextCalls context_calls;
     cudaStream_t stream;
     bool owns_stream;
     int code_capability; // of the code that runs on this card, as 10 * major + minor
@@ -96,6 +103,10 @@ struct Card : device {
 
     static Card &of(device *base) {
         return *static_cast<Card *>(base);
+    }
+
+    CardScope make_current() const {
+        return {index, context_calls};
     }
 
     // Grids are one-dimensional, since y and z stop at 65535 blocks.

@@ -59,7 +59,8 @@ struct CudaFilter : row_filter {
     BatchFft fft;
 };
 
-astra_status filter_apply(row_filter *base, span in, span out, astra_error *error) {
+astra_status filter_apply(row_filter *base, span in, span out, const astra_progress *,
+                          astra_error *error) {
     const CudaFilter &self = *static_cast<CudaFilter *>(base);
     const Card &card = *self.card;
     USE_CARD(card);
@@ -79,7 +80,7 @@ astra_status filter_apply(row_filter *base, span in, span out, astra_error *erro
 
 void filter_destroy(row_filter *base) {
     CudaFilter *self = static_cast<CudaFilter *>(base);
-    const CardScope scope(self->card->index);
+    const CardScope scope = self->card->make_current();
     delete self;
 }
 

@@ -6,8 +6,9 @@ add_library(astra_c SHARED
   geometry/angles.c geometry/geometry.c geometry/stack_plan.c
   io/draft.c io/h5.c io/preview.c io/scan_file.c io/volume_file.c io/writer.c
   pipeline/engine.c pipeline/inspect.c pipeline/option.c pipeline/phantom.c pipeline/reconstruct.c
-  pipeline/scan.c pipeline/scan_angles.c pipeline/settings.c pipeline/simulate.c
-  prep/center.c prep/correct.c
+  pipeline/scan.c pipeline/scan_angles.c pipeline/scan_survey.c pipeline/settings.c
+  pipeline/simulate.c
+  prep/center.c prep/correct.c prep/mirror.c
   recon/cgls.c recon/fbp.c recon/ramp.c recon/sirt.c recon/solver.c)
 add_library(astra_c::astra_c ALIAS astra_c)
 target_include_directories(astra_c PUBLIC ../include PRIVATE .)

@@ -23,7 +23,10 @@ START_TEST(an_off_centre_axis_is_found) {
         {30, 128, 180, 0, 70.25, 0},
         {180, 128, 180, 0, 70.25, 0.08},
         {400, 400, 180, 0, 90.4, 0},
-        {180, 64, 180, 0, 30.3, 0}, /* narrower than the sample */
+        {180, 64, 180, 0, 30.3, 0},  /* narrower than the sample */
+        {180, 128, 180, 0, 22.6, 0}, /* the sample runs off one side */
+        {360, 128, 360, 0, 112.3, 0},
+        {180, 128, 180, 0, 70.25, 0.5},
         {120, 128, 120, 0, 70.25, 0, ASTRA_CENTER_CENTROID},
         {5, 128, 180, 0, 70.25, 0, ASTRA_CENTER_CENTROID},
     };
@@ -41,6 +44,35 @@ START_TEST(an_off_centre_axis_is_found) {
         ck_assert_msg(fabs(found.column - beam.center) < 0.25 && found.method == SCANS[i].method,
                       "scan %d: %g by method %d", i, found.column, (int)found.method);
     }
+}
+END_TEST
+
+START_TEST(a_faulty_column_is_not_the_axis) {
+    const astra_parallel_beam beam = {180, even_angles(180, 180), 1, 128, 1, 66.3};
+    float *sinogram = disc_sinogram(beam, SAMPLE, COUNT_OF(SAMPLE));
+    for (int view = 0; view < 180; ++view)
+        sinogram[view * 128 + 40] = 5;
+    ck_assert_double_eq_tol(center_of(beam, sinogram).column, 66.3, 0.25);
+}
+END_TEST
+
+/* The overlap holds only the smooth top of the disc, and the rim outside it is far stronger. */
+START_TEST(a_featureless_overlap_is_right_or_not_trusted) {
+    for (int column = 6; column < 30; column += 2) {
+        const astra_parallel_beam beam = {180, even_angles(180, 360), 1, 64, 1, column + 0.3};
+        const astra_center found = center_of(beam, disc_sinogram(beam, &(disc){0, 0, 40, 0.02}, 1));
+        ck_assert_msg(found.method != ASTRA_CENTER_MIRROR ||
+                          fabs(found.column - beam.center) < 0.25,
+                      "%g for %g", found.column, beam.center);
+    }
+}
+END_TEST
+
+START_TEST(noise_alone_is_not_trusted) {
+    const astra_parallel_beam beam = {180, even_angles(180, 180), 8, 256};
+    for (int trial = 0; trial < 10; ++trial)
+        ck_assert_int_ne(center_of(beam, noise(beam.rows * beam.views * beam.columns)).method,
+                         ASTRA_CENTER_MIRROR);
 }
 END_TEST
 
@@ -62,6 +94,9 @@ END_TEST
 void add_center_tests(Suite *suite) {
     TCase *tests = add_case(suite, "center");
     tcase_add_test(tests, an_off_centre_axis_is_found);
+    tcase_add_test(tests, a_faulty_column_is_not_the_axis);
+    tcase_add_test(tests, a_featureless_overlap_is_right_or_not_trusted);
+    tcase_add_test(tests, noise_alone_is_not_trusted);
     tcase_add_loop_test(tests, a_centred_disc_gives_the_very_middle, 128, 130);
     tcase_add_loop_test(tests, with_nothing_to_see_the_middle_is_assumed, 0, 4);
 }

@@ -23,6 +23,7 @@ static const problem PROBLEMS[] = {
     { 33,  40,  96,  180, EVEN,     1,     47.5,  { 32,  32, 3,    3}},
     {  2,  50, 400,  180, RANDOM,   1,    201.3,  { 19,  21, 17.3, 17.3}},
     {  2,  70,  12,  180, RANDOM,   1,      5.2,  {120, 110, 0.11, 0.11}},
+    {  2, 900,   6,  180, RANDOM,   1,      2.03, { 90,  70, 0.004, 0.004}},
     {  2,  55,  80,  360, RANDOM,   0.009, 44.4,  { 50,  37, 0.0078, 0.02, 0.07, -0.04}},
     {  2,  31,  70,  180, EVEN,     6.5e-9, 33,   { 61,  61, 6.5e-9, 6.5e-9}},
     {  2,  64,  20,  180, EVEN,     1,    -15.5,  {100, 100, 1,    1}},
@@ -182,9 +183,25 @@ START_TEST(a_slice_depends_on_no_other) {
     int64_t wrong = 0;
     for (int64_t i = 0; i < out * p.slices; ++i) {
         const float truth = alone[i % out] * scales[i / out % COUNT_OF(scales)];
-        wrong += !isnan(truth) && together[i] != truth;
+        wrong += isnan(truth) ? alone[i % out] != 0 && !isnan(together[i]) : together[i] != truth;
     }
     ck_assert_int_eq(wrong, 0);
+}
+END_TEST
+
+START_TEST(one_nan_makes_no_other_value_wrong) {
+    const problem *p = &PROBLEMS[0];
+    astra_operator *op = operator_of(beam_of(p), &p->grid);
+    float *x = noise(voxels_of(p));
+    const float *clean = forward_of(op, x);
+    x[1000] = _i ? NAN : INFINITY;
+    const float *spoilt = forward_of(op, x);
+    int64_t wrong = 0, lost = 0;
+    for (int64_t i = 0; i < rays_of(p); ++i) {
+        lost += !isfinite(spoilt[i]);
+        wrong += isfinite(spoilt[i]) && spoilt[i] != clean[i];
+    }
+    ck_assert_msg(wrong == 0 && lost >= p->views, "%ld wrong, %ld lost", (long)wrong, (long)lost);
 }
 END_TEST
 
@@ -234,6 +251,7 @@ void add_projector_tests(Suite *suite) {
     tcase_add_test(tests, a_gaussian_projects_to_its_formula);
     tcase_add_loop_test(tests, the_store_is_fused_and_stays_in_bounds, 0, 4);
     tcase_add_loop_test(tests, a_slice_depends_on_no_other, 0, 2);
+    tcase_add_loop_test(tests, one_nan_makes_no_other_value_wrong, 0, 2);
     tcase_add_test(tests, rounding_changes_nothing_that_the_kernel_reads);
     tcase_add_test(tests, a_very_wide_detector_is_right_or_declined);
 }

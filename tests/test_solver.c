@@ -77,7 +77,7 @@ END_TEST
 static float *mask_of(int64_t count) {
     float *mask = noise(count);
     for (int64_t i = 0; i < count; ++i)
-        mask[i] = mask[i] > -0.7;
+        mask[i] = mask[i] > -0.7 ? 1 : 0;
     return mask;
 }
 

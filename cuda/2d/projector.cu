@@ -58,7 +58,7 @@ astra_status StackProjector::run_back(projector *base, span sinogram, const span
 
 void StackProjector::run_destroy(projector *base) {
     StackProjector *self = static_cast<StackProjector *>(base);
-    const CardScope scope(self->card->index);
+    const CardScope scope = self->card->make_current();
     delete self;
 }
 

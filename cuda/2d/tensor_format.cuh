@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cuda_fp16.h>
+#include <math.h>
 #include <stdint.h>
 
-// Brings a slice's largest magnitude just under 2^15, leaving fp16 the most room below it.
+// Brings a slice's largest magnitude just under 2^15, leaving fp16 the most room below it. No scale
+// suits a slice that is not finite, so all of it becomes NaN.
 __device__ inline float scale_for(float peak) {
     const int exponent = (__float_as_int(peak) >> 23 & 0xff) - 127;
-    return __int_as_float((min(14 - exponent, 126) + 127) << 23);
+    return isfinite(peak) ? __int_as_float((min(14 - exponent, 126) + 127) << 23) : NAN;
 }
 
 __device__ inline float unscale_for(float peak) {

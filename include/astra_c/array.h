@@ -54,7 +54,8 @@ ASTRA_API astra_status astra_array_upload(astra_array *array, const float *value
 ASTRA_API astra_status astra_array_download(const astra_array *array, float *values,
                                             astra_error *error);
 
-/* Copies between arrays of one context and shape, by the device's own memory copy. Queues. */
+/* Copies between arrays of one context and shape, which must not overlap, by the device's own
+ * memory copy. Queues. */
 ASTRA_API astra_status astra_array_copy(astra_array *to, const astra_array *from,
                                         astra_error *error);
 

@@ -36,6 +36,8 @@ ASTRA_API void astra_context_destroy(astra_context *context);
 /* ASTRA_DEVICE_CPU or ASTRA_DEVICE_CUDA. */
 ASTRA_API astra_device astra_context_device(const astra_context *context);
 
+ASTRA_API int astra_context_threads(const astra_context *context);
+
 /* "cpu" or "cuda:N". */
 ASTRA_API const char *astra_context_name(const astra_context *context);
 

@@ -18,7 +18,8 @@ typedef struct astra_parallel_beam {
     double center; /* the middle of the detector is (columns - 1) / 2.0 */
 } astra_parallel_beam;
 
-/* A stack of slices, one for each detector row. */
+/* A stack of slices, one for each detector row. A voxel is at most 256 times larger or smaller than
+ * a pixel. */
 typedef struct astra_grid {
     int64_t nx, ny;
     double voxel_x, voxel_y;

@@ -49,7 +49,7 @@ typedef struct astra_store {
 /* out = projection: the start for other stores. */
 ASTRA_API astra_store astra_store_plain(void);
 
-/* Does all the checking, choosing and allocating. `grid` and `options` may be NULL for their
+/* Checks, chooses the kernel and allocates its buffers. `grid` and `options` may be NULL for their
  * defaults. The operator keeps no pointer to `geometry`. */
 ASTRA_API astra_status astra_operator_create(astra_context *context, const astra_geometry *geometry,
                                              const astra_grid *grid,
@@ -64,7 +64,8 @@ ASTRA_API astra_kernel astra_operator_kernel(const astra_operator *op);
 ASTRA_API const char *astra_kernel_name(astra_kernel kernel);
 
 /* Both queue. Slices are independent, so the two arrays may have fewer of them than the detector
- * has rows. `store` and `progress` may be NULL. A cancel leaves the output partly written. */
+ * has rows. `store` and `progress` may be NULL. A cancel leaves the output partly written. A value
+ * that is not finite may spoil all of its own slice, and no other. */
 ASTRA_API astra_status astra_operator_forward(astra_operator *op, const astra_array *volume,
                                               astra_array *sinogram, const astra_store *store,
                                               const astra_progress *progress, astra_error *error);

@@ -21,7 +21,7 @@ typedef struct astra_device_choice {
 typedef enum astra_option_type {
     ASTRA_OPTION_SWITCH,         /* bool */
     ASTRA_OPTION_COUNT,          /* int64_t above 0; 0 */
-    ASTRA_OPTION_COUNT_PAIR,     /* int64_t[2], written A,B; 0 */
+    ASTRA_OPTION_SIZES,          /* int64_t[3], written A,B or A,B,C; 0 */
     ASTRA_OPTION_RANGE,          /* astra_range, written A:B; 0:0 */
     ASTRA_OPTION_NUMBER,         /* double; NaN */
     ASTRA_OPTION_NUMBER_OR_AUTO, /* double; NaN, written "auto" */

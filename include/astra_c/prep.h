@@ -23,15 +23,18 @@ typedef struct astra_repairs {
  *
  * `flat` and `dark` are [row][column] means, read for counts only. Without a dark it is zero;
  * without a flat, white is the open beam at the brighter edge of each row. Dead pixels and bad
- * samples are interpolated along their row and added to `repairs`, so the result is finite. */
+ * samples are interpolated along their row and added to `repairs`, so the result is finite. A line
+ * with nothing to interpolate from becomes zeros. */
 ASTRA_API astra_status astra_correct(astra_context *context, astra_input_kind kind,
                                      astra_shape shape, float *sinogram, const float *flat,
                                      const float *dark, astra_repairs *repairs, astra_error *error);
 
+/* From the most trusted to the least. */
 typedef enum astra_center_method {
-    ASTRA_CENTER_MIRROR,   /* from a half turn and its mirror image; the one to trust */
-    ASTRA_CENTER_CENTROID, /* too short an arc or too few views; needs air on both sides */
-    ASTRA_CENTER_ASSUMED   /* the data shows nothing: the middle of the detector */
+    ASTRA_CENTER_MIRROR,   /* opposite views match about it */
+    ASTRA_CENTER_VAGUE,    /* they match nearly as well more than a column away */
+    ASTRA_CENTER_CENTROID, /* from centres of mass, which is right only with air on both sides */
+    ASTRA_CENTER_ASSUMED   /* the middle of the detector */
 } astra_center_method;
 
 typedef struct astra_center {

@@ -36,7 +36,9 @@ typedef struct astra_settings {
 
     astra_beam geometry;
     double center, pixel_size, voxel_size;
-    int64_t volume_size[2]; /* x, y */
+    bool voxel_size_is_mm;  /* not a flag: refuses, rather than counts in pixels, if their size is
+                               unknown */
+    int64_t volume_size[3]; /* x, y and, if set, z */
     astra_range slices;
 
     astra_input_kind input_kind;
@@ -89,8 +91,8 @@ typedef struct astra_scan_info {
     astra_stack_info views, flats, darks;
     int64_t rows, columns;
     const char *angle_source;
-    double first_angle, last_angle; /* degrees */
-    astra_settings settings;        /* with the input kind, pixel size and centre settled */
+    double lowest_angle, highest_angle; /* degrees */
+    astra_settings settings;            /* with the input kind, pixel size and centre settled */
 } astra_scan_info;
 
 /* What astra_reconstruct would find in a scan. It reads only a few rows of the frames. */

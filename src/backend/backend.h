@@ -54,7 +54,8 @@ typedef struct filter_plan {
 
 typedef struct row_filter row_filter;
 struct row_filter {
-    astra_status (*apply)(row_filter *self, span in, span out, astra_error *error);
+    astra_status (*apply)(row_filter *self, span in, span out, const astra_progress *progress,
+                          astra_error *error);
     void (*destroy)(row_filter *self);
 };
 

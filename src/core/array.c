@@ -140,6 +140,11 @@ astra_status astra_array_download(const astra_array *array, float *values, astra
     return copy_and_wait(array->context, host_span(array, values), array->span, error);
 }
 
+static bool spans_are_same(const span *a, const span *b) {
+    return a->data == b->data && a->slice_stride == b->slice_stride &&
+           a->line_stride == b->line_stride && a->column_stride == b->column_stride;
+}
+
 astra_status astra_array_copy(astra_array *to, const astra_array *from, astra_error *error) {
     REQUIRE_GIVEN(to, error);
     REQUIRE_GIVEN(from, error);
@@ -148,6 +153,9 @@ astra_status astra_array_copy(astra_array *to, const astra_array *from, astra_er
     REQUIRE(t->slices == f->slices && t->lines == f->lines && t->columns == f->columns, error,
             "cannot copy an array of " SHAPE_FORMAT " into one of " SHAPE_FORMAT, SHAPE_VALUES(*f),
             SHAPE_VALUES(*t));
+    if (spans_are_same(t, f))
+        return ASTRA_OK;
+    REQUIRE(!spans_overlap(t, f), error, "cannot copy between arrays that overlap");
     return to->context->device->backend->copy(to->context->device, *t, *f, error);
 }
 
@@ -197,7 +205,17 @@ static uintptr_t last_address(const span *s) {
     return (uintptr_t)span_at(s, s->slices - 1, s->lines - 1, s->columns - 1);
 }
 
-bool arrays_overlap(const astra_array *a, const astra_array *b) {
-    return (uintptr_t)a->span.data <= last_address(&b->span) &&
-           (uintptr_t)b->span.data <= last_address(&a->span);
+bool spans_overlap(const span *a, const span *b) {
+    return (uintptr_t)a->data <= last_address(b) && (uintptr_t)b->data <= last_address(a);
+}
+
+astra_status array_as_input_to(const astra_array *operand, const astra_array *target,
+                               const char *name, span *stretched, astra_error *error) {
+    TRY(array_as_operand(operand, target, name, stretched, error));
+    REQUIRE(!operand || spans_are_same(stretched, &target->span) ||
+                !spans_overlap(stretched, &target->span),
+            error,
+            "%s overlaps the array that is written; it must be that very array, or lie apart",
+            name);
+    return ASTRA_OK;
 }

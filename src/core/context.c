@@ -64,6 +64,10 @@ astra_device astra_context_device(const astra_context *context) {
     return context->device->kind;
 }
 
+int astra_context_threads(const astra_context *context) {
+    return context->threads;
+}
+
 const char *astra_context_name(const astra_context *context) {
     return context->device->name;
 }

@@ -29,6 +29,10 @@ astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *
 astra_status array_as_operand(const astra_array *operand, const astra_array *target,
                               const char *name, span *stretched, astra_error *error);
 
+/* The same, for a target that is about to be written. */
+astra_status array_as_input_to(const astra_array *operand, const astra_array *target,
+                               const char *name, span *stretched, astra_error *error);
+
 static inline astra_status array_check_operand(const astra_array *operand,
                                                const astra_array *target, const char *name,
                                                astra_error *error) {
@@ -40,7 +44,8 @@ static inline astra_status array_check_operand(const astra_array *operand,
 astra_status array_check_stack(const astra_array *array, const astra_context *context,
                                astra_array_kind kind, astra_shape shape, astra_error *error);
 
-bool arrays_overlap(const astra_array *a, const astra_array *b);
+/* Whether the stretches of memory from their first elements to their last meet. */
+bool spans_overlap(const span *a, const span *b);
 
 /* Refuses a pair that the operator cannot project between. */
 astra_status operator_check_pair(const astra_operator *op, const astra_array *volume,
@@ -54,7 +59,7 @@ astra_status operator_create(astra_context *context, const astra_geometry *geome
 astra_status row_filter_create(astra_context *context, const filter_plan *plan, row_filter **filter,
                                astra_error *error);
 astra_status row_filter_apply(row_filter *filter, const astra_array *in, astra_array *out,
-                              astra_error *error);
+                              const astra_progress *progress, astra_error *error);
 void row_filter_destroy(row_filter *filter);
 
 #endif

@@ -73,7 +73,8 @@ astra_status operator_check_pair(const astra_operator *op, const astra_array *vo
     REQUIRE(volume->span.slices == sinogram->span.slices, error,
             "the volume has %" PRId64 " slices and the sinogram %" PRId64 " rows; they must match",
             volume->span.slices, sinogram->span.slices);
-    REQUIRE(!arrays_overlap(volume, sinogram), error, "the volume and the sinogram share memory");
+    REQUIRE(!spans_overlap(&volume->span, &sinogram->span), error,
+            "the volume and the sinogram share memory");
     return ASTRA_OK;
 }
 
@@ -84,10 +85,12 @@ static astra_status project(astra_operator *op, project_function *direction, con
     REQUIRE(store.min <= store.max, error, "the lower bound (%g) must not exceed the upper (%g)",
             store.min, store.max);
     span_store fused = {.out = out->span, .scale = store.scale, .min = store.min, .max = store.max};
-    TRY(array_as_operand(store.weight, out, "the store's weight", &fused.weight, error));
-    TRY(array_as_operand(store.addend, out, "the store's addend", &fused.addend, error));
+    TRY(array_as_input_to(store.weight, out, "the store's weight", &fused.weight, error));
+    TRY(array_as_input_to(store.addend, out, "the store's addend", &fused.addend, error));
     TRY(progress_report(progress, 0, error));
-    return direction(op->projector, in->span, &fused, progress, error);
+    TRY(direction(op->projector, in->span, &fused, progress, error));
+    (void)progress_report(progress, 1, NULL); /* too late to cancel */
+    return ASTRA_OK;
 }
 
 astra_status astra_operator_forward(astra_operator *op, const astra_array *volume,

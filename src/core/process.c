@@ -18,8 +18,8 @@ static astra_status process(astra_op op, astra_array *x, const astra_array *a, c
     REQUIRE((a != NULL) == (arrays >= 1) && (b != NULL) == (arrays == 2), error, "%s takes %s",
             OPS[op].name, WANTED[arrays]);
     span a_span, b_span;
-    TRY(array_as_operand(a, x, "operand a", &a_span, error));
-    TRY(array_as_operand(b, x, "operand b", &b_span, error));
+    TRY(array_as_input_to(a, x, "operand a", &a_span, error));
+    TRY(array_as_input_to(b, x, "operand b", &b_span, error));
     device *dev = x->context->device;
     return dev->backend->process(dev, op, x->span, a_span, b_span, s, error);
 }

@@ -6,8 +6,8 @@ astra_status row_filter_create(astra_context *context, const filter_plan *plan, 
 }
 
 astra_status row_filter_apply(row_filter *filter, const astra_array *in, astra_array *out,
-                              astra_error *error) {
-    return filter->apply(filter, in->span, out->span, error);
+                              const astra_progress *progress, astra_error *error) {
+    return filter->apply(filter, in->span, out->span, progress, error);
 }
 
 void row_filter_destroy(row_filter *filter) {

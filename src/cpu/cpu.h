@@ -21,7 +21,7 @@ static inline int cpu_threads_for(const device *self, span s) {
 astra_status cpu_process(device *self, astra_op op, span x, span a, span b, float s,
                          astra_error *error);
 astra_status cpu_reduce(device *self, const reduce_request *request, astra_error *error);
-astra_status cpu_create_projector(device *self, const stack_plan *plan,
+astra_status cpu_create_projector(device *cpu, const stack_plan *plan,
                                   const astra_operator_options *options, projector **made,
                                   astra_error *error);
 astra_status cpu_create_filter(device *self, const filter_plan *plan, row_filter **made,

@@ -1,6 +1,7 @@
 /* FBP's filter with KISS FFT. The response is real and even, so one complex transform filters two
  * views at once: one as its real part, one as its imaginary part. */
 #include "backend/padding.h"
+#include "base/progress.h"
 #include "cpu/cpu.h"
 
 #include <kiss_fft.h>
@@ -41,12 +42,15 @@ static void filter_pair(const cpu_filter *filter, const span *in, const span *ou
     }
 }
 
-static astra_status filter_apply(row_filter *self, span in, span out, astra_error *error) {
+static astra_status filter_apply(row_filter *self, span in, span out,
+                                 const astra_progress *progress, astra_error *error) {
     const cpu_filter *filter = (const cpu_filter *)self;
-#pragma omp parallel for collapse(2) num_threads(filter->threads)
-    for (int64_t slice = 0; slice < in.slices; ++slice)
+    for (int64_t slice = 0; slice < in.slices; ++slice) {
+        TRY(progress_report(progress, (double)slice / (double)in.slices, error));
+#pragma omp parallel for num_threads(filter->threads)
         for (int64_t view = 0; view < in.lines; view += 2)
             filter_pair(filter, &in, &out, slice, view);
+    }
     return ASTRA_OK;
 }
 

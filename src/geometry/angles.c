@@ -31,19 +31,30 @@ astra_status angles_sort(const double *angles, int64_t views, double period, sor
     return ASTRA_OK;
 }
 
-static double gap_after(const sorted_view *sorted, int64_t views, int64_t i) {
-    return (i + 1 < views ? sorted[i + 1].angle : sorted[0].angle + M_PI) - sorted[i].angle;
+static double gap_after(const sorted_view *sorted, int64_t views, int64_t i, double period) {
+    return (i + 1 < views ? sorted[i + 1].angle : sorted[0].angle + period) - sorted[i].angle;
+}
+
+astra_status angles_widest_gap(const double *angles, int64_t views, double period, double *gap,
+                               astra_error *error) {
+    sorted_view *sorted = NULL;
+    TRY(angles_sort(angles, views, period, &sorted, error));
+    *gap = 0;
+    for (int64_t i = 0; i < views; ++i)
+        *gap = fmax(*gap, gap_after(sorted, views, i, period));
+    free(sorted);
+    return ASTRA_OK;
 }
 
 static double widest_bridged_gap(const sorted_view *sorted, int64_t views) {
     double widest = 0, second = 0;
     for (int64_t i = 0; i < views; ++i) {
-        const double gap = gap_after(sorted, views, i);
+        const double gap = gap_after(sorted, views, i, M_PI);
         second = fmax(second, fmin(gap, widest));
         widest = fmax(widest, gap);
     }
     const bool one_direction = second <= SAME_ANGLE;
-    return one_direction || widest <= fmax(4 * second, 10 * DEGREE) ? widest : second;
+    return angles_gap_is_wedge(widest, second) && !one_direction ? second : widest;
 }
 
 astra_status angles_weights(const double *angles, int64_t views, double *weights,
@@ -54,8 +65,8 @@ astra_status angles_weights(const double *angles, int64_t views, double *weights
     for (int64_t first = 0, end = 0; first < views; first = end) {
         while (end < views && sorted[end].angle - sorted[first].angle <= SAME_ANGLE)
             ++end;
-        const double before = gap_after(sorted, views, (first + views - 1) % views);
-        const double after = gap_after(sorted, views, end - 1);
+        const double before = gap_after(sorted, views, (first + views - 1) % views, M_PI);
+        const double after = gap_after(sorted, views, end - 1, M_PI);
         const double within = sorted[end - 1].angle - sorted[first].angle;
         const double arc = (fmin(before, limit) + fmin(after, limit)) / 2 + within;
         for (int64_t i = first; i < end; ++i)

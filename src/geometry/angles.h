@@ -20,6 +20,15 @@ astra_status angles_check(const double *angles, int64_t views, astra_error *erro
 astra_status angles_sort(const double *angles, int64_t views, double period, sorted_view **sorted,
                          astra_error *error);
 
+/* Between neighbours in that order. */
+astra_status angles_widest_gap(const double *angles, int64_t views, double period, double *gap,
+                               astra_error *error);
+
+/* Whether a gap is too wide, beside the usual one, to pass for a few dropped views. */
+static inline bool angles_gap_is_wedge(double gap, double usual) {
+    return gap > fmax(4 * usual, 10 * DEGREE);
+}
+
 /* Gives each view the arc that lies nearer to it than to any other, modulo a half turn; views at
  * one angle share theirs. The weights add up to pi, less any missing wedge: a single gap so much
  * wider than the rest that stretching its two neighbours across it would only draw streaks. */

@@ -5,7 +5,7 @@
 
 /* Positions must fit a `fixed`, also for the outputs that pad a kernel's last tile. */
 static const double MAX_POSITION = 1 << 29;
-static const double MAX_VOXEL_RATIO = 1024;
+static const double MAX_VOXEL_RATIO = 256;
 
 /* Voxel (i, j) lands on column t0 + p i + q j. */
 typedef struct shadow {

@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -44,7 +45,7 @@ static hid_t open_or_create(const char *path, bool create) {
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
     ready = ready && H5Pset_file_locking(access, false, true) >= 0;
 #endif
-    /* h5_abandon needs the plain POSIX driver. Unbuffered, a data set fails in its write, which
+    /* descriptor_of needs the plain POSIX driver. Unbuffered, a data set fails in its write, which
      * HDF5 survives, and not in its close. */
     ready = ready &&
             (!create || (H5Pset_fapl_sec2(access) >= 0 && H5Pset_sieve_buf_size(access, 0) >= 0));
@@ -57,7 +58,9 @@ static hid_t open_or_create(const char *path, bool create) {
 }
 
 hid_t h5_open(const char *path) {
-    return open_or_create(path, false);
+    /* HDF5 refuses a file that this process already has open with other terms for locking. */
+    const hid_t file = open_or_create(path, false);
+    return file >= 0 ? file : H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
 }
 
 hid_t h5_create(const char *path) {
@@ -69,18 +72,33 @@ void h5_close(hid_t id) {
         (void)H5Idec_ref(id);
 }
 
+static int descriptor_of(hid_t file) {
+    void *handle = NULL;
+    return H5Fget_vfd_handle(file, H5P_DEFAULT, &handle) >= 0 ? *(int *)handle : -1;
+}
+
+herr_t h5_save(hid_t file, h5_guard *guard) {
+    if (H5Fflush(file, H5F_SCOPE_LOCAL) < 0)
+        return -1;
+    if (fsync(descriptor_of(file)) == 0 || errno == EINVAL)
+        return 0;
+    text_format(guard->cause, sizeof guard->cause, "%s", strerror(errno));
+    return -1;
+}
+
 /* A close that fails leaves HDF5 with a half-freed file, on which it crashes when the program
- * exits. So the last writes go to a file in memory, which cannot be full. */
-void h5_abandon(hid_t file) {
+ * exits. So its last writes go to a file in memory, which cannot be full. A saved file needs none
+ * of them. */
+void h5_close_created(hid_t file) {
     if (file <= 0)
         return;
-    void *descriptor = NULL;
-    const int sink = memfd_create("abandoned", MFD_CLOEXEC);
+    const int sink = memfd_create("closing", MFD_CLOEXEC);
     if (sink >= 0) {
-        if (H5Fget_vfd_handle(file, H5P_DEFAULT, &descriptor) >= 0)
-            (void)dup3(sink, *(int *)descriptor, O_CLOEXEC);
+        (void)dup3(sink, descriptor_of(file), O_CLOEXEC);
         (void)close(sink);
     }
+    /* After a failed flush the next one fails too, but it puts the metadata cache in order. */
+    (void)H5Fflush(file, H5F_SCOPE_LOCAL);
     h5_close(file);
 }
 

@@ -25,8 +25,9 @@ hid_t h5_create(const char *path);
 /* Closes any kind of id that was only read from, if it is valid. */
 void h5_close(hid_t id);
 
-/* Closes a created file whose content is no longer wanted, even if its disk is full. */
-void h5_abandon(hid_t file);
+/* Puts all of a created file on its disk. Closing it afterwards, or instead, cannot fail. */
+herr_t h5_save(hid_t file, h5_guard *guard);
+void h5_close_created(hid_t file);
 
 /* Whether `path` ends in a link, which may still dangle. */
 bool h5_has_link(hid_t file, const char *path);

@@ -1,6 +1,7 @@
 #include "io/preview.h"
 
 #include "base/size.h"
+#include "base/sort.h"
 
 #include <errno.h>
 #include <math.h>
@@ -29,18 +30,13 @@ astra_status preview_begin(draft *file, const char *path, astra_error *error) {
     return draft_begin(file, path, (draft_terms){.overwrite = true, .is_ours = is_preview}, error);
 }
 
-static int compare_floats(const void *left, const void *right) {
-    const float a = *(const float *)left, b = *(const float *)right;
-    return (a > b) - (a < b);
-}
-
 static astra_status to_grey(const float *slice, int64_t count, png_byte *grey, astra_error *error) {
     const int64_t step = count / MOST_SAMPLES | 1, samples = ceil_div(count, step);
     float *sorted = NULL;
     ALLOCATE(sorted, samples, error);
     for (int64_t i = 0; i < samples; ++i)
         sorted[i] = slice[i * step];
-    qsort(sorted, (size_t)samples, sizeof *sorted, compare_floats);
+    sort_floats(sorted, samples);
     /* Where nearly all is one value, what is not must still show. */
     int64_t tail = samples / TAIL_SHARE;
     if (sorted[tail] == sorted[samples - 1 - tail])

@@ -2,6 +2,7 @@
 
 #include "geometry/geometry.h"
 #include "io/h5.h"
+#include "io/writer.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -85,6 +86,9 @@ static astra_status measure_stack(scan_file *scan, scan_stack stack, astra_error
                "has %d axes; frames need 3 (frame, row, column)", rank);
     char axes[32];
     h5_read_text(scan->sets[stack], "axes", axes, sizeof axes);
+    const char *last_axis = strrchr(axes, ':');
+    REQUIRE_OF(scan, info->path, !strstr(axes, "x:") || strcmp(last_axis, ":x") == 0, error,
+               "has the axes %s; the columns, x, must come last", axes);
     const bool rows_first = scan->rows_first[stack] = !lone_frame && strncmp(axes, "y:", 2) == 0;
     const int64_t frames = lone_frame ? 1 : (int64_t)sizes[rows_first];
     const int64_t rows = (int64_t)sizes[lone_frame || rows_first ? 0 : 1],
@@ -132,7 +136,7 @@ static astra_status open_stacks(scan_file *scan, astra_error *error) {
             scan->guard.cause);
     char format[32];
     h5_read_text(scan->file, "format", format, sizeof format);
-    REQUIRE(strcmp(format, "astra_c volume") != 0, error,
+    REQUIRE(strcmp(format, VOLUME_FORMAT.name) != 0, error,
             "%s: this is a reconstructed volume; give the scan that it came from", contents->path);
     for (int stack = 0; stack < STACKS; ++stack)
         TRY(open_stack(scan, (scan_stack)stack, error));

@@ -25,7 +25,7 @@ static astra_status write_axis(writer *file, const astra_report *report, int axi
 astra_status volume_file_lay_out(writer *file, const astra_report *report, astra_error *error) {
     char per_length[16];
     text_format(per_length, sizeof per_length, "1/%s", report->length_unit);
-    write_group(file, "/exchange", "NXcollection");
+
     write_stack(file, VOLUME_PATH, STORED_FLOAT32,
                 (astra_shape){report->shape[0], report->shape[1], report->shape[2]});
     label_text(file, VOLUME_PATH, "long_name", "attenuation");

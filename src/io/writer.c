@@ -184,12 +184,10 @@ astra_status writer_status(const writer *file, astra_error *error) {
 
 astra_status writer_publish(writer *file, astra_error *error) {
     if (begin(file)) {
-        checked(file, H5Fflush(file->file, H5F_SCOPE_LOCAL));
-        end(file, H5I_INVALID_HID);
-    }
-    if (begin(file)) {
-        end(file, file->file);
+        checked(file, h5_save(file->file, &file->guard));
+        h5_close_created(file->file);
         file->file = H5I_INVALID_HID;
+        end(file, H5I_INVALID_HID);
     }
     TRY(writer_status(file, error));
     return draft_publish(&file->draft, error);
@@ -201,7 +199,7 @@ void writer_destroy(writer *file) {
     h5_enter(&file->guard);
     h5_close(file->text_type);
     h5_close(file->with_groups);
-    h5_abandon(file->file);
+    h5_close_created(file->file);
     h5_leave(&file->guard);
     draft_discard(&file->draft);
     free(file);

@@ -26,14 +26,19 @@ static astra_status choose_slab(engine *self, astra_context *context,
     const double on_device = slice_bytes * (DEVICE_COPIES + (on_card ? 0 : HOST_COPIES));
     int64_t free_bytes = 0;
     TRY(astra_context_free_memory(context, &free_bytes, error));
+    /* However few slices a slab has, a kernel for stacks stages this many slices' worth of bytes.
+     */
+    const double least_staging =
+        slice_bytes * (beam->rows < 8 ? (on_card ? 0 : 8) : (on_card ? 36 : 16));
     const double fit =
-        USABLE_MEMORY * fmin((double)free_bytes / on_device,
-                             (double)host_free_memory() / (slice_bytes * HOST_COPIES));
+        fmin((USABLE_MEMORY * (double)free_bytes - least_staging) / on_device,
+             USABLE_MEMORY * (double)host_free_memory() / (slice_bytes * HOST_COPIES));
     if (fit < 1)
         return FAIL(error, ASTRA_OUT_OF_MEMORY,
-                    "one slice needs about %.3g GiB, and %s has %.3g GiB free; lower --volume-size",
-                    on_device / USABLE_MEMORY / (1 << 30), astra_context_name(context),
-                    gibibytes(free_bytes));
+                    "slices of this size need about %.3g GiB, and %s has %.3g GiB free; lower "
+                    "--volume-size",
+                    (on_device + least_staging) / USABLE_MEMORY / (1 << 30),
+                    astra_context_name(context), gibibytes(free_bytes));
     self->slab = on_card ? CUDA_SLAB : CPU_SLAB;
     while ((double)self->slab > fit)
         self->slab /= 2;

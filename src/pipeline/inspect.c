@@ -2,7 +2,7 @@
 #include "pipeline/option.h"
 #include "pipeline/scan.h"
 
-static astra_status describe(const scan *opened, astra_context *context, astra_scan_info *info,
+static astra_status describe(scan *opened, astra_context *context, astra_scan_info *info,
                              astra_error *error) {
     const scan_contents *contents = opened->contents;
     info->layout = "Data Exchange";
@@ -12,12 +12,15 @@ static astra_status describe(const scan *opened, astra_context *context, astra_s
     info->rows = contents->rows;
     info->columns = contents->columns;
     info->angle_source = opened->angle_source;
-    info->first_angle = opened->angles[0] / DEGREE;
-    info->last_angle = opened->angles[opened->views - 1] / DEGREE;
-    astra_repairs repairs = {0};
-    TRY(scan_settle_center(opened, context, &repairs,
-                           opened->observer ? &opened->observer->progress : NULL, error));
-    return scan_judge_repairs(opened, repairs, scan_sample_rows(opened).count, error);
+    info->lowest_angle = INFINITY;
+    info->highest_angle = -INFINITY;
+    for (int64_t view = 0; view < opened->views; ++view) {
+        info->lowest_angle = fmin(info->lowest_angle, opened->angles[view] / DEGREE);
+        info->highest_angle = fmax(info->highest_angle, opened->angles[view] / DEGREE);
+    }
+    TRY(scan_survey(opened, context, opened->observer ? &opened->observer->progress : NULL, error));
+    scan_warn_of_repairs(opened, opened->sample_repairs, opened->sample_rows);
+    return ASTRA_OK;
 }
 
 astra_status astra_inspect(const char *path, const astra_settings *settings,

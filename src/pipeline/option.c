@@ -11,7 +11,7 @@
 typedef union option_value {
     bool on;
     int choice;
-    int64_t counts[2];
+    int64_t counts[3];
     double number;
     astra_range range;
     astra_device_choice device;
@@ -109,9 +109,10 @@ static bool parse_value(const astra_option *option, const char *text, option_val
         return value->on || strcmp(text, "false") == 0;
     case ASTRA_OPTION_COUNT:
         return take_whole(&text, 1, &value->counts[0]) && !*text;
-    case ASTRA_OPTION_COUNT_PAIR:
+    case ASTRA_OPTION_SIZES:
         return take_whole(&text, 1, &value->counts[0]) && take(&text, ",") &&
-               take_whole(&text, 1, &value->counts[1]) && !*text;
+               take_whole(&text, 1, &value->counts[1]) &&
+               (!take(&text, ",") || take_whole(&text, 1, &value->counts[2])) && !*text;
     case ASTRA_OPTION_RANGE:
         return parse_range(text, &value->range);
     case ASTRA_OPTION_NUMBER_OR_AUTO:
@@ -138,7 +139,8 @@ static const struct {
 } TYPES[] = {
     [ASTRA_OPTION_SWITCH] = {sizeof(bool), "true or false"},
     [ASTRA_OPTION_COUNT] = {sizeof(int64_t), "a whole number from 1 to 2147483647"},
-    [ASTRA_OPTION_COUNT_PAIR] = {2 * sizeof(int64_t), "two whole numbers above 0, such as 512,512"},
+    [ASTRA_OPTION_SIZES] = {3 * sizeof(int64_t),
+                            "two or three whole numbers above 0, such as 512,512"},
     [ASTRA_OPTION_RANGE] = {sizeof(astra_range),
                             "A:B, meaning A to B-1, such as 10:11 for 10 alone"},
     [ASTRA_OPTION_NUMBER] = {sizeof(double), "a number, such as 1.5"},
@@ -162,7 +164,7 @@ astra_status astra_option_parse(const astra_option *option, const char *text, vo
     REQUIRE_GIVEN(option, error);
     REQUIRE_GIVEN(text, error);
     REQUIRE_GIVEN(settings, error);
-    option_value value = {.counts = {0, 0}};
+    option_value value = {.counts = {0}};
     const char *wanted = TYPES[option->type].wanted;
     REQUIRE(parse_value(option, text, &value), error, "--%s cannot be \"%s\"; it takes %s",
             option->name, text, wanted ? wanted : option->value);
@@ -171,7 +173,7 @@ astra_status astra_option_parse(const astra_option *option, const char *text, vo
 }
 
 static option_value value_of(const astra_option *option, const void *settings) {
-    option_value value = {.counts = {0, 0}};
+    option_value value = {.counts = {0}};
     memcpy(&value, (const char *)settings + option->offset, TYPES[option->type].size);
     return value;
 }
@@ -208,9 +210,11 @@ void astra_option_format(const astra_option *option, const void *settings, char 
         if (value.counts[0])
             text_format(text, size, "%" PRId64, value.counts[0]);
         break;
-    case ASTRA_OPTION_COUNT_PAIR:
+    case ASTRA_OPTION_SIZES:
         if (value.counts[0] || value.counts[1])
             text_format(text, size, "%" PRId64 ",%" PRId64, value.counts[0], value.counts[1]);
+        if (value.counts[2])
+            text_format(text + strlen(text), size - strlen(text), ",%" PRId64, value.counts[2]);
         break;
     case ASTRA_OPTION_RANGE:
         if (value.range.end)

@@ -1,5 +1,6 @@
 /* The whole job: settles every choice once, refuses early what would fail late, and then reads,
  * reconstructs and writes one slab after another. */
+#include "geometry/angles.h"
 #include "geometry/geometry.h"
 #include "io/preview.h"
 #include "io/volume_file.h"
@@ -71,12 +72,14 @@ static double pixel_size_of(const astra_settings *settings) {
 static astra_status settle_grid(job *run, astra_error *error) {
     astra_settings *s = run->settings;
     const scan_contents *contents = run->scan.contents;
-    if (s->slices.end == 0)
-        s->slices.end = contents->rows;
-    REQUIRE(s->slices.first < contents->rows && s->slices.end <= contents->rows, error,
-            "--slices goes past the end: " VIEWS_PATH " of %s has %" PRId64
-            " rows, so the most is 0:%" PRId64,
-            contents->path, contents->rows, contents->rows);
+    REQUIRE(!(s->voxel_size_is_mm && isnan(s->pixel_size)), error,
+            "--voxel-size has a unit, but %s gives no pixel size; give --pixel-size too, or a bare "
+            "number of pixels",
+            contents->path);
+    REQUIRE(s->volume_size[2] == 0 || s->volume_size[2] == contents->rows, error,
+            "--volume-size asks for %" PRId64 " slices, but there is one for each of the %" PRId64
+            " rows; choose some with --slices",
+            s->volume_size[2], contents->rows);
     const double pixel = pixel_size_of(s), voxel = isnan(s->voxel_size) ? pixel : s->voxel_size;
     s->voxel_size = voxel;
     if (s->volume_size[0] == 0) {
@@ -89,11 +92,6 @@ static astra_status settle_grid(job *run, astra_error *error) {
             "--volume-size and --voxel-size",
             nx, ny, MAX_AXIS);
     run->grid = (astra_grid){.nx = nx, .ny = ny, .voxel_x = voxel, .voxel_y = voxel};
-    if (s->algorithm != ASTRA_ALGORITHM_FBP &&
-        (double)min64(nx, ny) * voxel < 0.99 * (double)contents->columns * pixel)
-        WARN(run->observer,
-             "the volume is narrower than the detector; an iterative run piles whatever "
-             "lies outside it onto its border, so raise --volume-size or use fbp");
 
     astra_report *report = &run->report;
     const int64_t shape[] = {s->slices.end - s->slices.first, ny, nx},
@@ -105,6 +103,34 @@ static astra_status settle_grid(job *run, astra_error *error) {
         report->origin[axis] = (first - (double)(whole[axis] - 1) / 2) * report->voxel_size[axis];
     }
     report->length_unit = isnan(s->pixel_size) ? "pixel" : "mm";
+    return ASTRA_OK;
+}
+
+static void warn_of_iterative_limits(const job *run) {
+    const astra_settings *s = run->settings;
+    const astra_range shadow = run->scan.shadow;
+    const double pixels_per_voxel = s->voxel_size / pixel_size_of(s);
+    const double box = (double)min64(run->grid.nx, run->grid.ny) * pixels_per_voxel / 2;
+    const double reach = fmax(s->center - (double)shadow.first, (double)shadow.end - 1 - s->center);
+    const bool cut_off = shadow.first == 0 || shadow.end == run->scan.contents->columns;
+    if (shadow.first < shadow.end && reach + cut_off > box)
+        WARN(run->observer, "the sample reaches past the volume, and an iterative run piles what "
+                            "lies outside onto its border; raise --volume-size, or use fbp");
+    if (pixels_per_voxel < 0.7)
+        WARN(run->observer, "voxels this small fall between the rays, and an iterative run leaves "
+                            "them too dark; raise --voxel-size, or use fbp");
+}
+
+static astra_status warn_of_offset_axis(const job *run, astra_error *error) {
+    const scan *from = &run->scan;
+    const double last = (double)(from->contents->columns - 1), center = run->settings->center;
+    const bool cut_off =
+        center < last / 2 ? from->shadow.first == 0 : from->shadow.end == from->contents->columns;
+    double gap = 0;
+    TRY(angles_widest_gap(from->angles, from->views, 2 * M_PI, &gap, error));
+    if (cut_off && fabs(center / last - 0.5) > 0.1 && gap < M_PI_2)
+        WARN(run->observer, "this is a full turn about an offset axis, which fbp shades; use "
+                            "--algorithm sirt or cgls, with a --volume-size that holds the sample");
     return ASTRA_OK;
 }
 
@@ -123,6 +149,8 @@ static astra_status begin_outputs(job *run, const char *output, astra_error *err
         output);
     if (preview) {
         REQUIRE(!same_file(preview, output), error, "--preview and the output are both %s", output);
+        REQUIRE(has_suffix(preview, ".png"), error, "--preview is a PNG, so %s must end in .png",
+                preview);
         TRY(preview_begin(&run->preview, preview, error));
     }
     const int64_t *shape = run->report.shape;
@@ -161,12 +189,13 @@ static astra_status start_engine(job *run, astra_error *error) {
         return FAIL(error, status, "%s", why.message);
 
     s->device.device = astra_context_device(run->context);
+    s->threads = astra_context_threads(run->context);
     if (s->device.device == ASTRA_DEVICE_CPU)
         s->precision = ASTRA_PRECISION_FP32;
     run->report.kernel = run->engine.kernel;
     NOTE(run->observer, "device %s (%s), %s kernel", astra_context_name(run->context),
          astra_context_description(run->context), astra_kernel_name(run->engine.kernel));
-    ALLOCATE(run->sinogram, run->engine.slab * beam.views * beam.columns, error);
+    ALLOCATE(run->sinogram, run->engine.slab * run->scan.frames * beam.columns, error);
     ALLOCATE(run->volume, run->engine.slab * run->grid.ny * run->grid.nx, error);
     return ASTRA_OK;
 }
@@ -197,7 +226,8 @@ static astra_status run_slab(job *run, int64_t first, int64_t count, const astra
 
 static astra_status finish(job *run, astra_error *error) {
     astra_report *report = &run->report;
-    TRY(scan_judge_repairs(&run->scan, report->repairs, report->shape[0], error));
+    TRY(scan_check_usable(&run->scan, report->repairs, report->shape[0], error));
+    scan_warn_of_repairs(&run->scan, report->repairs, report->shape[0]);
     if (run->settings->iterations > 0)
         ALLOCATE(report->residuals, run->settings->iterations, error);
     const double data = run->engine.data_squared;
@@ -221,12 +251,11 @@ static astra_status run_job(job *run, const char *scan_path, const char *output,
     TRY(open_context(run, s->device.device, error));
 
     progress_stage stage;
-    if (isnan(s->center)) {
-        astra_repairs in_sample = {0};
-        TRY(scan_settle_center(&run->scan, run->context, &in_sample,
-                               progress_between(&stage, progress, 0, 0), error));
-        NOTE(run->observer, "centre found at column %g", s->center);
-    }
+    TRY(scan_survey(&run->scan, run->context, progress_between(&stage, progress, 0, 0), error));
+    if (s->algorithm == ASTRA_ALGORITHM_FBP)
+        TRY(warn_of_offset_axis(run, error));
+    else
+        warn_of_iterative_limits(run);
     TRY(start_engine(run, error));
     const int64_t slices = run->report.shape[0];
     for (int64_t first = 0; first < slices; first += run->engine.slab) {

@@ -6,30 +6,38 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
-enum { SAMPLE_ROWS = 8 };
-
-static astra_input_kind input_kind_of(const scan_contents *contents) {
-    if (contents->stacks[STACK_FLATS].frames > 0 || contents->integer_views ||
-        strcasecmp(contents->view_unit, "counts") == 0)
+static astra_input_kind kind_named(const char *unit) {
+    if (strcasecmp(unit, "counts") == 0)
         return ASTRA_INPUT_COUNTS;
-    if (strcasecmp(contents->view_unit, "transmission") == 0)
+    if (strcasecmp(unit, "transmission") == 0)
         return ASTRA_INPUT_TRANSMISSION;
-    return strcasecmp(contents->view_unit, "attenuation") == 0 ? ASTRA_INPUT_ATTENUATION
-                                                               : ASTRA_INPUT_AUTO;
+    return strcasecmp(unit, "attenuation") == 0 ? ASTRA_INPUT_ATTENUATION : ASTRA_INPUT_AUTO;
 }
 
 static astra_status settle_input_kind(const scan *opened, astra_error *error) {
     const scan_contents *contents = opened->contents;
     astra_input_kind *kind = &opened->settings->input_kind;
-    if (*kind == ASTRA_INPUT_AUTO)
-        *kind = input_kind_of(contents);
+    const bool has_flats = contents->stacks[STACK_FLATS].frames > 0;
+    if (*kind == ASTRA_INPUT_AUTO) {
+        const astra_input_kind labelled = kind_named(contents->view_unit);
+        *kind = has_flats || contents->integer_views ? ASTRA_INPUT_COUNTS : labelled;
+        if (labelled != ASTRA_INPUT_AUTO && labelled != *kind)
+            WARN(opened->observer,
+                 VIEWS_PATH " is labelled \"%s\", but is taken as counts because %s; --input-kind "
+                            "overrides that",
+                 contents->view_unit, has_flats ? "there are flats" : "it holds integers");
+    }
     REQUIRE(*kind != ASTRA_INPUT_AUTO, error,
             "%s: " VIEWS_PATH " holds floats and there are no flats at " FLATS_PATH
             "; say what they are with --input-kind counts, transmission or attenuation",
             contents->path);
-    if (*kind == ASTRA_INPUT_COUNTS && contents->stacks[STACK_FLATS].frames == 0)
+    if (*kind != ASTRA_INPUT_COUNTS && has_flats)
+        WARN(opened->observer,
+             "the flats at " FLATS_PATH " are ignored: only --input-kind counts uses them");
+    if (*kind == ASTRA_INPUT_COUNTS && !has_flats)
         WARN(opened->observer,
              "there are no flats at " FLATS_PATH ", so white is the open beam at the "
              "detector's edges; values are too low if the sample covers both");
@@ -59,11 +67,18 @@ astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
     *opened = (scan){.settings = settings, .observer = observer};
     TRY(scan_file_open(path, &opened->file, error));
     opened->contents = scan_file_contents(opened->file);
-    opened->views = opened->contents->stacks[STACK_VIEWS].frames;
+    opened->views = opened->frames = opened->contents->stacks[STACK_VIEWS].frames;
     TRY(scan_settle_angles(opened, error));
     TRY(settle_input_kind(opened, error));
     settle_pixel_size(opened);
 
+    const int64_t rows = opened->contents->rows;
+    astra_range *slices = &settings->slices;
+    slices->end = slices->end ? slices->end : rows;
+    REQUIRE(slices->first < rows && slices->end <= rows, error,
+            "--slices goes past the end: " VIEWS_PATH " of %s has %" PRId64
+            " rows, so the most is 0:%" PRId64,
+            path, rows, rows);
     const double last_column = (double)(opened->contents->columns - 1);
     REQUIRE(!(settings->center < -0.5 || settings->center > last_column + 0.5), error,
             "--center %g is off the detector: " VIEWS_PATH " of %s has columns 0 to %g",
@@ -74,9 +89,11 @@ astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
 void scan_close(scan *opened) {
     scan_file_close(opened->file);
     free(opened->angles);
+    free(opened->blank);
 }
 
-/* The mean frame of the flats or the darks, as [row][column]; NULL where there are none. */
+/* The mean frame of the flats or the darks, as [row][column]; NULL where there are none. A flat of
+ * zero was never exposed, and is left out. */
 static astra_status read_mean(const scan *from, scan_stack stack, row_choice rows, float **mean,
                               astra_error *error) {
     const int64_t frames = from->contents->stacks[stack].frames, columns = from->contents->columns;
@@ -87,94 +104,79 @@ static astra_status read_mean(const scan *from, scan_stack stack, row_choice row
     /* In place: a mean lands on its own first term, or on a row that is done. */
     for (int64_t row = 0; row < rows.count; ++row)
         for (int64_t c = 0; c < columns; ++c) {
-            double sum = 0;
-            for (int64_t frame = 0; frame < frames; ++frame)
-                sum += (*mean)[(row * frames + frame) * columns + c];
-            (*mean)[row * columns + c] = (float)(sum / (double)frames);
+            double sum = 0, count = 0;
+            for (int64_t frame = 0; frame < frames; ++frame) {
+                const float value = (*mean)[(row * frames + frame) * columns + c];
+                if (isfinite(value) && (value != 0 || stack == STACK_DARKS)) {
+                    sum += value;
+                    ++count;
+                }
+            }
+            (*mean)[row * columns + c] = count > 0 ? (float)(sum / count) : NAN;
         }
     return ASTRA_OK;
 }
 
-static astra_shape sinogram_shape(const scan *from, row_choice rows) {
-    return (astra_shape){rows.count, from->views, from->contents->columns};
+static void squeeze_out_blanks(const scan *from, row_choice rows, float *sinogram) {
+    const int64_t columns = from->contents->columns;
+    for (int64_t line = 0, kept = 0; line < rows.count * from->frames; ++line)
+        if (!from->blank[line % from->frames])
+            memmove(sinogram + kept++ * columns, sinogram + line * columns,
+                    sizeof(float) * (size_t)columns);
 }
 
-astra_status scan_read(const scan *from, astra_context *context, row_choice rows, float *sinogram,
-                       astra_repairs *repairs, const astra_progress *progress, astra_error *error) {
+astra_status scan_correct(const scan *from, astra_context *context, row_choice rows,
+                          float *sinogram, astra_repairs *repairs, astra_error *error) {
+    if (from->views < from->frames)
+        squeeze_out_blanks(from, rows, sinogram);
     float *flat = NULL, *dark = NULL;
-    astra_status status =
-        scan_file_read_rows(from->file, STACK_VIEWS, rows, sinogram, progress, error);
-    if (status == ASTRA_OK)
-        status = read_mean(from, STACK_FLATS, rows, &flat, error);
+    astra_status status = read_mean(from, STACK_FLATS, rows, &flat, error);
     if (status == ASTRA_OK)
         status = read_mean(from, STACK_DARKS, rows, &dark, error);
     if (status == ASTRA_OK)
-        status = astra_correct(context, from->settings->input_kind, sinogram_shape(from, rows),
+        status = astra_correct(context, from->settings->input_kind, scan_shape(from, rows),
                                sinogram, flat, dark, repairs, error);
     free(flat);
     free(dark);
     return status;
 }
 
-row_choice scan_sample_rows(const scan *from) {
-    const int64_t rows = from->contents->rows, count = min64(rows, SAMPLE_ROWS),
-                  step = rows / count;
-    return (row_choice){(rows - 1 - (count - 1) * step) / 2, count, step};
+astra_status scan_read(const scan *from, astra_context *context, row_choice rows, float *sinogram,
+                       astra_repairs *repairs, const astra_progress *progress, astra_error *error) {
+    TRY(scan_file_read_rows(from->file, STACK_VIEWS, rows, sinogram, progress, error));
+    return scan_correct(from, context, rows, sinogram, repairs, error);
 }
 
-static void report_center(const scan *from, astra_center center) {
-    if (center.method == ASTRA_CENTER_CENTROID)
-        WARN(from->observer,
-             "the views do not fill a half turn, so the centre (%g) comes from their "
-             "centres of mass; check it, or give --center",
-             center.column);
-    else if (center.method == ASTRA_CENTER_ASSUMED)
-        WARN(from->observer,
-             "the scan does not show its centre, so the middle column (%g) is "
-             "assumed; give --center",
-             center.column);
-}
-
-astra_status scan_settle_center(const scan *from, astra_context *context, astra_repairs *repairs,
-                                const astra_progress *progress, astra_error *error) {
-    const row_choice rows = scan_sample_rows(from);
-    float *sinogram = NULL;
-    ALLOCATE(sinogram, rows.count * from->views * from->contents->columns, error);
-    astra_status status = scan_read(from, context, rows, sinogram, repairs, progress, error);
-    astra_center center = {from->settings->center, ASTRA_CENTER_MIRROR};
-    if (status == ASTRA_OK && isnan(center.column))
-        status =
-            astra_find_center(sinogram_shape(from, rows), sinogram, from->angles, &center, error);
-    free(sinogram);
-    TRY(status);
-    report_center(from, center);
-    from->settings->center = center.column;
+astra_status scan_check_usable(const scan *from, astra_repairs repairs, int64_t rows,
+                               astra_error *error) {
+    const char *path = from->contents->path;
+    const int64_t live_pixels = rows * from->contents->columns - repairs.dead_pixels;
+    const bool has_flats = from->contents->stacks[STACK_FLATS].frames > 0;
+    REQUIRE(live_pixels > 0, error,
+            "%s: %s shows no beam above the dark level in the rows that were read; check that the "
+            "flats and darks are not swapped, and --input-kind",
+            path, has_flats ? FLATS_PATH : VIEWS_PATH);
+    REQUIRE(repairs.bad_samples < live_pixels * from->views, error,
+            "%s: " VIEWS_PATH
+            " has no finite value above the dark level in the rows that were read; "
+            "check the darks, and --input-kind",
+            path);
     return ASTRA_OK;
 }
 
-astra_status scan_judge_repairs(const scan *from, astra_repairs repairs, int64_t rows,
-                                astra_error *error) {
-    const char *path = from->contents->path;
+#define HOW_REPAIRED                                                                               \
+    " read; each was interpolated along its row, or taken as air if the whole row was lost"
+
+void scan_warn_of_repairs(const scan *from, astra_repairs repairs, int64_t rows) {
     const int64_t pixels = rows * from->contents->columns;
-    const bool has_flats = from->contents->stacks[STACK_FLATS].frames > 0;
-    REQUIRE(repairs.dead_pixels < pixels, error,
-            "%s: %s shows no beam above the dark level in the rows that were read; check the flats "
-            "and darks, or --input-kind",
-            path, has_flats ? FLATS_PATH : VIEWS_PATH);
-    REQUIRE(repairs.bad_samples < (pixels - repairs.dead_pixels) * from->views, error,
-            "%s: " VIEWS_PATH
-            " has no finite value above the dark level in the rows that were read; "
-            "check that the frames were written, or --input-kind",
-            path);
     if (repairs.dead_pixels > 0)
         WARN(from->observer,
-             "dead pixels, with a flat no brighter than the dark: %" PRId64 " of %" PRId64
-             " read; they were interpolated from their neighbours",
+             "dead pixels, with a flat no brighter than the dark: %" PRId64
+             " of %" PRId64 HOW_REPAIRED,
              repairs.dead_pixels, pixels);
     if (repairs.bad_samples > 0)
         WARN(from->observer,
-             "bad samples, not finite or no brighter than the dark: %" PRId64 " of %" PRId64
-             " read; they were interpolated from their neighbours",
+             "bad samples, not finite or no brighter than the dark: %" PRId64
+             " of %" PRId64 HOW_REPAIRED,
              repairs.bad_samples, pixels * from->views);
-    return ASTRA_OK;
 }

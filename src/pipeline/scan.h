@@ -7,36 +7,48 @@
 typedef struct scan {
     scan_file *file;
     const scan_contents *contents;
-    int64_t views;
-    double *angles; /* radians */
-    const char *angle_source;
     astra_settings *settings;
     const astra_observer *observer;
+    int64_t frames, views; /* as stored, and without the blank ones */
+    double *angles;        /* of the views, in radians */
+    const char *angle_source;
+
+    /* From the survey */
+    bool *blank;        /* for each frame */
+    astra_range shadow; /* the columns that the sample darkens */
+    int64_t sample_rows;
+    astra_repairs sample_repairs;
 } scan;
 
-/* Settles the angles, the input kind and the pixel size, in `settings`, which the scan borrows.
- * Even after a failure, `opened` needs scan_close. */
+/* Settles the angles, the input kind, the pixel size and the slices, in `settings`, which the scan
+ * borrows. Even after a failure, `opened` needs scan_close. */
 astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
                        const astra_observer *observer, astra_error *error);
 void scan_close(scan *opened);
 
-/* Fills `sinogram` with attenuation, as [row][view][column], and adds to `repairs`. */
+/* Comes next. From a few rows spread over the detector, it leaves out blank views and settles the
+ * centre. */
+astra_status scan_survey(scan *from, astra_context *context, const astra_progress *progress,
+                         astra_error *error);
+
+static inline astra_shape scan_shape(const scan *from, row_choice rows) {
+    return (astra_shape){rows.count, from->views, from->contents->columns};
+}
+
+/* Fills `sinogram` with attenuation, as [row][view][column], and adds to `repairs`. It needs room
+ * for all the frames. scan_correct is the part that follows the reading. */
 astra_status scan_read(const scan *from, astra_context *context, row_choice rows, float *sinogram,
                        astra_repairs *repairs, const astra_progress *progress, astra_error *error);
+astra_status scan_correct(const scan *from, astra_context *context, row_choice rows,
+                          float *sinogram, astra_repairs *repairs, astra_error *error);
 
-/* A few rows spread over the detector. They do not depend on the slices that were asked for. */
-row_choice scan_sample_rows(const scan *from);
+/* For the repairs in `rows` rows: a refusal if nothing was left to go on, and the warnings. */
+astra_status scan_check_usable(const scan *from, astra_repairs repairs, int64_t rows,
+                               astra_error *error);
+void scan_warn_of_repairs(const scan *from, astra_repairs repairs, int64_t rows);
 
-/* Finds the centre from the sample rows, unless it was given, and adds their faults to `repairs`.
- */
-astra_status scan_settle_center(const scan *from, astra_context *context, astra_repairs *repairs,
-                                const astra_progress *progress, astra_error *error);
-
-/* Warns of what was repaired in `rows` rows, and refuses them if nothing was left to go on. */
-astra_status scan_judge_repairs(const scan *from, astra_repairs repairs, int64_t rows,
-                                astra_error *error);
-
-/* The angles' part of scan_open. */
+/* The angles' parts of scan_open and scan_survey. */
 astra_status scan_settle_angles(scan *opened, astra_error *error);
+astra_status scan_warn_of_gaps(const scan *opened, astra_error *error);
 
 #endif

@@ -11,7 +11,6 @@
 
 /* Angles that span less are radians: no scan is seven degrees long. */
 static const double ONE_TURN_AND_A_BIT = 7;
-static const double WIDEST_QUIET_WEDGE = 5;
 
 static astra_status angles_from_flags(scan *opened, astra_error *error) {
     const astra_settings *s = opened->settings;
@@ -34,7 +33,7 @@ static astra_status angles_from_flags(scan *opened, astra_error *error) {
 }
 
 static astra_angle_unit unit_named(const char *name) {
-    if (strncasecmp(name, "deg", 3) == 0)
+    if (strncasecmp(name, "deg", 3) == 0 || strcasecmp(name, "\u00b0") == 0)
         return ASTRA_ANGLES_DEGREES;
     return strncasecmp(name, "rad", 3) == 0 ? ASTRA_ANGLES_RADIANS : ASTRA_ANGLES_AUTO;
 }
@@ -43,8 +42,13 @@ static astra_status settle_unit(scan *opened, const char *label, double span, as
     astra_angle_unit *unit = &opened->settings->angle_unit;
     if (*unit != ASTRA_ANGLES_AUTO)
         return ASTRA_OK;
-    const bool like_radians = span<ONE_TURN_AND_A_BIT, like_degrees = span> 150 && span < 370;
+    const bool like_radians = span < ONE_TURN_AND_A_BIT;
+    const bool like_degrees = span > 150 && span < 370;
     *unit = unit_named(label);
+    REQUIRE(*unit != ASTRA_ANGLES_AUTO || !label[0], error,
+            "%s: " ANGLES_PATH " has the unknown unit \"%s\"; give --angle-unit deg or rad if it "
+            "is one of those, or " ANGLE_FLAGS,
+            opened->contents->path, label);
     if (*unit == ASTRA_ANGLES_AUTO) {
         *unit = like_radians ? ASTRA_ANGLES_RADIANS : ASTRA_ANGLES_DEGREES;
         WARN(opened->observer,
@@ -93,19 +97,15 @@ static astra_status angles_from_file(scan *opened, astra_error *error) {
     return ASTRA_OK;
 }
 
-static astra_status warn_of_wedge(const scan *opened, astra_error *error) {
-    double *weights = NULL, covered = 0;
-    ALLOCATE(weights, opened->views, error);
-    const astra_status status = angles_weights(opened->angles, opened->views, weights, error);
-    for (int64_t view = 0; view < opened->views; ++view)
-        covered += weights[view] / DEGREE;
-    free(weights);
-    if (status == ASTRA_OK && covered < 180 - WIDEST_QUIET_WEDGE)
+astra_status scan_warn_of_gaps(const scan *opened, astra_error *error) {
+    double gap = 0;
+    TRY(angles_widest_gap(opened->angles, opened->views, M_PI, &gap, error));
+    if (angles_gap_is_wedge(gap, M_PI / (double)opened->views))
         WARN(opened->observer,
-             "the views cover only %.1f of 180 degrees, so some edges will blur; "
-             "--algorithm sirt --min 0 copes best",
-             covered);
-    return status;
+             "the views leave a gap of %.1f in the 180 degrees that a slice needs, so some edges "
+             "will blur; check the angles, or try --algorithm sirt --min 0",
+             gap / DEGREE);
+    return ASTRA_OK;
 }
 
 astra_status scan_settle_angles(scan *opened, astra_error *error) {
@@ -116,5 +116,5 @@ astra_status scan_settle_angles(scan *opened, astra_error *error) {
     if (s->reverse_rotation)
         for (int64_t view = 0; view < opened->views; ++view)
             opened->angles[view] = 0 - opened->angles[view];
-    return warn_of_wedge(opened, error);
+    return ASTRA_OK;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* About the share of the time that filtering takes. */
-static const double FILTER_SHARE = 0.1;
+static const double FILTER_SHARE = 0.2;
 
 struct astra_fbp {
     astra_shape sinogram_shape;
@@ -110,11 +110,13 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
     REQUIRE_GIVEN(fbp, error);
     TRY(array_check_stack(sinogram, fbp->back->context, ASTRA_SINOGRAM, fbp->sinogram_shape,
                           error));
-    TRY(progress_report(progress, 0, error));
+
     astra_array *filtered = NULL;
     TRY(astra_array_slices(fbp->filtered, 0, astra_array_shape(sinogram).slices, &filtered, error));
-    astra_status status = row_filter_apply(fbp->filter, sinogram, filtered, error);
     progress_stage stage;
+    astra_status status =
+        row_filter_apply(fbp->filter, sinogram, filtered,
+                         progress_between(&stage, progress, 0, FILTER_SHARE), error);
     if (status == ASTRA_OK)
         status = astra_operator_adjoint(fbp->back, filtered, volume, store,
                                         progress_between(&stage, progress, FILTER_SHARE, 1), error);

@@ -12,28 +12,13 @@ typedef struct sirt {
     astra_solver base;
     astra_sirt_options options;
     astra_array *ray_weights, *voxel_weights; /* one slice, unless a mask has more */
-    astra_array *next;
+    astra_array *floors, *next;
+    bool has_weights; /* they take two projections, so the first step makes them, under its progress
+                       */
 } sirt;
 
 astra_sirt_options astra_sirt_defaults(void) {
     return (astra_sirt_options){.relaxation = 1, .min = -INFINITY, .max = INFINITY};
-}
-
-static astra_status sirt_step(astra_solver *solver, const astra_progress *progress,
-                              astra_error *error) {
-    const sirt *self = (const sirt *)solver;
-    const astra_store update = {self->options.relaxation, self->options.min, self->options.max,
-                                self->voxel_weights, solver->volume};
-    progress_stage stage;
-    solver->residual_is_current = false;
-    TRY(astra_process_sino(ASTRA_OP_MULTIPLY, solver->residual, self->ray_weights, NULL, 0, error));
-    TRY(astra_operator_adjoint(solver->op, solver->residual, self->next, &update,
-                               progress_between(&stage, progress, 0, 0.5), error));
-    TRY(solver_compute_residual(solver, self->next, progress_between(&stage, progress, 0.5, 1),
-                                error));
-    TRY(astra_array_copy(solver->volume, self->next, error));
-    solver->residual_is_current = true;
-    return ASTRA_OK;
 }
 
 typedef astra_status process_function(astra_op op, astra_array *x, const astra_array *a,
@@ -54,20 +39,47 @@ static astra_status invert_sums(process_function *process, astra_array *sums,
 }
 
 /* `ones` is scratch space in the shape of the voxel weights. */
-static astra_status compute_weights(sirt *self, astra_array *ones, astra_error *error) {
+static astra_status compute_weights(const sirt *self, astra_array *ones,
+                                    const astra_progress *progress, astra_error *error) {
     const astra_array *ray_mask = self->options.sinogram_mask,
                       *voxel_mask = self->options.volume_mask;
     astra_operator *op = self->base.op;
-    astra_array *floors = NULL;
-    TRY(solver_new_scalars(&self->base, astra_array_shape(ones).slices, &floors, error));
-
+    astra_array *floors = self->floors;
     TRY(set_to_mask(astra_process_sino, self->ray_weights, ray_mask, error));
-    TRY(astra_operator_adjoint(op, self->ray_weights, self->voxel_weights, NULL, NULL, error));
+    TRY(astra_operator_adjoint(op, self->ray_weights, self->voxel_weights, NULL, progress, error));
     TRY(invert_sums(astra_process_vol, self->voxel_weights, voxel_mask, floors, error));
 
     TRY(set_to_mask(astra_process_vol, ones, voxel_mask, error));
-    TRY(astra_operator_forward(op, ones, self->ray_weights, NULL, NULL, error));
+    TRY(astra_operator_forward(op, ones, self->ray_weights, NULL, progress, error));
     return invert_sums(astra_process_sino, self->ray_weights, ray_mask, floors, error);
+}
+
+static astra_status make_weights(sirt *self, const astra_progress *progress, astra_error *error) {
+    astra_array *ones = NULL;
+    TRY(astra_array_slices(self->next, 0, astra_array_shape(self->floors).slices, &ones, error));
+    const astra_status status = compute_weights(self, ones, progress, error);
+    astra_array_destroy(ones);
+    self->has_weights = status == ASTRA_OK;
+    return status;
+}
+
+static astra_status sirt_step(astra_solver *solver, const astra_progress *progress,
+                              astra_error *error) {
+    sirt *self = (sirt *)solver;
+    const astra_store update = {self->options.relaxation, self->options.min, self->options.max,
+                                self->voxel_weights, solver->volume};
+    progress_stage stage;
+    if (!self->has_weights)
+        TRY(make_weights(self, progress_between(&stage, progress, 0, 0), error));
+    solver->residual_is_current = false;
+    TRY(astra_process_sino(ASTRA_OP_MULTIPLY, solver->residual, self->ray_weights, NULL, 0, error));
+    TRY(astra_operator_adjoint(solver->op, solver->residual, self->next, &update,
+                               progress_between(&stage, progress, 0, 0.5), error));
+    TRY(solver_compute_residual(solver, self->next, progress_between(&stage, progress, 0.5, 1),
+                                error));
+    TRY(astra_array_copy(solver->volume, self->next, error));
+    solver->residual_is_current = true;
+    return ASTRA_OK;
 }
 
 static bool is_stack(const astra_array *mask) {
@@ -91,11 +103,7 @@ static astra_status sirt_init(astra_solver *solver, const void *options, astra_e
     TRY(solver_new_stack(solver, ASTRA_VOLUME, slices, &self->next, error));
     TRY(solver_new_stack(solver, ASTRA_VOLUME, distinct, &self->voxel_weights, error));
     TRY(solver_new_stack(solver, ASTRA_SINOGRAM, distinct, &self->ray_weights, error));
-    astra_array *ones = NULL;
-    TRY(astra_array_slices(self->next, 0, distinct, &ones, error));
-    const astra_status status = compute_weights(self, ones, error);
-    astra_array_destroy(ones);
-    return status;
+    return solver_new_scalars(solver, distinct, &self->floors, error);
 }
 
 astra_status astra_sirt_create(astra_operator *op, const astra_array *sinogram, astra_array *volume,

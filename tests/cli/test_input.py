@@ -31,6 +31,8 @@ def plain(program):
         ({"theta": DEGREES.astype("i2"), "units": None}, [], "taken as degrees"),
         ({"units": np.bytes_("Degrees ")}, [], None),
         ({"units": "radians"}, ["--angle-unit=deg"], None),
+        ({"units": "\N{DEGREE SIGN}"}, [], None),
+        ({"data_white": np.array([FLAT, 0, np.nan])[:, None, None] * np.ones((3, 96))}, [], None),
         ({"theta": None}, ["--angle-step=1"], None),
         ({"theta": DEGREES[:7]}, ["--angle-start=360", "--angle-end=539"], None),
         ({"data_white": np.full((3, 96), FLAT)}, [], None),
@@ -46,6 +48,23 @@ def test_other_forms_give_the_same_volume(program, plain, changes, flags, warnin
     volume, warnings = volume_of(program, "--precision=fp32", *flags)
     assert relative_error(volume, plain) < 1e-3  # the counts are rounded
     assert [warning in text for text in warnings] == ([True] if warning else [])
+
+
+def test_blank_views_are_left_out(program):
+    with h5py.File(write_scan(integrals=INTEGRALS), "r+") as file:
+        kept = np.delete(np.arange(180), [50, 51, 90])
+        counts = file["exchange/data"][:][kept]
+        file["exchange/data"][50:52] = file["exchange/data"][90] = 0
+    volume, (warning,) = volume_of(program)
+    assert "3 of 180, from view 50 to 90" in warning
+    write_scan(integrals=INTEGRALS, data=counts, theta=DEGREES[kept])
+    assert np.array_equal(volume, volume_of(program)[0])
+
+
+def test_axes_that_cannot_be_read_are_refused(program):
+    with h5py.File(write_scan(), "r+") as file:
+        file["exchange/data"].attrs["axes"] = "theta:x:y"
+    program.refuses("info", "scan.h5", naming=["/exchange/data has the axes theta:x:y"])
 
 
 def test_sinogram_order_and_compression(program, plain):
@@ -86,6 +105,7 @@ def test_the_pixel_size_comes_from_the_file(program, units, size):
         ({"theta": np.where(DEGREES == 5, np.nan, DEGREES)}, ["/exchange/theta", "view 5 is nan"]),
         ({"theta": DEGREES * 0 + 7}, ["every angle in /exchange/theta is 7"]),
         ({"theta": 2 * DEGREES, "units": "rad"}, ["/exchange/theta", "looks like degrees"]),
+        ({"units": "mrad"}, ["/exchange/theta", "mrad", "--angle-unit"]),
         ({"theta": np.deg2rad(DEGREES)}, ["/exchange/theta", "looks like radians"]),
     ],
 )
@@ -138,7 +158,7 @@ def test_info_says_what_is_where(program):
     write_scan(integrals=INTEGRALS, data_dark=None)
     info = program.json("info", "scan.h5")
     assert info["flats"] == {"path": "/exchange/data_white", "frames": 3, "type": "uint16"}
-    assert info["angles"] == {"source": "/exchange/theta", "first": 0, "last": 179}
+    assert info["angles"] == {"source": "/exchange/theta", "lowest": 0, "highest": 179}
     assert (info["darks"], info["input_kind"]) == (None, "counts")
     assert info["center"] == pytest.approx(50, abs=0.25)
     assert "3 rows x 96 columns of counts" in program.run("info", "scan.h5").stdout

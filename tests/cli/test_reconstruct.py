@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from scans import (
     DARK,
+    DISC,
     FLAT,
     disc_mean,
     line_integrals,
@@ -159,15 +160,41 @@ def test_bounds_and_filters_reach_the_result(program):
         (["--iterations=5"], "--iterations has no effect"),
         (["--algorithm=cgls", "--filter=hann"], "--filter has no effect"),
         (["--algorithm=cgls", "--min=0"], "--min has no effect"),
-        (["--algorithm=cgls", "--volume-size=60,60"], "narrower than the detector"),
+        (["--algorithm=cgls", "--volume-size=60,60"], "reaches past the volume"),
+        (["--algorithm=cgls", "--iterations=1", "--voxel-size=0.5"], "between the rays"),
+        (["--input-kind=attenuation", "--center=63.5"], "are ignored"),
+        (["--angle-step=180", "--center=63.5"], "a gap of 180.0"),
+        (["--angle-step=0.96"], "centre is doubtful"),
         (["--pixel-size=6.5"], "is in mm"),
-        (["--angle-step=0.5", "--center=63.5"], "only 90.0 of 180 degrees"),
+        (["--angle-step=0.5", "--center=63.5"], "a gap of 90.5"),
     ],
 )
 def test_what_is_doubtful_draws_a_warning(program, flags, words):
     write_scan()
     (warning,) = reconstruct(program, *flags)[0]["warnings"]
     assert words in warning
+
+
+def test_a_full_turn_about_an_offset_axis_is_for_the_solvers(program):
+    degrees = np.arange(0, 360, 2)
+    balls = [*DISC, (6, 3, None, 4, 0.03), (-20, 9, None, 4, -0.015)]
+    write_scan(integrals=line_integrals(balls, degrees, columns=64, center=12.3), theta=degrees)
+    (warning,) = reconstruct(program)[0]["warnings"]
+    assert "offset axis" in warning
+    (warning,) = reconstruct(program, "--algorithm=cgls")[0]["warnings"]
+    assert "raise --volume-size" in warning
+    result, volume = reconstruct(program, "--algorithm=cgls", "--volume-size=104,104,2")
+    assert (result["center"], result["warnings"]) == (pytest.approx(12.3, abs=0.25), [])
+    assert np.median(volume[:, 30:74, 30:74]) == pytest.approx(0.02, rel=0.01)
+
+
+def test_a_short_sample_has_its_centre_found_in_its_own_slices(program):
+    integrals = np.random.default_rng(0).normal(0, 0.01, (180, 40, 128))
+    integrals[:, 19:21] += line_integrals(center=66.3)
+    write_scan(integrals=integrals)
+    assert "centre is doubtful" in program.json("info", "scan.h5")["warnings"][0]
+    result, _ = reconstruct(program, "--slices=19:20")
+    assert (result["center"], result["warnings"]) == (pytest.approx(66.3, abs=0.25), [])
 
 
 @pytest.mark.parametrize(("views", "rows", "columns"), [(1, 1, 1), (1, 13, 545), (9, 1, 2)])
@@ -206,3 +233,15 @@ def test_the_tooth(program, real_scans, device, algorithm):
         for center in (294, 298):
             other, _ = reconstruct(program, *flags, "--center", center, scan=scan)
             assert other["residuals"][-1] > result["residuals"][-1]
+
+
+@pytest.mark.parametrize(("first", "end"), [(220, 380), (236, 356), (0, 380), (200, 640)])
+def test_the_centre_of_a_tooth_wider_than_the_view(program, real_scans, first, end):
+    with h5py.File(real_scans / "aps_tooth.h5") as file:
+        sets = {
+            name: file["exchange"][name][..., first:end]
+            for name in ("data", "data_white", "data_dark")
+        }
+        write_scan(theta=file["exchange/theta"][:], **sets)
+    info = program.json("info", "scan.h5")
+    assert (info["center"] + first, info["warnings"]) == (pytest.approx(295.9, abs=0.6), [])

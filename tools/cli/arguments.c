@@ -62,11 +62,14 @@ static const astra_option *find_option(const parser *state, const char *name, vo
     return own ? own : astra_option_find(common_options(state->syntax), name);
 }
 
-static void note_bare_pixel(const parser *state, const astra_option *option, const char *value) {
+/* A length in the settings no longer shows whether it came with a unit. */
+static void note_unit(const parser *state, const astra_option *option, const char *value) {
     char *unit = NULL;
+    const double number = strtod(value, &unit);
     if (strcmp(option->name, "pixel-size") == 0)
-        state->given->doubtful_pixel_size =
-            strtod(value, &unit) > LARGEST_LIKELY_BARE_PIXEL && !*unit;
+        state->given->doubtful_pixel_size = number > LARGEST_LIKELY_BARE_PIXEL && !*unit;
+    if (strcmp(option->name, "voxel-size") == 0)
+        state->given->voxel_size_has_unit = *unit;
 }
 
 /* `flag` is NAME or NAME=VALUE. */
@@ -100,7 +103,7 @@ static bool parse_flag(parser *state, const char *flag) {
         complain("%s", error.message);
         return false;
     }
-    note_bare_pixel(state, option, value);
+    note_unit(state, option, value);
     return true;
 }
 

@@ -25,6 +25,7 @@ typedef struct arguments {
     const char *input, *output;
     bool json, quiet;
     bool doubtful_pixel_size; /* large, and given without a unit */
+    bool voxel_size_has_unit;
 } arguments;
 
 enum { GO_ON = -1 };

@@ -26,7 +26,8 @@ double seconds_now(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static void print_line(const char *prefix, const char *format, va_list values) {
+__attribute__((format(printf, 2, 0))) static void print_line(const char *prefix, const char *format,
+                                                             va_list values) {
     char line[LINE_SIZE];
     if (vsnprintf(line, sizeof line, format, values) >= 0)
         (void)fprintf(stderr, "%s%s\n", prefix, line);

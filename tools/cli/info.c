@@ -22,7 +22,7 @@ static json_t *json_info(const char *path, const astra_scan_info *info) {
         "views", json_stack(&info->views),
         "flats", json_stack(&info->flats),
         "darks", json_stack(&info->darks),
-        "angles", "source", info->angle_source, "first", info->first_angle, "last", info->last_angle,
+        "angles", "source", info->angle_source, "lowest", info->lowest_angle, "highest", info->highest_angle,
         "input_kind", json_setting(settings, "input-kind"),
         "pixel_size", isnan(settings->pixel_size) ? json_null() : json_real(settings->pixel_size),
         "center", settings->center);
@@ -47,7 +47,7 @@ static void print_info(const char *path, const astra_scan_info *info) {
     print_stack("views", &info->views);
     print_stack("flats", &info->flats);
     print_stack("darks", &info->darks);
-    printf("angles      %g to %g degrees, from %s\n", info->first_angle, info->last_angle,
+    printf("angles      %g to %g degrees, from %s\n", info->lowest_angle, info->highest_angle,
            info->angle_source);
     if (isnan(settings->pixel_size))
         printf("pixel size  not known, so lengths are in pixels; give --pixel-size\n");

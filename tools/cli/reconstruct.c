@@ -66,6 +66,7 @@ int command_reconstruct(int argc, char **argv) {
     if (early != GO_ON)
         return early;
 
+    settings.voxel_size_is_mm = given.voxel_size_has_unit;
     console screen;
     console_open(&screen, &given);
     astra_report report;

@@ -1,0 +1,136 @@
+/* What a few rows of a scan tell about the whole: which views are blank, where the axis is, and how
+ * far the sample reaches. */
+#include "geometry/angles.h"
+#include "pipeline/observer.h"
+#include "pipeline/scan.h"
+
+#include <stdlib.h>
+
+enum { SAMPLE_ROWS = 8 };
+
+/* The sample ends where the mean of the views falls to this share of its peak. */
+static const double FAINTEST_SAMPLE = 0.1;
+
+static row_choice rows_spread_over(astra_range range) {
+    const int64_t rows = range.end - range.first, count = min64(rows, SAMPLE_ROWS),
+                  step = rows / count;
+    return (row_choice){range.first + (rows - 1 - (count - 1) * step) / 2, count, step};
+}
+
+/* A frame that was never written reads as zeros. Zero attenuation, though, is only air. */
+static bool is_blank(const scan *from, const float *frames, row_choice rows, int64_t frame) {
+    const bool zero_is_blank = from->settings->input_kind != ASTRA_INPUT_ATTENUATION;
+    const int64_t columns = from->contents->columns;
+    for (int64_t row = 0; row < rows.count; ++row)
+        for (int64_t c = 0; c < columns; ++c) {
+            const float value = frames[(row * from->frames + frame) * columns + c];
+            if (isfinite(value) && !(zero_is_blank && value == 0))
+                return false;
+        }
+    return true;
+}
+
+static astra_status drop_blank_views(scan *from, const float *frames, row_choice rows,
+                                     astra_error *error) {
+    ALLOCATE(from->blank, from->frames, error);
+    int64_t first = from->frames, last = 0, kept = 0;
+    for (int64_t frame = 0; frame < from->frames; ++frame) {
+        from->blank[frame] = is_blank(from, frames, rows, frame);
+        if (from->blank[frame]) {
+            first = min64(first, frame);
+            last = frame;
+        } else {
+            from->angles[kept++] = from->angles[frame];
+        }
+    }
+    REQUIRE(kept > 0, error,
+            "%s: " VIEWS_PATH
+            " has no finite value but zero in the rows that were read; check that "
+            "the frames were written, and that any files it refers to are there",
+            from->contents->path);
+    from->views = kept;
+    if (kept < from->frames)
+        WARN(from->observer,
+             "blank views were left out: %" PRId64 " of %" PRId64 ", from view %" PRId64
+             " to %" PRId64 "; the scan may have stopped early, or a file that " VIEWS_PATH
+             " refers to may be missing",
+             from->frames - kept, from->frames, first, last);
+    return ASTRA_OK;
+}
+
+/* Where the sample's shadow begins and ends in these rows, in columns. */
+static astra_status measure_shadow(scan *from, const float *sinogram, row_choice rows,
+                                   astra_error *error) {
+    const int64_t columns = from->contents->columns;
+    double *sums = NULL, peak = 0;
+    ALLOCATE(sums, columns, error);
+    for (int64_t line = 0; line < rows.count * from->views; ++line)
+        for (int64_t c = 0; c < columns; ++c)
+            sums[c] += sinogram[line * columns + c];
+    for (int64_t c = 0; c < columns; ++c)
+        peak = fmax(peak, sums[c]);
+    from->shadow = (astra_range){columns, 0};
+    for (int64_t c = 0; c < columns; ++c)
+        if (peak > 0 && sums[c] > FAINTEST_SAMPLE * peak)
+            from->shadow = (astra_range){min64(from->shadow.first, c), c + 1};
+    free(sums);
+    return ASTRA_OK;
+}
+
+static astra_status settle_center(scan *from, astra_context *context, float *sinogram,
+                                  row_choice rows, const astra_progress *progress,
+                                  astra_error *error) {
+    astra_center center;
+    TRY(astra_find_center(scan_shape(from, rows), sinogram, from->angles, &center, error));
+    /* A short sample can lie between the rows. Then the slices that were asked for know better. */
+    const astra_range asked = from->settings->slices;
+    if (center.method != ASTRA_CENTER_MIRROR && asked.end - asked.first < from->contents->rows) {
+        astra_repairs counted_later = {0};
+        astra_center local;
+        rows = rows_spread_over(asked);
+        TRY(scan_read(from, context, rows, sinogram, &counted_later, progress, error));
+        TRY(astra_find_center(scan_shape(from, rows), sinogram, from->angles, &local, error));
+        if (local.method < center.method) {
+            center = local;
+            TRY(measure_shadow(from, sinogram, rows, error));
+        }
+    }
+    static const char *const DOUBTS[] = {
+        [ASTRA_CENTER_VAGUE] = "fits opposite views little better than others do",
+        [ASTRA_CENTER_CENTROID] =
+            "is from centres of mass, as opposite views are missing or do not match",
+        [ASTRA_CENTER_ASSUMED] = "is only the middle, as the views show no axis",
+    };
+    if (center.method != ASTRA_CENTER_MIRROR)
+        WARN(from->observer,
+             "the centre is doubtful: column %g %s; check the picture, or give --center",
+             center.column, DOUBTS[center.method]);
+    else
+        NOTE(from->observer, "centre found at column %g", center.column);
+    from->settings->center = center.column;
+    return ASTRA_OK;
+}
+
+static astra_status survey(scan *from, astra_context *context, float *sinogram, row_choice rows,
+                           const astra_progress *progress, astra_error *error) {
+    TRY(scan_file_read_rows(from->file, STACK_VIEWS, rows, sinogram, progress, error));
+    TRY(drop_blank_views(from, sinogram, rows, error));
+    TRY(scan_correct(from, context, rows, sinogram, &from->sample_repairs, error));
+    from->sample_rows = rows.count;
+    TRY(scan_check_usable(from, from->sample_repairs, rows.count, error));
+    TRY(scan_warn_of_gaps(from, error));
+    TRY(measure_shadow(from, sinogram, rows, error));
+    return isnan(from->settings->center)
+               ? settle_center(from, context, sinogram, rows, progress, error)
+               : ASTRA_OK;
+}
+
+astra_status scan_survey(scan *from, astra_context *context, const astra_progress *progress,
+                         astra_error *error) {
+    const row_choice rows = rows_spread_over((astra_range){0, from->contents->rows});
+    float *sinogram = NULL;
+    ALLOCATE(sinogram, rows.count * from->frames * from->contents->columns, error);
+    const astra_status status = survey(from, context, sinogram, rows, progress, error);
+    free(sinogram);
+    return status;
+}

@@ -1,0 +1,23 @@
+/* A sinogram with its views in order round the circle, for the two ways of finding its centre. */
+#ifndef PREP_TURN_H
+#define PREP_TURN_H
+
+#include "geometry/angles.h"
+
+#include <astra_c/prep.h>
+
+typedef struct turn {
+    astra_shape shape;
+    const float *sinogram;
+    sorted_view *views; /* starting after the widest gap, with angles measured from there */
+} turn;
+
+static inline const float *turn_line(const turn *scan, int64_t row, int64_t i) {
+    return scan->sinogram + (row * scan->shape.lines + scan->views[i].view) * scan->shape.columns;
+}
+
+/* The column about which opposite views mirror each other. It leaves the column at NaN where the
+ * views fall short of a half turn, or match about no column. */
+astra_status center_by_mirror(const turn *scan, astra_center *center, astra_error *error);
+
+#endif
