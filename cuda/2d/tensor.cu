@@ -15,7 +15,8 @@ template <class Tile>
 constexpr int THREADS = Tile::down *Tile::across *WARP;
 
 // Going back, a warp takes 8 x 8 voxels. Their shadow is under 16 columns wide at every angle while
-// a voxel is no larger than a pixel. The bound is the tensor cores, at 16 multiply-adds an update.
+// a voxel is no larger than a pixel. The tensor cores do 16 multiply-adds an update; the bound is
+// how well two warps a scheduler can keep them fed.
 struct VoxelTile {
     static constexpr int octets = OCTET, lines_ahead = 4;
     static constexpr int down = 1, across = 2, blocks_at_once = 4;
@@ -69,7 +70,7 @@ struct Bundle {
 
 // Going forward, a warp takes four octets of rays from a bundle. In a dense scan they are the same
 // columns of four views, which cross a plane within one window, so each load serves 32 rays. The
-// bound is the L1 cache.
+// bound is the latency of those loads.
 struct RayTile {
     static constexpr int octets = 4, lines_ahead = 2;
 

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SIRT_ITERATIONS = 150, CGLS_ITERATIONS = 20, MOST_ITERATIONS = 10000000 };
+enum { SIRT_ITERATIONS = 300, CGLS_ITERATIONS = 30, MOST_ITERATIONS = 10000000 };
 
 typedef struct job {
     astra_report report;

@@ -22,7 +22,7 @@ const astra_option *astra_settings_options(void) {
         OPTION("filter", CHOICE, filter, "ramp|shepp-logan|cosine|hamming|hann|parzen",
                "FBP's filter, from the sharpest to the smoothest"),
         OPTION("iterations", COUNT, iterations, "N",
-               "Passes over the data (default: 150 for sirt, 20 for cgls)"),
+               "Passes over the data (default: 300 for sirt, 30 for cgls)"),
         OPTION("relaxation", NUMBER, relaxation, "FACTOR",
                "SIRT's step, above 0 and below 2 (default: 1)"),
         OPTION("min", NUMBER, min, "VALUE", "Lower bound on the voxels, for fbp and sirt"),
