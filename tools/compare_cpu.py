@@ -17,7 +17,7 @@ import numpy as np
 SIDE, VIEWS, SLICES = 512, 720, 64
 
 
-def astra_pair_seconds(repeats: int) -> float:
+def astra_pair_seconds() -> float:
     """One forward and one back projection of one slice, with the `linear` (Joseph) projector."""
     volume_geometry = astra.create_vol_geom(SIDE, SIDE)
     beam = astra.create_proj_geom("parallel", 1, SIDE, np.arange(VIEWS) * np.pi / VIEWS)
@@ -32,17 +32,17 @@ def astra_pair_seconds(repeats: int) -> float:
         astra.algorithm.create({"type": "BP", "ReconstructionDataId": back, **shared}),
     ]
     times = []
-    for _ in range(1 + repeats):
+    for _ in ("warm-up", "timed"):
         start = time.perf_counter()
         for algorithm in pair:
             astra.algorithm.run(algorithm)
         times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
+    return times[-1]
 
 
-def our_iteration_seconds(program: Path, threads: int, repeats: int) -> float:
+def our_iteration_seconds(program: Path, threads: int) -> float:
     """One SIRT iteration over the stack, for each slice."""
-    flags = ["--case=P512x64", "--device=cpu", f"--threads={threads}", f"--repeats={repeats}"]
+    flags = ["--case=P512x64", "--device=cpu", f"--threads={threads}", "--repeats=1"]
     done = subprocess.run([program, "bench", "--json", *flags], stdout=subprocess.PIPE, check=True)
     rows = json.loads(done.stdout)["results"]
     (seconds,) = (row["seconds"] for row in rows if row["operation"] == "SIRT iteration")
@@ -57,14 +57,20 @@ def show(name: str, seconds: float, remark: str = "") -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=Path("build/bin/astra-c"))
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
 
-    peer = astra_pair_seconds(arguments.repeats)
-    one, two = (our_iteration_seconds(arguments.program, n, arguments.repeats) for n in (1, 2))
+    # Taking turns spreads a busy machine's slow spells over all three.
+    rounds = [
+        (astra_pair_seconds(), *(our_iteration_seconds(arguments.program, n) for n in (1, 2)))
+        for _ in range(arguments.rounds)
+    ]
+    peer, one, two = (statistics.median(times) for times in zip(*rounds, strict=True))
+    gains = sorted(times[1] / times[2] for times in rounds)
     show(f"ASTRA {astra.__version__} pair, 1 core", peer)
     show("astra_c SIRT, 1 core", one, f"{peer / one:.1f} times ASTRA")
     show("astra_c SIRT, 2 cores", two, f"{one / two:.2f} times one core")
+    print(f"In single rounds, two cores gave {gains[0]:.2f} to {gains[-1]:.2f} times one.")
 
 
 if __name__ == "__main__":
