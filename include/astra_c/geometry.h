@@ -1,5 +1,4 @@
-/* Where the rays and the voxels are. Lengths may be in any one unit; attenuation is per that unit.
- */
+/* Where the rays and the voxels are. Lengths may be in any one unit; attenuation is per that. */
 #ifndef ASTRA_C_GEOMETRY_H
 #define ASTRA_C_GEOMETRY_H
 

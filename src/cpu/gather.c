@@ -20,8 +20,7 @@ enum { RUN = 8 };
 
 typedef float vector __attribute__((vector_size(VECTOR_LANES * sizeof(float)), may_alias));
 
-/* For a run of lines and one row of outputs: the first of two neighbouring taps, and their weights.
- */
+/* For a run of lines and a row of outputs: the first of two taps, and the weights of both. */
 typedef struct taps {
     const float *line[RUN];
     int offset[RUN][TILE_COLUMNS];

@@ -17,8 +17,7 @@ typedef struct h5_guard {
 void h5_enter(h5_guard *guard);
 void h5_leave(h5_guard *guard);
 
-/* Both give a negative id on failure. They take no file lock, which many cluster file systems lack.
- */
+/* Both give a negative id on failure. They avoid file locks, which many clusters lack. */
 hid_t h5_open(const char *path);
 hid_t h5_create(const char *path);
 

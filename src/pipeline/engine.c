@@ -26,8 +26,7 @@ static astra_status choose_slab(engine *self, astra_context *context,
     const double on_device = slice_bytes * (DEVICE_COPIES + (on_card ? 0 : HOST_COPIES));
     int64_t free_bytes = 0;
     TRY(astra_context_free_memory(context, &free_bytes, error));
-    /* However few slices a slab has, a kernel for stacks stages this many slices' worth of bytes.
-     */
+    /* However thin the slab, a kernel for stacks stages this many slices' worth of bytes. */
     const double least_staging =
         slice_bytes * (beam->rows < 8 ? (on_card ? 0 : 8) : (on_card ? 36 : 16));
     const double fit =

@@ -19,14 +19,13 @@
 
 enum { FEWEST_VIEWS = 8, HARMONIC_MARGIN = 2, MOST_HALF_TURNS = 8, MEDIAN_WIDTH = 5 };
 
-/* Correlations: good enough to stop blurring, and the least that counts. Noise alone reaches 0.4.
- */
+/* Correlations: enough to stop blurring, and the least that counts. Noise alone reaches 0.4. */
 static const double CLEAR_MATCH = 0.8, FAINTEST_MATCH = 0.6;
 /* Doubts, in columns: small enough to stop blurring, and the most that is trusted. */
 static const double SMALL_DOUBT = 0.5, MOST_DOUBT = 1;
-/* Shares of the columns and of the energy that an overlap must have; and of the columns, for blur.
- */
-static const double LEAST_OVERLAP = 0.08, LEAST_ENERGY = 0.001, WIDEST_BLUR = 1.0 / 32;
+/* The shares of the columns and of the energy that an overlap must have. */
+static const double LEAST_OVERLAP = 0.08, LEAST_ENERGY = 0.001;
+static const double WIDEST_BLUR = 1.0 / 32; /* of the columns */
 
 typedef struct search {
     const turn *scan;
@@ -41,8 +40,8 @@ typedef struct search {
     kiss_fft_cpx *spectra; /* [frequency][step], of one half turn */
     kiss_fft_cpx *ends;    /* [pair][first, last][frequency] */
     float *stripes;
-    double *energy_before,
-        *products; /* of all the pairs, by slope and by sum of two slopes' places */
+    /* Summed over the pairs: by slope, and by the sum of two slopes' places. */
+    double *energy_before, *products;
 } search;
 
 /* A faulty column is the same in every view, and so would match itself. */
@@ -134,8 +133,7 @@ static void add_pair(search *s, const kiss_fft_cpx *first, const kiss_fft_cpx *l
         energy += pow(s->out[c].r, 2) + pow(s->out[c].i, 2);
         s->energy_before[c + 1] += energy;
     }
-    /* Convolved with itself, that signal has twice the profiles' convolution as its imaginary part.
-     */
+    /* Convolved with itself, its imaginary part is twice the profiles' convolution. */
 
     kiss_fft(s->along_detector, s->out, s->in);
     for (int f = 0; f < s->length; ++f) {
@@ -147,8 +145,7 @@ static void add_pair(search *s, const kiss_fft_cpx *first, const kiss_fft_cpx *l
         s->products[sum] += s->out[(s->length - sum) % s->length].i / (float)s->length;
 }
 
-/* How many slopes have their mirror image on the detector, when the two's places add up to `sum`.
- */
+/* How many slopes have their mirror image on the detector, at places that add up to `sum`. */
 static int overlap_at(const search *s, int sum) {
     return s->slopes - 2 * s->margin - abs(sum - (s->slopes - 1));
 }

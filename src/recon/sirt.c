@@ -13,8 +13,7 @@ typedef struct sirt {
     astra_sirt_options options;
     astra_array *ray_weights, *voxel_weights; /* one slice, unless a mask has more */
     astra_array *floors, *next;
-    bool has_weights; /* they take two projections, so the first step makes them, under its progress
-                       */
+    bool has_weights; /* the first step makes them, where a cancel can be heard */
 } sirt;
 
 astra_sirt_options astra_sirt_defaults(void) {
