@@ -35,13 +35,20 @@ static double gap_after(const sorted_view *sorted, int64_t views, int64_t i, dou
     return (i + 1 < views ? sorted[i + 1].angle : sorted[0].angle + period) - sorted[i].angle;
 }
 
+int64_t angles_after_widest_gap(const sorted_view *sorted, int64_t views, double period) {
+    int64_t before = views - 1;
+    for (int64_t i = 0; i < views - 1; ++i)
+        if (gap_after(sorted, views, i, period) > gap_after(sorted, views, before, period))
+            before = i;
+    return (before + 1) % views;
+}
+
 astra_status angles_widest_gap(const double *angles, int64_t views, double period, double *gap,
                                astra_error *error) {
     sorted_view *sorted = NULL;
     TRY(angles_sort(angles, views, period, &sorted, error));
-    *gap = 0;
-    for (int64_t i = 0; i < views; ++i)
-        *gap = fmax(*gap, gap_after(sorted, views, i, period));
+    const int64_t after = angles_after_widest_gap(sorted, views, period);
+    *gap = gap_after(sorted, views, (after + views - 1) % views, period);
     free(sorted);
     return ASTRA_OK;
 }

@@ -20,7 +20,8 @@ astra_status angles_check(const double *angles, int64_t views, astra_error *erro
 astra_status angles_sort(const double *angles, int64_t views, double period, sorted_view **sorted,
                          astra_error *error);
 
-/* Between neighbours in that order. */
+/* The place, in that order, that follows the widest gap between neighbours; and that gap. */
+int64_t angles_after_widest_gap(const sorted_view *sorted, int64_t views, double period);
 astra_status angles_widest_gap(const double *angles, int64_t views, double period, double *gap,
                                astra_error *error);
 

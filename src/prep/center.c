@@ -9,13 +9,7 @@ static astra_status order_views(turn *scan, const double *angles, astra_error *e
     sorted_view *sorted = NULL;
     ALLOCATE(scan->views, count, error);
     TRY(angles_sort(angles, count, 2 * M_PI, &sorted, error));
-    int64_t start = 0;
-    double widest = sorted[0].angle + 2 * M_PI - sorted[count - 1].angle;
-    for (int64_t i = 1; i < count; ++i)
-        if (sorted[i].angle - sorted[i - 1].angle > widest) {
-            widest = sorted[i].angle - sorted[i - 1].angle;
-            start = i;
-        }
+    const int64_t start = angles_after_widest_gap(sorted, count, 2 * M_PI);
     for (int64_t i = 0; i < count; ++i) {
         scan->views[i] = sorted[(start + i) % count];
         scan->views[i].angle += (start + i >= count ? 2 * M_PI : 0) - sorted[start].angle;

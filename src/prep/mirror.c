@@ -39,6 +39,7 @@ typedef struct search {
     kiss_fft_cpx *in, *out;
     kiss_fft_cpx *spectra; /* [frequency][step], of one half turn */
     kiss_fft_cpx *ends;    /* [pair][first, last][frequency] */
+    float *weights;        /* [frequency][step], from either end */
     float *stripes;
     /* Summed over the pairs: by slope, and by the sum of two slopes' places. */
     double *energy_before, *products;
@@ -91,7 +92,8 @@ static int lowest_harmonic(const search *s, int frequency) {
     return (int)fmin(of_sample + HARMONIC_MARGIN, 0.8 * s->steps) + 1;
 }
 
-static void weigh_ends(search *s, kiss_fft_cpx *first, kiss_fft_cpx *last) {
+/* The sawtooth of each frequency, scaled to add up to 1. */
+static void compute_weights(search *s) {
     for (int f = 0; f < s->frequencies; ++f) {
         /* The sawtooth: the sum over k of sin(k angle) / k, at angles half a step from the join. */
         clear_input(s, 2 * s->steps);
@@ -103,9 +105,16 @@ static void weigh_ends(search *s, kiss_fft_cpx *first, kiss_fft_cpx *last) {
         float total = 0;
         for (int step = 0; step < s->steps; ++step)
             total += s->out[step].r;
-        const kiss_fft_cpx *views = s->spectra + (int64_t)f * s->steps;
+        for (int step = 0; step < s->steps; ++step)
+            s->weights[(int64_t)f * s->steps + step] = s->out[step].r / total;
+    }
+}
+
+static void weigh_ends(const search *s, kiss_fft_cpx *first, kiss_fft_cpx *last) {
+    for (int64_t f = 0; f < s->frequencies; ++f) {
+        const kiss_fft_cpx *views = s->spectra + f * s->steps;
         for (int step = 0; step < s->steps; ++step) {
-            const float weight = s->out[step].r / total;
+            const float weight = s->weights[f * s->steps + step];
             first[f].r += weight * views[step].r;
             first[f].i += weight * views[step].i;
             last[f].r += weight * views[s->steps - 1 - step].r;
@@ -224,6 +233,7 @@ static astra_status prepare(search *s, int views, int half_turns, astra_error *e
     ALLOCATE(s->in, longest, error);
     ALLOCATE(s->out, longest, error);
     ALLOCATE(s->spectra, (int64_t)s->frequencies * s->steps, error);
+    ALLOCATE(s->weights, (int64_t)s->frequencies * s->steps, error);
     ALLOCATE(s->ends, (int64_t)s->frequencies * 2 * s->pairs, error);
     ALLOCATE(s->stripes, 2 * (int64_t)columns, error);
     ALLOCATE(s->energy_before, columns, error);
@@ -234,6 +244,7 @@ static astra_status prepare(search *s, int views, int half_turns, astra_error *e
 /* The half turns are spread evenly over the arc. */
 static match find_match(search *s, double arc, int half_turns) {
     const double spare = arc - M_PI * (s->steps - 1) / s->steps;
+    compute_weights(s);
     kiss_fft_cpx *ends = s->ends;
     for (int64_t row = 0; row < s->scan->shape.slices; ++row) {
         find_stripes(s, row);
@@ -273,6 +284,7 @@ astra_status center_by_mirror(const turn *scan, astra_center *center, astra_erro
     free(s.in);
     free(s.out);
     free(s.spectra);
+    free(s.weights);
     free(s.ends);
     free(s.stripes);
     free(s.energy_before);
