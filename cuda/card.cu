@@ -96,9 +96,18 @@ astra_status copy(device *self, span to, span from, astra_error *error) {
 }
 
 const backend CUDA_BACKEND = {
-    card_close,         synchronize, free_memory,  allocate,    release,
-    check_memory,       copy,        cuda_process, cuda_reduce, cuda_create_projector,
+    card_close,
+    synchronize,
+    free_memory,
+    allocate,
+    release,
+    check_memory,
+    copy,
+    cuda_process,
+    cuda_reduce,
+    cuda_create_projector,
     cuda_create_filter,
+    cuda_create_texture,
 };
 
 // Never launched. Its attributes tell which of the build's architectures the card has loaded.

@@ -132,8 +132,10 @@ astra_status create_object(Base **made, astra_error *error) {
 astra_status cuda_process(device *self, astra_op op, span x, span a, span b, float s,
                           astra_error *error);
 astra_status cuda_reduce(device *self, const reduce_request *request, astra_error *error);
-astra_status cuda_create_projector(device *self, const stack_plan *plan,
+astra_status cuda_create_projector(device *self, const projection_plan *plan,
                                    const astra_operator_options *options, projector **made,
                                    astra_error *error);
 astra_status cuda_create_filter(device *self, const filter_plan *plan, row_filter **made,
                                 astra_error *error);
+astra_status cuda_create_texture(device *self, const texture_plan *plan, bool in_place,
+                                 device_texture **made, astra_error *error);

@@ -18,15 +18,24 @@ struct ViewPair {
           partner(min64(view + 1, views - 1)) {}
 };
 
-__global__ void pad(span in, int64_t first_pair, float2 *lines, int length) {
+__global__ void pad(span in, line_weights weights, int64_t first_pair, float2 *lines, int length) {
     const ViewPair pair(first_pair + blockIdx.x, in.lines);
-    const float *__restrict__ real = span_at(&in, pair.slice, pair.view, 0);
-    const float *__restrict__ imaginary = span_at(&in, pair.slice, pair.partner, 0);
-    float2 *__restrict__ line = lines + int64_t(blockIdx.x) * length;
-#pragma unroll 4
-    for (int i = threadIdx.x; i < length; i += THREADS)
-        line[i] = {padded_value(real, int(in.columns), length, i),
-                   padded_value(imaginary, int(in.columns), length, i)};
+    const weighted_line real = weighted_line_of(&in, &weights, pair.slice, pair.view),
+                        imaginary = weighted_line_of(&in, &weights, pair.slice, pair.partner);
+    float2 *line = lines + int64_t(blockIdx.x) * length;
+    // All loads come first: the compiler cannot tell that the stores leave them alone.
+    constexpr int AT_ONCE = 4;
+    for (int first = threadIdx.x; first < length; first += AT_ONCE * THREADS) {
+        float2 values[AT_ONCE];
+#pragma unroll
+        for (int k = 0; k < AT_ONCE; ++k)
+            if (const int i = first + k * THREADS; i < length)
+                values[k] = {padded_value(&real, length, i), padded_value(&imaginary, length, i)};
+#pragma unroll
+        for (int k = 0; k < AT_ONCE; ++k)
+            if (const int i = first + k * THREADS; i < length)
+                line[i] = values[k];
+    }
 }
 
 __global__ void multiply(float2 *lines, int length, const float *__restrict__ response) {
@@ -37,16 +46,14 @@ __global__ void multiply(float2 *lines, int length, const float *__restrict__ re
 }
 
 __global__ void crop(const float2 *__restrict__ lines, int length, int64_t first_pair,
-                     int64_t first_column, const float *view_weights, span out) {
+                     int64_t first_column, span out) {
     const ViewPair pair(first_pair + blockIdx.x, out.lines);
     const float2 *line = lines + int64_t(blockIdx.x) * length;
-    const float real_weight = view_weights[pair.view],
-                imaginary_weight = view_weights[pair.partner];
 #pragma unroll 4
     for (int c = threadIdx.x; c < out.columns; c += THREADS) {
         const float2 value = line[padded_index(c + first_column, length)];
-        *span_at(&out, pair.slice, pair.partner, c) = value.y * imaginary_weight;
-        *span_at(&out, pair.slice, pair.view, c) = value.x * real_weight;
+        *span_at(&out, pair.slice, pair.partner, c) = value.y;
+        *span_at(&out, pair.slice, pair.view, c) = value.x;
     }
 }
 
@@ -54,7 +61,9 @@ struct CudaFilter : row_filter {
     const Card *card;
     int length, batch;
     int64_t first_column;
-    CardBuffer<float> response, view_weights;
+    CardBuffer<float> response, weight_values;
+    CardBuffer<cone_slant> slants;
+    line_weights weights; // over the two above
     CardBuffer<float2> lines;
     BatchFft fft;
 };
@@ -68,12 +77,12 @@ astra_status filter_apply(row_filter *base, span in, span out, const astra_progr
     const int64_t pairs = in.slices * ceil_div(in.lines, 2);
     for (int64_t first = 0; first < pairs; first += self.batch) {
         const int64_t count = min64(self.batch, pairs - first);
-        TRY(card.launch(pad, count, THREADS, error, in, first, lines, self.length));
+        TRY(card.launch(pad, count, THREADS, error, in, self.weights, first, lines, self.length));
         TRY(self.fft.run(lines, CUFFT_FORWARD, error));
         TRY(card.launch(multiply, count, THREADS, error, lines, self.length, self.response.get()));
         TRY(self.fft.run(lines, CUFFT_INVERSE, error));
         TRY(card.launch(crop, count, THREADS, error, lines, self.length, first, self.first_column,
-                        self.view_weights.get(), out));
+                        out));
     }
     return ASTRA_OK;
 }
@@ -100,7 +109,12 @@ astra_status cuda_create_filter(device *base, const filter_plan *plan, row_filte
     self.batch = int(max64(1, BATCH_BYTES / (plan->length * int64_t(sizeof(float2)))));
     self.first_column = plan->first_column;
     TRY(self.response.upload(plan->response, plan->length, card.stream, error));
-    TRY(self.view_weights.upload(plan->view_weights, plan->views, card.stream, error));
+    const line_weights &weights = plan->weights;
+    TRY(self.weight_values.upload(weights.values, plan->views * weights.columns, card.stream,
+                                  error));
+    if (weights.slants)
+        TRY(self.slants.upload(weights.slants, plan->views, card.stream, error));
+    self.weights = {self.weight_values.get(), weights.columns, self.slants.get()};
     TRY(self.lines.reserve(plan->length * self.batch, card.stream, error));
     return self.fft.plan(self.length, self.batch, card.stream, error);
 }

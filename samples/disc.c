@@ -16,12 +16,12 @@ int main(void) {
                 (float)(2 * attenuation * sqrt(fmax(0, pow(radius, 2) - pow(c - center, 2))));
     }
 
-    const astra_parallel_beam beam = {.views = VIEWS,
-                                      .angles = angles,
-                                      .rows = 1,
-                                      .columns = SIDE,
-                                      .pixel_size = 1,
-                                      .center = center};
+    const astra_orbit beam = {.views = VIEWS,
+                              .angles = angles,
+                              .rows = 1,
+                              .columns = SIDE,
+                              .pixel_size = 1,
+                              .center = center};
     astra_context *context = NULL;
     astra_geometry *geometry = NULL;
     astra_operator *op = NULL;
@@ -31,7 +31,7 @@ int main(void) {
     /* ASTRA_OK is 0, so the chain stops at the first failure. */
     const bool failed =
         astra_context_create(NULL, &context, &error) ||
-        astra_geometry_create_parallel(&beam, &geometry, &error) ||
+        astra_geometry_create_orbit(&beam, &geometry, &error) ||
         astra_operator_create(context, geometry, NULL, NULL, &op, &error) ||
         astra_array_create(context, ASTRA_SINOGRAM, (astra_shape){1, VIEWS, SIDE}, &sinogram,
                            &error) ||

@@ -2,8 +2,12 @@ add_library(astra_c SHARED
   backend/kernel_name.c
   base/error.c base/lock.c base/progress.c base/size.c base/units.c base/version.c
   core/array.c core/context.c core/operator.c core/process.c core/reduce.c core/row_filter.c
-  cpu/device.c cpu/filter.c cpu/process.c cpu/projector.c cpu/reduce.c
-  geometry/angles.c geometry/geometry.c geometry/stack_plan.c
+  core/supersampling.c core/texture.c
+  cpu/coupled.c cpu/device.c cpu/filter.c cpu/general.c cpu/process.c cpu/projector.c cpu/reduce.c
+  cpu/stack.c cpu/tasks.c cpu/texture.c cpu/upright.c
+  geometry/angles.c geometry/coverage.c geometry/geometry.c geometry/grid.c geometry/orbit.c
+  geometry/parallel_maps.c geometry/plan.c geometry/redundancy.c geometry/sheet.c
+  geometry/vectors.c
   io/draft.c io/h5.c io/preview.c io/scan_file.c io/volume_file.c io/writer.c
   pipeline/engine.c pipeline/inspect.c pipeline/option.c pipeline/phantom.c pipeline/reconstruct.c
   pipeline/scan.c pipeline/scan_angles.c pipeline/scan_survey.c pipeline/settings.c
@@ -21,17 +25,17 @@ target_link_libraries(astra_c PRIVATE
 target_link_options(astra_c PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(astra_c PROPERTIES LINKER_LANGUAGE C)
 
-# One source gives the CPU's kernel for each instruction set; cpu/projector.c picks at run time.
-function(add_gather_kernel name)
-  add_library(gather_${name} OBJECT cpu/gather.c)
-  target_include_directories(gather_${name} PRIVATE ../include .)
-  target_compile_definitions(gather_${name} PRIVATE GATHER=gather_${name})
-  target_compile_options(gather_${name} PRIVATE ${plain_math} -fopenmp-simd -ffp-contract=fast ${ARGN})
-  target_sources(astra_c PRIVATE $<TARGET_OBJECTS:gather_${name}>)
+# The same sources give the CPU's kernels for each instruction set; cpu/projector.c picks at run time.
+function(add_cpu_kernels name)
+  add_library(kernels_${name} OBJECT cpu/gather.c cpu/lines.c)
+  target_include_directories(kernels_${name} PRIVATE ../include .)
+  target_compile_definitions(kernels_${name} PRIVATE GATHER=gather_${name} LINES=lines_${name})
+  target_compile_options(kernels_${name} PRIVATE ${plain_math} -fopenmp-simd -ffp-contract=fast ${ARGN})
+  target_sources(astra_c PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 
-add_gather_kernel(portable)
+add_cpu_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_gather_kernel(avx2 -mavx2 -mfma)
-  add_gather_kernel(avx512 -mavx512f -mfma)
+  add_cpu_kernels(avx2 -mavx2 -mfma)
+  add_cpu_kernels(avx512 -mavx512f -mfma)
 endif()

@@ -26,8 +26,8 @@ static astra_status try_target(void) {
     astra_status status =
         astra_context_create(&(astra_context_options){.device = target->device}, &probe, &error);
     if (status == ASTRA_OK)
-        status = astra_geometry_create_parallel(&(astra_parallel_beam){1, &angle, 1, 1, 1, 0},
-                                                &geometry, &error);
+        status =
+            astra_geometry_create_orbit(&(astra_orbit){1, &angle, 1, 1, 1, 0}, &geometry, &error);
     if (status == ASTRA_OK)
         status =
             astra_operator_create(probe, geometry, NULL,

@@ -2,7 +2,7 @@
 
 /* Joseph's method for one ray: visits the two voxels around each crossing of a plane, and either
  * adds them to the ray or adds the ray to them. */
-static void trace(astra_parallel_beam beam, astra_grid grid, int64_t view, int64_t column,
+static void trace(astra_orbit beam, astra_grid grid, int64_t view, int64_t column,
                   const double *from, double *to, bool forward) {
     const double a = beam.angles[view], offset = ((double)column - beam.center) * beam.pixel_size;
     const double point[] = {offset * cos(a) - grid.center_x, offset * sin(a) - grid.center_y};
@@ -29,8 +29,7 @@ static void trace(astra_parallel_beam beam, astra_grid grid, int64_t view, int64
     }
 }
 
-static double *trace_all(astra_parallel_beam beam, astra_grid grid, const double *from,
-                         bool forward) {
+static double *trace_all(astra_orbit beam, astra_grid grid, const double *from, bool forward) {
     const int64_t voxels = grid.nx * grid.ny, rays = beam.views * beam.columns;
     const int64_t from_size = forward ? voxels : rays, to_size = forward ? rays : voxels;
     double *to = zeros(beam.rows * to_size, sizeof *to);
@@ -41,11 +40,11 @@ static double *trace_all(astra_parallel_beam beam, astra_grid grid, const double
     return to;
 }
 
-double *reference_forward(astra_parallel_beam beam, astra_grid grid, const double *volume) {
+double *reference_forward(astra_orbit beam, astra_grid grid, const double *volume) {
     return trace_all(beam, grid, volume, true);
 }
 
-double *reference_adjoint(astra_parallel_beam beam, astra_grid grid, const double *sinogram) {
+double *reference_adjoint(astra_orbit beam, astra_grid grid, const double *sinogram) {
     return trace_all(beam, grid, sinogram, false);
 }
 
@@ -62,7 +61,7 @@ static double filtered_at(const double *view, int64_t columns, int64_t column) {
     return sum;
 }
 
-double *reference_fbp(astra_parallel_beam beam, astra_grid grid, const double *sinogram) {
+double *reference_fbp(astra_orbit beam, astra_grid grid, const double *sinogram) {
     const int64_t voxels = grid.nx * grid.ny;
     double *volume = zeros(beam.rows * voxels, sizeof *volume);
     for (int64_t line = 0; line < beam.rows * beam.views; ++line) {

@@ -5,10 +5,10 @@
 
 #include "support.h"
 
-double *reference_forward(astra_parallel_beam beam, astra_grid grid, const double *volume);
-double *reference_adjoint(astra_parallel_beam beam, astra_grid grid, const double *sinogram);
+double *reference_forward(astra_orbit beam, astra_grid grid, const double *volume);
+double *reference_adjoint(astra_orbit beam, astra_grid grid, const double *sinogram);
 
 /* Ramp FBP of evenly spaced views by direct convolution. Views must end in zeros. */
-double *reference_fbp(astra_parallel_beam beam, astra_grid grid, const double *sinogram);
+double *reference_fbp(astra_orbit beam, astra_grid grid, const double *sinogram);
 
 #endif

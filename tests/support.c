@@ -144,17 +144,17 @@ void assert_guards_intact(guarded_array guarded) {
     ck_assert_msg(wrong == 0, "%ld guards were written, or values left NaN", (long)wrong);
 }
 
-astra_geometry *geometry_of(astra_parallel_beam beam) {
+astra_geometry *geometry_of(astra_orbit beam) {
     astra_geometry *geometry = NULL;
-    OK(astra_geometry_create_parallel(&beam, &geometry, &error));
+    OK(astra_geometry_create_orbit(&beam, &geometry, &error));
     return keep(GEOMETRY, geometry);
 }
 
-astra_grid default_grid(astra_parallel_beam beam) {
+astra_grid default_grid(astra_orbit beam) {
     return astra_geometry_default_grid(geometry_of(beam));
 }
 
-astra_operator *operator_of(astra_parallel_beam beam, const astra_grid *grid) {
+astra_operator *operator_of(astra_orbit beam, const astra_grid *grid) {
     astra_operator *op = NULL;
     const astra_operator_options options = {.kernel = target->kernel};
     OK(astra_operator_create(context, geometry_of(beam), grid, &options, &op, &error));
@@ -162,7 +162,7 @@ astra_operator *operator_of(astra_parallel_beam beam, const astra_grid *grid) {
     return keep(OPERATOR, op);
 }
 
-float *fbp_of(astra_parallel_beam beam, const astra_grid *grid, astra_filter filter,
+float *fbp_of(astra_orbit beam, const astra_grid *grid, astra_filter filter,
               const float *sinogram) {
     const astra_grid used = grid ? *grid : default_grid(beam);
     const astra_operator_options options = {.kernel = target->kernel};
@@ -232,7 +232,7 @@ bool same_bits(const void *a, const void *b, int64_t bytes) {
     return memcmp(a, b, (size_t)bytes) == 0;
 }
 
-float *disc_sinogram(astra_parallel_beam beam, const disc *discs, int count) {
+float *disc_sinogram(astra_orbit beam, const disc *discs, int count) {
     float *sinogram = filled(beam.rows * beam.views * beam.columns, 0);
     for (int64_t line = 0; line < beam.rows * beam.views; ++line)
         for (const disc *d = discs; d < discs + count; ++d) {

@@ -72,16 +72,15 @@ guarded_array guarded(astra_array_kind kind, astra_shape shape, const float *val
 void assert_guards_intact(guarded_array guarded);
 
 /* These run the target's kernel. */
-astra_geometry *geometry_of(astra_parallel_beam beam);
-astra_operator *operator_of(astra_parallel_beam beam, const astra_grid *grid);
-float *fbp_of(astra_parallel_beam beam, const astra_grid *grid, astra_filter filter,
-              const float *sinogram);
+astra_geometry *geometry_of(astra_orbit beam);
+astra_operator *operator_of(astra_orbit beam, const astra_grid *grid);
+float *fbp_of(astra_orbit beam, const astra_grid *grid, astra_filter filter, const float *sinogram);
 astra_solver *solver_of(astra_algorithm algorithm, astra_operator *op, const astra_array *sinogram,
                         astra_array *volume, const astra_sirt_options *options);
 float *forward_of(astra_operator *op, const float *volume);
 float *adjoint_of(astra_operator *op, const float *sinogram);
 
-astra_grid default_grid(astra_parallel_beam beam);
+astra_grid default_grid(astra_orbit beam);
 double *widened(const float *values, int64_t count);
 double dot(const float *a, const float *b, int64_t count);
 
@@ -94,7 +93,7 @@ typedef struct disc {
 } disc;
 
 /* From the formula for a chord. Every row is the same. */
-float *disc_sinogram(astra_parallel_beam beam, const disc *discs, int count);
+float *disc_sinogram(astra_orbit beam, const disc *discs, int count);
 
 /* Over the voxels of one slice that lie between two distances from a disc's middle. */
 typedef struct region {

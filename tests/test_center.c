@@ -2,7 +2,7 @@
 
 static const disc SAMPLE[] = {{3, -5, 40, 0.02}, {20, 10, 6, 0.05}, {-12, 25, 4, 0.08}};
 
-static astra_center center_of(astra_parallel_beam beam, const float *sinogram) {
+static astra_center center_of(astra_orbit beam, const float *sinogram) {
     astra_center center;
     OK(astra_find_center((astra_shape){beam.rows, beam.views, beam.columns}, sinogram, beam.angles,
                          &center, &error));
@@ -35,8 +35,7 @@ START_TEST(an_off_centre_axis_is_found) {
         for (int64_t view = 0; view < SCANS[i].views; ++view)
             angles[view] += SCANS[i].start;
         shuffle(angles, SCANS[i].views);
-        const astra_parallel_beam beam = {SCANS[i].views,   angles, 2,
-                                          SCANS[i].columns, 1,      SCANS[i].center};
+        const astra_orbit beam = {SCANS[i].views, angles, 2, SCANS[i].columns, 1, SCANS[i].center};
         float *sinogram = disc_sinogram(beam, SAMPLE, COUNT_OF(SAMPLE));
         for (int64_t k = 0; k < 2 * beam.views * beam.columns; ++k)
             sinogram[k] += (float)(SCANS[i].noise * random_signed());
@@ -48,7 +47,7 @@ START_TEST(an_off_centre_axis_is_found) {
 END_TEST
 
 START_TEST(a_faulty_column_is_not_the_axis) {
-    const astra_parallel_beam beam = {180, even_angles(180, 180), 1, 128, 1, 66.3};
+    const astra_orbit beam = {180, even_angles(180, 180), 1, 128, 1, 66.3};
     float *sinogram = disc_sinogram(beam, SAMPLE, COUNT_OF(SAMPLE));
     for (int view = 0; view < 180; ++view)
         sinogram[view * 128 + 40] = 5;
@@ -59,7 +58,7 @@ END_TEST
 /* The overlap holds only the smooth top of the disc, and the rim outside it is far stronger. */
 START_TEST(a_featureless_overlap_is_right_or_not_trusted) {
     for (int column = 6; column < 30; column += 2) {
-        const astra_parallel_beam beam = {180, even_angles(180, 360), 1, 64, 1, column + 0.3};
+        const astra_orbit beam = {180, even_angles(180, 360), 1, 64, 1, column + 0.3};
         const astra_center found = center_of(beam, disc_sinogram(beam, &(disc){0, 0, 40, 0.02}, 1));
         ck_assert_msg(found.method != ASTRA_CENTER_MIRROR ||
                           fabs(found.column - beam.center) < 0.25,
@@ -69,7 +68,7 @@ START_TEST(a_featureless_overlap_is_right_or_not_trusted) {
 END_TEST
 
 START_TEST(noise_alone_is_not_trusted) {
-    const astra_parallel_beam beam = {180, even_angles(180, 180), 8, 256};
+    const astra_orbit beam = {180, even_angles(180, 180), 8, 256};
     for (int trial = 0; trial < 10; ++trial)
         ck_assert_int_ne(center_of(beam, noise(beam.rows * beam.views * beam.columns)).method,
                          ASTRA_CENTER_MIRROR);
@@ -77,14 +76,14 @@ START_TEST(noise_alone_is_not_trusted) {
 END_TEST
 
 START_TEST(a_centred_disc_gives_the_very_middle) {
-    const astra_parallel_beam beam = {180, even_angles(180, 180), 1, _i, 1, (_i - 1) / 2.0};
+    const astra_orbit beam = {180, even_angles(180, 180), 1, _i, 1, (_i - 1) / 2.0};
     ck_assert_double_eq(center_of(beam, disc_sinogram(beam, &(disc){0, 0, 40, 0.02}, 1)).column,
                         beam.center);
 }
 END_TEST
 
 START_TEST(with_nothing_to_see_the_middle_is_assumed) {
-    const astra_parallel_beam beam = {_i % 2 ? 1 : 90, even_angles(90, 180), 1, _i / 2 ? 1 : 50};
+    const astra_orbit beam = {_i % 2 ? 1 : 90, even_angles(90, 180), 1, _i / 2 ? 1 : 50};
     const astra_center found = center_of(beam, filled(beam.views * beam.columns, 0));
     ck_assert_int_eq(found.method, ASTRA_CENTER_ASSUMED);
     ck_assert_double_eq(found.column, (double)(beam.columns - 1) / 2);

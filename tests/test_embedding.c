@@ -3,14 +3,14 @@
 
 #include <pthread.h>
 
-static astra_parallel_beam plain_beam(int64_t rows, int64_t columns) {
-    return (astra_parallel_beam){12, even_angles(12, 180), rows, columns, 1, 7.5};
+static astra_orbit plain_beam(int64_t rows, int64_t columns) {
+    return (astra_orbit){12, even_angles(12, 180), rows, columns, 1, 7.5};
 }
 
 START_TEST(impossible_geometries_are_refused) {
     astra_geometry *geometry = NULL;
     astra_operator *op = NULL;
-    astra_parallel_beam beam = plain_beam(1, 16);
+    astra_orbit beam = plain_beam(1, 16);
     const astra_geometry *good = geometry_of(beam);
     REFUSED(astra_operator_create(context, good, &(astra_grid){4, 0, 1, 1}, NULL, &op, &error),
             "ny is 0");
@@ -22,9 +22,9 @@ START_TEST(impossible_geometries_are_refused) {
         astra_operator_create(context, good, &(astra_grid){4, 4, 1, 1, 1e30}, NULL, &op, &error),
         "1e+30");
     beam.pixel_size = 0;
-    REFUSED(astra_geometry_create_parallel(&beam, &geometry, &error), "pixel size is 0");
-    beam = (astra_parallel_beam){2, (double[]){0, NAN}, 1, 16, 1, 7.5};
-    REFUSED(astra_geometry_create_parallel(&beam, &geometry, &error), "view 1 is nan");
+    REFUSED(astra_geometry_create_orbit(&beam, &geometry, &error), "pixel size is 0");
+    beam = (astra_orbit){2, (double[]){0, NAN}, 1, 16, 1, 7.5};
+    REFUSED(astra_geometry_create_orbit(&beam, &geometry, &error), "view 1 is nan");
     ck_assert(!geometry && !op);
 }
 END_TEST
@@ -57,7 +57,7 @@ START_TEST(arrays_that_do_not_fit_are_refused) {
 }
 END_TEST
 
-static astra_kernel kernel_for(astra_parallel_beam beam, astra_operator_options options) {
+static astra_kernel kernel_for(astra_orbit beam, astra_operator_options options) {
     astra_operator *op = NULL;
     OK(astra_operator_create(context, geometry_of(beam), &(astra_grid){4, 4, 1, 1}, &options, &op,
                              &error));
@@ -119,7 +119,7 @@ START_TEST(settings_from_c_are_checked_like_flags) {
 END_TEST
 
 typedef struct worker {
-    astra_parallel_beam beam;
+    astra_orbit beam;
     const float *sinogram;
     float *volume;
     int threads;
@@ -129,7 +129,7 @@ typedef struct worker {
 /* Check's assertions belong to the test's own thread. */
 static void *work(void *data) {
     worker *w = data;
-    const astra_parallel_beam *beam = &w->beam;
+    const astra_orbit *beam = &w->beam;
     astra_context *own = NULL;
     astra_geometry *geometry = NULL;
     astra_array *in = NULL, *out = NULL;
@@ -138,7 +138,7 @@ static void *work(void *data) {
         astra_context_create(
             &(astra_context_options){.device = target->device, .threads = w->threads}, &own,
             NULL) ||
-        astra_geometry_create_parallel(beam, &geometry, NULL) ||
+        astra_geometry_create_orbit(beam, &geometry, NULL) ||
         astra_array_create(own, ASTRA_SINOGRAM,
                            (astra_shape){beam->rows, beam->views, beam->columns}, &in, NULL) ||
         astra_array_create(own, ASTRA_VOLUME,

@@ -2,16 +2,16 @@
 
 static const disc DISC = {0, 0, 40, 0.02};
 
-static astra_parallel_beam beam_at(const double *angles, int64_t views) {
-    return (astra_parallel_beam){views, angles, 1, 128, 1, 63.5};
+static astra_orbit beam_at(const double *angles, int64_t views) {
+    return (astra_orbit){views, angles, 1, 128, 1, 63.5};
 }
 
-static float *ramp_of_discs(astra_parallel_beam beam, const disc *discs, int count) {
+static float *ramp_of_discs(astra_orbit beam, const disc *discs, int count) {
     return fbp_of(beam, NULL, ASTRA_FILTER_RAMP, disc_sinogram(beam, discs, count));
 }
 
 START_TEST(matches_direct_convolution_on_noise) {
-    const astra_parallel_beam beam = {31, even_angles(31, 180), _i ? 35 : 2, 45, 0.5, 20.3};
+    const astra_orbit beam = {31, even_angles(31, 180), _i ? 35 : 2, 45, 0.5, 20.3};
     const astra_grid grid = {29, 25, 0.7, 0.6, 1, -2};
     const int64_t rays = beam.rows * beam.views * beam.columns;
     float *y = noise(rays);
@@ -25,7 +25,7 @@ START_TEST(matches_direct_convolution_on_noise) {
 END_TEST
 
 START_TEST(each_filter_gives_the_disc_and_its_air) {
-    const astra_parallel_beam beam = beam_at(even_angles(180, 180), 180);
+    const astra_orbit beam = beam_at(even_angles(180, 180), 180);
     const float *slice = fbp_of(beam, NULL, (astra_filter)_i, disc_sinogram(beam, &DISC, 1));
     const astra_grid grid = default_grid(beam);
     ck_assert_double_eq_tol(measure_ring(slice, grid, DISC, 0, 0.8).mean, 0.02, 0.0002);
@@ -38,7 +38,7 @@ END_TEST
 /* One view of a cosine at half the Nyquist frequency comes back times pi |f| window(f). */
 START_TEST(each_filter_has_its_response) {
     const double windows[] = {1, sin(M_PI / 4) / (M_PI / 4), cos(M_PI / 4), 0.54, 0.5, 0.25};
-    const astra_parallel_beam beam = {1, even_angles(1, 180), 1, 513, 1, 256};
+    const astra_orbit beam = {1, even_angles(1, 180), 1, 513, 1, 256};
     float *view = filled(513, 0);
     for (int c = 0; c < 513; ++c)
         view[c] = (float)cos(M_PI / 2 * c);
@@ -48,7 +48,7 @@ START_TEST(each_filter_has_its_response) {
 END_TEST
 
 START_TEST(a_disc_that_fills_the_view_does_not_cup) {
-    const astra_parallel_beam beam = {400, even_angles(400, 180), 1, _i, 1, (_i - 1) / 2.0};
+    const astra_orbit beam = {400, even_angles(400, 180), 1, _i, 1, (_i - 1) / 2.0};
     const disc wide = {0, 0, 0.95 * _i / 2, 0.02};
     const float *slice = ramp_of_discs(beam, &wide, 1);
     const double middle = measure_ring(slice, default_grid(beam), wide, 0, 0.1).mean;
@@ -60,7 +60,7 @@ END_TEST
 
 /* Zero padding would make the rim several times as bright as the middle. */
 START_TEST(a_wider_sample_gets_no_bright_rim) {
-    const astra_parallel_beam beam = beam_at(even_angles(180, 180), 180);
+    const astra_orbit beam = beam_at(even_angles(180, 180), 180);
     const disc wide = {0, 0, 90, 0.02};
     const float *slice = ramp_of_discs(beam, &wide, 1);
     ck_assert_double_eq_tol(measure_ring(slice, default_grid(beam), wide, 0.66, 0.7).mean /
@@ -74,7 +74,7 @@ START_TEST(the_number_of_views_does_not_move_the_mean) {
     const astra_grid grid = {16, 16, 4, 4};
     double low = INFINITY, high = 0;
     for (int i = 0; i < COUNT_OF(COUNTS); ++i) {
-        const astra_parallel_beam beam = beam_at(even_angles(COUNTS[i], 180), COUNTS[i]);
+        const astra_orbit beam = beam_at(even_angles(COUNTS[i], 180), COUNTS[i]);
         const float *slice = fbp_of(beam, &grid, ASTRA_FILTER_RAMP, disc_sinogram(beam, &DISC, 1));
         low = fmin(low, measure_ring(slice, grid, DISC, 0, 0.8).mean);
         high = fmax(high, measure_ring(slice, grid, DISC, 0, 0.8).mean);
@@ -108,7 +108,7 @@ START_TEST(crowded_views_count_for_less) {
     double *angles = even_angles(500, 180);
     for (int view = 0; view < 500; ++view)
         angles[view] += 0.4 * sin(2 * angles[view]);
-    const astra_parallel_beam beam = beam_at(angles, 500);
+    const astra_orbit beam = beam_at(angles, 500);
     const float *slice = ramp_of_discs(beam, PAIR, 2);
     ck_assert_double_eq_tol(measure_ring(slice, default_grid(beam), PAIR[0], 0, 0.8).mean, 0.02,
                             0.0002);
@@ -119,7 +119,7 @@ END_TEST
 
 /* Every view of a centred disc adds the same to its middle. */
 START_TEST(a_missing_wedge_is_not_bridged) {
-    const astra_parallel_beam beam = beam_at(even_angles(120, 120), 120);
+    const astra_orbit beam = beam_at(even_angles(120, 120), 120);
     const double mean =
         measure_ring(ramp_of_discs(beam, &DISC, 1), default_grid(beam), DISC, 0, 0.5).mean;
     ck_assert_double_eq_tol(mean, 0.02 * 120 / 180, 0.0001);
@@ -127,7 +127,7 @@ START_TEST(a_missing_wedge_is_not_bridged) {
 END_TEST
 
 START_TEST(a_centred_disc_is_symmetric) {
-    const astra_parallel_beam beam = {180, even_angles(180, 180), 1, _i, 1, (_i - 1) / 2.0};
+    const astra_orbit beam = {180, even_angles(180, 180), 1, _i, 1, (_i - 1) / 2.0};
     const float *slice = ramp_of_discs(beam, &DISC, 1);
     const int64_t voxels = (int64_t)_i * _i;
     double *turned = zeros(voxels, sizeof *turned);
@@ -138,7 +138,7 @@ START_TEST(a_centred_disc_is_symmetric) {
 END_TEST
 
 START_TEST(a_slice_does_not_depend_on_its_slab) {
-    astra_parallel_beam beam = {33, even_angles(33, 180), 70, 41, 1, 19.2};
+    astra_orbit beam = {33, even_angles(33, 180), 70, 41, 1, 19.2};
     const int64_t rays = beam.views * beam.columns, voxels = beam.columns * beam.columns;
     const float *y = noise(70 * rays), *stack = fbp_of(beam, NULL, ASTRA_FILTER_HANN, y);
     beam.rows = 3;

@@ -41,7 +41,7 @@ START_TEST(every_ray_has_its_path_length) {
     astra_array *volume = numbered_volume(),
                 *sinogram = array_of(ASTRA_SINOGRAM, (astra_shape){SLICES, 2, SIDE}, NULL);
     astra_operator *op =
-        operator_of((astra_parallel_beam){2, even_angles(2, 180), SLICES, SIDE, 1, 1023.5}, NULL);
+        operator_of((astra_orbit){2, even_angles(2, 180), SLICES, SIDE, 1, 1023.5}, NULL);
     OK(astra_operator_forward(op, volume, sinogram, NULL, NULL, &error));
     assert_slices_are(sinogram, SIDE);
     OK(astra_operator_adjoint(op, sinogram, volume, NULL, NULL, &error));

@@ -38,13 +38,13 @@ static const problem PROBLEMS[] = {
 };
 // clang-format on
 
-static astra_parallel_beam beam_of(const problem *p) {
+static astra_orbit beam_of(const problem *p) {
     double *angles = even_angles(p->views, p->arc);
     if (p->spacing == SHUFFLED)
         shuffle(angles, p->views);
     for (int64_t view = 0; p->spacing == RANDOM && view < p->views; ++view)
         angles[view] = random_signed() * p->arc * M_PI / 360;
-    return (astra_parallel_beam){p->views, angles, p->slices, p->columns, p->pixel, p->center};
+    return (astra_orbit){p->views, angles, p->slices, p->columns, p->pixel, p->center};
 }
 
 static int64_t voxels_of(const problem *p) {
@@ -57,7 +57,7 @@ static int64_t rays_of(const problem *p) {
 
 START_TEST(both_directions_match_the_reference_on_noise) {
     const problem *p = &PROBLEMS[_i];
-    const astra_parallel_beam beam = beam_of(p);
+    const astra_orbit beam = beam_of(p);
     astra_operator *op = operator_of(beam, &p->grid);
     const int64_t voxels = voxels_of(p), rays = rays_of(p);
     const float *x = noise(voxels), *y = noise(rays), *ax = forward_of(op, x);
@@ -79,7 +79,7 @@ START_TEST(shuffled_views_match_at_2048) {
     const int64_t views = target->device == ASTRA_DEVICE_CUDA ? 1800 : 60,
                   voxels = (int64_t)SIDE * SIDE;
     const int64_t sample_rays = (int64_t)SAMPLE * SIDE;
-    astra_parallel_beam beam = beam_of(&(problem){1, views, SIDE, 180, SHUFFLED, 1, 1019.37});
+    astra_orbit beam = beam_of(&(problem){1, views, SIDE, 180, SHUFFLED, 1, 1019.37});
     astra_operator *op = operator_of(beam, NULL);
     const float *x = noise(voxels);
     float *y = filled(views * SIDE, 0);
@@ -122,7 +122,7 @@ END_TEST
 START_TEST(a_gaussian_projects_to_its_formula) {
     const double sigma = 0.6, x0 = 1.1, y0 = -0.7;
     const problem p = {1, 24, 120, 360, RANDOM, 0.1, 57.3, {110, 130, 0.08, 0.06}};
-    const astra_parallel_beam beam = beam_of(&p);
+    const astra_orbit beam = beam_of(&p);
     float *volume = filled(voxels_of(&p), 0);
     for (int j = 0; j < 130; ++j)
         for (int i = 0; i < 110; ++i)
@@ -169,7 +169,7 @@ END_TEST
 /* Its neighbours are huge, tiny, zero or NaN, and its slab is of another size. */
 START_TEST(a_slice_depends_on_no_other) {
     problem p = PROBLEMS[4];
-    astra_parallel_beam beam = beam_of(&p);
+    astra_orbit beam = beam_of(&p);
     float *(*project)(astra_operator *, const float *) = _i ? forward_of : adjoint_of;
     const int64_t in = (_i ? voxels_of(&p) : rays_of(&p)) / p.slices,
                   out = (_i ? rays_of(&p) : voxels_of(&p)) / p.slices;
@@ -221,7 +221,7 @@ END_TEST
 
 START_TEST(a_very_wide_detector_is_right_or_declined) {
     const problem p = {1, 5, 70000, 20, RANDOM, 1, 35000.3, {70000, 3, 1, 1}};
-    const astra_parallel_beam beam = beam_of(&p);
+    const astra_orbit beam = beam_of(&p);
     if (target->kernel == ASTRA_KERNEL_TEXTURE) {
         astra_operator *op = NULL;
         FAILS(ASTRA_UNSUPPORTED,

@@ -7,8 +7,8 @@ typedef struct setup {
     int64_t rays, voxels;
 } setup;
 
-static setup set_up_solver(int algorithm, astra_parallel_beam beam, const float *data,
-                           const float *guess, const astra_sirt_options *options) {
+static setup set_up_solver(int algorithm, astra_orbit beam, const float *data, const float *guess,
+                           const astra_sirt_options *options) {
     setup s = {.op = operator_of(beam, NULL),
                .rays = beam.rows * beam.views * beam.columns,
                .voxels = beam.rows * beam.columns * beam.columns};
@@ -23,25 +23,25 @@ static float *run(setup s, int64_t iterations) {
     return values_of(s.volume);
 }
 
-static float *reconstruct(int algorithm, astra_parallel_beam beam, const float *data) {
+static float *reconstruct(int algorithm, astra_orbit beam, const float *data) {
     if (algorithm == ASTRA_ALGORITHM_FBP)
         return fbp_of(beam, NULL, ASTRA_FILTER_RAMP, data);
     return run(set_up_solver(algorithm, beam, data, NULL, NULL),
                algorithm == ASTRA_ALGORITHM_SIRT ? 80 : 15);
 }
 
-static astra_parallel_beam small_beam(int64_t rows) {
-    return (astra_parallel_beam){30, even_angles(30, 180), rows, 24, 1, 11.2};
+static astra_orbit small_beam(int64_t rows) {
+    return (astra_orbit){30, even_angles(30, 180), rows, 24, 1, 11.2};
 }
 
-static float *noisy_disc(astra_parallel_beam beam) {
+static float *noisy_disc(astra_orbit beam) {
     float *data = disc_sinogram(beam, &(disc){1, -2, 8, 0.05}, 1);
     for (int64_t i = 0; i < beam.rows * beam.views * beam.columns; ++i)
         data[i] += (float)(0.014 * random_signed());
     return data;
 }
 
-static double true_residual(astra_parallel_beam beam, const float *data, const float *x) {
+static double true_residual(astra_orbit beam, const float *data, const float *x) {
     const int64_t rays = beam.rows * beam.views * beam.columns;
     const double *ax = reference_forward(beam, default_grid(beam),
                                          widened(x, beam.rows * beam.columns * beam.columns));
@@ -52,7 +52,7 @@ static double true_residual(astra_parallel_beam beam, const float *data, const f
 }
 
 START_TEST(a_disc_has_its_value_and_its_place) {
-    const astra_parallel_beam beam = {180, even_angles(180, 180), 1, 128, 1, 70.25};
+    const astra_orbit beam = {180, even_angles(180, 180), 1, 128, 1, 70.25};
     const disc d = {5, -3, 40, 0.02};
     const float *slice = reconstruct(_i, beam, disc_sinogram(beam, &d, 1));
     ck_assert_double_eq_tol(measure_ring(slice, default_grid(beam), d, 0, 0.8).mean, 0.02, 0.0002);
@@ -62,7 +62,7 @@ START_TEST(a_disc_has_its_value_and_its_place) {
 END_TEST
 
 START_TEST(the_unit_of_length_only_scales_the_result) {
-    astra_parallel_beam beam = small_beam(1);
+    astra_orbit beam = small_beam(1);
     const float *data = noisy_disc(beam), *in_pixels = reconstruct(_i, beam, data);
     for (int exponent = -30; exponent <= 30; exponent += 60) {
         beam.pixel_size = ldexp(1, exponent);
@@ -93,7 +93,7 @@ static void invert_sums(double *sums, const float *mask, int64_t count) {
 /* Loop 0 is plain. Loop 1 has everything, and a first guess. In loop 2 the masks are stacks. */
 START_TEST(sirt_matches_the_textbook) {
     enum { RAYS = 30 * 24, VOXELS = 24 * 24, STEPS = 5, LAST = 2 };
-    const astra_parallel_beam beam = small_beam(LAST + 1), one = small_beam(1);
+    const astra_orbit beam = small_beam(LAST + 1), one = small_beam(1);
     const astra_grid grid = default_grid(beam);
     const int64_t mask_slices = _i == 2 ? beam.rows : 1;
     const float *data = noisy_disc(beam), *guess = filled(beam.rows * VOXELS, _i ? 0.01F : 0);
@@ -139,7 +139,7 @@ static double squared(const double *values, int count) {
  * is that 30 of them beat 20 in double. */
 START_TEST(cgls_keeps_pace_with_the_textbook) {
     enum { RAYS = 30 * 24, VOXELS = 24 * 24 };
-    const astra_parallel_beam beam = small_beam(1);
+    const astra_orbit beam = small_beam(1);
     const astra_grid grid = default_grid(beam);
     const float *data = noisy_disc(beam);
     const setup s = set_up_solver(ASTRA_ALGORITHM_CGLS, beam, data, NULL, NULL);
@@ -163,7 +163,7 @@ START_TEST(cgls_keeps_pace_with_the_textbook) {
 END_TEST
 
 START_TEST(the_true_residual_never_rises) {
-    const astra_parallel_beam beam = small_beam(1);
+    const astra_orbit beam = small_beam(1);
     const float *data = noisy_disc(beam);
     const setup s = set_up_solver(ASTRA_ALGORITHM_CGLS, beam, data, NULL, NULL);
     double lowest = INFINITY;
@@ -176,7 +176,7 @@ START_TEST(the_true_residual_never_rises) {
 END_TEST
 
 START_TEST(the_reported_residual_is_the_true_one) {
-    const astra_parallel_beam beam = small_beam(2);
+    const astra_orbit beam = small_beam(2);
     const float *data = noisy_disc(beam);
     const setup s = set_up_solver(_i, beam, data, filled(1152, 0.01F), NULL);
     ck_assert_double_nan(astra_solver_residual(s.solver));
@@ -188,7 +188,7 @@ END_TEST
 
 /* Also, ten steps of one equal one step of ten, and a slice without data stays zero. */
 START_TEST(a_slice_does_not_depend_on_its_slab) {
-    const astra_parallel_beam beam = small_beam(66);
+    const astra_orbit beam = small_beam(66);
     float *data = noisy_disc(beam);
     const setup alone = set_up_solver(_i, small_beam(1), data + (int64_t)65 * 720, NULL, NULL);
     memset(data, 0, 720 * sizeof *data);
@@ -214,7 +214,7 @@ static bool watch(void *user, double fraction) {
 
 /* The cancel comes at the end of iteration 5, and then in the middle of iteration 6. */
 START_TEST(a_cancel_keeps_the_last_whole_iterate) {
-    const astra_parallel_beam beam = small_beam(2);
+    const astra_orbit beam = small_beam(2);
     const float *data = noisy_disc(beam);
     const setup unbroken = set_up_solver(_i, beam, data, NULL, NULL),
                 s = set_up_solver(_i, beam, data, NULL, NULL);

@@ -5,48 +5,11 @@
 // 64 slices each, so they read whole cache lines and a weight serves eight sums. For a few slices,
 // each thread has outputs of its own. The sums are the same bits either way. The bound is the L1
 // cache's bandwidth: eight bytes an update.
-#include "2d/staging.cuh"
+#include "2d/fp32.cuh"
 
 namespace {
 
-constexpr int ROWS = 8;    // of outputs in a block, one for each warp
-constexpr int OUTPUTS = 4; // for each thread
-constexpr int64_t FEWEST_STACK_SLICES = 32;
-
-template <int lane_count>
-struct Fp32Format : FloatFormat {
-    static constexpr int lanes = lane_count, unit_words = lanes;
-    static constexpr int zeros_before = 8, zeros_after = 2, unit_alignment = 8;
-
-    static constexpr int sharers = lanes == 1 ? 1 : 8; // threads with the same outputs
-    static constexpr int slices_per_thread = lanes / sharers;
-    static constexpr int column_step = WARP / sharers, columns_per_warp = OUTPUTS * column_step;
-
-    // A thread's slices come four at a time, one set from each 128 bytes.
-    __device__ static int lane_of(int sharer, int i) {
-        return 4 * sharer + i % 4 + i / 4 * 32;
-    }
-};
-
-__device__ void add_tap(float (&sums)[1], const float *in, float weight) {
-    sums[0] = fmaf(weight, __ldg(in), sums[0]);
-}
-
-__device__ void add_tap(float (&sums)[8], const float *in, float weight) {
-#pragma unroll
-    for (int set = 0; set < 2; ++set) {
-        const float4 four = __ldg(reinterpret_cast<const float4 *>(in + 32 * set));
-        const float values[] = {four.x, four.y, four.z, four.w};
-#pragma unroll
-        for (int i = 0; i < 4; ++i)
-            sums[4 * set + i] = fmaf(weight, values[i], sums[4 * set + i]);
-    }
-}
-
-// The fraction's top 23 bits, made into a float without the slow conversion unit.
-__device__ float fraction_of(fixed position) {
-    return __uint_as_float(0x3f800000 | uint32_t(position) >> 9) - 1;
-}
+constexpr int ROWS = 8; // of outputs in a block, one for each warp
 
 template <class Format, bool forward, bool wide>
 __global__ __launch_bounds__(ROWS *WARP) void gather_fp32(Pass pass, Staged in, BlockGrid grid,
@@ -60,10 +23,10 @@ __global__ __launch_bounds__(ROWS *WARP) void gather_fp32(Pass pass, Staged in, 
     const int column = first_column + threadIdx.x % WARP / Format::sharers;
 
     view_map map = pass.maps[forward ? row : 0];
-    const LineRange lines =
+    const int_range lines =
         forward ? lines_met(map, first_column, first_column + Format::columns_per_warp - 1,
                             in.lines, in.elements)
-                : LineRange{0, in.lines};
+                : int_range{0, in.lines};
     const float *values =
         reinterpret_cast<const float *>(in.words) + Format::lane_of(sharer, 0) +
         (in.line_start(block.group, lines.first) + Format::zeros_before) * Format::lanes;
@@ -96,8 +59,7 @@ __global__ __launch_bounds__(ROWS *WARP) void gather_fp32(Pass pass, Staged in, 
         for (int k = 0; k < OUTPUTS; ++k) {
             const int c = column + k * Format::column_step;
             if (slice < store.out.slices && c < pass.columns)
-                *span_at(&store.out, slice, out.line, c) =
-                    store_result(&store, slice, out.line, c, out.gain * sums[k][i]);
+                store_put(&store, slice, out.line, c, out.gain * sums[k][i]);
         }
     }
 }
@@ -119,7 +81,7 @@ class Fp32Projector : public StagingProjector<Format> {
 
 } // namespace
 
-astra_status new_fp32_projector(int64_t slices, StackProjector **made, astra_error *error) {
+astra_status new_fp32_projector(int64_t slices, CardProjector **made, astra_error *error) {
     return slices >= FEWEST_STACK_SLICES ? create_object<Fp32Projector<Fp32Format<64>>>(made, error)
                                          : create_object<Fp32Projector<Fp32Format<1>>>(made, error);
 }

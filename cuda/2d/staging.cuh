@@ -6,7 +6,7 @@
 // many zeros stand before and after a line, and how a word is packed.
 #pragma once
 
-#include "2d/projector.cuh"
+#include "2d/stack.cuh"
 
 struct Staged {
     uint32_t *words;
@@ -47,8 +47,7 @@ struct StageTile {
 
 template <class Format, bool transposed>
 __global__ __launch_bounds__(STAGE_THREADS) void stage_tiles(span in, Staged out, BlockGrid grid,
-                                                             const float *line_gain,
-                                                             const float *peaks) {
+                                                             Gains gains, const float *peaks) {
     using Tile = StageTile<Format, transposed>;
     __shared__ Tile tile;
     const BlockGrid::Place block = grid.place();
@@ -78,10 +77,14 @@ __global__ __launch_bounds__(STAGE_THREADS) void stage_tiles(span in, Staged out
                   unit = first_unit + u;
         if (line >= out.stored_lines || unit >= out.units)
             continue;
-        const float gain = line_gain && line < out.lines ? __ldg(line_gain + line) : 1;
         float values[Format::per_unit];
-        for (int e = 0; e < Format::per_unit; ++e)
-            values[e] = gain * tile.at(lane, l, u * Format::per_unit + e);
+        for (int e = 0; e < Format::per_unit; ++e) {
+            const int element = unit * Format::per_unit + e - Format::zeros_before;
+            values[e] = tile.at(lane, l, u * Format::per_unit + e);
+            if (gains.values)
+                values[e] *=
+                    gains.at(min(line, out.lines - 1), min(max(element, 0), out.elements - 1));
+        }
         out.words[(out.line_start(block.group, line) + unit) * Format::unit_words + lane] =
             Format::pack(values, peak);
     }
@@ -103,6 +106,7 @@ protected:
     }
 
     astra_status prepare(astra_error *error) override {
+        TRY(StackProjector::prepare(error));
         int64_t units = 0;
         for (int index = 0; index < PASSES; ++index)
             if (has_pass(index))
@@ -125,7 +129,7 @@ private:
         const BlockGrid grid(ceil_div(out.stored_lines, Tile::lines),
                              ceil_div(out.units, Tile::units));
         return card->launch(stage_tiles<Format, transposed>, grid.blocks(groups_of(in.slices)),
-                            STAGE_THREADS, error, in, out, grid, input_gain(index), peaks);
+                            STAGE_THREADS, error, in, out, grid, input_gains(index), peaks);
     }
 
     CardBuffer<uint32_t> words;

@@ -20,6 +20,10 @@ __device__ inline uint32_t bits_of(half2 pair) {
     return *reinterpret_cast<const uint32_t *>(&pair);
 }
 
+__device__ inline half2 pair_of(uint32_t bits) {
+    return *reinterpret_cast<const half2 *>(&bits);
+}
+
 // A unit is two neighbours on a line, for 64 slices. That is how a matrix product wants the pairs
 // in its registers, so fragments are plain loads and need no shared memory.
 struct TensorFormat {

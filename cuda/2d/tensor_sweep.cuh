@@ -29,8 +29,9 @@ __device__ inline int lane_t() {
 }
 
 // Where a warp's outputs fall on one line.
+template <class Terms>
 struct __align__(16) Window {
-    float4 terms; // whatever the direction needs to find its distances, measured from `words`
+    Terms terms; // whatever the direction needs to find its distances, measured from `words`
     const uint32_t *words;
     int steps;
 };
@@ -48,13 +49,15 @@ struct Extent {
         anchor = (whole - first) + fraction;
     }
 
-    __device__ Window window(const uint32_t *line, float4 terms) const {
+    template <class Terms>
+    __device__ Window<Terms> window(const uint32_t *line, Terms terms) const {
         return {terms, line + first / 2 * TensorFormat::unit_words, steps};
     }
 };
 
 // Each warp keeps the windows of the next lines, worked out 32 at a time, a line for each thread.
-using WindowRing = Window[2 * WARP];
+template <class Tile>
+using WindowRing = Window<typename Tile::Terms>[2 * WARP];
 
 struct InputFragment {
     uint2 near[SLICE_TILES], far[SLICE_TILES];
@@ -83,6 +86,13 @@ __device__ inline uint32_t hat_pair(float first, float second) {
 #endif
 }
 
+// The weights of a thread's four elements. `distance` is from element 2t to output g, and `spacing`
+// from one element to the next, both in half widths of the hat.
+__device__ inline uint2 even_hats(float distance, float spacing) {
+    return {hat_pair(distance, distance - spacing),
+            hat_pair(fmaf(-8, spacing, distance), fmaf(-9, spacing, distance))};
+}
+
 __device__ inline void multiply_add(float (&sums)[4], uint2 near, uint2 far, uint2 weights) {
 #if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
@@ -95,11 +105,7 @@ __device__ inline void multiply_add(float (&sums)[4], uint2 near, uint2 far, uin
 struct __align__(16) OctetSums {
     float values[SLICE_TILES][4];
 
-    // `distance` is from element 2t to output g, and `spacing` from one element to the next, both
-    // in half widths of the hat.
-    __device__ void add(const InputFragment &in, float distance, float spacing) {
-        const uint2 weights = {hat_pair(distance, distance - spacing),
-                               hat_pair(fmaf(-8, spacing, distance), fmaf(-9, spacing, distance))};
+    __device__ void add(const InputFragment &in, uint2 weights) {
 #pragma unroll
         for (int tile = 0; tile < SLICE_TILES; ++tile)
             multiply_add(values[tile], in.near[tile], in.far[tile], weights);
@@ -146,20 +152,23 @@ __device__ inline void store_octet(const OctetSums &sums, const span_store &to, 
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) {
         const int slice = min(slice_of(i), last_slice); // a branch would make each read wait
-        const float sum = sums.values[i / 4][i % 4] * unscale_for(peaks[slice]) * out.gain;
-        results[i] = store_result(&to, slice, out.line, min(column_of(i), last_column), sum);
+        const int column = min(column_of(i), last_column);
+        const float sum =
+            sums.values[i / 4][i % 4] * unscale_for(peaks[slice]) * out.gain_at(column);
+        results[i] = store_result(&to, slice, out.line, column, sum);
     }
 #pragma unroll
     for (int i = 0; i < COUNT; ++i)
-        if (slice_of(i) <= last_slice && column_of(i) <= last_column)
+        if (slice_of(i) <= last_slice && out.has(column_of(i)))
             *span_at(&to.out, slice_of(i), out.line, column_of(i)) = results[i];
 }
 
 // Adds the lines in `lines` to `sums`. The Tile gives each line's `window`, and an `add` for the
 // step that begins `skipped` elements into one.
 template <class Tile>
-__device__ void sweep_run(const Tile &tile, const Staged &in, int group, LineRange lines,
-                          WindowRing &ring, OctetSums (&sums)[Tile::octets]) {
+__device__ void sweep_run(const Tile &tile, const Staged &in, int group, int_range lines,
+                          WindowRing<Tile> &ring, OctetSums (&sums)[Tile::octets]) {
+    using TileWindow = Window<typename Tile::Terms>;
     constexpr int ahead = Tile::lines_ahead;
     const auto line_words = [&](int line) {
         return in.words + in.line_start(group, line) * TensorFormat::unit_words;
@@ -168,10 +177,11 @@ __device__ void sweep_run(const Tile &tile, const Staged &in, int group, LineRan
     const auto plan_windows = [&](int first) {
         const int i = first + threadIdx.x % WARP, line = lines.first + i;
         // Past the end the window lies on the zeros after line 0, so the loop needs no tail.
-        const Window window =
+        const TileWindow window =
             i < count
                 ? tile.window(line, line_words(line), in.elements)
-                : Window{{}, line_words(0) + (in.elements + 1) / 2 * TensorFormat::unit_words, 1};
+                : TileWindow{Tile::idle_terms(),
+                             line_words(0) + (in.elements + 1) / 2 * TensorFormat::unit_words, 1};
 
         __syncwarp();
         ring[i & (2 * WARP - 1)] = window;
@@ -188,11 +198,11 @@ __device__ void sweep_run(const Tile &tile, const Staged &in, int group, LineRan
         const int end = min(first + WARP, count);
 #pragma unroll 1
         for (int i = first; i < end; i += ahead) {
-            const Window *now = &ring[i & (2 * WARP - 1)],
-                         *next = &ring[(i + ahead) & (2 * WARP - 1)];
+            const TileWindow *now = &ring[i & (2 * WARP - 1)],
+                             *next = &ring[(i + ahead) & (2 * WARP - 1)];
 #pragma unroll
             for (int k = 0; k < ahead; ++k) {
-                const float4 terms = now[k].terms;
+                const auto terms = now[k].terms;
                 const int steps = now[k].steps;
                 const uint32_t *next_words = next[k].words;
                 tile.add(sums, fragments[k], terms, 0);
@@ -208,8 +218,8 @@ __device__ void sweep_run(const Tile &tile, const Staged &in, int group, LineRan
 }
 
 template <class Tile>
-__device__ void sweep(const Tile &tile, const Staged &in, int group, LineRange lines,
-                      WindowRing &ring, Totals<Tile::octets> &totals) {
+__device__ void sweep(const Tile &tile, const Staged &in, int group, int_range lines,
+                      WindowRing<Tile> &ring, Totals<Tile::octets> &totals) {
     int first = lines.first;
     do {
         OctetSums sums[Tile::octets] = {};

@@ -1,5 +1,6 @@
-/* Filtered back projection. Views are weighted by the angular gaps around them, so they may be
- * uneven, shuffled or repeated, over a half turn or more. */
+/* Filtered back projection for any circular orbit: parallel and fan beam, FDK for a cone, and
+ * laminography. Views are weighted by the angular gaps around them, so they may be uneven, shuffled
+ * or repeated, and turn either way. Vectors serve where they lie close to a circle about z. */
 #ifndef ASTRA_C_FBP_H
 #define ASTRA_C_FBP_H
 
@@ -19,7 +20,28 @@ typedef enum astra_filter {
     ASTRA_FILTER_PARZEN
 } astra_filter;
 
-/* The other arguments are those of astra_operator_create. On CUDA this loads cuFFT. */
+/* How lines that were measured twice are made to count once. */
+typedef enum astra_redundancy {
+    ASTRA_REDUNDANCY_HALF_TURN,      /* parallel beam: opposite views share their weight */
+    ASTRA_REDUNDANCY_FULL_TURN,      /* every ray counts half */
+    ASTRA_REDUNDANCY_SHORT_SCAN,     /* Parker's weights */
+    ASTRA_REDUNDANCY_OFFSET_DETECTOR /* a full turn, blended across the overlap at the axis */
+} astra_redundancy;
+
+typedef struct astra_weighting {
+    astra_redundancy redundancy;
+    bool is_laminography, is_uneven;
+    int64_t repeated_views;
+    double arc, needed_arc; /* radians; with less than is needed, some edges blur */
+} astra_weighting;
+
+/* What astra_fbp_create would choose. Both refuse a geometry that no analytic method fits, and a
+ * detector that is tilted by over 5 degrees, which astra_resample can set upright. */
+ASTRA_API astra_status astra_fbp_weighting(const astra_geometry *geometry,
+                                           astra_weighting *weighting, astra_error *error);
+
+/* The other arguments are those of astra_operator_create, but supersampling has no effect. On CUDA
+ * this loads cuFFT. */
 ASTRA_API astra_status astra_fbp_create(astra_context *context, const astra_geometry *geometry,
                                         const astra_grid *grid, astra_filter filter,
                                         const astra_operator_options *options, astra_fbp **fbp,

@@ -1,7 +1,10 @@
 /* The projector A, from a volume to a sinogram of line integrals, and its exact adjoint.
  *
- * The model is Joseph's: a ray steps from one row (or column) of voxels to the next, and
- * interpolates linearly within it. Both directions gather, so results repeat bit for bit. */
+ * The model is Joseph's: a ray steps from one plane of voxels to the next, along the axis that it
+ * runs closest to, and interpolates linearly within each. Results repeat bit for bit.
+ *
+ * In a "stack" each detector row sees one slice alone: a fan, or a level parallel beam whose
+ * grid has the default z. Every other geometry couples its slices. */
 #ifndef ASTRA_C_OPERATOR_H
 #define ASTRA_C_OPERATOR_H
 
@@ -23,7 +26,7 @@ typedef enum astra_kernel {
     ASTRA_KERNEL_AVX2,     /* CPU, 1e-4 */
     ASTRA_KERNEL_AVX512,   /* CPU, 1e-4 */
     ASTRA_KERNEL_FP32,     /* CUDA, 1e-4 */
-    ASTRA_KERNEL_TENSOR,   /* CUDA from compute capability 8.0, 1e-3 */
+    ASTRA_KERNEL_TENSOR,   /* CUDA from compute capability 8.0, stacks only, 1e-3 */
     ASTRA_KERNEL_TEXTURE   /* CUDA, 5e-3 */
 } astra_kernel;
 
@@ -34,6 +37,9 @@ typedef struct astra_operator_options {
     /* For work done in slabs: the slices of the whole job. AUTO then chooses from this count, and
      * a slice's values do not depend on the size of its slab. */
     int64_t total_slices;
+    /* Makes a pixel the mean of this many rays across, and as many down unless in a stack. Use it
+     * where voxels are smaller than pixels. The operator keeps a sinogram for each ray. */
+    int supersampling;
 } astra_operator_options;
 
 /* Arithmetic fused into a projection's last write:
@@ -59,13 +65,14 @@ ASTRA_API void astra_operator_destroy(astra_operator *op);
 
 ASTRA_API astra_shape astra_operator_shape(const astra_operator *op, astra_array_kind kind);
 ASTRA_API astra_kernel astra_operator_kernel(const astra_operator *op);
+ASTRA_API bool astra_operator_is_stack(const astra_operator *op);
 
 /* "avx2", "tensor" and so on; NULL for a value that names no kernel. */
 ASTRA_API const char *astra_kernel_name(astra_kernel kernel);
 
-/* Both queue. Slices are independent, so the two arrays may have fewer of them than the detector
- * has rows. `store` and `progress` may be NULL. A cancel leaves the output partly written. A value
- * that is not finite may spoil all of its own slice, and no other. */
+/* Both queue. In a stack, the two arrays may have fewer slices than the detector has rows, and a
+ * value that is not finite spoils no other slice. `store` and `progress` may be NULL. A cancel
+ * leaves the output partly written. */
 ASTRA_API astra_status astra_operator_forward(astra_operator *op, const astra_array *volume,
                                               astra_array *sinogram, const astra_store *store,
                                               const astra_progress *progress, astra_error *error);

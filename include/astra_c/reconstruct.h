@@ -14,8 +14,6 @@ typedef enum astra_algorithm {
     ASTRA_ALGORITHM_CGLS
 } astra_algorithm;
 
-typedef enum astra_beam { ASTRA_BEAM_PARALLEL = 0 } astra_beam;
-
 typedef enum astra_angle_unit {
     ASTRA_ANGLES_AUTO = 0,
     ASTRA_ANGLES_DEGREES,

@@ -1,5 +1,5 @@
 /* Iterative solvers for A x = b. A solver is an object: ten runs of one iteration give the same
- * bits as one run of ten. Step sizes are per slice, so no slice depends on another.
+ * bits as one run of ten. In a stack, step sizes are per slice, so no slice depends on another.
  *
  * A solver borrows its operator, data, volume and masks. They must outlive it, and nothing else
  * may write to them between runs. The volume holds the first guess, then each whole iterate. */
@@ -24,7 +24,8 @@ typedef struct astra_sirt_options {
 ASTRA_API astra_sirt_options astra_sirt_defaults(void);
 
 /* x += relaxation C A' R (b - A x), with R and C the inverse row and column sums of A. No sum
- * counts as less than a thousandth of its slice's largest. `options` may be NULL. */
+ * counts as less than a thousandth of the largest, which in a stack is its slice's. `options` may
+ * be NULL. */
 ASTRA_API astra_status astra_sirt_create(astra_operator *op, const astra_array *sinogram,
                                          astra_array *volume, const astra_sirt_options *options,
                                          astra_solver **solver, astra_error *error);

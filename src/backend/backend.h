@@ -1,11 +1,13 @@
 /* The table that a device fills in. src/core has checked every argument that arrives here.
  *
- * A device's own structs begin with the `device`, `projector` or `row_filter` that they extend. */
+ * A device's own structs begin with the `device`, `projector`, `row_filter` or `device_texture`
+ * that they extend. */
 #ifndef BACKEND_BACKEND_H
 #define BACKEND_BACKEND_H
 
-#include "backend/span.h"
-#include "geometry/stack_plan.h"
+#include "backend/padding.h"
+#include "backend/sampling.h"
+#include "geometry/plan.h"
 
 #include <astra_c/operator.h>
 #include <astra_c/process.h>
@@ -41,14 +43,14 @@ struct projector {
 
 /* A circular convolution of every line of a sinogram with one even kernel:
  *
- *     out[view][c] = view_weights[view] * (kernel * padded line)[c + first_column]
+ *     out[c] = (kernel * padded, weighted line)[c + first_column]
  *
- * backend/padding.h defines the padded line. */
+ * backend/padding.h defines that line. */
 typedef struct filter_plan {
     int64_t length;        /* of the FFT */
     const float *response; /* `length` real factors, the FFT's 1 / length among them */
     int64_t views;
-    const float *view_weights;
+    line_weights weights;
     int64_t first_column; /* 0 or less */
 } filter_plan;
 
@@ -57,6 +59,14 @@ struct row_filter {
     astra_status (*apply)(row_filter *self, span in, span out, const astra_progress *progress,
                           astra_error *error);
     void (*destroy)(row_filter *self);
+};
+
+typedef struct device_texture device_texture;
+struct device_texture {
+    texture_plan plan; /* of the texels that it keeps */
+    astra_status (*sample)(const device_texture *self, const sample_request *request,
+                           astra_error *error);
+    void (*destroy)(device_texture *self);
 };
 
 typedef struct backend {
@@ -76,13 +86,15 @@ typedef struct backend {
                             astra_error *error);
     astra_status (*reduce)(device *self, const reduce_request *request, astra_error *error);
 
-    /* Both set `made` as soon as there is something to destroy. A projector borrows its plan; a
+    /* These set `made` as soon as there is something to destroy. A projector borrows its plan; a
      * filter copies its own. */
-    astra_status (*create_projector)(device *self, const stack_plan *plan,
+    astra_status (*create_projector)(device *self, const projection_plan *plan,
                                      const astra_operator_options *options, projector **made,
                                      astra_error *error);
     astra_status (*create_filter)(device *self, const filter_plan *plan, row_filter **made,
                                   astra_error *error);
+    astra_status (*create_texture)(device *self, const texture_plan *plan, bool in_place,
+                                   device_texture **made, astra_error *error);
 } backend;
 
 astra_status cpu_open(int threads, device **made, astra_error *error);

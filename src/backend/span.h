@@ -18,6 +18,11 @@ SHARED_INLINE float *span_at(const span *s, int64_t slice, int64_t line, int64_t
     return s->data + slice * s->slice_stride + line * s->line_stride + column * s->column_stride;
 }
 
+SHARED_INLINE astra_shape span_shape(span s) {
+    const astra_shape shape = {s.slices, s.lines, s.columns};
+    return shape;
+}
+
 /* The same memory with lines and columns exchanged. */
 SHARED_INLINE span span_transposed(span s) {
     const span t = {s.data,         s.slices,        s.columns,    s.lines,
@@ -41,6 +46,12 @@ SHARED_INLINE float store_result(const span_store *store, int64_t slice, int64_t
         value += *span_at(&store->addend, slice, line, column);
     value = value < store->min ? store->min : value;
     return value > store->max ? store->max : value;
+}
+
+SHARED_INLINE void store_put(const span_store *store, int64_t slice, int64_t line, int64_t column,
+                             float projection) {
+    *span_at(&store->out, slice, line, column) =
+        store_result(store, slice, line, column, projection);
 }
 
 #endif

@@ -11,7 +11,7 @@ static bool report_outward(void *user, double fraction) {
 const astra_progress *progress_between(progress_stage *stage, const astra_progress *outer,
                                        double from, double to) {
     *stage = (progress_stage){{report_outward, stage}, outer, from, to};
-    return &stage->inner;
+    return outer && outer->report ? &stage->inner : NULL;
 }
 
 astra_status progress_report(const astra_progress *progress, double fraction, astra_error *error) {

@@ -13,7 +13,7 @@ typedef struct progress_stage {
     double from, to;
 } progress_stage;
 
-/* A progress whose 0 to 1 is `outer`'s `from` to `to`. */
+/* A progress whose 0 to 1 is `outer`'s `from` to `to`; NULL where nobody listens. */
 const astra_progress *progress_between(progress_stage *stage, const astra_progress *outer,
                                        double from, double to);
 

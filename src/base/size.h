@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <string.h>
+
 #ifdef __CUDACC__
 #define SHARED_INLINE __host__ __device__ static inline
 #else
@@ -50,6 +52,13 @@ int64_t host_free_memory(void);
         (pointer) = (__typeof__(pointer))host_allocate(count, sizeof *(pointer), error);           \
         if (!(pointer))                                                                            \
             return ASTRA_OUT_OF_MEMORY;                                                            \
+    } while (0)
+
+/* The same, but the items are copies of `values`. */
+#define DUPLICATE(pointer, values, count, error)                                                   \
+    do {                                                                                           \
+        ALLOCATE(pointer, count, error);                                                           \
+        memcpy(pointer, values, sizeof *(pointer) * (size_t)(count));                              \
     } while (0)
 
 ASTRA_END_C

@@ -18,8 +18,11 @@ struct astra_array {
 
 struct astra_operator {
     astra_context *context;
-    stack_plan plan;
+    projection_plan plan;
     projector *projector;
+    /* With supersampling, the plan has the views once for each ray of a pixel. */
+    int64_t rays_per_pixel;
+    astra_array *all_rays;
 };
 
 astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *error);
@@ -40,9 +43,10 @@ static inline astra_status array_check_operand(const astra_array *operand,
     return array_as_operand(operand, target, name, &unused, error);
 }
 
-/* Refuses an array that is not of `context` and `kind`, or not of `shape` but for fewer slices. */
-astra_status array_check_stack(const astra_array *array, const astra_context *context,
-                               astra_array_kind kind, astra_shape shape, astra_error *error);
+/* Refuses an array that is not of the operator's context, `kind` and `shape`. In a stack it may
+ * have fewer slices. */
+astra_status operator_check_array(const astra_operator *op, const astra_array *array,
+                                  astra_array_kind kind, astra_shape shape, astra_error *error);
 
 /* Whether the stretches of memory from their first elements to their last meet. */
 bool spans_overlap(const span *a, const span *b);
@@ -55,6 +59,12 @@ astra_status operator_check_pair(const astra_operator *op, const astra_array *vo
 astra_status operator_create(astra_context *context, const astra_geometry *geometry,
                              const astra_grid *grid, const astra_operator_options *options,
                              projector_model model, astra_operator **op, astra_error *error);
+
+/* The two directions of an operator that has several rays in a pixel. */
+astra_status supersampled_forward(astra_operator *op, span volume, const span_store *store,
+                                  const astra_progress *progress, astra_error *error);
+astra_status supersampled_back(astra_operator *op, span sinogram, const span_store *store,
+                               const astra_progress *progress, astra_error *error);
 
 astra_status row_filter_create(astra_context *context, const filter_plan *plan, row_filter **filter,
                                astra_error *error);

@@ -4,8 +4,22 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum { MAX_SUPERSAMPLING = 16 };
+
 astra_store astra_store_plain(void) {
     return (astra_store){.scale = 1, .min = -INFINITY, .max = INFINITY};
+}
+
+static astra_status plan_supersampled(astra_operator *op, const astra_geometry *geometry,
+                                      const astra_grid *grid, int across, astra_error *error) {
+    const int down = grid_is_stack(geometry, grid) ? 1 : across;
+    op->rays_per_pixel = (int64_t)across * down;
+    astra_geometry *rays = NULL;
+    TRY(geometry_supersample(geometry, across, down, &rays, error));
+    const astra_status status = plan_init(&op->plan, rays, grid, MODEL_JOSEPH, error);
+    astra_geometry_destroy(rays);
+    TRY(status);
+    return astra_array_create(op->context, ASTRA_SINOGRAM, op->plan.sinogram, &op->all_rays, error);
 }
 
 static astra_status operator_init(astra_operator *op, const astra_geometry *geometry,
@@ -15,10 +29,17 @@ static astra_status operator_init(astra_operator *op, const astra_geometry *geom
             "%d is not an astra_precision", (int)options.precision);
     REQUIRE(astra_kernel_name(options.kernel), error, "%d is not an astra_kernel",
             (int)options.kernel);
-    options.total_slices = max64(options.total_slices, geometry->beam.rows);
+    REQUIRE(options.supersampling >= 0 && options.supersampling <= MAX_SUPERSAMPLING, error,
+            "the supersampling is %d; it must be from 1 to %d", options.supersampling,
+            MAX_SUPERSAMPLING);
+    options.total_slices = max64(options.total_slices, geometry->rows);
     astra_grid resolved;
     TRY(grid_resolve(geometry, grid, &resolved, error));
-    TRY(stack_plan_init(&op->plan, &geometry->beam, &resolved, model, error));
+    op->rays_per_pixel = 1;
+    if (model == MODEL_JOSEPH && options.supersampling > 1)
+        TRY(plan_supersampled(op, geometry, &resolved, options.supersampling, error));
+    else
+        TRY(plan_init(&op->plan, geometry, &resolved, model, error));
     device *dev = op->context->device;
     return dev->backend->create_projector(dev, &op->plan, &options, &op->projector, error);
 }
@@ -53,12 +74,19 @@ void astra_operator_destroy(astra_operator *op) {
         return;
     if (op->projector)
         op->projector->destroy(op->projector);
-    stack_plan_release(&op->plan);
+    astra_array_destroy(op->all_rays);
+    plan_release(&op->plan);
     free(op);
 }
 
 astra_shape astra_operator_shape(const astra_operator *op, astra_array_kind kind) {
-    return kind == ASTRA_VOLUME ? op->plan.volume : op->plan.sinogram;
+    astra_shape sinogram = op->plan.sinogram;
+    sinogram.lines /= op->rays_per_pixel;
+    return kind == ASTRA_VOLUME ? op->plan.volume : sinogram;
+}
+
+bool astra_operator_is_stack(const astra_operator *op) {
+    return plan_is_stack(&op->plan);
 }
 
 astra_kernel astra_operator_kernel(const astra_operator *op) {
@@ -68,9 +96,10 @@ astra_kernel astra_operator_kernel(const astra_operator *op) {
 astra_status operator_check_pair(const astra_operator *op, const astra_array *volume,
                                  const astra_array *sinogram, astra_error *error) {
     REQUIRE(op, error, "the operator is NULL");
-    TRY(array_check_stack(volume, op->context, ASTRA_VOLUME, op->plan.volume, error));
-    TRY(array_check_stack(sinogram, op->context, ASTRA_SINOGRAM, op->plan.sinogram, error));
-    REQUIRE(volume->span.slices == sinogram->span.slices, error,
+    TRY(operator_check_array(op, volume, ASTRA_VOLUME, op->plan.volume, error));
+    TRY(operator_check_array(op, sinogram, ASTRA_SINOGRAM, astra_operator_shape(op, ASTRA_SINOGRAM),
+                             error));
+    REQUIRE(!plan_is_stack(&op->plan) || volume->span.slices == sinogram->span.slices, error,
             "the volume has %" PRId64 " slices and the sinogram %" PRId64 " rows; they must match",
             volume->span.slices, sinogram->span.slices);
     REQUIRE(!spans_overlap(&volume->span, &sinogram->span), error,
@@ -78,9 +107,9 @@ astra_status operator_check_pair(const astra_operator *op, const astra_array *vo
     return ASTRA_OK;
 }
 
-static astra_status project(astra_operator *op, project_function *direction, const astra_array *in,
-                            astra_array *out, const astra_store *given,
-                            const astra_progress *progress, astra_error *error) {
+static astra_status project(astra_operator *op, const astra_array *in, astra_array *out,
+                            const astra_store *given, const astra_progress *progress,
+                            astra_error *error) {
     const astra_store store = given ? *given : astra_store_plain();
     REQUIRE(store.min <= store.max, error, "the lower bound (%g) must not exceed the upper (%g)",
             store.min, store.max);
@@ -88,7 +117,13 @@ static astra_status project(astra_operator *op, project_function *direction, con
     TRY(array_as_input_to(store.weight, out, "the store's weight", &fused.weight, error));
     TRY(array_as_input_to(store.addend, out, "the store's addend", &fused.addend, error));
     TRY(progress_report(progress, 0, error));
-    TRY(direction(op->projector, in->span, &fused, progress, error));
+    const bool forward = in->kind == ASTRA_VOLUME;
+    projector *kernel = op->projector;
+    if (op->all_rays)
+        TRY((forward ? supersampled_forward : supersampled_back)(op, in->span, &fused, progress,
+                                                                 error));
+    else
+        TRY((forward ? kernel->forward : kernel->back)(kernel, in->span, &fused, progress, error));
     (void)progress_report(progress, 1, NULL); /* too late to cancel */
     return ASTRA_OK;
 }
@@ -97,19 +132,19 @@ astra_status astra_operator_forward(astra_operator *op, const astra_array *volum
                                     astra_array *sinogram, const astra_store *store,
                                     const astra_progress *progress, astra_error *error) {
     TRY(operator_check_pair(op, volume, sinogram, error));
-    return project(op, op->projector->forward, volume, sinogram, store, progress, error);
+    return project(op, volume, sinogram, store, progress, error);
 }
 
 astra_status astra_operator_adjoint(astra_operator *op, const astra_array *sinogram,
                                     astra_array *volume, const astra_store *store,
                                     const astra_progress *progress, astra_error *error) {
     TRY(operator_check_pair(op, volume, sinogram, error));
-    return project(op, op->projector->back, sinogram, volume, store, progress, error);
+    return project(op, sinogram, volume, store, progress, error);
 }
 
 astra_status astra_operator_round(astra_operator *op, astra_array *volume, astra_error *error) {
     REQUIRE_GIVEN(op, error);
-    TRY(array_check_stack(volume, op->context, ASTRA_VOLUME, op->plan.volume, error));
+    TRY(operator_check_array(op, volume, ASTRA_VOLUME, op->plan.volume, error));
     return op->projector->round ? op->projector->round(op->projector, volume->span, error)
                                 : ASTRA_OK;
 }

@@ -18,13 +18,21 @@ static inline int cpu_threads_for(const device *self, span s) {
     return s.slices * s.lines * s.columns < 32768 ? 1 : cpu_threads(self);
 }
 
+/* Shares `count` tasks among the threads, until they are done or cancelled. */
+typedef void cpu_task(const void *job, int64_t index, int thread);
+astra_status cpu_run_tasks(int threads, int64_t count, cpu_task *task, const void *job,
+                           const astra_progress *progress, astra_error *error);
+
 astra_status cpu_process(device *self, astra_op op, span x, span a, span b, float s,
                          astra_error *error);
 astra_status cpu_reduce(device *self, const reduce_request *request, astra_error *error);
-astra_status cpu_create_projector(device *cpu, const stack_plan *plan,
+astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
                                   const astra_operator_options *options, projector **made,
                                   astra_error *error);
 astra_status cpu_create_filter(device *self, const filter_plan *plan, row_filter **made,
                                astra_error *error);
+
+astra_status cpu_create_texture(device *cpu, const texture_plan *plan, bool in_place,
+                                device_texture **made, astra_error *error);
 
 #endif

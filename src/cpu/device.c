@@ -45,6 +45,7 @@ static const backend CPU_BACKEND = {
     .reduce = cpu_reduce,
     .create_projector = cpu_create_projector,
     .create_filter = cpu_create_filter,
+    .create_texture = cpu_create_texture,
 };
 
 astra_status cpu_open(int threads, device **made, astra_error *error) {

@@ -13,22 +13,25 @@ typedef struct cpu_filter {
     row_filter base;
     int threads, length;
     int64_t first_column;
-    float *response, *view_weights;
+    float *response, *weight_values;
+    cone_slant *slants;
+    line_weights weights; /* over the two above */
     kiss_fft_cfg forward, inverse;
     kiss_fft_cpx *work; /* two transforms for each thread */
 } cpu_filter;
 
 static void filter_pair(const cpu_filter *filter, const span *in, const span *out, int64_t slice,
                         int64_t view) {
-    const int length = filter->length, columns = (int)in->columns;
+    const int length = filter->length;
     kiss_fft_cpx *line = filter->work + (int64_t)omp_get_thread_num() * 2 * length;
     kiss_fft_cpx *spectrum = line + length;
     const int64_t partner = min64(view + 1, in->lines - 1);
 
-    const float *real = span_at(in, slice, view, 0), *imaginary = span_at(in, slice, partner, 0);
+    const weighted_line real = weighted_line_of(in, &filter->weights, slice, view),
+                        imaginary = weighted_line_of(in, &filter->weights, slice, partner);
     for (int i = 0; i < length; ++i)
-        line[i] = (kiss_fft_cpx){padded_value(real, columns, length, i),
-                                 padded_value(imaginary, columns, length, i)};
+        line[i] =
+            (kiss_fft_cpx){padded_value(&real, length, i), padded_value(&imaginary, length, i)};
     kiss_fft(filter->forward, line, spectrum);
     for (int i = 0; i < length; ++i) {
         spectrum[i].r *= filter->response[i];
@@ -37,8 +40,8 @@ static void filter_pair(const cpu_filter *filter, const span *in, const span *ou
     kiss_fft(filter->inverse, spectrum, line);
     for (int64_t c = 0; c < out->columns; ++c) {
         const kiss_fft_cpx value = line[padded_index(c + filter->first_column, length)];
-        *span_at(out, slice, partner, c) = value.i * filter->view_weights[partner];
-        *span_at(out, slice, view, c) = value.r * filter->view_weights[view];
+        *span_at(out, slice, partner, c) = value.i;
+        *span_at(out, slice, view, c) = value.r;
     }
 }
 
@@ -59,7 +62,8 @@ static void filter_destroy(row_filter *self) {
     kiss_fft_free(filter->forward);
     kiss_fft_free(filter->inverse);
     free(filter->response);
-    free(filter->view_weights);
+    free(filter->weight_values);
+    free(filter->slants);
     free(filter->work);
     free(filter);
 }
@@ -73,11 +77,13 @@ astra_status cpu_create_filter(device *self, const filter_plan *plan, row_filter
                            .length = (int)plan->length,
                            .first_column = plan->first_column};
     *made = &filter->base;
-    ALLOCATE(filter->response, plan->length, error);
-    ALLOCATE(filter->view_weights, plan->views, error);
+    const line_weights *weights = &plan->weights;
+    DUPLICATE(filter->response, plan->response, plan->length, error);
+    DUPLICATE(filter->weight_values, weights->values, plan->views * weights->columns, error);
+    if (weights->slants)
+        DUPLICATE(filter->slants, weights->slants, plan->views, error);
+    filter->weights = (line_weights){filter->weight_values, weights->columns, filter->slants};
     ALLOCATE(filter->work, plan->length * 2 * filter->threads, error);
-    memcpy(filter->response, plan->response, (size_t)plan->length * sizeof(float));
-    memcpy(filter->view_weights, plan->view_weights, (size_t)plan->views * sizeof(float));
     filter->forward = kiss_fft_alloc(filter->length, 0, NULL, NULL);
     filter->inverse = kiss_fft_alloc(filter->length, 1, NULL, NULL);
     if (!filter->forward || !filter->inverse)

@@ -1,8 +1,8 @@
-/* The CPU's projection kernel. gather.c is compiled once for each instruction set. */
+/* The CPU's kernel for stacks. gather.c is compiled once for each instruction set. */
 #ifndef CPU_GATHER_H
 #define CPU_GATHER_H
 
-#include "geometry/stack_plan.h"
+#include "geometry/plan.h"
 
 enum {
     MIN_LANES = 8,
@@ -24,12 +24,12 @@ static inline float *staged_at(const staged *in, int line, int element) {
            ((int64_t)line * (in->elements + 2 * GHOSTS) + GHOSTS + element) * in->lanes;
 }
 
-/* Up to TILE_ROWS rows of TILE_COLUMNS outputs. stack_plan.h says what rows and lines are. */
+/* Up to TILE_ROWS rows of TILE_COLUMNS outputs. parallel_maps.h says what rows and lines are. */
 typedef struct tile {
-    const view_map *maps; /* going forward, one for each row; going back, one for each line */
+    const projection_plan *plan;
     bool forward;
-    int tap_pairs;
-    int first_row, rows, first_column;
+    int first_row, rows,
+        first_column; /* going forward, a row is one of the plan's maps or sheets */
 } tile;
 
 /* Adds the tile's projection to sums[row][column][lane], which is aligned to a cache line. */

@@ -43,41 +43,53 @@ int64_t angles_after_widest_gap(const sorted_view *sorted, int64_t views, double
     return (before + 1) % views;
 }
 
-astra_status angles_widest_gap(const double *angles, int64_t views, double period, double *gap,
-                               astra_error *error) {
+static angle_gaps gaps_of(const sorted_view *sorted, int64_t views, double period) {
+    angle_gaps gaps = {.narrowest = period,
+                       .after_widest =
+                           sorted[angles_after_widest_gap(sorted, views, period)].angle};
+    for (int64_t i = 0; i < views; ++i) {
+        const double gap = gap_after(sorted, views, i, period);
+        gaps.second = fmax(gaps.second, fmin(gap, gaps.widest));
+        gaps.widest = fmax(gaps.widest, gap);
+        if (gap > SAME_ANGLE)
+            gaps.narrowest = fmin(gaps.narrowest, gap);
+        else
+            ++gaps.repeats;
+    }
+    return gaps;
+}
+
+astra_status angles_gaps(const double *angles, int64_t views, double period, angle_gaps *gaps,
+                         astra_error *error) {
     sorted_view *sorted = NULL;
     TRY(angles_sort(angles, views, period, &sorted, error));
-    const int64_t after = angles_after_widest_gap(sorted, views, period);
-    *gap = gap_after(sorted, views, (after + views - 1) % views, period);
+    *gaps = gaps_of(sorted, views, period);
     free(sorted);
     return ASTRA_OK;
 }
 
-static double widest_bridged_gap(const sorted_view *sorted, int64_t views) {
-    double widest = 0, second = 0;
-    for (int64_t i = 0; i < views; ++i) {
-        const double gap = gap_after(sorted, views, i, M_PI);
-        second = fmax(second, fmin(gap, widest));
-        widest = fmax(widest, gap);
-    }
-    const bool one_direction = second <= SAME_ANGLE;
-    return angles_gap_is_wedge(widest, second) && !one_direction ? second : widest;
+static double widest_bridged_gap(angle_gaps gaps, double period) {
+    const bool one_direction = gaps.second <= SAME_ANGLE;
+    const bool has_wedge =
+        angles_gap_is_wedge(gaps.widest, gaps.second) || gaps.widest > period / 2;
+    return has_wedge && !one_direction ? gaps.second : gaps.widest;
 }
 
-astra_status angles_weights(const double *angles, int64_t views, double *weights,
-                            astra_error *error) {
+astra_status angles_arcs(const double *angles, int64_t views, double period, double **arcs,
+                         astra_error *error) {
+    ALLOCATE(*arcs, views, error);
     sorted_view *sorted = NULL;
-    TRY(angles_sort(angles, views, M_PI, &sorted, error));
-    const double limit = widest_bridged_gap(sorted, views);
+    TRY(angles_sort(angles, views, period, &sorted, error));
+    const double limit = widest_bridged_gap(gaps_of(sorted, views, period), period);
     for (int64_t first = 0, end = 0; first < views; first = end) {
         while (end < views && sorted[end].angle - sorted[first].angle <= SAME_ANGLE)
             ++end;
-        const double before = gap_after(sorted, views, (first + views - 1) % views, M_PI);
-        const double after = gap_after(sorted, views, end - 1, M_PI);
+        const double before = gap_after(sorted, views, (first + views - 1) % views, period);
+        const double after = gap_after(sorted, views, end - 1, period);
         const double within = sorted[end - 1].angle - sorted[first].angle;
         const double arc = (fmin(before, limit) + fmin(after, limit)) / 2 + within;
         for (int64_t i = first; i < end; ++i)
-            weights[sorted[i].view] = arc / (double)(end - first);
+            (*arcs)[sorted[i].view] = arc / (double)(end - first);
     }
     free(sorted);
     return ASTRA_OK;

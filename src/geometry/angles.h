@@ -1,4 +1,4 @@
-/* How a list of view angles, in radians, covers the half turn that parallel beam needs. */
+/* How a list of view angles, in radians, covers a half turn or a full one. */
 #ifndef GEOMETRY_ANGLES_H
 #define GEOMETRY_ANGLES_H
 
@@ -20,20 +20,28 @@ astra_status angles_check(const double *angles, int64_t views, astra_error *erro
 astra_status angles_sort(const double *angles, int64_t views, double period, sorted_view **sorted,
                          astra_error *error);
 
-/* The place, in that order, that follows the widest gap between neighbours; and that gap. */
+/* The place, in that order, that follows the widest gap between neighbours. */
 int64_t angles_after_widest_gap(const sorted_view *sorted, int64_t views, double period);
-astra_status angles_widest_gap(const double *angles, int64_t views, double period, double *gap,
-                               astra_error *error);
+
+typedef struct angle_gaps {
+    double widest, second, narrowest; /* the last leaves out repeats */
+    double after_widest;              /* an angle */
+    int64_t repeats;                  /* views at the angle of another */
+} angle_gaps;
+
+astra_status angles_gaps(const double *angles, int64_t views, double period, angle_gaps *gaps,
+                         astra_error *error);
 
 /* Whether a gap is too wide, beside the usual one, to pass for a few dropped views. */
 static inline bool angles_gap_is_wedge(double gap, double usual) {
     return gap > fmax(4 * usual, 10 * DEGREE);
 }
 
-/* Gives each view the arc that lies nearer to it than to any other, modulo a half turn; views at
- * one angle share theirs. The weights add up to pi, less any missing wedge: a single gap so much
- * wider than the rest that stretching its two neighbours across it would only draw streaks. */
-astra_status angles_weights(const double *angles, int64_t views, double *weights,
-                            astra_error *error);
+/* Gives each view the arc that lies nearer to it than to any other, modulo `period`; views at one
+ * angle share theirs. The arcs add up to the period, less any missing wedge: a single gap so much
+ * wider than the rest that stretching its two neighbours across it would only draw streaks. Even
+ * after a failure, free them. */
+astra_status angles_arcs(const double *angles, int64_t views, double period, double **arcs,
+                         astra_error *error);
 
 #endif

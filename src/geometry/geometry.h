@@ -1,7 +1,8 @@
+/* Every geometry is kept as vectors. An orbit is only a way to write them. */
 #ifndef GEOMETRY_GEOMETRY_H
 #define GEOMETRY_GEOMETRY_H
 
-#include "base/size.h"
+#include "geometry/vec3.h"
 
 #include <astra_c/geometry.h>
 
@@ -10,13 +11,81 @@ ASTRA_BEGIN_C
 /* The most along any one axis. Kernels index an axis with an int, and whole arrays with 64 bits. */
 enum { MAX_AXIS = 1 << 24 };
 
+typedef struct view_vectors {
+    vec3 source; /* in a parallel beam, the rays' direction */
+    vec3 middle, per_column, per_row;
+} view_vectors;
+
 struct astra_geometry {
-    astra_parallel_beam beam; /* owns its angles */
+    int64_t views, rows, columns;
+    bool divergent;
+    bool planar; /* every row's rays are those of the plane z = 0, moved to a slice of its own */
+    double pixel_width, pixel_height; /* at the origin */
+    int64_t default_width;            /* in voxels */
+    view_vectors *vectors;            /* in the same allocation */
 };
 
-/* `grid`, checked, or the geometry's default for NULL. */
+typedef struct ray_line {
+    vec3 point, direction;
+} ray_line;
+
+/* The ray to a place on the detector, which need not be a pixel's middle. A divergent one starts at
+ * its source, and its direction reaches the detector. */
+static inline ray_line geometry_ray(const astra_geometry *g, int64_t view, double row,
+                                    double column) {
+    const view_vectors *v = &g->vectors[view];
+    const vec3 in_row = vec3_step(v->middle, column - (double)(g->columns - 1) / 2, v->per_column);
+    const vec3 pixel =
+        g->planar ? in_row : vec3_step(in_row, row - (double)(g->rows - 1) / 2, v->per_row);
+    const ray_line ray = {g->divergent ? v->source : pixel,
+                          g->divergent ? vec3_step(pixel, -1, v->source) : v->source};
+    return ray;
+}
+
+/* A geometry like `model`, with room for its vectors. */
+astra_status geometry_new(astra_geometry model, astra_geometry **made, astra_error *error);
+
+/* For the makers of geometries: refuses sizes and lengths that are out of range. */
+astra_status geometry_check_count(const char *name, int64_t count, astra_error *error);
+astra_status geometry_check_length(const char *name, double length, astra_error *error);
+astra_status geometry_check_sizes(int64_t views, int64_t rows, int64_t columns, astra_error *error);
+
+/* Refuses an orbit that is impossible. */
+astra_status orbit_check(const astra_orbit *orbit, astra_error *error);
+
+/* Checks the vectors, and completes the geometry. On failure it destroys it. */
+astra_status geometry_finish(astra_geometry **geometry, astra_error *error);
+
+/* Some of a detector's pixels, or more than it has. */
+typedef struct detector_window {
+    int64_t first_row, rows, first_column, columns;
+} detector_window;
+
+/* The same views, seen through `window`. A fan's rows cannot move. */
+astra_status geometry_window(const astra_geometry *geometry, detector_window window,
+                             astra_geometry **made, astra_error *error);
+
+/* The views once for each of the rays that sample a pixel evenly: `across` by `down` of them. */
+astra_status geometry_supersample(const astra_geometry *geometry, int across, int down,
+                                  astra_geometry **made, astra_error *error);
+
+/* `grid`, checked and with its z filled in, or the geometry's default for NULL. */
 astra_status grid_resolve(const astra_geometry *geometry, const astra_grid *grid,
                           astra_grid *resolved, astra_error *error);
+
+/* Whether each slice of a resolved grid is seen by one detector row alone. */
+bool grid_is_stack(const astra_geometry *geometry, const astra_grid *grid);
+
+/* The pixels that any of a resolved grid's shadows touch, however far they are off the detector. */
+astra_status grid_shadow(const astra_geometry *geometry, const astra_grid *grid,
+                         detector_window *shadow, astra_error *error);
+
+/* The middle of voxel (0, 0, 0). */
+static inline vec3 grid_origin(const astra_grid *grid) {
+    return vec3_of(grid->center_x - grid->voxel_x * (double)(grid->nx - 1) / 2,
+                   grid->center_y - grid->voxel_y * (double)(grid->ny - 1) / 2,
+                   grid->center_z - grid->voxel_z * (double)(grid->nz - 1) / 2);
+}
 
 ASTRA_END_C
 #endif

@@ -16,9 +16,8 @@ enum { CPU_SLAB = 64, CUDA_SLAB = 128 };
 enum { DEVICE_COPIES = 5, HOST_COPIES = 1 };
 static const double USABLE_MEMORY = 0.8;
 
-static astra_status choose_slab(engine *self, astra_context *context,
-                                const astra_parallel_beam *beam, const astra_grid *grid,
-                                astra_error *error) {
+static astra_status choose_slab(engine *self, astra_context *context, const astra_orbit *beam,
+                                const astra_grid *grid, astra_error *error) {
     const bool on_card = astra_context_device(context) == ASTRA_DEVICE_CUDA;
     const double slice_bytes =
         ((double)grid->nx * (double)grid->ny + (double)beam->views * (double)beam->columns) *
@@ -64,13 +63,13 @@ static astra_status create_operator(engine *self, astra_context *context,
 }
 
 astra_status engine_init(engine *made, astra_context *context, const astra_settings *settings,
-                         astra_parallel_beam beam, const astra_grid *grid, astra_error *error) {
+                         astra_orbit beam, const astra_grid *grid, astra_error *error) {
     *made = (engine){.settings = settings};
     TRY(choose_slab(made, context, &beam, grid, error));
     const int64_t total_slices = beam.rows;
     beam.rows = made->slab;
     astra_geometry *geometry = NULL;
-    TRY(astra_geometry_create_parallel(&beam, &geometry, error));
+    TRY(astra_geometry_create_orbit(&beam, &geometry, error));
     const astra_status status = create_operator(made, context, geometry, grid, total_slices, error);
     astra_geometry_destroy(geometry);
     TRY(status);

@@ -20,7 +20,7 @@ typedef struct engine {
 /* `beam` has all the rows that will be reconstructed. The settings must be settled, and are
  * borrowed. Even after a failure, `made` needs engine_release. */
 astra_status engine_init(engine *made, astra_context *context, const astra_settings *settings,
-                         astra_parallel_beam beam, const astra_grid *grid, astra_error *error);
+                         astra_orbit beam, const astra_grid *grid, astra_error *error);
 void engine_release(engine *self);
 
 astra_status engine_run(engine *self, int64_t slices, const float *sinogram, float *volume,

@@ -121,19 +121,6 @@ static void warn_of_iterative_limits(const job *run) {
                             "them too dark; raise --voxel-size, or use fbp");
 }
 
-static astra_status warn_of_offset_axis(const job *run, astra_error *error) {
-    const scan *from = &run->scan;
-    const double last = (double)(from->contents->columns - 1), center = run->settings->center;
-    const bool cut_off =
-        center < last / 2 ? from->shadow.first == 0 : from->shadow.end == from->contents->columns;
-    double gap = 0;
-    TRY(angles_widest_gap(from->angles, from->views, 2 * M_PI, &gap, error));
-    if (cut_off && fabs(center / last - 0.5) > 0.1 && gap < M_PI_2)
-        WARN(run->observer, "this is a full turn about an offset axis, which fbp shades; use "
-                            "--algorithm sirt or cgls, with a --volume-size that holds the sample");
-    return ASTRA_OK;
-}
-
 static bool has_suffix(const char *path, const char *suffix) {
     return strlen(path) >= strlen(suffix) &&
            strcasecmp(path + strlen(path) - strlen(suffix), suffix) == 0;
@@ -173,9 +160,9 @@ static astra_status open_context(job *run, astra_device device, astra_error *err
 
 static astra_status start_engine(job *run, astra_error *error) {
     astra_settings *s = run->settings;
-    const astra_parallel_beam beam = {run->scan.views,      run->scan.angles,
-                                      run->report.shape[0], run->scan.contents->columns,
-                                      pixel_size_of(s),     s->center};
+    const astra_orbit beam = {run->scan.views,      run->scan.angles,
+                              run->report.shape[0], run->scan.contents->columns,
+                              pixel_size_of(s),     s->center};
     astra_error why;
     astra_status status = engine_init(&run->engine, run->context, s, beam, &run->grid, &why);
     const bool card_cannot = astra_context_device(run->context) == ASTRA_DEVICE_CUDA &&
@@ -252,9 +239,7 @@ static astra_status run_job(job *run, const char *scan_path, const char *output,
 
     progress_stage stage;
     TRY(scan_survey(&run->scan, run->context, progress_between(&stage, progress, 0, 0), error));
-    if (s->algorithm == ASTRA_ALGORITHM_FBP)
-        TRY(warn_of_offset_axis(run, error));
-    else
+    if (s->algorithm != ASTRA_ALGORITHM_FBP)
         warn_of_iterative_limits(run);
     TRY(start_engine(run, error));
     const int64_t slices = run->report.shape[0];

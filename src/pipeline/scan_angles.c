@@ -98,8 +98,9 @@ static astra_status angles_from_file(scan *opened, astra_error *error) {
 }
 
 astra_status scan_warn_of_gaps(const scan *opened, astra_error *error) {
-    double gap = 0;
-    TRY(angles_widest_gap(opened->angles, opened->views, M_PI, &gap, error));
+    angle_gaps gaps;
+    TRY(angles_gaps(opened->angles, opened->views, M_PI, &gaps, error));
+    const double gap = gaps.widest;
     if (angles_gap_is_wedge(gap, M_PI / (double)opened->views))
         WARN(opened->observer,
              "the views leave a gap of %.1f in the 180 degrees that a slice needs, so some edges "

@@ -1,6 +1,6 @@
-/* Every scalar is an array with one value a slice, and stays on the device. They hold norms, not
- * their squares, which in float would underflow for lengths in metres. Division is guarded, so a
- * slice that has converged, or has no data, stands still. */
+/* Every scalar is an array that stays on the device, with one value for each slice of a stack. They
+ * hold norms, not their squares, which in float would underflow for lengths in metres. Division is
+ * guarded, so a slice that has converged, or has no data, stands still. */
 #include "recon/solver.h"
 
 typedef struct cgls {
@@ -54,10 +54,11 @@ static astra_status cgls_step(astra_solver *solver, const astra_progress *progre
 
 static astra_status cgls_init(astra_solver *solver, const void *options, astra_error *error) {
     cgls *self = (cgls *)solver;
-    const int64_t slices = astra_array_shape(solver->volume).slices;
+    const int64_t slices = astra_array_shape(solver->volume).slices,
+                  rows = astra_array_shape(solver->data).slices;
     TRY(solver_new_stack(solver, ASTRA_VOLUME, slices, &self->gradient, error));
     TRY(solver_new_stack(solver, ASTRA_VOLUME, slices, &self->direction, error));
-    TRY(solver_new_stack(solver, ASTRA_SINOGRAM, slices, &self->projected, error));
+    TRY(solver_new_stack(solver, ASTRA_SINOGRAM, rows, &self->projected, error));
     TRY(solver_new_scalars(solver, slices, &self->gradient_norm, error));
     TRY(solver_new_scalars(solver, slices, &self->norm, error));
     return solver_new_scalars(solver, slices, &self->factor, error);

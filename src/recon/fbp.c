@@ -1,6 +1,6 @@
 #include "base/progress.h"
 #include "core/core.h"
-#include "geometry/angles.h"
+#include "geometry/redundancy.h"
 #include "recon/ramp.h"
 
 #include <stdlib.h>
@@ -18,58 +18,77 @@ struct astra_fbp {
 /* The filter spreads a view beyond the detector's ends, and voxels whose shadow leaves the
  * detector need those negative tails to come out as air. So filtered views cover the whole grid's
  * shadow, up to one detector's width past each end. */
-static astra_parallel_beam widened(astra_parallel_beam beam, const astra_grid *grid,
-                                   int64_t *first_column) {
-    const double reach_x = fabs(grid->center_x) + grid->voxel_x * (double)grid->nx / 2;
-    const double reach_y = fabs(grid->center_y) + grid->voxel_y * (double)grid->ny / 2;
-    const double radius = hypot(reach_x, reach_y) / beam.pixel_size, columns = (double)beam.columns;
-    const double first = fmin(0, fmax(floor(beam.center - radius), -columns));
-    const double end = fmax(columns, fmin(ceil(beam.center + radius) + 1, 2 * columns));
-    *first_column = (int64_t)first;
-    beam.columns = (int64_t)(end - first);
-    beam.center -= first;
-    return beam;
+static astra_status widen(const astra_geometry *geometry, const astra_grid *grid,
+                          detector_window *wide, astra_error *error) {
+    detector_window shadow;
+    TRY(grid_shadow(geometry, grid, &shadow, error));
+    const int64_t columns = geometry->columns,
+                  first = min64(0, max64(shadow.first_column, -columns)),
+                  end = max64(columns, min64(shadow.first_column + shadow.columns, 2 * columns));
+    *wide = (detector_window){0, geometry->rows, first, end - first};
+    return ASTRA_OK;
+}
+
+static astra_status make_slants(const astra_geometry *geometry, cone_slant **slants,
+                                astra_error *error) {
+    ALLOCATE(*slants, geometry->views, error);
+    for (int64_t view = 0; view < geometry->views; ++view) {
+        const view_vectors *v = &geometry->vectors[view];
+        const double scale = 1 / focal_length(v);
+        const vec3 first = vec3_scale(scale, geometry_ray(geometry, view, 0, 0).direction),
+                   u = vec3_scale(scale, v->per_column), w = vec3_scale(scale, v->per_row);
+        (*slants)[view] = (cone_slant){{(float)first.x, (float)first.y, (float)first.z},
+                                       {(float)u.x, (float)u.y, (float)u.z},
+                                       {(float)w.x, (float)w.y, (float)w.z}};
+    }
+    return ASTRA_OK;
 }
 
 static astra_status make_filter(astra_fbp *fbp, astra_context *context,
-                                const astra_parallel_beam *beam, astra_filter filter,
-                                int64_t first_column, int64_t end_column, astra_error *error) {
+                                const astra_geometry *geometry, astra_filter filter,
+                                detector_window wide, astra_error *error) {
     /* No lag from a measured column to a filtered one may wrap around. */
-    const int64_t length = ramp_length(2 * max64(end_column, beam->columns - first_column));
-    float *response = host_allocate(length, sizeof *response, error);
-    float *weights = host_allocate(beam->views, sizeof *weights, error);
-    double *arcs = host_allocate(beam->views, sizeof *arcs, error);
-    astra_status status = response && weights && arcs
-                              ? angles_weights(beam->angles, beam->views, arcs, error)
-                              : ASTRA_OUT_OF_MEMORY;
-    if (status == ASTRA_OK) {
-        ramp_response(filter, length, response);
-        for (int64_t view = 0; view < beam->views; ++view)
-            weights[view] = (float)(arcs[view] / beam->pixel_size);
-        const filter_plan plan = {length, response, beam->views, weights, first_column};
+    const int64_t length = ramp_length(
+        2 * max64(wide.first_column + wide.columns, geometry->columns - wide.first_column));
+    float *response = NULL;
+    ALLOCATE(response, length, error);
+    ramp_response(filter, length, response);
+    ray_weights weights = {0};
+    cone_slant *slants = NULL;
+    astra_status status = redundancy_weights(geometry, &weights, error);
+    if (status == ASTRA_OK && geometry->divergent && !geometry->planar)
+        status = make_slants(geometry, &slants, error);
+    const filter_plan plan = {length,
+                              response,
+                              geometry->views,
+                              {weights.values, weights.columns, slants},
+                              wide.first_column};
+    if (status == ASTRA_OK)
         status = row_filter_create(context, &plan, &fbp->filter, error);
-    }
     free(response);
-    free(weights);
-    free(arcs);
+    free(weights.values);
+    free(slants);
     return status;
 }
 
 static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra_geometry *geometry,
                              const astra_grid *grid, astra_filter filter,
                              const astra_operator_options *options, astra_error *error) {
-    const astra_parallel_beam *beam = &geometry->beam;
-    fbp->sinogram_shape = (astra_shape){beam->rows, beam->views, beam->columns};
+    fbp->sinogram_shape = astra_geometry_shape(geometry);
     astra_grid resolved;
     TRY(grid_resolve(geometry, grid, &resolved, error));
-    int64_t first_column = 0;
-    const astra_geometry wide = {widened(*beam, &resolved, &first_column)};
-    TRY(operator_create(context, &wide, &resolved, options, MODEL_INTERPOLATING, &fbp->back,
-                        error));
-    TRY(astra_array_create(context, ASTRA_SINOGRAM, astra_operator_shape(fbp->back, ASTRA_SINOGRAM),
-                           &fbp->filtered, error));
-    return make_filter(fbp, context, beam, filter, first_column, first_column + wide.beam.columns,
-                       error);
+    detector_window window;
+    TRY(widen(geometry, &resolved, &window, error));
+    TRY(make_filter(fbp, context, geometry, filter, window, error));
+    astra_geometry *wide = NULL;
+    TRY(geometry_window(geometry, window, &wide, error));
+    const astra_status status =
+        operator_create(context, wide, &resolved, options, MODEL_INTERPOLATING, &fbp->back, error);
+    astra_geometry_destroy(wide);
+    TRY(status);
+    return astra_array_create(context, ASTRA_SINOGRAM,
+                              astra_operator_shape(fbp->back, ASTRA_SINOGRAM), &fbp->filtered,
+                              error);
 }
 
 astra_status astra_fbp_create(astra_context *context, const astra_geometry *geometry,
@@ -78,6 +97,7 @@ astra_status astra_fbp_create(astra_context *context, const astra_geometry *geom
                               astra_error *error) {
     REQUIRE_GIVEN(fbp, error);
     *fbp = NULL;
+    REQUIRE_GIVEN(context, error);
     REQUIRE_GIVEN(geometry, error);
     REQUIRE((unsigned)filter <= ASTRA_FILTER_PARZEN, error, "%d is not an astra_filter",
             (int)filter);
@@ -108,8 +128,7 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
                            const astra_store *store, const astra_progress *progress,
                            astra_error *error) {
     REQUIRE_GIVEN(fbp, error);
-    TRY(array_check_stack(sinogram, fbp->back->context, ASTRA_SINOGRAM, fbp->sinogram_shape,
-                          error));
+    TRY(operator_check_array(fbp->back, sinogram, ASTRA_SINOGRAM, fbp->sinogram_shape, error));
 
     astra_array *filtered = NULL;
     TRY(astra_array_slices(fbp->filtered, 0, astra_array_shape(sinogram).slices, &filtered, error));

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* No row or column sum counts as less than this share of its slice's largest. A ray that only
+/* No row or column sum counts as less than this share of the largest. A ray that only
  * grazes a corner would otherwise get a weight without bound, and pour its noise into one voxel.
  * Smaller weights keep SIRT convergent. */
 static const float SUM_FLOOR = 1e-3F;
@@ -11,7 +11,7 @@ static const float SUM_FLOOR = 1e-3F;
 typedef struct sirt {
     astra_solver base;
     astra_sirt_options options;
-    astra_array *ray_weights, *voxel_weights; /* one slice, unless a mask has more */
+    astra_array *ray_weights, *voxel_weights; /* one slice, where all have the same */
     astra_array *floors, *next;
     bool has_weights; /* the first step makes them, where a cancel can be heard */
 } sirt;
@@ -55,7 +55,8 @@ static astra_status compute_weights(const sirt *self, astra_array *ones,
 
 static astra_status make_weights(sirt *self, const astra_progress *progress, astra_error *error) {
     astra_array *ones = NULL;
-    TRY(astra_array_slices(self->next, 0, astra_array_shape(self->floors).slices, &ones, error));
+    TRY(astra_array_slices(self->next, 0, astra_array_shape(self->voxel_weights).slices, &ones,
+                           error));
     const astra_status status = compute_weights(self, ones, progress, error);
     astra_array_destroy(ones);
     self->has_weights = status == ASTRA_OK;
@@ -81,7 +82,7 @@ static astra_status sirt_step(astra_solver *solver, const astra_progress *progre
     return ASTRA_OK;
 }
 
-static bool is_stack(const astra_array *mask) {
+static bool has_slices(const astra_array *mask) {
     return mask && astra_array_shape(mask).slices > 1;
 }
 
@@ -98,11 +99,13 @@ static astra_status sirt_init(astra_solver *solver, const void *options, astra_e
     solver->data_mask = o->sinogram_mask;
 
     const int64_t slices = astra_array_shape(solver->volume).slices;
-    const int64_t distinct = is_stack(o->volume_mask) || is_stack(o->sinogram_mask) ? slices : 1;
+    const int64_t rows = astra_array_shape(solver->data).slices;
+    const bool alike = astra_operator_is_stack(solver->op) && !has_slices(o->volume_mask) &&
+                       !has_slices(o->sinogram_mask);
     TRY(solver_new_stack(solver, ASTRA_VOLUME, slices, &self->next, error));
-    TRY(solver_new_stack(solver, ASTRA_VOLUME, distinct, &self->voxel_weights, error));
-    TRY(solver_new_stack(solver, ASTRA_SINOGRAM, distinct, &self->ray_weights, error));
-    return solver_new_scalars(solver, distinct, &self->floors, error);
+    TRY(solver_new_stack(solver, ASTRA_VOLUME, alike ? 1 : slices, &self->voxel_weights, error));
+    TRY(solver_new_stack(solver, ASTRA_SINOGRAM, alike ? 1 : rows, &self->ray_weights, error));
+    return solver_new_scalars(solver, alike ? 1 : slices, &self->floors, error);
 }
 
 astra_status astra_sirt_create(astra_operator *op, const astra_array *sinogram, astra_array *volume,

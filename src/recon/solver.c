@@ -23,7 +23,8 @@ astra_status solver_new_stack(astra_solver *self, astra_array_kind kind, int64_t
 
 astra_status solver_new_scalars(astra_solver *self, int64_t slices, astra_array **array,
                                 astra_error *error) {
-    return new_work_array(self, ASTRA_VOLUME, (astra_shape){slices, 1, 1}, array, error);
+    const int64_t count = astra_operator_is_stack(self->op) ? slices : 1;
+    return new_work_array(self, ASTRA_VOLUME, (astra_shape){count, 1, 1}, array, error);
 }
 
 astra_status solver_create(const solver_method *method, const void *options, astra_operator *op,
@@ -37,7 +38,7 @@ astra_status solver_create(const solver_method *method, const void *options, ast
         return ASTRA_OUT_OF_MEMORY;
     *made = (astra_solver){
         .method = method, .op = op, .data = sinogram, .volume = volume, .residual_norm = NAN};
-    astra_status status = solver_new_stack(made, ASTRA_SINOGRAM, astra_array_shape(volume).slices,
+    astra_status status = solver_new_stack(made, ASTRA_SINOGRAM, astra_array_shape(sinogram).slices,
                                            &made->residual, error);
     if (status == ASTRA_OK)
         status = method->init(made, options, error);

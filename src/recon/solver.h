@@ -35,7 +35,8 @@ astra_status solver_create(const solver_method *method, const void *options, ast
                            const astra_array *sinogram, astra_array *volume, astra_solver **solver,
                            astra_error *error);
 
-/* Arrays of zeros that live as long as the solver: a stack, or a scalar for each slice. */
+/* Arrays of zeros that live as long as the solver: some slices, or a scalar for each. Where the
+ * operator couples its slices, they share one scalar. */
 astra_status solver_new_stack(astra_solver *self, astra_array_kind kind, int64_t slices,
                               astra_array **array, astra_error *error);
 astra_status solver_new_scalars(astra_solver *self, int64_t slices, astra_array **array,

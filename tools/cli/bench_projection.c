@@ -88,10 +88,10 @@ astra_status bench_projection(bench *run, projection_case size) {
         return bench_out_of_memory(run);
     for (int64_t view = 0; view < size.views; ++view)
         angles[view] = M_PI * (double)view / (double)size.views;
-    const astra_parallel_beam beam = {size.views, angles, size.slices,
-                                      size.side,  1,      (double)(size.side - 1) / 2};
+    const astra_orbit beam = {size.views, angles, size.slices,
+                              size.side,  1,      (double)(size.side - 1) / 2};
     problem p = {.updates = (double)(size.side * size.side * size.slices * size.views)};
-    astra_status status = astra_geometry_create_parallel(&beam, &p.geometry, &run->error);
+    astra_status status = astra_geometry_create_orbit(&beam, &p.geometry, &run->error);
     if (status == ASTRA_OK)
         status = measure_all(run, &p, run->precision);
     if (status == ASTRA_OK && run->precision == ASTRA_PRECISION_MIXED &&

@@ -14,10 +14,10 @@
  *     forward     ray (view, u)           a plane       where the ray crosses it
  *
  * A plane is a row of voxels where |p| >= |q|, and a column of them otherwise. */
-#ifndef GEOMETRY_STACK_PLAN_H
-#define GEOMETRY_STACK_PLAN_H
+#ifndef GEOMETRY_PARALLEL_MAPS_H
+#define GEOMETRY_PARALLEL_MAPS_H
 
-#include "geometry/geometry.h"
+#include "geometry/view_rays.h"
 
 ASTRA_BEGIN_C
 
@@ -26,6 +26,10 @@ ASTRA_BEGIN_C
 typedef int64_t fixed;
 
 #define FIXED_ONE 4294967296.0
+
+SHARED_INLINE fixed fixed_of(double position) {
+    return (fixed)(position * FIXED_ONE);
+}
 
 SHARED_INLINE int fixed_floor(fixed position) {
     return (int)(position >> 32);
@@ -46,29 +50,12 @@ SHARED_INLINE fixed view_position(const view_map *map, int column, int plane) {
     return map->origin + column * map->per_column + plane * map->per_plane;
 }
 
-typedef enum projector_model {
-    MODEL_JOSEPH,
-    MODEL_INTERPOLATING /* for FBP: back only, with w = 1 and gain = 1 */
-} projector_model;
-
-enum { PLANES_ARE_ROWS, PLANES_ARE_COLUMNS, PLANE_KINDS };
-
-typedef struct stack_plan {
-    projector_model model;
-    astra_shape volume, sinogram;
+typedef struct parallel_maps {
     view_map *back;    /* in the order of the views */
     view_map *forward; /* by kind of plane; within a kind, neighbours have close rays */
-    int forward_start[PLANE_KINDS + 1];
-    float *gain; /* for each view, as a fraction of `top_gain` */
-    float top_gain;
-    int tap_pairs;   /* going back, no hat covers more than twice this many columns */
-    double farthest; /* bounds the size of every position */
-} stack_plan;
-
-/* Even after a failure, `plan` needs stack_plan_release. */
-astra_status stack_plan_init(stack_plan *plan, const astra_parallel_beam *beam,
-                             const astra_grid *grid, projector_model model, astra_error *error);
-void stack_plan_release(stack_plan *plan);
+    int forward_start[UPRIGHT_KINDS + 1];
+    int tap_pairs; /* going back, no hat covers more than twice this many columns */
+} parallel_maps;
 
 ASTRA_END_C
 #endif

@@ -1,0 +1,82 @@
+#include "2d/tensor_projector.cuh"
+#include "quads.cuh"
+
+#include <initializer_list>
+#include <stdlib.h>
+
+namespace {
+
+__global__ __launch_bounds__(QUAD_THREADS) void round_to_half(QuadPlan plan, span x,
+                                                              const float *peaks) {
+    QuadWalk walk(plan);
+    const QuadPlace place = walk.next();
+    const float peak = peaks[place.slice];
+    Quad quad = load_quad(x, place);
+    for (float &value : quad.value)
+        value = __half2float(__float2half_rn(value * scale_for(peak))) * unscale_for(peak);
+    store_quad(x, place, quad);
+}
+
+} // namespace
+
+astra_status TensorProjector::prepare(astra_error *error) {
+    round = run_round;
+    TRY(StagingProjector::prepare(error));
+    for (int kind = 0; kind < UPRIGHT_KINDS; ++kind)
+        if (has_pass(kind))
+            TRY(prepare_bundles(kind, error));
+    return peaks.reserve(plan->volume.slices, card->stream, error);
+}
+
+// About how many elements wide a bundle's window is: its own columns, plus how far its first and
+// last views drift apart, which is taken a quarter of the way in from each end.
+double TensorProjector::window_width(int kind, Bundle bundle) const {
+    const int first = plan_forward_start(plan)[kind] + bundle.first_row,
+              last = first + bundle.rows - 1;
+    const int planes = int(input_shape(kind).lines);
+    const int_range columns =
+        plan->sheets ? plan->sheets[first].columns : int_range{0, passes[kind].columns};
+    const int middle = (columns.first + columns.end) / 2;
+    const auto spacing = [&](int row) {
+        return ray_position(row, middle + 1, planes / 2) - ray_position(row, middle, planes / 2);
+    };
+    if ((spacing(first) < 0) != (spacing(last) < 0))
+        return INFINITY;
+    double drift = 0;
+    for (const int plane : {planes / 4, planes - 1 - planes / 4})
+        drift = fmax(drift,
+                     fabs(ray_position(first, middle, plane) - ray_position(last, middle, plane)));
+    return drift + fabs(spacing(first)) * (OCTET * RayTileShape::octets / bundle.rows - 1);
+}
+
+// Cuts a pass's rows into the bundles with the narrowest windows.
+astra_status TensorProjector::prepare_bundles(int kind, astra_error *error) {
+    const int all_rows = passes[kind].rows;
+    Bundle *planned = nullptr;
+    ALLOCATE(planned, all_rows, error);
+    int &count = bundle_count[kind];
+    for (int row = 0; row < all_rows; row += planned[count++].rows) {
+        Bundle &best = planned[count] = {row, 1};
+        for (int rows = 2; rows <= RayTileShape::octets && row + rows <= all_rows; rows *= 2)
+            if (window_width(kind, {row, rows}) < window_width(kind, best))
+                best = {row, rows};
+    }
+    const astra_status status = bundles[kind].upload(planned, count, card->stream, error);
+    free(planned);
+    return status;
+}
+
+astra_status TensorProjector::measure(span in, astra_error *error) {
+    const span to = {peaks.get(), in.slices, 1, 1, 1, 1, 1};
+    const reduce_request request = {ASTRA_REDUCE_MAX_ABS, in, {}, in.slices, nullptr, to};
+    return cuda_reduce(card, &request, error);
+}
+
+astra_status TensorProjector::run_round(projector *base, span volume, astra_error *error) {
+    TensorProjector &self = *static_cast<TensorProjector *>(base);
+    USE_CARD(*self.card);
+    TRY(self.measure(volume, error));
+    const QuadPlan quads(volume, 1);
+    return self.card->launch(round_to_half, volume.slices * quads.chunks, QUAD_THREADS, error,
+                             quads, volume, self.peaks.get());
+}

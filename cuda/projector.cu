@@ -1,0 +1,104 @@
+#include "projector.cuh"
+
+astra_status CardProjector::init(Card &on, const projection_plan &of, astra_error *error) {
+    card = &on;
+    plan = &of;
+    forward = run_forward;
+    back = run_back;
+    destroy = run_destroy;
+    USE_CARD(on);
+    if (of.family != FAMILY_PARALLEL_STACK)
+        TRY(views.upload(of.views, of.sinogram.lines, on.stream, error));
+    if (of.sheets)
+        TRY(sheets.upload(of.sheets, of.sheet_start[UPRIGHT_KINDS], on.stream, error));
+    return prepare(error);
+}
+
+astra_status CardProjector::run_forward(projector *base, span volume, const span_store *store,
+                                        const astra_progress *progress, astra_error *error) {
+    CardProjector &self = *static_cast<CardProjector *>(base);
+    USE_CARD(*self.card);
+    return self.project(volume, *store, progress, error);
+}
+
+astra_status CardProjector::run_back(projector *base, span sinogram, const span_store *store,
+                                     const astra_progress *progress, astra_error *error) {
+    CardProjector &self = *static_cast<CardProjector *>(base);
+    USE_CARD(*self.card);
+    return self.project_back(sinogram, *store, progress, error);
+}
+
+void CardProjector::run_destroy(projector *base) {
+    CardProjector *self = static_cast<CardProjector *>(base);
+    const CardScope scope = self->card->make_current();
+    (void)cudaStreamSynchronize(self->card->stream); // queued kernels still read its textures
+    delete self;
+}
+
+namespace {
+
+// The tensor kernel always does the work of 64 slices, which pays from about here.
+constexpr int64_t FEWEST_TENSOR_SLICES = 8;
+// A texture's coordinates are floats. Farther out, their rounding outweighs that of its weights.
+constexpr double FARTHEST_TEXTURE_POSITION = 32768;
+
+// Why a kernel declines a problem, or null if it accepts.
+const char *objection(astra_kernel kernel, const Card &card, const projection_plan &plan) {
+    switch (kernel) {
+    case ASTRA_KERNEL_TENSOR:
+        if (!plan_is_stack(&plan))
+            return "it needs a stack, and this geometry couples its slices";
+        return card.code_capability < 80 ? "it needs compute capability 8.0" : nullptr;
+    case ASTRA_KERNEL_TEXTURE:
+        return plan.farthest > FARTHEST_TEXTURE_POSITION
+                   ? "the slices are too wide for float coordinates"
+                   : nullptr;
+    case ASTRA_KERNEL_FP32:
+        return nullptr;
+    default:
+        return "it runs on the CPU";
+    }
+}
+
+astra_kernel choose_kernel(const Card &card, const projection_plan &plan,
+                           const astra_operator_options &options) {
+    if (options.kernel != ASTRA_KERNEL_AUTO)
+        return options.kernel;
+    // Upright views share their weights across, which plain loads exploit and textures cannot.
+    if (options.precision == ASTRA_PRECISION_FP32 || plan.family == FAMILY_UPRIGHT)
+        return ASTRA_KERNEL_FP32;
+    if (options.total_slices >= FEWEST_TENSOR_SLICES && !objection(ASTRA_KERNEL_TENSOR, card, plan))
+        return ASTRA_KERNEL_TENSOR;
+    return objection(ASTRA_KERNEL_TEXTURE, card, plan) ? ASTRA_KERNEL_FP32 : ASTRA_KERNEL_TEXTURE;
+}
+
+astra_status new_projector(const projection_plan &plan, astra_kernel kernel, CardProjector **made,
+                           astra_error *error) {
+    const bool texture = kernel == ASTRA_KERNEL_TEXTURE, tensor = kernel == ASTRA_KERNEL_TENSOR;
+    if (plan.family == FAMILY_PARALLEL_STACK)
+        return tensor    ? new_tensor_projector(made, error)
+               : texture ? new_texture_projector(made, error)
+                         : new_fp32_projector(plan.volume.slices, made, error);
+    if (plan.family == FAMILY_FAN_STACK)
+        return tensor ? new_tensor_fan_projector(made, error)
+                      : new_fan_projector(kernel, plan.volume.slices, made, error);
+    return plan.family == FAMILY_UPRIGHT && !texture ? new_upright_projector(made, error)
+                                                     : new_general_projector(made, error);
+}
+
+} // namespace
+
+astra_status cuda_create_projector(device *self, const projection_plan *plan,
+                                   const astra_operator_options *options, projector **made,
+                                   astra_error *error) {
+    Card &card = Card::of(self);
+    const astra_kernel kernel = choose_kernel(card, *plan, *options);
+    if (const char *why = objection(kernel, card, *plan))
+        return FAIL(error, ASTRA_UNSUPPORTED, "cannot use the %s kernel on %s: %s",
+                    astra_kernel_name(kernel), card.name, why);
+    CardProjector *chosen = nullptr;
+    TRY(new_projector(*plan, kernel, &chosen, error));
+    chosen->kernel = kernel;
+    *made = chosen;
+    return chosen->init(card, *plan, error);
+}

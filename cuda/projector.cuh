@@ -1,0 +1,69 @@
+// What all of a card's projectors share.
+#pragma once
+
+#include "block_grid.cuh"
+#include "card.cuh"
+
+class CardProjector : public projector {
+public:
+    virtual ~CardProjector() = default;
+
+    astra_status init(Card &card, const projection_plan &plan, astra_error *error);
+
+protected:
+    // Allocates what the kernel needs. All three run with the card current.
+    virtual astra_status prepare(astra_error *error) = 0;
+    virtual astra_status project(span volume, const span_store &store,
+                                 const astra_progress *progress, astra_error *error) = 0;
+    virtual astra_status project_back(span sinogram, const span_store &store,
+                                      const astra_progress *progress, astra_error *error) = 0;
+
+    Card *card;
+    const projection_plan *plan;
+    // The plan's, on the card. A parallel stack has neither.
+    CardBuffer<view_rays> views;
+    CardBuffer<sheet> sheets;
+
+private:
+    static project_function run_forward, run_back;
+    static void run_destroy(projector *base);
+};
+
+// Parallel stacks; fan stacks; coupled slices.
+astra_status new_tensor_projector(CardProjector **made, astra_error *error);
+astra_status new_texture_projector(CardProjector **made, astra_error *error);
+astra_status new_fp32_projector(int64_t slices, CardProjector **made, astra_error *error);
+astra_status new_tensor_fan_projector(CardProjector **made, astra_error *error);
+astra_status new_fan_projector(astra_kernel kernel, int64_t slices, CardProjector **made,
+                               astra_error *error);
+astra_status new_upright_projector(CardProjector **made, astra_error *error);
+astra_status new_general_projector(CardProjector **made, astra_error *error);
+
+// The fraction's top 23 bits, made into a float without the slow conversion unit.
+__device__ inline float fraction_of(fixed position) {
+    return __uint_as_float(__funnelshift_r(uint32_t(position), 0x7f, 9)) - 1;
+}
+
+// A float's floor and fraction, also without that unit: adding 1.5 * 2^23 leaves the floor, plus
+// FLOOR_BIAS, in the bits of the sum. For sizes below 2^22.
+constexpr int FLOOR_BIAS = 0x4b400000;
+
+struct Floor {
+    int biased;
+    float fraction;
+
+    __device__ explicit Floor(float value) {
+        const float shifted = __fadd_rd(value, __int_as_float(FLOOR_BIAS));
+        biased = __float_as_int(shifted);
+        fraction = value - (shifted - __int_as_float(FLOOR_BIAS));
+    }
+};
+
+// The smallest range that holds those of all a warp's threads, leaving out the empty ones.
+__device__ inline int_range range_of_warp(int_range own) {
+    int_range all = own.first < own.end ? own : int_range{INT32_MAX, 0};
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        all = {min(all.first, __shfl_xor_sync(ALL_LANES, all.first, distance)),
+               max(all.end, __shfl_xor_sync(ALL_LANES, all.end, distance))};
+    return {min(all.first, all.end), all.end};
+}

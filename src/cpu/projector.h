@@ -1,0 +1,60 @@
+/* What the CPU's projectors share. */
+#ifndef CPU_PROJECTOR_H
+#define CPU_PROJECTOR_H
+
+#include "backend/padded.h"
+#include "cpu/cpu.h"
+#include "cpu/gather.h"
+#include "cpu/lines.h"
+
+typedef struct cpu_projector {
+    projector base;
+    const projection_plan *plan;
+    gather_function *gather;
+    const line_kernels *lines;
+    int threads;
+    float *staging; /* the input, in the layout that the kernel reads */
+    float *sums;    /* one tile of outputs for each thread */
+} cpu_projector;
+
+/* Each fills in the two directions and allocates their buffers. */
+astra_status stack_projector_init(cpu_projector *self, astra_error *error);
+astra_status upright_projector_init(cpu_projector *self, astra_error *error);
+astra_status general_projector_init(cpu_projector *self, astra_error *error);
+
+/* coupled.c, for the last two */
+
+enum { TILE_SIDE = 16, TILE_RUN = 512 };
+
+/* One projection's input and output. */
+typedef struct coupled_job {
+    const cpu_projector *self;
+    padded in;
+    const span_store *store;
+    int kind;
+} coupled_job;
+
+astra_status coupled_allocate(cpu_projector *self, astra_error *error);
+
+/* Copies a volume or a sinogram into the staging buffer, upright, or zeros where `in` has no data.
+ * If `weighted`, each ray is multiplied by its length from plane to plane. */
+padded coupled_stage(const cpu_projector *self, span in, bool weighted);
+
+/* Up to TILE_SIDE x TILE_SIDE runs of outputs along z or along the rows, with a margin of one. */
+typedef struct run_tile {
+    float *sums;
+    int first_line, first_column, first_slice; /* of the output */
+    int lines, columns, slices;
+} run_tile;
+
+static inline float *tile_run(const run_tile *t, int line, int column) {
+    /* The odd pitch keeps neighbouring runs out of each other's cache sets. */
+    return t->sums + (ptrdiff_t)((line + 1) * (TILE_SIDE + 2) + column + 1) * (TILE_RUN + 16);
+}
+
+/* How many tiles cover `shape`; and tile `index` of them, zeroed. */
+int64_t tile_count(astra_shape shape);
+run_tile tile_begin(const cpu_projector *self, astra_shape shape, int64_t index, int thread);
+void tile_store_voxels(const run_tile *t, const span_store *store);
+
+#endif

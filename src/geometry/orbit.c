@@ -1,0 +1,85 @@
+#include "geometry/angles.h"
+#include "geometry/geometry.h"
+
+static astra_status check_distances(const astra_orbit *o, astra_error *error) {
+    if (o->beam == ASTRA_BEAM_PARALLEL) {
+        REQUIRE(o->source_distance == 0 && o->detector_distance == 0 && o->axis_offset == 0, error,
+                "a parallel beam has no source distance (%g), detector distance (%g) or axis "
+                "offset (%g); leave them 0, or choose a fan or a cone",
+                o->source_distance, o->detector_distance, o->axis_offset);
+        return ASTRA_OK;
+    }
+    TRY(geometry_check_length("the source distance", o->source_distance, error));
+    REQUIRE(o->detector_distance >= 0 && o->detector_distance <= 1e12, error,
+            "the detector distance is %g; it must be from 0 to 1e12", o->detector_distance);
+    REQUIRE(fabs(o->axis_offset) < o->source_distance, error,
+            "the axis offset is %g; it must be smaller than the source distance, %g",
+            o->axis_offset, o->source_distance);
+    return ASTRA_OK;
+}
+
+static bool is_level(const astra_orbit *o) {
+    return o->row_shift == 0 && o->detector_tilt == 0 && o->lamino_angle == 0;
+}
+
+astra_status orbit_check(const astra_orbit *o, astra_error *error) {
+    REQUIRE(o, error, "the orbit is NULL");
+    REQUIRE(o->angles, error, "the orbit's angles are NULL");
+    REQUIRE((unsigned)o->beam <= ASTRA_BEAM_CONE, error, "%d is not an astra_beam", (int)o->beam);
+    TRY(geometry_check_sizes(o->views, o->rows, o->columns, error));
+    TRY(geometry_check_length("the pixel size", o->pixel_size, error));
+    REQUIRE(isfinite(o->center), error, "the centre is %g; it must be finite", o->center);
+    TRY(check_distances(o, error));
+    REQUIRE(isfinite(o->row_shift) && isfinite(o->detector_tilt), error,
+            "the row shift is %g and the detector's tilt %g; both must be finite", o->row_shift,
+            o->detector_tilt);
+    REQUIRE(fabs(o->lamino_angle) < M_PI_2, error,
+            "the laminography angle is %g degrees; it must be between -90 and 90",
+            o->lamino_angle / DEGREE);
+    REQUIRE(o->beam != ASTRA_BEAM_FAN || is_level(o), error,
+            "a fan stays in its slice, so it has no row shift (%g), tilt (%g) or laminography "
+            "angle (%g); leave them 0, or choose a cone",
+            o->row_shift, o->detector_tilt, o->lamino_angle);
+    return angles_check(o->angles, o->views, error);
+}
+
+static view_vectors view_at(const astra_orbit *o, double angle) {
+    const vec3 across = {cos(angle), sin(angle), 0}, ahead = {-sin(angle), cos(angle), 0},
+               z = {0, 0, 1};
+    const vec3 ray = vec3_step(vec3_scale(cos(o->lamino_angle), ahead), sin(o->lamino_angle), z);
+    const vec3 up = vec3_step(vec3_scale(cos(o->lamino_angle), z), -sin(o->lamino_angle), ahead);
+    const double straight = o->pixel_size * cos(o->detector_tilt),
+                 turned = o->pixel_size * sin(o->detector_tilt);
+    view_vectors v = {.source = ray,
+                      .per_column = vec3_step(vec3_scale(straight, across), turned, up),
+                      .per_row = vec3_step(vec3_scale(straight, up), -turned, across)};
+    vec3 shadow_of_origin = {0};
+    if (o->beam != ASTRA_BEAM_PARALLEL) {
+        v.source = vec3_step(vec3_scale(-o->source_distance, ray), -o->axis_offset, across);
+        shadow_of_origin = vec3_scale(-o->detector_distance / o->source_distance, v.source);
+    }
+    v.middle = vec3_step(shadow_of_origin, (double)(o->columns - 1) / 2 - o->center, v.per_column);
+    v.middle = vec3_step(v.middle, -o->row_shift, v.per_row);
+    return v;
+}
+
+astra_status astra_geometry_create_orbit(const astra_orbit *orbit, astra_geometry **geometry,
+                                         astra_error *error) {
+    REQUIRE_GIVEN(geometry, error);
+    *geometry = NULL;
+    TRY(orbit_check(orbit, error));
+    const bool divergent = orbit->beam != ASTRA_BEAM_PARALLEL;
+    const double magnification =
+        divergent ? 1 + orbit->detector_distance / orbit->source_distance : 1;
+    TRY(geometry_new((astra_geometry){.views = orbit->views,
+                                      .rows = orbit->rows,
+                                      .columns = orbit->columns,
+                                      .divergent = divergent,
+                                      .planar = orbit->beam != ASTRA_BEAM_CONE && is_level(orbit),
+                                      .pixel_width = orbit->pixel_size / magnification,
+                                      .pixel_height = orbit->pixel_size / magnification},
+                     geometry, error));
+    for (int64_t view = 0; view < orbit->views; ++view)
+        (*geometry)->vectors[view] = view_at(orbit, orbit->angles[view]);
+    return geometry_finish(geometry, error);
+}
