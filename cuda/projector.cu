@@ -5,6 +5,7 @@ astra_status CardProjector::init(Card &on, const projection_plan &of, astra_erro
     plan = &of;
     forward = run_forward;
     back = run_back;
+    round = run_round;
     destroy = run_destroy;
     USE_CARD(on);
     if (of.family != FAMILY_PARALLEL_STACK)
@@ -26,6 +27,12 @@ astra_status CardProjector::run_back(projector *base, span sinogram, const span_
     CardProjector &self = *static_cast<CardProjector *>(base);
     USE_CARD(*self.card);
     return self.project_back(sinogram, *store, progress, error);
+}
+
+astra_status CardProjector::run_round(projector *base, span volume, astra_error *error) {
+    CardProjector &self = *static_cast<CardProjector *>(base);
+    USE_CARD(*self.card);
+    return self.round_volume(volume, error);
 }
 
 void CardProjector::run_destroy(projector *base) {
@@ -53,6 +60,10 @@ const char *objection(astra_kernel kernel, const Card &card, const projection_pl
         return plan.farthest > FARTHEST_TEXTURE_POSITION
                    ? "the slices are too wide for float coordinates"
                    : nullptr;
+    case ASTRA_KERNEL_FP16:
+        return plan.family == FAMILY_UPRIGHT
+                   ? nullptr
+                   : "it needs coupled slices, upright detector columns and level rows";
     case ASTRA_KERNEL_FP32:
         return nullptr;
     default:
@@ -64,12 +75,16 @@ astra_kernel choose_kernel(const Card &card, const projection_plan &plan,
                            const astra_operator_options &options) {
     if (options.kernel != ASTRA_KERNEL_AUTO)
         return options.kernel;
-    // Upright views share their weights across, which plain loads exploit and textures cannot.
-    if (options.precision == ASTRA_PRECISION_FP32 || plan.family == FAMILY_UPRIGHT)
+    if (options.precision == ASTRA_PRECISION_FP32)
         return ASTRA_KERNEL_FP32;
+    if (plan.family == FAMILY_UPRIGHT)
+        return ASTRA_KERNEL_FP16;
     if (options.total_slices >= FEWEST_TENSOR_SLICES && !objection(ASTRA_KERNEL_TENSOR, card, plan))
         return ASTRA_KERNEL_TENSOR;
-    return objection(ASTRA_KERNEL_TEXTURE, card, plan) ? ASTRA_KERNEL_FP32 : ASTRA_KERNEL_TEXTURE;
+    // A fan's time goes into its weights, which a texture only adds to.
+    return plan.family == FAMILY_FAN_STACK || objection(ASTRA_KERNEL_TEXTURE, card, plan)
+               ? ASTRA_KERNEL_FP32
+               : ASTRA_KERNEL_TEXTURE;
 }
 
 astra_status new_projector(const projection_plan &plan, astra_kernel kernel, CardProjector **made,

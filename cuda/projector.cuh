@@ -1,6 +1,7 @@
 // What all of a card's projectors share.
 #pragma once
 
+#include "base/quick.h"
 #include "block_grid.cuh"
 #include "card.cuh"
 
@@ -11,12 +12,16 @@ public:
     astra_status init(Card &card, const projection_plan &plan, astra_error *error);
 
 protected:
-    // Allocates what the kernel needs. All three run with the card current.
+    // Allocates what the kernel needs. All four run with the card current.
     virtual astra_status prepare(astra_error *error) = 0;
     virtual astra_status project(span volume, const span_store &store,
                                  const astra_progress *progress, astra_error *error) = 0;
     virtual astra_status project_back(span sinogram, const span_store &store,
                                       const astra_progress *progress, astra_error *error) = 0;
+
+    virtual astra_status round_volume(span volume, astra_error *error) {
+        return ASTRA_OK;
+    }
 
     Card *card;
     const projection_plan *plan;
@@ -26,6 +31,7 @@ protected:
 
 private:
     static project_function run_forward, run_back;
+    static astra_status run_round(projector *base, span volume, astra_error *error);
     static void run_destroy(projector *base);
 };
 

@@ -75,6 +75,9 @@ astra_status CardTexture::bind(const texture_plan &plan, const cudaResourceDesc 
     for (cudaTextureAddressMode &mode : sampling.addressMode)
         mode =
             plan.sampler.addressing == ASTRA_CLAMP ? cudaAddressModeClamp : cudaAddressModeBorder;
+    // The hardware keeps a 1D texture as one line of a 2D one, and reads it at that line's edge.
+    if (plan.kind == ASTRA_TEXTURE_1D)
+        sampling.addressMode[1] = cudaAddressModeClamp;
     if (filters_in_hardware(plan)) {
         sampling.filterMode = cudaFilterModeLinear;
         sampling.readMode = texel_type_is_float(plan.texels.type) ? cudaReadModeElementType

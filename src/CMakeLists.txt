@@ -1,6 +1,7 @@
 add_library(astra_c SHARED
   backend/kernel_name.c
-  base/error.c base/lock.c base/progress.c base/size.c base/units.c base/version.c
+  base/error.c base/lock.c base/number.c base/progress.c base/size.c base/units.c
+  base/version.c
   core/array.c core/context.c core/operator.c core/process.c core/reduce.c core/row_filter.c
   core/supersampling.c core/texture.c
   cpu/coupled.c cpu/device.c cpu/filter.c cpu/general.c cpu/process.c cpu/projector.c cpu/reduce.c
@@ -8,12 +9,14 @@ add_library(astra_c SHARED
   geometry/angles.c geometry/coverage.c geometry/geometry.c geometry/grid.c geometry/orbit.c
   geometry/parallel_maps.c geometry/plan.c geometry/redundancy.c geometry/sheet.c
   geometry/vectors.c
-  io/draft.c io/h5.c io/preview.c io/scan_file.c io/volume_file.c io/writer.c
-  pipeline/engine.c pipeline/inspect.c pipeline/option.c pipeline/phantom.c pipeline/reconstruct.c
-  pipeline/scan.c pipeline/scan_angles.c pipeline/scan_survey.c pipeline/settings.c
-  pipeline/simulate.c
-  prep/center.c prep/correct.c prep/mirror.c
-  recon/cgls.c recon/fbp.c recon/ramp.c recon/sirt.c recon/solver.c)
+  io/draft.c io/h5.c io/preview.c io/scan_file.c io/table.c io/volume_file.c io/volume_reader.c
+  io/writer.c
+  pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/engine.c pipeline/inspect.c
+  pipeline/option.c pipeline/phantom.c pipeline/project.c pipeline/reconstruct.c pipeline/rig.c
+  pipeline/scan.c pipeline/scan_angles.c pipeline/scan_center.c pipeline/scan_survey.c
+  pipeline/scan_tilt.c pipeline/settings.c pipeline/simulate.c
+  prep/center.c prep/correct.c prep/fan.c prep/mirror.c
+  recon/accuracy.c recon/cgls.c recon/fbp.c recon/ramp.c recon/sirt.c recon/solver.c)
 add_library(astra_c::astra_c ALIAS astra_c)
 target_include_directories(astra_c PUBLIC ../include PRIVATE .)
 target_compile_definitions(astra_c PRIVATE ASTRA_VERSION="${PROJECT_VERSION}")

@@ -1,10 +1,11 @@
 add_executable(astra_c_tests
-  main.c reference.c support.c test_array.c test_center.c test_correct.c test_embedding.c
-  test_fbp.c test_large.c test_process.c test_projector.c test_reduce.c test_solver.c)
+  main.c reference.c scene.c support.c test_array.c test_center.c test_correct.c test_embedding.c
+  test_fbp.c test_fdk.c test_geometries.c test_large.c test_process.c test_projector.c test_reduce.c
+  test_solver.c test_texture.c)
 target_link_libraries(astra_c_tests PRIVATE astra_c PkgConfig::CHECK Threads::Threads m)
 
 # Each device and each kernel is a test of its own, so that those that cannot run show as skipped.
-foreach(target cpu portable avx2 avx512 cuda fp32 tensor texture)
+foreach(target cpu portable avx2 avx512 cuda fp32 tensor texture fp16)
   add_test(NAME ${target} COMMAND astra_c_tests ${target})
   set_tests_properties(${target} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()

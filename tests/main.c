@@ -16,6 +16,7 @@ static const test_target TARGETS[] = {
     {"fp32", ASTRA_DEVICE_CUDA, ASTRA_KERNEL_FP32, 1e-4, 1e-5},
     {"tensor", ASTRA_DEVICE_CUDA, ASTRA_KERNEL_TENSOR, 1e-3, 1e-3},
     {"texture", ASTRA_DEVICE_CUDA, ASTRA_KERNEL_TEXTURE, 5e-3, 1e-3},
+    {"fp16", ASTRA_DEVICE_CUDA, ASTRA_KERNEL_FP16, 1e-3, 1e-3},
 };
 
 static astra_status try_target(void) {
@@ -25,9 +26,10 @@ static astra_status try_target(void) {
     astra_operator *op = NULL;
     astra_status status =
         astra_context_create(&(astra_context_options){.device = target->device}, &probe, &error);
+    const astra_beam beam = target->kernel == ASTRA_KERNEL_FP16 ? ASTRA_BEAM_CONE : ASTRA_BEAM_FAN;
     if (status == ASTRA_OK)
-        status =
-            astra_geometry_create_orbit(&(astra_orbit){1, &angle, 1, 1, 1, 0}, &geometry, &error);
+        status = astra_geometry_create_orbit(&(astra_orbit){1, &angle, 1, 1, 1, 0, beam, 10},
+                                             &geometry, &error);
     if (status == ASTRA_OK)
         status =
             astra_operator_create(probe, geometry, NULL,
@@ -40,14 +42,19 @@ static astra_status try_target(void) {
 
 static Suite *target_suite(void) {
     Suite *suite = suite_create(target->name);
-    if (target->kernel != ASTRA_KERNEL_AUTO) {
+    if (target->kernel != ASTRA_KERNEL_AUTO && target->kernel != ASTRA_KERNEL_FP16) {
         add_projector_tests(suite);
         add_fbp_tests(suite);
         add_solver_tests(suite);
+    }
+    if (target->kernel != ASTRA_KERNEL_AUTO) {
+        add_geometry_tests(suite);
+        add_fdk_tests(suite);
     } else {
         add_array_tests(suite);
         add_process_tests(suite);
         add_reduce_tests(suite);
+        add_texture_tests(suite);
         add_correct_tests(suite);
         add_center_tests(suite);
         add_embedding_tests(suite);
@@ -61,7 +68,7 @@ int main(int argc, char **argv) {
         if (strcmp(argv[1], TARGETS[i].name) == 0)
             target = &TARGETS[i];
     if (!target) {
-        printf("usage: astra_c_tests cpu|portable|avx2|avx512|cuda|fp32|tensor|texture\n");
+        printf("usage: astra_c_tests cpu|portable|avx2|avx512|cuda|fp32|tensor|texture|fp16\n");
         return EXIT_FAILURE;
     }
     const bool on_card = target->device == ASTRA_DEVICE_CUDA;

@@ -154,26 +154,43 @@ astra_grid default_grid(astra_orbit beam) {
     return astra_geometry_default_grid(geometry_of(beam));
 }
 
-astra_operator *operator_of(astra_orbit beam, const astra_grid *grid) {
+astra_geometry *geometry_of_vectors(astra_vectors vectors) {
+    astra_geometry *geometry = NULL;
+    OK(astra_geometry_create_vectors(&vectors, &geometry, &error));
+    return keep(GEOMETRY, geometry);
+}
+
+astra_operator *operator_for(const astra_geometry *geometry, const astra_grid *grid,
+                             int supersampling) {
     astra_operator *op = NULL;
-    const astra_operator_options options = {.kernel = target->kernel};
-    OK(astra_operator_create(context, geometry_of(beam), grid, &options, &op, &error));
+    const astra_operator_options options = {.kernel = target->kernel,
+                                            .supersampling = supersampling};
+    OK(astra_operator_create(context, geometry, grid, &options, &op, &error));
     ck_assert(target->kernel == ASTRA_KERNEL_AUTO || astra_operator_kernel(op) == target->kernel);
     return keep(OPERATOR, op);
 }
 
-float *fbp_of(astra_orbit beam, const astra_grid *grid, astra_filter filter,
-              const float *sinogram) {
-    const astra_grid used = grid ? *grid : default_grid(beam);
+astra_operator *operator_of(astra_orbit beam, const astra_grid *grid) {
+    return operator_for(geometry_of(beam), grid, 1);
+}
+
+float *fbp_for(const astra_geometry *geometry, astra_grid grid, astra_filter filter,
+               const float *sinogram) {
     const astra_operator_options options = {.kernel = target->kernel};
-    astra_array *in =
-        array_of(ASTRA_SINOGRAM, (astra_shape){beam.rows, beam.views, beam.columns}, sinogram);
-    astra_array *out = array_of(ASTRA_VOLUME, (astra_shape){beam.rows, used.ny, used.nx}, NULL);
+    const astra_shape rays = astra_geometry_shape(geometry),
+                      voxels = {grid.nz ? grid.nz : rays.slices, grid.ny, grid.nx};
+    astra_array *in = array_of(ASTRA_SINOGRAM, rays, sinogram),
+                *out = array_of(ASTRA_VOLUME, voxels, NULL);
     astra_fbp *fbp = NULL;
-    OK(astra_fbp_create(context, geometry_of(beam), grid, filter, &options, &fbp, &error));
+    OK(astra_fbp_create(context, geometry, &grid, filter, &options, &fbp, &error));
     OK(astra_fbp_run(fbp, in, out, NULL, NULL, &error));
     astra_fbp_destroy(fbp);
     return values_of(out);
+}
+
+float *fbp_of(astra_orbit beam, const astra_grid *grid, astra_filter filter,
+              const float *sinogram) {
+    return fbp_for(geometry_of(beam), grid ? *grid : default_grid(beam), filter, sinogram);
 }
 
 astra_solver *solver_of(astra_algorithm algorithm, astra_operator *op, const astra_array *sinogram,

@@ -40,11 +40,14 @@ void add_center_tests(Suite *suite);
 void add_correct_tests(Suite *suite);
 void add_embedding_tests(Suite *suite);
 void add_fbp_tests(Suite *suite);
+void add_fdk_tests(Suite *suite);
+void add_geometry_tests(Suite *suite);
 void add_large_tests(Suite *suite);
 void add_process_tests(Suite *suite);
 void add_projector_tests(Suite *suite);
 void add_reduce_tests(Suite *suite);
 void add_solver_tests(Suite *suite);
+void add_texture_tests(Suite *suite);
 
 /* All that the functions below return is released when the test ends. */
 
@@ -73,12 +76,21 @@ void assert_guards_intact(guarded_array guarded);
 
 /* These run the target's kernel. */
 astra_geometry *geometry_of(astra_orbit beam);
+astra_geometry *geometry_of_vectors(astra_vectors vectors);
+astra_operator *operator_for(const astra_geometry *geometry, const astra_grid *grid,
+                             int supersampling);
+float *fbp_for(const astra_geometry *geometry, astra_grid grid, astra_filter filter,
+               const float *sinogram);
 astra_operator *operator_of(astra_orbit beam, const astra_grid *grid);
 float *fbp_of(astra_orbit beam, const astra_grid *grid, astra_filter filter, const float *sinogram);
 astra_solver *solver_of(astra_algorithm algorithm, astra_operator *op, const astra_array *sinogram,
                         astra_array *volume, const astra_sirt_options *options);
 float *forward_of(astra_operator *op, const float *volume);
 float *adjoint_of(astra_operator *op, const float *sinogram);
+
+/* From test_projector.c, for any geometry. `one` is `many` with a single slice. */
+void assert_store_is_fused(astra_operator *op, bool forward);
+void assert_slices_are_independent(astra_operator *many, astra_operator *one, bool forward);
 
 astra_grid default_grid(astra_orbit beam);
 double *widened(const float *values, int64_t count);

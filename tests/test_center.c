@@ -4,8 +4,9 @@ static const disc SAMPLE[] = {{3, -5, 40, 0.02}, {20, 10, 6, 0.05}, {-12, 25, 4,
 
 static astra_center center_of(astra_orbit beam, const float *sinogram) {
     astra_center center;
-    OK(astra_find_center((astra_shape){beam.rows, beam.views, beam.columns}, sinogram, beam.angles,
-                         &center, &error));
+    beam.pixel_size = beam.pixel_size > 0 ? beam.pixel_size : 1;
+    beam.center = (double)(beam.columns - 1) / 2;
+    OK(astra_find_center(&beam, sinogram, &center, &error));
     return center;
 }
 

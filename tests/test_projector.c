@@ -141,10 +141,7 @@ START_TEST(a_gaussian_projects_to_its_formula) {
 }
 END_TEST
 
-START_TEST(the_store_is_fused_and_stays_in_bounds) {
-    const problem *p = &PROBLEMS[_i % 2 ? 4 : 1];
-    const bool forward = _i / 2;
-    astra_operator *op = operator_of(beam_of(p), &p->grid);
+void assert_store_is_fused(astra_operator *op, bool forward) {
     const astra_array_kind in_kind = forward ? ASTRA_VOLUME : ASTRA_SINOGRAM,
                            out_kind = forward ? ASTRA_SINOGRAM : ASTRA_VOLUME;
     const astra_shape in_shape = astra_operator_shape(op, in_kind),
@@ -164,28 +161,38 @@ START_TEST(the_store_is_fused_and_stays_in_bounds) {
     ck_assert_double_lt(relative_error(values_of(out.array), truth, count_of(shape)), 1e-6);
     assert_guards_intact(out);
 }
+
+START_TEST(the_store_is_fused_and_stays_in_bounds) {
+    const problem *p = &PROBLEMS[_i % 2 ? 4 : 1];
+    assert_store_is_fused(operator_of(beam_of(p), &p->grid), _i / 2);
+}
 END_TEST
 
 /* Its neighbours are huge, tiny, zero or NaN, and its slab is of another size. */
-START_TEST(a_slice_depends_on_no_other) {
-    problem p = PROBLEMS[4];
-    astra_orbit beam = beam_of(&p);
-    float *(*project)(astra_operator *, const float *) = _i ? forward_of : adjoint_of;
-    const int64_t in = (_i ? voxels_of(&p) : rays_of(&p)) / p.slices,
-                  out = (_i ? rays_of(&p) : voxels_of(&p)) / p.slices;
+void assert_slices_are_independent(astra_operator *many, astra_operator *one, bool forward) {
+    float *(*project)(astra_operator *, const float *) = forward ? forward_of : adjoint_of;
+    const int64_t slices = astra_operator_shape(many, ASTRA_VOLUME).slices,
+                  in = count_of(astra_operator_shape(one, forward ? ASTRA_VOLUME : ASTRA_SINOGRAM)),
+                  out =
+                      count_of(astra_operator_shape(one, forward ? ASTRA_SINOGRAM : ASTRA_VOLUME));
     const float *slice = noise(in), scales[] = {0x1p60F, 1, NAN, 1, 0x1p-60F, 0};
-    float *stack = filled(in * p.slices, 0);
-    for (int64_t i = 0; i < in * p.slices; ++i)
+    float *stack = filled(in * slices, 0);
+    for (int64_t i = 0; i < in * slices; ++i)
         stack[i] = slice[i % in] * scales[i / in % COUNT_OF(scales)];
-    const float *together = project(operator_of(beam, &p.grid), stack);
-    beam.rows = 1;
-    const float *alone = project(operator_of(beam, &p.grid), slice);
+    const float *together = project(many, stack), *alone = project(one, slice);
     int64_t wrong = 0;
-    for (int64_t i = 0; i < out * p.slices; ++i) {
+    for (int64_t i = 0; i < out * slices; ++i) {
         const float truth = alone[i % out] * scales[i / out % COUNT_OF(scales)];
         wrong += isnan(truth) ? alone[i % out] != 0 && !isnan(together[i]) : together[i] != truth;
     }
     ck_assert_int_eq(wrong, 0);
+}
+
+START_TEST(a_slice_depends_on_no_other) {
+    astra_orbit beam = beam_of(&PROBLEMS[4]);
+    astra_operator *many = operator_of(beam, &PROBLEMS[4].grid);
+    beam.rows = 1;
+    assert_slices_are_independent(many, operator_of(beam, &PROBLEMS[4].grid), _i);
 }
 END_TEST
 

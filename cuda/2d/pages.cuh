@@ -18,7 +18,7 @@ struct TextureFormat : FloatFormat {
 __device__ inline float fetch_pair(cudaTextureObject_t page, float tap, float left, float right,
                                    float y) {
     const float both = left + right;
-    return both * tex2D<float>(page, tap + 0.5f + __fdividef(right, fmaxf(both, 1e-20f)), y);
+    return both * tex2D<float>(page, tap + 0.5f + quick_divide(right, fmaxf(both, 1e-20f)), y);
 }
 
 class PagingProjector : public StagingProjector<TextureFormat> {

@@ -1,28 +1,7 @@
 // The tensor kernel's input: fp16, scaled for each slice by a power of two.
 #pragma once
 
-#include <cuda_fp16.h>
-#include <math.h>
-#include <stdint.h>
-
-// Brings a slice's largest magnitude just under 2^15, leaving fp16 the most room below it. No scale
-// suits a slice that is not finite, so all of it becomes NaN.
-__device__ inline float scale_for(float peak) {
-    const int exponent = (__float_as_int(peak) >> 23 & 0xff) - 127;
-    return isfinite(peak) ? __int_as_float((min(14 - exponent, 126) + 127) << 23) : NAN;
-}
-
-__device__ inline float unscale_for(float peak) {
-    return __int_as_float((2 * 127 << 23) - __float_as_int(scale_for(peak)));
-}
-
-__device__ inline uint32_t bits_of(half2 pair) {
-    return *reinterpret_cast<const uint32_t *>(&pair);
-}
-
-__device__ inline half2 pair_of(uint32_t bits) {
-    return *reinterpret_cast<const half2 *>(&bits);
-}
+#include "half_scale.cuh"
 
 // A unit is two neighbours on a line, for 64 slices. That is how a matrix product wants the pairs
 // in its registers, so fragments are plain loads and need no shared memory.

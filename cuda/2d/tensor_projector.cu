@@ -1,31 +1,14 @@
 #include "2d/tensor_projector.cuh"
-#include "quads.cuh"
 
 #include <initializer_list>
 #include <stdlib.h>
 
-namespace {
-
-__global__ __launch_bounds__(QUAD_THREADS) void round_to_half(QuadPlan plan, span x,
-                                                              const float *peaks) {
-    QuadWalk walk(plan);
-    const QuadPlace place = walk.next();
-    const float peak = peaks[place.slice];
-    Quad quad = load_quad(x, place);
-    for (float &value : quad.value)
-        value = __half2float(__float2half_rn(value * scale_for(peak))) * unscale_for(peak);
-    store_quad(x, place, quad);
-}
-
-} // namespace
-
 astra_status TensorProjector::prepare(astra_error *error) {
-    round = run_round;
     TRY(StagingProjector::prepare(error));
     for (int kind = 0; kind < UPRIGHT_KINDS; ++kind)
         if (has_pass(kind))
             TRY(prepare_bundles(kind, error));
-    return peaks.reserve(plan->volume.slices, card->stream, error);
+    return peaks.prepare(*card, *plan, error);
 }
 
 // About how many elements wide a bundle's window is: its own columns, plus how far its first and
@@ -64,19 +47,4 @@ astra_status TensorProjector::prepare_bundles(int kind, astra_error *error) {
     const astra_status status = bundles[kind].upload(planned, count, card->stream, error);
     free(planned);
     return status;
-}
-
-astra_status TensorProjector::measure(span in, astra_error *error) {
-    const span to = {peaks.get(), in.slices, 1, 1, 1, 1, 1};
-    const reduce_request request = {ASTRA_REDUCE_MAX_ABS, in, {}, in.slices, nullptr, to};
-    return cuda_reduce(card, &request, error);
-}
-
-astra_status TensorProjector::run_round(projector *base, span volume, astra_error *error) {
-    TensorProjector &self = *static_cast<TensorProjector *>(base);
-    USE_CARD(*self.card);
-    TRY(self.measure(volume, error));
-    const QuadPlan quads(volume, 1);
-    return self.card->launch(round_to_half, volume.slices * quads.chunks, QUAD_THREADS, error,
-                             quads, volume, self.peaks.get());
 }

@@ -112,12 +112,16 @@ protected:
 
 private:
     astra_status prepare(astra_error *error) override;
-    astra_status measure(span in, astra_error *error) override;
+    astra_status measure(span in, astra_error *error) override {
+        return peaks.measure(in, error);
+    }
+    astra_status round_volume(span volume, astra_error *error) override {
+        return peaks.round(volume, error);
+    }
     astra_status prepare_bundles(int kind, astra_error *error);
     double window_width(int kind, Bundle bundle) const;
-    static astra_status run_round(projector *base, span volume, astra_error *error);
 
-    CardBuffer<float> peaks; // each slice's largest magnitude
+    Peaks peaks;
     CardBuffer<Bundle> bundles[UPRIGHT_KINDS];
     int bundle_count[UPRIGHT_KINDS];
 };

@@ -5,10 +5,12 @@
 // over the planes of the volume or over the views. A warp owns one run of outputs: the rows of a
 // detector column, or the voxels above a point. Its threads work out 32 blends at once, in double,
 // and drop those that miss; all then apply each in turn, in floats counted from the run's middle.
-// Loads are plain and nearly contiguous. The bound is the L1 cache's rate: four loads a sample.
+// Loads are plain and nearly contiguous. The bound is the L1 cache, which takes two cycles for
+// each, as it straddles two cache lines: four loads a sample in fp32, and two from pairs of fp16.
 #pragma once
 
 #include "3d/coupled.cuh"
+#include "half_scale.cuh"
 
 // A warp's outputs: thread `lane` has  first + lane + 32 k.
 struct Run {
@@ -39,15 +41,60 @@ __device__ int compact(Item (&list)[WARP], const Item &own, bool has_one) {
     return __popc(holders);
 }
 
-struct __align__(16) PlannedBlend {
-    float left, right, start, step;
-    const float *line; // less two elements
-    int index_offset;  // from a biased floor to an index for that
+// A Mixer gives a pair of neighbouring elements of a blend. The one that begins at element e is
+// read from word e + word_offset, and all that begin off the line are zeros.
+struct FloatMixer {
+    static constexpr int word_offset = 0;
+    using Weights = float2;
+
+    __device__ Weights weights(float left, float right) const {
+        return {left, right};
+    }
+
+    __device__ static float2 mix(Weights w, const float *left, const float *right) {
+        return {fmaf(w.x, __ldg(left), w.y * __ldg(right)),
+                fmaf(w.x, __ldg(left + 1), w.y * __ldg(right + 1))};
+    }
+
+    __device__ float gain() const {
+        return 1;
+    }
 };
 
-template <int depth, class BlendAt>
-__device__ void add_blends(float (&sums)[depth], const padded &in, Run run, BlendAt blend_at,
-                           PlannedBlend (&list)[WARP]) {
+struct PairMixer {
+    static constexpr int word_offset = 1;
+    using Weights = uint2;
+
+    const float *peak;
+    float top_weight;
+
+    __device__ Weights weights(float left, float right) const {
+        return {bits_of(__float2half2_rn(quick_divide(left, top_weight))),
+                bits_of(__float2half2_rn(quick_divide(right, top_weight)))};
+    }
+
+    __device__ static float2 mix(Weights w, const float *left, const float *right) {
+        const auto load = [](const float *word) { return pair_of(__float_as_uint(__ldg(word))); };
+        return __half22float2(
+            __hfma2(pair_of(w.x), load(left), __hmul2(pair_of(w.y), load(right))));
+    }
+
+    __device__ float gain() const {
+        return top_weight * unscale_for(*peak);
+    }
+};
+
+template <class Mixer>
+struct __align__(16) PlannedBlend {
+    typename Mixer::Weights weights;
+    float start, step;
+    const float *line;
+    int index_offset; // from a biased floor to an index along that
+};
+
+template <int depth, class Mixer, class BlendAt>
+__device__ void add_blends(float (&sums)[depth], const padded &in, Mixer mixer, Run run,
+                           BlendAt blend_at, PlannedBlend<Mixer> (&list)[WARP]) {
     const float own_offset = run.output(0) - run.middle;
     for (int first = 0; first < in.planes; first += WARP) {
         const int plane = min(first + int(threadIdx.x % WARP), in.planes - 1);
@@ -57,43 +104,42 @@ __device__ void add_blends(float (&sums)[depth], const padded &in, Run run, Blen
                            how.line < in.lines && run.meets(middle, how.step, 1, in.elements);
         const int count =
             compact(list,
-                    {how.left, how.right, float(middle - whole), float(how.step),
-                     padded_line(&in, plane, how.line) - 2, int(whole) + 2 - FLOOR_BIAS},
+                    {mixer.weights(how.left, how.right), float(middle - whole), float(how.step),
+                     padded_line(&in, plane, how.line) + Mixer::word_offset - 2,
+                     int(whole) + 2 - FLOOR_BIAS},
                     meets);
-#if BLEND_SYNC
-        __syncthreads();
-#endif
+#pragma unroll 2
         for (int i = 0; i < count; ++i) {
-            const PlannedBlend b = list[i];
+            const PlannedBlend<Mixer> b = list[i];
             const float *next_line = b.line + in.line_stride;
+
             const float own_start = fmaf(own_offset, b.step, b.start);
 #pragma unroll
             for (int k = 0; k < depth; ++k) {
                 const Floor at(k == 0 ? own_start : fmaf(k * WARP, b.step, own_start));
                 const unsigned e = clamp_taps<2>(at.biased + b.index_offset, in.elements);
-                const float *left = b.line + e, *right = next_line + e;
-                const float low = fmaf(b.left, __ldg(left), b.right * __ldg(right)),
-                            high = fmaf(b.left, __ldg(left + 1), b.right * __ldg(right + 1));
-                sums[k] += fmaf(at.fraction, high - low, low);
+                const float2 pair = Mixer::mix(b.weights, b.line + e, next_line + e);
+                sums[k] += fmaf(at.fraction, pair.y - pair.x, pair.x);
             }
         }
     }
+#pragma unroll
+    for (float &sum : sums)
+        sum *= mixer.gain();
 }
 
 // A block's warps are neighbours both ways, so that they read the same lines.
-#ifndef BC
-#define BC 4
-#define BR 4
-#define BB 2
-#endif
-constexpr int BLEND_COLUMNS = BC, BLEND_ROWS = BR, BLEND_WARPS = BLEND_COLUMNS * BLEND_ROWS;
+constexpr int BLEND_COLUMNS = 4, BLEND_ROWS = 2, BLEND_WARPS = BLEND_COLUMNS * BLEND_ROWS;
+// On a multiprocessor. More would leave too few registers to keep two blends' loads in flight.
+constexpr int BLEND_BLOCKS = 3;
 
-template <int depth>
+template <int depth, class Mixer>
 __global__ __launch_bounds__(BLEND_WARPS *WARP,
-                             BB) void blend_planes(BlockGrid grid, padded in, const sheet *sheets,
-                                                   int count, const view_rays *views,
-                                                   beam_shape beam, span_store store) {
-    __shared__ PlannedBlend lists[BLEND_WARPS][WARP];
+                             BLEND_BLOCKS) void blend_planes(BlockGrid grid, padded in, Mixer mixer,
+                                                             const sheet *sheets, int count,
+                                                             const view_rays *views,
+                                                             beam_shape beam, span_store store) {
+    __shared__ PlannedBlend<Mixer> lists[BLEND_WARPS][WARP];
     const BlockGrid::Place block = grid.place();
     const int warp = threadIdx.x / WARP, index = block.row * BLEND_ROWS + warp / BLEND_COLUMNS,
               column = block.column * BLEND_COLUMNS + warp % BLEND_COLUMNS;
@@ -104,7 +150,8 @@ __global__ __launch_bounds__(BLEND_WARPS *WARP,
     const sheet_column rays = sheet_column_at(&own, column);
     float sums[depth] = {};
     add_blends(
-        sums, in, run, [&](int plane) { return blend_of_plane(&own, &rays, plane); }, lists[warp]);
+        sums, in, mixer, run, [&](int plane) { return blend_of_plane(&own, &rays, plane); },
+        lists[warp]);
 #pragma unroll
     for (int k = 0; k < depth; ++k)
         if (const int row = run.output(k); row < store.out.slices)
@@ -113,11 +160,29 @@ __global__ __launch_bounds__(BLEND_WARPS *WARP,
                                     &beam, ray_direction(&views[own.view], &beam, row, column)));
 }
 
-template <int depth>
-__global__ __launch_bounds__(BLEND_WARPS *WARP, BB) void blend_views(BlockGrid grid, padded in,
-                                                                     const view_rays *views,
-                                                                     span_store store) {
-    __shared__ PlannedBlend lists[BLEND_WARPS][WARP];
+// The views as [field][view], so that a warp reads 32 of them in a few cache lines.
+struct ViewFields {
+    static constexpr int FIELDS = sizeof(view_rays) / sizeof(double);
+
+    const double *values;
+    int views;
+
+    __device__ view_rays operator[](int view) const {
+        double fields[FIELDS];
+#pragma unroll
+        for (int field = 0; field < FIELDS; ++field)
+            fields[field] = values[int64_t(field) * views + view];
+        view_rays rays;
+        memcpy(&rays, fields, sizeof rays);
+        return rays;
+    }
+};
+
+template <int depth, class Mixer>
+__global__ __launch_bounds__(BLEND_WARPS *WARP,
+                             BLEND_BLOCKS) void blend_views(BlockGrid grid, padded in, Mixer mixer,
+                                                            ViewFields views, span_store store) {
+    __shared__ PlannedBlend<Mixer> lists[BLEND_WARPS][WARP];
     const BlockGrid::Place block = grid.place();
     const int warp = threadIdx.x / WARP, y = block.row * BLEND_ROWS + warp / BLEND_COLUMNS,
               x = block.column * BLEND_COLUMNS + warp % BLEND_COLUMNS;
@@ -126,7 +191,12 @@ __global__ __launch_bounds__(BLEND_WARPS *WARP, BB) void blend_views(BlockGrid g
     const Run run(block.group, depth * WARP, int(store.out.slices));
     float sums[depth] = {};
     add_blends(
-        sums, in, run, [&](int view) { return blend_of_view(&views[view], x, y); }, lists[warp]);
+        sums, in, mixer, run,
+        [&](int view) {
+            const view_rays rays = views[view];
+            return blend_of_view(&rays, x, y);
+        },
+        lists[warp]);
 #pragma unroll
     for (int k = 0; k < depth; ++k)
         if (const int z = run.output(k); z < store.out.slices)

@@ -28,6 +28,10 @@ protected:
     astra_status stage(span in, int kind, Weighing weighing, padded &staged,
                        astra_error *error) const;
 
+    // The same, upright and in fp16: word e of a line holds elements e - 1 and e, scaled for
+    // `peak`.
+    astra_status stage_pairs(span in, const float *peak, padded &staged, astra_error *error) const;
+
     // Launches `kernel(grid, arguments...)` in parts of about `part` updates, out of `updates`.
     // Whoever hears of progress can cancel between them.
     template <class Kernel, class... Arguments>
@@ -59,5 +63,8 @@ protected:
     }
 
 private:
+    template <class Packer>
+    astra_status stage_with(Packer packer, span from, padded &staged, astra_error *error) const;
+
     CardBuffer<float> staging;
 };

@@ -79,8 +79,8 @@ __device__ BlockView block_view_of(const view_rays &view, const beam_shape &beam
     float least_depth = INFINITY;
     for (int i = 0; i < 8; ++i) {
         const float3 corner = {i & 1 ? last.x : 0, i & 2 ? last.y : 0, i & 4 ? last.z : 0};
-        const float d = v.depth.at(corner), c = __fdividef(v.column.at(corner), d),
-                    r = __fdividef(v.row.at(corner), d);
+        const float d = v.depth.at(corner), c = quick_divide(v.column.at(corner), d),
+                    r = quick_divide(v.row.at(corner), d);
         low = {fminf(low.x, c), fminf(low.y, r)};
         high = {fmaxf(high.x, c), fmaxf(high.y, r)};
         least_depth = fminf(least_depth, d);
@@ -113,10 +113,10 @@ __device__ BlockView block_view_of(const view_rays &view, const beam_shape &beam
 template <int kind>
 __device__ float footprint_sum(const BlockView &v, const padded &in, int view, bool divergent,
                                float3 voxel) {
-    const float depth = v.depth.at(voxel), per_depth = __fdividef(1, depth),
+    const float depth = v.depth.at(voxel), per_depth = quick_divide(1, depth),
                 column = v.column.at(voxel) * per_depth, row = v.row.at(voxel) * per_depth;
     const float3 from = in_planes<kind>(v.toward), offset = in_planes<kind>(voxel);
-    const float spreads = divergent, per_plane = __fdividef(1, fmaf(spreads, offset.x, from.x));
+    const float spreads = divergent, per_plane = quick_divide(1, fmaf(spreads, offset.x, from.x));
     const float line_slope = fmaf(spreads, offset.y, from.y) * per_plane,
                 element_slope = fmaf(spreads, offset.z, from.z) * per_plane;
     // The divisor and the two numerators change by this for a step along the detector.
@@ -148,7 +148,7 @@ __device__ float footprint_sum(const BlockView &v, const padded &in, int view, b
 #pragma unroll
             for (int k = 0; k < ROWS_AT_ONCE; ++k) {
                 const float3 at = k == 0 ? at_column : step(at_column, k, per_row);
-                const float scale = fabsf(__fdividef(1, at.x)), ray = __ldg(rays + k);
+                const float scale = fabsf(quick_divide(1, at.x)), ray = __ldg(rays + k);
                 const float weight = __saturatef(fmaf(-fabsf(at.y), scale, 1)) *
                                      __saturatef(fmaf(-fabsf(at.z), scale, 1));
                 if ((__float_as_int(ray) & 3) == kind)
@@ -163,7 +163,7 @@ template <class Reader, bool joseph>
 __device__ float view_share(const Reader &reader, const BlockView &v, int view, bool divergent,
                             float3 voxel) {
     if (!joseph) {
-        const float scale = __fdividef(1, v.depth.at(voxel));
+        const float scale = quick_divide(1, v.depth.at(voxel));
         return scale * scale *
                reader.at(view, {v.first_column, v.column.at(voxel) * scale},
                          {v.first_row, v.row.at(voxel) * scale});

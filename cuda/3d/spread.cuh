@@ -136,7 +136,7 @@ __device__ void add_crossing(float (&sums)[SPREAD_SIDE][depth], Crossing c, cons
 #pragma unroll 1
     for (float i = 0; i < c.columns; ++i, c.rays += in.line_stride, c.row += c.row_step) {
         const float line =
-            __fdividef(fmaf(i, c.across.y, c.across.x), fmaf(i, c.toward.y, c.toward.x));
+            quick_divide(fmaf(i, c.across.y, c.across.x), fmaf(i, c.toward.y, c.toward.x));
         const float step = fmaf(i, c.rows_per_slice.y, c.rows_per_slice.x), reach = fabsf(step);
         const ColumnReader reader = {c.rays,
                                      in.elements,
@@ -144,7 +144,7 @@ __device__ void add_crossing(float (&sums)[SPREAD_SIDE][depth], Crossing c, cons
                                      fmaf(own_offset, step, fraction_of(c.row)),
                                      step,
                                      reach,
-                                     __fdividef(1, reach)};
+                                     quick_divide(1, reach)};
         float q[depth];
         if (reach <= 1)
             reader.two_taps(q);
@@ -163,13 +163,10 @@ struct SheetKinds {
     int rows_end, columns_end; // the sheets whose planes are rows come first
 };
 
-#ifndef SB
-#define SB 2
-#endif
 template <int depth>
-__global__ __launch_bounds__(SPREAD_SIDE *WARP, SB) void spread_views(BlockGrid grid, padded in,
-                                                                      SheetKinds kinds,
-                                                                      span_store store) {
+__global__ __launch_bounds__(SPREAD_SIDE *WARP, 2) void spread_views(BlockGrid grid, padded in,
+                                                                     SheetKinds kinds,
+                                                                     span_store store) {
     __shared__ Crossing lists[SPREAD_SIDE][WARP];
     __shared__ float turned[SPREAD_SIDE][SPREAD_SIDE][WARP + 4];
     const BlockGrid::Place block = grid.place();

@@ -3,6 +3,7 @@
 #ifndef ASTRA_C_H
 #define ASTRA_C_H
 
+#include <astra_c/accuracy.h>
 #include <astra_c/array.h>
 #include <astra_c/context.h>
 #include <astra_c/fbp.h>
@@ -13,6 +14,7 @@
 #include <astra_c/process.h>
 #include <astra_c/reconstruct.h>
 #include <astra_c/reduce.h>
+#include <astra_c/setup.h>
 #include <astra_c/simulate.h>
 #include <astra_c/solver.h>
 #include <astra_c/status.h>

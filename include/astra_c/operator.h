@@ -15,7 +15,7 @@ ASTRA_BEGIN_C
 typedef struct astra_operator astra_operator;
 
 typedef enum astra_precision {
-    ASTRA_PRECISION_MIXED = 0, /* allows the tensor and texture kernels */
+    ASTRA_PRECISION_MIXED = 0, /* allows the tensor, texture and fp16 kernels */
     ASTRA_PRECISION_FP32
 } astra_precision;
 
@@ -27,7 +27,8 @@ typedef enum astra_kernel {
     ASTRA_KERNEL_AVX512,   /* CPU, 1e-4 */
     ASTRA_KERNEL_FP32,     /* CUDA, 1e-4 */
     ASTRA_KERNEL_TENSOR,   /* CUDA from compute capability 8.0, stacks only, 1e-3 */
-    ASTRA_KERNEL_TEXTURE   /* CUDA, 5e-3 */
+    ASTRA_KERNEL_TEXTURE,  /* CUDA, 5e-3 in a stack, and 1e-2 where it interpolates two ways */
+    ASTRA_KERNEL_FP16      /* CUDA, coupled slices with an upright detector only, 1e-3 */
 } astra_kernel;
 
 /* All zero is the default. */

@@ -26,9 +26,12 @@ typedef enum astra_option_type {
     ASTRA_OPTION_NUMBER,         /* double; NaN */
     ASTRA_OPTION_NUMBER_OR_AUTO, /* double; NaN, written "auto" */
     ASTRA_OPTION_LENGTH,         /* double in mm above 0, written with or without a unit; NaN */
-    ASTRA_OPTION_CHOICE,         /* an enum that counts from 0 */
-    ASTRA_OPTION_DEVICE,         /* astra_device_choice */
-    ASTRA_OPTION_TEXT            /* const char *, borrowed; NULL */
+    ASTRA_OPTION_OFFSET,         /* the same, of either sign or 0; NaN */
+    ASTRA_OPTION_LENGTHS,        /* double[3] of lengths, written A or A,B,C; NaN */
+    ASTRA_OPTION_POINT,          /* double[3] of offsets, written A,B or A,B,C; NaN */
+    ASTRA_OPTION_CHOICE, /* an enum that counts from 0; "a/b" is one choice with two names */
+    ASTRA_OPTION_DEVICE, /* astra_device_choice */
+    ASTRA_OPTION_TEXT    /* const char *, borrowed; NULL */
 } astra_option_type;
 
 typedef struct astra_option {

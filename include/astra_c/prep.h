@@ -3,7 +3,7 @@
 #ifndef ASTRA_C_PREP_H
 #define ASTRA_C_PREP_H
 
-#include <astra_c/array.h>
+#include <astra_c/geometry.h>
 
 ASTRA_BEGIN_C
 
@@ -42,11 +42,17 @@ typedef struct astra_center {
     astra_center_method method;
 } astra_center;
 
-/* Finds the rotation axis of a parallel-beam attenuation sinogram, from all its rows together.
- * `angles` are radians. */
-ASTRA_API astra_status astra_find_center(astra_shape shape, const float *sinogram,
-                                         const double *angles, astra_center *center,
-                                         astra_error *error);
+/* Finds the rotation axis of an attenuation sinogram, from all its rows together. The orbit's own
+ * centre is only where the search of a fan or a cone starts, and its tilt and row shift are not
+ * read. A cone's rows should be those nearest to the source's plane. */
+ASTRA_API astra_status astra_find_center(const astra_orbit *orbit, const float *sinogram,
+                                         astra_center *center, astra_error *error);
+
+/* How much the rays of a fan or a cone differ from those that run the other way along the same
+ * lines, against their size: near 0 for the right orbit, and NaN where there are no such pairs.
+ * It is much smaller with the angles negated if the scan turned the other way. */
+ASTRA_API astra_status astra_opposite_mismatch(const astra_orbit *orbit, const float *sinogram,
+                                               double *mismatch, astra_error *error);
 
 ASTRA_END_C
 #endif

@@ -5,6 +5,7 @@
 #include <astra_c/fbp.h>
 #include <astra_c/option.h>
 #include <astra_c/prep.h>
+#include <astra_c/setup.h>
 
 ASTRA_BEGIN_C
 
@@ -25,18 +26,16 @@ typedef enum astra_angle_unit {
 typedef struct astra_settings {
     astra_algorithm algorithm;
     astra_filter filter;
-    int64_t iterations;
+    int64_t iterations, supersampling;
     double relaxation, min, max;
 
     astra_device_choice device;
     int64_t threads;
     astra_precision precision;
 
-    astra_beam geometry;
-    double center, pixel_size, voxel_size;
-    bool voxel_size_is_mm;  /* not a flag: refuses, rather than counts in pixels, if their size is
-                               unknown */
-    int64_t volume_size[3]; /* x, y and, if set, z */
+    astra_setup setup;
+    double voxel_size[3], volume_center[3]; /* x, y, z */
+    int64_t volume_size[3];
     astra_range slices;
 
     astra_input_kind input_kind;
@@ -51,17 +50,11 @@ typedef struct astra_settings {
 ASTRA_API astra_settings astra_settings_defaults(void);
 ASTRA_API const astra_option *astra_settings_options(void);
 
-/* Hears from a run on the calling thread. It, and any of its functions, may be NULL. */
-typedef struct astra_observer {
-    astra_progress progress;
-    void (*note)(void *user, const char *text);    /* what was chosen */
-    void (*warning)(void *user, const char *text); /* what looks wrong, and its fix */
-    void *user;
-} astra_observer;
-
 typedef struct astra_report {
     astra_settings settings; /* as they took effect, with every `auto` settled */
     astra_kernel kernel;
+    const char
+        *weights; /* FBP's: "half-turn", "full-turn", "short-scan" or "offset-detector"; or NULL */
     int64_t shape[3]; /* z, y, x, like the next two */
     double voxel_size[3], origin[3];
     const char *length_unit; /* "mm", or "pixel" where the pixel's size is not known */
@@ -88,9 +81,9 @@ typedef struct astra_scan_info {
     const char *layout;
     astra_stack_info views, flats, darks;
     int64_t rows, columns;
-    const char *angle_source;
+    const char *angle_source;           /* NULL for a vector geometry, which has no angles */
     double lowest_angle, highest_angle; /* degrees */
-    astra_settings settings;            /* with the input kind, pixel size and centre settled */
+    astra_settings settings;            /* with the input kind and the setup settled */
 } astra_scan_info;
 
 /* What astra_reconstruct would find in a scan. It reads only a few rows of the frames. */

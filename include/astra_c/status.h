@@ -43,6 +43,14 @@ typedef struct astra_progress {
     void *user;
 } astra_progress;
 
+/* Hears from a run on the calling thread. It, and any of its functions, may be NULL. */
+typedef struct astra_observer {
+    astra_progress progress;
+    void (*note)(void *user, const char *text);    /* what was chosen */
+    void (*warning)(void *user, const char *text); /* what looks wrong, and its fix */
+    void *user;
+} astra_observer;
+
 /* "MAJOR.MINOR.PATCH" */
 ASTRA_API const char *astra_version(void);
 

@@ -36,7 +36,7 @@ typedef astra_status project_function(projector *self, span in, const span_store
 struct projector {
     astra_kernel kernel;
     project_function *forward, *back;
-    /* NULL where the forward kernel reads fp32. */
+    /* May be NULL where the forward kernel reads fp32. */
     astra_status (*round)(projector *self, span volume, astra_error *error);
     void (*destroy)(projector *self);
 };

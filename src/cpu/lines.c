@@ -10,36 +10,36 @@ static inline float hat(float distance) {
 }
 
 /* The outputs, of `count`, whose position is less than `reach` off a line of `length`. */
-static inline int_range outputs_met(track at, double reach, int length, int count) {
-    const double per_step = 1 / at.per_plane, a = (-reach - at.start) * per_step,
-                 b = (length - 1 + reach - at.start) * per_step;
+static inline int_range outputs_met(track at, double per_step, double reach, int length,
+                                    int count) {
+    const double a = (-reach - at.start) * per_step, b = (length - 1 + reach - at.start) * per_step;
     const double low = a < b ? a : b, high = a < b ? b : a;
     return (int_range){low < 0 ? 0 : (low < count ? (int)low + 1 : count),
                        high <= 0 ? 0 : (high < count ? (int)high + 1 : count)};
 }
 
-static void blend_scalars(float *out, int_range outputs, const float *a, const float *b, blend how,
-                          track at) {
+static void blend_scalars(float *out, int_range outputs, const float *a, const float *b,
+                          const blend *how, track at) {
     for (int i = outputs.first; i < outputs.end; ++i) {
         const double position = track_at(at, i);
         const int below = (int)(position + 2) - 2;
-        const float low = how.left * a[below] + how.right * b[below],
-                    high = how.left * a[below + 1] + how.right * b[below + 1];
+        const float low = how->left * a[below] + how->right * b[below],
+                    high = how->left * a[below + 1] + how->right * b[below + 1];
         out[i] += low + (float)(position - below) * (high - low);
     }
 }
 
 static void spread_scalars(float *left, float *right, int_range outputs, const float *rays,
-                           int rows, blend how, track at) {
+                           int rows, const blend *how, track at) {
     const double reach = fabs(at.per_plane);
     for (int i = outputs.first; i < outputs.end; ++i) {
         const double position = track_at(at, i);
         float sum = 0;
         for (int row = position > reach ? (int)(position - reach) + 1 : 0;
              row < position + reach && row < rows; ++row)
-            sum += hat((float)((row - position) * how.step)) * rays[row];
-        left[i] += how.left * sum;
-        right[i] += how.right * sum;
+            sum += hat((float)((row - position) * how->step)) * rays[row];
+        left[i] += how->left * sum;
+        right[i] += how->right * sum;
     }
 }
 
@@ -73,7 +73,7 @@ INLINE floats pick(const float *window, ints index, bool wide) {
     const floats near = _mm256_permutevar8x32_ps(load(window), (__m256i)index);
     return wide ? _mm256_blendv_ps(near,
                                    _mm256_permutevar8x32_ps(load(window + LANES), (__m256i)index),
-                                   (floats)(index << 28))
+                                   (floats)(index >= LANES))
                 : near;
 #endif
 }
@@ -105,7 +105,7 @@ INLINE cursor cursor_at(track at, int output) {
     return c;
 }
 
-/* A vector's positions are  window + index + fraction. */
+/* A vector's positions are  window + index + fraction / ONE. */
 typedef struct spots {
     int64_t window;
     ints index;
@@ -115,7 +115,7 @@ typedef struct spots {
 INLINE spots cursor_next(cursor *c) {
     const ints within = c->fraction + c->lanes;
     const spots now = {c->lowest >> FRACTION_BITS, within >> FRACTION_BITS,
-                       __builtin_convertvector(within & (ONE - 1), floats) * (1.0F / ONE)};
+                       __builtin_convertvector(within & (ONE - 1), floats)};
     c->lowest += c->step;
     c->fraction = (c->fraction + (int)c->step) & (ONE - 1);
     return now;
@@ -127,21 +127,23 @@ INLINE void add_interpolated(float *out, int_range outputs, const float *line, c
         const spots at = cursor_next(&c);
         const floats low = pick(line + at.window, at.index, wide),
                      high = pick(line + at.window + 1, at.index, wide);
-        *(floats *)(out + i) += low + at.fraction * (high - low);
+        *(floats *)(out + i) += low + at.fraction * (1.0F / ONE) * (high - low);
     }
 }
 
 /* Mixing the two lines first halves the permutations. */
-static void blend_vectors(float *out, int_range outputs, const float *a, const float *b, blend how,
-                          track at) {
+INLINE void blend_vectors(float *out, int_range outputs, const float *a, const float *b,
+                          const blend *how, track at) {
     float mixed[WIDEST_STEP * 512 + 6 * LANES] __attribute__((aligned(64)));
     outputs.first &= -LANES;
     cursor c = cursor_at(at, outputs.first);
     const int64_t last = c.lowest + c.step * ((outputs.end - 1 - outputs.first) / LANES);
     const int64_t from = min64(c.lowest, last) >> FRACTION_BITS & -LANES,
                   to = (max64(c.lowest, last) >> FRACTION_BITS) + LANES + LANES;
+    const float left = how->left, right = how->right;
+#pragma GCC unroll 2
     for (int64_t e = from; e <= to; e += LANES)
-        *(floats *)(mixed + (e - from)) = how.left * load(a + e) + how.right * load(b + e);
+        *(floats *)(mixed + (e - from)) = left * load(a + e) + right * load(b + e);
     c.lowest -= from * ONE;
     if (fabs(at.per_plane) <= 1)
         add_interpolated(out, outputs, mixed, c, false);
@@ -149,33 +151,42 @@ static void blend_vectors(float *out, int_range outputs, const float *a, const f
         add_interpolated(out, outputs, mixed, c, true);
 }
 
-/* The hat is `reach` rows wide each way, so it covers at most `taps` of them, which start after
- * position - reach. */
-INLINE void spread_taps(float *left, float *right, int_range outputs, const float *rays, blend how,
-                        track at, const int taps) {
-    const double reach = fabs(at.per_plane);
-    const float sharpness = (float)fabs(how.step);
-    at.start += 1 - reach;
+INLINE floats magnitude(floats x) {
+    return (floats)((ints)x & INT32_MAX);
+}
+
+/* The hat reaches 1 / sharpness rows each way. Two taps are the rows on either side of its top.
+ * More are counted from its foot, so that the first lies before the top, and the last after it. */
+INLINE floats weigh_rows(const float *rays, spots at, float sharpness, const int taps) {
+    const floats moved = at.fraction * (sharpness / ONE);
+    const float *window = rays + at.window;
+    if (taps == 2)
+        return at_least_zero(1 - moved) * pick(window, at.index, false) +
+               at_least_zero(moved + (1 - sharpness)) * pick(window + 1, at.index, false);
+    floats sum = (sharpness - moved) * pick(window, at.index, true);
+    for (int tap = 1; tap < taps - 1; ++tap) {
+        const floats weight = 1 - magnitude(((float)(tap + 1) * sharpness - 1) - moved);
+        sum += weight * pick(window + tap, at.index, true);
+    }
+    return sum + at_least_zero(moved + (2 - (float)taps * sharpness)) *
+                     pick(window + taps - 1, at.index, true);
+}
+
+INLINE void spread_taps(float *left, float *right, int_range outputs, const float *rays,
+                        const blend *how, track at, const int taps) {
+    const float sharpness = (float)fabs(how->step), to_left = how->left, to_right = how->right;
+    if (taps > 2)
+        at.start += 1 - fabs(at.per_plane);
     cursor c = cursor_at(at, outputs.first);
     for (int i = outputs.first; i < outputs.end; i += LANES) {
-        const spots first = cursor_next(&c);
-        /* From the foot of the hat, in half widths. The last tap is always past its top. */
-        const floats rising = sharpness - first.fraction * sharpness;
-        floats sum = {0};
-        for (int tap = 0; tap < taps; ++tap) {
-            const floats up = rising + (float)tap * sharpness;
-            floats weight = 2 - up;
-            if (tap < taps - 1)
-                weight = 1 - (floats)((ints)(up - 1) & INT32_MAX);
-            sum += at_least_zero(weight) * pick(rays + first.window + tap, first.index, taps > 2);
-        }
-        *(floats *)(left + i) += how.left * sum;
-        *(floats *)(right + i) += how.right * sum;
+        const floats sum = weigh_rows(rays, cursor_next(&c), sharpness, taps);
+        *(floats *)(left + i) += to_left * sum;
+        *(floats *)(right + i) += to_right * sum;
     }
 }
 
-static void spread_vectors(float *left, float *right, int_range outputs, const float *rays,
-                           blend how, track at) {
+INLINE void spread_vectors(float *left, float *right, int_range outputs, const float *rays,
+                           const blend *how, track at) {
     outputs.first &= -LANES;
     if (fabs(at.per_plane) <= 1)
         spread_taps(left, right, outputs, rays, how, at, 2);
@@ -186,12 +197,13 @@ static void spread_vectors(float *left, float *right, int_range outputs, const f
 }
 #endif
 
-static void add_blend(float *out, int first, int count, const padded *in, int plane, blend how) {
-    const track at = {how.start + first * how.step, how.step};
-    const int_range outputs = outputs_met(at, 1, in->elements, count);
-    if (how.line < -1 || how.line >= in->lines || outputs.first >= outputs.end)
+static inline void add_blend(float *out, int first, int count, const padded *in, int plane,
+                             const blend *how) {
+    const track at = {how->start + first * how->step, how->step};
+    const int_range outputs = outputs_met(at, 1 / how->step, 1, in->elements, count);
+    if (how->line < -1 || how->line >= in->lines || outputs.first >= outputs.end)
         return;
-    const float *a = padded_line(in, plane, how.line), *b = a + in->line_stride;
+    const float *a = padded_line(in, plane, how->line), *b = a + in->line_stride;
 #ifdef __AVX2__
     if (fabs(at.per_plane) <= WIDEST_STEP) {
         blend_vectors(out, outputs, a, b, how, at);
@@ -201,11 +213,17 @@ static void add_blend(float *out, int first, int count, const padded *in, int pl
     blend_scalars(out, outputs, a, b, how, at);
 }
 
+static void add_blends(float *out, int first, int count, const padded *in, int_range planes,
+                       const blend *how) {
+    for (int plane = planes.first; plane < planes.end; ++plane)
+        add_blend(out, first, count, in, plane, &how[plane - planes.first]);
+}
+
 static void add_spread(float *left, float *right, int first, int count, const float *rays, int rows,
-                       blend how) {
-    const double rows_per_slice = 1 / how.step;
-    const track at = {(first - how.start) * rows_per_slice, rows_per_slice};
-    const int_range outputs = outputs_met(at, fabs(rows_per_slice), rows, count);
+                       const blend *how) {
+    const double rows_per_slice = 1 / how->step;
+    const track at = {(first - how->start) * rows_per_slice, rows_per_slice};
+    const int_range outputs = outputs_met(at, how->step, fabs(rows_per_slice), rows, count);
     if (outputs.first >= outputs.end)
         return;
 #ifdef __AVX2__
@@ -217,4 +235,4 @@ static void add_spread(float *left, float *right, int first, int count, const fl
     spread_scalars(left, right, outputs, rays, rows, how, at);
 }
 
-const line_kernels LINES = {add_blend, add_spread};
+const line_kernels LINES = {add_blends, add_spread};

@@ -11,12 +11,13 @@ enum { LINE_GAP = 64 };
 
 /* Outputs are aligned to a cache line, and have room for a whole number of them. */
 typedef struct line_kernels {
-    /* out[i] += the blend of one plane's lines, at output `first` + i; count is at most 512. */
-    void (*blend)(float *out, int first, int count, const padded *in, int plane, blend how);
+    /* out[i] += the blends of some planes, at output `first` + i; count is at most 512. */
+    void (*blend)(float *out, int first, int count, const padded *in, int_range planes,
+                  const blend *how);
     /* The transpose. Adds to the slices from `first` of two lines of voxels what the `rows` rays of
      * one detector column, whose blend is `how`, would have read from them. */
     void (*spread)(float *left, float *right, int first, int count, const float *rays, int rows,
-                   blend how);
+                   const blend *how);
 } line_kernels;
 
 extern const line_kernels lines_portable, lines_avx2, lines_avx512;

@@ -3,6 +3,9 @@
 #include "base/progress.h"
 #include "cpu/projector.h"
 
+/* So many planes or views go to each run in turn, while it is in the L1 cache. */
+enum { TOGETHER = 4 };
+
 static astra_shape sheets_shape(const projection_plan *plan, int kind) {
     return (astra_shape){plan->sinogram.slices,
                          plan->sheet_start[kind + 1] - plan->sheet_start[kind],
@@ -13,6 +16,10 @@ static astra_shape sheets_shape(const projection_plan *plan, int kind) {
 static int_range columns_of(const sheet *s, const run_tile *t) {
     return (int_range){(int)max64(s->columns.first - t->first_column, 0),
                        (int)min64(s->columns.end - t->first_column, t->columns)};
+}
+
+static int_range group_at(const coupled_job *job, int first) {
+    return (int_range){first, (int)min64(first + TOGETHER, job->in.planes)};
 }
 
 static void store_rays(const coupled_job *job, const run_tile *t, const sheet *s, int line) {
@@ -36,12 +43,16 @@ static void project_tile(const void *work, int64_t index, int thread) {
     for (int j = 0; j < t.lines; ++j)
         for (int i = 0; i < t.columns; ++i)
             rays[j][i] = sheet_column_at(&sheets[j], sheet_clamp(&sheets[j], t.first_column + i));
-    for (int plane = 0; plane < job->in.planes; ++plane)
+    for (int first = 0; first < job->in.planes; first += TOGETHER)
         for (int j = 0; j < t.lines; ++j) {
             const int_range columns = columns_of(&sheets[j], &t);
-            for (int i = columns.first; i < columns.end; ++i)
+            for (int i = columns.first; i < columns.end; ++i) {
+                blend how[TOGETHER];
+                for (int k = 0; k < TOGETHER; ++k)
+                    how[k] = blend_of_plane(&sheets[j], &rays[j][i], first + k);
                 job->self->lines->blend(tile_run(&t, j, i), t.first_slice, t.slices, &job->in,
-                                        plane, blend_of_plane(&sheets[j], &rays[j][i], plane));
+                                        group_at(job, first), how);
+            }
         }
     for (int j = 0; j < t.lines; ++j)
         store_rays(job, &t, &sheets[j], j);
@@ -63,26 +74,23 @@ static astra_status project_forward(projector *base, span volume, const span_sto
     return ASTRA_OK;
 }
 
-static void spread_sheet(const coupled_job *job, const run_tile *t, const sheet *s,
-                         bool along_rows) {
-    const int first_plane = along_rows ? t->first_line : t->first_column,
-              planes = along_rows ? t->lines : t->columns,
+/* Adds a sheet to plane `p` of a tile. */
+static void spread_sheet(const coupled_job *job, const run_tile *t, const sheet *s, bool along_rows,
+                         int p) {
+    const int plane = (along_rows ? t->first_line : t->first_column) + p,
               first_line = along_rows ? t->first_column : t->first_line,
               lines = along_rows ? t->columns : t->lines;
-    for (int p = 0; p < planes; ++p) {
-        const int_range met =
-            sheet_columns_between(s, first_plane + p, first_line - 1, first_line + lines);
-        for (int column = met.first; column < met.end; ++column) {
-            const sheet_column rays = sheet_column_at(s, column);
-            const blend how = blend_of_plane(s, &rays, first_plane + p);
-            const int line = how.line - first_line;
-            if (line < -1 || line >= lines)
-                continue; /* by a rounding error, and with no weight */
-            job->self->lines->spread(
-                along_rows ? tile_run(t, p, line) : tile_run(t, line, p),
-                along_rows ? tile_run(t, p, line + 1) : tile_run(t, line + 1, p), t->first_slice,
-                t->slices, padded_line(&job->in, s->view, column), job->in.elements, how);
-        }
+    const int_range met = sheet_columns_between(s, plane, first_line - 1, first_line + lines);
+    for (int column = met.first; column < met.end; ++column) {
+        const sheet_column rays = sheet_column_at(s, column);
+        const blend how = blend_of_plane(s, &rays, plane);
+        const int line = how.line - first_line;
+        if (line < -1 || line >= lines)
+            continue; /* by a rounding error, and with no weight */
+        job->self->lines->spread(along_rows ? tile_run(t, p, line) : tile_run(t, line, p),
+                                 along_rows ? tile_run(t, p, line + 1) : tile_run(t, line + 1, p),
+                                 t->first_slice, t->slices, padded_line(&job->in, s->view, column),
+                                 job->in.elements, &how);
     }
 }
 
@@ -90,8 +98,14 @@ static void spread_tile(const void *work, int64_t index, int thread) {
     const coupled_job *job = work;
     const projection_plan *plan = job->self->plan;
     const run_tile t = tile_begin(job->self, plan->volume, index, thread);
-    for (int i = 0; i < plan->sheet_start[UPRIGHT_KINDS]; ++i)
-        spread_sheet(job, &t, &plan->sheets[i], i < plan->sheet_start[PLANES_ARE_COLUMNS]);
+    for (int kind = 0; kind < UPRIGHT_KINDS; ++kind) {
+        const bool along_rows = kind == PLANES_ARE_ROWS;
+        const int end = plan->sheet_start[kind + 1];
+        for (int first = plan->sheet_start[kind]; first < end; first += TOGETHER)
+            for (int p = 0; p < (along_rows ? t.lines : t.columns); ++p)
+                for (int i = first; i < min64(first + TOGETHER, end); ++i)
+                    spread_sheet(job, &t, &plan->sheets[i], along_rows, p);
+    }
     tile_store_voxels(&t, job->store);
 }
 
@@ -99,12 +113,18 @@ static void interpolate_tile(const void *work, int64_t index, int thread) {
     const coupled_job *job = work;
     const projection_plan *plan = job->self->plan;
     const run_tile t = tile_begin(job->self, plan->volume, index, thread);
-    for (int view = 0; view < job->in.planes; ++view)
+    for (int first = 0; first < job->in.planes; first += TOGETHER) {
+        const int_range views = group_at(job, first);
         for (int j = 0; j < t.lines; ++j)
-            for (int i = 0; i < t.columns; ++i)
-                job->self->lines->blend(
-                    tile_run(&t, j, i), t.first_slice, t.slices, &job->in, view,
-                    blend_of_view(&plan->views[view], t.first_column + i, t.first_line + j));
+            for (int i = 0; i < t.columns; ++i) {
+                blend how[TOGETHER];
+                for (int view = first; view < views.end; ++view)
+                    how[view - first] =
+                        blend_of_view(&plan->views[view], t.first_column + i, t.first_line + j);
+                job->self->lines->blend(tile_run(&t, j, i), t.first_slice, t.slices, &job->in,
+                                        views, how);
+            }
+    }
     tile_store_voxels(&t, job->store);
 }
 

@@ -37,6 +37,11 @@ static inline bool angles_gap_is_wedge(double gap, double usual) {
     return gap > fmax(4 * usual, 10 * DEGREE);
 }
 
+/* For gaps modulo 2 pi. */
+static inline bool angles_are_full_turn(angle_gaps gaps) {
+    return !angles_gap_is_wedge(gaps.widest, gaps.second) && gaps.widest < 170 * DEGREE;
+}
+
 /* Gives each view the arc that lies nearer to it than to any other, modulo `period`; views at one
  * angle share theirs. The arcs add up to the period, less any missing wedge: a single gap so much
  * wider than the rest that stretching its two neighbours across it would only draw streaks. Even

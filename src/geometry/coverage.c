@@ -32,7 +32,7 @@ astra_status coverage_azimuths(const astra_geometry *geometry, double **azimuths
 }
 
 double ray_lateral(const astra_geometry *geometry, int64_t view, double column) {
-    const ray_line ray = geometry_ray(geometry, view, (double)(geometry->rows - 1) / 2, column);
+    const ray_line ray = geometry_ray(geometry, view, geometry->middle_row, column);
     const vec3 p = ray.point, d = ray.direction;
     const double beside = p.y * d.x - p.x * d.y;
     return geometry->divergent ? atan2(beside, -p.x * d.x - p.y * d.y) : beside / hypot(d.x, d.y);
@@ -65,7 +65,7 @@ static void judge_circle(const astra_geometry *g, coverage *seen) {
         include(&level, fabs(g->divergent ? normal.z : vec3_unit(from).z));
         include(&tilt, tilt_of(g, view));
     }
-    const double slack = fmax(MOST_WOBBLE * (double)g->rows, 2) * g->pixel_height;
+    const double slack = fmax(MOST_WOBBLE * g->field_height, 2 * g->pixel_height);
     char *why = seen->misfit;
     const size_t size = sizeof seen->misfit;
     if (!(radius.low > 0))
@@ -91,7 +91,7 @@ static astra_status measure_arc(const astra_geometry *g, coverage *seen, astra_e
     angle_gaps gaps = {0};
     const astra_status status = angles_gaps(azimuths, g->views, 2 * M_PI, &gaps, error);
     free(azimuths);
-    seen->is_full_turn = !angles_gap_is_wedge(gaps.widest, gaps.second) && gaps.widest < 3;
+    seen->is_full_turn = angles_are_full_turn(gaps);
     seen->step = seen->is_full_turn ? gaps.widest : gaps.second;
     seen->start = gaps.after_widest - seen->step / 2;
     seen->arc = 2 * M_PI - gaps.widest + seen->step;

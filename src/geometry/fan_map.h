@@ -7,6 +7,7 @@
 #ifndef GEOMETRY_FAN_MAP_H
 #define GEOMETRY_FAN_MAP_H
 
+#include "base/quick.h"
 #include "geometry/view_rays.h"
 
 typedef struct __attribute__((aligned(16))) fan_map {
@@ -28,23 +29,6 @@ SHARED_INLINE fan_map fan_map_at(const view_rays *view, double per_nearest_depth
                          (float)(view->depth.slope.y * per_nearest_depth),
                          (int)column};
     return map;
-}
-
-/* Unlike fmaxf, this vectorises on a CPU. */
-SHARED_INLINE float larger(float a, float b) {
-#ifdef __CUDA_ARCH__
-    return fmaxf(a, b);
-#else
-    return a > b ? a : b;
-#endif
-}
-
-SHARED_INLINE float quick_divide(float a, float b) {
-#ifdef __CUDA_ARCH__
-    return __fdividef(a, b);
-#else
-    return a / b;
-#endif
 }
 
 /* By how much  shadow - column depth  changes over one voxel, along the axis where that is more. */

@@ -84,6 +84,8 @@ static astra_status check_view(const astra_geometry *g, int64_t view, astra_erro
 static astra_status complete(astra_geometry *g, astra_error *error) {
     for (int64_t view = 0; view < g->views; ++view)
         TRY(check_view(g, view, error));
+    g->middle_row = (double)(g->rows - 1) / 2;
+    g->field_height = (double)g->rows * g->pixel_height;
     coverage seen;
     TRY(coverage_measure(g, &seen, error));
     const double columns = (double)g->columns, offset = fabs(seen.axis_column - (columns - 1) / 2);
@@ -112,6 +114,7 @@ astra_status geometry_window(const astra_geometry *geometry, detector_window win
     TRY(geometry_check_sizes(geometry->views, window.rows, window.columns, error));
     TRY(geometry_new(*geometry, made, error));
     (*made)->rows = window.rows;
+    (*made)->middle_row -= (double)window.first_row;
     (*made)->columns = window.columns;
     const double columns =
         (double)(2 * window.first_column + window.columns - geometry->columns) / 2;

@@ -68,7 +68,7 @@ static double share_of(const astra_geometry *g, const coverage *seen, astra_redu
 /* The formula's factors that do not depend on the other views. */
 static double sweep_of(const astra_geometry *g, int64_t view, int64_t column) {
     const view_vectors *v = &g->vectors[view];
-    const vec3 d = geometry_ray(g, view, (double)(g->rows - 1) / 2, (double)column).direction;
+    const vec3 d = geometry_ray(g, view, g->middle_row, (double)column).direction;
     if (!g->divergent)
         return hypot(d.x, d.y) / vec3_length(vec3_cross(v->per_column, d));
     const vec3 normal = vec3_cross(v->per_column, v->per_row),

@@ -142,6 +142,10 @@ static astra_status open_stacks(scan_file *scan, astra_error *error) {
         TRY(open_stack(scan, (scan_stack)stack, error));
     contents->integer_views = strstr(contents->stacks[STACK_VIEWS].type, "int") != NULL;
     h5_read_text(scan->sets[STACK_VIEWS], "units", contents->view_unit, sizeof contents->view_unit);
+    const hid_t group = H5Gopen2(scan->file, GEOMETRY_PATH, H5P_DEFAULT);
+    if (group >= 0)
+        h5_read_text(group, "geometry", contents->geometry, sizeof contents->geometry);
+    h5_close(group);
     return ASTRA_OK;
 }
 
@@ -190,7 +194,10 @@ static astra_status read_values(scan_file *scan, const char *path, hid_t set, sc
     REQUIRE_OF(scan, path,
                H5Dread(set, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, out->values) >= 0,
                error, "cannot be read: %s", scan->guard.cause);
+    hsize_t sizes[H5S_MAX_RANK];
+    const int rank = read_sizes(set, sizes);
     out->count = count;
+    out->width = rank > 0 ? (int64_t)sizes[rank - 1] : 1;
     for (int i = 0; i < COUNT_OF(UNIT_NAMES) && !out->unit[0]; ++i)
         h5_read_text(set, UNIT_NAMES[i], out->unit, sizeof out->unit);
     return ASTRA_OK;

@@ -12,11 +12,15 @@
 #define ANGLES_PATH "/exchange/theta"
 #define PIXEL_SIZE_PATH "/measurement/instrument/detection_system/objective/resolution"
 
+#define GEOMETRY_PATH "/geometry"
+#define VECTORS_PATH GEOMETRY_PATH "/vectors"
+
 typedef enum scan_stack { STACK_VIEWS, STACK_FLATS, STACK_DARKS, STACKS } scan_stack;
 
 /* Numbers as the file has them, with its word for their unit. */
 typedef struct scan_values {
     int64_t count; /* 0 where the data set is missing */
+    int64_t width; /* its last axis */
     double *values;
     char unit[32];
 } scan_values;
@@ -27,6 +31,7 @@ typedef struct scan_contents {
     int64_t rows, columns;
     bool integer_views;
     char view_unit[32];
+    char geometry[32]; /* the name that --geometry would take, or "" */
 } scan_contents;
 
 typedef struct scan_file scan_file;

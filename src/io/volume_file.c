@@ -22,17 +22,21 @@ static astra_status write_axis(writer *file, const astra_report *report, int axi
     return ASTRA_OK;
 }
 
-astra_status volume_file_lay_out(writer *file, const astra_report *report, astra_error *error) {
+void volume_file_label(writer *file, const char *path, const double voxel_size[3],
+                       const double origin[3], const char *length_unit) {
     char per_length[16];
-    text_format(per_length, sizeof per_length, "1/%s", report->length_unit);
+    text_format(per_length, sizeof per_length, "1/%s", length_unit);
+    label_text(file, path, "long_name", "attenuation");
+    label_text(file, path, "units", per_length);
+    label_text(file, path, "length_units", length_unit);
+    label_numbers(file, path, "voxel_size", voxel_size, 3);
+    label_numbers(file, path, "origin", origin, 3);
+}
 
+astra_status volume_file_lay_out(writer *file, const astra_report *report, astra_error *error) {
     write_stack(file, VOLUME_PATH, STORED_FLOAT32,
                 (astra_shape){report->shape[0], report->shape[1], report->shape[2]});
-    label_text(file, VOLUME_PATH, "long_name", "attenuation");
-    label_text(file, VOLUME_PATH, "units", per_length);
-    label_text(file, VOLUME_PATH, "length_units", report->length_unit);
-    label_numbers(file, VOLUME_PATH, "voxel_size", report->voxel_size, 3);
-    label_numbers(file, VOLUME_PATH, "origin", report->origin, 3);
+    volume_file_label(file, VOLUME_PATH, report->voxel_size, report->origin, report->length_unit);
     label_text(file, VOLUME_PATH, "orientation", "assumed");
     label_text(file, VOLUME_PATH, "target", VOLUME_PATH);
 
@@ -60,6 +64,8 @@ void volume_file_record(writer *file, const char *scan, const astra_report *repo
     write_text(file, PROCESS_PATH "/kernel", astra_kernel_name(report->kernel));
     write_numbers(file, PROCESS_PATH "/dead_pixels", &dead_pixels, 0);
     write_numbers(file, PROCESS_PATH "/bad_samples", &bad_samples, 0);
+    if (report->weights)
+        write_text(file, PROCESS_PATH "/weights", report->weights);
     if (report->residuals)
         write_numbers(file, PROCESS_PATH "/residuals", report->residuals,
                       report->settings.iterations);

@@ -112,6 +112,14 @@ void write_numbers(writer *file, const char *path, const double *values, int64_t
         write_set(file, path, H5T_NATIVE_DOUBLE, new_space(file, count), values);
 }
 
+void write_table(writer *file, const char *path, const double *values, int64_t rows,
+                 int64_t columns) {
+    const hsize_t sizes[] = {(hsize_t)rows, (hsize_t)columns};
+    if (begin(file))
+        write_set(file, path, H5T_NATIVE_DOUBLE, checked(file, H5Screate_simple(2, sizes, NULL)),
+                  values);
+}
+
 void write_stack(writer *file, const char *path, stored_type type, astra_shape shape) {
     const hsize_t sizes[] = {(hsize_t)shape.slices, (hsize_t)shape.lines, (hsize_t)shape.columns};
     if (begin(file))

@@ -37,6 +37,9 @@ void write_link(writer *file, const char *path, const char *target);
 void write_text(writer *file, const char *path, const char *text);
 void write_numbers(writer *file, const char *path, const double *values, int64_t count);
 
+void write_table(writer *file, const char *path, const double *values, int64_t rows,
+                 int64_t columns);
+
 /* A 3D data set, and then its slices. The values are converted from float. */
 void write_stack(writer *file, const char *path, stored_type type, astra_shape shape);
 void write_slices(writer *file, const char *path, int64_t first, int64_t count,

@@ -11,80 +11,155 @@
 /* Kernels take slices in groups of 64. Two groups keep a card busy even with small slices. */
 enum { CPU_SLAB = 64, CUDA_SLAB = 128 };
 
-/* Upper bounds, in copies of one slice's volume and sinogram: the arrays, CGLS's work arrays or
- * FBP's widened views, and the kernel's staging; then the caller's buffers on the host. */
-enum { DEVICE_COPIES = 5, HOST_COPIES = 1 };
 static const double USABLE_MEMORY = 0.8;
 
-static astra_status choose_slab(engine *self, astra_context *context, const astra_orbit *beam,
-                                const astra_grid *grid, astra_error *error) {
-    const bool on_card = astra_context_device(context) == ASTRA_DEVICE_CUDA;
-    const double slice_bytes =
-        ((double)grid->nx * (double)grid->ny + (double)beam->views * (double)beam->columns) *
-        sizeof(float);
-    const double on_device = slice_bytes * (DEVICE_COPIES + (on_card ? 0 : HOST_COPIES));
-    int64_t free_bytes = 0;
-    TRY(astra_context_free_memory(context, &free_bytes, error));
-    /* However thin the slab, a kernel for stacks stages this many slices' worth of bytes. */
-    const double least_staging =
-        slice_bytes * (beam->rows < 8 ? (on_card ? 0 : 8) : (on_card ? 36 : 16));
-    const double fit =
-        fmin((USABLE_MEMORY * (double)free_bytes - least_staging) / on_device,
-             USABLE_MEMORY * (double)host_free_memory() / (slice_bytes * HOST_COPIES));
-    if (fit < 1)
-        return FAIL(error, ASTRA_OUT_OF_MEMORY,
-                    "slices of this size need about %.3g GiB, and %s has %.3g GiB free; lower "
-                    "--volume-size",
-                    (on_device + least_staging) / USABLE_MEMORY / (1 << 30),
-                    astra_context_name(context), gibibytes(free_bytes));
-    self->slab = on_card ? CUDA_SLAB : CPU_SLAB;
-    while ((double)self->slab > fit)
-        self->slab /= 2;
-    self->slab = min64(self->slab, beam->rows);
-    return ASTRA_OK;
+static bool is_fbp(const engine *self) {
+    return self->settings->algorithm == ASTRA_ALGORITHM_FBP;
 }
 
-static astra_status create_operator(engine *self, astra_context *context,
-                                    const astra_geometry *geometry, const astra_grid *grid,
-                                    int64_t total_slices, astra_error *error) {
-    const astra_settings *settings = self->settings;
-    const astra_operator_options options = {.precision = settings->precision,
-                                            .total_slices = total_slices};
-    if (settings->algorithm == ASTRA_ALGORITHM_FBP) {
-        TRY(astra_fbp_create(context, geometry, grid, settings->filter, &options, &self->fbp,
-                             error));
-        self->kernel = astra_fbp_kernel(self->fbp);
+static int64_t count_of(astra_range range) {
+    return range.end - range.first;
+}
+
+astra_status engine_slab(const engine *self, int64_t first, slab *part, astra_error *error) {
+    part->slices = (astra_range){first, min64(first + self->most_slices, self->slices.end)};
+    if (self->box->is_stack) {
+        part->rows =
+            (astra_range){first + self->box->first_row, part->slices.end + self->box->first_row};
         return ASTRA_OK;
     }
-    TRY(astra_operator_create(context, geometry, grid, &options, &self->op, error));
-    self->kernel = astra_operator_kernel(self->op);
-    ALLOCATE(self->residuals_squared, settings->iterations, error);
+    const astra_grid grid = box_slab(self->box, part->slices);
+    const int64_t rows = self->geometry->rows;
+    detector_window seen;
+    TRY(grid_shadow(self->geometry, &grid, &seen, error));
+    part->rows.first = min64(max64(seen.first_row, 0), rows - 1);
+    part->rows.end = max64(min64(seen.first_row + seen.rows, rows), part->rows.first + 1);
     return ASTRA_OK;
 }
 
-astra_status engine_init(engine *made, astra_context *context, const astra_settings *settings,
-                         astra_orbit beam, const astra_grid *grid, astra_error *error) {
-    *made = (engine){.settings = settings};
-    TRY(choose_slab(made, context, &beam, grid, error));
-    const int64_t total_slices = beam.rows;
-    beam.rows = made->slab;
-    astra_geometry *geometry = NULL;
-    TRY(astra_geometry_create_orbit(&beam, &geometry, error));
-    const astra_status status = create_operator(made, context, geometry, grid, total_slices, error);
-    astra_geometry_destroy(geometry);
-    TRY(status);
-    TRY(astra_array_create(context, ASTRA_SINOGRAM,
-                           (astra_shape){beam.rows, beam.views, beam.columns}, &made->sinogram,
-                           error));
-    return astra_array_create(context, ASTRA_VOLUME, (astra_shape){beam.rows, grid->ny, grid->nx},
-                              &made->volume, error);
+typedef struct memory_need {
+    double device, host;
+} memory_need;
+
+/* Upper bounds, in copies of a slab's volume and sinogram: the arrays, the solver's work arrays or
+ * FBP's widened views, and the kernel's staging; then the caller's buffers on the host. */
+static memory_need need_of(const engine *self, bool on_card) {
+    const astra_grid *grid = &self->box->grid;
+    const double slice = (double)grid->nx * (double)grid->ny * sizeof(float),
+                 row = (double)self->geometry->views * (double)self->geometry->columns *
+                       sizeof(float);
+    const double volume = slice * (double)self->most_slices,
+                 sinogram = row * (double)self->most_rows;
+    const double rays =
+        pow(fmax((double)self->settings->supersampling, 1), self->box->is_stack ? 1 : 2);
+    double device = is_fbp(self) ? volume + 7 * sinogram : 6 * volume + (3 + 2 * rays) * sinogram;
+    /* However thin the slab, a kernel for stacks stages this many slices' worth of bytes. */
+    if (self->box->is_stack)
+        device += (slice + rays * row) *
+                  (count_of(self->slices) < 8 ? (on_card ? 0 : 8) : (on_card ? 36 : 16));
+    return (memory_need){device + (on_card ? 0 : volume + sinogram), volume + sinogram};
 }
 
-void engine_release(engine *self) {
+static astra_status measure_slabs(engine *self, int64_t most_slices, astra_error *error) {
+    self->most_slices = min64(most_slices, count_of(self->slices));
+    self->most_rows = 0;
+    for (int64_t first = self->slices.first; first < self->slices.end; first += most_slices) {
+        slab part;
+        TRY(engine_slab(self, first, &part, error));
+        self->most_rows = max64(self->most_rows, count_of(part.rows));
+    }
+    return ASTRA_OK;
+}
+
+/* Neighbouring slabs of a cone share rows, so it takes the thickest that fit. */
+static astra_status choose_slab(engine *self, astra_error *error) {
+    const bool on_card = astra_context_device(self->context) == ASTRA_DEVICE_CUDA,
+               splits = self->box->is_stack || is_fbp(self);
+    int64_t free_bytes = 0;
+    TRY(astra_context_free_memory(self->context, &free_bytes, error));
+    const int64_t host_bytes = host_free_memory();
+    for (int64_t slices = !self->box->is_stack ? count_of(self->slices)
+                          : on_card            ? CUDA_SLAB
+                                               : CPU_SLAB;
+         ; slices = ceil_div(slices, 2)) {
+        TRY(measure_slabs(self, slices, error));
+        const memory_need need = need_of(self, on_card);
+        const bool fits_device = need.device <= USABLE_MEMORY * (double)free_bytes;
+        if (fits_device && need.host <= USABLE_MEMORY * (double)host_bytes)
+            return ASTRA_OK;
+        if (slices == 1 || !splits)
+            return FAIL(error, ASTRA_OUT_OF_MEMORY,
+                        "%s about %.3g GiB, and %s has %.3g GiB free; lower --volume-size%s",
+                        splits ? "slices of this size need"
+                               : "this geometry's slices iterate all at once, which needs",
+                        (fits_device ? need.host : need.device) / USABLE_MEMORY / (1 << 30),
+                        fits_device ? "the host" : astra_context_name(self->context),
+                        gibibytes(fits_device ? host_bytes : free_bytes),
+                        splits ? "" : ", or use fbp");
+    }
+}
+
+static void release_slab(engine *self) {
     astra_array_destroy(self->sinogram);
     astra_array_destroy(self->volume);
     astra_fbp_destroy(self->fbp);
     astra_operator_destroy(self->op);
+    self->sinogram = self->volume = NULL;
+    self->fbp = NULL;
+    self->op = NULL;
+}
+
+static astra_status create_operator(engine *self, const astra_geometry *geometry,
+                                    const astra_grid *grid, astra_error *error) {
+    const astra_settings *s = self->settings;
+    const astra_operator_options options = {.precision = s->precision,
+                                            .total_slices = count_of(self->slices),
+                                            .supersampling = (int)s->supersampling};
+    if (is_fbp(self))
+        TRY(astra_fbp_create(self->context, geometry, grid, s->filter, &options, &self->fbp,
+                             error));
+    else
+        TRY(astra_operator_create(self->context, geometry, grid, &options, &self->op, error));
+    self->kernel = self->fbp ? astra_fbp_kernel(self->fbp) : astra_operator_kernel(self->op);
+    TRY(astra_array_create(self->context, ASTRA_SINOGRAM, astra_geometry_shape(geometry),
+                           &self->sinogram, error));
+    const astra_shape voxels = {grid->nz ? grid->nz : geometry->rows, grid->ny, grid->nx};
+    return astra_array_create(self->context, ASTRA_VOLUME, voxels, &self->volume, error);
+}
+
+static astra_status prepare(engine *self, slab part, astra_error *error) {
+    release_slab(self);
+    self->prepared = part.slices.first;
+    astra_grid grid = box_slab(self->box, part.slices);
+    if (self->box->is_stack) {
+        astra_geometry some_rows = *self->geometry;
+        some_rows.rows = grid.nz;
+        grid.nz = 0;
+        return create_operator(self, &some_rows, &grid, error);
+    }
+    astra_geometry *seen = NULL;
+    const detector_window window = {part.rows.first, count_of(part.rows), 0,
+                                    self->geometry->columns};
+    TRY(geometry_window(self->geometry, window, &seen, error));
+    const astra_status status = create_operator(self, seen, &grid, error);
+    astra_geometry_destroy(seen);
+    return status;
+}
+
+astra_status engine_init(engine *made, astra_context *context, const astra_settings *settings,
+                         const astra_geometry *geometry, const box *voxels, astra_error *error) {
+    *made = (engine){context, settings, geometry, voxels, voxels->slices};
+    if (!voxels->is_stack && !is_fbp(made))
+        made->slices = (astra_range){0, voxels->grid.nz};
+    ALLOCATE(made->residuals_squared, settings->iterations, error);
+    TRY(choose_slab(made, error));
+    slab first;
+    TRY(engine_slab(made, made->slices.first, &first, error));
+    return prepare(made, first, error);
+}
+
+void engine_release(engine *self) {
+    release_slab(self);
     free(self->residuals_squared);
     *self = (engine){0};
 }
@@ -141,12 +216,14 @@ static astra_status solve(engine *self, astra_array *sinogram, astra_array *volu
     return astra_array_download(volume, out, error);
 }
 
-astra_status engine_run(engine *self, int64_t slices, const float *sinogram, float *volume,
+astra_status engine_run(engine *self, slab part, const float *sinogram, float *volume,
                         const astra_progress *progress, astra_error *error) {
+    if (!self->box->is_stack && part.slices.first != self->prepared)
+        TRY(prepare(self, part, error));
     astra_array *rows = NULL, *voxels = NULL;
-    astra_status status = astra_array_slices(self->sinogram, 0, slices, &rows, error);
+    astra_status status = astra_array_slices(self->sinogram, 0, count_of(part.rows), &rows, error);
     if (status == ASTRA_OK)
-        status = astra_array_slices(self->volume, 0, slices, &voxels, error);
+        status = astra_array_slices(self->volume, 0, count_of(part.slices), &voxels, error);
     if (status == ASTRA_OK)
         status = solve(self, rows, voxels, sinogram, volume, progress, error);
     astra_array_destroy(rows);

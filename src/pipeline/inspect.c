@@ -1,6 +1,5 @@
 #include "geometry/angles.h"
-#include "pipeline/option.h"
-#include "pipeline/scan.h"
+#include "pipeline/advice.h"
 
 static astra_status describe(scan *opened, astra_context *context, astra_scan_info *info,
                              astra_error *error) {
@@ -14,13 +13,24 @@ static astra_status describe(scan *opened, astra_context *context, astra_scan_in
     info->angle_source = opened->angle_source;
     info->lowest_angle = INFINITY;
     info->highest_angle = -INFINITY;
-    for (int64_t view = 0; view < opened->views; ++view) {
-        info->lowest_angle = fmin(info->lowest_angle, opened->angles[view] / DEGREE);
-        info->highest_angle = fmax(info->highest_angle, opened->angles[view] / DEGREE);
+    for (int64_t view = 0; opened->rig.angles && view < opened->rig.views; ++view) {
+        info->lowest_angle = fmin(info->lowest_angle, opened->rig.angles[view] / DEGREE);
+        info->highest_angle = fmax(info->highest_angle, opened->rig.angles[view] / DEGREE);
     }
-    TRY(scan_survey(opened, context, opened->observer ? &opened->observer->progress : NULL, error));
-    scan_warn_of_repairs(opened, opened->sample_repairs, opened->sample_rows);
-    return ASTRA_OK;
+    astra_geometry *geometry = NULL;
+    TRY(rig_geometry(&opened->rig, true, &geometry,
+                     error)); /* refuses a bad one before any reading */
+    astra_geometry_destroy(geometry);
+    const astra_range slices = opened->settings->slices;
+    const astra_range asked = {slices.first,
+                               slices.end ? min64(slices.end, info->rows) : info->rows};
+    TRY(scan_survey(opened, context, asked, opened->observer ? &opened->observer->progress : NULL,
+                    error));
+    scan_warn_of_repairs(opened, opened->sample_repairs);
+    TRY(rig_geometry(&opened->rig, true, &geometry, error));
+    const astra_status status = advise_on_arc(opened, geometry, error);
+    astra_geometry_destroy(geometry);
+    return status;
 }
 
 astra_status astra_inspect(const char *path, const astra_settings *settings,

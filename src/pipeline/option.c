@@ -1,9 +1,9 @@
 #include "pipeline/option.h"
 
+#include "base/number.h"
 #include "base/units.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,26 +12,11 @@ typedef union option_value {
     bool on;
     int choice;
     int64_t counts[3];
-    double number;
+    double number, numbers[3];
     astra_range range;
     astra_device_choice device;
     const char *text;
 } option_value;
-
-/* Numbers have a decimal point, whatever locale the program that links us has set. */
-typedef struct plain_numbers {
-    locale_t plain, callers;
-} plain_numbers;
-
-static plain_numbers plain_numbers_begin(void) {
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    return (plain_numbers){plain, uselocale(plain)};
-}
-
-static void plain_numbers_end(plain_numbers scope) {
-    if (scope.plain && uselocale(scope.callers))
-        freelocale(scope.plain);
-}
 
 /* Each `take` reads from the front of `*text` and moves past what it read. */
 static bool take(const char **text, const char *word) {
@@ -51,31 +36,34 @@ static bool take_whole(const char **text, int64_t least, int64_t *value) {
 
 static bool take_number(const char **text, double *value) {
     char *end = NULL;
-    const plain_numbers scope = plain_numbers_begin();
-    *value = strtod(*text, &end);
-    plain_numbers_end(scope);
+    *value = number_read(*text, &end);
     const bool found = end != *text && isfinite(*value);
     *text = end;
     return found;
 }
 
-/* The choice at `index` among those between bars, and its length; NULL past the last. */
+/* The choice at `index` among those between bars, and the length of its first name; NULL past the
+ * last. */
 static const char *choice_at(const char *choices, int index, int *length) {
     for (; choices && index > 0; --index) {
         const char *bar = strchr(choices, '|');
         choices = bar ? bar + 1 : NULL;
     }
-    *length = choices ? (int)strcspn(choices, "|") : 0;
+    *length = choices ? (int)strcspn(choices, "|/") : 0;
     return index == 0 ? choices : NULL;
 }
 
 static bool parse_choice(const char *choices, const char *text, int *index) {
-    int length = 0;
-    const char *choice = NULL;
-    for (*index = 0; (choice = choice_at(choices, *index, &length)); ++*index)
-        if (strlen(text) == (size_t)length && strncmp(text, choice, (size_t)length) == 0)
+    *index = 0;
+    for (const char *name = choices;; ++name) {
+        const size_t length = strcspn(name, "|/");
+        if (strlen(text) == length && strncmp(text, name, length) == 0)
             return true;
-    return false;
+        name += length;
+        if (!*name)
+            return false;
+        *index += *name == '|';
+    }
 }
 
 static bool parse_range(const char *text, astra_range *range) {
@@ -83,12 +71,28 @@ static bool parse_range(const char *text, astra_range *range) {
            (!*text || take_whole(&text, range->first + 1, &range->end)) && !*text;
 }
 
-static bool parse_length(const char *text, double *millimetres) {
-    if (!take_number(&text, millimetres))
+static bool take_offset(const char **text, double *millimetres) {
+    if (!take_number(text, millimetres))
         return false;
-    take(&text, " ");
-    *millimetres *= *text ? millimetres_in(text) : 1;
-    return *millimetres > 0 && isfinite(*millimetres);
+    take(text, " ");
+    char unit[16];
+    const size_t length = strcspn(*text, ",");
+    text_format(unit, sizeof unit, "%.*s", (int)length, *text);
+    *text += length;
+    const double scale = length ? millimetres_in(unit) : 1;
+    *millimetres *= scale;
+    return scale > 0 && isfinite(*millimetres);
+}
+
+/* How many there are, up to three, with NaN for the rest; or 0. */
+static int parse_offsets(const char *text, bool positive, double millimetres[3]) {
+    int count = 0;
+    millimetres[1] = millimetres[2] = NAN;
+    do {
+        if (!take_offset(&text, &millimetres[count]) || (positive && millimetres[count] <= 0))
+            return 0;
+    } while (++count < 3 && take(&text, ","));
+    return *text ? 0 : count;
 }
 
 #define DEVICES "auto|cpu|cuda"
@@ -121,7 +125,13 @@ static bool parse_value(const astra_option *option, const char *text, option_val
     case ASTRA_OPTION_NUMBER:
         return take_number(&text, &value->number) && !*text;
     case ASTRA_OPTION_LENGTH:
-        return parse_length(text, &value->number);
+        return parse_offsets(text, true, value->numbers) == 1;
+    case ASTRA_OPTION_OFFSET:
+        return parse_offsets(text, false, value->numbers) == 1;
+    case ASTRA_OPTION_LENGTHS:
+        return parse_offsets(text, true, value->numbers) % 2 == 1;
+    case ASTRA_OPTION_POINT:
+        return parse_offsets(text, false, value->numbers) >= 2;
     case ASTRA_OPTION_CHOICE:
         return parse_choice(option->value, text, &value->choice);
     case ASTRA_OPTION_DEVICE:
@@ -147,6 +157,12 @@ static const struct {
     [ASTRA_OPTION_NUMBER_OR_AUTO] = {sizeof(double), "auto, or a number such as 1023.5"},
     [ASTRA_OPTION_LENGTH] = {sizeof(double),
                              "a length above 0, in mm or followed by nm, um, mm, cm or m"},
+    [ASTRA_OPTION_OFFSET] = {sizeof(double), "a length, in mm or followed by nm, um, mm, cm or m"},
+    [ASTRA_OPTION_LENGTHS] =
+        {3 * sizeof(double),
+         "one length above 0 or three, in mm or with units, such as 5um,5um,8um"},
+    [ASTRA_OPTION_POINT] = {3 * sizeof(double),
+                            "two or three lengths, in mm or with units, such as 1.5,-2,0"},
     [ASTRA_OPTION_CHOICE] = {sizeof(int), NULL},
     [ASTRA_OPTION_DEVICE] = {sizeof(astra_device_choice), "auto, cpu, cuda or cuda:N"},
     [ASTRA_OPTION_TEXT] = {sizeof(const char *), "a name"},
@@ -178,17 +194,6 @@ static option_value value_of(const astra_option *option, const void *settings) {
     return value;
 }
 
-/* With the fewest digits that read back as the same number. */
-static void format_number(double number, char *text, size_t size) {
-    const plain_numbers scope = plain_numbers_begin();
-    for (int digits = 15; digits <= 17; ++digits) {
-        text_format(text, size, "%.*g", digits, number);
-        if (strtod(text, NULL) == number)
-            break;
-    }
-    plain_numbers_end(scope);
-}
-
 static void format_choice(const char *choices, int index, char *text, size_t size) {
     int length = 0;
     const char *choice = choice_at(choices, index, &length);
@@ -196,6 +201,15 @@ static void format_choice(const char *choices, int index, char *text, size_t siz
         text_format(text, size, "%.*s", length, choice);
     else
         text_format(text, size, "%d", index);
+}
+
+static void format_numbers(const double numbers[3], char *text, size_t size) {
+    for (int i = 0; i < 3; ++i) {
+        char number[32];
+        number_format(numbers[i], number, sizeof number);
+        if (!isnan(numbers[i]))
+            text_format(text + strlen(text), size - strlen(text), "%s%s", i ? "," : "", number);
+    }
 }
 
 void astra_option_format(const astra_option *option, const void *settings, char *text,
@@ -225,10 +239,15 @@ void astra_option_format(const astra_option *option, const void *settings, char 
     case ASTRA_OPTION_NUMBER_OR_AUTO:
     case ASTRA_OPTION_NUMBER:
     case ASTRA_OPTION_LENGTH:
+    case ASTRA_OPTION_OFFSET:
         if (!isnan(value.number))
-            format_number(value.number, text, size);
+            number_format(value.number, text, size);
         else if (option->type == ASTRA_OPTION_NUMBER_OR_AUTO)
             text_format(text, size, "auto");
+        break;
+    case ASTRA_OPTION_LENGTHS:
+    case ASTRA_OPTION_POINT:
+        format_numbers(value.numbers, text, size);
         break;
     case ASTRA_OPTION_CHOICE:
         format_choice(option->value, value.choice, text, size);

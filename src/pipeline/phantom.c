@@ -2,16 +2,17 @@
 
 #include "geometry/angles.h"
 
-/* Attenuations add where ellipsoids overlap. A list ends with one of no attenuation. */
-typedef struct ellipsoid {
+/* Lengths are fractions of half the grid's width, or in z of half its height, and attenuation is
+ * per that half width. It adds where shapes overlap. A list ends with a shape of none. */
+typedef struct shape {
     double attenuation;
     double x, y, z;
     double radius_x, radius_y, radius_z;
     double turn; /* about z, in degrees */
-} ellipsoid;
+} shape;
 
 // clang-format off
-static const ellipsoid PEBBLE[] = {
+static const shape PEBBLE[] = {
     { 1.4,  0.00,  0.00,  0.0, 0.82,  0.66,  1.3,  20}, /* crust */
     {-0.5,  0.01,  0.00,  0.0, 0.77,  0.60,  1.2,  20},
     {-0.9, -0.35, -0.20,  0.1, 0.17,  0.10,  0.6, -30}, /* pores */
@@ -25,8 +26,9 @@ static const ellipsoid PEBBLE[] = {
     { 0.6,  0.50, -0.05,  0.3, 0.10,  0.05,  0.6,  80},
     {0},
 };
-static const ellipsoid DISC[] = {{1.28, 0, 0, 0, 0.625, 0.625, INFINITY, 0}, {0}};
-static const ellipsoid MARKERS[] = {
+static const shape DISC[] = {{1.28, 0, 0, 0, 0.625, 0.625, INFINITY, 0}, {0}};
+static const shape BALL[] = {{1.28, 0, 0, 0, 0.625, 0.625, 0.625, 0}, {0}};
+static const shape MARKERS[] = {
     {2,  0.45,  0.10, -0.3, 0.10, 0.10, 0.6, 0},
     {4, -0.20,  0.50,  0.0, 0.08, 0.08, 0.6, 0},
     {6, -0.30, -0.25,  0.4, 0.06, 0.06, 0.6, 0},
@@ -34,44 +36,62 @@ static const ellipsoid MARKERS[] = {
 };
 // clang-format on
 
-static const ellipsoid *const PHANTOMS[] = {[ASTRA_PHANTOM_PEBBLE] = PEBBLE,
-                                            [ASTRA_PHANTOM_DISC] = DISC,
-                                            [ASTRA_PHANTOM_MARKERS] = MARKERS};
+static const shape *const PHANTOMS[] = {[ASTRA_PHANTOM_PEBBLE] = PEBBLE,
+                                        [ASTRA_PHANTOM_DISC] = DISC,
+                                        [ASTRA_PHANTOM_MARKERS] = MARKERS,
+                                        [ASTRA_PHANTOM_BALL] = BALL};
 
-/* The square of the size of the ellipse at height z, against that of the one at the equator. */
-static double cut_at(const ellipsoid *e, double z) {
-    return 1 - pow((z - e->z) / e->radius_z, 2);
-}
+/* Where slices are coupled, the whole sample must lie in the grid, and in every view. */
+static const double COUPLED_HEIGHT = 0.6;
 
-void phantom_project(astra_phantom phantom, double z, double angle, sampling along,
-                     double *values) {
-    for (const ellipsoid *e = PHANTOMS[phantom]; e->attenuation != 0; ++e) {
-        const double turned = angle - e->turn * DEGREE;
-        const double shadow = pow(e->radius_x * cos(turned), 2) + pow(e->radius_y * sin(turned), 2);
-        const double middle = e->x * cos(angle) + e->y * sin(angle), reach = shadow * cut_at(e, z);
-        const double scale = 2 * e->attenuation * e->radius_x * e->radius_y / shadow;
-        for (int64_t i = 0; i < along.count; ++i) {
-            const double t = along.start + (double)i * along.step - middle;
-            if (t * t < reach)
-                values[i] += scale * sqrt(reach - t * t);
-        }
+phantom phantom_fitted(astra_phantom which, const astra_grid *grid, bool is_stack) {
+    const double half_width = (double)grid->nx * grid->voxel_x / 2;
+    const double half_height = which == ASTRA_PHANTOM_BALL ? half_width
+                                                           : (double)grid->nz * grid->voxel_z / 2 *
+                                                                 (is_stack ? 1 : COUPLED_HEIGHT);
+    phantom made = {0};
+    for (const shape *s = PHANTOMS[which]; s->attenuation != 0; ++s) {
+        const double cosine = cos(s->turn * DEGREE) / half_width,
+                     sine = sin(s->turn * DEGREE) / half_width;
+        made.parts[made.count++] =
+            (struct ellipsoid){s->attenuation / half_width,
+                               {s->x * half_width, s->y * half_width, s->z * half_height},
+                               {{cosine / s->radius_x, sine / s->radius_x},
+                                {-sine / s->radius_y, cosine / s->radius_y},
+                                {0, 0, 1 / (s->radius_z * half_height)}}};
     }
+    return made;
 }
 
-void phantom_sample(astra_phantom phantom, double z, double y, sampling along, double *values) {
-    for (const ellipsoid *e = PHANTOMS[phantom]; e->attenuation != 0; ++e) {
-        /* The chord is where a dx^2 + 2 b dx + c < 0. */
-        const double cosine = cos(e->turn * DEGREE), sine = sin(e->turn * DEGREE), dy = y - e->y;
-        const double u = 1 / pow(e->radius_x, 2), v = 1 / pow(e->radius_y, 2);
-        const double a = u * cosine * cosine + v * sine * sine, b = (u - v) * cosine * sine * dy;
-        const double c = (u * sine * sine + v * cosine * cosine) * dy * dy - cut_at(e, z);
-        if (b * b <= a * c)
-            continue;
-        const double middle = (e->x - b / a - along.start) / along.step;
-        const double half = sqrt(b * b - a * c) / a / along.step;
-        for (int64_t i = 0; i < along.count; ++i) {
+/* The part of a ray within an ellipsoid, in steps of its direction. */
+typedef struct chord {
+    double middle, half;
+} chord;
+
+static chord chord_through(const struct ellipsoid *e, ray_line ray) {
+    const vec3 from = vec3_step(ray.point, -1, e->middle);
+    const vec3 p = {vec3_dot(e->axes[0], from), vec3_dot(e->axes[1], from),
+                    vec3_dot(e->axes[2], from)},
+               d = {vec3_dot(e->axes[0], ray.direction), vec3_dot(e->axes[1], ray.direction),
+                    vec3_dot(e->axes[2], ray.direction)};
+    const vec3 miss = vec3_cross(p, d);
+    const double speed = vec3_dot(d, d), inside = speed - vec3_dot(miss, miss);
+    return inside > 0 ? (chord){-vec3_dot(p, d) / speed, sqrt(inside) / speed} : (chord){0, 0};
+}
+
+double phantom_integral(const phantom *self, ray_line ray) {
+    double sum = 0;
+    for (int i = 0; i < self->count; ++i)
+        sum += 2 * self->parts[i].attenuation * chord_through(&self->parts[i], ray).half;
+    return sum * vec3_length(ray.direction);
+}
+
+void phantom_sample(const phantom *self, vec3 first, double step, int64_t count, double *values) {
+    for (const struct ellipsoid *e = self->parts; e < self->parts + self->count; ++e) {
+        const chord c = chord_through(e, (ray_line){first, {step, 0, 0}});
+        for (int64_t i = 0; i < count && c.half > 0; ++i) {
             const double covered =
-                fmin(middle + half, (double)i + 0.5) - fmax(middle - half, (double)i - 0.5);
+                fmin(c.middle + c.half, (double)i + 0.5) - fmax(c.middle - c.half, (double)i - 0.5);
             values[i] += e->attenuation * fmax(covered, 0);
         }
     }

@@ -1,20 +1,27 @@
-/* Phantoms made of ellipsoids. Lengths are fractions of half the detector's width, except that z
- * runs from -1 to 1 over its height; attenuation is per that half width. */
+/* Phantoms made of ellipsoids. */
 #ifndef PIPELINE_PHANTOM_H
 #define PIPELINE_PHANTOM_H
 
+#include "geometry/geometry.h"
+
 #include <astra_c/simulate.h>
 
-/* Both add to `values`, at the points `start`, `start + step` and so on along a line. */
-typedef struct sampling {
-    double start, step;
-    int64_t count;
-} sampling;
+enum { MOST_ELLIPSOIDS = 12 };
 
-/* Line integrals, along the detector. */
-void phantom_project(astra_phantom phantom, double z, double angle, sampling along, double *values);
+typedef struct phantom {
+    int count;
+    struct ellipsoid {
+        double attenuation;
+        vec3 middle, axes[3]; /* each is a direction divided by the radius along it */
+    } parts[MOST_ELLIPSOIDS];
+} phantom;
 
-/* Attenuation along x, averaged over each step. */
-void phantom_sample(astra_phantom phantom, double z, double y, sampling along, double *values);
+/* Scaled to a grid. In a stack it may reach past the first slice and the last. */
+phantom phantom_fitted(astra_phantom which, const astra_grid *grid, bool is_stack);
+
+double phantom_integral(const phantom *self, ray_line ray);
+
+/* Adds the attenuation along x, from `first` on, averaged over each step. */
+void phantom_sample(const phantom *self, vec3 first, double step, int64_t count, double *values);
 
 #endif

@@ -1,13 +1,10 @@
 /* The whole job: settles every choice once, refuses early what would fail late, and then reads,
  * reconstructs and writes one slab after another. */
-#include "geometry/angles.h"
-#include "geometry/geometry.h"
 #include "io/preview.h"
 #include "io/volume_file.h"
+#include "pipeline/advice.h"
 #include "pipeline/engine.h"
 #include "pipeline/observer.h"
-#include "pipeline/option.h"
-#include "pipeline/scan.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,12 +13,18 @@
 
 enum { SIRT_ITERATIONS = 300, CGLS_ITERATIONS = 30, MOST_ITERATIONS = 10000000 };
 
+/* Voxels smaller than this share of a pixel fall between the rays of an iterative run. */
+static const double FINEST_PLAIN_VOXEL = 0.7, MOST_SUPERSAMPLING = 8;
+
 typedef struct job {
     astra_report report;
     astra_settings *settings; /* the report's */
     const astra_observer *observer;
     scan scan;
-    astra_grid grid;
+    bool turns_upright; /* whether tilted frames are resampled, or else modelled as they are */
+    scan_repairs repairs;
+    astra_geometry *geometry;
+    box box;
     astra_context *context;
     engine engine;
     writer *output;
@@ -43,7 +46,8 @@ static astra_status settle_algorithm(const job *run, astra_error *error) {
             s->iterations, MOST_ITERATIONS);
     if (s->algorithm == ASTRA_ALGORITHM_FBP) {
         warn_unused(run, s->iterations > 0, "--iterations", "sirt or cgls");
-        s->iterations = 0;
+        warn_unused(run, s->supersampling > 0, "--supersampling", "sirt or cgls");
+        s->iterations = s->supersampling = 0;
     } else {
         warn_unused(run, s->filter != ASTRA_FILTER_RAMP, "--filter", "fbp");
         s->filter = ASTRA_FILTER_RAMP;
@@ -65,60 +69,47 @@ static astra_status settle_algorithm(const job *run, astra_error *error) {
     return ASTRA_OK;
 }
 
-static double pixel_size_of(const astra_settings *settings) {
-    return isnan(settings->pixel_size) ? 1 : settings->pixel_size;
-}
-
-static astra_status settle_grid(job *run, astra_error *error) {
-    astra_settings *s = run->settings;
-    const scan_contents *contents = run->scan.contents;
-    REQUIRE(!(s->voxel_size_is_mm && isnan(s->pixel_size)), error,
-            "--voxel-size has a unit, but %s gives no pixel size; give --pixel-size too, or a bare "
-            "number of pixels",
-            contents->path);
-    REQUIRE(s->volume_size[2] == 0 || s->volume_size[2] == contents->rows, error,
-            "--volume-size asks for %" PRId64 " slices, but there is one for each of the %" PRId64
-            " rows; choose some with --slices",
-            s->volume_size[2], contents->rows);
-    const double pixel = pixel_size_of(s), voxel = isnan(s->voxel_size) ? pixel : s->voxel_size;
-    s->voxel_size = voxel;
-    if (s->volume_size[0] == 0) {
-        const double across = ceil((double)contents->columns * pixel / voxel - 1e-6);
-        s->volume_size[0] = s->volume_size[1] = (int64_t)fmin(fmax(across, 1), INT32_MAX);
-    }
-    const int64_t nx = s->volume_size[0], ny = s->volume_size[1];
-    REQUIRE(max64(nx, ny) <= MAX_AXIS, error,
-            "a slice of %" PRId64 " x %" PRId64 " voxels is over the limit of %d a side; check "
-            "--volume-size and --voxel-size",
-            nx, ny, MAX_AXIS);
-    run->grid = (astra_grid){.nx = nx, .ny = ny, .voxel_x = voxel, .voxel_y = voxel};
-
-    astra_report *report = &run->report;
-    const int64_t shape[] = {s->slices.end - s->slices.first, ny, nx},
-                  whole[] = {contents->rows, ny, nx};
-    for (int axis = 0; axis < 3; ++axis) {
-        const double first = axis == 0 ? (double)s->slices.first : 0;
-        report->shape[axis] = shape[axis];
-        report->voxel_size[axis] = axis == 0 ? pixel : voxel;
-        report->origin[axis] = (first - (double)(whole[axis] - 1) / 2) * report->voxel_size[axis];
-    }
-    report->length_unit = isnan(s->pixel_size) ? "pixel" : "mm";
-    return ASTRA_OK;
-}
-
-static void warn_of_iterative_limits(const job *run) {
+/* Runs before the survey, so that mistakes are refused at once, and again with its centre. */
+static astra_status settle_geometry(job *run, astra_error *error) {
     const astra_settings *s = run->settings;
-    const astra_range shadow = run->scan.shadow;
-    const double pixels_per_voxel = s->voxel_size / pixel_size_of(s);
-    const double box = (double)min64(run->grid.nx, run->grid.ny) * pixels_per_voxel / 2;
-    const double reach = fmax(s->center - (double)shadow.first, (double)shadow.end - 1 - s->center);
-    const bool cut_off = shadow.first == 0 || shadow.end == run->scan.contents->columns;
-    if (shadow.first < shadow.end && reach + cut_off > box)
-        WARN(run->observer, "the sample reaches past the volume, and an iterative run piles what "
-                            "lies outside onto its border; raise --volume-size, or use fbp");
-    if (pixels_per_voxel < 0.7)
-        WARN(run->observer, "voxels this small fall between the rays, and an iterative run leaves "
-                            "them too dark; raise --voxel-size, or use fbp");
+    const bool is_fbp = s->algorithm == ASTRA_ALGORITHM_FBP;
+    const bool would_be_stack =
+        s->setup.geometry == ASTRA_GEOMETRY_PARALLEL && or_else(s->setup.lamino_angle, 0) == 0;
+    run->turns_upright = scan_is_tilted(&run->scan) && (is_fbp || would_be_stack);
+    astra_geometry_destroy(run->geometry);
+    TRY(rig_geometry(&run->scan.rig, run->turns_upright, &run->geometry, error));
+    astra_weighting unused;
+    if (is_fbp)
+        TRY(astra_fbp_weighting(run->geometry, &unused, error));
+    return box_settle(s, run->geometry, &run->box, error);
+}
+
+static void settle_supersampling(const job *run) {
+    const astra_grid *g = &run->box.grid;
+    const double finest = fmin(fmin(g->voxel_x, g->voxel_y) / run->geometry->pixel_width,
+                               g->voxel_z / run->geometry->pixel_height);
+    if (run->settings->supersampling > 0)
+        return;
+    run->settings->supersampling =
+        (int64_t)fmin(ceil(FINEST_PLAIN_VOXEL / finest), MOST_SUPERSAMPLING);
+    if (run->settings->supersampling > 1)
+        NOTE(run->observer, "supersampling %" PRId64 ", as the voxels are smaller than the pixels",
+             run->settings->supersampling);
+}
+
+static astra_status settle_the_rest(job *run, astra_error *error) {
+    astra_report *report = &run->report;
+    TRY(settle_geometry(run, error));
+    box_report(&run->box, report);
+    report->length_unit =
+        isnan(run->settings->setup.pixel_size) && !rig_has_vectors(&run->scan.rig) ? "pixel" : "mm";
+    TRY(advise_on_arc(&run->scan, run->geometry, error));
+    advise_on_box(&run->scan, run->geometry, &run->box, report->length_unit);
+    if (run->settings->algorithm == ASTRA_ALGORITHM_FBP)
+        TRY(advise_on_weights(&run->scan, run->geometry, &report->weights, error));
+    else
+        settle_supersampling(run);
+    return volume_file_lay_out(run->output, report, error);
 }
 
 static bool has_suffix(const char *path, const char *suffix) {
@@ -140,13 +131,11 @@ static astra_status begin_outputs(job *run, const char *output, astra_error *err
                 preview);
         TRY(preview_begin(&run->preview, preview, error));
     }
-    const int64_t *shape = run->report.shape;
-    const int64_t doubles = shape[0] + shape[1] + shape[2] + run->settings->iterations;
-    const int64_t bytes =
-        size_product(4 * shape[1] * shape[2] + ceil_div(8 * doubles, shape[0]), shape[0]);
-    TRY(writer_create(output, &VOLUME_FORMAT, bytes, run->settings->overwrite, &run->output,
-                      error));
-    return volume_file_lay_out(run->output, &run->report, error);
+    const astra_grid g = box_slab(&run->box, run->box.slices);
+    const int64_t doubles = g.nz + g.ny + g.nx + run->settings->iterations;
+    const int64_t bytes = size_product(4 * g.ny * g.nx + ceil_div(8 * doubles, g.nz), g.nz);
+    return writer_create(output, &VOLUME_FORMAT, bytes, run->settings->overwrite, &run->output,
+                         error);
 }
 
 static astra_status open_context(job *run, astra_device device, astra_error *error) {
@@ -160,17 +149,15 @@ static astra_status open_context(job *run, astra_device device, astra_error *err
 
 static astra_status start_engine(job *run, astra_error *error) {
     astra_settings *s = run->settings;
-    const astra_orbit beam = {run->scan.views,      run->scan.angles,
-                              run->report.shape[0], run->scan.contents->columns,
-                              pixel_size_of(s),     s->center};
     astra_error why;
-    astra_status status = engine_init(&run->engine, run->context, s, beam, &run->grid, &why);
+    astra_status status =
+        engine_init(&run->engine, run->context, s, run->geometry, &run->box, &why);
     const bool card_cannot = astra_context_device(run->context) == ASTRA_DEVICE_CUDA &&
                              (status == ASTRA_NO_DEVICE || status == ASTRA_OUT_OF_MEMORY);
     if (card_cannot && s->device.device == ASTRA_DEVICE_AUTO) {
         WARN(run->observer, "using the CPU instead of the card: %s", why.message);
         TRY(open_context(run, ASTRA_DEVICE_CPU, error));
-        status = engine_init(&run->engine, run->context, s, beam, &run->grid, &why);
+        status = engine_init(&run->engine, run->context, s, run->geometry, &run->box, &why);
     }
     if (status != ASTRA_OK)
         return FAIL(error, status, "%s", why.message);
@@ -180,10 +167,10 @@ static astra_status start_engine(job *run, astra_error *error) {
     if (s->device.device == ASTRA_DEVICE_CPU)
         s->precision = ASTRA_PRECISION_FP32;
     run->report.kernel = run->engine.kernel;
-    NOTE(run->observer, "device %s (%s), %s kernel", astra_context_name(run->context),
-         astra_context_description(run->context), astra_kernel_name(run->engine.kernel));
-    ALLOCATE(run->sinogram, run->engine.slab * run->scan.frames * beam.columns, error);
-    ALLOCATE(run->volume, run->engine.slab * run->grid.ny * run->grid.nx, error);
+    note_device(run->observer, run->context, run->engine.kernel);
+    ALLOCATE(run->sinogram, run->engine.most_rows * run->scan.frames * run->scan.rig.columns,
+             error);
+    ALLOCATE(run->volume, run->engine.most_slices * run->box.grid.ny * run->box.grid.nx, error);
     return ASTRA_OK;
 }
 
@@ -194,27 +181,55 @@ static double reading_share(const astra_settings *settings) {
     return reading / (reading + projections);
 }
 
-static astra_status run_slab(job *run, int64_t first, int64_t count, const astra_progress *progress,
+/* Those of a slab's slices that were asked for. */
+static astra_status write_slab(job *run, astra_range slices, astra_error *error) {
+    const astra_range asked = run->box.slices;
+    const int64_t first = max64(slices.first, asked.first), end = min64(slices.end, asked.end),
+                  middle = asked.first + (asked.end - asked.first) / 2, ny = run->box.grid.ny,
+                  nx = run->box.grid.nx;
+    write_slices(run->output, VOLUME_PATH, first - asked.first, end - first,
+                 run->volume + (first - slices.first) * ny * nx);
+    TRY(writer_status(run->output, error));
+    if (run->settings->preview && middle >= first && middle < end)
+        TRY(preview_write(&run->preview, run->volume + (middle - slices.first) * ny * nx, ny, nx,
+                          error));
+    return ASTRA_OK;
+}
+
+static astra_status run_slab(job *run, slab part, const astra_progress *progress,
                              astra_error *error) {
     const double reading = reading_share(run->settings);
-    const row_choice rows = {run->settings->slices.first + first, count, 1};
+    const row_choice rows = {part.rows.first, part.rows.end - part.rows.first, 1};
     progress_stage stage;
-    TRY(scan_read(&run->scan, run->context, rows, run->sinogram, &run->report.repairs,
-                  progress_between(&stage, progress, 0, reading), error));
-    TRY(engine_run(&run->engine, count, run->sinogram, run->volume,
+    TRY((run->turns_upright ? scan_read_upright : scan_read)(
+        &run->scan, run->context, rows, run->sinogram, &run->repairs,
+        progress_between(&stage, progress, 0, reading), error));
+    TRY(engine_run(&run->engine, part, run->sinogram, run->volume,
                    progress_between(&stage, progress, reading, 1), error));
-    write_slices(run->output, VOLUME_PATH, first, count, run->volume);
-    TRY(writer_status(run->output, error));
-    const int64_t middle = run->report.shape[0] / 2 - first, ny = run->grid.ny, nx = run->grid.nx;
-    if (run->settings->preview && middle >= 0 && middle < count)
-        TRY(preview_write(&run->preview, run->volume + middle * ny * nx, ny, nx, error));
+    TRY(write_slab(run, part.slices, error));
     return progress_report(progress, 1, error);
+}
+
+static astra_status run_slabs(job *run, const astra_progress *progress, astra_error *error) {
+    const astra_range all = run->engine.slices;
+    const double count = (double)(all.end - all.first);
+    for (slab part = {{0, all.first}}; part.slices.end < all.end;) {
+        TRY(engine_slab(&run->engine, part.slices.end, &part, error));
+        progress_stage stage;
+        TRY(run_slab(run, part,
+                     progress_between(&stage, progress,
+                                      (double)(part.slices.first - all.first) / count,
+                                      (double)(part.slices.end - all.first) / count),
+                     error));
+    }
+    return ASTRA_OK;
 }
 
 static astra_status finish(job *run, astra_error *error) {
     astra_report *report = &run->report;
-    TRY(scan_check_usable(&run->scan, report->repairs, report->shape[0], error));
-    scan_warn_of_repairs(&run->scan, report->repairs, report->shape[0]);
+    report->repairs = run->repairs.made;
+    TRY(scan_check_usable(&run->scan, run->repairs, error));
+    scan_warn_of_repairs(&run->scan, run->repairs);
     if (run->settings->iterations > 0)
         ALLOCATE(report->residuals, run->settings->iterations, error);
     const double data = run->engine.data_squared;
@@ -233,23 +248,18 @@ static astra_status run_job(job *run, const char *scan_path, const char *output,
     TRY(options_check(astra_settings_options(), s, error));
     TRY(settle_algorithm(run, error));
     TRY(scan_open(&run->scan, scan_path, s, run->observer, error));
-    TRY(settle_grid(run, error));
+    TRY(settle_geometry(run, error));
     TRY(begin_outputs(run, output, error));
     TRY(open_context(run, s->device.device, error));
 
+    const box *b = &run->box;
+    const astra_range own_rows = {b->slices.first + b->first_row, b->slices.end + b->first_row};
     progress_stage stage;
-    TRY(scan_survey(&run->scan, run->context, progress_between(&stage, progress, 0, 0), error));
-    if (s->algorithm != ASTRA_ALGORITHM_FBP)
-        warn_of_iterative_limits(run);
+    TRY(scan_survey(&run->scan, run->context, b->is_stack ? own_rows : (astra_range){0},
+                    progress_between(&stage, progress, 0, 0), error));
+    TRY(settle_the_rest(run, error));
     TRY(start_engine(run, error));
-    const int64_t slices = run->report.shape[0];
-    for (int64_t first = 0; first < slices; first += run->engine.slab) {
-        const int64_t count = min64(run->engine.slab, slices - first);
-        TRY(run_slab(run, first, count,
-                     progress_between(&stage, progress, (double)first / (double)slices,
-                                      (double)(first + count) / (double)slices),
-                     error));
-    }
+    TRY(run_slabs(run, progress, error));
     return finish(run, error);
 }
 
@@ -269,6 +279,7 @@ astra_status astra_reconstruct(const char *scan_path, const char *output,
     writer_destroy(run.output);
     engine_release(&run.engine);
     astra_context_destroy(run.context);
+    astra_geometry_destroy(run.geometry);
     scan_close(&run.scan);
     if (status != ASTRA_OK || !report)
         astra_report_release(&run.report);

@@ -1,7 +1,6 @@
 #include "pipeline/scan.h"
 
 #include "base/size.h"
-#include "base/units.h"
 #include "pipeline/observer.h"
 
 #include <math.h>
@@ -44,51 +43,30 @@ static astra_status settle_input_kind(const scan *opened, astra_error *error) {
     return ASTRA_OK;
 }
 
-/* A pixel size that cannot be used costs the scale of the result, but not the picture. */
-static void settle_pixel_size(const scan *opened) {
-    double *pixel_size = &opened->settings->pixel_size;
-    if (!isnan(*pixel_size))
-        return;
-    scan_values stored;
-    const bool read =
-        scan_file_read_values(opened->file, PIXEL_SIZE_PATH, &stored, NULL) == ASTRA_OK;
-    const double size = stored.count == 1 ? stored.values[0] * millimetres_in(stored.unit) : 0;
-    free(stored.values);
-    if (size > 0 && isfinite(size))
-        *pixel_size = size;
-    else if (!read || stored.count > 0)
-        WARN(opened->observer,
-             PIXEL_SIZE_PATH " is not one length with a known unit, so lengths are in "
-                             "pixels; give --pixel-size");
-}
-
 astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
                        const astra_observer *observer, astra_error *error) {
     *opened = (scan){.settings = settings, .observer = observer};
     TRY(scan_file_open(path, &opened->file, error));
     opened->contents = scan_file_contents(opened->file);
-    opened->views = opened->frames = opened->contents->stacks[STACK_VIEWS].frames;
-    TRY(scan_settle_angles(opened, error));
-    TRY(settle_input_kind(opened, error));
-    settle_pixel_size(opened);
-
-    const int64_t rows = opened->contents->rows;
-    astra_range *slices = &settings->slices;
-    slices->end = slices->end ? slices->end : rows;
-    REQUIRE(slices->first < rows && slices->end <= rows, error,
-            "--slices goes past the end: " VIEWS_PATH " of %s has %" PRId64
-            " rows, so the most is 0:%" PRId64,
-            path, rows, rows);
-    const double last_column = (double)(opened->contents->columns - 1);
-    REQUIRE(!(settings->center < -0.5 || settings->center > last_column + 0.5), error,
-            "--center %g is off the detector: " VIEWS_PATH " of %s has columns 0 to %g",
-            settings->center, path, last_column);
-    return ASTRA_OK;
+    rig *stage = &opened->rig;
+    TRY(rig_settle(stage, &settings->setup, opened->file, observer, error));
+    stage->views = opened->frames = opened->contents->stacks[STACK_VIEWS].frames;
+    stage->rows = opened->contents->rows;
+    stage->columns = opened->contents->columns;
+    TRY(rig_check(stage, observer, error));
+    if (!rig_has_vectors(stage))
+        TRY(scan_settle_angles(opened, error));
+    else if (!isnan(settings->angle_start) || !isnan(settings->angle_step) ||
+             !isnan(settings->angle_end) || settings->angle_unit != ASTRA_ANGLES_AUTO ||
+             settings->reverse_rotation)
+        WARN(observer, "the flags for angles and --reverse-rotation have no effect: the vectors "
+                       "give the views");
+    return settle_input_kind(opened, error);
 }
 
 void scan_close(scan *opened) {
     scan_file_close(opened->file);
-    free(opened->angles);
+    rig_release(&opened->rig);
     free(opened->blank);
 }
 
@@ -126,8 +104,8 @@ static void squeeze_out_blanks(const scan *from, row_choice rows, float *sinogra
 }
 
 astra_status scan_correct(const scan *from, astra_context *context, row_choice rows,
-                          float *sinogram, astra_repairs *repairs, astra_error *error) {
-    if (from->views < from->frames)
+                          float *sinogram, scan_repairs *repairs, astra_error *error) {
+    if (from->rig.views < from->frames)
         squeeze_out_blanks(from, rows, sinogram);
     float *flat = NULL, *dark = NULL;
     astra_status status = read_mean(from, STACK_FLATS, rows, &flat, error);
@@ -135,28 +113,28 @@ astra_status scan_correct(const scan *from, astra_context *context, row_choice r
         status = read_mean(from, STACK_DARKS, rows, &dark, error);
     if (status == ASTRA_OK)
         status = astra_correct(context, from->settings->input_kind, scan_shape(from, rows),
-                               sinogram, flat, dark, repairs, error);
+                               sinogram, flat, dark, &repairs->made, error);
+    repairs->rows += rows.count;
     free(flat);
     free(dark);
     return status;
 }
 
 astra_status scan_read(const scan *from, astra_context *context, row_choice rows, float *sinogram,
-                       astra_repairs *repairs, const astra_progress *progress, astra_error *error) {
+                       scan_repairs *repairs, const astra_progress *progress, astra_error *error) {
     TRY(scan_file_read_rows(from->file, STACK_VIEWS, rows, sinogram, progress, error));
     return scan_correct(from, context, rows, sinogram, repairs, error);
 }
 
-astra_status scan_check_usable(const scan *from, astra_repairs repairs, int64_t rows,
-                               astra_error *error) {
+astra_status scan_check_usable(const scan *from, scan_repairs repairs, astra_error *error) {
     const char *path = from->contents->path;
-    const int64_t live_pixels = rows * from->contents->columns - repairs.dead_pixels;
+    const int64_t live_pixels = repairs.rows * from->contents->columns - repairs.made.dead_pixels;
     const bool has_flats = from->contents->stacks[STACK_FLATS].frames > 0;
     REQUIRE(live_pixels > 0, error,
             "%s: %s shows no beam above the dark level in the rows that were read; check that the "
             "flats and darks are not swapped, and --input-kind",
             path, has_flats ? FLATS_PATH : VIEWS_PATH);
-    REQUIRE(repairs.bad_samples < live_pixels * from->views, error,
+    REQUIRE(repairs.made.bad_samples < live_pixels * from->rig.views, error,
             "%s: " VIEWS_PATH
             " has no finite value above the dark level in the rows that were read; "
             "check the darks, and --input-kind",
@@ -167,16 +145,16 @@ astra_status scan_check_usable(const scan *from, astra_repairs repairs, int64_t 
 #define HOW_REPAIRED                                                                               \
     " read; each was interpolated along its row, or taken as air if the whole row was lost"
 
-void scan_warn_of_repairs(const scan *from, astra_repairs repairs, int64_t rows) {
-    const int64_t pixels = rows * from->contents->columns;
-    if (repairs.dead_pixels > 0)
+void scan_warn_of_repairs(const scan *from, scan_repairs repairs) {
+    const int64_t pixels = repairs.rows * from->contents->columns;
+    if (repairs.made.dead_pixels > 0)
         WARN(from->observer,
              "dead pixels, with a flat no brighter than the dark: %" PRId64
              " of %" PRId64 HOW_REPAIRED,
-             repairs.dead_pixels, pixels);
-    if (repairs.bad_samples > 0)
+             repairs.made.dead_pixels, pixels);
+    if (repairs.made.bad_samples > 0)
         WARN(from->observer,
              "bad samples, not finite or no brighter than the dark: %" PRId64
              " of %" PRId64 HOW_REPAIRED,
-             repairs.bad_samples, pixels * from->views);
+             repairs.made.bad_samples, pixels * from->rig.views);
 }

@@ -18,16 +18,16 @@ static astra_status angles_from_flags(scan *opened, astra_error *error) {
             "give one of --angle-step and --angle-end, to go with --angle-start (0 unless given)");
     const double start = isnan(s->angle_start) ? 0 : s->angle_start;
     const double step = isnan(s->angle_step)
-                            ? (s->angle_end - start) / (double)max64(opened->views - 1, 1)
+                            ? (s->angle_end - start) / (double)max64(opened->rig.views - 1, 1)
                             : s->angle_step;
-    REQUIRE(step != 0 || opened->views == 1, error,
+    REQUIRE(step != 0 || opened->rig.views == 1, error,
             "--angle-start, --angle-step and --angle-end put all views at one angle");
     if (s->angle_unit != ASTRA_ANGLES_AUTO)
         WARN(opened->observer,
              "--angle-unit has no effect: it is for the file's angles, and the flags are degrees");
-    ALLOCATE(opened->angles, opened->views, error);
-    for (int64_t view = 0; view < opened->views; ++view)
-        opened->angles[view] = (start + (double)view * step) * DEGREE;
+    ALLOCATE(opened->rig.angles, opened->rig.views, error);
+    for (int64_t view = 0; view < opened->rig.views; ++view)
+        opened->rig.angles[view] = (start + (double)view * step) * DEGREE;
     opened->angle_source = "flags";
     return ASTRA_OK;
 }
@@ -69,17 +69,17 @@ static astra_status angles_from_file(scan *opened, astra_error *error) {
     const char *path = opened->contents->path;
     scan_values stored;
     const astra_status status = scan_file_read_values(opened->file, ANGLES_PATH, &stored, error);
-    opened->angles = stored.values;
+    opened->rig.angles = stored.values;
     opened->angle_source = ANGLES_PATH;
     TRY(status);
     REQUIRE(stored.count > 0, error,
             "%s: " ANGLES_PATH " is missing or empty, so there are no angles for " VIEWS_PATH
             " (views: %" PRId64 "); " ANGLE_FLAGS,
-            path, opened->views);
-    REQUIRE(stored.count == opened->views, error,
+            path, opened->rig.views);
+    REQUIRE(stored.count == opened->rig.views, error,
             "%s: " ANGLES_PATH " has %" PRId64 " angles, but " VIEWS_PATH " has %" PRId64
             " views; " ANGLE_FLAGS,
-            path, stored.count, opened->views);
+            path, stored.count, opened->rig.views);
     astra_error why;
     REQUIRE(angles_check(stored.values, stored.count, &why) == ASTRA_OK, error,
             "%s: " ANGLES_PATH ": %s, or " ANGLE_FLAGS, path, why.message);
@@ -93,19 +93,7 @@ static astra_status angles_from_file(scan *opened, astra_error *error) {
     TRY(settle_unit(opened, stored.unit, high - low, error));
     if (opened->settings->angle_unit == ASTRA_ANGLES_DEGREES)
         for (int64_t view = 0; view < stored.count; ++view)
-            opened->angles[view] *= DEGREE;
-    return ASTRA_OK;
-}
-
-astra_status scan_warn_of_gaps(const scan *opened, astra_error *error) {
-    angle_gaps gaps;
-    TRY(angles_gaps(opened->angles, opened->views, M_PI, &gaps, error));
-    const double gap = gaps.widest;
-    if (angles_gap_is_wedge(gap, M_PI / (double)opened->views))
-        WARN(opened->observer,
-             "the views leave a gap of %.1f in the 180 degrees that a slice needs, so some edges "
-             "will blur; check the angles, or try --algorithm sirt --min 0",
-             gap / DEGREE);
+            opened->rig.angles[view] *= DEGREE;
     return ASTRA_OK;
 }
 
@@ -113,9 +101,9 @@ astra_status scan_settle_angles(scan *opened, astra_error *error) {
     const astra_settings *s = opened->settings;
     const bool from_file = isnan(s->angle_start) && isnan(s->angle_step) && isnan(s->angle_end);
     TRY(from_file ? angles_from_file(opened, error) : angles_from_flags(opened, error));
-    TRY(angles_check(opened->angles, opened->views, error));
+    TRY(angles_check(opened->rig.angles, opened->rig.views, error));
     if (s->reverse_rotation)
-        for (int64_t view = 0; view < opened->views; ++view)
-            opened->angles[view] = 0 - opened->angles[view];
+        for (int64_t view = 0; view < opened->rig.views; ++view)
+            opened->rig.angles[view] = 0 - opened->rig.angles[view];
     return ASTRA_OK;
 }

@@ -1,17 +1,14 @@
 /* What a few rows of a scan tell about the whole: which views are blank, where the axis is, and how
  * far the sample reaches. */
-#include "geometry/angles.h"
 #include "pipeline/observer.h"
 #include "pipeline/scan.h"
 
 #include <stdlib.h>
 
-enum { SAMPLE_ROWS = 8 };
-
 /* The sample ends where the mean of the views falls to this share of its peak. */
 static const double FAINTEST_SAMPLE = 0.1;
 
-static row_choice rows_spread_over(astra_range range) {
+row_choice rows_spread_over(astra_range range) {
     const int64_t rows = range.end - range.first, count = min64(rows, SAMPLE_ROWS),
                   step = rows / count;
     return (row_choice){range.first + (rows - 1 - (count - 1) * step) / 2, count, step};
@@ -30,6 +27,12 @@ static bool is_blank(const scan *from, const float *frames, row_choice rows, int
     return true;
 }
 
+static void move_view(const rig *stage, int64_t from, int64_t to) {
+    const int64_t width = stage->angles ? 1 : stage->vectors.columns;
+    double *numbers = stage->angles ? stage->angles : stage->vectors.values;
+    memmove(numbers + to * width, numbers + from * width, sizeof *numbers * (size_t)width);
+}
+
 static astra_status drop_blank_views(scan *from, const float *frames, row_choice rows,
                                      astra_error *error) {
     ALLOCATE(from->blank, from->frames, error);
@@ -40,7 +43,7 @@ static astra_status drop_blank_views(scan *from, const float *frames, row_choice
             first = min64(first, frame);
             last = frame;
         } else {
-            from->angles[kept++] = from->angles[frame];
+            move_view(&from->rig, frame, kept++);
         }
     }
     REQUIRE(kept > 0, error,
@@ -48,7 +51,7 @@ static astra_status drop_blank_views(scan *from, const float *frames, row_choice
             " has no finite value but zero in the rows that were read; check that "
             "the frames were written, and that any files it refers to are there",
             from->contents->path);
-    from->views = kept;
+    from->rig.views = kept;
     if (kept < from->frames)
         WARN(from->observer,
              "blank views were left out: %" PRId64 " of %" PRId64 ", from view %" PRId64
@@ -59,12 +62,12 @@ static astra_status drop_blank_views(scan *from, const float *frames, row_choice
 }
 
 /* Where the sample's shadow begins and ends in these rows, in columns. */
-static astra_status measure_shadow(scan *from, const float *sinogram, row_choice rows,
-                                   astra_error *error) {
+astra_status scan_measure_shadow(scan *from, const float *sinogram, row_choice rows,
+                                 astra_error *error) {
     const int64_t columns = from->contents->columns;
     double *sums = NULL, peak = 0;
     ALLOCATE(sums, columns, error);
-    for (int64_t line = 0; line < rows.count * from->views; ++line)
+    for (int64_t line = 0; line < rows.count * from->rig.views; ++line)
         for (int64_t c = 0; c < columns; ++c)
             sums[c] += sinogram[line * columns + c];
     for (int64_t c = 0; c < columns; ++c)
@@ -77,60 +80,25 @@ static astra_status measure_shadow(scan *from, const float *sinogram, row_choice
     return ASTRA_OK;
 }
 
-static astra_status settle_center(scan *from, astra_context *context, float *sinogram,
-                                  row_choice rows, const astra_progress *progress,
-                                  astra_error *error) {
-    astra_center center;
-    TRY(astra_find_center(scan_shape(from, rows), sinogram, from->angles, &center, error));
-    /* A short sample can lie between the rows. Then the slices that were asked for know better. */
-    const astra_range asked = from->settings->slices;
-    if (center.method != ASTRA_CENTER_MIRROR && asked.end - asked.first < from->contents->rows) {
-        astra_repairs counted_later = {0};
-        astra_center local;
-        rows = rows_spread_over(asked);
-        TRY(scan_read(from, context, rows, sinogram, &counted_later, progress, error));
-        TRY(astra_find_center(scan_shape(from, rows), sinogram, from->angles, &local, error));
-        if (local.method < center.method) {
-            center = local;
-            TRY(measure_shadow(from, sinogram, rows, error));
-        }
-    }
-    static const char *const DOUBTS[] = {
-        [ASTRA_CENTER_VAGUE] = "fits opposite views little better than others do",
-        [ASTRA_CENTER_CENTROID] =
-            "is from centres of mass, as opposite views are missing or do not match",
-        [ASTRA_CENTER_ASSUMED] = "is only the middle, as the views show no axis",
-    };
-    if (center.method != ASTRA_CENTER_MIRROR)
-        WARN(from->observer,
-             "the centre is doubtful: column %g %s; check the picture, or give --center",
-             center.column, DOUBTS[center.method]);
-    else
-        NOTE(from->observer, "centre found at column %g", center.column);
-    from->settings->center = center.column;
-    return ASTRA_OK;
-}
-
-static astra_status survey(scan *from, astra_context *context, float *sinogram, row_choice rows,
+static astra_status survey(scan *from, astra_context *context, float *sinogram, astra_range asked,
                            const astra_progress *progress, astra_error *error) {
+    const row_choice rows = rows_spread_over((astra_range){0, from->rig.rows});
     TRY(scan_file_read_rows(from->file, STACK_VIEWS, rows, sinogram, progress, error));
     TRY(drop_blank_views(from, sinogram, rows, error));
     TRY(scan_correct(from, context, rows, sinogram, &from->sample_repairs, error));
-    from->sample_rows = rows.count;
-    TRY(scan_check_usable(from, from->sample_repairs, rows.count, error));
-    TRY(scan_warn_of_gaps(from, error));
-    TRY(measure_shadow(from, sinogram, rows, error));
-    return isnan(from->settings->center)
-               ? settle_center(from, context, sinogram, rows, progress, error)
-               : ASTRA_OK;
+    TRY(scan_check_usable(from, from->sample_repairs, error));
+    TRY(scan_measure_shadow(from, sinogram, rows, error));
+    return rig_has_vectors(&from->rig)
+               ? ASTRA_OK
+               : scan_settle_center(from, context, sinogram, rows, asked, progress, error);
 }
 
-astra_status scan_survey(scan *from, astra_context *context, const astra_progress *progress,
-                         astra_error *error) {
-    const row_choice rows = rows_spread_over((astra_range){0, from->contents->rows});
+astra_status scan_survey(scan *from, astra_context *context, astra_range asked,
+                         const astra_progress *progress, astra_error *error) {
     float *sinogram = NULL;
-    ALLOCATE(sinogram, rows.count * from->frames * from->contents->columns, error);
-    const astra_status status = survey(from, context, sinogram, rows, progress, error);
+    ALLOCATE(sinogram, min64(from->rig.rows, SAMPLE_ROWS) * from->frames * from->rig.columns,
+             error);
+    const astra_status status = survey(from, context, sinogram, asked, progress, error);
     free(sinogram);
     return status;
 }

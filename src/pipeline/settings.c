@@ -1,24 +1,23 @@
-#include <astra_c/reconstruct.h>
-#include <math.h>
+#include "pipeline/rig.h"
 
 astra_settings astra_settings_defaults(void) {
     return (astra_settings){.relaxation = NAN,
                             .min = NAN,
                             .max = NAN,
-                            .center = NAN,
-                            .pixel_size = NAN,
-                            .voxel_size = NAN,
+                            .setup = setup_defaults(),
+                            .voxel_size = {NAN, NAN, NAN},
+                            .volume_center = {NAN, NAN, NAN},
                             .angle_start = NAN,
                             .angle_step = NAN,
                             .angle_end = NAN};
 }
 
-#define OPTION(name, type, field, value, help)                                                     \
-    { name, ASTRA_OPTION_##type, offsetof(astra_settings, field), value, help }
+#define OPTION(...) OPTION_OF(astra_settings, __VA_ARGS__)
 
 const astra_option *astra_settings_options(void) {
     static const astra_option OPTIONS[] = {
-        OPTION("algorithm", CHOICE, algorithm, "fbp|sirt|cgls", "How to reconstruct"),
+        OPTION("algorithm", CHOICE, algorithm, "fbp/fdk|sirt|cgls",
+               "How to reconstruct; in a cone, fbp is FDK"),
         OPTION("filter", CHOICE, filter, "ramp|shepp-logan|cosine|hamming|hann|parzen",
                "FBP's filter, from the sharpest to the smoothest"),
         OPTION("iterations", COUNT, iterations, "N",
@@ -27,19 +26,18 @@ const astra_option *astra_settings_options(void) {
                "SIRT's step, above 0 and below 2 (default: 1)"),
         OPTION("min", NUMBER, min, "VALUE", "Lower bound on the voxels, for fbp and sirt"),
         OPTION("max", NUMBER, max, "VALUE", "Upper bound on the voxels, for fbp and sirt"),
-        OPTION("device", DEVICE, device, "auto|cpu|cuda|cuda:N", "Where to compute"),
-        OPTION("threads", COUNT, threads, "N", "CPU threads (default: one for each core)"),
-        OPTION("precision", CHOICE, precision, "mixed|fp32",
-               "On a card, mixed allows fp16 operands and textures; the CPU is always fp32"),
-        OPTION("geometry", CHOICE, geometry, "parallel", "The shape of the beam"),
-        OPTION("center", NUMBER_OR_AUTO, center, "COLUMN|auto",
+        OPTION("supersampling", COUNT, supersampling, "N",
+               "Rays across a pixel, for sirt and cgls (default: enough for the voxels)"),
+        DEVICE_OPTIONS(astra_settings),
+        SETUP_OPTIONS(astra_settings, setup),
+        OPTION("center", NUMBER_OR_AUTO, setup.center, "COLUMN|auto",
                "Where the axis falls; the middle of N columns is (N-1)/2"),
-        OPTION("pixel-size", LENGTH, pixel_size, "MM",
-               "At the sample; also as 6.5um (default: the file's, else lengths are in pixels)"),
-        OPTION("voxel-size", LENGTH, voxel_size, "MM",
-               "In x and y; slices stay one row apart (default: the pixel)"),
+        OPTION("voxel-size", LENGTHS, voxel_size, "MM[,MM,MM]",
+               "Or x, y and z; one size leaves a stack's slices a row apart (default: the pixel)"),
         OPTION("volume-size", SIZES, volume_size, "NX,NY[,NZ]",
-               "Voxels in a slice (default: enough to span the detector)"),
+               "In voxels (default: enough to span the detector)"),
+        OPTION("volume-center", POINT, volume_center, "X,Y[,Z]",
+               "The volume's middle (default: 0,0,0)"),
         OPTION("slices", RANGE, slices, "A:B", "Only slices A to B-1; either end may be left out"),
         OPTION("input-kind", CHOICE, input_kind, "auto|counts|transmission|attenuation",
                "What the frames hold"),

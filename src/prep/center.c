@@ -1,10 +1,10 @@
-#include "core/core.h"
+#include "geometry/geometry.h"
 #include "prep/turn.h"
 
 #include <astra_c/prep.h>
 #include <stdlib.h>
 
-static astra_status order_views(turn *scan, const double *angles, astra_error *error) {
+astra_status turn_order(turn *scan, const double *angles, astra_error *error) {
     const int64_t count = scan->shape.lines;
     sorted_view *sorted = NULL;
     ALLOCATE(scan->views, count, error);
@@ -47,23 +47,62 @@ static double center_by_centroid(const turn *scan) {
     return found ? column : NAN;
 }
 
-astra_status astra_find_center(astra_shape shape, const float *sinogram, const double *angles,
-                               astra_center *center, astra_error *error) {
-    REQUIRE_GIVEN(sinogram, error);
-    REQUIRE_GIVEN(angles, error);
-    REQUIRE_GIVEN(center, error);
-    TRY(shape_check(ASTRA_SINOGRAM, shape, error));
-    TRY(angles_check(angles, shape.lines, error));
+astra_status center_of_parallel(astra_shape shape, const float *sinogram, const double *angles,
+                                astra_center *center, astra_error *error) {
     turn scan = {shape, sinogram, NULL};
     *center = (astra_center){NAN, ASTRA_CENTER_MIRROR};
-    astra_status status = order_views(&scan, angles, error);
+    astra_status status = turn_order(&scan, angles, error);
     if (status == ASTRA_OK)
         status = center_by_mirror(&scan, center, error);
     if (status == ASTRA_OK && isnan(center->column))
         *center = (astra_center){center_by_centroid(&scan), ASTRA_CENTER_CENTROID};
     if (isnan(center->column))
         *center = (astra_center){(double)(shape.columns - 1) / 2, ASTRA_CENTER_ASSUMED};
-    center->column = round(100 * center->column) / 100;
     free(scan.views);
     return status;
+}
+
+/* Over a full turn, each row's mean view is its own mirror image, however the rays are tipped. It
+ * is what every view of a sample that had been smeared round the axis would be. */
+static astra_status center_by_mean_view(const astra_orbit *o, const float *sinogram,
+                                        astra_center *center, astra_error *error) {
+    enum { COPIES = 256 };
+    double angles[COPIES], *arcs = NULL;
+    float *smeared = NULL;
+    ALLOCATE(smeared, o->rows * COPIES * o->columns, error);
+    astra_status status = angles_arcs(o->angles, o->views, 2 * M_PI, &arcs, error);
+    for (int64_t row = 0; row < o->rows && status == ASTRA_OK; ++row) {
+        float *mean = smeared + row * COPIES * o->columns;
+        for (int64_t view = 0; view < o->views; ++view)
+            for (int64_t c = 0; c < o->columns; ++c)
+                mean[c] += (float)arcs[view] * sinogram[(row * o->views + view) * o->columns + c];
+        for (int copy = 0; copy < COPIES; ++copy) {
+            memmove(mean + copy * o->columns, mean, sizeof *mean * (size_t)o->columns);
+            angles[copy] = M_PI * copy / COPIES;
+        }
+    }
+    if (status == ASTRA_OK)
+        status = center_of_parallel((astra_shape){o->rows, COPIES, o->columns}, smeared, angles,
+                                    center, error);
+    free(arcs);
+    free(smeared);
+    return status;
+}
+
+astra_status astra_find_center(const astra_orbit *orbit, const float *sinogram,
+                               astra_center *center, astra_error *error) {
+    REQUIRE_GIVEN(sinogram, error);
+    REQUIRE_GIVEN(center, error);
+    TRY(orbit_check(orbit, error));
+    angle_gaps gaps;
+    TRY(angles_gaps(orbit->angles, orbit->views, 2 * M_PI, &gaps, error));
+    if (orbit->lamino_angle != 0 && angles_are_full_turn(gaps))
+        TRY(center_by_mean_view(orbit, sinogram, center, error));
+    else if (orbit->beam != ASTRA_BEAM_PARALLEL)
+        TRY(center_of_fan(orbit, sinogram, center, error));
+    else
+        TRY(center_of_parallel((astra_shape){orbit->rows, orbit->views, orbit->columns}, sinogram,
+                               orbit->angles, center, error));
+    center->column = round(100 * center->column) / 100;
+    return ASTRA_OK;
 }

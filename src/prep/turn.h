@@ -1,4 +1,4 @@
-/* A sinogram with its views in order round the circle, for the two ways of finding its centre. */
+/* A sinogram with its views in order round the circle, for the ways of finding its centre. */
 #ifndef PREP_TURN_H
 #define PREP_TURN_H
 
@@ -15,6 +15,15 @@ typedef struct turn {
 static inline const float *turn_line(const turn *scan, int64_t row, int64_t i) {
     return scan->sinogram + (row * scan->shape.lines + scan->views[i].view) * scan->shape.columns;
 }
+
+/* Fills in `views`, for free(). */
+astra_status turn_order(turn *scan, const double *angles, astra_error *error);
+
+/* astra_find_center, for each kind of beam. */
+astra_status center_of_parallel(astra_shape shape, const float *sinogram, const double *angles,
+                                astra_center *center, astra_error *error);
+astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, astra_center *center,
+                           astra_error *error);
 
 /* The column about which opposite views mirror each other. It leaves the column at NaN where the
  * views fall short of a half turn, or match about no column. */

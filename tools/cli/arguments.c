@@ -8,9 +8,6 @@
 
 enum { NAME_SIZE = 64, HELP_COLUMN = 28 };
 
-/* Parallel-beam pixels are microns wide, and other tools take their size in microns. */
-static const double LARGEST_LIKELY_BARE_PIXEL = 0.25;
-
 static const astra_option COMMON_OPTIONS[] = {
     {"output", ASTRA_OPTION_TEXT, offsetof(arguments, output), "FILE.h5",
      "Where to write; also as -o"},
@@ -64,12 +61,20 @@ static const astra_option *find_option(const parser *state, const char *name, vo
 
 /* A length in the settings no longer shows whether it came with a unit. */
 static void note_unit(const parser *state, const astra_option *option, const char *value) {
-    char *unit = NULL;
-    const double number = strtod(value, &unit);
+    bool has_unit = false;
+    if (option->type < ASTRA_OPTION_LENGTH || option->type > ASTRA_OPTION_POINT)
+        return;
+    for (const char *c = value; *c; ++c)
+        has_unit |= *c == 'm' || *c == 'M'; /* every unit of length has one, and no number does */
     if (strcmp(option->name, "pixel-size") == 0)
-        state->given->doubtful_pixel_size = number > LARGEST_LIKELY_BARE_PIXEL && !*unit;
-    if (strcmp(option->name, "voxel-size") == 0)
-        state->given->voxel_size_has_unit = *unit;
+        state->given->has_bare_pixel_size = !has_unit;
+    else
+        state->given->has_units |= has_unit;
+}
+
+void note_units(const arguments *given, astra_setup *setup) {
+    setup->has_units = given->has_units;
+    setup->has_bare_pixel_size = given->has_bare_pixel_size;
 }
 
 /* `flag` is NAME or NAME=VALUE. */
@@ -112,7 +117,7 @@ static bool parse_word(parser *state, const char *word) {
         return parse_flag(state, "output");
     if (strncmp(word, "--", 2) == 0)
         return parse_flag(state, word + 2);
-    if (word[0] == '-' || !state->syntax->takes_input || state->given->input) {
+    if (word[0] == '-' || !state->syntax->input || state->given->input) {
         complain("%s did not expect \"%s\"; see astra-c %s --help", state->syntax->name, word,
                  state->syntax->name);
         return false;
@@ -131,9 +136,9 @@ int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *s
     while (state.next < state.end)
         if (!parse_word(&state, *state.next++))
             return EXIT_BAD_INPUT;
-    const bool lacks_input = syntax->takes_input && !given->input;
+    const bool lacks_input = syntax->input && !given->input;
     if (lacks_input || (syntax->takes_output && !given->output)) {
-        complain("%s is missing; usage: astra-c %s %s[OPTIONS]", lacks_input ? "the scan" : "-o",
+        complain("%s is missing; usage: astra-c %s %s[OPTIONS]", lacks_input ? syntax->input : "-o",
                  syntax->name, syntax->usage);
         return EXIT_BAD_INPUT;
     }

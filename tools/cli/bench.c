@@ -5,23 +5,34 @@
 
 enum { MOST_REPEATS = 1000 };
 
-#define CASE_NAMES "all|P512|P2048|P2D|P512x64|arrays"
-typedef enum case_id { ALL_CASES, P512, P2048, P2D, P512X64, ARRAYS, CASE_COUNT } case_id;
+#define CASE_NAMES                                                                                 \
+    "all|P512|P2048|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|C256|arrays"
 
+/* In the order of their names. */
 static const struct {
-    const char *name;
-    projection_case size;
+    projection_case size; /* of no side for the arrays */
     bool on_card, on_cpu; /* whether `all` includes it there */
-} CASES[CASE_COUNT] = {
-    [P512] = {"P512", {512, 512, 720}, true, false},
-    [P2048] = {"P2048", {2048, 128, 1800}, true, false},
-    [P2D] = {"P2D", {2048, 1, 1800}, true, false},
-    [P512X64] = {"P512x64", {512, 64, 720}, false, true},
-    [ARRAYS] = {"arrays", {0}, true, true},
+} CASES[] = {
+    {{0}},
+    {{512, 512, 720}, true},
+    {{2048, 128, 1800}, true},
+    {{2048, 1, 1800}, true},
+    {{2048, 128, 1800, ASTRA_BEAM_FAN}, true},
+    {{2048, 1, 1800, ASTRA_BEAM_FAN}, true},
+    {{512, 512, 720, ASTRA_BEAM_CONE}, true},
+    {{1024, 1024, 1440, ASTRA_BEAM_CONE}, true},
+    {{512, 512, 720, ASTRA_BEAM_CONE, .row_shift = 0.3}, true},
+    {{1024, 1024, 1440, ASTRA_BEAM_CONE, .row_shift = 0.3}, false},
+    {{512, 512, 720, ASTRA_BEAM_CONE, .tilt = 0.01}, true},
+    {{512, 512, 720, ASTRA_BEAM_CONE, .helical = true}, true},
+    {{512, 64, 720}, false, true},
+    {{256, 256, 360, ASTRA_BEAM_CONE}, false, true},
+    {{0}, true, true},
 };
+enum { ALL_CASES, CASE_COUNT = sizeof CASES / sizeof CASES[0] };
 
 typedef struct bench_settings {
-    case_id chosen;
+    int chosen;
     astra_device_choice device;
     int64_t threads, repeats;
     astra_precision precision;
@@ -110,11 +121,13 @@ static astra_status run_cases(bench *run, const bench_settings *settings) {
     console_note(&run->screen, "device %s (%s); GUPS = voxels x views / seconds / 1e9", device,
                  description);
     const bool on_card = astra_context_device(run->context) == ASTRA_DEVICE_CUDA;
-    for (case_id id = ALL_CASES + 1; id < CASE_COUNT; ++id) {
+    for (int id = ALL_CASES + 1; id < CASE_COUNT; ++id) {
         const bool suits = on_card ? CASES[id].on_card : CASES[id].on_cpu;
-        run->case_name = CASES[id].name;
+        astra_option_format(&OPTIONS[0], &(bench_settings){.chosen = id}, run->case_name,
+                            sizeof run->case_name);
         if (settings->chosen == id || (settings->chosen == ALL_CASES && suits))
-            TRY(id == ARRAYS ? bench_arrays(run) : bench_projection(run, CASES[id].size));
+            TRY(CASES[id].size.side == 0 ? bench_arrays(run)
+                                         : bench_projection(run, CASES[id].size));
     }
     if (run->print_rows)
         return ASTRA_OK;
@@ -127,8 +140,8 @@ static astra_status run_cases(bench *run, const bench_settings *settings) {
 
 int command_bench(int argc, char **argv) {
     const command_syntax syntax = {
-        "bench", "",    "Times the standard cases, on random data that is already on the device.",
-        OPTIONS, false, false};
+        "bench", "",   "Times the standard cases, on random data that is already on the device.",
+        OPTIONS, NULL, false};
     bench_settings settings = {.repeats = 5};
     arguments given;
     const int early = parse_arguments(&syntax, argc, argv, &settings, &given);

@@ -4,13 +4,6 @@
 
 #include "cli.h"
 
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        const astra_status tried = (call);                                                         \
-        if (tried != ASTRA_OK)                                                                     \
-            return tried;                                                                          \
-    } while (0)
-
 typedef struct bench {
     astra_context *context;
     console screen;
@@ -18,7 +11,7 @@ typedef struct bench {
     astra_precision precision;
     int64_t repeats;
     bool print_rows;
-    const char *case_name;
+    char case_name[16];
     json_t *rows;
 } bench;
 
@@ -38,8 +31,13 @@ astra_status bench_random_array(bench *run, astra_array_kind kind, astra_shape s
 
 astra_status bench_out_of_memory(bench *run);
 
+/* A parallel beam covers a half turn, and its voxel is the pixel. The others cover a full turn,
+ * with both distances twice the side, and a pixel of two voxels. */
 typedef struct projection_case {
-    int64_t side, slices, views; /* the views cover a half turn, and the voxel is the pixel */
+    int64_t side, slices, views;
+    astra_beam beam;
+    double row_shift, tilt;
+    bool helical; /* two turns, which climb by the volume's height */
 } projection_case;
 
 astra_status bench_projection(bench *run, projection_case size);

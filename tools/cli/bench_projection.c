@@ -4,9 +4,11 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct problem {
     double updates;
+    bool has_fbp;
     astra_geometry *geometry;
     astra_array *volume, *sinogram;
     astra_operator *op;
@@ -58,7 +60,7 @@ static void release_data(problem *p) {
     astra_operator_destroy(p->op);
     astra_array_destroy(p->volume);
     astra_array_destroy(p->sinogram);
-    *p = (problem){.updates = p->updates, .geometry = p->geometry};
+    *p = (problem){.updates = p->updates, .has_fbp = p->has_fbp, .geometry = p->geometry};
 }
 
 static astra_status measure_all(bench *run, problem *p, astra_precision precision) {
@@ -75,30 +77,72 @@ static astra_status measure_all(bench *run, problem *p, astra_precision precisio
     TRY(measure(run, p, "back", call_adjoint));
     TRY(measure_solver(run, p, ASTRA_ALGORITHM_SIRT));
     TRY(measure_solver(run, p, ASTRA_ALGORITHM_CGLS));
-    TRY(astra_fbp_create(run->context, p->geometry, NULL, ASTRA_FILTER_RAMP, &options, &p->fbp,
-                         &run->error));
-    TRY(measure(run, p, "FBP", call_fbp));
-    release_data(p);
+    if (p->has_fbp) {
+        TRY(astra_fbp_create(run->context, p->geometry, NULL, ASTRA_FILTER_RAMP, &options, &p->fbp,
+                             &run->error));
+        TRY(measure(run, p, "FBP", call_fbp));
+    }
     return ASTRA_OK;
 }
 
+static astra_status make_geometry(bench *run, projection_case size, double *numbers,
+                                  astra_geometry **geometry) {
+    const bool parallel = size.beam == ASTRA_BEAM_PARALLEL;
+    const double distance = parallel ? 0 : 2 * (double)size.side, arc = parallel ? M_PI : 2 * M_PI;
+    if (!size.helical) {
+        for (int64_t view = 0; view < size.views; ++view)
+            numbers[view] = arc * (double)view / (double)size.views;
+        const astra_orbit orbit = {size.views,
+                                   numbers,
+                                   size.slices,
+                                   size.side,
+                                   parallel ? 1 : 2,
+                                   (double)(size.side - 1) / 2,
+                                   size.beam,
+                                   distance,
+                                   distance,
+                                   .row_shift = size.row_shift,
+                                   .detector_tilt = size.tilt};
+        return astra_geometry_create_orbit(&orbit, geometry, &run->error);
+    }
+    for (int64_t view = 0; view < size.views; ++view) {
+        const double share = (double)view / (double)size.views,
+                     z = (share - 0.5) * (double)size.slices;
+        const double s = sin(2 * arc * share), c = cos(2 * arc * share);
+        const double vectors[12] = {distance * s,
+                                    -distance * c,
+                                    z,
+                                    -distance * s,
+                                    distance * c,
+                                    z,
+                                    2 * c,
+                                    2 * s,
+                                    0,
+                                    0,
+                                    0,
+                                    2};
+        memcpy(numbers + 12 * view, vectors, sizeof vectors);
+    }
+    const astra_vectors helix = {size.views, numbers, size.slices, size.side, ASTRA_BEAM_CONE, 12};
+    return astra_geometry_create_vectors(&helix, geometry, &run->error);
+}
+
 astra_status bench_projection(bench *run, projection_case size) {
-    double *angles = calloc((size_t)size.views, sizeof *angles);
-    if (!angles)
+    double *numbers = calloc((size_t)size.views, 12 * sizeof *numbers);
+    if (!numbers)
         return bench_out_of_memory(run);
-    for (int64_t view = 0; view < size.views; ++view)
-        angles[view] = M_PI * (double)view / (double)size.views;
-    const astra_orbit beam = {size.views, angles, size.slices,
-                              size.side,  1,      (double)(size.side - 1) / 2};
-    problem p = {.updates = (double)(size.side * size.side * size.slices * size.views)};
-    astra_status status = astra_geometry_create_orbit(&beam, &p.geometry, &run->error);
+    problem p = {(double)(size.side * size.side * size.slices * size.views), !size.helical};
+    astra_status status = make_geometry(run, size, numbers, &p.geometry);
+    free(numbers);
     if (status == ASTRA_OK)
         status = measure_all(run, &p, run->precision);
-    if (status == ASTRA_OK && run->precision == ASTRA_PRECISION_MIXED &&
-        astra_context_device(run->context) == ASTRA_DEVICE_CUDA)
+    const bool fp32_differs = status == ASTRA_OK &&
+                              astra_context_device(run->context) == ASTRA_DEVICE_CUDA &&
+                              astra_operator_kernel(p.op) != ASTRA_KERNEL_FP32;
+    release_data(&p);
+    if (fp32_differs)
         status = measure_all(run, &p, ASTRA_PRECISION_FP32);
     release_data(&p);
     astra_geometry_destroy(p.geometry);
-    free(angles);
     return status;
 }

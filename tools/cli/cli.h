@@ -7,10 +7,19 @@
 
 enum { EXIT_BAD_INPUT = 2, EXIT_SIGNALLED = 128 };
 
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const astra_status tried = (call);                                                         \
+        if (tried != ASTRA_OK)                                                                     \
+            return tried;                                                                          \
+    } while (0)
+
 /* Each takes the arguments after its own name, and returns the exit status. */
 int command_reconstruct(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_simulate(int argc, char **argv);
+int command_project(int argc, char **argv);
+int command_selftest(int argc, char **argv);
 int command_bench(int argc, char **argv);
 
 /* arguments.c */
@@ -18,14 +27,14 @@ int command_bench(int argc, char **argv);
 typedef struct command_syntax {
     const char *name, *usage, *summary;
     const astra_option *options;
-    bool takes_input, takes_output;
+    const char *input; /* such as "the scan"; NULL if it takes none */
+    bool takes_output;
 } command_syntax;
 
 typedef struct arguments {
     const char *input, *output;
     bool json, quiet;
-    bool doubtful_pixel_size; /* large, and given without a unit */
-    bool voxel_size_has_unit;
+    bool has_units, has_bare_pixel_size; /* as in astra_setup */
 } arguments;
 
 enum { GO_ON = -1 };
@@ -34,6 +43,9 @@ enum { GO_ON = -1 };
  * help or a mistake. */
 int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *settings,
                     arguments *given);
+
+/* Tells a setup how its lengths were typed. */
+void note_units(const arguments *given, astra_setup *setup);
 
 /* console.c */
 
@@ -63,6 +75,9 @@ double seconds_now(void);
 
 /* Paths need not be UTF-8, but JSON must be. */
 json_t *json_text(const char *text);
+
+/* Null for one that is not finite. */
+json_t *json_number(double number);
 
 /* A setting as its flag would take it. */
 json_t *json_setting(const astra_settings *settings, const char *name);

@@ -1,6 +1,7 @@
 /* A failed write to standard error has nowhere to be reported, so those results are dropped. */
 #include "cli.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -119,10 +120,6 @@ void console_open(console *screen, const arguments *given) {
                         .bar_drawn = now,
                         .warnings = json_array()};
     catch_signals();
-    if (given->doubtful_pixel_size)
-        on_warning(screen,
-                   "--pixel-size is in mm, and this one is large for a parallel beam; write "
-                   "um after the number for microns, or mm to confirm");
 }
 
 int console_close(console *screen, astra_status status, const astra_error *error) {
@@ -162,6 +159,10 @@ json_t *json_text(const char *text) {
     value = json_string(plain);
     free(plain);
     return value;
+}
+
+json_t *json_number(double number) {
+    return isfinite(number) ? json_real(number) : json_null();
 }
 
 json_t *json_setting(const astra_settings *settings, const char *name) {

@@ -12,6 +12,8 @@ static const struct {
     {"reconstruct", command_reconstruct, "Turn a scan into a volume"},
     {"info", command_info, "Show what a scan holds, and what looks wrong"},
     {"simulate", command_simulate, "Write a raw scan of a phantom, with its true volume"},
+    {"project", command_project, "Write the scan that a volume would give"},
+    {"selftest", command_selftest, "Check accuracy and adjointness on this machine"},
     {"bench", command_bench, "Time the standard cases on this machine"},
 };
 enum { COMMAND_COUNT = sizeof COMMANDS / sizeof COMMANDS[0] };

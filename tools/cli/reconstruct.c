@@ -16,13 +16,15 @@ static json_t *json_report(const char *output, const astra_report *report) {
     const astra_settings *settings = &report->settings;
     // clang-format off
     json_t *result = json_pack(
-        "{s:o, s:o, s:s, s:o, s:o, s:f, s:[III], s:o, s:o, s:s, s:I, s:I}",
+        "{s:o, s:o, s:s, s:o, s:o, s:o, s:s?, s:o, s:[III], s:o, s:o, s:s, s:I, s:I}",
         "output", json_text(output),
         "device", json_setting(settings, "device"),
         "kernel", astra_kernel_name(report->kernel),
         "precision", json_setting(settings, "precision"),
         "algorithm", json_setting(settings, "algorithm"),
-        "center", settings->center,
+        "geometry", json_setting(settings, "geometry"),
+        "weights", report->weights,
+        "center", json_number(settings->setup.center),
         "shape", (json_int_t)report->shape[0], (json_int_t)report->shape[1], (json_int_t)report->shape[2],
         "voxel_size", json_numbers(report->voxel_size, 3),
         "origin", json_numbers(report->origin, 3),
@@ -53,20 +55,19 @@ static void tell_result(console *screen, const char *output, const astra_report 
 }
 
 int command_reconstruct(int argc, char **argv) {
-    const command_syntax syntax = {
-        "reconstruct",
-        "SCAN -o OUT ",
-        "Reconstructs a parallel-beam Data Exchange scan into an HDF5 volume.",
-        astra_settings_options(),
-        true,
-        true};
+    const command_syntax syntax = {"reconstruct",
+                                   "SCAN -o OUT ",
+                                   "Reconstructs a Data Exchange scan into an HDF5 volume.",
+                                   astra_settings_options(),
+                                   "the scan",
+                                   true};
     astra_settings settings = astra_settings_defaults();
     arguments given;
     const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
     if (early != GO_ON)
         return early;
 
-    settings.voxel_size_is_mm = given.voxel_size_has_unit;
+    note_units(&given, &settings.setup);
     console screen;
     console_open(&screen, &given);
     astra_report report;

@@ -1,0 +1,37 @@
+#include "base/number.h"
+
+#include "base/error.h"
+
+#include <locale.h>
+#include <stdlib.h>
+
+typedef struct plain_numbers {
+    locale_t plain, callers;
+} plain_numbers;
+
+static plain_numbers plain_numbers_begin(void) {
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    return (plain_numbers){plain, uselocale(plain)};
+}
+
+static void plain_numbers_end(plain_numbers scope) {
+    if (scope.plain && uselocale(scope.callers))
+        freelocale(scope.plain);
+}
+
+double number_read(const char *text, char **end) {
+    const plain_numbers scope = plain_numbers_begin();
+    const double number = strtod(text, end);
+    plain_numbers_end(scope);
+    return number;
+}
+
+void number_format(double number, char *text, size_t size) {
+    const plain_numbers scope = plain_numbers_begin();
+    for (int digits = 15; digits <= 17; ++digits) {
+        text_format(text, size, "%.*g", digits, number);
+        if (strtod(text, NULL) == number)
+            break;
+    }
+    plain_numbers_end(scope);
+}

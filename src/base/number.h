@@ -1,0 +1,13 @@
+/* Numbers as text, with a decimal point whatever locale the program that links us has set. */
+#ifndef BASE_NUMBER_H
+#define BASE_NUMBER_H
+
+#include <stddef.h>
+
+/* As strtod. */
+double number_read(const char *text, char **end);
+
+/* With the fewest digits that read back as the same number. */
+void number_format(double number, char *text, size_t size);
+
+#endif

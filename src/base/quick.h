@@ -1,0 +1,27 @@
+/* Float arithmetic for inner loops, on any device. */
+#ifndef BASE_QUICK_H
+#define BASE_QUICK_H
+
+#include "base/size.h"
+
+/* Unlike fmaxf, this vectorises on a CPU. */
+SHARED_INLINE float larger(float a, float b) {
+#ifdef __CUDA_ARCH__
+    return fmaxf(a, b);
+#else
+    return a > b ? a : b;
+#endif
+}
+
+/* Good to two units in the last place, for divisors of ordinary size. */
+SHARED_INLINE float quick_divide(float a, float b) {
+#ifdef __CUDA_ARCH__
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+    return a * inverse;
+#else
+    return a / b;
+#endif
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* Random numbers that depend only on a counter, and so not on threads or the order of work. */
+#ifndef BASE_RANDOM_H
+#define BASE_RANDOM_H
+
+#include <stdint.h>
+
+/* The output function of SplitMix64. */
+static inline uint64_t random_bits(uint64_t counter) {
+    uint64_t bits = (counter + 1) * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return bits ^ bits >> 31;
+}
+
+/* Above 0 and below 1. */
+static inline double random_share(uint64_t counter) {
+    return ((double)(random_bits(counter) >> 12) + 0.5) * 0x1p-52;
+}
+
+#endif

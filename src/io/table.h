@@ -1,0 +1,17 @@
+/* A text file of numbers, as people and spreadsheets save it: with a byte-order mark, any line
+ * ends, titles, comments after #, and blank lines; between spaces, tabs, commas or semicolons;
+ * quoted or not; and with decimal points or decimal commas. */
+#ifndef IO_TABLE_H
+#define IO_TABLE_H
+
+#include "base/error.h"
+
+typedef struct table {
+    int64_t rows, columns;
+    double *values;
+} table;
+
+/* Every row must be as long as the first. Even after a failure, free the values. */
+astra_status table_read(const char *path, table *read, astra_error *error);
+
+#endif

@@ -1,0 +1,160 @@
+#include "pipeline/acquisition.h"
+
+#include "geometry/angles.h"
+#include "io/draft.h"
+#include "pipeline/observer.h"
+#include "pipeline/option.h"
+#include "pipeline/scan.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_VIEWS = 720, DEFAULT_COLUMNS = 512, STACK_ROWS = 16, CONE_ROWS = 128 };
+static const double DEFAULT_VOXEL = 0.01;
+
+astra_acquisition astra_acquisition_defaults(void) {
+    return (astra_acquisition){.setup = setup_defaults(), .arc = NAN};
+}
+
+const astra_option *astra_acquisition_options(void) {
+    static const astra_option OPTIONS[] = {ACQUISITION_OPTIONS(astra_acquisition, ), {0}};
+    return OPTIONS;
+}
+
+static int64_t given_or(int64_t given, int64_t fallback) {
+    return given > 0 ? given : fallback;
+}
+
+static astra_status take_from_scan(astra_acquisition *a, scan_file *file,
+                                   const astra_observer *observer, rig *made, astra_error *error) {
+    const scan_contents *contents = scan_file_contents(file);
+    if (a->columns == 0)
+        a->setup.center = or_else(a->setup.center, made->seed_center);
+    a->columns = given_or(a->columns, contents->columns);
+    a->rows = given_or(a->rows, contents->rows);
+    const bool same_angles = a->views == 0 && isnan(a->arc) && !rig_has_vectors(made) &&
+                             !strstr(contents->geometry, "-vec");
+    if (!rig_has_vectors(made))
+        a->views = given_or(a->views, contents->stacks[STACK_VIEWS].frames);
+    if (!same_angles)
+        return ASTRA_OK;
+    astra_settings plain = astra_settings_defaults();
+    scan model = {.file = file,
+                  .contents = contents,
+                  .settings = &plain,
+                  .observer = observer,
+                  .rig.views = a->views};
+    const astra_status status = scan_settle_angles(&model, error);
+    made->angles = model.rig.angles;
+    return status;
+}
+
+/* The distances are those of the standard cases, which magnify twice. */
+static void settle_lengths(astra_acquisition *a, const astra_grid *volume, const rig *made) {
+    astra_setup *s = &a->setup;
+    const double voxel = volume ? fmin(volume->voxel_x, volume->voxel_y) : DEFAULT_VOXEL;
+    double magnification = 1;
+    if (rig_diverges(made)) {
+        const double width =
+            volume
+                ? fmax((double)volume->nx * volume->voxel_x, (double)volume->ny * volume->voxel_y)
+                : (double)given_or(a->columns, DEFAULT_COLUMNS) * or_else(s->pixel_size / 2, voxel);
+        s->source_distance = or_else(s->source_distance, 2 * width);
+        s->detector_distance = or_else(s->detector_distance, s->source_distance);
+        magnification += s->detector_distance / s->source_distance;
+    }
+    s->pixel_size = or_else(s->pixel_size, voxel * magnification);
+}
+
+static int64_t pixels_across(double length, double pixel) {
+    return (int64_t)fmin(fmax(ceil(length / pixel - 1e-6), 1), INT32_MAX);
+}
+
+static astra_status settle_detector(astra_acquisition *a, const astra_grid *volume, rig *made,
+                                    astra_error *error) {
+    astra_geometry *probe = NULL;
+    made->rows = made->columns = 1;
+    TRY(rig_geometry(made, false, &probe, error));
+    int64_t columns = DEFAULT_COLUMNS, rows = probe->planar ? STACK_ROWS : CONE_ROWS;
+    if (volume) {
+        columns = pixels_across(
+            fmax((double)volume->nx * volume->voxel_x, (double)volume->ny * volume->voxel_y),
+            probe->pixel_width);
+        rows = probe->planar && probe->divergent
+                   ? volume->nz
+                   : pixels_across((double)volume->nz * volume->voxel_z, probe->pixel_height);
+    }
+    astra_geometry_destroy(probe);
+    made->columns = a->columns = given_or(a->columns, columns);
+    made->rows = a->rows = given_or(a->rows, rows);
+    return ASTRA_OK;
+}
+
+static astra_status settle_views(astra_acquisition *a, const astra_observer *observer, rig *made,
+                                 astra_error *error) {
+    made->views = a->views =
+        given_or(a->views, rig_has_vectors(made) ? made->vectors.rows : DEFAULT_VIEWS);
+    REQUIRE(a->views <= MAX_AXIS, error, "--views is %" PRId64 "; the limit is %d", a->views,
+            MAX_AXIS);
+    if (rig_has_vectors(made)) {
+        if (!isnan(a->arc))
+            WARN(observer, "--arc has no effect: the vectors give the views");
+        a->arc = NAN;
+        return rig_check(made, observer, error);
+    }
+    if (made->angles)
+        return ASTRA_OK;
+    a->arc =
+        or_else(a->arc, rig_diverges(made) || or_else(a->setup.lamino_angle, 0) != 0 ? 360 : 180);
+    REQUIRE(a->arc != 0, error, "--arc must not be 0");
+    ALLOCATE(made->angles, a->views, error);
+    for (int64_t view = 0; view < a->views; ++view)
+        made->angles[view] = a->arc * DEGREE * (double)view / (double)a->views;
+    return ASTRA_OK;
+}
+
+astra_status acquisition_settle(astra_acquisition *a, const astra_grid *volume,
+                                const astra_observer *observer, rig *made, astra_error *error) {
+    *made = (rig){0};
+    scan_file *file = NULL;
+    astra_status status = a->like ? scan_file_open(a->like, &file, error) : ASTRA_OK;
+    if (status == ASTRA_OK)
+        status = rig_settle(made, &a->setup, file, observer, error);
+    if (status == ASTRA_OK && file)
+        status = take_from_scan(a, file, observer, made, error);
+    scan_file_close(file);
+    TRY(status);
+    TRY(settle_views(a, observer, made, error));
+    if (rig_has_vectors(made))
+        return settle_detector(a, volume, made, error);
+    settle_lengths(a, volume, made);
+    TRY(settle_detector(a, volume, made, error));
+    a->setup.center = or_else(a->setup.center, (double)(a->columns - 1) / 2);
+    return rig_check(made, observer, error);
+}
+
+astra_status acquisition_begin_file(const astra_acquisition *acquisition, const rig *settled,
+                                    const char *output, int64_t bytes, bool overwrite,
+                                    writer **file, astra_error *error) {
+    REQUIRE(!acquisition->like || !same_file(output, acquisition->like), error,
+            "%s is the scan that --like names; choose another name for the output", output);
+    const int64_t of_views = settled->views * 12 * (int64_t)sizeof(double);
+    TRY(writer_create(output, &SCAN_FORMAT, min64(bytes, INT64_MAX / 2) + of_views, overwrite, file,
+                      error));
+    return rig_record(settled, *file, error);
+}
+
+astra_status astra_acquisition_geometry(const astra_acquisition *acquisition,
+                                        const astra_observer *observer, astra_geometry **geometry,
+                                        astra_error *error) {
+    REQUIRE_GIVEN(geometry, error);
+    *geometry = NULL;
+    REQUIRE_GIVEN(acquisition, error);
+    TRY(options_check(astra_acquisition_options(), acquisition, error));
+    astra_acquisition settled = *acquisition;
+    rig made;
+    astra_status status = acquisition_settle(&settled, NULL, observer, &made, error);
+    if (status == ASTRA_OK)
+        status = rig_geometry(&made, false, geometry, error);
+    rig_release(&made);
+    return status;
+}

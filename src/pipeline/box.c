@@ -1,0 +1,76 @@
+#include "pipeline/box.h"
+
+#include "pipeline/rig.h"
+
+/* Given, or enough voxels to span what the default grid does. */
+static int64_t count_along(int64_t given, int64_t usual_count, double usual_voxel, double voxel) {
+    const double spanning = ceil((double)usual_count * usual_voxel / voxel - 1e-6);
+    return given > 0 ? given : (int64_t)fmin(fmax(spanning, 1), INT32_MAX);
+}
+
+astra_status box_settle(const astra_settings *s, const astra_geometry *geometry, box *made,
+                        astra_error *error) {
+    const astra_grid usual = astra_geometry_default_grid(geometry);
+    astra_grid *g = &made->grid;
+    g->voxel_x = or_else(s->voxel_size[0], usual.voxel_x);
+    g->voxel_y = or_else(s->voxel_size[1], g->voxel_x);
+    g->voxel_z =
+        or_else(s->voxel_size[2],
+                geometry->planar ? usual.voxel_z : or_else(s->voxel_size[0], usual.voxel_z));
+    g->nx = count_along(s->volume_size[0], usual.nx, usual.voxel_x, g->voxel_x);
+    g->ny = count_along(s->volume_size[1], usual.ny, usual.voxel_y, g->voxel_y);
+    g->nz = count_along(s->volume_size[2], usual.nz, usual.voxel_z, g->voxel_z);
+    g->center_x = or_else(s->volume_center[0], 0);
+    g->center_y = or_else(s->volume_center[1], 0);
+    g->center_z = or_else(s->volume_center[2], 0);
+    REQUIRE(max64(g->nz, max64(g->nx, g->ny)) <= MAX_AXIS, error,
+            "a volume of %" PRId64 " x %" PRId64 " x %" PRId64
+            " voxels is over the limit of %d a side; check "
+            "--volume-size and --voxel-size",
+            g->nx, g->ny, g->nz, MAX_AXIS);
+
+    const double first_row = (double)(geometry->rows - g->nz) / 2 + g->center_z / usual.voxel_z;
+    made->is_stack = geometry->planar && fabs(g->voxel_z / usual.voxel_z - 1) < 1e-9 &&
+                     fabs(first_row - round(first_row)) < 1e-6 && round(first_row) >= 0 &&
+                     round(first_row) + (double)g->nz <= (double)geometry->rows;
+    made->first_row = made->is_stack ? llround(first_row) : 0;
+    REQUIRE(made->is_stack || !(geometry->planar && geometry->divergent), error,
+            "a fan has one slice for each of its %" PRId64
+            " rows, %g apart, and the volume's %" PRId64
+            " slices do not lie on them; leave out its z, and choose some with --slices",
+            geometry->rows, usual.voxel_z, g->nz);
+
+    made->slices = (astra_range){s->slices.first, s->slices.end ? s->slices.end : g->nz};
+    REQUIRE(made->slices.first < g->nz && made->slices.end <= g->nz, error,
+            "--slices goes past the end: the volume has %" PRId64 " slices, from %" PRId64
+            " rows, so the most is 0:%" PRId64,
+            g->nz, geometry->rows, g->nz);
+    astra_grid whole = *g, unused;
+    whole.nz = made->is_stack ? 0 : g->nz;
+    return grid_resolve(geometry, &whole, &unused, error);
+}
+
+astra_grid box_slab(const box *self, astra_range slices) {
+    astra_grid slab = self->grid;
+    slab.nz = slices.end - slices.first;
+    slab.center_z += slab.voxel_z * (double)(slices.first + slices.end - self->grid.nz) / 2;
+    return slab;
+}
+
+void box_report(const box *self, astra_report *report) {
+    const astra_grid *g = &self->grid, written = box_slab(self, self->slices);
+    const vec3 origin = grid_origin(&written);
+    const int64_t counts[] = {g->nx, g->ny, g->nz};
+    const double voxel[] = {g->voxel_x, g->voxel_y, g->voxel_z},
+                 center[] = {g->center_x, g->center_y, g->center_z},
+                 first[] = {origin.x, origin.y, origin.z};
+    astra_settings *s = &report->settings;
+    for (int axis = 0; axis < 3; ++axis) {
+        s->volume_size[axis] = report->shape[2 - axis] = counts[axis];
+        s->voxel_size[axis] = report->voxel_size[2 - axis] = voxel[axis];
+        s->volume_center[axis] = center[axis];
+        report->origin[2 - axis] = first[axis];
+    }
+    report->shape[0] = written.nz;
+    s->slices = self->slices;
+}

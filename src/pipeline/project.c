@@ -1,0 +1,156 @@
+#include "base/units.h"
+#include "io/draft.h"
+#include "io/volume_reader.h"
+#include "pipeline/acquisition.h"
+#include "pipeline/observer.h"
+#include "pipeline/option.h"
+
+#include <astra_c/simulate.h>
+#include <stdlib.h>
+
+astra_projection astra_projection_defaults(void) {
+    return (astra_projection){.acquisition = astra_acquisition_defaults(),
+                              .voxel_size = {NAN, NAN, NAN},
+                              .volume_center = {NAN, NAN, NAN}};
+}
+
+#define OPTION(...) OPTION_OF(astra_projection, __VA_ARGS__)
+
+const astra_option *astra_projection_options(void) {
+    static const astra_option OPTIONS[] = {
+        ACQUISITION_OPTIONS(astra_projection, acquisition.),
+        OPTION("voxel-size", LENGTHS, voxel_size, "MM[,MM,MM]",
+               "In place of the file's; or x, y and z"),
+        OPTION("volume-center", POINT, volume_center, "X,Y[,Z]", "In place of the file's"),
+        OPTION("supersampling", COUNT, supersampling, "N", "Rays across a pixel (default: 1)"),
+        DEVICE_OPTIONS(astra_projection),
+        OPTION("overwrite", SWITCH, overwrite, NULL,
+               "Replace an earlier computed scan of the same name"),
+        {0},
+    };
+    return OPTIONS;
+}
+
+typedef struct projection_job {
+    astra_projection settings;
+    const astra_observer *observer;
+    stored_volume stored;
+    astra_grid grid;
+    rig rig;
+    astra_geometry *geometry;
+    writer *file;
+    astra_context *context;
+    astra_operator *op;
+    astra_array *volume, *sinogram;
+    float *rays, *frame;
+} projection_job;
+
+static astra_status check_values(const char *path, const stored_volume *v, astra_error *error) {
+    const int64_t nx = v->shape.columns, ny = v->shape.lines;
+    for (int64_t i = 0; i < v->shape.slices * ny * nx; ++i)
+        REQUIRE(isfinite(v->values[i]), error,
+                "%s: voxel (%" PRId64 ", %" PRId64 ", %" PRId64
+                ") is %g; every voxel must be finite",
+                path, i / nx / ny, i / nx % ny, i % nx, v->values[i]);
+    return ASTRA_OK;
+}
+
+static void place_volume(projection_job *run, const char *path) {
+    const stored_volume *v = &run->stored;
+    const astra_projection *s = &run->settings;
+    const double unit = millimetres_in(v->length_unit), scale = unit > 0 ? unit : 1;
+    if (isnan(s->voxel_size[0]) && (unit == 0 || isnan(v->voxel_size[0])))
+        WARN(run->observer,
+             "%s gives no voxel size in a unit of length, so it is taken as %g mm; give "
+             "--voxel-size",
+             path, or_else(v->voxel_size[2], 1));
+    const int64_t counts[] = {v->shape.columns, v->shape.lines, v->shape.slices};
+    double voxel[3], center[3];
+    for (int axis = 0; axis < 3; ++axis) {
+        const double stored = scale * v->voxel_size[2 - axis],
+                     middle = scale * v->origin[2 - axis] / stored + (double)(counts[axis] - 1) / 2;
+        voxel[axis] = or_else(s->voxel_size[axis], or_else(s->voxel_size[0], or_else(stored, 1)));
+        center[axis] =
+            or_else(s->volume_center[axis], fabs(middle) > 1e-6 ? middle * voxel[axis] : 0);
+    }
+    run->grid = (astra_grid){counts[0], counts[1], voxel[0], voxel[1], center[0],
+                             center[1], counts[2], voxel[2], center[2]};
+}
+
+static astra_status write_views(const projection_job *run, astra_error *error) {
+    const int64_t views = run->rig.views, rows = run->rig.rows, columns = run->rig.columns;
+    write_stack(run->file, VIEWS_PATH, STORED_FLOAT32, (astra_shape){views, rows, columns});
+    label_text(run->file, VIEWS_PATH, "axes", "theta:y:x");
+    label_text(run->file, VIEWS_PATH, "units", "attenuation");
+    for (int64_t view = 0; view < views; ++view) {
+        for (int64_t row = 0; row < rows; ++row)
+            memcpy(run->frame + row * columns, run->rays + (row * views + view) * columns,
+                   sizeof(float) * (size_t)columns);
+        write_slices(run->file, VIEWS_PATH, view, 1, run->frame);
+    }
+    options_record(astra_projection_options(), &run->settings, run->file, "/projection/parameters");
+    return writer_publish(run->file, error);
+}
+
+static astra_status compute(projection_job *run, astra_error *error) {
+    const astra_projection *s = &run->settings;
+    const astra_context_options device = {s->device.device, s->device.cuda_index,
+                                          .threads = (int)s->threads};
+    const astra_operator_options options = {.precision = s->precision,
+                                            .supersampling = (int)s->supersampling};
+    const astra_shape shape = astra_geometry_shape(run->geometry);
+    TRY(astra_context_create(&device, &run->context, error));
+    TRY(astra_operator_create(run->context, run->geometry, &run->grid, &options, &run->op, error));
+    note_device(run->observer, run->context, astra_operator_kernel(run->op));
+    TRY(astra_array_create(run->context, ASTRA_VOLUME, run->stored.shape, &run->volume, error));
+    TRY(astra_array_create(run->context, ASTRA_SINOGRAM, shape, &run->sinogram, error));
+    ALLOCATE(run->rays, shape.slices * shape.lines * shape.columns, error);
+    ALLOCATE(run->frame, shape.slices * shape.columns, error);
+    TRY(astra_array_upload(run->volume, run->stored.values, error));
+    TRY(astra_operator_forward(run->op, run->volume, run->sinogram, NULL,
+                               run->observer ? &run->observer->progress : NULL, error));
+    return astra_array_download(run->sinogram, run->rays, error);
+}
+
+static astra_status project(projection_job *run, const char *volume, const char *output,
+                            astra_error *error) {
+    astra_projection *s = &run->settings;
+    TRY(options_check(astra_projection_options(), s, error));
+    REQUIRE(!same_file(output, volume), error,
+            "%s is the volume itself; choose another name for the output", output);
+    TRY(volume_file_read(volume, &run->stored, error));
+    TRY(check_values(volume, &run->stored, error));
+    place_volume(run, volume);
+    TRY(acquisition_settle(&s->acquisition, &run->grid, run->observer, &run->rig, error));
+    TRY(rig_geometry(&run->rig, false, &run->geometry, error));
+    /* Some slices of a stack project as they did within it. */
+    if (run->geometry->planar && isnan(s->volume_center[2]))
+        run->grid.center_z = 0;
+    const int64_t bytes = size_product(4 * run->rig.rows * run->rig.columns, run->rig.views);
+    TRY(acquisition_begin_file(&s->acquisition, &run->rig, output, bytes, s->overwrite, &run->file,
+                               error));
+    TRY(compute(run, error));
+    return write_views(run, error);
+}
+
+astra_status astra_project(const char *volume, const char *output,
+                           const astra_projection *projection, const astra_observer *observer,
+                           astra_shape *shape, astra_error *error) {
+    REQUIRE_GIVEN(volume, error);
+    REQUIRE_GIVEN(output, error);
+    projection_job run = {projection ? *projection : astra_projection_defaults(), observer};
+    const astra_status status = project(&run, volume, output, error);
+    if (status == ASTRA_OK && shape)
+        *shape = astra_geometry_shape(run.geometry);
+    free(run.stored.values);
+    free(run.rays);
+    free(run.frame);
+    astra_array_destroy(run.volume);
+    astra_array_destroy(run.sinogram);
+    astra_operator_destroy(run.op);
+    astra_context_destroy(run.context);
+    writer_destroy(run.file);
+    astra_geometry_destroy(run.geometry);
+    rig_release(&run.rig);
+    return status;
+}
