@@ -1,4 +1,4 @@
-#include "support.h"
+#include "scene.h"
 
 static const disc SAMPLE[] = {{3, -5, 40, 0.02}, {20, 10, 6, 0.05}, {-12, 25, 4, 0.08}};
 
@@ -91,9 +91,66 @@ START_TEST(with_nothing_to_see_the_middle_is_assumed) {
 }
 END_TEST
 
+static const ball BALLS[] = {{3, -5, 0, 40, 0.02}, {20, 10, 2, 6, 0.05}, {-12, 25, -1, 5, 0.08}};
+
+START_TEST(the_axis_of_a_fan_or_a_cone_is_found) {
+    static const struct {
+        astra_beam beam;
+        double arc, center, source, offset, noise, lamino;
+    } SCANS[] = {
+        {ASTRA_BEAM_FAN, 360, 70.25, 500},
+        {ASTRA_BEAM_FAN, -360, 55.6, 120},
+        {ASTRA_BEAM_FAN, 200, 66.5, 500},
+        {ASTRA_BEAM_FAN, -250, 60.1, 130, 9},
+        {ASTRA_BEAM_FAN, 188, 62.3, 500},
+        {ASTRA_BEAM_FAN, 360, 14.4, 200},
+        {ASTRA_BEAM_CONE, 360, 70.25, 200, -20},
+        {ASTRA_BEAM_CONE, 220, 70.25, 300, 0, 0.1},
+        {ASTRA_BEAM_CONE, 360, 68.7, 300, 0, 0, 0.5},
+        {ASTRA_BEAM_PARALLEL, 360, 57.2, 0, 0, 0, -0.7},
+    };
+    const double source = SCANS[_i].source;
+    double *angles = even_angles(240, SCANS[_i].arc);
+    shuffle(angles, 240);
+    const astra_orbit o = {240,
+                           angles,
+                           3,
+                           128,
+                           source > 0 ? 2 : 1,
+                           SCANS[_i].center,
+                           SCANS[_i].beam,
+                           source,
+                           source,
+                           SCANS[_i].offset,
+                           .lamino_angle = SCANS[_i].lamino};
+    float *sinogram = ball_sinogram(scene_of(o), BALLS, COUNT_OF(BALLS));
+    for (int64_t k = 0; k < o.rows * o.views * o.columns; ++k)
+        sinogram[k] += (float)(SCANS[_i].noise * random_signed());
+    const astra_center found = center_of(o, sinogram);
+    ck_assert_msg(fabs(found.column - o.center) < 0.25 && found.method == ASTRA_CENTER_MIRROR,
+                  "%g by method %d", found.column, (int)found.method);
+}
+END_TEST
+
+START_TEST(opposite_rays_tell_which_way_a_fan_turned) {
+    astra_orbit o = {
+        240, even_angles(240, _i ? -220 : 360), 1, 128, 2, 66.3, ASTRA_BEAM_FAN, 300, 300, 7};
+    const float *sinogram = ball_sinogram(scene_of(o), BALLS, COUNT_OF(BALLS));
+    double right = NAN, wrong = NAN, short_arc = 0;
+    OK(astra_opposite_mismatch(&o, sinogram, &right, &error));
+    o.angles = even_angles(240, _i ? 220 : -360);
+    OK(astra_opposite_mismatch(&o, sinogram, &wrong, &error));
+    o.angles = even_angles(240, 90);
+    OK(astra_opposite_mismatch(&o, sinogram, &short_arc, &error));
+    ck_assert_msg(wrong > 4 * right && isnan(short_arc), "%g, %g and %g", right, wrong, short_arc);
+}
+END_TEST
+
 void add_center_tests(Suite *suite) {
     TCase *tests = add_case(suite, "center");
     tcase_add_test(tests, an_off_centre_axis_is_found);
+    tcase_add_loop_test(tests, the_axis_of_a_fan_or_a_cone_is_found, 0, 10);
+    tcase_add_loop_test(tests, opposite_rays_tell_which_way_a_fan_turned, 0, 2);
     tcase_add_test(tests, a_faulty_column_is_not_the_axis);
     tcase_add_test(tests, a_featureless_overlap_is_right_or_not_trusted);
     tcase_add_test(tests, noise_alone_is_not_trusted);

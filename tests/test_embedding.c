@@ -29,6 +29,97 @@ START_TEST(impossible_geometries_are_refused) {
 }
 END_TEST
 
+START_TEST(impossible_orbits_are_refused) {
+    astra_geometry *geometry = NULL;
+    static const struct {
+        astra_orbit orbit; /* from the beam on */
+        const char *words;
+    } ORBITS[] = {
+        {{.source_distance = 50}, "parallel beam has no source distance (50)"},
+        {{.beam = ASTRA_BEAM_CONE}, "source distance is 0"},
+        {{.beam = ASTRA_BEAM_CONE, 50, -3}, "detector distance is -3"},
+        {{.beam = ASTRA_BEAM_CONE, 50, 50, NAN}, "axis offset is nan"},
+        {{.beam = ASTRA_BEAM_CONE, 50, 50, .detector_tilt = INFINITY}, "tilt inf"},
+        {{.beam = ASTRA_BEAM_FAN, 50, 50, .row_shift = 2}, "no row shift (2)"},
+        {{.lamino_angle = M_PI_2}, "angle is 90 degrees"},
+    };
+    for (int i = 0; i < COUNT_OF(ORBITS); ++i) {
+        astra_orbit o = plain_beam(4, 16);
+        memcpy(&o.beam, &ORBITS[i].orbit.beam, sizeof o - offsetof(astra_orbit, beam));
+        REFUSED(astra_geometry_create_orbit(&o, &geometry, &error), ORBITS[i].words);
+    }
+    astra_operator *op = NULL;
+    const astra_geometry *near =
+        geometry_of((astra_orbit){12, even_angles(12, 360), 4, 16, 2, 7.5, ASTRA_BEAM_FAN, 10, 10});
+    REFUSED(astra_operator_create(context, near, NULL, NULL, &op, &error),
+            "view 1: the source at (5, -8.66025, 0) is inside the volume, which is 16 x 16 x 4");
+    REFUSED(
+        astra_operator_create(context, near, &(astra_grid){4, 4, 1, 1, 30, -30}, NULL, &op, &error),
+        "has behind it");
+    REFUSED(astra_operator_create(context, near, &(astra_grid){4, 4, 1, 1, 0, 0, 3, 1}, NULL, &op,
+                                  &error),
+            "one for each of its 4 rows");
+    REFUSED(astra_operator_create(context, near, NULL,
+                                  &(astra_operator_options){.supersampling = -1}, &op, &error),
+            "supersampling is -1");
+    ck_assert(!geometry && !op);
+}
+END_TEST
+
+START_TEST(impossible_vectors_are_refused) {
+    static const struct {
+        int index;
+        double value;
+        const char *words;
+    } FAULTS[] = {
+        {6, 0, "view 1: the column step is (0, 0, 0)"},
+        {11, 0, "view 1: the row step is (0, 0, 0)"},
+        {3, NAN, "view 1: the detector's middle is (nan, 40, 0)"},
+        {1, 40, "view 1: the source (0, 40, 0) lies in the plane of the detector"},
+        {8, 1e9, "are parallel"},
+    };
+    astra_geometry *geometry = NULL;
+    for (int i = 0; i < COUNT_OF(FAULTS); ++i) {
+        double values[2][12] = {{0, -90, -9, 0, 40, 0, 1, 0, 0, 0, 0, 1},
+                                {0, -90, 0, 0, 40, 0, 1, 0, 0, 0, 0, 1}};
+        astra_vectors vectors = {2, values[0], 4, 16, ASTRA_BEAM_CONE, 12};
+        astra_weighting weighting;
+        REFUSED(astra_fbp_weighting(geometry_of_vectors(vectors), &weighting, &error),
+                "source's z goes from -9 to 0; use sirt or cgls");
+        values[1][FAULTS[i].index] = FAULTS[i].value;
+        REFUSED(astra_geometry_create_vectors(&vectors, &geometry, &error), FAULTS[i].words);
+        vectors.per_view = 6;
+        REFUSED(astra_geometry_create_vectors(&vectors, &geometry, &error), "a cone 12");
+    }
+    ck_assert_ptr_null(geometry);
+}
+END_TEST
+
+static bool stop_at_once(void *user, double fraction) {
+    return false;
+}
+
+START_TEST(coupled_slices_come_whole_and_can_be_cancelled) {
+    const astra_orbit cone = {12,  even_angles(12, 360), 5,  16, 2,
+                              7.5, ASTRA_BEAM_CONE,      50, 50, .detector_tilt = 0.1 * _i};
+    astra_operator *op = operator_of(cone, &(astra_grid){9, 8, 1, 1, 0, 0, 7, 1});
+    astra_array *volume = array_of(ASTRA_VOLUME, (astra_shape){7, 8, 9}, NULL),
+                *sinogram = array_of(ASTRA_SINOGRAM, (astra_shape){5, 12, 16}, NULL);
+    REFUSED(astra_operator_forward(op, array_of(ASTRA_VOLUME, (astra_shape){5, 8, 9}, NULL),
+                                   sinogram, NULL, NULL, &error),
+            "5 x 8 x 9 (z, y, x), but the geometry gives 7 x 8 x 9");
+    REFUSED(astra_operator_adjoint(op, array_of(ASTRA_SINOGRAM, (astra_shape){12, 5, 16}, NULL),
+                                   volume, NULL, NULL, &error),
+            "(rows, views, columns)");
+    FAILS(
+        ASTRA_CANCELLED,
+        astra_operator_adjoint(op, sinogram, volume, NULL, &(astra_progress){stop_at_once}, &error),
+        "cancelled");
+    if (target->device == ASTRA_DEVICE_CUDA)
+        ck_assert_int_eq(astra_operator_kernel(op), _i ? ASTRA_KERNEL_TEXTURE : ASTRA_KERNEL_FP16);
+}
+END_TEST
+
 START_TEST(arrays_that_do_not_fit_are_refused) {
     astra_operator *op = operator_of(plain_beam(3, 16), NULL);
     astra_array *volume = array_of(ASTRA_VOLUME, (astra_shape){3, 16, 16}, NULL);
@@ -114,7 +205,7 @@ START_TEST(settings_from_c_are_checked_like_flags) {
     settings = astra_settings_defaults();
     settings.algorithm = (astra_algorithm)3;
     REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
-            "fbp|sirt|cgls");
+            "fbp/fdk|sirt|cgls");
 }
 END_TEST
 
@@ -178,6 +269,9 @@ END_TEST
 void add_embedding_tests(Suite *suite) {
     TCase *tests = add_case(suite, "embedding");
     tcase_add_test(tests, impossible_geometries_are_refused);
+    tcase_add_test(tests, impossible_orbits_are_refused);
+    tcase_add_test(tests, impossible_vectors_are_refused);
+    tcase_add_loop_test(tests, coupled_slices_come_whole_and_can_be_cancelled, 0, 2);
     tcase_add_test(tests, arrays_that_do_not_fit_are_refused);
     tcase_add_test(tests, kernels_are_chosen_from_the_whole_job);
     tcase_add_test(tests, a_missing_card_is_named);

@@ -184,14 +184,14 @@ START_TEST(an_offset_detector_leaves_no_ring) {
     static const double SHIFTS[] = {0.25, -0.25, 0.4, -0.4};
     const bool sirt = _i >= 12;
     astra_orbit o =
-        orbit_of(sirt ? ASTRA_BEAM_CONE : (astra_beam)(_i / 4), sirt ? 120 : 360, 360, 1);
+        orbit_of(sirt ? ASTRA_BEAM_CONE : (astra_beam)(_i / 4), sirt ? 60 : 360, 360, 1);
     o.center += 128 * SHIFTS[_i % 4];
     const scene s = scene_of(o);
     ck_assert_int_eq(weighting_of(s).redundancy, ASTRA_REDUNDANCY_OFFSET_DETECTOR);
     ck_assert_int_eq(astra_geometry_default_grid(s.geometry).nx, _i % 4 < 2 ? 192 : 230);
     const astra_grid grid = slab(sirt ? 48 : 96, 1, sirt ? 2 : 1);
     const float *volume =
-        scene_reconstruct(s, grid, sirt ? ASTRA_ALGORITHM_SIRT : ASTRA_ALGORITHM_FBP, 150,
+        scene_reconstruct(s, grid, sirt ? ASTRA_ALGORITHM_SIRT : ASTRA_ALGORITHM_FBP, 100,
                           ball_sinogram(s, &BALL, 1));
     for (int ring = 0; ring < 17 && volume; ++ring)
         ck_assert_double_eq_tol(

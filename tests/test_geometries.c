@@ -235,7 +235,7 @@ END_TEST
 
 /* Floats would lose the weights' fourth digit here. The fan is that of the standard cases. */
 START_TEST(a_large_slice_keeps_its_precision) {
-    const scene s = scene_for(_i ? CONE_SHIFTED : FAN, (astra_shape){1, 5, 2048}, 4096);
+    const scene s = scene_for(_i ? CONE_SHIFTED : FAN, (astra_shape){1, 3, 2048}, 4096);
     assert_matches_reference(s, fitted((astra_grid){2048, 2048, 1, 1, 0, 0, 1, 2}, s), 1);
 }
 END_TEST

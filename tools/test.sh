@@ -4,10 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=${BUILD_DIR:-build}
 
-tools/install-packages.sh check python3-h5py python3-pil python3-pytest
+tools/install-packages.sh check python3-h5py python3-pil python3-pytest python3-scipy
 # The system's packages serve only the system's Python, which need not be first on the PATH.
 python=python3
-if /usr/bin/python3 -c 'import h5py, PIL, pytest' 2>/dev/null; then
+if /usr/bin/python3 -c 'import h5py, PIL, pytest, scipy' 2>/dev/null; then
     python=/usr/bin/python3
 fi
 

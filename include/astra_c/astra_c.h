@@ -1,4 +1,4 @@
-/* astra_c: tomographic reconstruction on CPUs and CUDA cards. docs/conventions.md defines the
+/* astra_c: tomographic reconstruction on CPUs and CUDA cards. docs/geometry.md defines the
  * coordinates, units and axis orders that these headers use. */
 #ifndef ASTRA_C_H
 #define ASTRA_C_H

@@ -10,7 +10,7 @@ ASTRA_BEGIN_C
 
 typedef struct astra_fbp astra_fbp;
 
-/* From the sharpest to the smoothest. docs/conventions.md has the formulas. */
+/* From the sharpest to the smoothest. docs/methods.md has the formulas. */
 typedef enum astra_filter {
     ASTRA_FILTER_RAMP = 0,
     ASTRA_FILTER_SHEPP_LOGAN,

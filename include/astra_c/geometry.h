@@ -1,5 +1,5 @@
 /* Where the rays and the voxels are. Lengths may be in any one unit; attenuation is per that.
- * Angles are radians. docs/conventions.md defines the axes and every sign. */
+ * Angles are radians. docs/geometry.md defines the axes and every sign. */
 #ifndef ASTRA_C_GEOMETRY_H
 #define ASTRA_C_GEOMETRY_H
 

@@ -57,6 +57,9 @@ static memory_need need_of(const engine *self, bool on_card) {
     if (self->box->is_stack)
         device += (slice + rays * row) *
                   (count_of(self->slices) < 8 ? (on_card ? 0 : 8) : (on_card ? 36 : 16));
+    else /* or lines of zeros along z */
+        device +=
+            fmax(is_fbp(self) ? 0 : slice, (is_fbp(self) ? 3 : rays) * row) * (on_card ? 20 : 80);
     return (memory_need){device + (on_card ? 0 : volume + sinogram), volume + sinogram};
 }
 

@@ -62,16 +62,21 @@ static astra_status check_direction(const search *s, bool center_is_given, astra
     return status;
 }
 
-static void tell_center(const scan *from, astra_center center, bool is_seed) {
+static void tell_center(const scan *from, astra_center center, double seed) {
     static const char *const DOUBTS[] = {
         [ASTRA_CENTER_VAGUE] = "fits opposite views little better than others do",
         [ASTRA_CENTER_CENTROID] =
             "is from centres of mass, as opposite views are missing or do not match",
         [ASTRA_CENTER_ASSUMED] = "is only the middle, as the views show no axis",
     };
-    if (is_seed)
+    if (!isnan(seed) && (center.method == ASTRA_CENTER_ASSUMED || fabs(center.column - seed) < 1))
         NOTE(from->observer, "centre taken from the file, at column %g; the views do not settle it",
-             center.column);
+             seed);
+    else if (!isnan(seed))
+        WARN(from->observer,
+             "the centre is doubtful: column %g is the file's, but the views hint at %g; check the "
+             "picture, or give --center",
+             seed, center.column);
     else if (center.method != ASTRA_CENTER_MIRROR)
         WARN(from->observer,
              "the centre is doubtful: column %g %s; check the picture, or give --center",
@@ -100,10 +105,10 @@ static astra_status find_center(search *s, astra_range others, astra_error *erro
     /* Tilted frames were turned about the guess, and the axis crosses their centre row aslant. */
     const double stored =
         orbit.center + (center.column - orbit.center) / cos(rig_orbit(stage).detector_tilt);
-    const bool is_seed = center.method != ASTRA_CENTER_MIRROR && !isnan(stage->seed_center);
-    center.column = is_seed ? stage->seed_center : round(100 * stored) / 100;
-    tell_center(s->from, center, is_seed);
-    stage->setup->center = center.column;
+    const double seed = center.method == ASTRA_CENTER_MIRROR ? NAN : stage->seed_center;
+    center.column = round(100 * stored) / 100;
+    tell_center(s->from, center, seed);
+    stage->setup->center = or_else(seed, center.column);
     return ASTRA_OK;
 }
 

@@ -14,12 +14,14 @@ import pytest
 from scans import disc_mean, read_volume, relative_error, write_scan
 
 RUN = ("reconstruct", "scan.h5", "-o", "out.h5")
+FAN = ("--geometry=fan", "--source-distance=500", "--detector-distance=0")
+COMMANDS = ("reconstruct", "info", "simulate", "project", "selftest", "bench")
 
 
 @pytest.mark.parametrize(
     ("flags", "naming"),
     [
-        (["--algorithm", "art"], ['"art"', "fbp|sirt|cgls"]),
+        (["--algorithm", "art"], ['"art"', "fbp/fdk|sirt|cgls"]),
         (["--algo", "sirt"], ["no option --algo"]),
         (["--no-center"], ["no option --no-center"]),
         (["--center"], ["--center needs a value"]),
@@ -42,7 +44,17 @@ RUN = ("reconstruct", "scan.h5", "-o", "out.h5")
         (["--preview", "absent/p.png"], ["absent/p.png", "folder does not exist"]),
         (["--preview", "p.jpg"], ["must end in .png"]),
         (["--voxel-size", "2um"], ["--pixel-size"]),
-        (["--volume-size", "9,9,9"], ["9 slices", "--slices"]),
+        (["--voxel-size", "1,2"], ["one length above 0 or three"]),
+        (["--volume-center", "1"], ["two or three lengths"]),
+        (["--source-distance", "100"], ["would ignore --source-distance", "--geometry"]),
+        (["--axis-offset", "1"], ["would ignore --axis-offset"]),
+        (["--vectors", "v.txt"], ["would ignore --vectors"]),
+        (["--geometry", "cone-vec"], ["needs --vectors"]),
+        (["--geometry", "cone"], ["needs --source-distance and --detector-distance"]),
+        ([*FAN, "--source-distance=30"], ["source at (0, -30, 0) is inside the volume"]),
+        ([*FAN, "--detector-distance=-5"], ["detector distance is -5"]),
+        ([*FAN, "--volume-size=9,9,9"], ["2 rows", "9 slices", "--slices"]),
+        (["--lamino-angle", "90"], ["90 degrees"]),
         (["-o", "out.tif"], ["HDF5"]),
         (["other.h5"], ['"other.h5"']),
     ],
@@ -56,14 +68,14 @@ def test_help_and_missing_words(program):
     program.refuses("reconstruct", "scan.h5", naming=["-o is missing"])
     program.refuses("info", naming=["the scan is missing"])
     program.refuses("rebuild", naming=['no command "rebuild"'])
-    for command in ("reconstruct", "info", "simulate", "bench"):
+    for command in COMMANDS:
         assert command in program.run("--help").stdout
         assert "--json" in program.run(command, "--help").stdout
 
 
 def test_the_manual_lists_every_flag(program):
     manual = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
-    for command in ("reconstruct", "simulate", "bench"):
+    for command in COMMANDS:
         flags = re.findall(r"^  (--[a-z-]+)", program.run(command, "--help").stdout, re.M)
         assert flags
         assert [flag for flag in flags if not re.search(f"{flag}[ `]", manual)] == []

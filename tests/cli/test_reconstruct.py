@@ -161,7 +161,8 @@ def test_bounds_and_filters_reach_the_result(program):
         (["--algorithm=cgls", "--filter=hann"], "--filter has no effect"),
         (["--algorithm=cgls", "--min=0"], "--min has no effect"),
         (["--algorithm=cgls", "--volume-size=60,60"], "reaches past the volume"),
-        (["--algorithm=cgls", "--iterations=1", "--voxel-size=0.5"], "between the rays"),
+        (["--supersampling=2"], "--supersampling has no effect"),
+        (["--center-row=1"], "--center-row has no effect"),
         (["--input-kind=attenuation", "--center=63.5"], "are ignored"),
         (["--angle-step=180", "--center=63.5"], "a gap of 180.0"),
         (["--angle-step=0.96"], "centre is doubtful"),
@@ -175,16 +176,18 @@ def test_what_is_doubtful_draws_a_warning(program, flags, words):
     assert words in warning
 
 
-def test_a_full_turn_about_an_offset_axis_is_for_the_solvers(program):
+def test_a_full_turn_about_an_offset_axis_widens_the_view(program):
     degrees = np.arange(0, 360, 2)
     balls = [*DISC, (6, 3, None, 4, 0.03), (-20, 9, None, 4, -0.015)]
     write_scan(integrals=line_integrals(balls, degrees, columns=64, center=12.3), theta=degrees)
-    (warning,) = reconstruct(program)[0]["warnings"]
-    assert "offset axis" in warning
-    (warning,) = reconstruct(program, "--algorithm=cgls")[0]["warnings"]
+    result, volume = reconstruct(program)
+    assert (result["center"], result["warnings"]) == (pytest.approx(12.3, abs=0.25), [])
+    assert (result["weights"], result["shape"]) == ("offset-detector", [2, 102, 102])
+    assert np.median(volume[:, 29:73, 29:73]) == pytest.approx(0.02, rel=0.01)
+    (warning,) = reconstruct(program, "--algorithm=cgls", "--volume-size=64,64")[0]["warnings"]
     assert "raise --volume-size" in warning
     result, volume = reconstruct(program, "--algorithm=cgls", "--volume-size=104,104,2")
-    assert (result["center"], result["warnings"]) == (pytest.approx(12.3, abs=0.25), [])
+    assert result["warnings"] == []
     assert np.median(volume[:, 30:74, 30:74]) == pytest.approx(0.02, rel=0.01)
 
 
