@@ -132,6 +132,16 @@ START_TEST(the_axis_of_a_fan_or_a_cone_is_found) {
 }
 END_TEST
 
+START_TEST(a_wild_first_guess_does_no_harm) {
+    astra_orbit o = {90, even_angles(90, 360), 1, 128, 2, 60.4, ASTRA_BEAM_FAN, 300, 300};
+    const float *sinogram = ball_sinogram(scene_of(o), BALLS, COUNT_OF(BALLS));
+    o.center = _i ? 8.9e8 : -400;
+    astra_center found;
+    OK(astra_find_center(&o, sinogram, &found, &error));
+    ck_assert_double_eq_tol(found.column, 60.4, 0.25);
+}
+END_TEST
+
 START_TEST(opposite_rays_tell_which_way_a_fan_turned) {
     astra_orbit o = {
         240, even_angles(240, _i ? -220 : 360), 1, 128, 2, 66.3, ASTRA_BEAM_FAN, 300, 300, 7};
@@ -151,6 +161,7 @@ void add_center_tests(Suite *suite) {
     tcase_add_test(tests, an_off_centre_axis_is_found);
     tcase_add_loop_test(tests, the_axis_of_a_fan_or_a_cone_is_found, 0, 10);
     tcase_add_loop_test(tests, opposite_rays_tell_which_way_a_fan_turned, 0, 2);
+    tcase_add_loop_test(tests, a_wild_first_guess_does_no_harm, 0, 2);
     tcase_add_test(tests, a_faulty_column_is_not_the_axis);
     tcase_add_test(tests, a_featureless_overlap_is_right_or_not_trusted);
     tcase_add_test(tests, noise_alone_is_not_trusted);

@@ -199,6 +199,38 @@ START_TEST(an_offset_detector_leaves_no_ring) {
 }
 END_TEST
 
+/* Stray views past a short scan, a hole in a full turn, and both at an offset detector. */
+START_TEST(wedges_are_made_up_by_the_opposite_views) {
+    static const struct {
+        astra_beam beam;
+        int holes[2][2]; /* in degrees */
+        double center;
+    } SCANS[] = {{ASTRA_BEAM_FAN, {{230, 270}, {271, 360}}, 63.5},
+                 {ASTRA_BEAM_FAN, {{20, 50}, {120, 145}}, 63.5},
+                 {ASTRA_BEAM_FAN, {{340, 360}}, 48.5},
+                 {ASTRA_BEAM_PARALLEL, {{20, 50}, {120, 145}}, 48.5}};
+    astra_orbit o = orbit_of(SCANS[_i].beam, 360, 360, 1);
+    double *angles = zeros(360, sizeof *angles);
+    const int(*holes)[2] = SCANS[_i].holes;
+    o.views = 0;
+    for (int a = 0; a < 360; ++a)
+        if ((a < holes[0][0] || a >= holes[0][1]) && (a < holes[1][0] || a >= holes[1][1]))
+            angles[o.views++] = a * DEGREES;
+    o.angles = angles;
+    o.center = SCANS[_i].center;
+    const scene s = scene_of(o);
+    ck_assert_int_eq(weighting_of(s).redundancy,
+                     _i < 2 ? ASTRA_REDUNDANCY_SHORT_SCAN : ASTRA_REDUNDANCY_OFFSET_DETECTOR);
+    ck_assert_int_eq(weighting_of(s).wedges, _i == 2 ? 1 : 2);
+    const astra_grid grid = slab(96, 1, 1);
+    const float *volume = fbp_of_balls(s, grid, &(ball){5, -3, 0, 38, 0.02}, 1);
+    for (int i = 0; i < 6 && volume; ++i)
+        ck_assert_double_eq_tol(
+            measure_shell(volume, grid, (ball){5 + 24 * cos(i), 24 * sin(i) - 3, 0, 6}, 0, 1).mean,
+            0.02, 0.0002);
+}
+END_TEST
+
 START_TEST(markers_appear_where_they_are) {
     astra_orbit o = orbit_of(ASTRA_BEAM_CONE, 90, _i == 0 ? -360 : 360, 28);
     o.center = _i == 1 ? 70.25 : o.center + (_i == 2 ? 3 : 0);
@@ -224,11 +256,12 @@ START_TEST(laminography_keeps_all_but_its_missing_cone) {
     astra_orbit o = {90, even_angles(90, 360), 48, 48, 1, 23.5};
     if (_i % 2)
         o = (astra_orbit){90, o.angles, 48, 48, 3, 23.5, ASTRA_BEAM_CONE, 300, 600};
-    o.lamino_angle = (_i / 2 ? -50 : 25) * DEGREES;
+    o.lamino_angle = (_i / 2 == 1 ? -50 : 25) * DEGREES;
+    o.center = _i / 2 == 2 ? 7.5 : o.center;
     const scene s = scene_of(o);
     const astra_weighting weighting = weighting_of(s);
     ck_assert(weighting.is_laminography && weighting.needed_arc == 2 * M_PI);
-    const ball b = {3, -2, 1, 12, 0.02};
+    const ball b = _i / 2 == 2 ? (ball){0, 0, 1, 14, 0.02} : (ball){3, -2, 1, 12, 0.02};
     const astra_grid grid = cube(30, 1);
     const float *volume = fbp_of_balls(s, grid, &b, 1);
     if (volume)
@@ -245,6 +278,7 @@ void add_fdk_tests(Suite *suite) {
     tcase_add_loop_test(tests, weights_suit_the_angles, 0, 18);
     tcase_add_loop_test(tests, a_short_scan_with_a_slight_offset_is_not_shaded, 0, 2);
     tcase_add_loop_test(tests, an_offset_detector_leaves_no_ring, 0, 16);
+    tcase_add_loop_test(tests, wedges_are_made_up_by_the_opposite_views, 0, 4);
     tcase_add_loop_test(tests, markers_appear_where_they_are, 0, 6);
-    tcase_add_loop_test(tests, laminography_keeps_all_but_its_missing_cone, 0, 4);
+    tcase_add_loop_test(tests, laminography_keeps_all_but_its_missing_cone, 0, 6);
 }

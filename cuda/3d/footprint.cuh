@@ -110,44 +110,49 @@ __device__ BlockView block_view_of(const view_rays &view, const beam_shape &beam
     return v;
 }
 
+// One voxel among the rays of one view that step through one kind of plane.
 template <int kind>
-__device__ float footprint_sum(const BlockView &v, const padded &in, int view, bool divergent,
-                               float3 voxel) {
-    const float depth = v.depth.at(voxel), per_depth = quick_divide(1, depth),
-                column = v.column.at(voxel) * per_depth, row = v.row.at(voxel) * per_depth;
-    const float3 from = in_planes<kind>(v.toward), offset = in_planes<kind>(voxel);
-    const float spreads = divergent, per_plane = quick_divide(1, fmaf(spreads, offset.x, from.x));
-    const float line_slope = fmaf(spreads, offset.y, from.y) * per_plane,
-                element_slope = fmaf(spreads, offset.z, from.z) * per_plane;
-    // The divisor and the two numerators change by this for a step along the detector.
-    const auto change = [&](float3 d) {
-        return float3{depth * d.x * per_plane * spreads, depth * fmaf(-d.x, line_slope, d.y),
-                      depth * fmaf(-d.x, element_slope, d.z)};
-    };
-    const auto step = [](float3 at, float steps, float3 by) {
-        return float3{fmaf(steps, by.x, at.x), fmaf(steps, by.y, at.y), fmaf(steps, by.z, at.z)};
-    };
-    const float3 per_column = change(in_planes<kind>(v.per_column)),
-                 per_row = change(in_planes<kind>(v.per_row));
+struct Footprint {
+    float column, row;          // of its shadow
+    float3 per_column, per_row; // the change in the divisor and in the two numerators
 
-    const float2 reach = v.reach[kind];
-    const float first_c = fmaxf(floorf(column - reach.x) + 1, -v.first_column),
-                end_c = fminf(column + reach.x, in.lines - v.first_column),
-                first_r = fmaxf(floorf(row - reach.y) + 1, -v.first_row),
-                end_r = fminf(row + reach.y, in.elements - v.first_row);
-    constexpr int ROWS_AT_ONCE = 3; // those past the end have no weight, or are the gap's zeros
-    float sum = 0;
-#pragma unroll 1
-    for (float r = first_r; r < end_r; r += ROWS_AT_ONCE) {
+    __device__ Footprint(const BlockView &v, bool divergent, float3 voxel) {
+        const float depth = v.depth.at(voxel), per_depth = quick_divide(1, depth);
+        column = v.column.at(voxel) * per_depth;
+        row = v.row.at(voxel) * per_depth;
+        const float3 from = in_planes<kind>(v.toward), offset = in_planes<kind>(voxel);
+        const float spreads = divergent,
+                    per_plane = quick_divide(1, fmaf(spreads, offset.x, from.x));
+        const float line_slope = fmaf(spreads, offset.y, from.y) * per_plane,
+                    element_slope = fmaf(spreads, offset.z, from.z) * per_plane,
+                    bend = depth * per_plane * spreads;
+        const auto change = [&](float3 d) {
+            return float3{bend * d.x, depth * fmaf(-d.x, line_slope, d.y),
+                          depth * fmaf(-d.x, element_slope, d.z)};
+        };
+        per_column = change(in_planes<kind>(v.per_column));
+        per_row = change(in_planes<kind>(v.per_row));
+    }
+
+    __device__ static float3 step(float3 at, float steps, float3 by) {
+        return {fmaf(steps, by.x, at.x), fmaf(steps, by.y, at.y), fmaf(steps, by.z, at.z)};
+    }
+
+    // A patch of pixels from (r, c), which may reach two past the detector's edges.
+    template <int columns, int rows>
+    __device__ float patch_sum(const BlockView &v, const padded &in, int view, float c,
+                               float r) const {
         const float *rays =
-            padded_line(&in, view, v.first_column + int(first_c)) + (v.first_row + int(r));
-        const float3 top = step({1, 0, 0}, r - row, per_row);
-#pragma unroll 1
-        for (float c = first_c; c < end_c; ++c, rays += in.line_stride) {
-            const float3 at_column = step(top, c - column, per_column);
+            padded_line(&in, view, v.first_column + (Floor(c).biased - FLOOR_BIAS)) +
+            (v.first_row + (Floor(r).biased - FLOOR_BIAS));
+        const float3 corner = step(step({1, 0, 0}, r - row, per_row), c - column, per_column);
+        float sum = 0;
 #pragma unroll
-            for (int k = 0; k < ROWS_AT_ONCE; ++k) {
-                const float3 at = k == 0 ? at_column : step(at_column, k, per_row);
+        for (int i = 0; i < columns; ++i, rays += in.line_stride) {
+            const float3 top = i == 0 ? corner : step(corner, i, per_column);
+#pragma unroll
+            for (int k = 0; k < rows; ++k) {
+                const float3 at = k == 0 ? top : step(top, k, per_row);
                 const float scale = fabsf(quick_divide(1, at.x)), ray = __ldg(rays + k);
                 const float weight = __saturatef(fmaf(-fabsf(at.y), scale, 1)) *
                                      __saturatef(fmaf(-fabsf(at.z), scale, 1));
@@ -155,27 +160,70 @@ __device__ float footprint_sum(const BlockView &v, const padded &in, int view, b
                     sum = fmaf(weight, ray, sum);
             }
         }
+        return sum;
     }
-    return sum;
+
+    // One patch holds the usual footprint. Moved onto the detector, it still holds all that counts.
+    __device__ float sum(const BlockView &v, const padded &in, int view) const {
+        const float2 reach = v.reach[kind];
+        const float last_c = in.lines - 1 - v.first_column, last_r = in.elements - 1 - v.first_row;
+        const auto first = [](float foot, int anchor, float last) {
+            return fminf(fmaxf(foot - Floor(foot).fraction + 1, -anchor), last);
+        };
+        const float first_c = first(column - reach.x, v.first_column, last_c),
+                    first_r = first(row - reach.y, v.first_row, last_r);
+        if (reach.x <= 1 && reach.y <= 1)
+            return patch_sum<2, 2>(v, in, view, first_c, first_r);
+        if (reach.x <= 1 && reach.y <= 1.5f)
+            return patch_sum<2, 3>(v, in, view, first_c, first_r);
+        if (reach.x <= 1.5f && reach.y <= 1.5f)
+            return patch_sum<3, 3>(v, in, view, first_c, first_r);
+        float all = 0;
+#pragma unroll 1
+        for (float c = first_c; c <= fminf(column + reach.x, last_c); c += 2)
+#pragma unroll 1
+            for (float r = first_r; r <= fminf(row + reach.y, last_r); r += 2)
+                all += patch_sum<2, 2>(v, in, view, c, r);
+        return all;
+    }
+};
+
+// Adds a view to a thread's voxels, which begin at `voxel` and stop at `last_y`.
+template <int kind>
+__device__ void add_footprints(float (&sums)[FOOTPRINT_Y], const BlockView &shared,
+                               const padded &in, int view, bool divergent, float3 voxel,
+                               float last_y) {
+    if (!(shared.kinds & 1 << kind))
+        return;
+    const BlockView v = shared;
+    // The sums take turns in the first register, so that one copy of the code serves them all.
+#pragma unroll 1
+    for (int j = 0; j < FOOTPRINT_Y; ++j, voxel.y = fminf(voxel.y + 1, last_y)) {
+        const float sum = sums[0] + Footprint<kind>(v, divergent, voxel).sum(v, in, view);
+#pragma unroll
+        for (int i = 1; i < FOOTPRINT_Y; ++i)
+            sums[i - 1] = sums[i];
+        sums[FOOTPRINT_Y - 1] = sum;
+    }
 }
 
 template <class Reader, bool joseph>
-__device__ float view_share(const Reader &reader, const BlockView &v, int view, bool divergent,
-                            float3 voxel) {
-    if (!joseph) {
-        const float scale = quick_divide(1, v.depth.at(voxel));
-        return scale * scale *
-               reader.at(view, {v.first_column, v.column.at(voxel) * scale},
-                         {v.first_row, v.row.at(voxel) * scale});
+__device__ void add_view(float (&sums)[FOOTPRINT_Y], const Reader &reader, const BlockView &v,
+                         int view, bool divergent, float3 voxel, float last_y) {
+    if (joseph) {
+        add_footprints<PLANES_ARE_ROWS>(sums, v, reader.in, view, divergent, voxel, last_y);
+        add_footprints<PLANES_ARE_COLUMNS>(sums, v, reader.in, view, divergent, voxel, last_y);
+        add_footprints<PLANES_ARE_SLICES>(sums, v, reader.in, view, divergent, voxel, last_y);
+    } else if (v.kinds) {
+#pragma unroll
+        for (int j = 0; j < FOOTPRINT_Y; ++j) {
+            voxel.y = fminf(j, last_y);
+            const float scale = quick_divide(1, v.depth.at(voxel));
+            sums[j] += scale * scale *
+                       reader.at(view, {v.first_column, v.column.at(voxel) * scale},
+                                 {v.first_row, v.row.at(voxel) * scale});
+        }
     }
-    float sum = 0;
-    if (v.kinds & 1 << PLANES_ARE_ROWS)
-        sum += footprint_sum<PLANES_ARE_ROWS>(v, reader.in, view, divergent, voxel);
-    if (v.kinds & 1 << PLANES_ARE_COLUMNS)
-        sum += footprint_sum<PLANES_ARE_COLUMNS>(v, reader.in, view, divergent, voxel);
-    if (v.kinds & 1 << PLANES_ARE_SLICES)
-        sum += footprint_sum<PLANES_ARE_SLICES>(v, reader.in, view, divergent, voxel);
-    return sum;
 }
 
 template <class Reader, bool joseph>
@@ -201,15 +249,9 @@ __global__ __launch_bounds__(FOOTPRINT_THREADS,
             batch[threadIdx.x] = block_view_of<joseph>(views[first + threadIdx.x], beam, reader.in,
                                                        vec3_of(x, y, z), last);
         __syncthreads();
-        for (int n = 0; n < count; ++n) {
-            if (!batch[n].kinds)
-                continue;
-#pragma unroll
-            for (int j = 0; j < FOOTPRINT_Y; ++j)
-                sums[j] += view_share<Reader, joseph>(
-                    reader, batch[n], first + n, beam.divergent,
-                    {fminf(i, last.x), fminf(j, last.y), fminf(k, last.z)});
-        }
+        for (int n = 0; n < count; ++n)
+            add_view<Reader, joseph>(sums, reader, batch[n], first + n, beam.divergent,
+                                     {fminf(i, last.x), 0, fminf(k, last.z)}, last.y);
     }
 #pragma unroll
     for (int j = 0; j < FOOTPRINT_Y; ++j)

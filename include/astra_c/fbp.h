@@ -24,15 +24,18 @@ typedef enum astra_filter {
 typedef enum astra_redundancy {
     ASTRA_REDUNDANCY_HALF_TURN,      /* parallel beam: opposite views share their weight */
     ASTRA_REDUNDANCY_FULL_TURN,      /* every ray counts half */
-    ASTRA_REDUNDANCY_SHORT_SCAN,     /* Parker's weights */
-    ASTRA_REDUNDANCY_OFFSET_DETECTOR /* a full turn, blended across the overlap at the axis */
+    ASTRA_REDUNDANCY_SHORT_SCAN,     /* Parker's weights, or a blend at each of several wedges */
+    ASTRA_REDUNDANCY_OFFSET_DETECTOR /* most of a turn, blended across the overlap */
 } astra_redundancy;
 
 typedef struct astra_weighting {
     astra_redundancy redundancy;
     bool is_laminography, is_uneven;
-    int64_t repeated_views;
-    double arc, needed_arc; /* radians; with less than is needed, some edges blur */
+    bool is_offset; /* one side of the detector is wider; only a full turn sees all that it does */
+    int64_t repeated_views, wedges; /* a wedge is a gap too wide to bridge */
+    double widest_step;             /* that is bridged, in radians */
+    double arc,
+        needed_arc; /* the longest between wedges, in radians; with too little, edges blur */
 } astra_weighting;
 
 /* What astra_fbp_create would choose. Both refuse a geometry that no analytic method fits, and a

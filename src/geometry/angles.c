@@ -43,19 +43,44 @@ int64_t angles_after_widest_gap(const sorted_view *sorted, int64_t views, double
     return (before + 1) % views;
 }
 
+/* Wedges are the few widest gaps, if the least of them stands out from the next; or else one gap
+ * that is most of the period. */
+static double widest_bridged_gap(const sorted_view *sorted, int64_t views, double period) {
+    double widest[MOST_WEDGES + 1] = {0};
+    for (int64_t i = 0; i < views; ++i) {
+        double gap = gap_after(sorted, views, i, period);
+        for (int k = 0; k <= MOST_WEDGES; ++k) {
+            const double lesser = fmin(gap, widest[k]);
+            widest[k] = fmax(gap, widest[k]);
+            gap = lesser;
+        }
+    }
+    for (int k = MOST_WEDGES; k > 0; --k) {
+        /* A few clusters of views are a sparse scan, and not short arcs between wedges. */
+        const bool leaves_arcs = k == 1 || (double)views * widest[k] > period / 8;
+        const bool stands_out = angles_gap_is_wedge(widest[k - 1], widest[k]) ||
+                                (k == 1 && widest[0] > period / 2 + SAME_ANGLE);
+        if (widest[k] > SAME_ANGLE && stands_out && leaves_arcs)
+            return widest[k];
+    }
+    return period + SAME_ANGLE;
+}
+
 static angle_gaps gaps_of(const sorted_view *sorted, int64_t views, double period) {
-    angle_gaps gaps = {.narrowest = period,
-                       .after_widest =
-                           sorted[angles_after_widest_gap(sorted, views, period)].angle};
+    const double limit = widest_bridged_gap(sorted, views, period);
+    angle_gaps gaps = {.narrowest = period};
     for (int64_t i = 0; i < views; ++i) {
         const double gap = gap_after(sorted, views, i, period);
-        gaps.second = fmax(gaps.second, fmin(gap, gaps.widest));
         gaps.widest = fmax(gaps.widest, gap);
-        if (gap > SAME_ANGLE)
-            gaps.narrowest = fmin(gaps.narrowest, gap);
+        gaps.repeats += gap <= SAME_ANGLE;
+        gaps.narrowest = gap > SAME_ANGLE ? fmin(gaps.narrowest, gap) : gaps.narrowest;
+        if (gap > limit)
+            gaps.wedges[gaps.wedge_count++] = (struct wedge){sorted[i].angle, gap};
         else
-            ++gaps.repeats;
+            gaps.step = fmax(gaps.step, gap);
     }
+    for (struct wedge *w = gaps.wedges; w < gaps.wedges + gaps.wedge_count; ++w)
+        *w = (struct wedge){w->start + gaps.step / 2, w->width - gaps.step};
     return gaps;
 }
 
@@ -68,19 +93,12 @@ astra_status angles_gaps(const double *angles, int64_t views, double period, ang
     return ASTRA_OK;
 }
 
-static double widest_bridged_gap(angle_gaps gaps, double period) {
-    const bool one_direction = gaps.second <= SAME_ANGLE;
-    const bool has_wedge =
-        angles_gap_is_wedge(gaps.widest, gaps.second) || gaps.widest > period / 2;
-    return has_wedge && !one_direction ? gaps.second : gaps.widest;
-}
-
 astra_status angles_arcs(const double *angles, int64_t views, double period, double **arcs,
                          astra_error *error) {
     ALLOCATE(*arcs, views, error);
     sorted_view *sorted = NULL;
     TRY(angles_sort(angles, views, period, &sorted, error));
-    const double limit = widest_bridged_gap(gaps_of(sorted, views, period), period);
+    const double limit = gaps_of(sorted, views, period).step;
     for (int64_t first = 0, end = 0; first < views; first = end) {
         while (end < views && sorted[end].angle - sorted[first].angle <= SAME_ANGLE)
             ++end;

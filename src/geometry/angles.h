@@ -23,10 +23,18 @@ astra_status angles_sort(const double *angles, int64_t views, double period, sor
 /* The place, in that order, that follows the widest gap between neighbours. */
 int64_t angles_after_widest_gap(const sorted_view *sorted, int64_t views, double period);
 
+/* More wide gaps than this are only coarse steps. */
+enum { MOST_WEDGES = 6 };
+
+/* A wedge is a gap so wide that stretching its two neighbours across it would only draw streaks. */
 typedef struct angle_gaps {
-    double widest, second, narrowest; /* the last leaves out repeats */
-    double after_widest;              /* an angle */
-    int64_t repeats;                  /* views at the angle of another */
+    double widest, narrowest; /* the last leaves out repeats */
+    double step;              /* the widest that is no wedge */
+    int64_t repeats;          /* views at the angle of another */
+    int wedge_count;
+    struct wedge {
+        double start, width; /* half a step clear of its neighbours */
+    } wedges[MOST_WEDGES];   /* in rising order */
 } angle_gaps;
 
 astra_status angles_gaps(const double *angles, int64_t views, double period, angle_gaps *gaps,
@@ -38,14 +46,13 @@ static inline bool angles_gap_is_wedge(double gap, double usual) {
 }
 
 /* For gaps modulo 2 pi. */
-static inline bool angles_are_full_turn(angle_gaps gaps) {
-    return !angles_gap_is_wedge(gaps.widest, gaps.second) && gaps.widest < 170 * DEGREE;
+static inline bool angles_are_full_turn(const angle_gaps *gaps) {
+    return gaps->wedge_count == 0 && gaps->widest < 170 * DEGREE;
 }
 
 /* Gives each view the arc that lies nearer to it than to any other, modulo `period`; views at one
- * angle share theirs. The arcs add up to the period, less any missing wedge: a single gap so much
- * wider than the rest that stretching its two neighbours across it would only draw streaks. Even
- * after a failure, free them. */
+ * angle share theirs. The arcs add up to the period, less its wedges. Even after a failure, free
+ * them. */
 astra_status angles_arcs(const double *angles, int64_t views, double period, double **arcs,
                          astra_error *error);
 

@@ -1,7 +1,5 @@
 #include "geometry/coverage.h"
 
-#include "geometry/angles.h"
-
 #include <stdlib.h>
 
 /* How far a calibrated orbit may stray from a circle: as a share of its radius or of the height
@@ -88,13 +86,20 @@ static void judge_circle(const astra_geometry *g, coverage *seen) {
 static astra_status measure_arc(const astra_geometry *g, coverage *seen, astra_error *error) {
     double *azimuths = NULL;
     TRY(coverage_azimuths(g, &azimuths, error));
-    angle_gaps gaps = {0};
-    const astra_status status = angles_gaps(azimuths, g->views, 2 * M_PI, &gaps, error);
+    const angle_gaps *gaps = &seen->gaps;
+    const astra_status status = angles_gaps(azimuths, g->views, 2 * M_PI, &seen->gaps, error);
     free(azimuths);
     seen->is_full_turn = angles_are_full_turn(gaps);
-    seen->step = seen->is_full_turn ? gaps.widest : gaps.second;
-    seen->start = gaps.after_widest - seen->step / 2;
-    seen->arc = 2 * M_PI - gaps.widest + seen->step;
+    seen->arc = gaps->wedge_count ? 0 : seen->is_full_turn ? 2 * M_PI : M_PI;
+    for (int i = 0; i < gaps->wedge_count; ++i) {
+        const double start = gaps->wedges[i].start + gaps->wedges[i].width,
+                     end = i + 1 < gaps->wedge_count ? gaps->wedges[i + 1].start
+                                                     : gaps->wedges[0].start + 2 * M_PI;
+        if (end - start > seen->arc) {
+            seen->start = start;
+            seen->arc = end - start;
+        }
+    }
     return status;
 }
 

@@ -2,6 +2,7 @@
 #ifndef GEOMETRY_COVERAGE_H
 #define GEOMETRY_COVERAGE_H
 
+#include "geometry/angles.h"
 #include "geometry/geometry.h"
 
 typedef struct coverage {
@@ -10,8 +11,8 @@ typedef struct coverage {
     char misfit[160];
 
     bool is_full_turn, is_laminography;
-    double start, arc; /* of the azimuths, with half a step at each end */
-    double step;       /* the widest within the arc */
+    angle_gaps gaps;   /* of the azimuths */
+    double start, arc; /* the longest stretch between wedges */
 
     /* Every view holds the rays between these two of ray_lateral. */
     double low_edge, high_edge;

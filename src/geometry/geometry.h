@@ -82,6 +82,10 @@ bool grid_is_stack(const astra_geometry *geometry, const astra_grid *grid);
 astra_status grid_shadow(const astra_geometry *geometry, const astra_grid *grid,
                          detector_window *shadow, astra_error *error);
 
+/* Refuses what grid_resolve does, and a grid whose shadows all miss the detector. */
+astra_status grid_check_seen(const astra_geometry *geometry, const astra_grid *grid,
+                             astra_error *error);
+
 /* The middle of voxel (0, 0, 0). */
 static inline vec3 grid_origin(const astra_grid *grid) {
     return vec3_of(grid->center_x - grid->voxel_x * (double)(grid->nx - 1) / 2,

@@ -147,5 +147,27 @@ astra_status grid_shadow(const astra_geometry *geometry, const astra_grid *grid,
     const int64_t first_row = (int64_t)floor(low.y), first_column = (int64_t)floor(low.x);
     *shadow = (detector_window){first_row, (int64_t)ceil(high.y) + 1 - first_row, first_column,
                                 (int64_t)ceil(high.x) + 1 - first_column};
+    if (grid_is_stack(geometry, grid)) {
+        shadow->first_row = 0;
+        shadow->rows = geometry->rows;
+    }
+    return ASTRA_OK;
+}
+
+astra_status grid_check_seen(const astra_geometry *geometry, const astra_grid *grid,
+                             astra_error *error) {
+    astra_grid resolved;
+    detector_window s;
+    TRY(grid_resolve(geometry, grid, &resolved, error));
+    TRY(grid_shadow(geometry, &resolved, &s, error));
+    REQUIRE(s.first_row < geometry->rows && s.first_row + s.rows > 0 &&
+                s.first_column < geometry->columns && s.first_column + s.columns > 0,
+            error,
+            "no ray meets the volume: about " VEC3_FORMAT ", it falls on rows %" PRId64
+            " to %" PRId64 " and columns %" PRId64 " to %" PRId64 ", and the detector has %" PRId64
+            " x %" PRId64 "; check the centre row, the volume's centre, or the vectors",
+            resolved.center_x, resolved.center_y, resolved.center_z, s.first_row,
+            s.first_row + s.rows - 1, s.first_column, s.first_column + s.columns - 1,
+            geometry->rows, geometry->columns);
     return ASTRA_OK;
 }

@@ -7,7 +7,6 @@
  * the limit of a far source. The shares of a ray and its opposite add up to 1. */
 #include "geometry/redundancy.h"
 
-#include "geometry/angles.h"
 #include "geometry/coverage.h"
 
 #include <stdlib.h>
@@ -16,20 +15,38 @@
  * worth a blend. A shorter one would be a step in the weights, which draws a ring. */
 static const double LEAST_BLEND_PIXELS = 8, LEAST_BLEND_SHARE = 0.04;
 
+/* Laminography has no true opposites, so it blends only where that widens its view by much. */
+static const double LEAST_LAMINO_SHARE = 0.2;
+/* An offset detector is blended if its wedges leave this much of the turn. */
+static const double MOST_OF_A_TURN = 1.5 * M_PI;
+/* How far from a wedge a view gives way to its opposite. */
+static const double WEDGE_BLEND = M_PI / 9;
+
 double focal_length(const view_vectors *view) {
     const vec3 normal = vec3_unit(vec3_cross(view->per_column, view->per_row));
     return fabs(vec3_dot(normal, vec3_step(view->middle, -1, view->source)));
 }
 
-static astra_redundancy redundancy_of(const astra_geometry *g, const coverage *seen) {
+static bool is_offset(const astra_geometry *g, const coverage *seen) {
     const double imbalance =
         fabs(seen->high_edge + seen->low_edge) / (seen->high_edge - seen->low_edge);
-    if (!seen->is_full_turn)
-        return g->divergent ? ASTRA_REDUNDANCY_SHORT_SCAN : ASTRA_REDUNDANCY_HALF_TURN;
-    if (imbalance > fmax(LEAST_BLEND_PIXELS / (double)g->columns, LEAST_BLEND_SHARE) &&
-        !seen->is_laminography)
+    return imbalance > fmax(LEAST_BLEND_PIXELS / (double)g->columns,
+                            seen->is_laminography ? LEAST_LAMINO_SHARE : LEAST_BLEND_SHARE);
+}
+
+static astra_redundancy redundancy_of(const astra_geometry *g, const coverage *seen) {
+    double covered = seen->gaps.wedge_count ? 2 * M_PI : seen->arc;
+    for (int i = 0; i < seen->gaps.wedge_count; ++i)
+        covered -= seen->gaps.wedges[i].width;
+    if (is_offset(g, seen) && covered > MOST_OF_A_TURN)
         return ASTRA_REDUNDANCY_OFFSET_DETECTOR;
-    return ASTRA_REDUNDANCY_FULL_TURN;
+    if (seen->is_full_turn)
+        return ASTRA_REDUNDANCY_FULL_TURN;
+    return g->divergent ? ASTRA_REDUNDANCY_SHORT_SCAN : ASTRA_REDUNDANCY_HALF_TURN;
+}
+
+static double within_turn(double angle) {
+    return angle - 2 * M_PI * floor(angle / (2 * M_PI));
 }
 
 /* From 0 up to 1, smoothly, as `at` goes from 0 to `width`. */
@@ -39,30 +56,37 @@ static double rise(double at, double width) {
 
 /* Parker's weights, for a fan as wide as the arc allows. */
 static double short_scan_share(const coverage *seen, double azimuth, double fan_angle) {
-    const double turned = fmod(azimuth - seen->start + 4 * M_PI, 2 * M_PI),
-                 spare = seen->arc - M_PI;
+    const double turned = within_turn(azimuth - seen->start), spare = seen->arc - M_PI;
     return rise(turned, spare - 2 * fan_angle) * rise(seen->arc - turned, spare + 2 * fan_angle);
 }
 
-/* 0 at the detector's near edge, 1/2 about the axis, and 1 where no opposite ray was measured. */
-static double offset_share(const coverage *seen, double lateral) {
+/* How much a ray is to be relied on: from 0 at a wedge, and at an offset detector's near edge, up
+ * to 1 well away from both. */
+static double trust_in(const coverage *seen, bool offset, double azimuth, double lateral) {
     const double near = fmin(-seen->low_edge, seen->high_edge),
                  far = fmax(-seen->low_edge, seen->high_edge);
     const double outward = seen->high_edge > -seen->low_edge ? lateral : -lateral;
-    const double blend = fmin(2 * near, far - near);
-    if (outward >= near)
-        return 1;
-    const double own = rise(near + outward, blend), opposite = rise(near - outward, blend);
-    return own / (own + opposite);
+    double trust = offset ? rise(near + outward, fmax(fmin(2 * near, far - near), 0)) : 1;
+    for (const struct wedge *w = seen->gaps.wedges; w < seen->gaps.wedges + seen->gaps.wedge_count;
+         ++w) {
+        const double past = within_turn(azimuth - w->start);
+        trust *= rise(past - w->width, WEDGE_BLEND) * rise(2 * M_PI - past, WEDGE_BLEND);
+    }
+    return trust;
 }
 
 static double share_of(const astra_geometry *g, const coverage *seen, astra_redundancy redundancy,
                        int64_t view, double azimuth, int64_t column) {
-    if (redundancy == ASTRA_REDUNDANCY_SHORT_SCAN)
-        return short_scan_share(seen, azimuth, ray_lateral(g, view, (double)column));
-    if (redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR)
-        return offset_share(seen, ray_lateral(g, view, (double)column));
-    return 1;
+    const bool offset = redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
+    if (!offset && redundancy != ASTRA_REDUNDANCY_SHORT_SCAN)
+        return 1;
+    const double lateral = ray_lateral(g, view, (double)column);
+    if (!offset && seen->gaps.wedge_count == 1)
+        return short_scan_share(seen, azimuth, lateral);
+    const double own = trust_in(seen, offset, azimuth, lateral),
+                 opposite = trust_in(seen, offset,
+                                     azimuth + M_PI + (g->divergent ? 2 * lateral : 0), -lateral);
+    return opposite > 0 ? own / (own + opposite) : 1;
 }
 
 /* The formula's factors that do not depend on the other views. */
@@ -124,14 +148,12 @@ astra_status astra_fbp_weighting(const astra_geometry *geometry, astra_weighting
     const double fan = geometry->divergent ? 2 * fmax(-seen.low_edge, seen.high_edge) : 0;
     *weighting = (astra_weighting){.redundancy = redundancy_of(geometry, &seen),
                                    .is_laminography = seen.is_laminography,
+                                   .is_uneven = seen.gaps.step > 1.25 * seen.gaps.narrowest,
+                                   .is_offset = is_offset(geometry, &seen),
+                                   .repeated_views = seen.gaps.repeats,
+                                   .wedges = seen.gaps.wedge_count,
+                                   .widest_step = seen.gaps.step,
                                    .arc = seen.arc,
                                    .needed_arc = seen.is_laminography ? 2 * M_PI : M_PI + fan};
-    double *azimuths = NULL;
-    TRY(coverage_azimuths(geometry, &azimuths, error));
-    angle_gaps gaps = {0};
-    const astra_status status = angles_gaps(azimuths, geometry->views, 2 * M_PI, &gaps, error);
-    free(azimuths);
-    weighting->repeated_views = gaps.repeats;
-    weighting->is_uneven = seen.step > 1.25 * gaps.narrowest;
-    return status;
+    return ASTRA_OK;
 }

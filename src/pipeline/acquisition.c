@@ -48,16 +48,21 @@ static astra_status take_from_scan(astra_acquisition *a, scan_file *file,
     return status;
 }
 
+/* About the axis. */
+static double width_of(const astra_grid *g) {
+    return fmax((double)g->nx * g->voxel_x + 2 * fabs(g->center_x),
+                (double)g->ny * g->voxel_y + 2 * fabs(g->center_y));
+}
+
 /* The distances are those of the standard cases, which magnify twice. */
 static void settle_lengths(astra_acquisition *a, const astra_grid *volume, const rig *made) {
     astra_setup *s = &a->setup;
     const double voxel = volume ? fmin(volume->voxel_x, volume->voxel_y) : DEFAULT_VOXEL;
     double magnification = 1;
     if (rig_diverges(made)) {
-        const double width =
-            volume
-                ? fmax((double)volume->nx * volume->voxel_x, (double)volume->ny * volume->voxel_y)
-                : (double)given_or(a->columns, DEFAULT_COLUMNS) * or_else(s->pixel_size / 2, voxel);
+        const double width = volume ? width_of(volume)
+                                    : (double)given_or(a->columns, DEFAULT_COLUMNS) *
+                                          or_else(s->pixel_size / 2, voxel);
         s->source_distance = or_else(s->source_distance, 2 * width);
         s->detector_distance = or_else(s->detector_distance, s->source_distance);
         magnification += s->detector_distance / s->source_distance;
@@ -76,12 +81,14 @@ static astra_status settle_detector(astra_acquisition *a, const astra_grid *volu
     TRY(rig_geometry(made, false, &probe, error));
     int64_t columns = DEFAULT_COLUMNS, rows = probe->planar ? STACK_ROWS : CONE_ROWS;
     if (volume) {
-        columns = pixels_across(
-            fmax((double)volume->nx * volume->voxel_x, (double)volume->ny * volume->voxel_y),
-            probe->pixel_width);
+        const double tip = or_else(a->setup.lamino_angle, 0) * DEGREE,
+                     height = (double)volume->nz * volume->voxel_z +
+                              (probe->planar ? 0 : 2 * fabs(volume->center_z));
+        columns = pixels_across(width_of(volume), probe->pixel_width);
         rows = probe->planar && probe->divergent
                    ? volume->nz
-                   : pixels_across((double)volume->nz * volume->voxel_z, probe->pixel_height);
+                   : pixels_across(height * cos(tip) + width_of(volume) * fabs(sin(tip)),
+                                   probe->pixel_height);
     }
     astra_geometry_destroy(probe);
     made->columns = a->columns = given_or(a->columns, columns);

@@ -6,10 +6,21 @@
 /* An arc may fall this far short before it shows. */
 static const double ARC_SLACK = 1 * M_PI / 180;
 
+/* Whether the sample runs off the detector's narrower side, and that side alone. */
+static bool leaves_near_side(const scan *from) {
+    const bool low = from->shadow.first == 0, high = from->shadow.end == from->rig.columns;
+    return low != high && low == (from->rig.setup->center < (double)from->rig.columns / 2);
+}
+
 astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, astra_error *error) {
     astra_weighting w;
     if (astra_fbp_weighting(geometry, &w, NULL) != ASTRA_OK)
         w = (astra_weighting){0};
+    if (w.is_offset && w.wedges > 0 && from->rig.angles && leaves_near_side(from))
+        WARN(from->observer,
+             "the sample runs off one side of an offset detector, which takes a full turn to make "
+             "up, and the views cover %.1f degrees; expect shading in its outer parts",
+             w.arc / DEGREE);
     if (from->rig.angles && !geometry->divergent && !w.is_laminography) {
         angle_gaps gaps;
         TRY(angles_gaps(from->rig.angles, from->rig.views, M_PI, &gaps, error));
@@ -19,11 +30,16 @@ astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, ast
                  "edges "
                  "will blur; check the angles, or try --algorithm sirt --min 0",
                  gaps.widest / DEGREE);
-    } else if (w.redundancy != ASTRA_REDUNDANCY_FULL_TURN && w.arc < w.needed_arc - ARC_SLACK) {
+    } else if (w.arc < w.needed_arc - ARC_SLACK) {
         WARN(from->observer,
-             "the arc is too short: the views cover %.1f degrees, and this geometry needs %.1f, so "
-             "some edges will blur; check the angles, or try --algorithm sirt --min 0",
-             w.arc / DEGREE, w.needed_arc / DEGREE);
+             "the arc is too short: the views cover %.1f degrees%s, and this geometry needs %.1f, "
+             "so some edges will blur; check the angles, or try --algorithm sirt --min 0",
+             w.arc / DEGREE, w.wedges > 1 ? " without a gap" : "", w.needed_arc / DEGREE);
+    } else if (angles_gap_is_wedge(w.widest_step, 1.5 * w.arc / (double)geometry->views)) {
+        WARN(from->observer,
+             "some views are up to %.1f degrees apart, far more than the rest, which draws "
+             "streaks; check the angles, or try --algorithm sirt",
+             w.widest_step / DEGREE);
     }
     return ASTRA_OK;
 }
@@ -34,8 +50,7 @@ astra_status advise_on_weights(const scan *from, const astra_geometry *geometry,
         [ASTRA_REDUNDANCY_HALF_TURN] = {"half-turn", "a half turn"},
         [ASTRA_REDUNDANCY_FULL_TURN] = {"full-turn", "a full turn"},
         [ASTRA_REDUNDANCY_SHORT_SCAN] = {"short-scan", "a short scan (Parker's)"},
-        [ASTRA_REDUNDANCY_OFFSET_DETECTOR] = {"offset-detector",
-                                              "a full turn with an offset detector"},
+        [ASTRA_REDUNDANCY_OFFSET_DETECTOR] = {"offset-detector", "an offset detector"},
     };
     astra_weighting w;
     TRY(astra_fbp_weighting(geometry, &w, error));
@@ -44,29 +59,71 @@ astra_status advise_on_weights(const scan *from, const astra_geometry *geometry,
     if (w.repeated_views > 0)
         text_format(repeats, sizeof repeats, "; views that repeat an angle: %" PRId64,
                     w.repeated_views);
-    NOTE(from->observer, "weights for %s%s, over %.4g degrees%s%s", WORDS[w.redundancy][1],
-         w.is_laminography ? " of laminography" : "", w.arc / DEGREE,
+    const bool is_broken = w.redundancy == ASTRA_REDUNDANCY_SHORT_SCAN && w.wedges > 1;
+    NOTE(from->observer, "weights for %s%s, over %.4g degrees%s%s",
+         is_broken ? "several arcs, the longest" : WORDS[w.redundancy][1],
+         w.is_laminography ? " in laminography" : "", w.arc / DEGREE,
          w.is_uneven ? " of uneven steps" : "", repeats);
     return ASTRA_OK;
+}
+
+static bool meets_box(ray_line ray, const astra_grid *g, bool in_plane) {
+    const double from[] = {ray.point.x - g->center_x, ray.point.y - g->center_y,
+                           ray.point.z - g->center_z},
+                 along[] = {ray.direction.x, ray.direction.y, ray.direction.z},
+                 half[] = {g->voxel_x * (double)(g->nx + 1) / 2,
+                           g->voxel_y * (double)(g->ny + 1) / 2,
+                           g->voxel_z * (double)(g->nz + 1) / 2};
+    double enter = -INFINITY, leave = INFINITY;
+    for (int axis = 0; axis < (in_plane ? 2 : 3); ++axis) {
+        const double a = (-half[axis] - from[axis]) / along[axis],
+                     b = (half[axis] - from[axis]) / along[axis];
+        enter = fmax(enter, fmin(a, b));
+        leave = fmin(leave, fmax(a, b));
+    }
+    return enter < leave;
+}
+
+/* Whether over a fiftieth of the surveyed rays that the sample darkens miss the box. */
+static bool darkens_rays_outside(const scan *from, const astra_geometry *g,
+                                 const astra_grid *grid) {
+    enum { MOST_RAYS = 200000 };
+    const row_choice rows = from->sample_rows;
+    const int64_t count = rows.count * g->views * g->columns;
+    int64_t darkened = 0, outside = 0;
+    for (int64_t i = 0; i < count; i += count / MOST_RAYS | 1) {
+        const int64_t row = rows.first + i / g->columns / g->views * rows.step;
+        darkened += from->darkened[i];
+        outside +=
+            from->darkened[i] && !meets_box(geometry_ray(g, i / g->columns % g->views, (double)row,
+                                                         (double)(i % g->columns)),
+                                            grid, g->planar);
+    }
+    return 50 * outside > darkened;
+}
+
+/* On an orbit, the sample's faint rim and a shadow that is cut off tell as well. */
+static bool shadow_is_too_wide(const scan *from, const astra_geometry *geometry,
+                               const astra_grid *g) {
+    const astra_range shadow = from->shadow;
+    const double center = from->rig.setup->center;
+    const double room = fmin((double)g->nx * g->voxel_x / 2 - fabs(g->center_x),
+                             (double)g->ny * g->voxel_y / 2 - fabs(g->center_y));
+    const double reach = fmax(center - (double)shadow.first, (double)shadow.end - 1 - center);
+    const bool cut_off = shadow.first == 0 || shadow.end == from->rig.columns;
+    return shadow.first < shadow.end && (reach + cut_off) * geometry->pixel_width > room;
 }
 
 void advise_on_box(const scan *from, const astra_geometry *geometry, const box *voxels,
                    const char *length_unit) {
     const astra_settings *s = from->settings;
-    const astra_grid *g = &voxels->grid;
     if (rig_diverges(&from->rig))
         NOTE(from->observer, "magnification %.6g, so a pixel is %.6g %s at the axis",
              1 + s->setup.detector_distance / s->setup.source_distance, geometry->pixel_width,
              length_unit);
-    if (s->algorithm == ASTRA_ALGORITHM_FBP || rig_has_vectors(&from->rig))
-        return;
-    const astra_range shadow = from->shadow;
-    const double room = fmin((double)g->nx * g->voxel_x / 2 - fabs(g->center_x),
-                             (double)g->ny * g->voxel_y / 2 - fabs(g->center_y));
-    const double reach =
-        fmax(s->setup.center - (double)shadow.first, (double)shadow.end - 1 - s->setup.center);
-    const bool cut_off = shadow.first == 0 || shadow.end == from->rig.columns;
-    if (shadow.first < shadow.end && (reach + cut_off) * geometry->pixel_width > room)
+    if (s->algorithm != ASTRA_ALGORITHM_FBP &&
+        ((from->rig.angles && shadow_is_too_wide(from, geometry, &voxels->grid)) ||
+         darkens_rays_outside(from, geometry, &voxels->grid)))
         WARN(from->observer, "the sample reaches past the volume, and an iterative run piles what "
-                             "lies outside onto its border; raise --volume-size, or use fbp");
+                             "lies outside onto its border; raise --volume-size");
 }

@@ -35,19 +35,20 @@ astra_status box_settle(const astra_settings *s, const astra_geometry *geometry,
                      round(first_row) + (double)g->nz <= (double)geometry->rows;
     made->first_row = made->is_stack ? llround(first_row) : 0;
     REQUIRE(made->is_stack || !(geometry->planar && geometry->divergent), error,
-            "a fan has one slice for each of its %" PRId64
-            " rows, %g apart, and the volume's %" PRId64
-            " slices do not lie on them; leave out its z, and choose some with --slices",
-            geometry->rows, usual.voxel_z, g->nz);
+            "a fan's slices must lie on its %" PRId64
+            " rows, which are %g apart, but these %" PRId64
+            " slices are %g apart from row %g on; leave out the volume's z, and choose some with "
+            "--slices",
+            geometry->rows, usual.voxel_z, g->nz, g->voxel_z, first_row);
 
     made->slices = (astra_range){s->slices.first, s->slices.end ? s->slices.end : g->nz};
     REQUIRE(made->slices.first < g->nz && made->slices.end <= g->nz, error,
             "--slices goes past the end: the volume has %" PRId64 " slices, from %" PRId64
             " rows, so the most is 0:%" PRId64,
             g->nz, geometry->rows, g->nz);
-    astra_grid whole = *g, unused;
+    astra_grid whole = *g;
     whole.nz = made->is_stack ? 0 : g->nz;
-    return grid_resolve(geometry, &whole, &unused, error);
+    return grid_check_seen(geometry, &whole, error);
 }
 
 astra_grid box_slab(const box *self, astra_range slices) {

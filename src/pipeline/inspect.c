@@ -1,5 +1,6 @@
 #include "geometry/angles.h"
 #include "pipeline/advice.h"
+#include "pipeline/observer.h"
 
 static astra_status describe(scan *opened, astra_context *context, astra_scan_info *info,
                              astra_error *error) {
@@ -28,6 +29,13 @@ static astra_status describe(scan *opened, astra_context *context, astra_scan_in
                     error));
     scan_warn_of_repairs(opened, opened->sample_repairs);
     TRY(rig_geometry(&opened->rig, true, &geometry, error));
+    box voxels;
+    astra_weighting weighting;
+    astra_error why;
+    if (box_settle(opened->settings, geometry, &voxels, &why) != ASTRA_OK ||
+        (opened->settings->algorithm == ASTRA_ALGORITHM_FBP &&
+         astra_fbp_weighting(geometry, &weighting, &why) != ASTRA_OK))
+        WARN(opened->observer, "reconstruct would refuse these settings: %s", why.message);
     const astra_status status = advise_on_arc(opened, geometry, error);
     astra_geometry_destroy(geometry);
     return status;

@@ -126,6 +126,13 @@ static astra_status project(projection_job *run, const char *volume, const char 
     /* Some slices of a stack project as they did within it. */
     if (run->geometry->planar && isnan(s->volume_center[2]))
         run->grid.center_z = 0;
+    TRY(grid_check_seen(run->geometry, &run->grid, error));
+    if (run->geometry->planar && run->geometry->divergent &&
+        fabs(run->grid.voxel_z / run->geometry->pixel_height - 1) > 1e-6)
+        WARN(run->observer,
+             "the slices are %g apart, but a fan's scan records them as one pixel apart, which is "
+             "%g at the axis",
+             run->grid.voxel_z, run->geometry->pixel_height);
     const int64_t bytes = size_product(4 * run->rig.rows * run->rig.columns, run->rig.views);
     TRY(acquisition_begin_file(&s->acquisition, &run->rig, output, bytes, s->overwrite, &run->file,
                                error));

@@ -78,10 +78,9 @@ static astra_status settle_geometry(job *run, astra_error *error) {
     run->turns_upright = scan_is_tilted(&run->scan) && (is_fbp || would_be_stack);
     astra_geometry_destroy(run->geometry);
     TRY(rig_geometry(&run->scan.rig, run->turns_upright, &run->geometry, error));
+    TRY(box_settle(s, run->geometry, &run->box, error));
     astra_weighting unused;
-    if (is_fbp)
-        TRY(astra_fbp_weighting(run->geometry, &unused, error));
-    return box_settle(s, run->geometry, &run->box, error);
+    return is_fbp ? astra_fbp_weighting(run->geometry, &unused, error) : ASTRA_OK;
 }
 
 static void settle_supersampling(const job *run) {

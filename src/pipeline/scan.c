@@ -68,6 +68,7 @@ void scan_close(scan *opened) {
     scan_file_close(opened->file);
     rig_release(&opened->rig);
     free(opened->blank);
+    free(opened->darkened);
 }
 
 /* The mean frame of the flats or the darks, as [row][column]; NULL where there are none. A flat of

@@ -23,6 +23,8 @@ typedef struct scan {
     /* From the survey */
     bool *blank;        /* for each frame */
     astra_range shadow; /* the columns that the sample darkens */
+    row_choice sample_rows;
+    bool *darkened; /* which rays of those rows it does, as [row][view][column] */
     scan_repairs sample_repairs;
 } scan;
 

@@ -80,6 +80,20 @@ astra_status scan_measure_shadow(scan *from, const float *sinogram, row_choice r
     return ASTRA_OK;
 }
 
+/* A third of the darkest ray is clear of most noise. */
+static astra_status mark_darkened(scan *from, const float *sinogram, row_choice rows,
+                                  astra_error *error) {
+    const int64_t count = rows.count * from->rig.views * from->rig.columns;
+    ALLOCATE(from->darkened, count, error);
+    from->sample_rows = rows;
+    float darkest = 0;
+    for (int64_t i = 0; i < count; ++i)
+        darkest = sinogram[i] > darkest ? sinogram[i] : darkest;
+    for (int64_t i = 0; i < count; ++i)
+        from->darkened[i] = sinogram[i] > darkest / 3;
+    return ASTRA_OK;
+}
+
 static astra_status survey(scan *from, astra_context *context, float *sinogram, astra_range asked,
                            const astra_progress *progress, astra_error *error) {
     const row_choice rows = rows_spread_over((astra_range){0, from->rig.rows});
@@ -88,6 +102,7 @@ static astra_status survey(scan *from, astra_context *context, float *sinogram, 
     TRY(scan_correct(from, context, rows, sinogram, &from->sample_repairs, error));
     TRY(scan_check_usable(from, from->sample_repairs, error));
     TRY(scan_measure_shadow(from, sinogram, rows, error));
+    TRY(mark_darkened(from, sinogram, rows, error));
     return rig_has_vectors(&from->rig)
                ? ASTRA_OK
                : scan_settle_center(from, context, sinogram, rows, asked, progress, error);

@@ -1,7 +1,7 @@
 #include "base/random.h"
 #include "io/volume_file.h"
 #include "pipeline/acquisition.h"
-#include "pipeline/option.h"
+#include "pipeline/observer.h"
 #include "pipeline/phantom.h"
 
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 enum { DARK_COUNTS = 100, BEAM_COUNTS = 60000, LINES_PER_VOXEL = 4 };
 
 astra_simulation astra_simulation_defaults(void) {
-    return (astra_simulation){.acquisition = astra_acquisition_defaults(), .seed = 1};
+    return (astra_simulation){.acquisition = astra_acquisition_defaults()};
 }
 
 #define OPTION(...) OPTION_OF(astra_simulation, __VA_ARGS__)
@@ -21,7 +21,7 @@ const astra_option *astra_simulation_options(void) {
         ACQUISITION_OPTIONS(astra_simulation, acquisition.),
         OPTION("photons", COUNT, photons, "N",
                "Add the noise of this many in the open beam, up to 60000 (default: no noise)"),
-        OPTION("seed", COUNT, seed, "N", "Of the noise"),
+        OPTION("seed", COUNT, seed, "N", "Of the noise (default: 1)"),
         OPTION("overwrite", SWITCH, overwrite, NULL,
                "Replace an earlier computed scan of the same name"),
         {0},
@@ -126,9 +126,13 @@ static astra_status simulate(simulator *self, const char *output, const astra_ob
     TRY(options_check(astra_simulation_options(), s, error));
     REQUIRE(s->photons <= BEAM_COUNTS, error,
             "--photons is %" PRId64 "; 16-bit counts have room for %d", s->photons, BEAM_COUNTS);
+    if (s->seed && !s->photons)
+        WARN(observer, "--seed has no effect: there is no noise without --photons");
+    s->seed = s->photons ? max64(s->seed, 1) : 0;
     TRY(acquisition_settle(&s->acquisition, NULL, observer, &self->rig, error));
     TRY(rig_geometry(&self->rig, false, &self->geometry, error));
-    TRY(grid_resolve(self->geometry, NULL, &self->grid, error));
+    TRY(grid_check_seen(self->geometry, NULL, error));
+    self->grid = astra_geometry_default_grid(self->geometry);
     const astra_grid *g = &self->grid;
     self->phantom = phantom_fitted(s->phantom, g, self->geometry->planar);
 

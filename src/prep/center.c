@@ -96,7 +96,7 @@ astra_status astra_find_center(const astra_orbit *orbit, const float *sinogram,
     TRY(orbit_check(orbit, error));
     angle_gaps gaps;
     TRY(angles_gaps(orbit->angles, orbit->views, 2 * M_PI, &gaps, error));
-    if (orbit->lamino_angle != 0 && angles_are_full_turn(gaps))
+    if (orbit->lamino_angle != 0 && angles_are_full_turn(&gaps))
         TRY(center_by_mean_view(orbit, sinogram, center, error));
     else if (orbit->beam != ASTRA_BEAM_PARALLEL)
         TRY(center_of_fan(orbit, sinogram, center, error));

@@ -32,7 +32,7 @@ static astra_status fan_init(fan *f, const astra_orbit *orbit, const float *sino
     TRY(turn_order(&f->rows_summed, orbit->angles, error));
     angle_gaps gaps;
     TRY(angles_gaps(orbit->angles, orbit->views, 2 * M_PI, &gaps, error));
-    f->is_full_turn = angles_are_full_turn(gaps);
+    f->is_full_turn = angles_are_full_turn(&gaps);
     f->span = f->rows_summed.views[orbit->views - 1].angle;
     f->step = f->span / (double)max64(orbit->views - 1, 1);
     return ASTRA_OK;
@@ -96,8 +96,10 @@ static astra_status improve_center(fan *f, float *parallel, double *angles, astr
     }
     const double first = f->is_full_turn ? 0 : -low,
                  arc = f->is_full_turn ? 2 * M_PI : fmax(f->span + f->step - (high - low), f->step);
-    const astra_shape shape = {1, min64(llround(arc / f->step), o->views),
-                               llround(column_of_angle(o, high) - column_of_angle(o, low)) + 1};
+    const astra_shape shape = {
+        1, min64(llround(arc / f->step), o->views),
+        (int64_t)fmin(fmax(round(column_of_angle(o, high) - column_of_angle(o, low)) + 1, 1),
+                      (double)o->columns)};
     const double per_column = (sin(high) - sin(low)) / (double)max64(shape.columns - 1, 1);
     for (int64_t view = 0; view < shape.lines; ++view)
         angles[view] = first + arc * (double)view / (double)shape.lines;
@@ -124,7 +126,8 @@ astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, astr
     if (!parallel || !angles)
         status = ASTRA_OUT_OF_MEMORY;
     for (int round = 0; round < MOST_ROUNDS && status == ASTRA_OK && f.span > DEGREE; ++round) {
-        const double guess = f.orbit.center;
+        const double guess = f.orbit.center =
+            fmin(fmax(f.orbit.center, 0), (double)(orbit->columns - 1));
         status = improve_center(&f, parallel, angles, center, error);
         if (fabs(center->column - guess) < SETTLED_COLUMNS)
             break;

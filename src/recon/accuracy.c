@@ -131,18 +131,22 @@ static astra_status measure_projector(trial *t, const astra_geometry *whole,
 /* The ball has an attenuation of 1, and is reconstructed in a few voxels about the origin. */
 static astra_status measure_fbp(trial *t, const astra_geometry *whole, double *fbp_error,
                                 astra_error *error) {
-    enum { SIDE = 4, FEWEST_COLUMNS = 32 };
+    enum { SIDE = 4, LEAST_RADIUS = 12 };
     astra_weighting weighting;
     if (astra_fbp_weighting(whole, &weighting, NULL) != ASTRA_OK || weighting.is_laminography ||
-        weighting.arc < weighting.needed_arc - 1e-6 || whole->columns < FEWEST_COLUMNS)
+        weighting.arc < weighting.needed_arc - 1e-6)
         return ASTRA_OK;
-    const double voxel = whole->pixel_width, radius = 0.25 * voxel * (double)whole->columns;
+    const double voxel = whole->pixel_width;
     t->grid = (astra_grid){SIDE, SIDE, voxel, voxel, 0, 0, 1, whole->pixel_height, 0};
     astra_geometry source = *whole;
     source.rows = whole->planar ? 1 : whole->rows;
     detector_window seen;
     TRY(grid_shadow(&source, &t->grid, &seen, error));
-    if (seen.first_column < 0 || seen.first_column + seen.columns > whole->columns)
+    /* The ball must be on the detector in every view, and be sampled finely. */
+    const double room = (double)min64(seen.first_column,
+                                      whole->columns - seen.first_column - seen.columns),
+                 radius = voxel * fmin(0.8 * room, 0.25 * (double)whole->columns);
+    if (radius < LEAST_RADIUS * voxel)
         return ASTRA_OK;
     TRY(geometry_window(&source,
                         (detector_window){whole->planar ? 0 : seen.first_row,

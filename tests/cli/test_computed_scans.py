@@ -128,3 +128,17 @@ def test_selftest_passes_on_its_own_geometries_and_on_the_user_s(program, device
     program.json("simulate", "-o", "scan.h5", *SIZE, *flags)
     first = program.json("selftest", "--like=scan.h5", "--device", device)["results"][0]
     assert (first["geometry"], first["fbp_error"], first["passed"]) == ("as given", None, True)
+
+
+@pytest.mark.parametrize("flags", [["--center=10"], ["--center=20", "--geometry=fan", "--arc=300"]])
+def test_selftest_does_not_blame_a_kernel_for_an_offset_axis(program, flags):
+    assert program.json("selftest", "--columns=96", "--rows=2", "--views=90", *flags)["passed"]
+
+
+@pytest.mark.parametrize("flags", [["--geometry=cone"], ["--lamino-angle=45"]])
+def test_the_default_detector_holds_the_volume(program, flags):
+    with h5py.File("volume.h5", "w") as file:
+        file["exchange/data"] = np.pad(np.ones((2, 10, 10)), ((2, 2), (7, 7), (7, 7)))
+    place = ["--voxel-size=1", "--volume-center=0,0,9", "--views=8"]
+    program.json("project", "volume.h5", "-o", "scan.h5", *place, *flags)
+    assert read_volume("scan.h5").sum(axis=(1, 2)) == pytest.approx([200] * 8, rel=0.05)

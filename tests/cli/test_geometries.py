@@ -81,6 +81,33 @@ def test_any_box_holds_the_markers_where_they_are(program):
     assert relative_error(read_volume(), volume[17:23]) < 5e-3
 
 
+def test_a_slab_that_falls_on_the_rows_has_them_all(program):
+    write_orbit(TURN, source=None)
+    program.json(*RUN, "--center=27.5", "--precision=fp32")
+    volume = read_volume()
+    program.json(
+        *RUN, "--center=27.5", "--precision=fp32", "--volume-size=56,56,36", "--slices=2:34"
+    )
+    assert relative_error(read_volume(), volume) < 1e-4
+
+
+def test_a_box_that_misses_the_sample_or_the_rays_is_named(program):
+    write_orbit(TURN)
+    solver = [*CONE, "--algorithm=sirt", "--iterations=1"]
+    (warning,) = program.json(*RUN, *solver, "--volume-size=56,56,4")["warnings"]
+    assert "reaches past the volume" in warning
+    for flag in ("--center-row=500", "--volume-center=0,0,90"):
+        program.refuses(*RUN, *CONE, flag, naming=["no ray meets the volume", "32 x 56"])
+        assert "would refuse" in program.json("info", "scan.h5", *CONE, flag)["warnings"][-1]
+
+
+def test_an_offset_detector_wants_a_full_turn(program):
+    write_orbit(np.arange(0, 340, 2.0), [(0, 0, 0, 25, 0.02)], rows=1, shift=(-15, 0))
+    result = program.json(*RUN, *FAN, "--center=12.5")
+    assert result["weights"] == "offset-detector"
+    assert ["takes a full turn" in warning for warning in result["warnings"]] == [True]
+
+
 def test_the_default_voxel_is_told(program):
     write_orbit(TURN)
     done = program.run(
@@ -126,6 +153,16 @@ def test_the_weights_are_told_and_a_short_arc_draws_a_warning(program):
     for command in (RUN, ("info", "scan.h5")):
         (warning,) = program.json(*command, *FAN, "--center=27.5")["warnings"]
         assert "cover 190.0 degrees, and this geometry needs 201.1" in warning
+
+
+def test_two_opposite_arcs_are_no_full_turn(program):
+    write_orbit(np.r_[0:88:2, 180:268:2] * 1.0, DISCS, rows=1)
+    (warning,) = program.json(*RUN, *FAN, "--center=27.5")["warnings"]
+    assert "88.0 degrees without a gap" in warning
+    write_orbit(np.r_[0:180:1, 180:360:15] * 1.0, DISCS, rows=1)
+    result = program.json(*RUN, *FAN, "--center=27.5")
+    assert result["weights"] == "full-turn"
+    assert ["15.0 degrees apart" in warning for warning in result["warnings"]] == [True]
 
 
 def test_a_helix_needs_a_solver(program, device):

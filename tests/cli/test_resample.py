@@ -29,7 +29,7 @@ def resample(device, kind, values, matrix, shape):
     options = (6 * c.c_int)(["cpu", "cuda"].index(device) + 1)
     texels = Texels(values.ctypes.data, Shape(*values.shape), 0, 1)
     cubic, out = (3 * c.c_int)(2), np.empty(shape, "f4")
-    assert not (
+    failed = (
         library.astra_context_create(options, c.byref(context), None)
         or library.astra_texture_create(
             context, kind, c.byref(texels), cubic, c.byref(texture), None
@@ -38,6 +38,7 @@ def resample(device, kind, values, matrix, shape):
         or library.astra_resample(texture, 0, matrix.ctypes, array, None)
         or library.astra_array_download(array, out.ctypes, None)
     )
+    assert not failed
     library.astra_array_destroy(array)
     library.astra_texture_destroy(texture)
     library.astra_context_destroy(context)

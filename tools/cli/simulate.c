@@ -24,7 +24,7 @@ int command_simulate(int argc, char **argv) {
                                    "volume. The detector has 512\n"
                                    "columns, and 16 rows or 128 where slices are coupled. A pixel "
                                    "is 0.01 mm at the axis, and\n"
-                                   "both distances are twice the sample's width.",
+                                   "both distances are twice the view's width there.",
                                    astra_simulation_options(),
                                    NULL,
                                    true};
