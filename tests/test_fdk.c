@@ -99,6 +99,20 @@ START_TEST(a_ball_has_its_value_at_any_magnification_and_in_any_unit) {
 }
 END_TEST
 
+START_TEST(neither_views_nor_columns_have_a_limit) {
+    const int64_t views = _i / 2 ? 70000 : 8, columns = _i / 2 ? 24 : 70000;
+    const scene s = scene_of((astra_orbit){
+        views, even_angles(views, 360), 1, columns, 2, (double)(columns - 1) / 2,
+        _i % 2 ? ASTRA_BEAM_CONE : ASTRA_BEAM_FAN, 4.0 * (double)columns, 4.0 * (double)columns});
+    const ball b = {0, 0, 0, 0.42 * (double)columns, 0.02};
+    if (target->kernel == ASTRA_KERNEL_TEXTURE && columns == 70000)
+        return; /* test_geometries.c sees it decline */
+    const float *volume = fbp_of_balls(s, slab(4, 1, 1), &b, 1);
+    if (volume)
+        ck_assert_double_eq_tol(measure_shell(volume, slab(4, 1, 1), b, 0, 0.8).mean, 0.02, 0.0002);
+}
+END_TEST
+
 START_TEST(the_default_voxel_follows_the_magnification) {
     const scene s = scene_of(
         (astra_orbit){90, even_angles(90, 360), 48, 48, 7, 23.5, ASTRA_BEAM_CONE, 300, 1800});
@@ -274,6 +288,7 @@ void add_fdk_tests(Suite *suite) {
     TCase *tests = add_case(suite, "fdk");
     tcase_add_loop_test(tests, matches_feldkamp_s_formula_on_noise, 0, 7);
     tcase_add_loop_test(tests, a_ball_has_its_value_at_any_magnification_and_in_any_unit, 0, 6);
+    tcase_add_loop_test(tests, neither_views_nor_columns_have_a_limit, 0, 4);
     tcase_add_loop_test(tests, the_default_voxel_follows_the_magnification, 0, 2);
     tcase_add_loop_test(tests, weights_suit_the_angles, 0, 18);
     tcase_add_loop_test(tests, a_short_scan_with_a_slight_offset_is_not_shaded, 0, 2);

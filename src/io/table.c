@@ -55,9 +55,17 @@ static bool replace_decimal_commas(char *line) {
     return replaced;
 }
 
+/* A spreadsheet's errors, such as #DIV/0!, are no comments. */
+static void cut_comment(char *line) {
+    char *mark = line + strcspn(line, "#");
+    const size_t length = strcspn(mark, SEPARATORS);
+    if (length == 0 || !(strchr("!?", mark[length - 1]) || strncmp(mark, "#N/A", 4) == 0))
+        *mark = '\0';
+}
+
 static astra_status read_line(reader *r, char *line, astra_error *error) {
     table *t = r->read;
-    line[strcspn(line, "#")] = '\0';
+    cut_comment(line);
     const bool has_points = strchr(line, '.'), has_commas = replace_decimal_commas(line);
     double *row = t->values + t->rows * t->columns;
     int64_t numbers = 0, words = 0;

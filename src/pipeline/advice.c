@@ -16,7 +16,9 @@ astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, ast
     astra_weighting w;
     if (astra_fbp_weighting(geometry, &w, NULL) != ASTRA_OK)
         w = (astra_weighting){0};
-    if (w.is_offset && w.wedges > 0 && from->rig.angles && leaves_near_side(from))
+    /* A parallel half turn of a wide sample is a scan of its inside, and no offset scan. */
+    const bool is_half_turn = !geometry->divergent && w.arc < 200 * DEGREE;
+    if (w.is_offset && w.wedges > 0 && !is_half_turn && from->rig.angles && leaves_near_side(from))
         WARN(from->observer,
              "the sample runs off one side of an offset detector, which takes a full turn to make "
              "up, and the views cover %.1f degrees; expect shading in its outer parts",

@@ -227,6 +227,7 @@ def test_a_vector_file_is_read_as_people_save_it(program):
     ("line", "naming"),
     [
         ("", ["v.txt has 89 vectors", "90 views"]),
+        ("#DIV/0! -150 0 0 150 0 2 0 0 0 0 2", ["line 5", '"#DIV/0!" is not a number']),
         ("1 2 3", ["line 5", "3 numbers", "line 1 has 12"]),
         ("0 -150 0 0 150 0 2 0 0 0 O 2", ["line 5", '"O" is not a number']),
         ("0 -150 0 0 150 0 nan 0 0 0 0 2", ["v.txt: view 4", "column step is (nan, 0, 0)"]),
@@ -243,7 +244,9 @@ def test_a_bad_vector_is_named(program, line, naming):
 
 
 def test_the_devices_agree_in_fp32(program, device):
-    for geometry in ([], ["--geometry=fan", "--source-distance=3", "--detector-distance=0.5"]):
+    distances = ["--source-distance=3", "--detector-distance=0.5"]
+    cone = ["--geometry=cone", *distances]
+    for geometry in ([], ["--geometry=fan", *distances], cone, [*cone, "--detector-tilt=0.2"]):
         write_scan(integrals=line_integrals([(20, 9, None, 9, 0.02), (-30, 4, None, 5, 0.05)]))
         flags = [*geometry, "--pixel-size=0.009", f"--voxel-size={2 / 256}", "--center=63.5"]
         for algorithm in (["--algorithm=fbp"], ["--algorithm=sirt", "--iterations=3"]):
