@@ -12,8 +12,10 @@ namespace {
 constexpr int ROWS = 8; // of outputs in a block, one for each warp
 
 template <class Format, bool forward, bool wide>
-__global__ __launch_bounds__(ROWS *WARP) void gather_fp32(Pass pass, Staged in, BlockGrid grid,
-                                                          span_store store) {
+__global__ __launch_bounds__(ROWS *WARP,
+                             Format::lanes == 1 ? 6 : 3) void gather_fp32(Pass pass, Staged in,
+                                                                          BlockGrid grid,
+                                                                          span_store store) {
     const BlockGrid::Place block = grid.place();
     const int row = block.row * ROWS + threadIdx.x / WARP;
     if (row >= pass.rows)
@@ -32,11 +34,12 @@ __global__ __launch_bounds__(ROWS *WARP) void gather_fp32(Pass pass, Staged in, 
         (in.line_start(block.group, lines.first) + Format::zeros_before) * Format::lanes;
     const int pairs = wide ? pass.tap_pairs : 1;
     float sums[OUTPUTS][Format::slices_per_thread] = {};
+    fixed start = view_position(&map, column, lines.first - 1);
     for (int line = lines.first; line < lines.end;
          ++line, values += int64_t(in.units) * Format::lanes) {
         if (!forward)
             map = pass.maps[line];
-        const fixed start = view_position(&map, column, forward ? line : row);
+        start = forward ? start + map.per_plane : view_position(&map, column, row);
         for (int shift = 1 - pairs; shift < pairs; shift += 2) {
 #pragma unroll
             for (int k = 0; k < OUTPUTS; ++k) {

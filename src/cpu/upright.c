@@ -41,7 +41,7 @@ static void project_tile(const void *work, int64_t index, int thread) {
     const sheet *sheets = plan->sheets + plan->sheet_start[job->kind] + t.first_line;
     sheet_column rays[TILE_SIDE][TILE_SIDE];
     for (int j = 0; j < t.lines; ++j)
-        for (int i = 0; i < t.columns; ++i)
+        for (int i = 0; i < TILE_SIDE; ++i)
             rays[j][i] = sheet_column_at(&sheets[j], sheet_clamp(&sheets[j], t.first_column + i));
     for (int first = 0; first < job->in.planes; first += TOGETHER)
         for (int j = 0; j < t.lines; ++j) {

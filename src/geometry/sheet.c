@@ -53,10 +53,10 @@ static int compare_sheets(const void *left, const void *right) {
     for (int i = 0; i < 2; ++i) {
         const sheet *s = i ? right : left;
         keys[i][0] = floor(s->level_z / CLOSE_SLICES);
-        keys[i][1] = s->toward + s->columns.first * s->toward_per_column < 0;
+        const double way = s->toward + s->columns.first * s->toward_per_column < 0 ? -1 : 1;
+        keys[i][1] = way;
         /* Of column 0. It rises with the view's angle, whichever columns the sheet has. */
-        keys[i][2] = keys[i][1] ? atan2(-s->across.per_plane, -s->toward)
-                                : atan2(s->across.per_plane, s->toward);
+        keys[i][2] = atan2(way * s->across.per_plane, way * s->toward);
         keys[i][3] = s->view;
     }
     for (int k = 0; k < 4; ++k)

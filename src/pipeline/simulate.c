@@ -56,8 +56,11 @@ static double poisson(double mean, uint64_t key) {
         return fmax(round(mean + sqrt(mean) * normal + (normal * normal - 1) / 6), 0);
     }
     int count = 0;
-    for (double term = exp(-mean), below = term; below < share && term > 0; below += term)
+    double term = exp(-mean), below = term;
+    while (below < share && term > 0) {
         term *= mean / ++count;
+        below += term;
+    }
     return count;
 }
 
