@@ -11,11 +11,16 @@ namespace {
 
 constexpr int ROWS = 8; // of outputs in a block, one for each warp
 
+// On a multiprocessor, for a few slices. With more, too few registers keep the loads in flight.
+#if __CUDA_ARCH__ == 750
+constexpr int THIN_BLOCKS = 4; // all that it holds
+#else
+constexpr int THIN_BLOCKS = 6;
+#endif
+
 template <class Format, bool forward, bool wide>
-__global__ __launch_bounds__(ROWS *WARP,
-                             Format::lanes == 1 ? 6 : 3) void gather_fp32(Pass pass, Staged in,
-                                                                          BlockGrid grid,
-                                                                          span_store store) {
+__global__ __launch_bounds__(ROWS *WARP, Format::lanes == 1 ? THIN_BLOCKS : 3) void gather_fp32(
+    Pass pass, Staged in, BlockGrid grid, span_store store) {
     const BlockGrid::Place block = grid.place();
     const int row = block.row * ROWS + threadIdx.x / WARP;
     if (row >= pass.rows)
