@@ -8,6 +8,10 @@
 
 static const double DEGREE = M_PI / 180;
 
+static inline double within_turn(double angle) {
+    return angle - 2 * M_PI * floor(angle / (2 * M_PI));
+}
+
 typedef struct sorted_view {
     double angle;
     int64_t view;

@@ -45,10 +45,6 @@ static astra_redundancy redundancy_of(const astra_geometry *g, const coverage *s
     return g->divergent ? ASTRA_REDUNDANCY_SHORT_SCAN : ASTRA_REDUNDANCY_HALF_TURN;
 }
 
-static double within_turn(double angle) {
-    return angle - 2 * M_PI * floor(angle / (2 * M_PI));
-}
-
 /* From 0 up to 1, smoothly, as `at` goes from 0 to `width`. */
 static double rise(double at, double width) {
     return at >= width ? 1 : at <= 0 ? 0 : pow(sin(M_PI_2 * at / width), 2);

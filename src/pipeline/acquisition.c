@@ -20,10 +20,6 @@ const astra_option *astra_acquisition_options(void) {
     return OPTIONS;
 }
 
-static int64_t given_or(int64_t given, int64_t fallback) {
-    return given > 0 ? given : fallback;
-}
-
 static astra_status take_from_scan(astra_acquisition *a, scan_file *file,
                                    const astra_observer *observer, rig *made, astra_error *error) {
     const scan_contents *contents = scan_file_contents(file);
@@ -68,10 +64,6 @@ static void settle_lengths(astra_acquisition *a, const astra_grid *volume, const
         magnification += s->detector_distance / s->source_distance;
     }
     s->pixel_size = or_else(s->pixel_size, voxel * magnification);
-}
-
-static int64_t pixels_across(double length, double pixel) {
-    return (int64_t)fmin(fmax(ceil(length / pixel - 1e-6), 1), INT32_MAX);
 }
 
 static astra_status settle_detector(astra_acquisition *a, const astra_grid *volume, rig *made,

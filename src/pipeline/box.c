@@ -4,8 +4,7 @@
 
 /* Given, or enough voxels to span what the default grid does. */
 static int64_t count_along(int64_t given, int64_t usual_count, double usual_voxel, double voxel) {
-    const double spanning = ceil((double)usual_count * usual_voxel / voxel - 1e-6);
-    return given > 0 ? given : (int64_t)fmin(fmax(spanning, 1), INT32_MAX);
+    return given_or(given, pixels_across((double)usual_count * usual_voxel, voxel));
 }
 
 astra_status box_settle(const astra_settings *s, const astra_geometry *geometry, box *made,

@@ -39,6 +39,14 @@ static inline double or_else(double value, double fallback) {
     return isnan(value) ? fallback : value;
 }
 
+static inline int64_t given_or(int64_t given, int64_t fallback) {
+    return given > 0 ? given : fallback;
+}
+
+static inline int64_t pixels_across(double length, double pixel) {
+    return (int64_t)fmin(fmax(ceil(length / pixel - 1e-6), 1), INT32_MAX);
+}
+
 /* Not for vectors. An unsettled centre is the seed, or else the middle. */
 astra_orbit rig_orbit(const rig *self);
 

@@ -68,8 +68,7 @@ static double line_at(const turn *scan, int64_t i, double column) {
 static double fan_at(const fan *f, double angle, double column) {
     const turn *scan = &f->rows_summed;
     const int64_t views = scan->shape.lines;
-    angle = f->is_full_turn ? angle - 2 * M_PI * floor(angle / (2 * M_PI))
-                            : fmin(fmax(angle, 0), f->span);
+    angle = f->is_full_turn ? within_turn(angle) : fmin(fmax(angle, 0), f->span);
     int64_t before = 0, after = views;
     while (after - before > 1) {
         const int64_t middle = (before + after) / 2;
