@@ -24,6 +24,8 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 find_package(PNG REQUIRED)
 pkg_check_modules(KISSFFT REQUIRED IMPORTED_TARGET kissfft-float)
+# 4.5 lets each file have its own error handler; before, there was one for the whole process.
+pkg_check_modules(TIFF REQUIRED IMPORTED_TARGET libtiff-4>=4.5)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 # Functions that fill a table often have no use for one of its arguments.

@@ -105,9 +105,12 @@ const backend CUDA_BACKEND = {
     copy,
     cuda_process,
     cuda_reduce,
+    cuda_run_step,
+    cuda_sort_columns,
     cuda_create_projector,
     cuda_create_filter,
     cuda_create_texture,
+    cuda_create_transform,
 };
 
 // Never launched. Its attributes tell which of the build's architectures the card has loaded.

@@ -132,6 +132,11 @@ astra_status create_object(Base **made, astra_error *error) {
 astra_status cuda_process(device *self, astra_op op, span x, span a, span b, float s,
                           astra_error *error);
 astra_status cuda_reduce(device *self, const reduce_request *request, astra_error *error);
+astra_status cuda_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
+                           astra_error *error);
+astra_status cuda_sort_columns(device *self, span x, uint64_t *keys, astra_error *error);
+astra_status cuda_create_transform(device *self, astra_shape shape, image_transform **made,
+                                   astra_error *error);
 astra_status cuda_create_projector(device *self, const projection_plan *plan,
                                    const astra_operator_options *options, projector **made,
                                    astra_error *error);

@@ -33,20 +33,25 @@ astra_status BatchFft::load(astra_error *error) {
         library = dlopen(path, flags);
     if (!library)
         return FAIL(error, ASTRA_NO_DEVICE,
-                    "FBP on CUDA needs %s (%s); add its folder to LD_LIBRARY_PATH, or use the CPU",
+                    "FBP and Paganin's filter on CUDA need %s (%s); add its folder to "
+                    "LD_LIBRARY_PATH, or use the CPU",
                     name, dlerror());
-    TRY(find(library, "cufftPlan1d", plan_1d, error));
+    TRY(find(library, "cufftPlanMany", plan_many, error));
     TRY(find(library, "cufftSetStream", set_stream, error));
     TRY(find(library, "cufftExecC2C", execute, error));
     return find(library, "cufftDestroy", destroy, error);
 }
 
-astra_status BatchFft::plan(int length, int batch, cudaStream_t stream, astra_error *error) {
+astra_status BatchFft::plan(int height, int width, int batch, cudaStream_t stream,
+                            astra_error *error) {
     TRY(load(error));
+    int sizes[] = {height, width};
+    const int rank = height > 1 ? 2 : 1;
     library_lock();
-    const cufftResult result = plan_1d(&handle, length, CUFFT_C2C, batch);
+    const cufftResult result =
+        plan_many(&handle, rank, sizes + 2 - rank, nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, batch);
     library_unlock();
-    TRY(check(result, "cufftPlan1d", error));
+    TRY(check(result, "cufftPlanMany", error));
     planned = true;
     return check(set_stream(handle, stream), "cufftSetStream", error);
 }

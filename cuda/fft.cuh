@@ -11,7 +11,8 @@ public:
     BatchFft(const BatchFft &) = delete;
     ~BatchFft();
 
-    astra_status plan(int length, int batch, cudaStream_t stream, astra_error *error);
+    // Of images, which are lines if their height is 1.
+    astra_status plan(int height, int width, int batch, cudaStream_t stream, astra_error *error);
 
     // In place and unscaled. `direction` is CUFFT_FORWARD or CUFFT_INVERSE.
     astra_status run(float2 *lines, int direction, astra_error *error) const;
@@ -20,7 +21,7 @@ private:
     astra_status load(astra_error *error);
 
     void *library = nullptr;
-    decltype(&cufftPlan1d) plan_1d = nullptr;
+    decltype(&cufftPlanMany) plan_many = nullptr;
     decltype(&cufftSetStream) set_stream = nullptr;
     decltype(&cufftExecC2C) execute = nullptr;
     decltype(&cufftDestroy) destroy = nullptr;

@@ -116,5 +116,5 @@ astra_status cuda_create_filter(device *base, const filter_plan *plan, row_filte
         TRY(self.slants.upload(weights.slants, plan->views, card.stream, error));
     self.weights = {self.weight_values.get(), weights.columns, self.slants.get()};
     TRY(self.lines.reserve(plan->length * self.batch, card.stream, error));
-    return self.fft.plan(self.length, self.batch, card.stream, error);
+    return self.fft.plan(1, self.length, self.batch, card.stream, error);
 }

@@ -1,21 +1,27 @@
 add_library(astra_c SHARED
   backend/kernel_name.c
-  base/error.c base/lock.c base/number.c base/progress.c base/size.c base/units.c
-  base/version.c
+  base/error.c base/lock.c base/number.c base/progress.c base/size.c base/units.c base/version.c
   core/array.c core/context.c core/operator.c core/process.c core/reduce.c core/row_filter.c
   core/supersampling.c core/texture.c
   cpu/coupled.c cpu/device.c cpu/filter.c cpu/general.c cpu/process.c cpu/projector.c cpu/reduce.c
-  cpu/stack.c cpu/tasks.c cpu/texture.c cpu/upright.c
+  cpu/stack.c cpu/steps.c cpu/tasks.c cpu/texture.c cpu/transform.c cpu/upright.c
   geometry/angles.c geometry/coverage.c geometry/geometry.c geometry/grid.c geometry/orbit.c
-  geometry/parallel_maps.c geometry/plan.c geometry/redundancy.c geometry/sheet.c
+  geometry/parallel_maps.c geometry/plan.c geometry/redundancy.c geometry/setup.c geometry/sheet.c
   geometry/vectors.c
-  io/draft.c io/h5.c io/preview.c io/scan_file.c io/table.c io/volume_file.c io/volume_reader.c
-  io/writer.c
-  pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/engine.c pipeline/inspect.c
-  pipeline/option.c pipeline/phantom.c pipeline/project.c pipeline/reconstruct.c pipeline/rig.c
-  pipeline/scan.c pipeline/scan_angles.c pipeline/scan_center.c pipeline/scan_survey.c
-  pipeline/scan_tilt.c pipeline/settings.c pipeline/simulate.c
-  prep/center.c prep/correct.c prep/fan.c prep/mirror.c
+  io/draft.c io/folder_draft.c io/frames.c io/h5.c io/h5_check.c io/h5_store.c io/h5_values.c
+  io/layout_als.c io/layout_cil.c io/layout_exchange.c io/layout_flat.c io/layout_h5.c
+  io/layout_nikon.c io/layout_nxtomo.c io/layout_tiff.c io/names.c io/preview.c io/scan_file.c
+  io/source.c io/table.c io/text.c io/tiff.c io/tiff_store.c io/tiff_volume.c io/volume_file.c
+  io/volume_reader.c io/writer.c io/xtekct.c
+  pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/config.c pipeline/engine.c
+  pipeline/feed.c pipeline/feed_tilt.c pipeline/inspect.c pipeline/option.c pipeline/output.c
+  pipeline/phantom.c pipeline/preprocess.c pipeline/project.c pipeline/reconstruct.c
+  pipeline/record.c pipeline/rig.c pipeline/rig_geometry.c pipeline/scan.c pipeline/scan_angles.c
+  pipeline/scan_corrections.c pipeline/scan_fields.c pipeline/scan_picks.c pipeline/settings.c
+  pipeline/simulate.c pipeline/survey.c pipeline/survey_center.c pipeline/survey_edges.c
+  pipeline/survey_frames.c
+  prep/center.c prep/correct.c prep/fan.c prep/mirror.c prep/paganin.c prep/reframe.c prep/rings.c
+  prep/stripes.c prep/workshop.c
   recon/accuracy.c recon/cgls.c recon/fbp.c recon/ramp.c recon/sirt.c recon/solver.c)
 add_library(astra_c::astra_c ALIAS astra_c)
 target_include_directories(astra_c PUBLIC ../include PRIVATE .)
@@ -24,7 +30,7 @@ target_compile_definitions(astra_c PRIVATE ASTRA_VERSION="${PROJECT_VERSION}")
 set(plain_math -fno-math-errno -fno-trapping-math)
 target_compile_options(astra_c PRIVATE ${plain_math})
 target_link_libraries(astra_c PRIVATE
-  OpenMP::OpenMP_C Threads::Threads HDF5::HDF5 PNG::PNG PkgConfig::KISSFFT m)
+  OpenMP::OpenMP_C Threads::Threads HDF5::HDF5 PNG::PNG PkgConfig::KISSFFT PkgConfig::TIFF m)
 target_link_options(astra_c PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(astra_c PROPERTIES LINKER_LANGUAGE C)
 

@@ -56,6 +56,7 @@ static Suite *target_suite(void) {
         add_reduce_tests(suite);
         add_texture_tests(suite);
         add_correct_tests(suite);
+        add_ring_tests(suite);
         add_center_tests(suite);
         add_embedding_tests(suite);
     }

@@ -46,6 +46,7 @@ void add_large_tests(Suite *suite);
 void add_process_tests(Suite *suite);
 void add_projector_tests(Suite *suite);
 void add_reduce_tests(Suite *suite);
+void add_ring_tests(Suite *suite);
 void add_solver_tests(Suite *suite);
 void add_texture_tests(Suite *suite);
 

@@ -5,6 +5,7 @@
 
 #include <astra_c/accuracy.h>
 #include <astra_c/array.h>
+#include <astra_c/center.h>
 #include <astra_c/context.h>
 #include <astra_c/fbp.h>
 #include <astra_c/geometry.h>
@@ -14,6 +15,7 @@
 #include <astra_c/process.h>
 #include <astra_c/reconstruct.h>
 #include <astra_c/reduce.h>
+#include <astra_c/settings.h>
 #include <astra_c/setup.h>
 #include <astra_c/simulate.h>
 #include <astra_c/solver.h>

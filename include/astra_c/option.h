@@ -12,6 +12,20 @@ typedef struct astra_range {
     int64_t first, end;
 } astra_range;
 
+/* Every `step`th of such a range. A step of 0 is 1. */
+typedef struct astra_stride {
+    int64_t first, end, step;
+} astra_stride;
+
+/* A switch that, unset, follows the scan's file. */
+typedef enum astra_toggle {
+    ASTRA_TOGGLE_UNSET = 0,
+    ASTRA_TOGGLE_OFF,
+    ASTRA_TOGGLE_ON
+} astra_toggle;
+
+enum { ASTRA_MOST_NUMBERS = 6 };
+
 typedef struct astra_device_choice {
     astra_device device;
     int cuda_index;
@@ -20,11 +34,15 @@ typedef struct astra_device_choice {
 /* Each comment gives the field's type, and the value that means "not set". */
 typedef enum astra_option_type {
     ASTRA_OPTION_SWITCH,         /* bool */
+    ASTRA_OPTION_TOGGLE,         /* astra_toggle */
     ASTRA_OPTION_COUNT,          /* int64_t above 0; 0 */
     ASTRA_OPTION_SIZES,          /* int64_t[3], written A,B or A,B,C; 0 */
     ASTRA_OPTION_RANGE,          /* astra_range, written A:B; 0:0 */
+    ASTRA_OPTION_STRIDE,         /* astra_stride, written A:B or A:B:STEP; 0:0:0 */
     ASTRA_OPTION_NUMBER,         /* double; NaN */
     ASTRA_OPTION_NUMBER_OR_AUTO, /* double; NaN, written "auto" */
+    ASTRA_OPTION_NUMBERS,        /* double[ASTRA_MOST_NUMBERS], written A,B,...; NaN */
+    ASTRA_OPTION_INTERVAL,       /* double[2], written LOW,HIGH or "auto"; NaN */
     ASTRA_OPTION_LENGTH,         /* double in mm above 0, written with or without a unit; NaN */
     ASTRA_OPTION_OFFSET,         /* the same, of either sign or 0; NaN */
     ASTRA_OPTION_LENGTHS,        /* double[3] of lengths, written A or A,B,C; NaN */
@@ -42,6 +60,10 @@ typedef struct astra_option {
     const char *help;
 } astra_option;
 
+static inline bool astra_option_is_switch(const astra_option *option) {
+    return option->type == ASTRA_OPTION_SWITCH || option->type == ASTRA_OPTION_TOGGLE;
+}
+
 /* NULL if the table has no such option. */
 ASTRA_API const astra_option *astra_option_find(const astra_option *table, const char *name);
 
@@ -52,6 +74,22 @@ ASTRA_API astra_status astra_option_parse(const astra_option *option, const char
 /* The field as text that parses back to it, or "" where it is not set. */
 ASTRA_API void astra_option_format(const astra_option *option, const void *settings, char *text,
                                    size_t size);
+
+typedef struct astra_config_entry {
+    const astra_option *option;
+    const char *value; /* that astra_option_parse accepts */
+} astra_config_entry;
+
+typedef struct astra_config {
+    int64_t count;
+    astra_config_entry *entries;
+    char *text; /* that the values lie in, so settings that took one must not outlive it */
+} astra_config;
+
+/* Reads a file of `name = value` lines, whose names are in `table`; docs/scans.md has its forms. */
+ASTRA_API astra_status astra_config_read(const char *path, const astra_option *table,
+                                         astra_config *config, astra_error *error);
+ASTRA_API void astra_config_release(astra_config *config);
 
 ASTRA_END_C
 #endif

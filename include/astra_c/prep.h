@@ -1,9 +1,11 @@
-/* From raw frames to line integrals. These calls work on unpadded host memory, with the context's
- * CPU threads, and block. Sinograms are [row][view][column]. */
+/* From raw frames to clean line integrals, on any device. The calls are listed in the order that
+ * suits them, and all but the first take attenuation. They block. docs/corrections.md has the
+ * methods. Only astra_reframe and astra_paganin let one detector row change another. */
 #ifndef ASTRA_C_PREP_H
 #define ASTRA_C_PREP_H
 
-#include <astra_c/geometry.h>
+#include <astra_c/array.h>
+#include <astra_c/option.h>
 
 ASTRA_BEGIN_C
 
@@ -14,45 +16,91 @@ typedef enum astra_input_kind {
     ASTRA_INPUT_ATTENUATION
 } astra_input_kind;
 
+/* Mean flats and the mean dark, in host memory. Each pointer may be NULL. */
+typedef struct astra_fields {
+    const float *flats; /* [row][set][column]; without them, white is each row's brighter edge */
+    int64_t flat_sets;
+    /* For each view, where it lies among the sets: 1.25 is a quarter of the way from the second to
+     * the third. Without them, the sets are spread evenly from the first view to the last. */
+    const double *places;
+    const float *dark; /* [row][column]; zero without it */
+} astra_fields;
+
 typedef struct astra_repairs {
-    int64_t dead_pixels; /* detector pixels whose flat is not above their dark */
+    int64_t dead_pixels; /* detector pixels whose flat shows next to no beam */
     int64_t bad_samples; /* other values that are not finite, or not above the dark */
 } astra_repairs;
 
-/* Turns a sinogram into attenuation, in place: -log((counts - dark) / (flat - dark)).
- *
- * `flat` and `dark` are [row][column] means, read for counts only. Without a dark it is zero;
- * without a flat, white is the open beam at the brighter edge of each row. Dead pixels and bad
- * samples are interpolated along their row and added to `repairs`, so the result is finite. A line
- * with nothing to interpolate from becomes zeros. */
-ASTRA_API astra_status astra_correct(astra_context *context, astra_input_kind kind,
-                                     astra_shape shape, float *sinogram, const float *flat,
-                                     const float *dark, astra_repairs *repairs, astra_error *error);
+/* Turns a sinogram into attenuation: -log((counts - dark) / (flat - dark)). `fields` may be NULL,
+ * and is read for counts only. Dead pixels and bad samples are interpolated along their row and
+ * added to `repairs`, so the result is finite. A line with nothing to go on becomes zeros. */
+ASTRA_API astra_status astra_correct(astra_array *sinogram, astra_input_kind kind,
+                                     const astra_fields *fields, astra_repairs *repairs,
+                                     astra_error *error);
 
-/* From the most trusted to the least. */
-typedef enum astra_center_method {
-    ASTRA_CENTER_MIRROR,   /* opposite views match about it */
-    ASTRA_CENTER_VAGUE,    /* they match nearly as well more than a column away */
-    ASTRA_CENTER_CENTROID, /* from centres of mass, which is right only with air on both sides */
-    ASTRA_CENTER_ASSUMED   /* the middle of the detector */
-} astra_center_method;
+/* Replaces values that are brighter, by the share `threshold`, than their neighbours in their row
+ * and in the views before and after. */
+ASTRA_API astra_status astra_remove_zingers(astra_array *sinogram, double threshold,
+                                            astra_error *error);
 
-typedef struct astra_center {
-    double column; /* to a hundredth */
-    astra_center_method method;
-} astra_center;
+/* Subtracts from each line its mean over the columns that see only air. One range may be empty. */
+ASTRA_API astra_status astra_remove_drift(astra_array *sinogram, astra_range air,
+                                          astra_range more_air, astra_error *error);
 
-/* Finds the rotation axis of an attenuation sinogram, from all its rows together. The orbit's own
- * centre is only where the search of a fan or a cone starts, and its tilt and row shift are not
- * read. A cone's rows should be those nearest to the source's plane. */
-ASTRA_API astra_status astra_find_center(const astra_orbit *orbit, const float *sinogram,
-                                         astra_center *center, astra_error *error);
+typedef enum astra_rings {
+    ASTRA_RINGS_OFF = 0,
+    ASTRA_RINGS_AUTO, /* the next two, and a fit of every column's offset that spares edges */
+    ASTRA_RINGS_DEAD, /* interpolates columns that do not follow the sample */
+    ASTRA_RINGS_WIDE, /* and levels bands with sharp sides */
+    ASTRA_RINGS_SORT /* and takes the median across columns, of each one's values in sorted order */
+} astra_rings;
 
-/* How much the rays of a fan or a cone differ from those that run the other way along the same
- * lines, against their size: near 0 for the right orbit, and NaN where there are no such pairs.
- * It is much smaller with the angles negated if the scan turned the other way. */
-ASTRA_API astra_status astra_opposite_mismatch(const astra_orbit *orbit, const float *sinogram,
-                                               double *mismatch, astra_error *error);
+enum { ASTRA_WIDEST_RING_WINDOW = 63 };
+
+/* `window` is the median's odd number of columns, for ASTRA_RINGS_SORT. */
+ASTRA_API astra_status astra_remove_rings(astra_array *sinogram, astra_rings method, int window,
+                                          astra_error *error);
+
+/* All zero copies the first rows, views and columns. */
+typedef struct astra_reframing {
+    int64_t first_row, first_column;
+    int64_t row_bin, column_bin; /* 0 is 1 */
+    bool bins_intensity;         /* averages exp(-p), as a larger pixel would, rather than p */
+    bool flip_rows, flip_columns;
+    const int64_t *views; /* for each view of the output, the input's; or NULL */
+    /* For each view of the output, how far its content has drifted along the input's columns and
+     * then its rows; or NULL. It is moved back by cubic interpolation, and the edges repeat. */
+    const double *shifts;
+} astra_reframing;
+
+/* Crops, picks, shifts, bins and then flips `in` into all of `out`, which must lie apart from it.
+ */
+ASTRA_API astra_status astra_reframe(const astra_array *in, astra_array *out,
+                                     const astra_reframing *how, astra_error *error);
+
+/* A plane wave. For a cone, divide both lengths by the magnification. */
+typedef struct astra_propagation {
+    double delta_over_beta;
+    double energy;                              /* keV */
+    double distance, pixel_width, pixel_height; /* mm */
+} astra_propagation;
+
+/* How many rows on each side of a row reach it, to 1e-4. */
+ASTRA_API int64_t astra_paganin_margin(const astra_propagation *beam);
+
+/* Paganin's phase retrieval of each view. The result is the attenuation that the sample would show
+ * without propagation. On CUDA this loads cuFFT. */
+ASTRA_API astra_status astra_paganin(astra_array *sinogram, const astra_propagation *beam,
+                                     astra_error *error);
+
+/* p becomes factors[0] p + factors[1] p^2 + ..., with up to ASTRA_MOST_NUMBERS terms. */
+ASTRA_API astra_status astra_correct_hardening(astra_array *sinogram, const double *factors,
+                                               int count, astra_error *error);
+
+/* Fills the columns on both sides of `measured` as if the sample were a cylinder of `radius`
+ * columns about the column `center`. */
+ASTRA_API astra_status astra_extend_views(astra_array *sinogram, astra_range measured,
+                                          double center, double radius, astra_error *error);
 
 ASTRA_END_C
 #endif

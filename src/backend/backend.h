@@ -1,12 +1,12 @@
 /* The table that a device fills in. src/core has checked every argument that arrives here.
  *
- * A device's own structs begin with the `device`, `projector`, `row_filter` or `device_texture`
- * that they extend. */
+ * A device's own structs begin with the one of these that they extend. */
 #ifndef BACKEND_BACKEND_H
 #define BACKEND_BACKEND_H
 
 #include "backend/padding.h"
 #include "backend/sampling.h"
+#include "backend/steps.h"
 #include "geometry/plan.h"
 
 #include <astra_c/operator.h>
@@ -61,6 +61,13 @@ struct row_filter {
     void (*destroy)(row_filter *self);
 };
 
+/* The 2D FFTs of some complex images, in place and unscaled. */
+typedef struct image_transform image_transform;
+struct image_transform {
+    astra_status (*run)(image_transform *self, float *images, bool inverse, astra_error *error);
+    void (*destroy)(image_transform *self);
+};
+
 typedef struct device_texture device_texture;
 struct device_texture {
     texture_plan plan; /* of the texels that it keeps */
@@ -85,6 +92,11 @@ typedef struct backend {
     astra_status (*process)(device *self, astra_op op, span x, span a, span b, float s,
                             astra_error *error);
     astra_status (*reduce)(device *self, const reduce_request *request, astra_error *error);
+    /* `arguments` are the step's NAME_step, on the host. */
+    astra_status (*run_step)(device *self, step_kind kind, const void *arguments, astra_shape over,
+                             astra_error *error);
+    /* Fills `keys` as [row][column][rank] with each column's sort_key, in rising order. */
+    astra_status (*sort_columns)(device *self, span x, uint64_t *keys, astra_error *error);
 
     /* These set `made` as soon as there is something to destroy. A projector borrows its plan; a
      * filter copies its own. */
@@ -95,6 +107,8 @@ typedef struct backend {
                                   astra_error *error);
     astra_status (*create_texture)(device *self, const texture_plan *plan, bool in_place,
                                    device_texture **made, astra_error *error);
+    astra_status (*create_transform)(device *self, astra_shape images, image_transform **made,
+                                     astra_error *error);
 } backend;
 
 astra_status cpu_open(int threads, device **made, astra_error *error);

@@ -4,12 +4,20 @@
 
 #include "base/size.h"
 
-/* Unlike fmaxf, this vectorises on a CPU. */
+/* Unlike fmaxf and fminf, these vectorise on a CPU. */
 SHARED_INLINE float larger(float a, float b) {
 #ifdef __CUDA_ARCH__
     return fmaxf(a, b);
 #else
     return a > b ? a : b;
+#endif
+}
+
+SHARED_INLINE float smaller(float a, float b) {
+#ifdef __CUDA_ARCH__
+    return fminf(a, b);
+#else
+    return a < b ? a : b;
 #endif
 }
 

@@ -32,6 +32,18 @@ void *host_allocate(int64_t count, int64_t item_size, astra_error *error) {
     return memset(memory, 0, (size_t)bytes);
 }
 
+void *host_make_room(void *items, int64_t count, int64_t *capacity, int64_t item_size,
+                     astra_error *error) {
+    if (count < *capacity)
+        return items;
+    void *moved = reallocarray(items, 2 * (size_t)count + 16, (size_t)item_size);
+    if (moved)
+        *capacity = 2 * count + 16;
+    else
+        error_set(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
+    return moved;
+}
+
 int64_t host_free_memory(void) {
     static const char key[] = "MemAvailable:";
     int64_t bytes = physical_memory() / 2;

@@ -43,6 +43,10 @@ static inline double gibibytes(int64_t bytes) {
 /* `count` zeroed items, aligned to a cache line, for free(). NULL, with `error` set, on failure. */
 void *host_allocate(int64_t count, int64_t item_size, astra_error *error);
 
+/* Gives `items`, moved if need be, with room for one more than `count`; or NULL, with them kept. */
+void *host_make_room(void *items, int64_t count, int64_t *capacity, int64_t item_size,
+                     astra_error *error);
+
 /* The bytes of RAM that could be had without swapping. */
 int64_t host_free_memory(void);
 
@@ -59,6 +63,15 @@ int64_t host_free_memory(void);
     do {                                                                                           \
         ALLOCATE(pointer, count, error);                                                           \
         memcpy(pointer, values, sizeof *(pointer) * (size_t)(count));                              \
+    } while (0)
+
+/* Makes room for one more item, or returns from the caller. */
+#define MAKE_ROOM(items, count, capacity, error)                                                   \
+    do {                                                                                           \
+        void *moved = host_make_room((void *)(items), count, &(capacity), sizeof *(items), error); \
+        if (!moved)                                                                                \
+            return ASTRA_OUT_OF_MEMORY;                                                            \
+        (items) = (__typeof__(items))moved;                                                        \
     } while (0)
 
 ASTRA_END_C

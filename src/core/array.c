@@ -90,6 +90,13 @@ astra_status astra_array_wrap(astra_context *context, astra_array_kind kind, ast
     return new_handle((astra_array){context, kind, wrapped, false}, array, error);
 }
 
+astra_array array_part(const astra_array *whole, int axis, int64_t first, int64_t count) {
+    span part = whole->span;
+    part.data = span_at(&part, axis == 0 ? first : 0, axis == 1 ? first : 0, axis == 2 ? first : 0);
+    *(axis == 0 ? &part.slices : axis == 1 ? &part.lines : &part.columns) = count;
+    return (astra_array){whole->context, whole->kind, part, false};
+}
+
 astra_status astra_array_slices(astra_array *whole, int64_t first, int64_t count,
                                 astra_array **array, astra_error *error) {
     REQUIRE_GIVEN(array, error);
@@ -98,10 +105,7 @@ astra_status astra_array_slices(astra_array *whole, int64_t first, int64_t count
     REQUIRE(first >= 0 && count >= 1 && count <= whole->span.slices - first, error,
             "cannot take %" PRId64 " slices, from slice %" PRId64 ", of an array of %" PRId64,
             count, first, whole->span.slices);
-    span part = whole->span;
-    part.data = span_at(&part, first, 0, 0);
-    part.slices = count;
-    return new_handle((astra_array){whole->context, whole->kind, part, false}, array, error);
+    return new_handle(array_part(whole, 0, first, count), array, error);
 }
 
 void astra_array_destroy(astra_array *array) {

@@ -27,6 +27,9 @@ struct astra_operator {
 
 astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *error);
 
+/* A stretch of an array along axis 0, 1 or 2, which it must lie in. It needs no destroying. */
+astra_array array_part(const astra_array *whole, int axis, int64_t first, int64_t count);
+
 /* `operand` stretched to the shape of `target`, or an absent span for NULL. `name` is for the
  * message where it does not fit. */
 astra_status array_as_operand(const astra_array *operand, const astra_array *target,

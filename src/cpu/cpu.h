@@ -26,6 +26,11 @@ astra_status cpu_run_tasks(int threads, int64_t count, cpu_task *task, const voi
 astra_status cpu_process(device *self, astra_op op, span x, span a, span b, float s,
                          astra_error *error);
 astra_status cpu_reduce(device *self, const reduce_request *request, astra_error *error);
+astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
+                          astra_error *error);
+astra_status cpu_sort_columns(device *self, span x, uint64_t *keys, astra_error *error);
+astra_status cpu_create_transform(device *cpu, astra_shape shape, image_transform **made,
+                                  astra_error *error);
 astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
                                   const astra_operator_options *options, projector **made,
                                   astra_error *error);

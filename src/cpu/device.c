@@ -43,9 +43,12 @@ static const backend CPU_BACKEND = {
     .copy = cpu_copy,
     .process = cpu_process,
     .reduce = cpu_reduce,
+    .run_step = cpu_run_step,
+    .sort_columns = cpu_sort_columns,
     .create_projector = cpu_create_projector,
     .create_filter = cpu_create_filter,
     .create_texture = cpu_create_texture,
+    .create_transform = cpu_create_transform,
 };
 
 astra_status cpu_open(int threads, device **made, astra_error *error) {

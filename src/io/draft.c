@@ -1,6 +1,6 @@
 #include "io/draft.h"
 
-#include "base/size.h"
+#include "io/names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,16 +13,7 @@
 
 enum { NAME_ATTEMPTS = 1000 };
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-static int folder_length(const char *path) {
-    return (int)(base_name(path) - path);
-}
-
-static astra_status check_existing(const char *path, draft_terms terms, astra_error *error) {
+astra_status draft_check_existing(const char *path, draft_terms terms, astra_error *error) {
     struct stat found;
     if (lstat(path, &found) != 0) {
         REQUIRE(errno == ENOENT, error, "cannot write %s: %s", path, strerror(errno));
@@ -38,22 +29,29 @@ static astra_status check_existing(const char *path, draft_terms terms, astra_er
     return ASTRA_OK;
 }
 
+void draft_name(const char *path, int attempt, char name[PATH_MAX]) {
+    text_format(name, PATH_MAX, "%.*s.%.200s.%d-%d.part", folder_length(path), path,
+                base_name(path), (int)getpid(), attempt);
+}
+
+astra_status draft_cannot_create(const char *path, astra_error *error) {
+    const astra_status status =
+        errno == ENOSPC || errno == EDQUOT ? ASTRA_IO_FAILED : ASTRA_BAD_INPUT;
+    return FAIL(error, status, "cannot write %s: %s", path,
+                errno == ENOENT ? "its folder does not exist" : strerror(errno));
+}
+
 static astra_status create_temporary(draft *file, astra_error *error) {
     char name[PATH_MAX];
     int descriptor = -1;
     for (int attempt = 0; attempt < NAME_ATTEMPTS && descriptor < 0; ++attempt) {
-        text_format(name, sizeof name, "%.*s.%.200s.%d-%d.part", folder_length(file->path),
-                    file->path, base_name(file->path), (int)getpid(), attempt);
+        draft_name(file->path, attempt, name);
         descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (descriptor < 0 && errno != EEXIST)
             break;
     }
-    if (descriptor < 0) {
-        const astra_status status =
-            errno == ENOSPC || errno == EDQUOT ? ASTRA_IO_FAILED : ASTRA_BAD_INPUT;
-        return FAIL(error, status, "cannot write %s: %s", file->path,
-                    errno == ENOENT ? "its folder does not exist" : strerror(errno));
-    }
+    if (descriptor < 0)
+        return draft_cannot_create(file->path, error);
     memcpy(file->temporary, name, sizeof name);
     if (close(descriptor) != 0)
         return FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", file->path, strerror(errno));
@@ -63,7 +61,7 @@ static astra_status create_temporary(draft *file, astra_error *error) {
 astra_status draft_begin(draft *file, const char *path, draft_terms terms, astra_error *error) {
     *file = (draft){.path = path, .may_replace = terms.overwrite};
     REQUIRE(base_name(path)[0], error, "cannot write \"%s\": give the name of a file", path);
-    TRY(check_existing(path, terms, error));
+    TRY(draft_check_existing(path, terms, error));
     TRY(create_temporary(file, error));
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)terms.bytes > limit.rlim_cur)
@@ -71,18 +69,23 @@ astra_status draft_begin(draft *file, const char *path, draft_terms terms, astra
             error, ASTRA_IO_FAILED,
             "cannot write %s: %.3g GiB is too large for the limit on file size; see ulimit -f",
             path, gibibytes(terms.bytes));
+    return draft_check_room(path, file->temporary, terms.bytes, error);
+}
+
+astra_status draft_check_room(const char *path, const char *temporary, int64_t bytes,
+                              astra_error *error) {
     /* Some network file systems report no size at all. Their writes still fail when they must. */
     struct statvfs disk;
-    if (statvfs(file->temporary, &disk) != 0 || disk.f_blocks == 0)
+    if (statvfs(temporary, &disk) != 0 || disk.f_blocks == 0)
         return ASTRA_OK;
     const int64_t room = size_product((int64_t)disk.f_bavail, (int64_t)disk.f_frsize);
-    if (terms.bytes > room)
+    if (bytes > room)
         return FAIL(error, ASTRA_IO_FAILED, "%s needs %.3g GiB, but its disk has %.3g GiB free",
-                    path, gibibytes(terms.bytes), gibibytes(room));
+                    path, gibibytes(bytes), gibibytes(room));
     return ASTRA_OK;
 }
 
-static bool flush_to_disk(const char *path) {
+bool flush_to_disk(const char *path) {
     const int descriptor = open(path, O_WRONLY | O_CLOEXEC);
     if (descriptor < 0)
         return false;

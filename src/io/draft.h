@@ -28,6 +28,14 @@ astra_status draft_publish(draft *file, astra_error *error);
 /* Removes the temporary file, if there still is one. A zeroed draft is fine. */
 void draft_discard(draft *file);
 
+/* The parts that a folder_draft shares. The third reads errno. */
+astra_status draft_check_existing(const char *path, draft_terms terms, astra_error *error);
+void draft_name(const char *path, int attempt, char name[PATH_MAX]);
+astra_status draft_cannot_create(const char *path, astra_error *error);
+astra_status draft_check_room(const char *path, const char *temporary, int64_t bytes,
+                              astra_error *error);
+bool flush_to_disk(const char *path);
+
 /* Whether two paths name one file, or would once it existed. */
 bool same_file(const char *a, const char *b);
 

@@ -39,28 +39,37 @@ void h5_leave(h5_guard *guard) {
     library_unlock();
 }
 
+/* HDF5's plain driver, less its locks; the caller closes it. Asking for no locks would not do:
+ * HDF5 1.10 forgets that for linked files and virtual sources, and where it cannot lock a source it
+ * reads zeros. A driver is passed on to them. */
+static hid_t lockless_driver(const char *path, hid_t access) {
+    H5FD_t *sample =
+        H5Pset_fapl_sec2(access) >= 0 ? H5FDopen(path, H5F_ACC_RDONLY, access, HADDR_UNDEF) : NULL;
+    if (!sample)
+        return H5I_INVALID_HID;
+    H5FD_class_t methods = *sample->cls;
+    methods.lock = NULL;
+    methods.unlock = NULL;
+    methods.terminate = NULL; /* which would make HDF5 forget the original */
+    return H5FDclose(sample) >= 0 ? H5FDregister(&methods) : H5I_INVALID_HID;
+}
+
 static hid_t open_or_create(const char *path, bool create) {
-    const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    bool ready = access >= 0;
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
-    ready = ready && H5Pset_file_locking(access, false, true) >= 0;
-#endif
-    /* descriptor_of needs the plain POSIX driver. Unbuffered, a data set fails in its write, which
-     * HDF5 survives, and not in its close. */
-    ready = ready &&
-            (!create || (H5Pset_fapl_sec2(access) >= 0 && H5Pset_sieve_buf_size(access, 0) >= 0));
+    const hid_t access = H5Pcreate(H5P_FILE_ACCESS), driver = lockless_driver(path, access);
+    /* Unbuffered, a data set fails in its write, which HDF5 survives, and not in its close. */
+    const bool ready = driver >= 0 && H5Pset_driver(access, driver, NULL) >= 0 &&
+                       (!create || H5Pset_sieve_buf_size(access, 0) >= 0);
     hid_t file = H5I_INVALID_HID;
     if (ready)
         file = create ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access)
                       : H5Fopen(path, H5F_ACC_RDONLY, access);
     h5_close(access);
+    h5_close(driver);
     return file;
 }
 
 hid_t h5_open(const char *path) {
-    /* HDF5 refuses a file that this process already has open with other terms for locking. */
-    const hid_t file = open_or_create(path, false);
-    return file >= 0 ? file : H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    return open_or_create(path, false);
 }
 
 hid_t h5_create(const char *path) {
@@ -105,33 +114,4 @@ void h5_close_created(hid_t file) {
 bool h5_has_link(hid_t file, const char *path) {
     /* H5Lexists fails, rather than answering no, where a group on the way is missing. */
     return H5Lexists(file, path, H5P_DEFAULT) > 0;
-}
-
-static void read_text_value(hid_t attribute, hid_t type, char *text, size_t size) {
-    if (H5Tis_variable_str(type) > 0) {
-        char *value = NULL;
-        if (H5Aread(attribute, type, (void *)&value) >= 0 && value)
-            text_format(text, size, "%s", value);
-        (void)H5free_memory(value);
-    } else if (H5Tset_size(type, size) < 0 || H5Tset_strpad(type, H5T_STR_NULLTERM) < 0 ||
-               H5Aread(attribute, type, text) < 0) {
-        text[0] = '\0';
-    }
-    for (size_t end = strlen(text); end > 0 && strchr(" \r\n", text[end - 1]); --end)
-        text[end - 1] = '\0';
-}
-
-void h5_read_text(hid_t object, const char *name, char *text, size_t size) {
-    text[0] = '\0';
-    if (H5Aexists(object, name) <= 0)
-        return;
-    const hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
-    const hid_t stored = H5Aget_type(attribute), space = H5Aget_space(attribute);
-    const hid_t type = H5Tcopy(stored); /* the stored type is read-only */
-    if (H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1)
-        read_text_value(attribute, type, text, size);
-    h5_close(space);
-    h5_close(type);
-    h5_close(stored);
-    h5_close(attribute);
 }

@@ -17,7 +17,8 @@ typedef struct h5_guard {
 void h5_enter(h5_guard *guard);
 void h5_leave(h5_guard *guard);
 
-/* Both give a negative id on failure. They avoid file locks, which many clusters lack. */
+/* Both need the file to exist, and give a negative id on failure. They take no file locks, which
+ * many clusters lack. */
 hid_t h5_open(const char *path);
 hid_t h5_create(const char *path);
 
@@ -31,7 +32,10 @@ void h5_close_created(hid_t file);
 /* Whether `path` ends in a link, which may still dangle. */
 bool h5_has_link(hid_t file, const char *path);
 
-/* Reads a text attribute of either kind, or gives "" where there is none. */
-void h5_read_text(hid_t object, const char *name, char *text, size_t size);
+/* Refuse a filter that HDF5 lacks, and a data set with such a filter or with a virtual source that
+ * is missing. `name` is the file's and `path` the data set's. */
+astra_status h5_check_filter(H5Z_filter_t id, const char *name, const char *path,
+                             astra_error *error);
+astra_status h5_check_readable(hid_t set, const char *name, const char *path, astra_error *error);
 
 #endif

@@ -1,58 +1,75 @@
-/* Reading a Data Exchange scan. Messages name the file and the data set. */
+/* A scan as its files hold it, in whichever layout. Messages name the file and the data set. */
 #ifndef IO_SCAN_FILE_H
 #define IO_SCAN_FILE_H
 
-#include "base/progress.h"
+#include "geometry/setup.h"
+#include "io/frames.h"
+#include "io/h5_values.h"
+#include "io/table.h"
 
-#include <astra_c/reconstruct.h>
-
+/* Where the scans that we write have their parts. */
 #define VIEWS_PATH "/exchange/data"
 #define FLATS_PATH "/exchange/data_white"
 #define DARKS_PATH "/exchange/data_dark"
 #define ANGLES_PATH "/exchange/theta"
 #define PIXEL_SIZE_PATH "/measurement/instrument/detection_system/objective/resolution"
-
 #define GEOMETRY_PATH "/geometry"
 #define VECTORS_PATH GEOMETRY_PATH "/vectors"
 
+#define ANGLE_FLAGS "give --angles FILE, or --angle-start with --angle-step or --angle-end"
+
 typedef enum scan_stack { STACK_VIEWS, STACK_FLATS, STACK_DARKS, STACKS } scan_stack;
 
-/* Numbers as the file has them, with its word for their unit. */
-typedef struct scan_values {
-    int64_t count; /* 0 where the data set is missing */
-    int64_t width; /* its last axis */
-    double *values;
-    char unit[32];
-} scan_values;
+/* One angle for each stored view. */
+typedef struct stored_angles {
+    stored_values list;
+    char source[ASTRA_NAME_SIZE];
+    astra_angle_unit usual_unit; /* in this layout */
+    /* Ours are sign * (stored + start), where the start is in the stored unit. */
+    double sign, start;
+} stored_angles;
 
-typedef struct scan_contents {
-    const char *path;
-    astra_stack_info stacks[STACKS];
-    int64_t rows, columns;
-    bool integer_views;
+/* What the file does not say is NaN, zero or "". */
+typedef struct scan_file {
+    char path[PATH_MAX];
+    const char *layout;
+    h5_path entry;
+    frame_stack stacks[STACKS];
+    int64_t views, rows, columns; /* as stored */
+    astra_error lack;             /* why there are no frames, though their geometry is known */
+
     char view_unit[32];
-    char geometry[32]; /* the name that --geometry would take, or "" */
-} scan_contents;
+    double flat_gain;  /* the views' exposure over the flats' */
+    astra_setup setup; /* whose centre only seeds the search */
+    double bare_pixel; /* in the unit of length, where that is not mm */
+    table vectors;
+    bool flip_rows, flip_columns, knows_orientation;
+    double energy, propagation_distance;
 
-typedef struct scan_file scan_file;
+    /* For the layouts, and scan_file_read_angles */
+    const astra_settings *settings;
+    const astra_observer *observer;
+    hid_t h5;
+    frame_store *stores;
+    h5_path views_path, keys_path, angles_path;
+    char angles_file[PATH_MAX];
+    stored_angles angles; /* with a list only where the layout had to compute one */
+    int64_t keyed_frames; /* how many frames the keys sorted into the stacks */
+} scan_file;
 
-/* `count` rows, `step` apart. */
-typedef struct row_choice {
-    int64_t first, count, step;
-} row_choice;
-
-/* Even after a failure, `file` needs scan_file_close. It borrows `path`. */
-astra_status scan_file_open(const char *path, scan_file **file, astra_error *error);
+/* It borrows `settings` and `observer`. Even after a failure, `file` needs scan_file_close. */
+astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
+                            const astra_observer *observer, astra_error *error);
 void scan_file_close(scan_file *file);
 
-const scan_contents *scan_file_contents(const scan_file *file);
-
-/* A list of numbers, such as ANGLES_PATH. Even after a failure, free its values. */
-astra_status scan_file_read_values(scan_file *file, const char *path, scan_values *values,
+/* From --angles, or else the file. Call it before any view is removed. Even after a failure, free
+ * the list's values. */
+astra_status scan_file_read_angles(const scan_file *file, stored_angles *angles,
                                    astra_error *error);
 
-/* Fills `out` as [row][frame][column]. */
-astra_status scan_file_read_rows(scan_file *file, scan_stack stack, row_choice rows, float *out,
-                                 const astra_progress *progress, astra_error *error);
+astra_stack_info scan_file_describe(const scan_file *file, scan_stack stack);
+
+/* Whether `path` is one of the scan's own files. */
+bool scan_file_uses(const scan_file *file, const char *path);
 
 #endif

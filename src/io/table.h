@@ -14,4 +14,7 @@ typedef struct table {
 /* Every row must be as long as the first. Even after a failure, free the values. */
 astra_status table_read(const char *path, table *read, astra_error *error);
 
+/* The same for one column. It may be written as one line, or after a column of running numbers. */
+astra_status table_read_list(const char *path, table *read, astra_error *error);
+
 #endif

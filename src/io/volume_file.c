@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define PLOT_PATH "/entry/data"
@@ -34,10 +35,10 @@ void volume_file_label(writer *file, const char *path, const double voxel_size[3
 }
 
 astra_status volume_file_lay_out(writer *file, const astra_report *report, astra_error *error) {
-    write_stack(file, VOLUME_PATH, STORED_FLOAT32,
+    write_stack(file, VOLUME_PATH, report->settings.output_type,
                 (astra_shape){report->shape[0], report->shape[1], report->shape[2]});
     volume_file_label(file, VOLUME_PATH, report->voxel_size, report->origin, report->length_unit);
-    label_text(file, VOLUME_PATH, "orientation", "assumed");
+    label_text(file, VOLUME_PATH, "orientation", report->orientation);
     label_text(file, VOLUME_PATH, "target", VOLUME_PATH);
 
     label_text(file, "/", "default", "entry");
@@ -64,6 +65,13 @@ void volume_file_record(writer *file, const char *scan, const astra_report *repo
     write_text(file, PROCESS_PATH "/kernel", astra_kernel_name(report->kernel));
     write_numbers(file, PROCESS_PATH "/dead_pixels", &dead_pixels, 0);
     write_numbers(file, PROCESS_PATH "/bad_samples", &bad_samples, 0);
+    if (!isnan(report->center_confidence))
+        write_numbers(file, PROCESS_PATH "/center_confidence", &report->center_confidence, 0);
+    if (report->settings.output_type != ASTRA_OUTPUT_FLOAT32) {
+        const value_scale scale = scale_of(&report->settings);
+        label_numbers(file, VOLUME_PATH, "scale_factor", &scale.factor, 0);
+        label_numbers(file, VOLUME_PATH, "add_offset", &scale.offset, 0);
+    }
     if (report->weights)
         write_text(file, PROCESS_PATH "/weights", report->weights);
     if (report->residuals)

@@ -12,6 +12,20 @@
 
 #define TRUTH_PATH "/simulation/volume"
 
+static inline int bytes_of_type(astra_output_type type) {
+    return type == ASTRA_OUTPUT_UINT8 ? 1 : type == ASTRA_OUTPUT_UINT16 ? 2 : 4;
+}
+
+/* An integer from 0 to `top` stands for  offset + factor * it. */
+typedef struct value_scale {
+    double offset, factor, top;
+} value_scale;
+
+static inline value_scale scale_of(const astra_settings *s) {
+    const double top = s->output_type == ASTRA_OUTPUT_UINT8 ? UINT8_MAX : UINT16_MAX;
+    return (value_scale){s->output_range[0], (s->output_range[1] - s->output_range[0]) / top, top};
+}
+
 /* Where the voxels of the data set at `path` are; both triples are z, y, x. */
 void volume_file_label(writer *file, const char *path, const double voxel_size[3],
                        const double origin[3], const char *length_unit);

@@ -7,18 +7,10 @@
 #include <errno.h>
 #include <unistd.h>
 
-static void read_triple(hid_t set, const char *name, double values[3]) {
-    const hid_t attribute = H5Aopen(set, name, H5P_DEFAULT), space = H5Aget_space(attribute);
-    if (H5Sget_simple_extent_npoints(space) != 3 ||
-        H5Aread(attribute, H5T_NATIVE_DOUBLE, values) < 0)
-        values[0] = values[1] = values[2] = NAN;
-    h5_close(space);
-    h5_close(attribute);
-}
-
-static astra_status read_set(const char *path, const char *name, hid_t set, const h5_guard *guard,
-                             stored_volume *volume, astra_error *error) {
+static astra_status read_set(const char *path, hid_t file, const char *name, hid_t set,
+                             const h5_guard *guard, stored_volume *volume, astra_error *error) {
     REQUIRE(set >= 0, error, "%s: no volume can be opened at %s: %s", path, name, guard->cause);
+    TRY(h5_check_readable(set, path, name, error));
     hsize_t sizes[1 + H5S_MAX_RANK] = {1};
     const hid_t space = H5Dget_space(set);
     const int rank = H5Sget_simple_extent_dims(space, sizes + 1, NULL);
@@ -31,12 +23,18 @@ static astra_status read_set(const char *path, const char *name, hid_t set, cons
                 max64(shape.slices, max64(shape.lines, shape.columns)) <= MAX_AXIS,
             error, "%s: each size of %s must be from 1 to %d", path, name, MAX_AXIS);
     volume->shape = shape;
-    read_triple(set, "voxel_size", volume->voxel_size);
-    read_triple(set, "origin", volume->origin);
-    h5_read_text(set, "length_units", volume->length_unit, sizeof volume->length_unit);
+    h5_triple(file, path_in(name, "@voxel_size").text, volume->voxel_size);
+    h5_triple(file, path_in(name, "@origin").text, volume->origin);
+    h5_text(file, path_in(name, "@length_units").text, volume->length_unit,
+            sizeof volume->length_unit);
     ALLOCATE(volume->values, size_product(shape.slices * shape.lines, shape.columns), error);
     REQUIRE(H5Dread(set, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, volume->values) >= 0,
             error, "%s: %s cannot be read as numbers: %s", path, name, guard->cause);
+    const double factor = or_else(h5_measure(file, path_in(name, "@scale_factor").text).value, 1),
+                 offset = or_else(h5_measure(file, path_in(name, "@add_offset").text).value, 0);
+    for (int64_t i = 0;
+         i < shape.slices * shape.lines * shape.columns && (factor != 1 || offset != 0); ++i)
+        volume->values[i] = (float)(offset + factor * volume->values[i]);
     return ASTRA_OK;
 }
 
@@ -49,7 +47,7 @@ static astra_status read_file(const char *path, hid_t file, const h5_guard *guar
             path);
     const char *name = has_truth ? TRUTH_PATH : VOLUME_PATH;
     const hid_t set = H5Dopen2(file, name, H5P_DEFAULT);
-    const astra_status status = read_set(path, name, set, guard, volume, error);
+    const astra_status status = read_set(path, file, name, set, guard, volume, error);
     h5_close(set);
     return status;
 }

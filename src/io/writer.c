@@ -1,7 +1,7 @@
 #include "io/writer.h"
 
 #include "io/draft.h"
-#include "io/h5.h"
+#include "io/scan_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +10,8 @@ enum { METADATA_BYTES = 128 << 10 };
 
 struct writer {
     draft draft;
-    hid_t file, with_groups, text_type;
+    hid_t file, with_groups, text_type, uncached;
+    H5Z_filter_t filter; /* of the stacks, or 0 */
     h5_guard guard;
     astra_error failure;
 };
@@ -21,7 +22,7 @@ static bool has_format(const char *path, const file_format *format) {
     h5_enter(&guard);
     const hid_t file = h5_open(path);
     if (file >= 0)
-        h5_read_text(file, "format", name, sizeof name);
+        h5_text(file, "@format", name, sizeof name);
     h5_close(file);
     h5_leave(&guard);
     return strcmp(name, format->name) == 0;
@@ -92,12 +93,11 @@ void label_numbers(writer *file, const char *path, const char *name, const doubl
         label(file, path, name, H5T_NATIVE_DOUBLE, values, count);
 }
 
-/* Without `values` the data set is only created. It closes `space`. */
+/* It closes `space`. */
 static void write_set(writer *file, const char *path, hid_t type, hid_t space, const void *values) {
     const hid_t set = checked(file, H5Dcreate2(file->file, path, type, space, file->with_groups,
                                                H5P_DEFAULT, H5P_DEFAULT));
-    if (values)
-        checked(file, H5Dwrite(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+    checked(file, H5Dwrite(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
     h5_close(space);
     end(file, set);
 }
@@ -120,28 +120,76 @@ void write_table(writer *file, const char *path, const double *values, int64_t r
                   values);
 }
 
-void write_stack(writer *file, const char *path, stored_type type, astra_shape shape) {
-    const hsize_t sizes[] = {(hsize_t)shape.slices, (hsize_t)shape.lines, (hsize_t)shape.columns};
-    if (begin(file))
-        write_set(file, path, type == STORED_UINT16 ? H5T_STD_U16LE : H5T_IEEE_F32LE,
-                  checked(file, H5Screate_simple(3, sizes, NULL)), NULL);
+static void compress(writer *file, hid_t creation, astra_shape shape) {
+    static const unsigned GZIP_LEVEL = 1; /* higher ones gain next to nothing on noisy volumes */
+    const hsize_t chunk[] = {1, (hsize_t)min64(shape.lines, CHUNK_LINES),
+                             (hsize_t)min64(shape.columns, 1 << 16)};
+    checked(file, H5Pset_chunk(creation, 3, chunk));
+    checked(file, H5Pset_shuffle(creation));
+    /* Optional, or a chunk that does not shrink would be an error. */
+    checked(file, H5Pset_filter(creation, file->filter, H5Z_FLAG_OPTIONAL,
+                                file->filter == H5Z_FILTER_DEFLATE, &GZIP_LEVEL));
 }
 
-void write_slices(writer *file, const char *path, int64_t first, int64_t count,
-                  const float *values) {
+void write_stack(writer *file, const char *path, astra_output_type type, astra_shape shape) {
     if (!begin(file))
         return;
-    const hid_t set = checked(file, H5Dopen2(file->file, path, H5P_DEFAULT));
+    const hsize_t sizes[] = {(hsize_t)shape.slices, (hsize_t)shape.lines, (hsize_t)shape.columns};
+    const hid_t stored = type == ASTRA_OUTPUT_UINT8    ? H5T_STD_U8LE
+                         : type == ASTRA_OUTPUT_UINT16 ? H5T_STD_U16LE
+                                                       : H5T_IEEE_F32LE;
+    const hid_t space = checked(file, H5Screate_simple(3, sizes, NULL)),
+                creation = checked(file, H5Pcreate(H5P_DATASET_CREATE));
+    if (file->filter)
+        compress(file, creation, shape);
+    const hid_t set = checked(file, H5Dcreate2(file->file, path, stored, space, file->with_groups,
+                                               creation, H5P_DEFAULT));
+    h5_close(creation);
+    h5_close(space);
+    end(file, set);
+}
+
+/* Of each slice, all the lines if `lines` is empty. */
+static void write_box(writer *file, const char *path, astra_range slices, astra_range lines,
+                      const float *values) {
+    if (!begin(file))
+        return;
+    const hid_t set = checked(file, H5Dopen2(file->file, path, file->uncached));
     const hid_t stored = checked(file, H5Dget_space(set));
-    hsize_t start[3] = {(hsize_t)first}, sizes[3] = {0};
+    hsize_t start[3] = {(hsize_t)slices.first, (hsize_t)lines.first}, sizes[3] = {0};
     checked(file, H5Sget_simple_extent_dims(stored, sizes, NULL));
-    sizes[0] = (hsize_t)count;
+    sizes[0] = (hsize_t)count_of(slices);
+    sizes[1] = lines.end ? (hsize_t)count_of(lines) : sizes[1];
     const hid_t memory = checked(file, H5Screate_simple(3, sizes, NULL));
     if (checked(file, H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, sizes, NULL)) >= 0)
         checked(file, H5Dwrite(set, H5T_NATIVE_FLOAT, memory, stored, H5P_DEFAULT, values));
     h5_close(memory);
     h5_close(stored);
     end(file, set);
+}
+
+void write_slices(writer *file, const char *path, int64_t first, int64_t count,
+                  const float *values) {
+    write_box(file, path, (astra_range){first, first + count}, (astra_range){0}, values);
+}
+
+void write_attenuation_stack(writer *file, astra_shape shape) {
+    write_stack(file, VIEWS_PATH, ASTRA_OUTPUT_FLOAT32,
+                (astra_shape){shape.lines, shape.slices, shape.columns});
+    label_text(file, VIEWS_PATH, "axes", "theta:y:x");
+    label_text(file, VIEWS_PATH, "units", "attenuation");
+}
+
+void write_attenuation_rows(writer *file, int64_t first, astra_shape shape, const float *sinogram,
+                            float *image) {
+    for (int64_t view = 0; view < shape.lines; ++view) {
+        for (int64_t row = 0; row < shape.slices; ++row)
+            memcpy(image + row * shape.columns,
+                   sinogram + (row * shape.lines + view) * shape.columns,
+                   sizeof(float) * (size_t)shape.columns);
+        write_box(file, VIEWS_PATH, (astra_range){view, view + 1},
+                  (astra_range){first, first + shape.slices}, image);
+    }
 }
 
 void write_group(writer *file, const char *path, const char *nexus_class) {
@@ -160,9 +208,17 @@ void write_link(writer *file, const char *path, const char *target) {
 }
 
 astra_status writer_create(const char *path, const file_format *format, int64_t bytes,
-                           bool overwrite, writer **made, astra_error *error) {
+                           astra_compression compression, bool overwrite, writer **made,
+                           astra_error *error) {
     ALLOCATE(*made, 1, error);
     writer *file = *made;
+    static const H5Z_filter_t FILTERS[] = {0, H5Z_FILTER_DEFLATE, 32000, 32004};
+    file->filter = FILTERS[compression];
+    h5_enter(&file->guard);
+    const astra_status usable =
+        file->filter ? h5_check_filter(file->filter, path, "--compression", error) : ASTRA_OK;
+    h5_leave(&file->guard);
+    TRY(usable);
     TRY(draft_begin(
         &file->draft, path,
         (draft_terms){min64(bytes, INT64_MAX / 2) + METADATA_BYTES, overwrite, format->is_ours},
@@ -171,6 +227,9 @@ astra_status writer_create(const char *path, const file_format *format, int64_t 
     file->file = checked(file, h5_create(file->draft.temporary));
     file->with_groups = checked(file, H5Pcreate(H5P_LINK_CREATE));
     checked(file, H5Pset_create_intermediate_group(file->with_groups, 1));
+    /* A cached chunk would fail in its data set's close, which HDF5 does not survive. */
+    file->uncached = checked(file, H5Pcreate(H5P_DATASET_ACCESS));
+    checked(file, H5Pset_chunk_cache(file->uncached, 0, 0, 1));
     file->text_type = checked(file, H5Tcopy(H5T_C_S1));
     checked(file, H5Tset_size(file->text_type, H5T_VARIABLE));
     checked(file, H5Tset_cset(file->text_type, H5T_CSET_UTF8));
@@ -205,6 +264,7 @@ void writer_destroy(writer *file) {
     if (!file)
         return;
     h5_enter(&file->guard);
+    h5_close(file->uncached);
     h5_close(file->text_type);
     h5_close(file->with_groups);
     h5_close_created(file->file);

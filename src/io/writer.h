@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-#include <astra_c/array.h>
+#include <astra_c/settings.h>
 
 /* docs/files.md describes each version. */
 typedef struct file_format {
@@ -17,13 +17,16 @@ typedef struct file_format {
 
 extern const file_format VOLUME_FORMAT, SCAN_FORMAT;
 
-typedef enum stored_type { STORED_FLOAT32, STORED_UINT16 } stored_type;
+/* A compressed stack has chunks of this many lines of one slice. */
+enum { CHUNK_LINES = 64 };
 
 typedef struct writer writer;
 
-/* `bytes` is about what the file will need. Even after a failure, `made` needs writer_destroy. */
+/* `bytes` is about what the file will need, and `compression` is for its stacks. Even after a
+ * failure, `made` needs writer_destroy. */
 astra_status writer_create(const char *path, const file_format *format, int64_t bytes,
-                           bool overwrite, writer **made, astra_error *error);
+                           astra_compression compression, bool overwrite, writer **made,
+                           astra_error *error);
 astra_status writer_status(const writer *file, astra_error *error);
 astra_status writer_publish(writer *file, astra_error *error);
 
@@ -41,9 +44,15 @@ void write_table(writer *file, const char *path, const double *values, int64_t r
                  int64_t columns);
 
 /* A 3D data set, and then its slices. The values are converted from float. */
-void write_stack(writer *file, const char *path, stored_type type, astra_shape shape);
+void write_stack(writer *file, const char *path, astra_output_type type, astra_shape shape);
 void write_slices(writer *file, const char *path, int64_t first, int64_t count,
                   const float *values);
+
+/* The views of a scan of attenuation, whose sinogram has `shape`; and then some rows of that
+ * sinogram, of `shape`. `image` has room for those rows of one view. */
+void write_attenuation_stack(writer *file, astra_shape shape);
+void write_attenuation_rows(writer *file, int64_t first, astra_shape shape, const float *sinogram,
+                            float *image);
 
 /* Attributes of the object at `path`. */
 void label_text(writer *file, const char *path, const char *name, const char *text);

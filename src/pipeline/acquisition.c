@@ -1,8 +1,8 @@
 #include "pipeline/acquisition.h"
 
+#include "base/observer.h"
 #include "geometry/angles.h"
 #include "io/draft.h"
-#include "pipeline/observer.h"
 #include "pipeline/option.h"
 #include "pipeline/scan.h"
 
@@ -20,27 +20,40 @@ const astra_option *astra_acquisition_options(void) {
     return OPTIONS;
 }
 
-static astra_status take_from_scan(astra_acquisition *a, scan_file *file,
-                                   const astra_observer *observer, rig *made, astra_error *error) {
-    const scan_contents *contents = scan_file_contents(file);
+static astra_status take_from_scan(astra_acquisition *a, const scan_file *file, rig *made,
+                                   astra_error *error) {
     if (a->columns == 0)
-        a->setup.center = or_else(a->setup.center, made->seed_center);
-    a->columns = given_or(a->columns, contents->columns);
-    a->rows = given_or(a->rows, contents->rows);
+        a->setup.center = or_else(
+            a->setup.center, file->flip_columns ? (double)(file->columns - 1) - made->seed_center
+                                                : made->seed_center);
+    if (a->rows == 0 && file->flip_rows && isnan(file->settings->setup.center_row))
+        a->setup.center_row = (double)(file->rows - 1) - a->setup.center_row;
+    a->columns = given_or(a->columns, file->columns);
+    a->rows = given_or(a->rows, file->rows);
     const bool same_angles = a->views == 0 && isnan(a->arc) && !rig_has_vectors(made) &&
-                             !strstr(contents->geometry, "-vec");
+                             file->setup.geometry < ASTRA_GEOMETRY_PARALLEL_VEC;
     if (!rig_has_vectors(made))
-        a->views = given_or(a->views, contents->stacks[STACK_VIEWS].frames);
+        a->views = given_or(a->views, file->views);
     if (!same_angles)
         return ASTRA_OK;
     astra_settings plain = astra_settings_defaults();
-    scan model = {.file = file,
-                  .contents = contents,
-                  .settings = &plain,
-                  .observer = observer,
-                  .rig.views = a->views};
-    const astra_status status = scan_settle_angles(&model, error);
-    made->angles = model.rig.angles;
+    settled_angles angles;
+    const astra_status status = settle_angles(file, &plain, &angles, error);
+    made->angles = angles.values;
+    return status;
+}
+
+static astra_status settle_like(astra_acquisition *a, const astra_observer *observer, rig *made,
+                                astra_error *error) {
+    astra_settings settings = astra_settings_defaults();
+    settings.setup = a->setup;
+    scan_file file;
+    astra_status status = scan_file_open(&file, a->like, &settings, observer, error);
+    if (status == ASTRA_OK)
+        status = rig_settle(made, &a->setup, &file, observer, error);
+    if (status == ASTRA_OK)
+        status = take_from_scan(a, &file, made, error);
+    scan_file_close(&file);
     return status;
 }
 
@@ -69,7 +82,7 @@ static void settle_lengths(astra_acquisition *a, const astra_grid *volume, const
 static astra_status settle_detector(astra_acquisition *a, const astra_grid *volume, rig *made,
                                     astra_error *error) {
     astra_geometry *probe = NULL;
-    made->rows = made->columns = 1;
+    *made = rig_framed(made, framing_plain(1), framing_plain(1));
     TRY(rig_geometry(made, false, &probe, error));
     int64_t columns = DEFAULT_COLUMNS, rows = probe->planar ? STACK_ROWS : CONE_ROWS;
     if (volume) {
@@ -83,8 +96,9 @@ static astra_status settle_detector(astra_acquisition *a, const astra_grid *volu
                                    probe->pixel_height);
     }
     astra_geometry_destroy(probe);
-    made->columns = a->columns = given_or(a->columns, columns);
-    made->rows = a->rows = given_or(a->rows, rows);
+    a->columns = given_or(a->columns, columns);
+    a->rows = given_or(a->rows, rows);
+    *made = rig_framed(made, framing_plain(a->rows), framing_plain(a->columns));
     return ASTRA_OK;
 }
 
@@ -114,14 +128,8 @@ static astra_status settle_views(astra_acquisition *a, const astra_observer *obs
 astra_status acquisition_settle(astra_acquisition *a, const astra_grid *volume,
                                 const astra_observer *observer, rig *made, astra_error *error) {
     *made = (rig){0};
-    scan_file *file = NULL;
-    astra_status status = a->like ? scan_file_open(a->like, &file, error) : ASTRA_OK;
-    if (status == ASTRA_OK)
-        status = rig_settle(made, &a->setup, file, observer, error);
-    if (status == ASTRA_OK && file)
-        status = take_from_scan(a, file, observer, made, error);
-    scan_file_close(file);
-    TRY(status);
+    TRY(a->like ? settle_like(a, observer, made, error)
+                : rig_settle(made, &a->setup, NULL, observer, error));
     TRY(settle_views(a, observer, made, error));
     if (rig_has_vectors(made))
         return settle_detector(a, volume, made, error);
@@ -137,8 +145,8 @@ astra_status acquisition_begin_file(const astra_acquisition *acquisition, const 
     REQUIRE(!acquisition->like || !same_file(output, acquisition->like), error,
             "%s is the scan that --like names; choose another name for the output", output);
     const int64_t of_views = settled->views * 12 * (int64_t)sizeof(double);
-    TRY(writer_create(output, &SCAN_FORMAT, min64(bytes, INT64_MAX / 2) + of_views, overwrite, file,
-                      error));
+    TRY(writer_create(output, &SCAN_FORMAT, min64(bytes, INT64_MAX / 2) + of_views,
+                      ASTRA_COMPRESSION_NONE, overwrite, file, error));
     return rig_record(settled, *file, error);
 }
 

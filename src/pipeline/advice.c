@@ -1,15 +1,42 @@
 #include "pipeline/advice.h"
 
+#include "base/sort.h"
 #include "geometry/angles.h"
-#include "pipeline/observer.h"
 
 /* An arc may fall this far short before it shows. */
 static const double ARC_SLACK = 1 * M_PI / 180;
 
 /* Whether the sample runs off the detector's narrower side, and that side alone. */
 static bool leaves_near_side(const scan *from) {
-    const bool low = from->shadow.first == 0, high = from->shadow.end == from->rig.columns;
-    return low != high && low == (from->rig.setup->center < (double)from->rig.columns / 2);
+    const rig surveyed = scan_surveyed_rig(from);
+    const bool low = from->seen.shadow.first == 0, high = from->seen.shadow.end == surveyed.columns;
+    return low != high && low == (rig_orbit(&surveyed).center < (double)surveyed.columns / 2);
+}
+
+/* Among steps that are mostly even, a run of three views or more that is missing. */
+static astra_status advise_on_lost_views(const scan *from, astra_error *error) {
+    const int64_t count = from->rig.views - 1;
+    float *angles = NULL;
+    ALLOCATE(angles, 2 * count + 1, error);
+    float *steps = angles + count + 1;
+    for (int64_t view = 0; view <= count; ++view)
+        angles[view] = (float)(from->rig.angles[view] / DEGREE);
+    sort_floats(angles, count + 1);
+    int64_t widest = 0;
+    for (int64_t i = 0; i < count; ++i) {
+        steps[i] = angles[i + 1] - angles[i];
+        widest = steps[i] > steps[widest] ? i : widest;
+    }
+    sort_floats(steps, count);
+    const float usual = count > 0 ? steps[count / 2] : 0;
+    if (usual > 0 && steps[count / 4] > 0.8F * usual && steps[3 * count / 4] < 1.2F * usual &&
+        steps[count - 1] > 3.5F * usual)
+        WARN(from->observer,
+             "the views leave a gap from %.5g to %.5g degrees, where their step is %.3g, which may "
+             "draw streaks; check for lost frames, or try --algorithm sirt",
+             angles[widest], angles[widest + 1], usual);
+    free(angles);
+    return ASTRA_OK;
 }
 
 astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, astra_error *error) {
@@ -26,12 +53,12 @@ astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, ast
     if (from->rig.angles && !geometry->divergent && !w.is_laminography) {
         angle_gaps gaps;
         TRY(angles_gaps(from->rig.angles, from->rig.views, M_PI, &gaps, error));
-        if (angles_gap_is_wedge(gaps.widest, M_PI / (double)from->rig.views))
-            WARN(from->observer,
-                 "the views leave a gap of %.1f in the 180 degrees that a slice needs, so some "
-                 "edges "
-                 "will blur; check the angles, or try --algorithm sirt --min 0",
-                 gaps.widest / DEGREE);
+        if (!angles_gap_is_wedge(gaps.widest, M_PI / (double)from->rig.views))
+            return advise_on_lost_views(from, error);
+        WARN(from->observer,
+             "the views leave a gap of %.1f in the 180 degrees that a slice needs, so some edges "
+             "will blur; check the angles, or try --algorithm sirt --min 0",
+             gaps.widest / DEGREE);
     } else if (w.arc < w.needed_arc - ARC_SLACK) {
         WARN(from->observer,
              "the arc is too short: the views cover %.1f degrees%s, and this geometry needs %.1f, "
@@ -42,6 +69,8 @@ astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, ast
              "some views are up to %.1f degrees apart, far more than the rest, which draws "
              "streaks; check the angles, or try --algorithm sirt",
              w.widest_step / DEGREE);
+    } else if (from->rig.angles) {
+        return advise_on_lost_views(from, error);
     }
     return ASTRA_OK;
 }
@@ -90,16 +119,20 @@ static bool meets_box(ray_line ray, const astra_grid *g, bool in_plane) {
 static bool darkens_rays_outside(const scan *from, const astra_geometry *g,
                                  const astra_grid *grid) {
     enum { MOST_RAYS = 200000 };
-    const row_choice rows = from->sample_rows;
-    const int64_t count = rows.count * g->views * g->columns;
+    const row_choice rows = from->seen.rows;
+    const rig surveyed = scan_surveyed_rig(from);
+    const int64_t columns = surveyed.columns, count = rows.count * g->views * columns;
     int64_t darkened = 0, outside = 0;
     for (int64_t i = 0; i < count; i += count / MOST_RAYS | 1) {
-        const int64_t row = rows.first + i / g->columns / g->views * rows.step;
-        darkened += from->darkened[i];
+        const int64_t surveyed_row = rows.first + i / columns / g->views * rows.step;
+        const double row = working_position(from->rig.up,
+                                            stored_position(surveyed.up, (double)surveyed_row)),
+                     column = working_position(
+                         from->rig.across, stored_position(surveyed.across, (double)(i % columns)));
+        darkened += from->seen.darkened[i];
         outside +=
-            from->darkened[i] && !meets_box(geometry_ray(g, i / g->columns % g->views, (double)row,
-                                                         (double)(i % g->columns)),
-                                            grid, g->planar);
+            from->seen.darkened[i] &&
+            !meets_box(geometry_ray(g, i / columns % g->views, row, column), grid, g->planar);
     }
     return 50 * outside > darkened;
 }
@@ -107,13 +140,15 @@ static bool darkens_rays_outside(const scan *from, const astra_geometry *g,
 /* On an orbit, the sample's faint rim and a shadow that is cut off tell as well. */
 static bool shadow_is_too_wide(const scan *from, const astra_geometry *geometry,
                                const astra_grid *g) {
-    const astra_range shadow = from->shadow;
-    const double center = from->rig.setup->center;
+    const astra_range shadow = from->seen.shadow;
+    const rig surveyed = scan_surveyed_rig(from);
+    const double center = rig_orbit(&surveyed).center,
+                 pixel = geometry->pixel_width / (double)from->rig.across.bin;
     const double room = fmin((double)g->nx * g->voxel_x / 2 - fabs(g->center_x),
                              (double)g->ny * g->voxel_y / 2 - fabs(g->center_y));
     const double reach = fmax(center - (double)shadow.first, (double)shadow.end - 1 - center);
-    const bool cut_off = shadow.first == 0 || shadow.end == from->rig.columns;
-    return shadow.first < shadow.end && (reach + cut_off) * geometry->pixel_width > room;
+    const bool cut_off = shadow.first == 0 || shadow.end == surveyed.columns;
+    return shadow.first < shadow.end && (reach + cut_off) * pixel > room;
 }
 
 void advise_on_box(const scan *from, const astra_geometry *geometry, const box *voxels,
@@ -128,4 +163,10 @@ void advise_on_box(const scan *from, const astra_geometry *geometry, const box *
          darkens_rays_outside(from, geometry, &voxels->grid)))
         WARN(from->observer, "the sample reaches past the volume, and an iterative run piles what "
                              "lies outside onto its border; raise --volume-size");
+}
+
+void note_device(const astra_observer *observer, const astra_context *context,
+                 astra_kernel kernel) {
+    NOTE(observer, "device %s (%s), %s kernel", astra_context_name(context),
+         astra_context_description(context), astra_kernel_name(kernel));
 }

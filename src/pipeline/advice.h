@@ -16,4 +16,6 @@ astra_status advise_on_weights(const scan *from, const astra_geometry *geometry,
 void advise_on_box(const scan *from, const astra_geometry *geometry, const box *voxels,
                    const char *length_unit);
 
+void note_device(const astra_observer *observer, const astra_context *context, astra_kernel kernel);
+
 #endif

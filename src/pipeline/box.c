@@ -47,7 +47,10 @@ astra_status box_settle(const astra_settings *s, const astra_geometry *geometry,
             g->nz, geometry->rows, g->nz);
     astra_grid whole = *g;
     whole.nz = made->is_stack ? 0 : g->nz;
-    return grid_check_seen(geometry, &whole, error);
+    TRY(grid_check_seen(geometry, &whole, error));
+    astra_weighting unused;
+    return s->algorithm == ASTRA_ALGORITHM_FBP ? astra_fbp_weighting(geometry, &unused, error)
+                                               : ASTRA_OK;
 }
 
 astra_grid box_slab(const box *self, astra_range slices) {

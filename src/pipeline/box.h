@@ -14,7 +14,7 @@ typedef struct box {
     int64_t first_row;
 } box;
 
-/* Refuses a box that the geometry cannot have. */
+/* Refuses a box that the geometry cannot have, and a geometry that the algorithm cannot. */
 astra_status box_settle(const astra_settings *settings, const astra_geometry *geometry, box *made,
                         astra_error *error);
 

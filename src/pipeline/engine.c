@@ -1,6 +1,6 @@
 #include "pipeline/engine.h"
 
-#include "base/size.h"
+#include "core/core.h"
 
 #include <astra_c/process.h>
 #include <astra_c/reduce.h>
@@ -17,23 +17,24 @@ static bool is_fbp(const engine *self) {
     return self->settings->algorithm == ASTRA_ALGORITHM_FBP;
 }
 
-static int64_t count_of(astra_range range) {
-    return range.end - range.first;
+astra_range engine_slab(const engine *self, int64_t first) {
+    return (astra_range){first, min64(first + self->most_slices, self->slices.end)};
 }
 
-astra_status engine_slab(const engine *self, int64_t first, slab *part, astra_error *error) {
-    part->slices = (astra_range){first, min64(first + self->most_slices, self->slices.end)};
+/* Those of the detector that see these slices. */
+static astra_status find_rows(const engine *self, astra_range slices, astra_range *found,
+                              astra_error *error) {
     if (self->box->is_stack) {
-        part->rows =
-            (astra_range){first + self->box->first_row, part->slices.end + self->box->first_row};
+        *found =
+            (astra_range){slices.first + self->box->first_row, slices.end + self->box->first_row};
         return ASTRA_OK;
     }
-    const astra_grid grid = box_slab(self->box, part->slices);
+    const astra_grid grid = box_slab(self->box, slices);
     const int64_t rows = self->geometry->rows;
     detector_window seen;
     TRY(grid_shadow(self->geometry, &grid, &seen, error));
-    part->rows.first = min64(max64(seen.first_row, 0), rows - 1);
-    part->rows.end = max64(min64(seen.first_row + seen.rows, rows), part->rows.first + 1);
+    found->first = min64(max64(seen.first_row, 0), rows - 1);
+    found->end = max64(min64(seen.first_row + seen.rows, rows), found->first + 1);
     return ASTRA_OK;
 }
 
@@ -52,24 +53,25 @@ static memory_need need_of(const engine *self, bool on_card) {
                  sinogram = row * (double)self->most_rows;
     const double rays =
         pow(fmax((double)self->settings->supersampling, 1), self->box->is_stack ? 1 : 2);
-    double device = is_fbp(self) ? volume + 7 * sinogram : 6 * volume + (3 + 2 * rays) * sinogram;
+    double bytes = is_fbp(self) ? volume + 7 * sinogram : 6 * volume + (3 + 2 * rays) * sinogram;
+    bytes += row * (double)feed_scratch_rows(self->source, self->most_rows);
     /* However thin the slab, a kernel for stacks stages this many slices' worth of bytes. */
     if (self->box->is_stack)
-        device += (slice + rays * row) *
-                  (count_of(self->slices) < 8 ? (on_card ? 0 : 8) : (on_card ? 36 : 16));
+        bytes += (slice + rays * row) *
+                 (count_of(self->slices) < 8 ? (on_card ? 0 : 8) : (on_card ? 36 : 16));
     else /* or lines of zeros along z */
-        device +=
+        bytes +=
             fmax(is_fbp(self) ? 0 : slice, (is_fbp(self) ? 3 : rays) * row) * (on_card ? 20 : 80);
-    return (memory_need){device + (on_card ? 0 : volume + sinogram), volume + sinogram};
+    return (memory_need){bytes + (on_card ? 0 : volume + sinogram), volume + sinogram};
 }
 
 static astra_status measure_slabs(engine *self, int64_t most_slices, astra_error *error) {
     self->most_slices = min64(most_slices, count_of(self->slices));
     self->most_rows = 0;
     for (int64_t first = self->slices.first; first < self->slices.end; first += most_slices) {
-        slab part;
-        TRY(engine_slab(self, first, &part, error));
-        self->most_rows = max64(self->most_rows, count_of(part.rows));
+        astra_range rows;
+        TRY(find_rows(self, engine_slab(self, first), &rows, error));
+        self->most_rows = max64(self->most_rows, count_of(rows));
     }
     return ASTRA_OK;
 }
@@ -130,10 +132,11 @@ static astra_status create_operator(engine *self, const astra_geometry *geometry
     return astra_array_create(self->context, ASTRA_VOLUME, voxels, &self->volume, error);
 }
 
-static astra_status prepare(engine *self, slab part, astra_error *error) {
+static astra_status prepare(engine *self, astra_range slices, astra_error *error) {
     release_slab(self);
-    self->prepared = part.slices.first;
-    astra_grid grid = box_slab(self->box, part.slices);
+    self->prepared = slices;
+    TRY(find_rows(self, slices, &self->prepared_rows, error));
+    astra_grid grid = box_slab(self->box, slices);
     if (self->box->is_stack) {
         astra_geometry some_rows = *self->geometry;
         some_rows.rows = grid.nz;
@@ -141,7 +144,7 @@ static astra_status prepare(engine *self, slab part, astra_error *error) {
         return create_operator(self, &some_rows, &grid, error);
     }
     astra_geometry *seen = NULL;
-    const detector_window window = {part.rows.first, count_of(part.rows), 0,
+    const detector_window window = {self->prepared_rows.first, count_of(self->prepared_rows), 0,
                                     self->geometry->columns};
     TRY(geometry_window(self->geometry, window, &seen, error));
     const astra_status status = create_operator(self, seen, &grid, error);
@@ -149,16 +152,14 @@ static astra_status prepare(engine *self, slab part, astra_error *error) {
     return status;
 }
 
-astra_status engine_init(engine *made, astra_context *context, const astra_settings *settings,
+astra_status engine_init(engine *made, feed *source, const astra_settings *settings,
                          const astra_geometry *geometry, const box *voxels, astra_error *error) {
-    *made = (engine){context, settings, geometry, voxels, voxels->slices};
+    *made = (engine){source->context, source, settings, geometry, voxels, voxels->slices};
     if (!voxels->is_stack && !is_fbp(made))
         made->slices = (astra_range){0, voxels->grid.nz};
     ALLOCATE(made->residuals_squared, settings->iterations, error);
     TRY(choose_slab(made, error));
-    slab first;
-    TRY(engine_slab(made, made->slices.first, &first, error));
-    return prepare(made, first, error);
+    return prepare(made, engine_slab(made, made->slices.first), error);
 }
 
 void engine_release(engine *self) {
@@ -206,10 +207,9 @@ static astra_status iterate(engine *self, const astra_array *sinogram, astra_arr
     return status;
 }
 
-static astra_status solve(engine *self, astra_array *sinogram, astra_array *volume, const float *in,
-                          float *out, const astra_progress *progress, astra_error *error) {
+static astra_status solve(engine *self, astra_array *sinogram, astra_array *volume, float *out,
+                          const astra_progress *progress, astra_error *error) {
     const astra_store bounds = bounds_of(self->settings);
-    TRY(astra_array_upload(sinogram, in, error));
     TRY(self->fbp ? astra_fbp_run(self->fbp, sinogram, volume, &bounds, progress, error)
                   : iterate(self, sinogram, volume, progress, error));
     double peak = 0;
@@ -219,17 +219,33 @@ static astra_status solve(engine *self, astra_array *sinogram, astra_array *volu
     return astra_array_download(volume, out, error);
 }
 
-astra_status engine_run(engine *self, slab part, const float *sinogram, float *volume,
+/* About how much of a slab's time goes into reading it, so that the time left comes out steady. */
+static double reading_share(const engine *self) {
+    const double projections = is_fbp(self) ? 1 : 2 * (double)self->settings->iterations;
+    const double reading = astra_context_device(self->context) == ASTRA_DEVICE_CUDA ? 10 : 0.1;
+    return reading / (reading + projections);
+}
+
+astra_status engine_run(engine *self, row_choice slices, float *volume,
                         const astra_progress *progress, astra_error *error) {
-    if (!self->box->is_stack && part.slices.first != self->prepared)
-        TRY(prepare(self, part, error));
-    astra_array *rows = NULL, *voxels = NULL;
-    astra_status status = astra_array_slices(self->sinogram, 0, count_of(part.rows), &rows, error);
-    if (status == ASTRA_OK)
-        status = astra_array_slices(self->volume, 0, count_of(part.slices), &voxels, error);
-    if (status == ASTRA_OK)
-        status = solve(self, rows, voxels, sinogram, volume, progress, error);
-    astra_array_destroy(rows);
-    astra_array_destroy(voxels);
-    return status;
+    const astra_range range = {slices.first, slices.first + slices.count};
+    row_choice rows = {slices.first + self->box->first_row, slices.count, slices.step};
+    if (!self->box->is_stack) {
+        if (range.first != self->prepared.first || range.end != self->prepared.end)
+            TRY(prepare(self, range, error));
+        rows = (row_choice){self->prepared_rows.first, count_of(self->prepared_rows), 1};
+    }
+    astra_array sinogram = array_part(self->sinogram, 0, 0, rows.count),
+                voxels = array_part(self->volume, 0, 0, slices.count);
+    progress_stage stage;
+    TRY(feed_fill(self->source, rows, &sinogram,
+                  progress_between(&stage, progress, 0, reading_share(self)), error));
+    return solve(self, &sinogram, &voxels, volume,
+                 progress_between(&stage, progress, reading_share(self), 1), error);
+}
+
+void engine_forget(engine *self) {
+    self->source->repairs = (scan_repairs){0};
+    self->data_squared = 0;
+    memset(self->residuals_squared, 0, sizeof(double) * (size_t)self->settings->iterations);
 }

@@ -12,8 +12,9 @@ typedef union option_value {
     bool on;
     int choice;
     int64_t counts[3];
-    double number, numbers[3];
+    double number, numbers[ASTRA_MOST_NUMBERS];
     astra_range range;
+    astra_stride stride;
     astra_device_choice device;
     const char *text;
 } option_value;
@@ -66,9 +67,35 @@ static bool parse_choice(const char *choices, const char *text, int *index) {
     }
 }
 
-static bool parse_range(const char *text, astra_range *range) {
-    return (*text == ':' || take_whole(&text, 0, &range->first)) && take(&text, ":") &&
-           (!*text || take_whole(&text, range->first + 1, &range->end)) && !*text;
+static bool take_range(const char **text, astra_range *range) {
+    return (**text == ':' || take_whole(text, 0, &range->first)) && take(text, ":") &&
+           (strchr(":,", **text) || take_whole(text, range->first + 1, &range->end));
+}
+
+static bool take_stride(const char **text, astra_stride *stride) {
+    astra_range range = {0};
+    const bool found =
+        take_range(text, &range) && (!take(text, ":") || take_whole(text, 1, &stride->step));
+    stride->first = range.first;
+    stride->end = range.end;
+    return found;
+}
+
+/* How many there are, with NaN for the rest; or 0. */
+static int parse_numbers(const char *text, double numbers[ASTRA_MOST_NUMBERS]) {
+    int count = 0;
+    for (int i = 0; i < ASTRA_MOST_NUMBERS; ++i)
+        numbers[i] = NAN;
+    do {
+        if (!take_number(&text, &numbers[count]))
+            return 0;
+    } while (++count < ASTRA_MOST_NUMBERS && take(&text, ","));
+    return *text ? 0 : count;
+}
+
+static bool parse_interval(const char *text, double ends[ASTRA_MOST_NUMBERS]) {
+    ends[0] = ends[1] = NAN;
+    return strcmp(text, "auto") == 0 || (parse_numbers(text, ends) == 2 && ends[0] < ends[1]);
 }
 
 static bool take_offset(const char **text, double *millimetres) {
@@ -95,6 +122,7 @@ static int parse_offsets(const char *text, bool positive, double millimetres[3])
     return *text ? 0 : count;
 }
 
+#define TRUTHS "false/no/off/0|true/yes/on/1"
 #define DEVICES "auto|cpu|cuda"
 
 static bool parse_device(const char *text, astra_device_choice *choice) {
@@ -107,10 +135,18 @@ static bool parse_device(const char *text, astra_device_choice *choice) {
 }
 
 static bool parse_value(const astra_option *option, const char *text, option_value *value) {
+    int truth = 0;
     switch (option->type) {
     case ASTRA_OPTION_SWITCH:
-        value->on = strcmp(text, "true") == 0;
-        return value->on || strcmp(text, "false") == 0;
+        if (!parse_choice(TRUTHS, text, &truth))
+            return false;
+        value->on = truth;
+        return true;
+    case ASTRA_OPTION_TOGGLE:
+        if (!parse_choice(TRUTHS, text, &truth))
+            return false;
+        value->choice = truth ? ASTRA_TOGGLE_ON : ASTRA_TOGGLE_OFF;
+        return true;
     case ASTRA_OPTION_COUNT:
         return take_whole(&text, 1, &value->counts[0]) && !*text;
     case ASTRA_OPTION_SIZES:
@@ -118,7 +154,13 @@ static bool parse_value(const astra_option *option, const char *text, option_val
                take_whole(&text, 1, &value->counts[1]) &&
                (!take(&text, ",") || take_whole(&text, 1, &value->counts[2])) && !*text;
     case ASTRA_OPTION_RANGE:
-        return parse_range(text, &value->range);
+        return take_range(&text, &value->range) && !*text;
+    case ASTRA_OPTION_STRIDE:
+        return take_stride(&text, &value->stride) && !*text;
+    case ASTRA_OPTION_NUMBERS:
+        return parse_numbers(text, value->numbers) >= 2;
+    case ASTRA_OPTION_INTERVAL:
+        return parse_interval(text, value->numbers);
     case ASTRA_OPTION_NUMBER_OR_AUTO:
         value->number = NAN;
         return (take(&text, "auto") || take_number(&text, &value->number)) && !*text;
@@ -148,6 +190,13 @@ static const struct {
     const char *wanted;
 } TYPES[] = {
     [ASTRA_OPTION_SWITCH] = {sizeof(bool), "true or false"},
+    [ASTRA_OPTION_TOGGLE] = {sizeof(astra_toggle), "true or false"},
+    [ASTRA_OPTION_STRIDE] = {sizeof(astra_stride),
+                             "A:B or A:B:STEP, such as ::2 for every second one"},
+    [ASTRA_OPTION_NUMBERS] = {ASTRA_MOST_NUMBERS * sizeof(double),
+                              "two to six numbers, such as 1,0.05"},
+    [ASTRA_OPTION_INTERVAL] = {2 * sizeof(double),
+                               "auto, or a number and a higher one, such as -0.1,2"},
     [ASTRA_OPTION_COUNT] = {sizeof(int64_t), "a whole number from 1 to 2147483647"},
     [ASTRA_OPTION_SIZES] = {3 * sizeof(int64_t),
                             "two or three whole numbers above 0, such as 512,512"},
@@ -203,13 +252,22 @@ static void format_choice(const char *choices, int index, char *text, size_t siz
         text_format(text, size, "%d", index);
 }
 
-static void format_numbers(const double numbers[3], char *text, size_t size) {
-    for (int i = 0; i < 3; ++i) {
+static void format_numbers(const double *numbers, size_t bytes, char *text, size_t size) {
+    for (size_t i = 0; i < bytes / sizeof *numbers; ++i) {
         char number[32];
         number_format(numbers[i], number, sizeof number);
         if (!isnan(numbers[i]))
             text_format(text + strlen(text), size - strlen(text), "%s%s", i ? "," : "", number);
     }
+}
+
+static void format_stride(astra_stride stride, char *text, size_t size) {
+    if (stride.end)
+        text_format(text, size, "%" PRId64 ":%" PRId64, stride.first, stride.end);
+    else if (stride.first || stride.step)
+        text_format(text, size, "%" PRId64 ":", stride.first);
+    if (stride.step)
+        text_format(text + strlen(text), size - strlen(text), ":%" PRId64, stride.step);
 }
 
 void astra_option_format(const astra_option *option, const void *settings, char *text,
@@ -218,7 +276,10 @@ void astra_option_format(const astra_option *option, const void *settings, char 
     text[0] = '\0';
     switch (option->type) {
     case ASTRA_OPTION_SWITCH:
-        format_choice("false|true", value.on, text, size);
+        format_choice(TRUTHS, value.on, text, size);
+        break;
+    case ASTRA_OPTION_TOGGLE:
+        format_choice("|" TRUTHS, value.choice, text, size);
         break;
     case ASTRA_OPTION_COUNT:
         if (value.counts[0])
@@ -231,10 +292,10 @@ void astra_option_format(const astra_option *option, const void *settings, char 
             text_format(text + strlen(text), size - strlen(text), ",%" PRId64, value.counts[2]);
         break;
     case ASTRA_OPTION_RANGE:
-        if (value.range.end)
-            text_format(text, size, "%" PRId64 ":%" PRId64, value.range.first, value.range.end);
-        else if (value.range.first)
-            text_format(text, size, "%" PRId64 ":", value.range.first);
+        format_stride((astra_stride){value.range.first, value.range.end}, text, size);
+        break;
+    case ASTRA_OPTION_STRIDE:
+        format_stride(value.stride, text, size);
         break;
     case ASTRA_OPTION_NUMBER_OR_AUTO:
     case ASTRA_OPTION_NUMBER:
@@ -247,7 +308,9 @@ void astra_option_format(const astra_option *option, const void *settings, char 
         break;
     case ASTRA_OPTION_LENGTHS:
     case ASTRA_OPTION_POINT:
-        format_numbers(value.numbers, text, size);
+    case ASTRA_OPTION_NUMBERS:
+    case ASTRA_OPTION_INTERVAL:
+        format_numbers(value.numbers, TYPES[option->type].size, text, size);
         break;
     case ASTRA_OPTION_CHOICE:
         format_choice(option->value, value.choice, text, size);
@@ -264,32 +327,40 @@ void astra_option_format(const astra_option *option, const void *settings, char 
     }
 }
 
+astra_status option_check(const astra_option *option, const char *text, astra_error *error) {
+    astra_option alone = *option;
+    alone.offset = 0;
+    option_value value;
+    return astra_option_parse(&alone, text, &value, error);
+}
+
 astra_status options_check(const astra_option *table, const void *settings, astra_error *error) {
     for (; table->name; ++table) {
         char text[OPTION_TEXT_SIZE];
         astra_option_format(table, settings, text, sizeof text);
-        astra_option alone = *table;
-        alone.offset = 0;
-        option_value value;
         if (text[0])
-            TRY(astra_option_parse(&alone, text, &value, error));
+            TRY(option_check(table, text, error));
     }
     return ASTRA_OK;
 }
 
-void options_record(const astra_option *table, const void *settings, writer *file,
-                    const char *group) {
-    for (; table->name; ++table) {
-        char text[OPTION_TEXT_SIZE], path[256];
-        astra_option_format(table, settings, text, sizeof text);
-        text_format(path, sizeof path, "%s/%s", group, table->name);
-        for (char *dash = path; (dash = strchr(dash, '-'));)
-            *dash = '_'; /* NeXus names have no dashes */
-        const char *rest = text;
-        double number = 0;
-        if (table->type != ASTRA_OPTION_TEXT && take_number(&rest, &number) && !*rest)
-            write_numbers(file, path, &number, 0);
-        else if (text[0])
-            write_text(file, path, text);
-    }
+astra_status option_mark_list(const char *name, const char *list, bool *marks, int64_t count,
+                              astra_error *error) {
+    const char *text = list;
+    do {
+        astra_stride run = {0};
+        const char *start = text;
+        if (!take_stride(&text, &run)) {
+            text = start;
+            run.end = take_whole(&text, 0, &run.first) ? run.first + 1 : -1;
+        }
+        REQUIRE(run.end >= 0 && (!*text || *text == ','), error,
+                "--%s cannot be \"%s\"; it takes numbers and ranges, such as 3,17,40:46", name,
+                list);
+        REQUIRE(run.first < count && run.end <= count, error,
+                "--%s goes past the end: the last is %" PRId64, name, count - 1);
+        for (int64_t i = run.first; i < (run.end ? run.end : count); i += run.step ? run.step : 1)
+            marks[i] = true;
+    } while (take(&text, ","));
+    return ASTRA_OK;
 }

@@ -1,9 +1,7 @@
 #ifndef PIPELINE_OPTION_H
 #define PIPELINE_OPTION_H
 
-#include "io/writer.h"
-
-#include <astra_c/option.h>
+#include "geometry/setup.h"
 
 enum { OPTION_TEXT_SIZE = 4096 };
 
@@ -12,18 +10,47 @@ enum { OPTION_TEXT_SIZE = 4096 };
     { name, ASTRA_OPTION_##kind, offsetof(type, field), value, help }
 
 // clang-format off
-#define DEVICE_OPTIONS(type)                                                                       \
+#define PLACE_OPTIONS(type)                                                                        \
     OPTION_OF(type, "device", DEVICE, device, "auto|cpu|cuda|cuda:N", "Where to compute"),         \
-    OPTION_OF(type, "threads", COUNT, threads, "N", "CPU threads (default: one for each core)"),   \
+    OPTION_OF(type, "threads", COUNT, threads, "N", "CPU threads (default: one for each core)")
+#define DEVICE_OPTIONS(type)                                                                       \
+    PLACE_OPTIONS(type),                                                                           \
     OPTION_OF(type, "precision", CHOICE, precision, "mixed|fp32",                                  \
               "On a card, mixed allows fp16 operands and textures; the CPU is always fp32")
 // clang-format on
 
+/* For the tables of options of `type`, whose astra_setup is `field`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes none
+// clang-format off
+#define SETUP_OPTIONS(type, field)                                                                 \
+    OPTION_OF(type, "geometry", CHOICE, field.geometry, GEOMETRY_NAMES,                            \
+              "The beam; auto is the file's, else parallel"),                                      \
+    OPTION_OF(type, "pixel-size", LENGTH, field.pixel_size, "MM",                                  \
+              "After any optics, but before a cone's magnification; also as 6.5um"),               \
+    OPTION_OF(type, "source-distance", LENGTH, field.source_distance, "MM",                        \
+              "From the source to the axis"),                                                      \
+    OPTION_OF(type, "detector-distance", OFFSET, field.detector_distance, "MM",                    \
+              "From the axis to the detector"),                                                    \
+    OPTION_OF(type, "center-row", NUMBER, field.center_row, "ROW",                                 \
+              "Where the perpendicular ray falls (default: the middle)"),                          \
+    OPTION_OF(type, "axis-offset", OFFSET, field.axis_offset, "MM",                                \
+              "From that ray to the axis, toward higher columns"),                                 \
+    OPTION_OF(type, "detector-tilt", NUMBER, field.detector_tilt, "DEG",                           \
+              "Turns the column step toward +z"),                                                  \
+    OPTION_OF(type, "lamino-angle", NUMBER, field.lamino_angle, "DEG", "Tips the rays toward +z"), \
+    OPTION_OF(type, "vectors", TEXT, field.vectors, "FILE",                                        \
+              "For parallel-vec and cone-vec: 12 numbers a line, or 6 in 2D")
+// clang-format on
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* Refuses a value that would not parse. */
+astra_status option_check(const astra_option *option, const char *text, astra_error *error);
+
 /* Refuses fields that a caller of the C API filled with what no text would parse to. */
 astra_status options_check(const astra_option *table, const void *settings, astra_error *error);
 
-/* Writes each option that is set into `group`: numbers and counts as numbers, the rest as text. */
-void options_record(const astra_option *table, const void *settings, writer *file,
-                    const char *group);
+/* Sets those of `count` marks that a list such as 3,17,40:46 names. It is the value of --`name`. */
+astra_status option_mark_list(const char *name, const char *list, bool *marks, int64_t count,
+                              astra_error *error);
 
 #endif

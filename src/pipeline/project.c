@@ -2,8 +2,9 @@
 #include "io/draft.h"
 #include "io/volume_reader.h"
 #include "pipeline/acquisition.h"
-#include "pipeline/observer.h"
+#include "pipeline/advice.h"
 #include "pipeline/option.h"
+#include "pipeline/record.h"
 
 #include <astra_c/simulate.h>
 #include <stdlib.h>
@@ -78,16 +79,9 @@ static void place_volume(projection_job *run, const char *path) {
 }
 
 static astra_status write_views(const projection_job *run, astra_error *error) {
-    const int64_t views = run->rig.views, rows = run->rig.rows, columns = run->rig.columns;
-    write_stack(run->file, VIEWS_PATH, STORED_FLOAT32, (astra_shape){views, rows, columns});
-    label_text(run->file, VIEWS_PATH, "axes", "theta:y:x");
-    label_text(run->file, VIEWS_PATH, "units", "attenuation");
-    for (int64_t view = 0; view < views; ++view) {
-        for (int64_t row = 0; row < rows; ++row)
-            memcpy(run->frame + row * columns, run->rays + (row * views + view) * columns,
-                   sizeof(float) * (size_t)columns);
-        write_slices(run->file, VIEWS_PATH, view, 1, run->frame);
-    }
+    const astra_shape shape = astra_geometry_shape(run->geometry);
+    write_attenuation_stack(run->file, shape);
+    write_attenuation_rows(run->file, 0, shape, run->rays, run->frame);
     options_record(astra_projection_options(), &run->settings, run->file, "/projection/parameters");
     return writer_publish(run->file, error);
 }

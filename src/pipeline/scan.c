@@ -1,11 +1,6 @@
 #include "pipeline/scan.h"
 
-#include "base/size.h"
-#include "pipeline/observer.h"
-
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 static astra_input_kind kind_named(const char *unit) {
@@ -17,129 +12,95 @@ static astra_input_kind kind_named(const char *unit) {
 }
 
 static astra_status settle_input_kind(const scan *opened, astra_error *error) {
-    const scan_contents *contents = opened->contents;
+    const scan_file *file = &opened->file;
+    const frame_store *views = file->stacks[STACK_VIEWS].frames[0].store;
     astra_input_kind *kind = &opened->settings->input_kind;
-    const bool has_flats = contents->stacks[STACK_FLATS].frames > 0;
+    const bool has_flats = scan_has(opened, STACK_FLATS),
+               are_whole = strstr(views->type, "int") && views->gain == 1;
     if (*kind == ASTRA_INPUT_AUTO) {
-        const astra_input_kind labelled = kind_named(contents->view_unit);
-        *kind = has_flats || contents->integer_views ? ASTRA_INPUT_COUNTS : labelled;
+        const astra_input_kind labelled = kind_named(file->view_unit);
+        *kind = has_flats || are_whole ? ASTRA_INPUT_COUNTS : labelled;
         if (labelled != ASTRA_INPUT_AUTO && labelled != *kind)
             WARN(opened->observer,
-                 VIEWS_PATH " is labelled \"%s\", but is taken as counts because %s; --input-kind "
-                            "overrides that",
-                 contents->view_unit, has_flats ? "there are flats" : "it holds integers");
+                 "%s is labelled \"%s\", but is taken as counts because %s; --input-kind overrides "
+                 "that",
+                 views->place, file->view_unit,
+                 has_flats ? "there are flats" : "it holds integers");
     }
-    REQUIRE(*kind != ASTRA_INPUT_AUTO, error,
-            "%s: " VIEWS_PATH " holds floats and there are no flats at " FLATS_PATH
-            "; say what they are with --input-kind counts, transmission or attenuation",
-            contents->path);
-    if (*kind != ASTRA_INPUT_COUNTS && has_flats)
+    REQUIRE_OF(views, *kind != ASTRA_INPUT_AUTO, error, "%s",
+               "holds floats and there are no flats; say what they are with --input-kind counts, "
+               "transmission or attenuation");
+    if (*kind != ASTRA_INPUT_COUNTS && (has_flats || opened->settings->darks))
         WARN(opened->observer,
-             "the flats at " FLATS_PATH " are ignored: only --input-kind counts uses them");
+             "the flats and darks are ignored: only --input-kind counts uses them");
     if (*kind == ASTRA_INPUT_COUNTS && !has_flats)
-        WARN(opened->observer,
-             "there are no flats at " FLATS_PATH ", so white is the open beam at the "
-             "detector's edges; values are too low if the sample covers both");
+        WARN(
+            opened->observer,
+            "there are no flats, so white is the open beam at the detector's edges, and values are "
+            "too low if the sample covers both; give --flats if there are some");
     return ASTRA_OK;
+}
+
+static astra_status settle_views(scan *opened, astra_error *error) {
+    const astra_settings *s = opened->settings;
+    if (rig_has_vectors(&opened->rig)) {
+        if (s->angles || !isnan(s->angle_start) || !isnan(s->angle_step) || !isnan(s->angle_end) ||
+            s->angle_unit != ASTRA_ANGLES_AUTO || s->reverse_rotation)
+            WARN(opened->observer,
+                 "the flags for angles and --reverse-rotation have no effect: the "
+                 "vectors give the views");
+        return ASTRA_OK;
+    }
+    settled_angles angles;
+    const astra_status status = settle_angles(&opened->file, opened->settings, &angles, error);
+    opened->rig.angles = angles.values;
+    opened->is_angle_unit_assumed = angles.is_unit_assumed;
+    memcpy(opened->angle_source, angles.source, sizeof angles.source);
+    return status;
 }
 
 astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
                        const astra_observer *observer, astra_error *error) {
-    *opened = (scan){.settings = settings, .observer = observer};
-    TRY(scan_file_open(path, &opened->file, error));
-    opened->contents = scan_file_contents(opened->file);
-    rig *stage = &opened->rig;
-    TRY(rig_settle(stage, &settings->setup, opened->file, observer, error));
-    stage->views = opened->frames = opened->contents->stacks[STACK_VIEWS].frames;
-    stage->rows = opened->contents->rows;
-    stage->columns = opened->contents->columns;
-    TRY(rig_check(stage, observer, error));
-    if (!rig_has_vectors(stage))
-        TRY(scan_settle_angles(opened, error));
-    else if (!isnan(settings->angle_start) || !isnan(settings->angle_step) ||
-             !isnan(settings->angle_end) || settings->angle_unit != ASTRA_ANGLES_AUTO ||
-             settings->reverse_rotation)
-        WARN(observer, "the flags for angles and --reverse-rotation have no effect: the vectors "
-                       "give the views");
-    return settle_input_kind(opened, error);
+    *opened = (scan){.settings = settings, .observer = observer, .center_confidence = NAN};
+    TRY(scan_file_open(&opened->file, path, settings, observer, error));
+    TRY(rig_settle(&opened->rig, &settings->setup, &opened->file, observer, error));
+    opened->rig.views = opened->file.views;
+    TRY(scan_settle_framing(opened, error));
+    TRY(rig_check(&opened->rig, observer, error));
+    TRY(settle_views(opened, error));
+    if (opened->file.lack.status != ASTRA_OK)
+        return ASTRA_OK;
+    TRY(settle_input_kind(opened, error));
+    TRY(scan_settle_corrections(opened, error));
+    return scan_pick_views(opened, error);
 }
 
 void scan_close(scan *opened) {
-    scan_file_close(opened->file);
+    scan_file_close(&opened->file);
     rig_release(&opened->rig);
-    free(opened->blank);
-    free(opened->darkened);
+    free(opened->shifts);
+    free(opened->seen.darkened);
 }
 
-/* The mean frame of the flats or the darks, as [row][column]; NULL where there are none. A flat of
- * zero was never exposed, and is left out. */
-static astra_status read_mean(const scan *from, scan_stack stack, row_choice rows, float **mean,
-                              astra_error *error) {
-    const int64_t frames = from->contents->stacks[stack].frames, columns = from->contents->columns;
-    if (frames == 0 || from->settings->input_kind != ASTRA_INPUT_COUNTS)
-        return ASTRA_OK;
-    ALLOCATE(*mean, size_product(rows.count * columns, frames), error);
-    TRY(scan_file_read_rows(from->file, stack, rows, *mean, NULL, error));
-    /* In place: a mean lands on its own first term, or on a row that is done. */
-    for (int64_t row = 0; row < rows.count; ++row)
-        for (int64_t c = 0; c < columns; ++c) {
-            double sum = 0, count = 0;
-            for (int64_t frame = 0; frame < frames; ++frame) {
-                const float value = (*mean)[(row * frames + frame) * columns + c];
-                if (isfinite(value) && (value != 0 || stack == STACK_DARKS)) {
-                    sum += value;
-                    ++count;
-                }
-            }
-            (*mean)[row * columns + c] = count > 0 ? (float)(sum / count) : NAN;
-        }
-    return ASTRA_OK;
-}
-
-static void squeeze_out_blanks(const scan *from, row_choice rows, float *sinogram) {
-    const int64_t columns = from->contents->columns;
-    for (int64_t line = 0, kept = 0; line < rows.count * from->frames; ++line)
-        if (!from->blank[line % from->frames])
-            memmove(sinogram + kept++ * columns, sinogram + line * columns,
-                    sizeof(float) * (size_t)columns);
-}
-
-astra_status scan_correct(const scan *from, astra_context *context, row_choice rows,
-                          float *sinogram, scan_repairs *repairs, astra_error *error) {
-    if (from->rig.views < from->frames)
-        squeeze_out_blanks(from, rows, sinogram);
-    float *flat = NULL, *dark = NULL;
-    astra_status status = read_mean(from, STACK_FLATS, rows, &flat, error);
-    if (status == ASTRA_OK)
-        status = read_mean(from, STACK_DARKS, rows, &dark, error);
-    if (status == ASTRA_OK)
-        status = astra_correct(context, from->settings->input_kind, scan_shape(from, rows),
-                               sinogram, flat, dark, &repairs->made, error);
-    repairs->rows += rows.count;
-    free(flat);
-    free(dark);
-    return status;
-}
-
-astra_status scan_read(const scan *from, astra_context *context, row_choice rows, float *sinogram,
-                       scan_repairs *repairs, const astra_progress *progress, astra_error *error) {
-    TRY(scan_file_read_rows(from->file, STACK_VIEWS, rows, sinogram, progress, error));
-    return scan_correct(from, context, rows, sinogram, repairs, error);
+static int64_t pixels_in(const scan *from, scan_repairs repairs) {
+    return repairs.rows * count_of(from->rig.across.kept);
 }
 
 astra_status scan_check_usable(const scan *from, scan_repairs repairs, astra_error *error) {
-    const char *path = from->contents->path;
-    const int64_t live_pixels = repairs.rows * from->contents->columns - repairs.made.dead_pixels;
-    const bool has_flats = from->contents->stacks[STACK_FLATS].frames > 0;
+    const int64_t live_pixels = pixels_in(from, repairs) - repairs.made.dead_pixels;
+    const astra_stack_info views = scan_file_describe(&from->file, STACK_VIEWS),
+                           flats = scan_file_describe(&from->file, STACK_FLATS);
     REQUIRE(live_pixels > 0, error,
             "%s: %s shows no beam above the dark level in the rows that were read; check that the "
             "flats and darks are not swapped, and --input-kind",
-            path, has_flats ? FLATS_PATH : VIEWS_PATH);
+            from->file.path,
+            flats.frames > 0              ? flats.path
+            : scan_has(from, STACK_FLATS) ? "the flat"
+                                          : views.path);
     REQUIRE(repairs.made.bad_samples < live_pixels * from->rig.views, error,
-            "%s: " VIEWS_PATH
-            " has no finite value above the dark level in the rows that were read; "
-            "check the darks, and --input-kind",
-            path);
+            "%s: %s has no finite value above the dark level in the rows that were read; check the "
+            "darks, and --input-kind",
+            from->file.path, views.path);
     return ASTRA_OK;
 }
 
@@ -147,15 +108,17 @@ astra_status scan_check_usable(const scan *from, scan_repairs repairs, astra_err
     " read; each was interpolated along its row, or taken as air if the whole row was lost"
 
 void scan_warn_of_repairs(const scan *from, scan_repairs repairs) {
-    const int64_t pixels = repairs.rows * from->contents->columns;
+    const int64_t pixels = pixels_in(from, repairs);
     if (repairs.made.dead_pixels > 0)
         WARN(from->observer,
-             "dead pixels, with a flat no brighter than the dark: %" PRId64
-             " of %" PRId64 HOW_REPAIRED,
-             repairs.made.dead_pixels, pixels);
+             "dead pixels, whose flat shows next to no beam: %" PRId64 " of %" PRId64 HOW_REPAIRED
+             "; if rings remain, %s",
+             repairs.made.dead_pixels, pixels,
+             from->settings->rings ? "crop them away with --rows or --columns"
+                                   : "add --rings auto");
     if (repairs.made.bad_samples > 0)
         WARN(from->observer,
              "bad samples, not finite or no brighter than the dark: %" PRId64
-             " of %" PRId64 HOW_REPAIRED,
+             " of %" PRId64 HOW_REPAIRED "; if they are many, check the darks and the exposure",
              repairs.made.bad_samples, pixels * from->rig.views);
 }

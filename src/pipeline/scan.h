@@ -1,75 +1,110 @@
-/* A scan with every question about it settled, which gives corrected sinograms. */
+/* A scan with every question about it settled. A feed turns it into corrected sinograms. */
 #ifndef PIPELINE_SCAN_H
 #define PIPELINE_SCAN_H
 
+#include "base/observer.h"
 #include "pipeline/rig.h"
 
-enum { SAMPLE_ROWS = 8 };
+enum { SAMPLE_ROWS = 8, WIDEST_PAD = 8 };
 
 typedef struct scan_repairs {
     astra_repairs made;
-    int64_t rows; /* in which they were; one that was read twice counts twice */
+    int64_t rows; /* stored ones, in which they were; one that was read twice counts twice */
 } scan_repairs;
 
+/* What a few rows show. They are cropped and flipped, but not binned or padded. */
+typedef struct survey {
+    row_choice rows;
+    astra_range shadow; /* the columns that the sample darkens */
+    bool *darkened;     /* which rays it does, as [row][view][column] */
+    scan_repairs repairs;
+} survey;
+
 typedef struct scan {
-    scan_file *file;
-    const scan_contents *contents;
+    scan_file file; /* whose views are only those in use */
     astra_settings *settings;
     const astra_observer *observer;
-    int64_t frames; /* as stored */
-    rig rig;        /* whose views leave out the blank frames */
-    const char *angle_source;
+    rig rig;
+    double *shifts; /* for each view, in stored columns and rows; or NULL */
+    char angle_source[ASTRA_NAME_SIZE];
+    bool is_angle_unit_assumed;
+    const char *orientation;
 
-    /* From the survey */
-    bool *blank;        /* for each frame */
-    astra_range shadow; /* the columns that the sample darkens */
-    row_choice sample_rows;
-    bool *darkened; /* which rays of those rows it does, as [row][view][column] */
-    scan_repairs sample_repairs;
+    /* Settled by the survey */
+    survey seen;
+    astra_range air[2]; /* for --beam-drift, counted from the first column that is kept */
+    double center_confidence;
+    double sample_radius; /* for --pad, in working columns */
 } scan;
 
-/* Settles the setup, the angles and the input kind, in `settings`, which the scan borrows. Even
- * after a failure, `opened` needs scan_close. */
+/* Settles all that needs no frames, in `settings`, which the scan borrows. Even after a failure,
+ * `opened` needs scan_close. */
 astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
                        const astra_observer *observer, astra_error *error);
 void scan_close(scan *opened);
 
-/* Comes next. From a few rows spread over the detector, it leaves out blank views and settles the
- * centre. If those rows show none, it tries the rows that were `asked` for. */
-astra_status scan_survey(scan *from, astra_context *context, astra_range asked,
-                         const astra_progress *progress, astra_error *error);
+/* Comes next. From a few rows spread over the detector, it leaves out blank frames, says what looks
+ * wrong, and settles the centre and the padding. If those rows show no centre, it tries the working
+ * rows that were `asked` for. It runs on the CPU, so that every device gets the same answers. */
+astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
+                         astra_error *error);
 
-static inline astra_shape scan_shape(const scan *from, row_choice rows) {
-    return (astra_shape){rows.count, from->rig.views, from->rig.columns};
+static inline rig scan_surveyed_rig(const scan *from) {
+    return rig_framed(&from->rig, framing_unbinned(from->rig.up),
+                      framing_unbinned(from->rig.across));
 }
 
-static inline bool scan_is_tilted(const scan *from) {
-    return or_else(from->rig.setup->detector_tilt, 0) != 0;
+static inline bool scan_has(const scan *from, scan_stack stack) {
+    return from->file.stacks[stack].count > 0 || !isnan(from->file.stacks[stack].constant);
 }
-
-/* Fills `sinogram` with attenuation, as [row][view][column], and adds to `repairs`. It needs room
- * for all the frames. scan_correct is the part that follows the reading. */
-astra_status scan_read(const scan *from, astra_context *context, row_choice rows, float *sinogram,
-                       scan_repairs *repairs, const astra_progress *progress, astra_error *error);
-astra_status scan_correct(const scan *from, astra_context *context, row_choice rows,
-                          float *sinogram, scan_repairs *repairs, astra_error *error);
-
-/* scan_read, for the rows of rig_upright_orbit. */
-astra_status scan_read_upright(const scan *from, astra_context *context, row_choice rows,
-                               float *sinogram, scan_repairs *repairs,
-                               const astra_progress *progress, astra_error *error);
 
 /* A refusal if the repairs left nothing to go on, and the warnings about them. */
 astra_status scan_check_usable(const scan *from, scan_repairs repairs, astra_error *error);
 void scan_warn_of_repairs(const scan *from, scan_repairs repairs);
 
-/* Parts of scan_open and scan_survey. `sinogram` holds `rows`, and has room for SAMPLE_ROWS. */
-astra_status scan_settle_angles(scan *opened, astra_error *error);
-astra_status scan_measure_shadow(scan *from, const float *sinogram, row_choice rows,
-                                 astra_error *error);
-astra_status scan_settle_center(scan *from, astra_context *context, float *sinogram,
-                                row_choice rows, astra_range asked, const astra_progress *progress,
-                                astra_error *error);
 row_choice rows_spread_over(astra_range range);
+
+/* scan_angles.c: the angles of all the stored views, in radians. Even after a failure, free them.
+ */
+typedef struct settled_angles {
+    double *values;
+    char source[ASTRA_NAME_SIZE];
+    bool is_unit_assumed;
+} settled_angles;
+astra_status settle_angles(const scan_file *file, astra_settings *settings, settled_angles *angles,
+                           astra_error *error);
+
+/* scan_picks.c: which pixels and frames are used. */
+astra_status scan_settle_framing(scan *opened, astra_error *error);
+astra_status scan_pick_views(scan *opened, astra_error *error);
+
+/* Leaves out the marked frames, with a warning that they are `what`. It refuses to lose all views.
+ */
+astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, const char *what,
+                              astra_error *error);
+
+/* The marked frames as --exclude-views would take them. */
+void scan_list_views(const frame_stack *frames, const bool *marks, char *text, size_t size);
+
+/* scan_fields.c */
+
+/* Sorts the flats into sets by their time. */
+astra_status scan_settle_flats(scan *from, astra_error *error);
+
+int64_t scan_flat_sets(const scan *from);
+
+/* The parts of an astra_fields, for some stored rows. Even after a failure, release them. */
+typedef struct scan_fields {
+    int64_t sets;
+    float *flats, *dark;
+    double *places;
+} scan_fields;
+astra_status scan_read_fields(const scan *from, row_choice rows, scan_fields *fields,
+                              astra_error *error);
+void scan_fields_release(scan_fields *fields);
+
+/* scan_corrections.c */
+astra_status scan_settle_corrections(scan *opened, astra_error *error);
+astra_propagation scan_propagation(const scan *from);
 
 #endif

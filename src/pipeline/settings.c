@@ -1,18 +1,84 @@
-#include "pipeline/rig.h"
+#include "pipeline/option.h"
+
+#include <astra_c/settings.h>
 
 astra_settings astra_settings_defaults(void) {
-    return (astra_settings){.relaxation = NAN,
+    return (astra_settings){.angle_start = NAN,
+                            .angle_step = NAN,
+                            .angle_end = NAN,
+                            .setup = setup_defaults(),
+                            .zinger_threshold = NAN,
+                            .paganin = NAN,
+                            .energy = NAN,
+                            .propagation_distance = NAN,
+                            .beam_hardening = {NAN, NAN, NAN, NAN, NAN, NAN},
+                            .pad = 1,
+                            .relaxation = NAN,
                             .min = NAN,
                             .max = NAN,
-                            .setup = setup_defaults(),
                             .voxel_size = {NAN, NAN, NAN},
                             .volume_center = {NAN, NAN, NAN},
-                            .angle_start = NAN,
-                            .angle_step = NAN,
-                            .angle_end = NAN};
+                            .output_range = {NAN, NAN},
+                            .mask_circle = NAN};
 }
 
 #define OPTION(...) OPTION_OF(astra_settings, __VA_ARGS__)
+
+// clang-format off
+#define READING_OPTIONS                                                                            \
+    OPTION("entry", TEXT, entry, "NAME|INDEX", "One scan of several in the file, counted from 0"), \
+    OPTION("data", TEXT, data, "PATH", "The frames' data set, in any HDF5 file"),                  \
+    OPTION("flats", TEXT, flats, "SOURCE", "A data set, files, FILE::PATH or a number"),           \
+    OPTION("darks", TEXT, darks, "SOURCE", "The same for the darks"),                              \
+    OPTION("image-key", TEXT, image_key, "PATH", "For each frame: 0 view, 1 flat, 2 dark"),        \
+    OPTION("stored-order", CHOICE, stored_order, "auto|frames|sinograms",                          \
+           "What the first axis, or each TIFF page, is one of"),                                   \
+    OPTION("input-kind", CHOICE, input_kind, "auto|counts|transmission|attenuation",               \
+           "What the frames hold"),                                                                \
+    OPTION("angles", TEXT, angles, "SOURCE", "A text file, a data set or FILE::PATH"),             \
+    OPTION("angle-start", NUMBER, angle_start, "DEG",                                              \
+           "The first view's angle, in place of the file's angles"),                               \
+    OPTION("angle-step", NUMBER, angle_step, "DEG", "From one view to the next"),                  \
+    OPTION("angle-end", NUMBER, angle_end, "DEG", "The last view's angle, in place of a step"),    \
+    OPTION("angle-unit", CHOICE, angle_unit, "auto|deg|rad", "The unit of stored angles"),         \
+    OPTION("reverse-rotation", SWITCH, reverse_rotation, NULL, "Negate the angles"),               \
+    SETUP_OPTIONS(astra_settings, setup),                                                          \
+    OPTION("center", NUMBER_OR_AUTO, setup.center, "COLUMN|auto",                                  \
+           "Where the axis falls, in stored pixels; the middle of N is (N-1)/2")
+
+#define CORRECTING_OPTIONS                                                                         \
+    OPTION("rows", RANGE, rows, "A:B", "Only stored rows A to B-1"),                               \
+    OPTION("columns", RANGE, columns, "A:B", "Only stored columns A to B-1"),                      \
+    OPTION("views", STRIDE, views, "A:B[:STEP]", "Only these views, counted without the flats"),   \
+    OPTION("exclude-views", TEXT, exclude_views, "LIST", "Leave out views, such as 3,17,40:46"),   \
+    OPTION("flip-rows", TOGGLE, flip_rows, NULL, "The frames are stored top row first"),           \
+    OPTION("flip-columns", TOGGLE, flip_columns, NULL, "They are stored right column first"),      \
+    OPTION("shifts", TEXT, shifts, "FILE", "Each view's drift: stored columns, then rows"),        \
+    OPTION("bin", COUNT, bin, "N", "Average N x N pixels into one"),                               \
+    OPTION("flat-timing", CHOICE, flat_timing, "auto|mean|ends",                                   \
+           "Interpolate as the file says, not at all, or from the flats' first half to the rest"), \
+    OPTION("zingers", SWITCH, zingers, NULL, "Remove bright specks that last one view"),           \
+    OPTION("zinger-threshold", NUMBER, zinger_threshold, "SHARE",                                  \
+           "How much brighter a zinger is (default: 0.1)"),                                        \
+    OPTION("beam-drift", SWITCH, beam_drift, NULL, "Level each view by the air beside the sample"),\
+    OPTION("air-columns", RANGE, air_columns, "A:B", "Where that air is (default: the edges)"),    \
+    OPTION("rings", CHOICE, rings, "off/none|auto|dead|wide|sort",                                 \
+           "Remove the stripes that become rings; auto is recommended"),                           \
+    OPTION("ring-width", COUNT, ring_width, "COLUMNS", "The window of --rings sort (default: 21)"),\
+    OPTION("paganin", NUMBER, paganin, "DELTA_OVER_BETA", "Retrieve phase for one material"),      \
+    OPTION("energy", NUMBER, energy, "KEV", "Of the photons, for --paganin"),                      \
+    OPTION("propagation-distance", LENGTH, propagation_distance, "MM",                             \
+           "From the sample to the detector, for --paganin"),                                      \
+    OPTION("beam-hardening", NUMBERS, beam_hardening, "A1,A2[,...]",                               \
+           "Replace each attenuation p by A1 p + A2 p^2 + ..."),                                   \
+    OPTION("pad", NUMBER_OR_AUTO, pad, "RATIO|auto",                                               \
+           "Extend the views, for a sample this many times as wide")
+
+#define SAVING_OPTIONS                                                                             \
+    OPTION("compression", CHOICE, compression, "none|gzip/deflate|lzf|lz4",                        \
+           "The last two are for HDF5, and need their plug-ins"),                                  \
+    OPTION("overwrite", SWITCH, overwrite, NULL, "Replace an earlier output of the same name")
+// clang-format on
 
 const astra_option *astra_settings_options(void) {
     static const astra_option OPTIONS[] = {
@@ -29,9 +95,8 @@ const astra_option *astra_settings_options(void) {
         OPTION("supersampling", COUNT, supersampling, "N",
                "Rays across a pixel, for sirt and cgls (default: enough for the voxels)"),
         DEVICE_OPTIONS(astra_settings),
-        SETUP_OPTIONS(astra_settings, setup),
-        OPTION("center", NUMBER_OR_AUTO, setup.center, "COLUMN|auto",
-               "Where the axis falls; the middle of N columns is (N-1)/2"),
+        READING_OPTIONS,
+        CORRECTING_OPTIONS,
         OPTION("voxel-size", LENGTHS, voxel_size, "MM[,MM,MM]",
                "Or x, y and z; one size leaves a stack's slices a row apart (default: the pixel)"),
         OPTION("volume-size", SIZES, volume_size, "NX,NY[,NZ]",
@@ -39,17 +104,22 @@ const astra_option *astra_settings_options(void) {
         OPTION("volume-center", POINT, volume_center, "X,Y[,Z]",
                "The volume's middle (default: 0,0,0)"),
         OPTION("slices", RANGE, slices, "A:B", "Only slices A to B-1; either end may be left out"),
-        OPTION("input-kind", CHOICE, input_kind, "auto|counts|transmission|attenuation",
-               "What the frames hold"),
-        OPTION("angle-start", NUMBER, angle_start, "DEG",
-               "The first view's angle, in place of the file's angles"),
-        OPTION("angle-step", NUMBER, angle_step, "DEG", "From one view to the next"),
-        OPTION("angle-end", NUMBER, angle_end, "DEG", "The last view's angle, in place of a step"),
-        OPTION("angle-unit", CHOICE, angle_unit, "auto|deg|rad", "The unit of the file's angles"),
-        OPTION("reverse-rotation", SWITCH, reverse_rotation, NULL, "Negate the angles"),
+        OPTION("mask-circle", NUMBER, mask_circle, "RATIO",
+               "Zero each slice outside this share of its inscribed circle"),
+        OPTION("output-format", CHOICE, output_format, "auto|h5|tiff|tiff-stack",
+               "For auto, .tif is one TIFF file, and a name without a suffix a folder of them"),
+        OPTION("output-type", CHOICE, output_type, "float32|uint16|uint8", "Integers saturate"),
+        OPTION("output-range", INTERVAL, output_range, "LO,HI|auto",
+               "The values that integers span"),
         OPTION("preview", TEXT, preview, "FILE.png", "Also save the middle slice as a picture"),
-        OPTION("overwrite", SWITCH, overwrite, NULL, "Replace an earlier volume of the same name"),
+        SAVING_OPTIONS,
         {0},
     };
+    return OPTIONS;
+}
+
+const astra_option *astra_preprocess_options(void) {
+    static const astra_option OPTIONS[] = {
+        PLACE_OPTIONS(astra_settings), READING_OPTIONS, CORRECTING_OPTIONS, SAVING_OPTIONS, {0}};
     return OPTIONS;
 }

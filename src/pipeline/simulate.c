@@ -1,8 +1,9 @@
+#include "base/observer.h"
 #include "base/random.h"
 #include "io/volume_file.h"
 #include "pipeline/acquisition.h"
-#include "pipeline/observer.h"
 #include "pipeline/phantom.h"
+#include "pipeline/record.h"
 
 #include <stdlib.h>
 
@@ -82,7 +83,7 @@ static astra_status write_frames(const simulator *self, scan_stack stack, const 
                                  int64_t frames, const astra_progress *progress,
                                  astra_error *error) {
     const int64_t rows = self->rig.rows, columns = self->rig.columns;
-    write_stack(self->file, path, STORED_UINT16, (astra_shape){frames, rows, columns});
+    write_stack(self->file, path, ASTRA_OUTPUT_UINT16, (astra_shape){frames, rows, columns});
     label_text(self->file, path, "axes", "theta:y:x");
     label_text(self->file, path, "units", "counts");
     for (int64_t frame = 0; frame < frames; ++frame) {
@@ -101,7 +102,7 @@ static astra_status write_truth(const simulator *self, const astra_progress *pro
                                 astra_error *error) {
     const astra_grid *g = &self->grid;
     const vec3 origin = grid_origin(g);
-    write_stack(self->file, TRUTH_PATH, STORED_FLOAT32, (astra_shape){g->nz, g->ny, g->nx});
+    write_stack(self->file, TRUTH_PATH, ASTRA_OUTPUT_FLOAT32, (astra_shape){g->nz, g->ny, g->nx});
     volume_file_label(self->file, TRUTH_PATH, (double[]){g->voxel_z, g->voxel_y, g->voxel_x},
                       (double[]){origin.z, origin.y, origin.x}, "mm");
     for (int64_t z = 0; z < g->nz; ++z) {

@@ -1,8 +1,10 @@
 #include "geometry/geometry.h"
 #include "prep/turn.h"
 
-#include <astra_c/prep.h>
+#include <astra_c/center.h>
 #include <stdlib.h>
+
+static const double CENTROID_CONFIDENCE = 0.1;
 
 astra_status turn_order(turn *scan, const double *angles, astra_error *error) {
     const int64_t count = scan->shape.lines;
@@ -55,7 +57,8 @@ astra_status center_of_parallel(astra_shape shape, const float *sinogram, const 
     if (status == ASTRA_OK)
         status = center_by_mirror(&scan, center, error);
     if (status == ASTRA_OK && isnan(center->column))
-        *center = (astra_center){center_by_centroid(&scan), ASTRA_CENTER_CENTROID};
+        *center =
+            (astra_center){center_by_centroid(&scan), ASTRA_CENTER_CENTROID, CENTROID_CONFIDENCE};
     if (isnan(center->column))
         *center = (astra_center){(double)(shape.columns - 1) / 2, ASTRA_CENTER_ASSUMED};
     free(scan.views);

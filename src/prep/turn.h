@@ -4,7 +4,7 @@
 
 #include "geometry/angles.h"
 
-#include <astra_c/prep.h>
+#include <astra_c/center.h>
 
 typedef struct turn {
     astra_shape shape;

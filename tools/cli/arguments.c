@@ -9,8 +9,9 @@
 enum { NAME_SIZE = 64, HELP_COLUMN = 28 };
 
 static const astra_option COMMON_OPTIONS[] = {
-    {"output", ASTRA_OPTION_TEXT, offsetof(arguments, output), "FILE.h5",
-     "Where to write; also as -o"},
+    {"output", ASTRA_OPTION_TEXT, offsetof(arguments, output), "OUT", "Where to write; also as -o"},
+    {"config", ASTRA_OPTION_TEXT, offsetof(arguments, config_path), "FILE",
+     "Lines of NAME = VALUE, which the flags beat"},
     {"json", ASTRA_OPTION_SWITCH, offsetof(arguments, json), NULL,
      "Print the result as one JSON object"},
     {"quiet", ASTRA_OPTION_SWITCH, offsetof(arguments, quiet), NULL,
@@ -24,7 +25,7 @@ static const astra_option *common_options(const command_syntax *syntax) {
 
 static void print_options(const astra_option *option, const void *defaults) {
     for (; option->name; ++option) {
-        const bool is_switch = option->type == ASTRA_OPTION_SWITCH;
+        const bool is_switch = astra_option_is_switch(option);
         const int width = printf("  --%s %s", option->name, is_switch ? "" : option->value);
         if (width >= HELP_COLUMN)
             printf("\n");
@@ -87,7 +88,7 @@ static bool parse_flag(parser *state, const char *flag) {
     const astra_option *option = find_option(state, name, &owner);
     if (!option && !value && strncmp(name, "no-", 3) == 0) {
         const astra_option *negated = find_option(state, name + 3, &owner);
-        option = negated && negated->type == ASTRA_OPTION_SWITCH ? negated : NULL;
+        option = negated && astra_option_is_switch(negated) ? negated : NULL;
         value = "false";
     }
     if (!option) {
@@ -95,7 +96,7 @@ static bool parse_flag(parser *state, const char *flag) {
                  state->syntax->name);
         return false;
     }
-    if (!value && option->type == ASTRA_OPTION_SWITCH)
+    if (!value && astra_option_is_switch(option))
         value = "true";
     if (!value && state->next < state->end && strncmp(*state->next, "--", 2) != 0)
         value = *state->next++;
@@ -126,21 +127,49 @@ static bool parse_word(parser *state, const char *word) {
     return true;
 }
 
+static bool parse_words(parser state) {
+    state.given->input = NULL;
+    while (state.next < state.end)
+        if (!parse_word(&state, *state.next++))
+            return false;
+    return true;
+}
+
+static bool read_config(const parser *state) {
+    astra_config *config = &state->given->config;
+    astra_error error;
+    astra_status status =
+        astra_config_read(state->given->config_path, state->syntax->options, config, &error);
+    for (int64_t i = 0; i < config->count && status == ASTRA_OK; ++i) {
+        const astra_config_entry entry = config->entries[i];
+        status = astra_option_parse(entry.option, entry.value, state->settings, &error);
+        note_unit(state, entry.option, entry.value);
+    }
+    if (status != ASTRA_OK)
+        complain("%s", error.message);
+    return status == ASTRA_OK;
+}
+
+int release_arguments(arguments *given, int exit_status) {
+    astra_config_release(&given->config);
+    return exit_status;
+}
+
 int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *settings,
                     arguments *given) {
     *given = (arguments){0};
     for (int i = 0; i < argc; ++i)
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
             return print_help(syntax, settings);
-    parser state = {syntax, settings, given, argv, argv + argc};
-    while (state.next < state.end)
-        if (!parse_word(&state, *state.next++))
-            return EXIT_BAD_INPUT;
+    const parser state = {syntax, settings, given, argv, argv + argc};
+    /* The flags name the config file, and are then read again over it. */
+    if (!parse_words(state) || (given->config_path && !(read_config(&state) && parse_words(state))))
+        return release_arguments(given, EXIT_BAD_INPUT);
     const bool lacks_input = syntax->input && !given->input;
     if (lacks_input || (syntax->takes_output && !given->output)) {
         complain("%s is missing; usage: astra-c %s %s[OPTIONS]", lacks_input ? syntax->input : "-o",
                  syntax->name, syntax->usage);
-        return EXIT_BAD_INPUT;
+        return release_arguments(given, EXIT_BAD_INPUT);
     }
     return GO_ON;
 }

@@ -149,7 +149,7 @@ int command_bench(int argc, char **argv) {
         return early;
     if (settings.repeats > MOST_REPEATS) {
         complain("--repeats can be at most %d", MOST_REPEATS);
-        return EXIT_BAD_INPUT;
+        return release_arguments(&given, EXIT_BAD_INPUT);
     }
 
     bench run = {.precision = settings.precision,
@@ -160,5 +160,5 @@ int command_bench(int argc, char **argv) {
     const astra_status status = run_cases(&run, &settings);
     astra_context_destroy(run.context);
     json_decref(run.rows);
-    return console_close(&run.screen, status, &run.error);
+    return release_arguments(&given, console_close(&run.screen, status, &run.error));
 }

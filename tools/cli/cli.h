@@ -17,6 +17,7 @@ enum { EXIT_BAD_INPUT = 2, EXIT_SIGNALLED = 128 };
 /* Each takes the arguments after its own name, and returns the exit status. */
 int command_reconstruct(int argc, char **argv);
 int command_info(int argc, char **argv);
+int command_preprocess(int argc, char **argv);
 int command_simulate(int argc, char **argv);
 int command_project(int argc, char **argv);
 int command_selftest(int argc, char **argv);
@@ -32,7 +33,8 @@ typedef struct command_syntax {
 } command_syntax;
 
 typedef struct arguments {
-    const char *input, *output;
+    const char *input, *output, *config_path;
+    astra_config config;
     bool json, quiet;
     bool has_units, has_bare_pixel_size; /* as in astra_setup */
 } arguments;
@@ -43,6 +45,9 @@ enum { GO_ON = -1 };
  * help or a mistake. */
 int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *settings,
                     arguments *given);
+
+/* The settings may point into the config file's text until this. Gives back `exit_status`. */
+int release_arguments(arguments *given, int exit_status);
 
 /* Tells a setup how its lengths were typed. */
 void note_units(const arguments *given, astra_setup *setup);

@@ -6,31 +6,45 @@
 
 static json_t *json_stack(const astra_stack_info *stack) {
     if (stack->frames == 0)
-        return json_null();
-    return json_pack("{s:s, s:I, s:s}", "path", stack->path, "frames", (json_int_t)stack->frames,
-                     "type", stack->type);
+        return isnan(stack->constant) ? json_null()
+                                      : json_pack("{s:f}", "constant", stack->constant);
+    return json_pack("{s:o, s:I, s:s}", "path", json_text(stack->path), "frames",
+                     (json_int_t)stack->frames, "type", stack->type);
 }
 
 static json_t *json_angles(const astra_scan_info *info) {
-    if (!info->angle_source)
+    if (!info->angle_source[0])
         return json_null();
-    return json_pack("{s:s, s:f, s:f}", "source", info->angle_source, "lowest", info->lowest_angle,
-                     "highest", info->highest_angle);
+    return json_pack("{s:o, s:f, s:f}", "source", json_text(info->angle_source), "lowest",
+                     info->lowest_angle, "highest", info->highest_angle);
+}
+
+static json_t *json_sizes(int64_t views, int64_t rows, int64_t columns) {
+    return json_pack("[III]", (json_int_t)views, (json_int_t)rows, (json_int_t)columns);
 }
 
 static json_t *json_info(const char *path, const astra_scan_info *info) {
     const astra_setup *setup = &info->settings.setup;
     // clang-format off
     return json_pack(
-        "{s:o, s:s, s:[III], s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+        "{s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:I, s:o, s:o, s:s, s:b, s:b,"
+        " s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
         "scan", json_text(path),
         "layout", info->layout,
-        "shape", (json_int_t)info->views.frames, (json_int_t)info->rows, (json_int_t)info->columns,
+        "entry", info->entry[0] ? json_text(info->entry) : json_null(),
+        "shape", json_sizes(info->views.frames, info->rows, info->columns),
+        "used_shape", json_sizes(info->used.lines, info->used.slices, info->used.columns),
         "views", json_stack(&info->views),
         "flats", json_stack(&info->flats),
         "darks", json_stack(&info->darks),
+        "flat_sets", (json_int_t)info->flat_sets,
         "angles", json_angles(info),
         "input_kind", json_setting(&info->settings, "input-kind"),
+        "orientation", info->orientation,
+        "flip_rows", info->settings.flip_rows == ASTRA_TOGGLE_ON,
+        "flip_columns", info->settings.flip_columns == ASTRA_TOGGLE_ON,
+        "energy", json_number(info->settings.energy),
+        "propagation_distance", json_number(info->settings.propagation_distance),
         "geometry", json_setting(&info->settings, "geometry"),
         "pixel_size", json_number(setup->pixel_size),
         "source_distance", json_number(setup->source_distance),
@@ -39,7 +53,8 @@ static json_t *json_info(const char *path, const astra_scan_info *info) {
         "detector_tilt", json_number(setup->detector_tilt),
         "lamino_angle", json_number(setup->lamino_angle),
         "center_row", json_number(setup->center_row),
-        "center", json_number(setup->center));
+        "center", json_number(setup->center),
+        "center_confidence", json_number(info->center_confidence));
     // clang-format on
 }
 
@@ -58,14 +73,39 @@ static void print_geometry(const astra_settings *settings) {
         else if (value[0])
             printf(" --%s %s", NAMES[i], value);
     }
-    printf("\n");
+    printf("%s%s\n", settings->flip_rows == ASTRA_TOGGLE_ON ? " --flip-rows" : "",
+           settings->flip_columns == ASTRA_TOGGLE_ON ? " --flip-columns" : "");
 }
 
 static void print_stack(const char *label, const astra_stack_info *stack) {
-    if (stack->frames == 0)
-        printf("%-12snone\n", label);
-    else
+    if (stack->path[0])
         printf("%-12s%" PRId64 ", %s, at %s\n", label, stack->frames, stack->type, stack->path);
+    else if (stack->frames > 0)
+        printf("%-12s%" PRId64 ", not found\n", label, stack->frames);
+    else if (!isnan(stack->constant))
+        printf("%-12s%g everywhere\n", label, stack->constant);
+    else
+        printf("%-12snone\n", label);
+}
+
+static void print_orbit(const astra_scan_info *info) {
+    const astra_settings *settings = &info->settings;
+    printf("angles      %g to %g degrees, from %s%s\n", info->lowest_angle, info->highest_angle,
+           info->angle_source,
+           !info->is_angle_unit_assumed                   ? ""
+           : settings->angle_unit == ASTRA_ANGLES_DEGREES ? ", taken as degrees"
+                                                          : ", taken as radians");
+    if (isnan(settings->setup.pixel_size))
+        printf("pixel size  not known, so lengths are in pixels; give --pixel-size\n");
+    else
+        printf("pixel size  %g mm\n", settings->setup.pixel_size);
+    if (isnan(settings->setup.center))
+        return;
+    printf("centre      column %g (the middle is %g)", settings->setup.center,
+           (double)(info->columns - 1) / 2);
+    if (!isnan(info->center_confidence))
+        printf(", with a confidence of %.2f", info->center_confidence);
+    printf("\n");
 }
 
 static void print_info(const char *path, const astra_scan_info *info) {
@@ -73,23 +113,27 @@ static void print_info(const char *path, const astra_scan_info *info) {
     char kind[32];
     astra_option_format(astra_option_find(astra_settings_options(), "input-kind"), settings, kind,
                         sizeof kind);
-    printf("scan        %s (%s)\n", path, info->layout);
-    printf("frames      %" PRId64 " rows x %" PRId64 " columns of %s\n", info->rows, info->columns,
-           kind);
+    printf("scan        %s (%s%s%s)\n", path, info->layout, info->entry[0] ? ", in " : "",
+           info->entry);
+    printf("frames      %" PRId64 " rows x %" PRId64 " columns%s%s\n", info->rows, info->columns,
+           settings->input_kind ? " of " : "", settings->input_kind ? kind : "");
     print_stack("views", &info->views);
     print_stack("flats", &info->flats);
+    if (info->flat_sets > 1)
+        printf("            interpolated between %" PRId64 " sets\n", info->flat_sets);
     print_stack("darks", &info->darks);
+    if (info->used.lines != info->views.frames || info->used.slices != info->rows ||
+        info->used.columns != info->columns)
+        printf("used        %" PRId64 " views of %" PRId64 " x %" PRId64 "\n", info->used.lines,
+               info->used.slices, info->used.columns);
     print_geometry(settings);
-    if (!info->angle_source)
-        return;
-    printf("angles      %g to %g degrees, from %s\n", info->lowest_angle, info->highest_angle,
-           info->angle_source);
-    if (isnan(settings->setup.pixel_size))
-        printf("pixel size  not known, so lengths are in pixels; give --pixel-size\n");
-    else
-        printf("pixel size  %g mm\n", settings->setup.pixel_size);
-    printf("centre      column %g (the middle is %g)\n", settings->setup.center,
-           (double)(info->columns - 1) / 2);
+    if (info->angle_source[0])
+        print_orbit(info);
+    if (!isnan(settings->energy))
+        printf("energy      %g keV\n", settings->energy);
+    if (!isnan(settings->propagation_distance))
+        printf("distance    %g mm from the sample to the detector\n",
+               settings->propagation_distance);
 }
 
 int command_info(int argc, char **argv) {
@@ -118,5 +162,5 @@ int command_info(int argc, char **argv) {
         status = console_print_json(&screen, json_info(given.input, &info), &error);
     else if (status == ASTRA_OK)
         print_info(given.input, &info);
-    return console_close(&screen, status, &error);
+    return release_arguments(&given, console_close(&screen, status, &error));
 }

@@ -11,6 +11,7 @@ static const struct {
 } COMMANDS[] = {
     {"reconstruct", command_reconstruct, "Turn a scan into a volume"},
     {"info", command_info, "Show what a scan holds, and what looks wrong"},
+    {"preprocess", command_preprocess, "Save a scan's corrected views"},
     {"simulate", command_simulate, "Write a raw scan of a phantom, with its true volume"},
     {"project", command_project, "Write the scan that a volume would give"},
     {"selftest", command_selftest, "Check accuracy and adjointness on this machine"},

@@ -16,7 +16,7 @@ static json_t *json_report(const char *output, const astra_report *report) {
     const astra_settings *settings = &report->settings;
     // clang-format off
     json_t *result = json_pack(
-        "{s:o, s:o, s:s, s:o, s:o, s:o, s:s?, s:o, s:[III], s:o, s:o, s:s, s:I, s:I}",
+        "{s:o, s:o, s:s, s:o, s:o, s:o, s:s?, s:o, s:[III], s:o, s:o, s:s, s:s, s:o, s:o, s:I, s:I}",
         "output", json_text(output),
         "device", json_setting(settings, "device"),
         "kernel", astra_kernel_name(report->kernel),
@@ -29,6 +29,9 @@ static json_t *json_report(const char *output, const astra_report *report) {
         "voxel_size", json_numbers(report->voxel_size, 3),
         "origin", json_numbers(report->origin, 3),
         "length_unit", report->length_unit,
+        "orientation", report->orientation,
+        "center_confidence", json_number(report->center_confidence),
+        "output_range", settings->output_type ? json_numbers(settings->output_range, 2) : json_null(),
         "dead_pixels", (json_int_t)report->repairs.dead_pixels,
         "bad_samples", (json_int_t)report->repairs.bad_samples);
     // clang-format on
@@ -55,12 +58,14 @@ static void tell_result(console *screen, const char *output, const astra_report 
 }
 
 int command_reconstruct(int argc, char **argv) {
-    const command_syntax syntax = {"reconstruct",
-                                   "SCAN -o OUT ",
-                                   "Reconstructs a Data Exchange scan into an HDF5 volume.",
-                                   astra_settings_options(),
-                                   "the scan",
-                                   true};
+    const command_syntax syntax = {
+        "reconstruct",
+        "SCAN -o OUT ",
+        "Turns a scan into a volume. SCAN is an HDF5, TIFF or .xtekct file, a folder of TIFF\n"
+        "files, or a quoted glob. OUT is NAME.h5, NAME.tif, or a folder for TIFF slices.",
+        astra_settings_options(),
+        "the scan",
+        true};
     astra_settings settings = astra_settings_defaults();
     arguments given;
     const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
@@ -80,5 +85,5 @@ int command_reconstruct(int argc, char **argv) {
             status = console_print_json(&screen, json_report(given.output, &report), &error);
         astra_report_release(&report);
     }
-    return console_close(&screen, status, &error);
+    return release_arguments(&given, console_close(&screen, status, &error));
 }

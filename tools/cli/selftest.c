@@ -178,7 +178,8 @@ int command_selftest(int argc, char **argv) {
     for (int i = 0; i < run.count; ++i)
         astra_geometry_destroy(run.geometries[i]);
     json_decref(run.rows);
-    const int exit_status = console_close(&run.screen, status, &run.error);
+    const int exit_status =
+        release_arguments(&given, console_close(&run.screen, status, &run.error));
     if (exit_status != EXIT_SUCCESS || run.failures == 0)
         return exit_status;
     complain("checks that failed: %d; do not trust those kernels on this machine", run.failures);

@@ -1,9 +1,9 @@
-/* The two commands that write a scan. */
+/* The commands that write a scan. */
 #include "cli.h"
 
 #include <inttypes.h>
 
-static int finish(console *screen, const arguments *given, astra_status status, astra_shape shape,
+static int finish(console *screen, arguments *given, astra_status status, astra_shape shape,
                   astra_error *error) {
     if (status == ASTRA_OK)
         console_note(screen, "wrote %s: %" PRId64 " views of %" PRId64 " x %" PRId64, given->output,
@@ -14,7 +14,7 @@ static int finish(console *screen, const arguments *given, astra_status status, 
                                               "shape", (json_int_t)shape.lines,
                                               (json_int_t)shape.slices, (json_int_t)shape.columns),
                                     error);
-    return console_close(screen, status, error);
+    return release_arguments(given, console_close(screen, status, error));
 }
 
 int command_simulate(int argc, char **argv) {
@@ -66,5 +66,29 @@ int command_project(int argc, char **argv) {
     astra_error error;
     const astra_status status =
         astra_project(given.input, given.output, &scan, &screen.observer, &shape, &error);
+    return finish(&screen, &given, status, shape, &error);
+}
+
+int command_preprocess(int argc, char **argv) {
+    const command_syntax syntax = {
+        "preprocess",
+        "SCAN -o SCAN ",
+        "Saves a scan's corrected views as attenuation, with their geometry.",
+        astra_preprocess_options(),
+        "the scan",
+        true};
+    astra_settings settings = astra_settings_defaults();
+    arguments given;
+    const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
+    if (early != GO_ON)
+        return early;
+
+    note_units(&given, &settings.setup);
+    console screen;
+    console_open(&screen, &given);
+    astra_shape shape = {0};
+    astra_error error;
+    const astra_status status =
+        astra_preprocess(given.input, given.output, &settings, &screen.observer, &shape, &error);
     return finish(&screen, &given, status, shape, &error);
 }

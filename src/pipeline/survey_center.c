@@ -1,29 +1,18 @@
 /* A scan's centre, from the rows that show it best, and whether a fan turned as its angles say. */
-#include "pipeline/observer.h"
-#include "pipeline/scan.h"
+#include "pipeline/survey.h"
 
+#include <astra_c/center.h>
 #include <stdlib.h>
 
 /* The other way round must fit opposite rays this much better, and they must be this far off. */
 static const double CLEARLY_BETTER = 0.6, LEAST_MISMATCH = 0.01;
 
-typedef struct search {
-    scan *from;
-    astra_context *context;
-    const astra_progress *progress;
-    float *sinogram;
-    row_choice rows; /* that it holds */
-} search;
-
-static astra_status read_rows(search *s, row_choice rows, astra_error *error) {
-    scan_repairs counted_later = {0};
-    s->rows = rows;
-    return (scan_is_tilted(s->from) ? scan_read_upright : scan_read)(
-        s->from, s->context, rows, s->sinogram, &counted_later, s->progress, error);
+static astra_status read_rows(sampler *s, row_choice rows, astra_error *error) {
+    return sampler_take(s, rows, rig_is_tilted(&s->feed.rig), error);
 }
 
-static astra_orbit orbit_of(const search *s) {
-    astra_orbit orbit = rig_upright_orbit(&s->from->rig);
+static astra_orbit orbit_of(const sampler *s) {
+    astra_orbit orbit = rig_upright_orbit(&s->feed.rig);
     orbit.rows = s->rows.count;
     return orbit;
 }
@@ -36,7 +25,7 @@ static row_choice rows_at_source(const rig *cone) {
     return (row_choice){(int64_t)fmin(fmax(first, 0), (double)(cone->rows - count)), count, 1};
 }
 
-static astra_status check_direction(const search *s, bool center_is_given, astra_error *error) {
+static astra_status check_direction(const sampler *s, bool center_is_given, astra_error *error) {
     astra_orbit orbit = orbit_of(s);
     double as_given = NAN, reversed = NAN, *angles = NULL;
     TRY(astra_opposite_mismatch(&orbit, s->sinogram, &as_given, error));
@@ -82,13 +71,14 @@ static void tell_center(const scan *from, astra_center center, double seed) {
              "the centre is doubtful: column %g %s; check the picture, or give --center",
              center.column, DOUBTS[center.method]);
     else
-        NOTE(from->observer, "centre found at column %g", center.column);
+        NOTE(from->observer, "centre found at column %g, with a confidence of %.2f", center.column,
+             center.confidence);
 }
 
 /* A short sample can lie between the first rows, so `others` are tried where those leave a doubt.
  */
-static astra_status find_center(search *s, astra_range others, astra_error *error) {
-    const rig *stage = &s->from->rig;
+static astra_status find_center(sampler *s, astra_range others, astra_error *error) {
+    const rig *stage = &s->feed.rig;
     astra_orbit orbit = orbit_of(s);
     astra_center center;
     TRY(astra_find_center(&orbit, s->sinogram, &center, error));
@@ -99,38 +89,37 @@ static astra_status find_center(search *s, astra_range others, astra_error *erro
         TRY(astra_find_center(&orbit, s->sinogram, &second, error));
         if (second.method < center.method) {
             center = second;
-            TRY(scan_measure_shadow(s->from, s->sinogram, s->rows, error));
+            TRY(measure_shadow(s, error));
         }
     }
     /* Tilted frames were turned about the guess, and the axis crosses their centre row aslant. */
     const double stored =
-        orbit.center + (center.column - orbit.center) / cos(rig_orbit(stage).detector_tilt);
+        stored_position(stage->across, orbit.center + (center.column - orbit.center) /
+                                                          cos(rig_orbit(stage).detector_tilt));
     const double seed = center.method == ASTRA_CENTER_MIRROR ? NAN : stage->seed_center;
     center.column = round(100 * stored) / 100;
     tell_center(s->from, center, seed);
+    s->from->center_confidence = center.confidence;
     stage->setup->center = or_else(seed, center.column);
     return ASTRA_OK;
 }
 
-astra_status scan_settle_center(scan *from, astra_context *context, float *sinogram,
-                                row_choice rows, astra_range asked, const astra_progress *progress,
-                                astra_error *error) {
-    const rig *stage = &from->rig;
+astra_status settle_center(sampler *s, astra_range asked, astra_error *error) {
+    const rig *stage = &s->feed.rig;
     const bool is_given = !isnan(stage->setup->center),
                is_level = rig_orbit(stage).lamino_angle == 0,
                is_cone = stage->setup->geometry == ASTRA_GEOMETRY_CONE && is_level,
                checks_direction = rig_diverges(stage) && is_level;
     if (is_given && !checks_direction)
         return ASTRA_OK;
-    search s = {from, context, progress, sinogram, rows};
-    if (is_cone || scan_is_tilted(from))
-        TRY(read_rows(&s, rows_at_source(stage), error));
+    if (is_cone || rig_is_tilted(stage))
+        TRY(read_rows(s, rows_at_source(stage), error));
     const astra_range all = {0, stage->rows}, none = {0, 0};
     if (!is_given)
-        TRY(find_center(&s,
-                        is_cone || scan_is_tilted(from)         ? all
+        TRY(find_center(s,
+                        is_cone || rig_is_tilted(stage)         ? all
                         : asked.end - asked.first < stage->rows ? asked
                                                                 : none,
                         error));
-    return checks_direction ? check_direction(&s, is_given, error) : ASTRA_OK;
+    return checks_direction ? check_direction(s, is_given, error) : ASTRA_OK;
 }

@@ -1,0 +1,114 @@
+/* The settings of the calls that start from a scan file. docs/command-line.md describes each. */
+#ifndef ASTRA_C_SETTINGS_H
+#define ASTRA_C_SETTINGS_H
+
+#include <astra_c/fbp.h>
+#include <astra_c/option.h>
+#include <astra_c/prep.h>
+#include <astra_c/setup.h>
+
+ASTRA_BEGIN_C
+
+typedef enum astra_algorithm {
+    ASTRA_ALGORITHM_FBP = 0,
+    ASTRA_ALGORITHM_SIRT,
+    ASTRA_ALGORITHM_CGLS
+} astra_algorithm;
+
+typedef enum astra_angle_unit {
+    ASTRA_ANGLES_AUTO = 0,
+    ASTRA_ANGLES_DEGREES,
+    ASTRA_ANGLES_RADIANS
+} astra_angle_unit;
+
+typedef enum astra_stored_order {
+    ASTRA_ORDER_AUTO = 0,
+    ASTRA_ORDER_FRAMES,   /* [frame][row][column] */
+    ASTRA_ORDER_SINOGRAMS /* [row][frame][column] */
+} astra_stored_order;
+
+typedef enum astra_flat_timing {
+    ASTRA_FLATS_AUTO = 0, /* interpolated, where the scan says when they were taken */
+    ASTRA_FLATS_MEAN,
+    ASTRA_FLATS_ENDS /* the first half before the views, and the rest after them */
+} astra_flat_timing;
+
+typedef enum astra_output_format {
+    ASTRA_FORMAT_AUTO = 0, /* by the output's suffix */
+    ASTRA_FORMAT_HDF5,
+    ASTRA_FORMAT_TIFF,      /* one file, with a page for each slice */
+    ASTRA_FORMAT_TIFF_STACK /* a folder, with a file for each slice */
+} astra_output_format;
+
+typedef enum astra_output_type {
+    ASTRA_OUTPUT_FLOAT32 = 0,
+    ASTRA_OUTPUT_UINT16,
+    ASTRA_OUTPUT_UINT8
+} astra_output_type;
+
+typedef enum astra_compression {
+    ASTRA_COMPRESSION_NONE = 0,
+    ASTRA_COMPRESSION_GZIP,
+    ASTRA_COMPRESSION_LZF, /* this and the next are for HDF5, and need their plug-ins */
+    ASTRA_COMPRESSION_LZ4
+} astra_compression;
+
+/* Start from astra_settings_defaults. Each field is the flag of the same name, and option.h says
+ * which value leaves it unset. Lengths are mm, angles degrees, and energies keV. */
+typedef struct astra_settings {
+    /* Where the scan's parts are, and what they hold */
+    const char *entry, *data, *flats, *darks, *image_key, *angles;
+    astra_stored_order stored_order;
+    astra_input_kind input_kind;
+    double angle_start, angle_step, angle_end;
+    astra_angle_unit angle_unit; /* of stored angles */
+    bool reverse_rotation;
+    astra_setup setup;
+
+    /* Which pixels and views to take, and how */
+    astra_range rows, columns;
+    astra_stride views;
+    const char *exclude_views, *shifts;
+    astra_toggle flip_rows, flip_columns;
+    int64_t bin;
+
+    /* Corrections */
+    astra_flat_timing flat_timing;
+    bool zingers, beam_drift;
+    double zinger_threshold;
+    astra_range air_columns;
+    astra_rings rings;
+    int64_t ring_width;
+    double paganin, energy, propagation_distance;
+    double beam_hardening[ASTRA_MOST_NUMBERS];
+    double pad;
+
+    astra_algorithm algorithm;
+    astra_filter filter;
+    int64_t iterations, supersampling;
+    double relaxation, min, max;
+
+    astra_device_choice device;
+    int64_t threads;
+    astra_precision precision;
+
+    double voxel_size[3], volume_center[3]; /* x, y, z */
+    int64_t volume_size[3];
+    astra_range slices;
+
+    astra_output_format output_format;
+    astra_output_type output_type;
+    double output_range[2], mask_circle;
+    astra_compression compression;
+    const char *preview;
+    bool overwrite;
+} astra_settings;
+
+ASTRA_API astra_settings astra_settings_defaults(void);
+
+/* All the options, and those that astra_preprocess reads. */
+ASTRA_API const astra_option *astra_settings_options(void);
+ASTRA_API const astra_option *astra_preprocess_options(void);
+
+ASTRA_END_C
+#endif

@@ -1,0 +1,49 @@
+/* Medians and sorting keys, on any device. No value may be NaN. */
+#ifndef BACKEND_ORDER_H
+#define BACKEND_ORDER_H
+
+#include "base/quick.h"
+
+#include <math.h>
+
+/* Sorts a few values, and gives the middle one. */
+SHARED_INLINE float median_of_few(float *values, int count) {
+    for (int i = 1; i < count; ++i)
+        for (int k = i; k > 0 && values[k] < values[k - 1]; --k) {
+            const float lower = values[k];
+            values[k] = values[k - 1];
+            values[k - 1] = lower;
+        }
+    return values[count / 2];
+}
+
+/* Reflects an index about the first and the last of `count`. */
+SHARED_INLINE int64_t mirrored(int64_t index, int64_t count) {
+    index = index < 0 ? -index : index;
+    return index < count ? index : max64(2 * (count - 1) - index, 0);
+}
+
+SHARED_INLINE int64_t clamped(int64_t index, int64_t count) {
+    return min64(max64(index, 0), count - 1);
+}
+
+/* Keys order as their values do, and then as their views. */
+SHARED_INLINE uint64_t sort_key(float value, int64_t view) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (uint64_t)(bits >> 31 ? ~bits : bits | 1U << 31) << 32 | (uint64_t)view;
+}
+
+SHARED_INLINE float value_of_key(uint64_t key) {
+    const uint32_t ordered = (uint32_t)(key >> 32),
+                   bits = ordered >> 31 ? ordered ^ 1U << 31 : ~ordered;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+SHARED_INLINE int64_t view_of_key(uint64_t key) {
+    return (int64_t)(uint32_t)key;
+}
+
+#endif

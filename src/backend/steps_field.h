@@ -1,0 +1,165 @@
+/* Steps from counts to attenuation, and those that mend single values. */
+#ifndef BACKEND_STEPS_FIELD_H
+#define BACKEND_STEPS_FIELD_H
+
+#include "backend/order.h"
+#include "backend/span.h"
+
+#include <astra_c/option.h>
+
+enum { EDGE_COLUMNS = 4, NEIGHBOURS = 7 };
+
+SHARED_INLINE float span_or_zero(const span *s, int64_t row, int64_t line, int64_t column) {
+    return s->data ? *span_at(s, row, line, column) : 0;
+}
+
+/* Over {1, 1, rows}: the mean signal at the row's brighter edge, for a scan without flats. */
+typedef struct white_step {
+    span counts, dark, out;
+} white_step;
+
+SHARED_INLINE double edge_signal(const white_step *s, int64_t row, int64_t first, int64_t end) {
+    double sum = 0, count = 0;
+    for (int64_t view = 0; view < s->counts.lines; ++view)
+        for (int64_t c = first; c < end; ++c) {
+            const float signal =
+                *span_at(&s->counts, row, view, c) - span_or_zero(&s->dark, row, 0, c);
+            sum += isfinite(signal) ? signal : 0;
+            count += isfinite(signal) ? 1 : 0;
+        }
+    return count > 0 ? sum / count : 0;
+}
+
+SHARED_INLINE void white_at(const white_step *s, int64_t slice, int64_t line, int64_t row) {
+    const int64_t columns = s->counts.columns, width = min64(EDGE_COLUMNS, columns);
+    const float white =
+        (float)fmax(edge_signal(s, row, 0, width), edge_signal(s, row, columns - width, columns));
+    *span_at(&s->out, row, 0, 0) = white > 0 && isfinite(white) ? white : NAN;
+}
+
+/* Over the flats: flat - dark, or NaN for a dead pixel. Noise lifts such a pixel above its dark
+ * half the time, so it is told by having under a tenth of its neighbours' signal. */
+typedef struct beam_step {
+    span flats, dark, out;
+} beam_step;
+
+SHARED_INLINE float flat_signal(const beam_step *s, int64_t row, int64_t set, int64_t c) {
+    const float signal = *span_at(&s->flats, row, set, c) - span_or_zero(&s->dark, row, 0, c);
+    return isfinite(signal) ? signal : 0;
+}
+
+SHARED_INLINE void beam_at(const beam_step *s, int64_t row, int64_t set, int64_t c) {
+    float near[NEIGHBOURS];
+    for (int k = 0; k < NEIGHBOURS; ++k)
+        near[k] = flat_signal(s, row, set, mirrored(c + k - NEIGHBOURS / 2, s->flats.columns));
+    const float signal = flat_signal(s, row, set, c);
+    *span_at(&s->out, row, set, c) =
+        signal > larger(0, 0.1F * median_of_few(near, NEIGHBOURS)) ? signal : NAN;
+}
+
+/* Over the sinogram. It leaves -infinity for a dead pixel and NaN for a bad sample, and marks their
+ * lines in `faulty`, which is [row][1][view]. Without a beam the values are attenuation already. */
+typedef struct logarithm_step {
+    span x, beam, dark, places, faulty;
+} logarithm_step;
+
+SHARED_INLINE float beam_in_view(const logarithm_step *s, int64_t row, int64_t view, int64_t c) {
+    const float place = span_or_zero(&s->places, 0, 0, view);
+    const int64_t set = (int64_t)place;
+    const float before = *span_at(&s->beam, row, set, c),
+                after = *span_at(&s->beam, row, min64(set + 1, s->beam.lines - 1), c);
+    if (isnan(before) || isnan(after))
+        return isnan(before) ? after : before;
+    return before + (place - (float)set) * (after - before);
+}
+
+SHARED_INLINE void logarithm_at(const logarithm_step *s, int64_t row, int64_t view, int64_t c) {
+    float *x = span_at(&s->x, row, view, c);
+    const float beam = s->beam.data ? beam_in_view(s, row, view, c) : 1;
+    const float p = s->beam.data ? -logf((*x - span_or_zero(&s->dark, row, 0, c)) / beam) : *x;
+    *x = isnan(beam) ? -INFINITY : isfinite(p) ? p : NAN;
+    if (!isfinite(p))
+        *span_at(&s->faulty, row, 0, view) = 1; /* every writer agrees */
+}
+
+/* Over {1, rows, views}: draws a straight line across each run of those two, and counts them. */
+typedef struct bridge_step {
+    span x, faulty, dead;
+} bridge_step;
+
+SHARED_INLINE void bridge_at(const bridge_step *s, int64_t slice, int64_t row, int64_t view) {
+    if (*span_at(&s->faulty, row, 0, view) == 0)
+        return;
+    float *line = span_at(&s->x, row, view, 0);
+    const int64_t columns = s->x.columns;
+    int64_t bad = 0, dead = 0;
+    for (int64_t first = 0; first < columns; ++first) {
+        int64_t end = first;
+        for (; end < columns && !isfinite(line[end]); ++end)
+            ++*(isnan(line[end]) ? &bad : &dead);
+        if (end == first)
+            continue;
+        const bool has_left = first > 0, has_right = end < columns;
+        const float only = has_left ? line[first - 1] : has_right ? line[end] : 0;
+        const float rise = has_left && has_right ? line[end] - only : 0;
+        for (int64_t c = first; c < end; ++c)
+            line[c] = only + rise * (float)(c - first + 1) / (float)(end - first + 1);
+        first = end;
+    }
+    *span_at(&s->faulty, row, 0, view) = (float)bad;
+    *span_at(&s->dead, row, 0, view) = (float)dead;
+}
+
+/* Over the sinogram. A fringe or a pore lasts for several views, and an edge is no extreme of its
+ * row, so neither passes both tests. */
+typedef struct zinger_step {
+    span in, out;
+    float drop; /* in attenuation */
+} zinger_step;
+
+SHARED_INLINE void zinger_at(const zinger_step *s, int64_t row, int64_t view, int64_t c) {
+    const float *line = span_at(&s->in, row, view, 0),
+                *before = span_at(&s->in, row, mirrored(view - 1, s->in.lines), 0),
+                *after = span_at(&s->in, row, mirrored(view + 1, s->in.lines), 0);
+    const float limit = line[c] + s->drop;
+    if (before[c] <= limit || after[c] <= limit)
+        return;
+    float near[NEIGHBOURS];
+    for (int k = 0; k < NEIGHBOURS; ++k)
+        near[k] = line[mirrored(c + k - NEIGHBOURS / 2, s->in.columns)];
+    float guesses[] = {median_of_few(near, NEIGHBOURS), before[c], after[c]};
+    if (guesses[0] > line[c] + s->drop / 2)
+        *span_at(&s->out, row, view, c) = median_of_few(guesses, 3);
+}
+
+/* Over {1, rows, views}: the mean of a line's air. */
+typedef struct air_level_step {
+    span x, out;
+    astra_range air[2];
+} air_level_step;
+
+SHARED_INLINE void air_level_at(const air_level_step *s, int64_t slice, int64_t row, int64_t view) {
+    const float *line = span_at(&s->x, row, view, 0);
+    float sum = 0, count = 0;
+    for (int side = 0; side < 2; ++side)
+        for (int64_t c = s->air[side].first; c < s->air[side].end; ++c) {
+            sum += line[c];
+            ++count;
+        }
+    *span_at(&s->out, row, view, 0) = sum / count;
+}
+
+/* Over the sinogram. */
+typedef struct hardening_step {
+    span x;
+    float factors[ASTRA_MOST_NUMBERS];
+} hardening_step;
+
+SHARED_INLINE void hardening_at(const hardening_step *s, int64_t row, int64_t view, int64_t c) {
+    float *p = span_at(&s->x, row, view, c), sum = 0;
+    for (int k = ASTRA_MOST_NUMBERS - 1; k >= 0; --k)
+        sum = (sum + s->factors[k]) * *p;
+    *p = sum;
+}
+
+#endif

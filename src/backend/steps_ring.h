@@ -1,0 +1,145 @@
+/* Steps that measure a sinogram's stripes, and remove them. prep/stripes.c judges the measures.
+ *
+ * A column's bend is its second difference across the row. A stripe bends every view alike, while
+ * an edge of the sample visits a column in only a few. So views are averaged in groups, against
+ * noise, and the median over the groups is taken, against edges. */
+#ifndef BACKEND_STEPS_RING_H
+#define BACKEND_STEPS_RING_H
+
+#include "backend/order.h"
+#include "backend/span.h"
+
+#include <astra_c/prep.h>
+
+enum { MOST_GROUPS = 31, MEDIAN_RUN = 256 };
+
+/* The lines of a row's measures. */
+enum {
+    MEASURE_BEND,     /* the median */
+    MEASURE_DOUBT,    /* its standard error */
+    MEASURE_ACTIVITY, /* the mean change from one view to the next */
+    MEASURE_QUIRK,    /* how far the column strays from its neighbours, beyond a fixed offset */
+    MEASURES
+};
+
+typedef struct stripe_measures {
+    span x, means, changes, measures; /* the middle two are [row][group][column] */
+} stripe_measures;
+
+/* Over the means. */
+typedef stripe_measures average_step;
+
+SHARED_INLINE void average_at(const stripe_measures *s, int64_t row, int64_t group, int64_t c) {
+    const int64_t first = group * s->x.lines / s->means.lines,
+                  end = (group + 1) * s->x.lines / s->means.lines;
+    float sum = 0, change = 0, last = *span_at(&s->x, row, max64(first - 1, 0), c);
+    for (int64_t view = first; view < end; ++view) {
+        const float value = *span_at(&s->x, row, view, c);
+        sum += value;
+        change += fabsf(value - last);
+        last = value;
+    }
+    *span_at(&s->means, row, group, c) = sum / (float)(end - first);
+    *span_at(&s->changes, row, group, c) = change / (float)s->x.lines;
+}
+
+SHARED_INLINE float bend_of(const span *means, int64_t row, int64_t group, int64_t c) {
+    const float *line = span_at(means, row, group, 0);
+    return c > 0 && c < means->columns - 1 ? (line[c - 1] - line[c]) + (line[c + 1] - line[c]) : 0;
+}
+
+/* Over {1, rows, columns}, like the next. */
+typedef stripe_measures bend_step;
+
+SHARED_INLINE void bend_at(const stripe_measures *s, int64_t slice, int64_t row, int64_t c) {
+    const int groups = (int)s->means.lines;
+    float bends[MOST_GROUPS] = {0}, activity = 0;
+    for (int group = 0; group < groups; ++group) {
+        bends[group] = bend_of(&s->means, row, group, c);
+        activity += *span_at(&s->changes, row, group, c);
+    }
+    *span_at(&s->measures, row, MEASURE_BEND, c) = median_of_few(bends, groups);
+    *span_at(&s->measures, row, MEASURE_DOUBT, c) =
+        (bends[3 * groups / 4] - bends[groups / 4]) / sqrtf((float)groups);
+    *span_at(&s->measures, row, MEASURE_ACTIVITY, c) = activity;
+}
+
+/* An error e in one column bends it by -2 e and each neighbour by e; all three must say so. */
+typedef stripe_measures quirk_step;
+
+SHARED_INLINE void quirk_at(const stripe_measures *s, int64_t slice, int64_t row, int64_t c) {
+    const int groups = (int)s->means.lines;
+    float errors[MOST_GROUPS] = {0};
+    for (int group = 0; group < groups && c >= 2 && c < s->x.columns - 2; ++group) {
+        float low = INFINITY, high = -INFINITY;
+        for (int64_t k = c - 1; k <= c + 1; ++k) {
+            const float bend =
+                bend_of(&s->means, row, group, k) - *span_at(&s->measures, row, MEASURE_BEND, k);
+            const float error = k == c ? -bend / 2 : bend;
+            low = smaller(low, error);
+            high = larger(high, error);
+        }
+        errors[group] = low > high / 2 ? low : high < low / 2 ? -high : 0;
+    }
+    *span_at(&s->measures, row, MEASURE_QUIRK, c) = median_of_few(errors, groups);
+}
+
+/* Over the sinogram: a dead column is interpolated between the live ones about it. */
+typedef struct mend_step {
+    span x;
+    span live; /* [row][before, after][column]; both are the column itself if it lives */
+} mend_step;
+
+SHARED_INLINE void mend_at(const mend_step *s, int64_t row, int64_t view, int64_t c) {
+    const float before = *span_at(&s->live, row, 0, c), after = *span_at(&s->live, row, 1, c);
+    if (before == (float)c)
+        return;
+    float *line = span_at(&s->x, row, view, 0);
+    const float share = after > before ? ((float)c - before) / (after - before) : 0;
+    line[c] = (1 - share) * line[(int64_t)before] + share * line[(int64_t)after];
+}
+
+/* Over {rows, runs of MEDIAN_RUN columns, ranks}: each value becomes the median of those of its
+ * rank in the columns about it.
+ *
+ * The window slides along the run and stays sorted. Its size is fixed, and infinities fill it out
+ * evenly, so that it needs no branch or index and can live in registers. */
+typedef struct sorted_median_step {
+    span x;
+    const uint64_t *keys; /* [row][column][rank] */
+    int reach;
+} sorted_median_step;
+
+enum { WINDOW = ASTRA_WIDEST_RING_WINDOW };
+
+SHARED_INLINE void window_swap(float *sorted, float leaving, float entering) {
+    float rest[WINDOW + 1];
+    rest[0] = -INFINITY;
+    rest[WINDOW] = INFINITY;
+    for (int i = 0; i < WINDOW - 1; ++i) {
+        const float own = sorted[i], next = sorted[i + 1];
+        rest[i + 1] = own < leaving ? own : next;
+    }
+    for (int i = 0; i < WINDOW; ++i)
+        sorted[i] = smaller(larger(rest[i], entering), rest[i + 1]);
+}
+
+SHARED_INLINE void sorted_median_at(const sorted_median_step *s, int64_t row, int64_t run,
+                                    int64_t rank) {
+    const int64_t views = s->x.lines, columns = s->x.columns, first = run * MEDIAN_RUN,
+                  end = min64(first + MEDIAN_RUN, columns), reach = s->reach;
+    const uint64_t *keys = s->keys + row * columns * views + rank;
+    float sorted[WINDOW];
+    for (int i = 0; i < WINDOW; ++i)
+        sorted[i] = i < WINDOW / 2 - reach ? -INFINITY : INFINITY;
+    for (int64_t c = first - 2 * reach; c < end; ++c) {
+        window_swap(sorted,
+                    c > first ? value_of_key(keys[mirrored(c - reach - 1, columns) * views])
+                              : INFINITY,
+                    value_of_key(keys[mirrored(c + reach, columns) * views]));
+        if (c >= first)
+            *span_at(&s->x, row, view_of_key(keys[c * views]), c) = sorted[WINDOW / 2];
+    }
+}
+
+#endif

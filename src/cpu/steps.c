@@ -1,0 +1,47 @@
+/* The steps of backend/steps.h, and the sort that one of them needs. */
+#include "cpu/cpu.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+/* A step may be a single line of heavy calls, so lines are shared out in pieces. */
+enum { PIECE = 256 };
+
+#define DEFINE_RUN(name)                                                                           \
+    static void run_##name(const void *arguments, int64_t slice, int64_t line, int64_t first,      \
+                           int64_t end) {                                                          \
+        const name##_step step = *(const name##_step *)arguments;                                  \
+        for (int64_t column = first; column < end; ++column)                                       \
+            name##_at(&step, slice, line, column);                                                 \
+    }
+FOR_EACH_STEP(DEFINE_RUN)
+
+astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
+                          astra_error *error) {
+    static void (*const RUNS[])(const void *, int64_t, int64_t, int64_t, int64_t) = {
+#define ENTRY(name) run_##name,
+        FOR_EACH_STEP(ENTRY)};
+#pragma omp parallel for collapse(3) num_threads(cpu_threads(self))
+    for (int64_t slice = 0; slice < over.slices; ++slice)
+        for (int64_t line = 0; line < over.lines; ++line)
+            for (int64_t first = 0; first < over.columns; first += PIECE)
+                RUNS[kind](arguments, slice, line, first, min64(first + PIECE, over.columns));
+    return ASTRA_OK;
+}
+
+static int compare_keys(const void *left, const void *right) {
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+astra_status cpu_sort_columns(device *self, span x, uint64_t *keys, astra_error *error) {
+#pragma omp parallel for collapse(2) num_threads(cpu_threads(self))
+    for (int64_t row = 0; row < x.slices; ++row)
+        for (int64_t c = 0; c < x.columns; ++c) {
+            uint64_t *column = keys + (row * x.columns + c) * x.lines;
+            for (int64_t view = 0; view < x.lines; ++view)
+                column[view] = sort_key(*span_at(&x, row, view, c), view);
+            qsort(column, (size_t)x.lines, sizeof *column, compare_keys);
+        }
+    return ASTRA_OK;
+}

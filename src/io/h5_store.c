@@ -1,0 +1,160 @@
+#include "io/stores.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct h5_store {
+    frame_store base;
+    hid_t set;
+    int skipped; /* 1 for a single image, which has no first axis */
+} h5_store;
+
+static astra_status store_read(frame_store *base, const row_choice box[3], float *out,
+                               astra_error *error) {
+    const h5_store *self = (const h5_store *)base;
+    hsize_t first[3], step[3], count[3];
+    for (int axis = self->skipped; axis < 3; ++axis) {
+        first[axis - self->skipped] = (hsize_t)box[axis].first;
+        step[axis - self->skipped] = (hsize_t)box[axis].step;
+        count[axis - self->skipped] = (hsize_t)box[axis].count;
+    }
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t stored = H5Dget_space(self->set),
+                memory = H5Screate_simple(3 - self->skipped, count, NULL);
+    const bool is_read =
+        H5Sselect_hyperslab(stored, H5S_SELECT_SET, first, step, count, NULL) >= 0 &&
+        H5Dread(self->set, H5T_NATIVE_FLOAT, memory, stored, H5P_DEFAULT, out) >= 0;
+    h5_close(memory);
+    h5_close(stored);
+    h5_leave(&guard);
+    const row_choice run = box[base->axes.frame];
+    REQUIRE_OF(base, is_read, error,
+               "cannot be read in frames %" PRId64 " to %" PRId64 ", and may be damaged: %s",
+               run.first, run.first + (run.count - 1) * run.step, guard.cause);
+    return ASTRA_OK;
+}
+
+/* Counts the stored chunks of the frames from `first` on, up to the first that is missing. */
+static int64_t count_chunks(const h5_store *self, const hsize_t chunk[3], int64_t first) {
+    const frame_store *s = &self->base;
+    hsize_t at[3] = {0}, bytes = 0;
+    hsize_t *row = &at[s->axes.row], *column = &at[s->axes.column];
+    at[s->axes.frame] = (hsize_t)first;
+    int64_t found = 0;
+    for (; *row < (hsize_t)s->sizes[s->axes.row]; *row += chunk[s->axes.row])
+        for (*column = 0; *column < (hsize_t)s->sizes[s->axes.column];
+             *column += chunk[s->axes.column], ++found)
+            if (H5Dget_chunk_storage_size(self->set, at + self->skipped, &bytes) < 0 || bytes == 0)
+                return found;
+    return found;
+}
+
+static bool mark_missing_chunks(const h5_store *self, hid_t creation, hid_t space,
+                                bool *unwritten) {
+    const frame_store *s = &self->base;
+    hsize_t chunk[3] = {1, 1, 1}, stored = 0;
+    if (H5Pget_chunk(creation, 3 - self->skipped, chunk + self->skipped) < 0 ||
+        H5Dget_num_chunks(self->set, space, &stored) < 0)
+        return false;
+    const int64_t depth = (int64_t)chunk[s->axes.frame],
+                  per_frame = ceil_div(s->sizes[s->axes.row], (int64_t)chunk[s->axes.row]) *
+                              ceil_div(s->sizes[s->axes.column], (int64_t)chunk[s->axes.column]);
+    int64_t left = (int64_t)stored;
+    if (left >= per_frame * ceil_div(frames_in(s), depth))
+        return true;
+    for (int64_t first = 0; first < frames_in(s); first += depth) {
+        const int64_t found = left >= per_frame ? count_chunks(self, chunk, first) : 0;
+        left -= found;
+        memset(unwritten + first, found < per_frame, (size_t)min64(depth, frames_in(s) - first));
+    }
+    return true;
+}
+
+static astra_status mark_unwritten(frame_store *base, bool *unwritten, astra_error *error) {
+    const h5_store *self = (const h5_store *)base;
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t creation = H5Dget_create_plist(self->set), space = H5Dget_space(self->set);
+    const H5D_layout_t layout = H5Pget_layout(creation);
+    if (layout == H5D_CONTIGUOUS && H5Pget_external_count(creation) == 0 &&
+        H5Dget_storage_size(self->set) == 0)
+        memset(unwritten, true, (size_t)frames_in(base));
+    const bool is_known =
+        layout != H5D_CHUNKED || mark_missing_chunks(self, creation, space, unwritten);
+    h5_close(space);
+    h5_close(creation);
+    h5_leave(&guard);
+    REQUIRE_OF(base, is_known, error, "is damaged: %s", guard.cause);
+    return ASTRA_OK;
+}
+
+static void store_close(frame_store *base) {
+    h5_guard guard;
+    h5_enter(&guard);
+    h5_close(((h5_store *)base)->set);
+    h5_leave(&guard);
+    free(base);
+}
+
+/* Such as "uint16", or "" for what is not a number. */
+static void name_type(hid_t set, char *name, size_t size) {
+    const hid_t type = H5Dget_type(set);
+    const H5T_class_t kind = H5Tget_class(type);
+    if (kind == H5T_FLOAT)
+        text_format(name, size, "float%zu", 8 * H5Tget_size(type));
+    else if (kind == H5T_INTEGER)
+        text_format(name, size, "%sint%zu", H5Tget_sign(type) == H5T_SGN_NONE ? "u" : "",
+                    8 * H5Tget_size(type));
+    h5_close(type);
+}
+
+/* Data Exchange writes theta:y:x, and CIL dim0 = angle, and so on. Whatever is not named as the
+ * rows or the columns is the frames. */
+static void read_axes(h5_store *self, hid_t file, const char *path) {
+    static const char *const DIMS[] = {"@dim0", "@dim1", "@dim2"};
+    char list[64];
+    h5_text(file, path_in(path, "@axes").text, list, sizeof list);
+    int row = -1, column = -1;
+    char *rest = list;
+    for (int axis = self->skipped; axis < 3; ++axis) {
+        char dim[32];
+        h5_text(file, path_in(path, DIMS[axis - self->skipped]).text, dim, sizeof dim);
+        const char *name = rest ? strsep(&rest, ":") : "";
+        row = strcmp(name, "y") == 0 || strcmp(dim, "vertical") == 0 ? axis : row;
+        column = strcmp(name, "x") == 0 || strcmp(dim, "horizontal") == 0 ? axis : column;
+    }
+    row = row < 0 && self->skipped ? 0 : row;
+    self->base.axes = row < 0 || column < 0 || row == column
+                          ? FRAME_ORDER
+                          : (store_axes){3 - row - column, row, column};
+}
+
+astra_status h5_store_open(hid_t file, const char *name, const char *path, frame_store **made,
+                           astra_error *error) {
+    h5_store *self = NULL;
+    ALLOCATE(self, 1, error);
+    frame_store *base = *made = &self->base;
+    *base = (frame_store){store_read, mark_unwritten, store_close, .gain = 1};
+    text_format(base->file, sizeof base->file, "%s", name);
+    text_format(base->place, sizeof base->place, "%s", path);
+    TRY(h5_open_set(file, name, path, &self->set, error));
+    name_type(self->set, base->type, sizeof base->type);
+    REQUIRE_OF(base, base->type[0], error, "%s", "does not hold numbers");
+    TRY(h5_check_readable(self->set, name, path, error));
+
+    hsize_t sizes[1 + H5S_MAX_RANK] = {1};
+    const hid_t space = H5Dget_space(self->set), creation = H5Dget_create_plist(self->set);
+    const int rank = H5Sget_simple_extent_dims(space, sizes + 1, NULL);
+    if (H5Pget_fill_value(creation, H5T_NATIVE_FLOAT, &base->fill) < 0)
+        base->fill = 0;
+    h5_close(creation);
+    h5_close(space);
+    REQUIRE_OF(base, rank == 2 || rank == 3, error,
+               "has %d axes; frames need 3 (frame, row, column), and one sinogram 2", rank);
+    self->skipped = 3 - rank;
+    for (int axis = 0; axis < 3; ++axis)
+        base->sizes[axis] = (int64_t)(sizes[axis + rank - 2] & INT64_MAX);
+    read_axes(self, file, path);
+    return ASTRA_OK;
+}

@@ -1,0 +1,88 @@
+/* The layouts of scans, and what they share. All of it runs between h5_enter and h5_leave. */
+#ifndef IO_LAYOUT_H
+#define IO_LAYOUT_H
+
+#include "base/observer.h"
+#include "io/scan_file.h"
+#include "io/stores.h"
+
+/* A layout of HDF5 files. Its scan is in the file's entry, a group, which is "" for the root. */
+typedef struct h5_layout {
+    const char *name;
+    bool (*is_at)(hid_t file, const char *group);
+    /* Sets the paths of the views, the keys and the angles. The frames are added from those, unless
+     * this adds them itself. */
+    astra_status (*locate)(scan_file *scan, astra_error *error);
+    /* Comes once the views are known: flats and darks of their own, and the metadata. May be NULL.
+     */
+    astra_status (*complete)(scan_file *scan, astra_error *error);
+} h5_layout;
+
+extern const h5_layout EXCHANGE_LAYOUT, FXI_LAYOUT, TDF_LAYOUT, NXTOMO_LAYOUT, DIAD_LAYOUT,
+    CIL_LAYOUT, OLD_ALS_LAYOUT;
+
+astra_status read_h5_scan(scan_file *scan, const name_list *files, astra_error *error);
+astra_status read_tiff_scan(scan_file *scan, const name_list *files, astra_error *error);
+astra_status read_nikon_scan(scan_file *scan, astra_error *error);
+
+/* For a file that --flats or --darks names: whether it has a layout, and its stacks if so. */
+bool has_layout(hid_t file);
+astra_status read_h5_fields(scan_file *scan, const char *name, astra_error *error);
+
+astra_status add_tiff_views(scan_file *scan, const name_list *views, astra_error *error);
+
+/* scan_file.c. The scan owns the stores. */
+
+astra_status open_h5_file(const char *path, hid_t *file, astra_error *error);
+astra_status open_h5_store(scan_file *scan, hid_t file, const char *name, const char *path,
+                           frame_store **store, astra_error *error);
+astra_status open_tiff_store(scan_file *scan, const char *name, char *const *paths, int64_t count,
+                             frame_store **store, astra_error *error);
+
+/* Settles the order of a store of views, and from the first of them the scan's sizes. */
+astra_status orient_views(scan_file *scan, frame_store *store, astra_error *error);
+
+/* The same for a store of flats or darks; the second also adds its frames. */
+astra_status orient_fields(const scan_file *scan, frame_store *store, astra_error *error);
+astra_status add_fields(scan_file *scan, scan_stack stack, frame_store *store, int64_t time,
+                        astra_error *error);
+
+/* The same for a data set of the scan's file, unless it is missing or a flag replaces it. */
+astra_status add_own_fields(scan_file *scan, scan_stack stack, const char *path, int64_t time,
+                            astra_error *error);
+
+/* The flag for the flats or the darks, or NULL. */
+const char *flag_for(const scan_file *scan, scan_stack stack);
+
+/* Gives the views these angles, in degrees, from `source`. `steps` may be NULL for 0, 1, 2... */
+astra_status set_even_angles(scan_file *scan, double start, double step, const double *steps,
+                             const char *source, astra_error *error);
+
+/* Takes the scan's pixel size from the first of these that is there, with a warning if it cannot
+ * be used. The list ends with NULL. */
+void take_pixel_size(scan_file *scan, const char *group, const char *const *paths,
+                     const char *usual_unit);
+
+/* In keV, or NaN. */
+double read_energy(const scan_file *scan, const char *path, const char *usual_unit);
+
+/* Takes the geometry of a scanner. One that is no orbit is refused, unless flags replace it. */
+astra_status take_pose(scan_file *scan, pose scanner, astra_error *error);
+
+/* source.c: what --flats, --darks, --angles and --image-key name. */
+
+astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *source,
+                             astra_error *error);
+astra_status read_values_from(const scan_file *scan, const char *flag, const char *source,
+                              stored_values *values, astra_error *error);
+
+/* The one data set of frames in a file of no known layout. `remedy` is for where there is not one.
+ */
+astra_status find_only_frames(hid_t file, const char *name, const char *remedy, h5_path *path,
+                              astra_error *error);
+
+/* Which stack a file's name puts it in. */
+scan_stack stack_by_name(const char *path);
+int64_t time_by_name(const char *path);
+
+#endif

@@ -1,0 +1,121 @@
+/* NXtomo, as Diamond and the ESRF write it, and Diamond's DIAD. One data set holds all the frames,
+ * and a key says what each is. */
+#include "io/layout.h"
+
+#include <stdlib.h>
+
+#define DETECTOR "/instrument/detector"
+
+/* The first of these that is in the entry, or else the first of all. The list ends with NULL. */
+static h5_path first_of(const scan_file *scan, const char *const *paths) {
+    for (const char *const *path = paths; *path; ++path)
+        if (h5_has_link(scan->h5, path_in(scan->entry.text, *path).text))
+            return path_in(scan->entry.text, *path);
+    return path_in(scan->entry.text, *paths);
+}
+
+#define FIRST_OF(scan, ...) first_of(scan, (const char *const[]){__VA_ARGS__, NULL})
+
+static double number_at(const scan_file *scan, const char *path) {
+    return h5_measure(scan->h5, path_in(scan->entry.text, path).text).value;
+}
+
+static bool is_nxtomo(hid_t file, const char *group) {
+    char as_set[16], as_attribute[16];
+    h5_text(file, path_in(group, "/definition").text, as_set, sizeof as_set);
+    h5_text(file, path_in(group, "@definition").text, as_attribute, sizeof as_attribute);
+    return strcmp(as_set, "NXtomo") == 0 || strcmp(as_attribute, "NXtomo") == 0 ||
+           h5_has_link(file, path_in(group, DETECTOR "/image_key").text);
+}
+
+static astra_status locate_nxtomo(scan_file *scan, astra_error *error) {
+    scan->views_path = FIRST_OF(scan, DETECTOR "/data", "/data/data");
+    scan->angles_path = FIRST_OF(scan, "/sample/rotation_angle", "/data/rotation_angle");
+    h5_path parent = scan->entry;
+    parent.text[max64(folder_length(parent.text) - 1, 0)] = '\0';
+    /* Only the control key tells alignment frames from views. */
+    const h5_path keys[] = {
+        FIRST_OF(scan, DETECTOR "/image_key_control", DETECTOR "/image_key", "/data/image_key"),
+        path_in(parent.text, "/instrument/image_key/image_key"),
+        path_in(parent.text, "/flyScanDetector/image_key")};
+    for (int i = COUNT_OF(keys) - 1; i >= 0; --i)
+        scan->keys_path = h5_has_link(scan->h5, keys[i].text) ? keys[i] : scan->keys_path;
+    return ASTRA_OK;
+}
+
+static void read_flat_gain(scan_file *scan, const char *path) {
+    stored_values times;
+    const frame_stack *views = &scan->stacks[STACK_VIEWS], *flats = &scan->stacks[STACK_FLATS];
+    if (h5_read_values(scan->h5, scan->path, path_in(scan->entry.text, path).text, &times, NULL) ==
+            ASTRA_OK &&
+        times.count == scan->keyed_frames && flats->count > 0) {
+        const double gain = times.values[views->frames[views->count / 2].index] /
+                            times.values[flats->frames[flats->count / 2].index];
+        scan->flat_gain = gain > 0 && isfinite(gain) ? gain : 1;
+    }
+    free(times.values);
+}
+
+/* A flip is a half turn of the detector about one of its own axes. In McStas' frame x runs across
+ * it and y up it; in the ESRF's earlier frame, y and z do. */
+static void read_flips(scan_file *scan) {
+    char frame_name[16];
+    h5_text(scan->h5, path_in(scan->entry.text, "@NeXus_Coordinate_System").text, frame_name,
+            sizeof frame_name);
+    const bool is_mcstas = strcmp(frame_name, "McStas") == 0;
+    const bool x = fabs(number_at(scan, DETECTOR "/transformations/rx")) == 180,
+               y = fabs(number_at(scan, DETECTOR "/transformations/ry")) == 180,
+               z = fabs(number_at(scan, DETECTOR "/transformations/rz")) == 180;
+    scan->flip_rows = (is_mcstas ? x != z : y != x) || number_at(scan, DETECTOR "/y_flipped") == 1;
+    scan->flip_columns =
+        (is_mcstas ? y != z : z != x) || number_at(scan, DETECTOR "/x_flipped") == 1;
+    scan->knows_orientation = scan->flip_rows || scan->flip_columns;
+}
+
+static astra_status complete_nxtomo(scan_file *scan, astra_error *error) {
+    static const char *const PIXELS[] = {"/sample/x_pixel_size", DETECTOR "/x_magnified_pixel_size",
+                                         DETECTOR "/x_pixel_size", NULL};
+    const char *entry = scan->entry.text;
+    /* In a cone the sample's pixel has the magnification in it already. */
+    const bool diverges = scan->settings->setup.geometry > ASTRA_GEOMETRY_PARALLEL;
+    take_pixel_size(scan, entry, PIXELS + (diverges ? 2 : 0), "");
+    const double aspect = h5_length(scan->h5, path_in(entry, DETECTOR "/y_pixel_size").text, "") /
+                          h5_length(scan->h5, path_in(entry, DETECTOR "/x_pixel_size").text, "");
+    if (fabs(aspect - 1) > 1e-3)
+        WARN(scan->observer,
+             "the pixels are %.4g times as tall as they are wide, but are taken as square; scale z "
+             "by that, or give --vectors",
+             aspect);
+    scan->setup.detector_distance =
+        h5_length(scan->h5, path_in(entry, DETECTOR "/distance").text, "");
+    scan->propagation_distance =
+        or_else(h5_length(scan->h5, path_in(entry, "/sample/propagation_distance").text, ""),
+                scan->setup.detector_distance);
+    scan->energy = read_energy(scan,
+                               FIRST_OF(scan, "/instrument/beam/incident_energy",
+                                        "/beam/incident_energy", "/instrument/monochromator/energy")
+                                   .text,
+                               "");
+    const double center = number_at(scan, DETECTOR "/x_rotation_axis_pixel_position");
+    scan->setup.center = center > 0 && center < (double)(scan->columns - 1) ? center : NAN;
+    read_flat_gain(scan, DETECTOR "/count_time");
+    read_flips(scan);
+    return ASTRA_OK;
+}
+
+const h5_layout NXTOMO_LAYOUT = {"NXtomo", is_nxtomo, locate_nxtomo, complete_nxtomo};
+
+#define DIAD_KEYS "/instrument/imaging/image_key"
+
+static bool is_diad(hid_t file, const char *group) {
+    return h5_has_link(file, path_in(group, DIAD_KEYS).text);
+}
+
+static astra_status locate_diad(scan_file *scan, astra_error *error) {
+    scan->views_path = FIRST_OF(scan, "/imaging/data", "/instrument/imaging/data");
+    scan->angles_path = FIRST_OF(scan, "/imaging_sum/gts_theta_value", "/imaging/gts_theta_value");
+    scan->keys_path = path_in(scan->entry.text, DIAD_KEYS);
+    return ASTRA_OK;
+}
+
+const h5_layout DIAD_LAYOUT = {"DIAD", is_diad, locate_diad};

@@ -1,0 +1,49 @@
+#include "io/tiff.h"
+
+#include "io/text.h"
+
+#include <stdio.h>
+
+static int PRINTF_LIKE(4, 0)
+    keep_first(TIFF *tiff, void *data, const char *module, const char *format, va_list arguments) {
+    tiff_file *file = data;
+    if (!file->cause[0] && vsnprintf(file->cause, sizeof file->cause, format, arguments) < 0)
+        text_format(file->cause, sizeof file->cause, "libtiff gave no reason");
+    return 1;
+}
+
+/* Cameras add tags of their own, and libtiff warns of each. */
+static int ignore(TIFF *tiff, void *data, const char *module, const char *format,
+                  va_list arguments) {
+    return 1;
+}
+
+bool tiff_open(tiff_file *file, const char *path, const char *mode) {
+    *file = (tiff_file){0};
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (!options) {
+        text_format(file->cause, sizeof file->cause, "out of memory");
+        return false;
+    }
+    TIFFOpenOptionsSetErrorHandlerExtR(options, keep_first, file);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, ignore, NULL);
+    file->tiff = TIFFOpenExt(path, mode, options);
+    TIFFOpenOptionsFree(options);
+    return file->tiff != NULL;
+}
+
+void tiff_close(tiff_file *file) {
+    if (file->tiff)
+        TIFFClose(file->tiff);
+    file->tiff = NULL;
+}
+
+bool tiff_is_our_volume(TIFF *tiff) {
+    const char *software = NULL;
+    return TIFFGetField(tiff, TIFFTAG_SOFTWARE, &software) == 1 &&
+           strncmp(software, TIFF_VOLUME_MARK, strlen(TIFF_VOLUME_MARK)) == 0;
+}
+
+bool has_tiff_suffix(const char *path) {
+    return has_suffix(path, ".tif") || has_suffix(path, ".tiff");
+}

@@ -1,0 +1,26 @@
+/* Opening TIFF files, with libtiff's printing silenced and its reasons kept. */
+#ifndef IO_TIFF_H
+#define IO_TIFF_H
+
+#include "base/size.h"
+
+#include <tiffio.h>
+
+/* What the Software tag of our volumes begins with. */
+#define TIFF_VOLUME_MARK "astra_c volume"
+
+typedef struct tiff_file {
+    TIFF *tiff;
+    char cause[256]; /* of the first failure, or "" */
+} tiff_file;
+
+/* `mode` is libtiff's. `file` must stay where it is until it is closed. */
+bool tiff_open(tiff_file *file, const char *path, const char *mode);
+void tiff_close(tiff_file *file);
+
+/* Of the current page. */
+bool tiff_is_our_volume(TIFF *tiff);
+
+bool has_tiff_suffix(const char *path);
+
+#endif

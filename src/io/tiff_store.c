@@ -1,0 +1,246 @@
+/* A scan has more files than a process may hold open, so each is opened for each read. Files are
+ * read, not mapped: one that shrinks meanwhile must give an error, not a signal. */
+#include "io/stores.h"
+#include "io/text.h"
+#include "io/tiff.h"
+
+#include <stdlib.h>
+
+#define READING "rm"
+
+enum { LARGEST_BLOCK = INT32_MAX };
+
+typedef struct page {
+    int64_t file;
+    uint64_t directory;
+} page;
+
+typedef struct tiff_store {
+    frame_store base;
+    name_list paths;
+    page *pages;
+    int64_t capacity;
+} tiff_store;
+
+typedef void convert_function(const void *from, int64_t count, float *to);
+
+// clang-format off
+#define FOR_EACH_SAMPLE(X)                                                                         \
+    X(uint8, uint8_t, UINT) X(uint16, uint16_t, UINT) X(uint32, uint32_t, UINT)                    \
+    X(uint64, uint64_t, UINT) X(int8, int8_t, INT) X(int16, int16_t, INT) X(int32, int32_t, INT)   \
+    X(int64, int64_t, INT) X(float32, float, IEEEFP) X(float64, double, IEEEFP)
+// clang-format on
+
+#define DEFINE_CONVERT(name, type, format)                                                         \
+    static void from_##name(const void *from, int64_t count, float *to) {                          \
+        for (int64_t i = 0; i < count; ++i)                                                        \
+            to[i] = (float)((const type *)from)[i];                                                \
+    }
+FOR_EACH_SAMPLE(DEFINE_CONVERT)
+
+static const struct sample_type {
+    const char *name;
+    int format, bytes;
+    convert_function *convert;
+} SAMPLES[] = {
+#define DESCRIBE(name, type, format) {#name, SAMPLEFORMAT_##format, sizeof(type), from_##name},
+    FOR_EACH_SAMPLE(DESCRIBE)};
+
+/* A page is stored in blocks: tiles, or strips of its whole width. */
+typedef struct page_form {
+    int64_t height, width, block_height, block_width;
+    const struct sample_type *sample;
+} page_form;
+
+static int64_t size_field(TIFF *tiff, uint32_t tag) {
+    uint32_t value = 0;
+    return TIFFGetFieldDefaulted(tiff, tag, &value) == 1 ? value : 0;
+}
+
+static int short_field(TIFF *tiff, uint32_t tag) {
+    uint16_t value = 0;
+    return TIFFGetFieldDefaulted(tiff, tag, &value) == 1 ? value : 0;
+}
+
+static astra_status read_form(TIFF *tiff, const char *path, page_form *form, astra_error *error) {
+    const int bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE),
+              format = short_field(tiff, TIFFTAG_SAMPLEFORMAT),
+              compression = short_field(tiff, TIFFTAG_COMPRESSION);
+    *form =
+        (page_form){size_field(tiff, TIFFTAG_IMAGELENGTH), size_field(tiff, TIFFTAG_IMAGEWIDTH)};
+    for (int i = 0; i < COUNT_OF(SAMPLES); ++i)
+        if (SAMPLES[i].format == format && 8 * SAMPLES[i].bytes == bits)
+            form->sample = &SAMPLES[i];
+    REQUIRE(short_field(tiff, TIFFTAG_SAMPLESPERPIXEL) == 1, error,
+            "%s is a colour picture; frames have one channel, so convert it, or leave it out",
+            path);
+    REQUIRE(form->sample, error,
+            "%s has %d-bit values of a kind that is not read; convert it to 16-bit integers or "
+            "32-bit floats",
+            path, bits);
+    REQUIRE(TIFFIsCODECConfigured((uint16_t)compression), error,
+            "%s has TIFF compression %d, which this libtiff lacks; save it uncompressed", path,
+            compression);
+    const bool is_tiled = TIFFIsTiled(tiff);
+    form->block_height = is_tiled ? size_field(tiff, TIFFTAG_TILELENGTH)
+                                  : min64(size_field(tiff, TIFFTAG_ROWSPERSTRIP), form->height);
+    form->block_width = is_tiled ? size_field(tiff, TIFFTAG_TILEWIDTH) : form->width;
+    const int64_t block = size_product(form->block_height, form->block_width * form->sample->bytes);
+    REQUIRE(block > 0 && block <= LARGEST_BLOCK, error,
+            "%s has strips or tiles of %" PRId64 " x %" PRId64 "; the limit is 2 GiB each", path,
+            form->block_height, form->block_width);
+    return ASTRA_OK;
+}
+
+static astra_status check_size(const frame_store *store, const char *path, const page_form *form,
+                               astra_error *error) {
+    REQUIRE(form->height == store->sizes[1] && form->width == store->sizes[2], error,
+            "%s has a page of %" PRId64 " x %" PRId64 ", but the first of %s is %" PRId64
+            " x %" PRId64 " (rows x columns); move it away, or pick the files with a quoted glob",
+            path, form->height, form->width, store->file, store->sizes[1], store->sizes[2]);
+    return ASTRA_OK;
+}
+
+static bool read_block(TIFF *tiff, const page_form *form, int64_t top, int64_t left, char *block) {
+    const int64_t line_bytes = form->block_width * form->sample->bytes;
+    const bool is_tiled = TIFFIsTiled(tiff);
+    const uint32_t index = is_tiled ? TIFFComputeTile(tiff, (uint32_t)left, (uint32_t)top, 0, 0)
+                                    : TIFFComputeStrip(tiff, (uint32_t)top, 0);
+    const tmsize_t bytes = min64(form->block_height, form->height - top) * line_bytes;
+    /* A block that was never written has no place in the file. */
+    return TIFFGetStrileOffset(tiff, index) > 0 &&
+           (is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, index, block, bytes) ==
+               bytes;
+}
+
+static bool read_lines(TIFF *tiff, const page_form *form, row_choice lines, row_choice columns,
+                       char *block, float *out) {
+    const int64_t end = columns.first + columns.count;
+    for (int64_t left = columns.first - columns.first % form->block_width; left < end;
+         left += form->block_width) {
+        const int64_t first = max64(left, columns.first),
+                      count = min64(left + form->block_width, end) - first;
+        for (int64_t i = 0, held = -1; i < lines.count; ++i) {
+            const int64_t line = lines.first + i * lines.step,
+                          top = line - line % form->block_height;
+            if (top != held && !read_block(tiff, form, top, left, block))
+                return false;
+            held = top;
+            form->sample->convert(block + ((line - top) * form->block_width + first - left) *
+                                              form->sample->bytes,
+                                  count, out + i * columns.count + first - columns.first);
+        }
+    }
+    return true;
+}
+
+static astra_status read_page(const tiff_store *self, tiff_file *file, page at,
+                              const row_choice box[3], float *out, astra_error *error) {
+    const char *path = self->paths.names[at.file];
+    REQUIRE(file->tiff && (TIFFCurrentDirOffset(file->tiff) == at.directory ||
+                           TIFFSetSubDirectory(file->tiff, at.directory)),
+            error, "%s can no longer be opened: %s", path, file->cause);
+    page_form form;
+    TRY(read_form(file->tiff, path, &form, error));
+    TRY(check_size(&self->base, path, &form, error));
+    char *block = NULL;
+    ALLOCATE(block, form.block_height * form.block_width * form.sample->bytes, error);
+    const bool is_read = read_lines(file->tiff, &form, box[1], box[2], block, out);
+    free(block);
+    REQUIRE(is_read, error, "%s is damaged or cut short; copy it again (%s)", path,
+            file->cause[0] ? file->cause : "a part was never written");
+    return ASTRA_OK;
+}
+
+static astra_status store_read(frame_store *base, const row_choice box[3], float *out,
+                               astra_error *error) {
+    const tiff_store *self = (const tiff_store *)base;
+    tiff_file file = {0};
+    astra_status status = ASTRA_OK;
+    for (int64_t i = 0, held = -1; i < box[0].count && status == ASTRA_OK; ++i) {
+        const page at = self->pages[box[0].first + i * box[0].step];
+        if (at.file != held) {
+            tiff_close(&file);
+            tiff_open(&file, self->paths.names[held = at.file], READING);
+        }
+        status = read_page(self, &file, at, box, out + i * box[1].count * box[2].count, error);
+    }
+    tiff_close(&file);
+    return status;
+}
+
+static void store_close(frame_store *base) {
+    tiff_store *self = (tiff_store *)base;
+    names_release(&self->paths);
+    free(self->pages);
+    free(self);
+}
+
+static astra_status add_page(tiff_store *self, TIFF *tiff, astra_error *error) {
+    frame_store *base = &self->base;
+    const int64_t file = self->paths.count - 1;
+    const char *path = self->paths.names[file];
+    page_form form;
+    TRY(read_form(tiff, path, &form, error));
+    if (base->sizes[0] == 0) {
+        base->sizes[1] = form.height;
+        base->sizes[2] = form.width;
+        text_format(base->type, sizeof base->type, "%s", form.sample->name);
+    }
+    TRY(check_size(base, path, &form, error));
+    REQUIRE(base->sizes[0] < MOST_FRAMES, error, "%s takes the scan past the limit of %d frames",
+            path, MOST_FRAMES);
+    MAKE_ROOM(self->pages, base->sizes[0], self->capacity, error);
+    self->pages[base->sizes[0]++] = (page){file, TIFFCurrentDirOffset(tiff)};
+    return ASTRA_OK;
+}
+
+/* Past 4 GiB, ImageJ lists only its first page, and counts the rest in the description. */
+static int64_t pages_claimed(TIFF *tiff) {
+    static const char key[] = "\nimages=";
+    const char *description = "";
+    const bool is_imagej = TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description) == 1 &&
+                           strncmp(description, "ImageJ=", 7) == 0 && strstr(description, key);
+    return is_imagej ? strtoll(strstr(description, key) + strlen(key), NULL, 10) : 0;
+}
+
+static astra_status add_pages(tiff_store *self, tiff_file *file, const char *path,
+                              astra_error *error) {
+    TRY(names_add(&self->paths, path, error));
+    REQUIRE(tiff_open(file, path, READING), error, "%s: not a TIFF file, or a damaged one (%s)",
+            path, file->cause);
+    REQUIRE(!tiff_is_our_volume(file->tiff), error,
+            "%s: this is a reconstructed volume; give the scan that it came from", path);
+    const int64_t before = self->base.sizes[0], claimed = pages_claimed(file->tiff);
+    for (bool is_last = false; !is_last;) {
+        if (!(size_field(file->tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE))
+            TRY(add_page(self, file->tiff, error));
+        is_last = TIFFLastDirectory(file->tiff);
+        REQUIRE(is_last || TIFFReadDirectory(file->tiff), error,
+                "%s is damaged or cut short after page %" PRId64 "; copy it again (%s)", path,
+                self->base.sizes[0] - before, file->cause);
+    }
+    REQUIRE(self->base.sizes[0] - before >= claimed, error,
+            "%s lists %" PRId64 " of its %" PRId64
+            " pages, as ImageJ's files of over 4 GiB do; save it as an image sequence",
+            path, self->base.sizes[0] - before, claimed);
+    return ASTRA_OK;
+}
+
+astra_status tiff_store_open(const char *name, char *const *paths, int64_t count,
+                             frame_store **made, astra_error *error) {
+    tiff_store *self = NULL;
+    ALLOCATE(self, 1, error);
+    frame_store *base = *made = &self->base;
+    *base = (frame_store){store_read, NULL, store_close, .axes = FRAME_ORDER, .gain = 1};
+    text_format(base->file, sizeof base->file, "%s", name);
+    text_format(base->place, sizeof base->place, "%s%s%s", base_name(paths[0]),
+                count > 1 ? " to " : "", count > 1 ? base_name(paths[count - 1]) : "");
+    for (int64_t i = 0; i < count; ++i) {
+        tiff_file file = {0};
+        const astra_status status = add_pages(self, &file, paths[i], error);
+        tiff_close(&file);
+        TRY(status);
+    }
+    return ASTRA_OK;
+}

@@ -1,0 +1,20 @@
+/* A volume's slices as TIFF pages, with the scale as ImageJ reads it. */
+#ifndef IO_TIFF_VOLUME_H
+#define IO_TIFF_VOLUME_H
+
+#include "io/tiff.h"
+
+#include <astra_c/reconstruct.h>
+
+bool is_tiff_volume(const char *path);
+
+/* Whether so many bytes need BigTIFF, whose offsets have 64 bits. */
+bool needs_big_tiff(int64_t bytes);
+
+/* Adds one slice, of values that its type holds exactly, to a file that will have `pages`. The
+ * first page also gets `record`, which is lines of NAME=VALUE. False, with the file's cause, on
+ * failure. */
+bool tiff_write_slice(tiff_file *file, const astra_report *report, int64_t slice, int64_t pages,
+                      const char *record, const float *values);
+
+#endif

@@ -1,0 +1,185 @@
+/* Lines of `name = value`, or the two columns that a spreadsheet makes of them. */
+#include "io/text.h"
+#include "pipeline/option.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define BLANKS " \t"
+#define DIGITS "0123456789"
+#define SEPARATORS BLANKS "=:,;"
+
+enum { NAME_SIZE = 64 };
+
+/* Takes the name from the front of `*line`, as its flag is spelled. Returns whether it had no
+ * capitals. */
+static bool take_name(char **line, char name[NAME_SIZE]) {
+    *line += strspn(*line, "\"'-");
+    const size_t length = strcspn(*line, SEPARATORS "\"'");
+    text_format(name, NAME_SIZE, "%.*s", (int)length, *line);
+    *line += length + ((*line)[length] == '"' || (*line)[length] == '\'');
+    bool is_lower = true;
+    for (char *c = name; *c; ++c) {
+        const bool is_capital = *c >= 'A' && *c <= 'Z';
+        is_lower &= !is_capital;
+        *c = (char)(*c == '_' ? '-' : is_capital ? *c - 'A' + 'a' : *c);
+    }
+    return is_lower;
+}
+
+/* Without its quotes, or else the comment and the empty cells that follow it. */
+static char *value_in(char *rest) {
+    rest += strspn(rest, BLANKS);
+    rest += *rest && strchr("=:,;", *rest);
+    rest += strspn(rest, BLANKS);
+    char *closing = *rest == '"' || *rest == '\'' ? strchr(rest + 1, *rest) : NULL;
+    if (closing && strchr("#", closing[1 + strspn(closing + 1, BLANKS ",;")])) {
+        *closing = '\0';
+        return rest + 1;
+    }
+    for (char *mark = rest; (mark = strchr(mark, '#'));)
+        if (mark == rest || strchr(BLANKS ",;", mark[-1]))
+            *mark = '\0';
+        else
+            ++mark;
+    return trimmed(rest, BLANKS ",;");
+}
+
+/* A misspelt setting must not pass for a title: it has a name in small letters and a value of one
+ * word, or any name and a number. */
+static bool is_title(const char *name, bool is_lower, const char *rest, const char *value) {
+    static const char *const HEADINGS[] = {"name", "key", "option", "flag", "setting", "parameter"};
+    for (int i = 0; i < COUNT_OF(HEADINGS); ++i)
+        if (strcmp(name, HEADINGS[i]) == 0 && strncasecmp(value, "value", 5) == 0)
+            return true;
+    const bool is_one_word = !strpbrk(value, BLANKS);
+    return rest[strspn(rest, BLANKS)] != '=' && !strchr(value, '=') &&
+           !(is_one_word && (is_lower || (is_digit(*value) && *rest != ' ')));
+}
+
+static bool parses(const astra_option *option, const char *value, astra_error *error) {
+    return option_check(option, value, error) == ASTRA_OK;
+}
+
+/* As in 1,023. */
+static bool may_mark_thousands(const char *value, const char *comma) {
+    const char *first = comma;
+    while (first > value && is_digit(first[-1]))
+        --first;
+    return comma - first <= 3 && *first != '0' && strspn(comma + 1, DIGITS) == 3;
+}
+
+/* Rewrites decimal commas, and the semicolons or blanks between numbers, as the flag has them. */
+static astra_status rewrite_numbers(const text_file *file, char *value, astra_error *error) {
+    const bool has_points = strchr(value, '.');
+    for (char *c = value; *c; ++c) {
+        if (*c == ',' && !has_points && c > value && is_digit(c[-1]) && is_digit(c[1])) {
+            REQUIRE(!may_mark_thousands(value, c), error,
+                    "%s, line %" PRId64 ": the comma in \"%.40s\" may mark decimals or thousands; "
+                    "write a decimal point, or leave it out",
+                    file->path, file->line, value);
+            *c = '.';
+        } else if (*c == ';' ||
+                   (strchr(BLANKS, *c) && c > value && is_digit(c[-1]) && strspn(c + 1, DIGITS))) {
+            *c = ',';
+        }
+    }
+    return ASTRA_OK;
+}
+
+static astra_status settle_value(const text_file *file, astra_config_entry *entry, char *value,
+                                 astra_error *error) {
+    const astra_option *option = entry->option;
+    entry->value = !*value && astra_option_is_switch(option) ? "true" : value;
+    astra_error why;
+    if (parses(option, entry->value, &why))
+        return ASTRA_OK;
+    if (astra_option_is_switch(option) || option->type == ASTRA_OPTION_CHOICE)
+        for (char *c = value; *c; ++c)
+            *c = (char)tolower((unsigned char)*c);
+    else
+        TRY(rewrite_numbers(file, value, error));
+    REQUIRE(parses(option, value, NULL), error, "%s, line %" PRId64 ": %s", file->path, file->line,
+            why.message);
+    return ASTRA_OK;
+}
+
+static astra_status add_entry(const text_file *file, astra_config_entry entry, astra_config *config,
+                              astra_error *error) {
+    for (int64_t i = 0; i < config->count; ++i)
+        if (config->entries[i].option == entry.option) {
+            REQUIRE(strcmp(config->entries[i].value, entry.value) == 0, error,
+                    "%s, line %" PRId64 ": %s was \"%.40s\" on an earlier line; keep one",
+                    file->path, file->line, entry.option->name, config->entries[i].value);
+            return ASTRA_OK;
+        }
+    config->entries[config->count++] = entry;
+    return ASTRA_OK;
+}
+
+static astra_status read_line(const text_file *file, const astra_option *table, char *line,
+                              astra_config *config, astra_error *error) {
+    line += strspn(line, BLANKS);
+    const char first = line[strspn(line, BLANKS ",;\"")];
+    if (!first || first == '#' || *line == ';' || *line == '[')
+        return ASTRA_OK;
+    char name[NAME_SIZE];
+    const bool is_lower = take_name(&line, name);
+    char *value = value_in(line);
+    astra_config_entry entry = {astra_option_find(table, name)};
+    const astra_option *negated =
+        strncmp(name, "no-", 3) == 0 && !*value ? astra_option_find(table, name + 3) : NULL;
+    if (negated && astra_option_is_switch(negated))
+        return add_entry(file, (astra_config_entry){negated, "false"}, config, error);
+    /* A title may begin with an option's name, as in "Data from March". */
+    const bool is_prose = !is_lower && *line == ' ' && strpbrk(value, BLANKS);
+    if (config->count == 0 && (!entry.option || is_prose) && is_title(name, is_lower, line, value))
+        return ASTRA_OK;
+    REQUIRE(entry.option, error,
+            "%s, line %" PRId64 ": there is no setting \"%s\"; the names are those of the flags, "
+            "and a comment starts with #",
+            file->path, file->line, name);
+    TRY(settle_value(file, &entry, value, error));
+    return add_entry(file, entry, config, error);
+}
+
+static astra_status read_lines(text_file *file, const astra_option *table, astra_config *config,
+                               astra_error *error) {
+    int64_t options = 0;
+    while (table[options].name)
+        ++options;
+    ALLOCATE(config->entries, options, error);
+    bool has_title = false;
+    for (char *line; (line = text_next_line(file));) {
+        has_title |= isalnum((unsigned char)*line) != 0;
+        TRY(read_line(file, table, line, config, error));
+    }
+    REQUIRE(config->count > 0 || !has_title, error,
+            "%s holds no setting; write lines such as \"filter = hann\"", file->path);
+    return ASTRA_OK;
+}
+
+astra_status astra_config_read(const char *path, const astra_option *table, astra_config *config,
+                               astra_error *error) {
+    REQUIRE_GIVEN(config, error);
+    *config = (astra_config){0};
+    REQUIRE_GIVEN(path, error);
+    REQUIRE_GIVEN(table, error);
+    text_file file;
+    astra_status status = text_open(path, MOST_SETTINGS_MIB, &file, error);
+    config->text = file.bytes;
+    if (status == ASTRA_OK)
+        status = read_lines(&file, table, config, error);
+    if (status != ASTRA_OK)
+        astra_config_release(config);
+    return status;
+}
+
+void astra_config_release(astra_config *config) {
+    if (!config)
+        return;
+    free(config->entries);
+    free(config->text);
+    *config = (astra_config){0};
+}

@@ -1,0 +1,225 @@
+/* Each fill_ function gives rows one stage further on than the one above it. Stripes go before
+ * anything that would smear them across the detector. */
+#include "pipeline/feed.h"
+
+#include "core/core.h"
+
+#include <stdlib.h>
+
+/* Stored rows are taken in pieces, since binning may shrink a slab many times over. */
+static const int64_t LARGEST_PIECE = INT64_C(2) << 30;
+
+enum { CUBIC_REACH = 2 };
+
+static rig unpadded(const feed *self) {
+    return rig_framed(&self->rig, self->rig.up, framing_unpadded(self->rig.across));
+}
+
+static row_choice widened(row_choice rows, int64_t margin, astra_range within) {
+    const int64_t first = max64(rows.first - margin, within.first);
+    return margin
+               ? (row_choice){first, min64(rows.first + rows.count + margin, within.end) - first, 1}
+               : rows;
+}
+
+static int64_t shift_margin(const scan *from) {
+    double farthest = 0;
+    for (int64_t view = 0; view < from->rig.views && from->shifts; ++view)
+        farthest = fmax(farthest, fabs(from->shifts[2 * view + 1]));
+    return farthest > 0 ? (int64_t)farthest + CUBIC_REACH : 0;
+}
+
+static int64_t paganin_margin(const feed *self) {
+    if (self->is_for_survey || isnan(self->from->settings->paganin))
+        return 0;
+    const astra_propagation beam = scan_propagation(self->from);
+    return astra_paganin_margin(&beam);
+}
+
+astra_status feed_read_raw(feed *self, row_choice rows, const astra_progress *progress,
+                           astra_error *error) {
+    if (memcmp(&rows, &self->held, sizeof rows) == 0)
+        return ASTRA_OK;
+    const astra_range columns = self->rig.across.kept;
+    const int64_t count = size_product(rows.count * self->rig.views, count_of(columns));
+    self->held = (row_choice){0};
+    if (count > self->raw_capacity) {
+        feed_release(self);
+        ALLOCATE(self->raw, count, error);
+        self->raw_capacity = count;
+    }
+    TRY(stack_read(&self->from->file.stacks[STACK_VIEWS], rows, columns, self->raw, progress,
+                   error));
+    self->held = rows;
+    return ASTRA_OK;
+}
+
+static astra_status take_logarithm(feed *self, row_choice stored, astra_array *x,
+                                   astra_error *error) {
+    scan_fields means;
+    astra_status status = scan_read_fields(self->from, stored, &means, error);
+    const astra_fields fields = {means.flats, means.sets, means.places, means.dark};
+    if (status == ASTRA_OK)
+        status =
+            astra_correct(x, self->from->settings->input_kind, &fields, &self->repairs.made, error);
+    self->repairs.rows += stored.count;
+    scan_fields_release(&means);
+    return status;
+}
+
+static astra_status fill_stored(feed *self, row_choice stored, astra_array *out,
+                                const astra_progress *progress, astra_error *error) {
+    const scan *from = self->from;
+    const astra_settings *s = from->settings;
+    TRY(feed_read_raw(self, stored, progress, error));
+    TRY(astra_array_upload(out, self->raw, error));
+    TRY(take_logarithm(self, stored, out, error));
+    if (s->zingers)
+        TRY(astra_remove_zingers(out, s->zinger_threshold, error));
+    if (count_of(from->air[0]) + count_of(from->air[1]) > 0)
+        TRY(astra_remove_drift(out, from->air[0], from->air[1], error));
+    return s->rings ? astra_remove_rings(out, s->rings, (int)s->ring_width, error) : ASTRA_OK;
+}
+
+static astra_status fill_piece(feed *self, row_choice rows, astra_array *out,
+                               const astra_progress *progress, astra_error *error) {
+    const framing up = self->rig.up, across = self->rig.across;
+    const row_choice own = stored_choice(up, rows),
+                     stored = widened(own, shift_margin(self->from), up.kept);
+    if (across.bin == 1 && !up.is_flipped && !across.is_flipped && !self->from->shifts)
+        return fill_stored(self, stored, out, progress, error);
+    const astra_reframing how = {.first_row = own.first - stored.first,
+                                 .row_bin = up.bin,
+                                 .column_bin = across.bin,
+                                 .bins_intensity =
+                                     self->from->settings->input_kind != ASTRA_INPUT_ATTENUATION,
+                                 .flip_rows = up.is_flipped,
+                                 .flip_columns = across.is_flipped,
+                                 .shifts = self->from->shifts};
+    astra_array *in = NULL;
+    TRY(astra_array_create(self->context, ASTRA_SINOGRAM,
+                           (astra_shape){stored.count, self->rig.views, count_of(across.kept)}, &in,
+                           error));
+    astra_status status = fill_stored(self, stored, in, progress, error);
+    if (status == ASTRA_OK)
+        status = astra_reframe(in, out, &how, error);
+    astra_array_destroy(in);
+    return status;
+}
+
+typedef astra_status fill_function(feed *self, row_choice rows, astra_array *out,
+                                   const astra_progress *progress, astra_error *error);
+
+static astra_status fill_by_parts(feed *self, fill_function *fill, int64_t most, row_choice rows,
+                                  astra_array *out, const astra_progress *progress,
+                                  astra_error *error) {
+    for (int64_t first = 0; first < rows.count; first += most) {
+        const int64_t count = min64(most, rows.count - first);
+        astra_array part = array_part(out, 0, first, count);
+        progress_stage stage;
+        TRY(fill(self,
+                 (row_choice){rows.first + first * rows.step, count, count > 1 ? rows.step : 1},
+                 &part,
+                 progress_between(&stage, progress, (double)first / (double)rows.count,
+                                  (double)(first + count) / (double)rows.count),
+                 error));
+    }
+    return ASTRA_OK;
+}
+
+static astra_status fill_framed(feed *self, row_choice rows, astra_array *out,
+                                const astra_progress *progress, astra_error *error) {
+    int64_t free_bytes = 0;
+    TRY(astra_context_free_memory(self->context, &free_bytes, error));
+    const int64_t piece = max64(min64(min64(free_bytes, host_free_memory()) / 4, LARGEST_PIECE), 1),
+                  row_bytes = self->rig.up.bin * self->rig.views * count_of(self->rig.across.kept) *
+                              (int64_t)sizeof(float);
+    return fill_by_parts(self, fill_piece, max64(piece / row_bytes, 1), rows, out, progress, error);
+}
+
+static astra_status retrieve_phase(feed *self, row_choice rows, row_choice needed,
+                                   astra_array *wide, astra_array *out,
+                                   const astra_progress *progress, astra_error *error) {
+    const astra_propagation beam = scan_propagation(self->from);
+    TRY(fill_framed(self, needed, wide, progress, error));
+    TRY(astra_paganin(wide, &beam, error));
+    const astra_array inner = array_part(wide, 0, rows.first - needed.first, rows.count);
+    TRY(astra_array_copy(out, &inner, error));
+    return astra_context_synchronize(self->context, error);
+}
+
+static astra_status create_rows(const feed *self, int64_t count, astra_array **array,
+                                astra_error *error) {
+    const astra_shape shape = {count, self->rig.views, framing_measured(self->rig.across)};
+    return astra_array_create(self->context, ASTRA_SINOGRAM, shape, array, error);
+}
+
+static astra_status fill_retrieved(feed *self, row_choice rows, astra_array *out,
+                                   const astra_progress *progress, astra_error *error) {
+    const int64_t margin = paganin_margin(self);
+    if (margin == 0)
+        return fill_framed(self, rows, out, progress, error);
+    const row_choice needed = widened(rows, margin, (astra_range){0, self->rig.rows});
+    astra_array *wide = NULL;
+    if (needed.count > rows.count)
+        TRY(create_rows(self, needed.count, &wide, error));
+    const astra_status status =
+        retrieve_phase(self, rows, needed, wide ? wide : out, out, progress, error);
+    astra_array_destroy(wide);
+    return status;
+}
+
+static astra_status fill_hardened(feed *self, row_choice rows, astra_array *out,
+                                  const astra_progress *progress, astra_error *error) {
+    const double *factors = self->from->settings->beam_hardening;
+    int count = 0;
+    while (count < ASTRA_MOST_NUMBERS && !isnan(factors[count]) && !self->is_for_survey)
+        ++count;
+    TRY(fill_retrieved(self, rows, out, progress, error));
+    return count ? astra_correct_hardening(out, factors, count, error) : ASTRA_OK;
+}
+
+static astra_status fill_upright(feed *self, row_choice rows, astra_array *out,
+                                 const astra_progress *progress, astra_error *error) {
+    const rig tilted = unpadded(self);
+    const row_choice needed = rows_before_turning(&tilted, rows);
+    astra_array *in = NULL;
+    TRY(create_rows(self, needed.count, &in, error));
+    astra_status status = fill_hardened(self, needed, in, progress, error);
+    if (status == ASTRA_OK)
+        status = turn_upright(&tilted, rows, in, out, error);
+    astra_array_destroy(in);
+    return status;
+}
+
+astra_status feed_fill(feed *self, row_choice rows, astra_array *out,
+                       const astra_progress *progress, astra_error *error) {
+    const framing across = self->rig.across;
+    const astra_range measured = {across.before, across.before + framing_measured(across)};
+    astra_array inner = array_part(out, 2, measured.first, count_of(measured));
+    const bool mixes_rows = self->turns_upright || self->rig.up.bin > 1 ||
+                            shift_margin(self->from) + paganin_margin(self) > 0;
+    TRY(fill_by_parts(self, self->turns_upright ? fill_upright : fill_hardened,
+                      rows.step > 1 && mixes_rows ? 1 : rows.count, rows, &inner, progress, error));
+    if (count_of(measured) == self->rig.columns)
+        return ASTRA_OK;
+    return astra_extend_views(out, measured, rig_orbit(&self->rig).center,
+                              self->from->sample_radius, error);
+}
+
+int64_t feed_scratch_rows(const feed *self, int64_t rows) {
+    const int64_t all = self->rig.rows, margin = paganin_margin(self);
+    const rig tilted = unpadded(self);
+    const int64_t turned =
+        self->turns_upright
+            ? rows_before_turning(&tilted, (row_choice){(all - rows) / 2, rows, 1}).count
+            : 0;
+    const int64_t filtered = max64(turned, rows);
+    return turned + (margin > 0 && filtered < all ? min64(filtered + 2 * margin, all) : 0);
+}
+
+void feed_release(feed *self) {
+    free(self->raw);
+    self->raw = NULL;
+    self->raw_capacity = 0;
+}

@@ -1,0 +1,112 @@
+/* Saves a scan's corrected views, one slab of rows after another. */
+#include "core/core.h"
+#include "io/draft.h"
+#include "io/tiff.h"
+#include "pipeline/feed.h"
+#include "pipeline/record.h"
+
+#include <stdlib.h>
+
+enum { SLAB_ROWS = 2 * CHUNK_LINES };
+
+typedef struct job {
+    astra_settings settings;
+    scan scan;
+    feed feed;
+    writer *file;
+    astra_array *slab;
+    float *values, *image;
+} job;
+
+static astra_status allocate_slab(job *run, astra_error *error) {
+    const feed *source = &run->feed;
+    int64_t free_bytes = 0;
+    TRY(astra_context_free_memory(source->context, &free_bytes, error));
+    const int64_t room = min64(free_bytes, host_free_memory()) / 3 /
+                         (source->rig.views * source->rig.columns * (int64_t)sizeof(float));
+    int64_t rows = min64(SLAB_ROWS, source->rig.rows);
+    while (rows > 1 && rows + feed_scratch_rows(source, rows) > room)
+        rows /= 2;
+    ALLOCATE(run->values, rows * source->rig.views * source->rig.columns, error);
+    ALLOCATE(run->image, rows * source->rig.columns, error);
+    return astra_array_create(source->context, ASTRA_SINOGRAM, feed_shape(source, rows), &run->slab,
+                              error);
+}
+
+static astra_status save_views(job *run, const astra_progress *progress, astra_error *error) {
+    const astra_shape whole = feed_shape(&run->feed, run->feed.rig.rows);
+    const int64_t most = astra_array_shape(run->slab).slices;
+    write_attenuation_stack(run->file, whole);
+    for (int64_t first = 0; first < whole.slices; first += most) {
+        const int64_t count = min64(most, whole.slices - first);
+        astra_array part = array_part(run->slab, 0, 0, count);
+        progress_stage stage;
+        TRY(feed_fill(&run->feed, (row_choice){first, count, 1}, &part,
+                      progress_between(&stage, progress, (double)first / (double)whole.slices,
+                                       (double)(first + count) / (double)whole.slices),
+                      error));
+        double peak = 0;
+        TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, &part, NULL, &peak, error));
+        REQUIRE(isfinite(peak), error,
+                "the corrected views overflow float32; check --input-kind and --beam-hardening");
+        TRY(astra_array_download(&part, run->values, error));
+        write_attenuation_rows(run->file, first, feed_shape(&run->feed, count), run->values,
+                               run->image);
+        TRY(writer_status(run->file, error));
+    }
+    return ASTRA_OK;
+}
+
+static astra_status preprocess(job *run, const char *path, const char *output,
+                               const astra_observer *observer, astra_error *error) {
+    const astra_progress *progress = observer ? &observer->progress : NULL;
+    astra_settings *s = &run->settings;
+    const rig *stage = &run->scan.rig;
+    TRY(options_check(astra_preprocess_options(), s, error));
+    REQUIRE(!has_tiff_suffix(output), error,
+            "%s: corrected views are saved as HDF5, so name it .h5", output);
+    TRY(scan_open(&run->scan, path, s, observer, error));
+    REQUIRE(!scan_file_uses(&run->scan.file, output), error,
+            "%s is the scan itself; choose another name for the output", output);
+    TRY(writer_create(output, &SCAN_FORMAT,
+                      size_product(stage->rows * stage->columns + 24, 4 * stage->views),
+                      s->compression, s->overwrite, &run->file, error));
+    const astra_context_options place = {s->device.device, s->device.cuda_index,
+                                         .threads = (int)s->threads};
+    TRY(astra_context_create(&place, &run->feed.context, error));
+    NOTE(observer, "device %s (%s)", astra_context_name(run->feed.context),
+         astra_context_description(run->feed.context));
+    progress_stage survey_stage;
+    TRY(scan_survey(&run->scan, (astra_range){0}, progress_between(&survey_stage, progress, 0, 0),
+                    error));
+    run->feed.from = &run->scan;
+    run->feed.rig = *stage;
+    TRY(rig_record(stage, run->file, error));
+    label_text(run->file, GEOMETRY_PATH, "orientation", run->scan.orientation);
+    TRY(allocate_slab(run, error));
+    TRY(save_views(run, progress, error));
+    TRY(scan_check_usable(&run->scan, run->feed.repairs, error));
+    scan_warn_of_repairs(&run->scan, run->feed.repairs);
+    write_text(run->file, "/preprocessing/scan", run->scan.file.path);
+    options_record(astra_preprocess_options(), s, run->file, "/preprocessing/parameters");
+    return writer_publish(run->file, error);
+}
+
+astra_status astra_preprocess(const char *scan_path, const char *output,
+                              const astra_settings *settings, const astra_observer *observer,
+                              astra_shape *shape, astra_error *error) {
+    REQUIRE_GIVEN(scan_path, error);
+    REQUIRE_GIVEN(output, error);
+    job run = {settings ? *settings : astra_settings_defaults()};
+    const astra_status status = preprocess(&run, scan_path, output, observer, error);
+    if (status == ASTRA_OK && shape)
+        *shape = feed_shape(&run.feed, run.feed.rig.rows);
+    free(run.values);
+    free(run.image);
+    astra_array_destroy(run.slab);
+    feed_release(&run.feed);
+    astra_context_destroy(run.feed.context);
+    writer_destroy(run.file);
+    scan_close(&run.scan);
+    return status;
+}

@@ -1,0 +1,15 @@
+#ifndef PIPELINE_RECORD_H
+#define PIPELINE_RECORD_H
+
+#include "io/writer.h"
+#include "pipeline/option.h"
+
+/* Writes each option that is set into `group`: numbers and counts as numbers, the rest as text. */
+void options_record(const astra_option *table, const void *settings, writer *file,
+                    const char *group);
+
+/* The same as lines of NAME=VALUE, with `prefix` before each name; for free(). */
+astra_status options_as_text(const astra_option *table, const void *settings, const char *prefix,
+                             char **text, astra_error *error);
+
+#endif

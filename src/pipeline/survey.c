@@ -1,0 +1,86 @@
+/* What a few rows of a scan tell about the whole. */
+#include "pipeline/survey.h"
+
+#include "base/quick.h"
+
+#include <stdlib.h>
+
+row_choice rows_spread_over(astra_range range) {
+    const int64_t rows = count_of(range), count = min64(rows, SAMPLE_ROWS), step = rows / count;
+    return (row_choice){range.first + (rows - 1 - (count - 1) * step) / 2, count, step};
+}
+
+astra_status sampler_take(sampler *self, row_choice rows, bool upright, astra_error *error) {
+    self->rows = rows;
+    self->feed.turns_upright = upright;
+    self->feed.repairs = (scan_repairs){0};
+    astra_array *array = NULL;
+    TRY(astra_array_wrap(self->feed.context, ASTRA_SINOGRAM, feed_shape(&self->feed, rows.count),
+                         (astra_memory){self->sinogram}, &array, error));
+    const astra_status status = feed_fill(&self->feed, rows, array, self->progress, error);
+    astra_array_destroy(array);
+    return status;
+}
+
+/* For the advice on an iterative run's box. A third of the darkest ray is clear of most noise. */
+static astra_status mark_darkened(const sampler *self, astra_error *error) {
+    survey *seen = &self->from->seen;
+    const int64_t count = self->rows.count * self->feed.rig.views * self->feed.rig.columns;
+    ALLOCATE(seen->darkened, count, error);
+    seen->rows = self->rows;
+    float darkest = 0;
+    for (int64_t i = 0; i < count; ++i)
+        darkest = larger(self->sinogram[i], darkest);
+    for (int64_t i = 0; i < count; ++i)
+        seen->darkened[i] = self->sinogram[i] > darkest / 3;
+    return ASTRA_OK;
+}
+
+static astra_range as_surveyed(const scan *from, astra_range asked) {
+    const framing up = from->rig.up;
+    const int64_t skipped = up.is_flipped ? count_of(up.kept) % up.bin : 0;
+    return (astra_range){skipped + asked.first * up.bin, skipped + asked.end * up.bin};
+}
+
+static astra_status survey_rows(sampler *self, astra_range asked, astra_error *error) {
+    scan *from = self->from;
+    const row_choice rows = self->rows = rows_spread_over((astra_range){0, self->feed.rig.rows});
+    ALLOCATE(self->sinogram, rows.count * from->rig.views * self->feed.rig.columns, error);
+    TRY(check_frames(self, error));
+    TRY(sampler_take(self, rows, false, error));
+    from->seen.repairs = self->feed.repairs;
+    TRY(scan_check_usable(from, from->seen.repairs, error));
+    if (from->settings->beam_drift && count_of(from->air[0]) == 0) {
+        TRY(find_air(self, error));
+        TRY(sampler_take(self, rows, false, error));
+    }
+    TRY(measure_shadow(self, error));
+    if (from->settings->algorithm != ASTRA_ALGORITHM_FBP)
+        TRY(mark_darkened(self, error));
+    if (rig_has_vectors(&from->rig))
+        return ASTRA_OK;
+    TRY(settle_center(self, as_surveyed(from, asked), error));
+    return check_edges(self, error);
+}
+
+astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
+                         astra_error *error) {
+    if (from->file.lack.status != ASTRA_OK)
+        return FAIL(error, from->file.lack.status, "%s", from->file.lack.message);
+    sampler self = {from, {from, .rig = scan_surveyed_rig(from), .is_for_survey = true}, progress};
+    const double bytes = 2.0 * sizeof(float) * (double)min64(self.feed.rig.rows, SAMPLE_ROWS) *
+                         (double)from->rig.views * (double)self.feed.rig.columns;
+    if (bytes > (double)host_free_memory())
+        return FAIL(error, ASTRA_OUT_OF_MEMORY,
+                    "%s: even a few rows of its %" PRId64 " views need %.3g GiB, and the host has "
+                    "%.3g GiB free; take fewer with --views or --columns",
+                    from->file.path, from->rig.views, bytes / (1 << 30),
+                    gibibytes(host_free_memory()));
+    const astra_context_options cpu = {ASTRA_DEVICE_CPU, .threads = (int)from->settings->threads};
+    TRY(astra_context_create(&cpu, &self.feed.context, error));
+    const astra_status status = survey_rows(&self, asked, error);
+    free(self.sinogram);
+    feed_release(&self.feed);
+    astra_context_destroy(self.feed.context);
+    return status;
+}

@@ -1,0 +1,201 @@
+/* What the stored values of a few rows show: blank frames, saturation and loss of beam. */
+#include "pipeline/survey.h"
+
+#include <stdlib.h>
+
+enum { BLOCKS = 16 };
+
+/* A view has lost the beam if it is all this much dimmer than the last good one. */
+static const double LOST_BELOW = 0.7;
+
+/* Some rows of a stack, as [row][frame][column]. */
+typedef struct raw_rows {
+    float *values;
+    int64_t rows, frames, columns;
+} raw_rows;
+
+static const float *line_of(raw_rows raw, int64_t row, int64_t index) {
+    return raw.values + (row * raw.frames + index) * raw.columns;
+}
+
+/* The mean size of a frame's values, less those that an unwritten frame would read as. */
+static double substance_of(raw_rows raw, int64_t index, float fill, bool *has_finite) {
+    double sum = 0;
+    *has_finite = false;
+    for (int64_t row = 0; row < raw.rows; ++row)
+        for (int64_t c = 0; c < raw.columns; ++c) {
+            const float value = line_of(raw, row, index)[c];
+            const bool counts = isfinite(value) && (value != fill || fill == 0);
+            sum += counts ? fabsf(value) : 0;
+            *has_finite |= counts;
+        }
+    return sum / (double)(raw.rows * raw.columns);
+}
+
+/* Zeros are never counts of a beam. As attenuation they are air, and as darks they are a quiet
+ * detector, unless the frame before or after them is far from that: nothing vanishes in one step.
+ */
+static astra_status mark_blank(const scan *from, scan_stack stack, raw_rows raw, bool *blank,
+                               astra_error *error) {
+    double *substance = NULL, most = 0;
+    ALLOCATE(substance, raw.frames, error);
+    for (int64_t i = 0; i < raw.frames; ++i) {
+        bool has_finite = false;
+        substance[i] =
+            substance_of(raw, i, from->file.stacks[stack].frames[i].store->fill, &has_finite);
+        blank[i] = !has_finite;
+        most = fmax(most, substance[i]);
+    }
+    const bool may_be_zero =
+        stack == STACK_DARKS || from->settings->input_kind == ASTRA_INPUT_ATTENUATION;
+    const double sudden = stack == STACK_DARKS ? fmax(most / 2, 1) : most / 2;
+    for (int64_t first = 0, end = 0; first < raw.frames; first = end + 1) {
+        for (end = first; end < raw.frames && substance[end] == 0;)
+            ++end;
+        const bool is_sudden = (first > 0 && substance[first - 1] > sudden) ||
+                               (end < raw.frames && substance[end] > sudden);
+        for (int64_t i = first; i < end; ++i)
+            blank[i] |= !may_be_zero || is_sudden;
+    }
+    free(substance);
+    return ASTRA_OK;
+}
+
+static astra_status drop_blank(scan *from, scan_stack stack, raw_rows *raw, astra_error *error) {
+    bool *blank = NULL;
+    ALLOCATE(blank, raw->rows * raw->frames, error);
+    astra_status status = mark_blank(from, stack, *raw, blank, error);
+    if (status == ASTRA_OK)
+        status =
+            scan_drop_frames(from, stack, blank,
+                             "are blank, with no finite value but zero or the fill value", error);
+    for (int64_t row = 1; row < raw->rows; ++row)
+        memcpy(blank + row * raw->frames, blank, (size_t)raw->frames);
+    raw->frames = remove_marked(raw->values, sizeof(float) * (size_t)raw->columns, blank,
+                                raw->rows * raw->frames) /
+                  raw->rows;
+    free(blank);
+    return status;
+}
+
+/* All ones in 8 bits or more, which may be shifted to the top of 16. */
+static bool is_full_scale(float value) {
+    const uint64_t whole = value >= 255 && value <= 0x1p32F ? (uint64_t)value : 0,
+                   lowest_bit = whole & -whole;
+    return whole > 0 && (float)whole == value &&
+           (value == 0x1p32F || value == 0x1p31F || (whole & (whole + 1)) == 0 ||
+            (whole + lowest_bit == 1 << 16 && lowest_bit <= 64));
+}
+
+static void check_saturation(const scan *from, scan_stack stack, raw_rows raw) {
+    const int64_t count = raw.rows * raw.frames * raw.columns;
+    float top = 0;
+    int64_t at_top = 0;
+    for (int64_t i = 0; i < count; ++i)
+        top = raw.values[i] > top && isfinite(raw.values[i]) ? raw.values[i] : top;
+    for (int64_t i = 0; i < count; ++i)
+        at_top += raw.values[i] == top;
+    if (is_full_scale(top) && at_top > 3 && at_top > count / 1000)
+        WARN(from->observer,
+             "the %s are saturated: %.3g%% of the values read are at %.0f, which skews the "
+             "attenuation there; take them again with a shorter exposure, or crop with --columns",
+             stack == STACK_VIEWS ? "views" : "flats", 100 * (double)at_top / (double)count, top);
+}
+
+/* Also gives the mean value. */
+static astra_status check_fields(scan *from, scan_stack stack, row_choice rows, double *mean,
+                                 astra_error *error) {
+    const frame_stack *frames = &from->file.stacks[stack];
+    *mean = or_else(frames->constant, 0);
+    if (frames->count == 0 || from->settings->input_kind != ASTRA_INPUT_COUNTS)
+        return ASTRA_OK;
+    raw_rows raw = {NULL, rows.count, frames->count, count_of(from->rig.across.kept)};
+    ALLOCATE(raw.values, raw.rows * raw.frames * raw.columns, error);
+    astra_status status = stack_read(frames, rows, from->rig.across.kept, raw.values, NULL, error);
+    if (status == ASTRA_OK)
+        status = drop_blank(from, stack, &raw, error);
+    if (status == ASTRA_OK && stack == STACK_FLATS)
+        check_saturation(from, stack, raw);
+    bool has_finite = false;
+    if (status == ASTRA_OK)
+        *mean = substance_of(raw, raw.frames / 2, 0, &has_finite);
+    free(raw.values);
+    return status;
+}
+
+static void sum_blocks(raw_rows raw, int64_t view, double dark, double sums[BLOCKS]) {
+    for (int64_t row = 0; row < raw.rows; ++row)
+        for (int block = 0; block < BLOCKS; ++block)
+            for (int64_t c = block * raw.columns / BLOCKS; c < (block + 1) * raw.columns / BLOCKS;
+                 ++c)
+                sums[block] +=
+                    isfinite(line_of(raw, row, view)[c]) ? line_of(raw, row, view)[c] - dark : 0;
+}
+
+static double total_of(const double sums[BLOCKS]) {
+    double total = 0;
+    for (int block = 0; block < BLOCKS; ++block)
+        total += sums[block];
+    return total;
+}
+
+/* A turning sample brightens some part of a view, or at least leaves it. Blocks that it blacks out
+ * hold only noise, and are passed over. */
+static bool is_dimmer(const double view[BLOCKS], const double good[BLOCKS]) {
+    const double faint = total_of(good) / BLOCKS / 4;
+    for (int block = 0; block < BLOCKS; ++block)
+        if (good[block] > faint && view[block] >= LOST_BELOW * good[block])
+            return false;
+    return faint > 0;
+}
+
+static astra_status check_beam(const scan *from, raw_rows raw, double dark, bool *lost,
+                               astra_error *error) {
+    double(*sums)[BLOCKS] = NULL;
+    ALLOCATE(sums, raw.frames, error);
+    int64_t brightest = 0, count = 0;
+    for (int64_t view = 0; view < raw.frames; ++view) {
+        sum_blocks(raw, view, dark, sums[view]);
+        brightest = total_of(sums[view]) > total_of(sums[brightest]) ? view : brightest;
+    }
+    for (int way = -1; way <= 1; way += 2)
+        for (int64_t good = brightest, view = good + way; view >= 0 && view < raw.frames;
+             view += way) {
+            lost[view] = is_dimmer(sums[view], sums[good]);
+            good = lost[view] ? good : view;
+            count += lost[view];
+        }
+    free((void *)sums);
+    char list[200];
+    scan_list_views(&from->file.stacks[STACK_VIEWS], lost, list, sizeof list);
+    if (count > 0)
+        WARN(from->observer,
+             "the beam was lost, or much dimmer, in %" PRId64 " of %" PRId64
+             " views; leave them out with --exclude-views %s%s",
+             count, raw.frames, list,
+             from->settings->beam_drift ? "" : ", or level them with --beam-drift");
+    return ASTRA_OK;
+}
+
+astra_status check_frames(sampler *self, astra_error *error) {
+    scan *from = self->from;
+    const row_choice rows = stored_choice(self->feed.rig.up, self->rows);
+    TRY(feed_read_raw(&self->feed, rows, self->progress, error));
+    raw_rows raw = {self->feed.raw, rows.count, from->rig.views, self->feed.rig.columns};
+    TRY(drop_blank(from, STACK_VIEWS, &raw, error));
+    self->feed.rig.views = raw.frames;
+    double flat = 0, dark = 0;
+    TRY(check_fields(from, STACK_FLATS, rows, &flat, error));
+    TRY(check_fields(from, STACK_DARKS, rows, &dark, error));
+    if (from->settings->input_kind == ASTRA_INPUT_ATTENUATION)
+        return ASTRA_OK;
+    check_saturation(from, STACK_VIEWS, raw);
+    bool *lost = NULL;
+    ALLOCATE(lost, raw.frames, error);
+    const astra_status status = check_beam(
+        from, raw, from->settings->input_kind == ASTRA_INPUT_COUNTS ? dark : 0, lost, error);
+    for (int64_t view = 0; view < raw.frames; ++view)
+        self->has_lost_beam |= lost[view];
+    free(lost);
+    return status;
+}

@@ -1,0 +1,42 @@
+#include "prep/workshop.h"
+
+#include <stdlib.h>
+
+enum { SCRATCH_BYTES = 256 << 20 };
+
+astra_status workshop_open(workshop *shop, astra_array *sinogram, astra_error *error) {
+    REQUIRE(sinogram, error, "the sinogram is NULL");
+    REQUIRE(sinogram->kind == ASTRA_SINOGRAM, error, "a volume was given where a sinogram belongs");
+    *shop = (workshop){sinogram, sinogram->span, sinogram->context->device, error};
+    return ASTRA_OK;
+}
+
+astra_status workshop_close(workshop *shop, astra_status status) {
+    const astra_status waited =
+        astra_context_synchronize(shop->sinogram->context, status == ASTRA_OK ? shop->error : NULL);
+    for (int i = 0; i < MOST_SCRATCH; ++i)
+        astra_array_destroy(shop->arrays[i]);
+    if (shop->memory)
+        shop->device->backend->release(shop->device, shop->memory);
+    free(shop->values);
+    return status == ASTRA_OK ? waited : status;
+}
+
+astra_status workshop_array(workshop *shop, astra_shape shape, const float *values,
+                            astra_array **array) {
+    astra_array **place = shop->arrays;
+    while (*place)
+        ++place;
+    TRY(astra_array_create(shop->sinogram->context, ASTRA_SINOGRAM, shape, place, shop->error));
+    *array = *place;
+    return values ? astra_array_upload(*array, values, shop->error) : ASTRA_OK;
+}
+
+int64_t workshop_rows(const workshop *shop, int64_t bytes_per_value) {
+    const int64_t row_bytes = shop->x.lines * shop->x.columns * bytes_per_value;
+    return min64(max64(SCRATCH_BYTES / row_bytes, 1), shop->x.slices);
+}
+
+span workshop_some_rows(const workshop *shop, int64_t first, int64_t count) {
+    return array_part(shop->sinogram, 0, first, min64(count, shop->x.slices - first)).span;
+}

@@ -1,0 +1,50 @@
+/* What one correction needs on its device: steps to run, and memory that lasts until it is done. */
+#ifndef PREP_WORKSHOP_H
+#define PREP_WORKSHOP_H
+
+#include "core/core.h"
+
+#include <astra_c/prep.h>
+
+enum { MOST_SCRATCH = 8 };
+
+typedef struct workshop {
+    astra_array *sinogram;
+    span x; /* the sinogram's */
+    device *device;
+    astra_error *error;
+    astra_array *arrays[MOST_SCRATCH];
+    void *memory;  /* on the device */
+    float *values; /* on the host */
+} workshop;
+
+/* Refuses what is not a sinogram. Only after a success does `shop` need workshop_close. */
+astra_status workshop_open(workshop *shop, astra_array *sinogram, astra_error *error);
+
+/* Waits for the work and frees its memory. It passes on a failed `status`. */
+astra_status workshop_close(workshop *shop, astra_status status);
+
+/* A new array of `values`, or of zeros for NULL. */
+astra_status workshop_array(workshop *shop, astra_shape shape, const float *values,
+                            astra_array **array);
+
+/* How many rows to take at once, so that their scratch memory stays small. */
+int64_t workshop_rows(const workshop *shop, int64_t bytes_per_value);
+
+/* Up to `count` rows of the sinogram. */
+span workshop_some_rows(const workshop *shop, int64_t first, int64_t count);
+
+/* Queues the step `name` over a shape. The other arguments initialise its NAME_step. */
+#define RUN_STEP(shop, name, over, ...)                                                            \
+    (shop)->device->backend->run_step((shop)->device, STEP_##name, (name##_step[]){__VA_ARGS__},   \
+                                      over, (shop)->error)
+
+static inline astra_shape shape_of(int64_t slices, int64_t lines, int64_t columns) {
+    return (astra_shape){slices, lines, columns};
+}
+
+static inline span span_or_none(const astra_array *array) {
+    return array ? array->span : (span){0};
+}
+
+#endif

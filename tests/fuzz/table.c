@@ -1,0 +1,22 @@
+/* Files of vectors, shifts and angles. */
+#include "io/table.h"
+#include "fuzz.h"
+
+static void check(astra_status status, const astra_error *error, table *read, size_t size) {
+    if (status == ASTRA_OK)
+        HOLDS(read->rows > 0 && read->columns > 0 && read->rows * read->columns <= (int64_t)size);
+    else
+        HOLDS(status == ASTRA_BAD_INPUT && error->message[0] == '/');
+    free(read->values);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    const char *path = file_of(bytes, size);
+    table read;
+    astra_error error;
+    check(table_read(path, &read, &error), &error, &read, size);
+    const astra_status status = table_read_list(path, &read, &error);
+    HOLDS(status != ASTRA_OK || read.columns == 1);
+    check(status, &error, &read, size);
+    return 0;
+}
