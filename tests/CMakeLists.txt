@@ -14,6 +14,12 @@ add_test(NAME sample COMMAND sample_disc)
 set_tests_properties(sample PROPERTIES PASS_REGULAR_EXPRESSION "disc is 0.020 per pixel")
 
 add_library(full_disk MODULE cli/full_disk.c)
-set(ASTRA_C_PYTHON python3 CACHE STRING "A Python with pytest, h5py, Pillow and SciPy, for the command line's tests")
-add_test(NAME command_line COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+add_library(no_locks MODULE cli/no_locks.c)
+
+# tools/fuzz.sh links these with libFuzzer. Here they are only kept compiling.
+add_library(fuzz_targets OBJECT fuzz/config.c fuzz/options.c fuzz/table.c fuzz/xtekct.c)
+target_include_directories(fuzz_targets PRIVATE ../include ../src)
+
+set(ASTRA_C_PYTHON python3 CACHE STRING "A Python with the packages of cli/requirements.txt")
+add_test(NAME command_line COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -n auto -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
 set_tests_properties(command_line PROPERTIES ENVIRONMENT ASTRA_C_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

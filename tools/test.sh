@@ -4,12 +4,12 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=${BUILD_DIR:-build}
 
-tools/install-packages.sh check python3-h5py python3-pil python3-pytest python3-scipy
-# The system's packages serve only the system's Python, which need not be first on the PATH.
-python=python3
-if /usr/bin/python3 -c 'import h5py, PIL, pytest, scipy' 2>/dev/null; then
-    python=/usr/bin/python3
-fi
+tools/install-packages.sh check hdf5-filter-plugin hdf5-plugin-lzf python3-venv
+# nxtomo is only on PyPI, so all the Python packages come from there.
+venv=$(realpath -m "${TEST_VENV:-$build/venv}")
+python=$venv/bin/python
+[[ -x $python ]] || /usr/bin/python3 -m venv "$venv"
+"$python" -m pip install --quiet --requirement tests/cli/requirements.txt
 
 cmake -S . -B "$build" -DASTRA_C_TESTS=ON -DASTRA_C_PYTHON="$python" "$@"
 cmake --build "$build" --parallel "$(nproc)"

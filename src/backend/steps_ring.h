@@ -2,7 +2,7 @@
  *
  * A column's bend is its second difference across the row. A stripe bends every view alike, while
  * an edge of the sample visits a column in only a few. So views are averaged in groups, against
- * noise, and the median over the groups is taken, against edges. */
+ * noise, and the groups that stand out are clipped, against edges. */
 #ifndef BACKEND_STEPS_RING_H
 #define BACKEND_STEPS_RING_H
 
@@ -15,7 +15,7 @@ enum { MOST_GROUPS = 31, MEDIAN_RUN = 256 };
 
 /* The lines of a row's measures. */
 enum {
-    MEASURE_BEND,     /* the median */
+    MEASURE_BEND,     /* the clipped mean over the groups */
     MEASURE_DOUBT,    /* its standard error */
     MEASURE_ACTIVITY, /* the mean change from one view to the next */
     MEASURE_QUIRK,    /* how far the column strays from its neighbours, beyond a fixed offset */
@@ -58,9 +58,15 @@ SHARED_INLINE void bend_at(const stripe_measures *s, int64_t slice, int64_t row,
         bends[group] = bend_of(&s->means, row, group, c);
         activity += *span_at(&s->changes, row, group, c);
     }
-    *span_at(&s->measures, row, MEASURE_BEND, c) = median_of_few(bends, groups);
-    *span_at(&s->measures, row, MEASURE_DOUBT, c) =
-        (bends[3 * groups / 4] - bends[groups / 4]) / sqrtf((float)groups);
+    const float median = median_of_few(bends, groups),
+                spread = bends[3 * groups / 4] - bends[groups / 4];
+    /* Unlike the median, this is linear where there is only noise, and so still a second
+     * difference. */
+    float sum = 0;
+    for (int group = 0; group < groups; ++group)
+        sum += smaller(larger(bends[group] - median, -2 * spread), 2 * spread);
+    *span_at(&s->measures, row, MEASURE_BEND, c) = median + sum / (float)groups;
+    *span_at(&s->measures, row, MEASURE_DOUBT, c) = spread / sqrtf((float)groups);
     *span_at(&s->measures, row, MEASURE_ACTIVITY, c) = activity;
 }
 

@@ -125,8 +125,9 @@ static void read_axes(h5_store *self, hid_t file, const char *path) {
         column = strcmp(name, "x") == 0 || strcmp(dim, "horizontal") == 0 ? axis : column;
     }
     row = row < 0 && self->skipped ? 0 : row;
+    const store_axes usual = self->skipped ? SINOGRAM_ORDER : FRAME_ORDER;
     self->base.axes = row < 0 || column < 0 || row == column
-                          ? FRAME_ORDER
+                          ? usual
                           : (store_axes){3 - row - column, row, column};
 }
 

@@ -176,11 +176,11 @@ astra_status read_values_from(const scan_file *scan, const char *flag, const cha
     REQUIRE(!is_folder(parts.files), error, "%s %s is a folder; give one file", flag, source);
     name_list files = {0};
     astra_status status = names_find_files(parts.files, &files, error);
+    if (status == ASTRA_OK && files.count > 1)
+        status = FAIL(error, ASTRA_BAD_INPUT, "%s %s matches %" PRId64 " files; give one", flag,
+                      source, files.count);
     if (status == ASTRA_OK)
-        status = files.count == 1
-                     ? read_file_of_values(files.names[0], parts.path, values, error)
-                     : FAIL(error, ASTRA_BAD_INPUT, "%s %s matches %" PRId64 " files; give one",
-                            flag, source, files.count);
+        status = read_file_of_values(files.names[0], parts.path, values, error);
     names_release(&files);
     return status;
 }

@@ -51,7 +51,7 @@ static void reframe_vector(framing f, int64_t working, int size, double *middle,
     const double moved =
         (stored_position(f, middle_of(working)) - middle_of(f.stored)) * (f.is_flipped ? -1 : 1);
     for (int axis = 0; axis < size; ++axis) {
-        middle[axis] += moved * step[axis];
+        middle[axis] += moved != 0 ? moved * step[axis] : 0; /* a NaN stays where it was */
         step[axis] *= (double)f.bin;
     }
 }

@@ -56,22 +56,27 @@ static int64_t edge_width(int64_t columns) {
     return min64(max64(columns / 32, 1), 8);
 }
 
-/* With drift, air is not at zero. It is the lowest level, and stays there for a while. */
+/* How many columns of an edge are air. With drift, air is not at zero. It is the lowest level, and
+ * stays there for a while. */
+static int64_t depth_of_air(profile mean, int side) {
+    const int64_t width = edge_width(mean.columns);
+    const double lowest =
+                     fmin(mean_near_edge(mean, 0, 0, width), mean_near_edge(mean, 1, 0, width)),
+                 own = mean_near_edge(mean, side, 0, width), rise = mean.peak - lowest;
+    int64_t depth = 0;
+    while (depth + width <= mean.columns / 2 && own < lowest + 0.05 * rise &&
+           mean_near_edge(mean, side, depth, width) < own + 0.02 * rise)
+        depth += width;
+    return depth >= 2 * width ? depth : 0;
+}
+
 astra_status find_air(const sampler *self, astra_error *error) {
     scan *from = self->from;
     profile mean;
     TRY(mean_view(self, &mean, error));
-    const int64_t width = edge_width(mean.columns);
-    const double lowest =
-                     fmin(mean_near_edge(mean, 0, 0, width), mean_near_edge(mean, 1, 0, width)),
-                 limit = lowest + 0.01 * (mean.peak - lowest);
     for (int side = 0; side < 2; ++side) {
-        int64_t depth = 0;
-        while (depth + width <= mean.columns / 2 &&
-               mean_near_edge(mean, side, depth, width) <= limit)
-            depth += width;
         /* The inner half may hold the sample's faint rim, or in other rows the sample. */
-        const int64_t used = depth >= 2 * width ? min64(depth / 2, MOST_AIR) : 0;
+        const int64_t used = min64(depth_of_air(mean, side) / 2, MOST_AIR);
         const bool is_low = (side == 0) != self->feed.rig.across.is_flipped;
         from->air[side] =
             is_low ? (astra_range){0, used} : (astra_range){mean.columns - used, mean.columns};
@@ -166,7 +171,8 @@ static void judge_edges(const sampler *self, profile mean, int covered) {
     double darkest_cut = 0, radius = 0, drift = INFINITY;
     for (int side = 0; side < 2; ++side) {
         const levels edge = levels_at_edge(self, side);
-        const bool is_cut = edge.high > fmax(CUT_OFF * mean.peak, is_physical ? CLEAR_AIR : 0);
+        const bool is_cut = edge.high > fmax(CUT_OFF * mean.peak, is_physical ? CLEAR_AIR : 0) &&
+                            depth_of_air(mean, side) == 0;
         drift = fmin(drift, fmax(edge.high, -edge.low));
         if (is_cut && side != covered) {
             darkest_cut = fmax(darkest_cut, edge.high);
@@ -188,8 +194,8 @@ static void judge_edges(const sampler *self, profile mean, int covered) {
              darkest_cut, mean.peak, s->beam_drift ? "" : ", or if that edge is air, --beam-drift");
     else if (darkest_cut == 0 && is_physical && !s->beam_drift && drift > CLEAR_AIR)
         WARN(from->observer,
-             "the beam drifted: air in the views differs from the flats by up to %.0f%%; add "
-             "--beam-drift",
+             "the beam drifted, or the flats had another exposure: air in the views differs from "
+             "them by up to %.0f%%; add --beam-drift",
              100 * -expm1(-drift));
 }
 

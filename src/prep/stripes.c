@@ -4,7 +4,7 @@
 
 #include "backend/steps_ring.h"
 
-enum { TREND_WINDOW = 15, USUAL_WINDOW = 41, ROUNDS = 10, FEWEST_COLUMNS = 8 };
+enum { TREND_WINDOW = 15, USUAL_WINDOW = 41, ROUNDS = 8, FEWEST_COLUMNS = 8 };
 
 /* Changes of attenuation below this are rounding. */
 static const double NOTHING = 1e-5;
@@ -74,10 +74,9 @@ bool stripes_find_dead(const float *measures, int64_t columns, double *work, flo
     float *before = live, *after = live + columns, last = -1;
     bool any = false;
     for (int64_t c = 0; c < columns; ++c) {
-        const bool is_stuck = usual_activity[c] > 10 * NOTHING &&
-                              activity[c]<usual_activity[c] / 8, flickers = activity[c]> 0.02 &&
-                              activity[c] > 5 * usual_activity[c],
-                   strays = quirk[c] > 0.01 && quirk[c] > 10 * usual_doubt[c];
+        const bool is_stuck = usual_activity[c] > fmax(8 * activity[c], 10 * NOTHING),
+                   flickers = activity[c] > fmax(5 * usual_activity[c], 0.02),
+                   strays = quirk[c] > fmax(10 * usual_doubt[c], 0.01);
         const bool is_dead = columns >= FEWEST_COLUMNS && (is_stuck || flickers || strays);
         before[c] = last = is_dead ? last : (float)c;
         any |= is_dead;
@@ -105,10 +104,11 @@ static double bend_in(const double *offsets, int64_t i) {
 }
 
 /* What the offsets leave of the bends: the sample's smooth curvature, and the rest. */
-static void split_bends(const row_fit *f) {
+static void split_bends(const row_fit *f, bool finds_trend) {
     for (int64_t i = 0; i < f->count; ++i)
         f->misfit[i] = f->bends[i] - bend_in(f->offsets, i);
-    running_median(f->misfit, f->count, TREND_WINDOW, f->trend);
+    if (finds_trend)
+        running_median(f->misfit, f->count, TREND_WINDOW, f->trend);
     for (int64_t i = 0; i < f->count; ++i)
         f->misfit[i] -= f->trend[i];
 }
@@ -190,30 +190,36 @@ static double first_freedom(const row_fit *f, int64_t i) {
     const double own = misfit_at(f, i), left = misfit_at(f, i - 1), right = misfit_at(f, i + 1);
     const double sides = fmin(fmax(fabs(left), fabs(misfit_at(f, i - 2))),
                               fmax(fabs(right), fabs(misfit_at(f, i + 2))));
-    return own * left < 0 || own * right < 0 ? square(fmin(fabs(own), sides / 2)) / 2 : 0;
+    return own * left < 0 || own * right < 0 ? square(fmin(fabs(own), sides / 2)) / 3 : 0;
 }
 
 /* Both the offsets and the sample's sharp bends are mostly small and now and then large. So least
  * squares are reweighted: what came out large is let be larger. */
 static void fit_narrow(const row_fit *f, double usual) {
-    widen(f->doubts, f->count, f->weights);
-    const double beyond_noise = square(usual) - square(median_of(f->weights, f->count)) / 3;
-    const double least_freedom = square(sqrt(fmax(beyond_noise, 0)) + NOTHING) / 2;
-    split_bends(f);
-    for (int64_t c = 0; c < f->count + 2; ++c)
+    const int64_t columns = f->count + 2;
+    split_bends(f, true);
+    for (int64_t c = 0; c < columns; ++c)
         f->freedom[c] = first_freedom(f, c - 1);
+    /* Stripes that the scintillator has blurred are larger than their bends let on. */
+    double found_variance = 0;
     for (int round = 0; round < ROUNDS; ++round) {
         /* At first, most of the misfit is stripes. */
         const double share = round == 0 ? 0.018 : 0.2;
         for (int64_t i = 0; i < f->count; ++i) {
             const double sharp = square(f->misfit[i]) +
                                  (square(misfit_at(f, i - 1)) + square(misfit_at(f, i + 1))) / 2;
-            f->weights[i] = 1 / (square(f->doubts[i]) / 2 + share * sharp + square(NOTHING));
+            f->weights[i] = 1 / (0.1 * square(f->doubts[i]) + share * sharp + square(NOTHING));
         }
-        solve_offsets(f, least_freedom);
-        for (int64_t c = 0; c < f->count + 2; ++c)
-            f->freedom[c] = 0.3 * square(f->offsets[c]);
-        split_bends(f);
+        solve_offsets(f, fmax(square(usual + NOTHING), found_variance));
+        if (round == ROUNDS - 1)
+            return;
+        for (int64_t c = 0; c < columns; ++c) {
+            f->diagonal[c] = square(f->offsets[c]);
+            f->freedom[c] = 0.3 * f->diagonal[c];
+        }
+        if (round % 2 == 0)
+            found_variance = 2.8 * median_of(f->diagonal, columns);
+        split_bends(f, round % 2 == 0);
     }
 }
 
@@ -236,7 +242,7 @@ void stripes_find_offsets(const float *measures, int64_t columns, bool only_wide
                        work + 8 * columns};
     widen(measures + MEASURE_BEND * columns + 1, f.count, f.bends);
     const double usual = usual_offset(&f);
-    split_bends(&f);
+    split_bends(&f, true);
     fit_wide(&f, usual);
     for (int64_t c = 0; c < columns; ++c) {
         if (c < f.count)

@@ -20,8 +20,13 @@ class Program:
             self.command(*words), capture_output=True, text=True, check=False, **options
         )
 
-    def json(self, *words):
-        done = self.run(*words, "--json")
+    def preloading(self, name):
+        """The environment for a run with one of the mocks in this folder."""
+        sanitizer = {"ASAN_OPTIONS": "verify_asan_link_order=0"}
+        return os.environ | sanitizer | {"LD_PRELOAD": str(BIN.parent / "lib" / f"lib{name}.so")}
+
+    def json(self, *words, **options):
+        done = self.run(*words, "--json", **options)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 

@@ -8,17 +8,25 @@
 
 #pragma GCC visibility push(default)
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
-ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t offset) {
+static int is_full(int descriptor) {
     static long writes;
     const char *allowed = getenv("WRITES_LEFT");
     struct stat file;
-    if (allowed && fstat(descriptor, &file) == 0 && file.st_nlink > 0 &&
-        ++writes > strtol(allowed, NULL, 10)) {
-        errno = ENOSPC;
-        return -1;
-    }
-    return syscall(SYS_pwrite64, descriptor, bytes, count, offset);
+    if (!allowed || fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode) || file.st_nlink == 0 ||
+        ++writes <= strtol(allowed, NULL, 10))
+        return 0;
+    errno = ENOSPC;
+    return 1;
 }
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved
+ssize_t write(int descriptor, const void *bytes, size_t count) {
+    return is_full(descriptor) ? -1 : syscall(SYS_write, descriptor, bytes, count);
+}
+
+ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t offset) {
+    return is_full(descriptor) ? -1 : syscall(SYS_pwrite64, descriptor, bytes, count, offset);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 ssize_t pwrite64(int, const void *, size_t, off_t) __attribute__((alias("pwrite")));

@@ -40,7 +40,7 @@ COMMANDS = ("reconstruct", "info", "simulate", "project", "selftest", "bench")
         (["--relaxation", "2"], ["--relaxation"]),
         (["--angle-start", "5"], ["--angle-step"]),
         (["--device", "cuda:x"], ["cuda:N"]),
-        (["--preview", "out.h5"], ["both out.h5"]),
+        (["--preview", "out.h5"], ["out.h5 must end in .png"]),
         (["--preview", "absent/p.png"], ["absent/p.png", "folder does not exist"]),
         (["--preview", "p.jpg"], ["must end in .png"]),
         (["--voxel-size", "2um"], ["--pixel-size"]),
@@ -55,7 +55,6 @@ COMMANDS = ("reconstruct", "info", "simulate", "project", "selftest", "bench")
         ([*FAN, "--detector-distance=-5"], ["detector distance is -5"]),
         ([*FAN, "--volume-size=9,9,9"], ["2 rows", "9 slices", "--slices"]),
         (["--lamino-angle", "90"], ["90 degrees"]),
-        (["-o", "out.tif"], ["HDF5"]),
         (["other.h5"], ['"other.h5"']),
     ],
 )

@@ -28,11 +28,15 @@ def plain(program):
     [
         ({"theta": np.deg2rad(DEGREES), "units": "rad"}, [], None),
         ({"theta": np.deg2rad(DEGREES), "units": None}, [], "taken as radians"),
-        ({"theta": DEGREES.astype("i2"), "units": None}, [], "taken as degrees"),
+        ({"theta": DEGREES.astype("i2"), "units": None}, [], None),
         ({"units": np.bytes_("Degrees ")}, [], None),
         ({"units": "radians"}, ["--angle-unit=deg"], None),
         ({"units": "\N{DEGREE SIGN}"}, [], None),
-        ({"data_white": np.array([FLAT, 0, np.nan])[:, None, None] * np.ones((3, 96))}, [], None),
+        (
+            {"data_white": np.array([FLAT, 0, np.nan])[:, None, None] * np.ones((3, 96))},
+            [],
+            "2 of 3 flats",
+        ),
         ({"theta": None}, ["--angle-step=1"], None),
         ({"theta": DEGREES[:7]}, ["--angle-start=360", "--angle-end=539"], None),
         ({"data_white": np.full((3, 96), FLAT)}, [], None),
@@ -56,15 +60,10 @@ def test_blank_views_are_left_out(program):
         counts = file["exchange/data"][:][kept]
         file["exchange/data"][50:52] = file["exchange/data"][90] = 0
     volume, (warning,) = volume_of(program)
-    assert "3 of 180, from view 50 to 90" in warning
+    assert "3 of 180 views" in warning
+    assert "left out: 50:52,90;" in warning
     write_scan(integrals=INTEGRALS, data=counts, theta=DEGREES[kept])
     assert np.array_equal(volume, volume_of(program)[0])
-
-
-def test_axes_that_cannot_be_read_are_refused(program):
-    with h5py.File(write_scan(), "r+") as file:
-        file["exchange/data"].attrs["axes"] = "theta:x:y"
-    program.refuses("info", "scan.h5", naming=["/exchange/data has the axes theta:x:y"])
 
 
 def test_sinogram_order_and_compression(program, plain):
@@ -91,13 +90,13 @@ def test_the_pixel_size_comes_from_the_file(program, units, size):
     ("changes", "naming"),
     [
         ({"data": None}, ["/exchange/data is missing"]),
-        ({"data": np.zeros((180, 96))}, ["/exchange/data has 2 axes"]),
+        ({"data": np.zeros((180, 1, 3, 96))}, ["/exchange/data has 4 axes"]),
         ({"data": np.zeros((0, 3, 96))}, ["/exchange/data has 0 frames"]),
         ({"data": "text"}, ["/exchange/data does not hold numbers"]),
         ({"data": h5py.ExternalLink("gone.h5", "/frames")}, ["/exchange/data", "gone.h5"]),
         ({"data": h5py.SoftLink("/nowhere")}, ["/exchange/data cannot be opened"]),
         ({"data": INTEGRALS, **NO_FIELDS}, ["/exchange/data holds floats", "--input-kind"]),
-        ({"data": np.full_like(INTEGRALS, np.nan)}, ["/exchange/data has no finite value"]),
+        ({"data": np.full_like(INTEGRALS, np.nan)}, ["/exchange/data", "no finite value"]),
         ({"data_white": np.ones((2, 3, 95))}, ["/exchange/data_white", "3 x 95", "3 x 96"]),
         ({"data_white": np.full((1, 3, 96), DARK)}, ["/exchange/data_white shows no beam"]),
         ({"theta": None}, ["/exchange/theta is missing", "180", "--angle-step"]),
@@ -122,7 +121,8 @@ def test_what_is_no_scan_is_refused(program):
     program.json("reconstruct", "scan.h5", "-o", "volume.h5")
     for name, cause in [
         ("absent.h5", "No such file"),
-        (".", "not a file"),
+        (".", "no .tif or .tiff file"),
+        ("/dev/null", "not a file"),
         ("notes.h5", "not an HDF5 file"),
         ("cut.h5", "truncated"),
         ("volume.h5", "a reconstructed volume"),
@@ -162,7 +162,3 @@ def test_info_says_what_is_where(program):
     assert (info["darks"], info["input_kind"]) == (None, "counts")
     assert info["center"] == pytest.approx(50, abs=0.25)
     assert "3 rows x 96 columns of counts" in program.run("info", "scan.h5").stdout
-
-
-def test_a_real_scan_without_angles_is_refused(program, real_scans):
-    program.refuses("info", real_scans / "aps_txm.h5", naming=["aps_txm.h5", "/exchange/theta"])

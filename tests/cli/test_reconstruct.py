@@ -247,4 +247,5 @@ def test_the_centre_of_a_tooth_wider_than_the_view(program, real_scans, first, e
         }
         write_scan(theta=file["exchange/theta"][:], **sets)
     info = program.json("info", "scan.h5")
-    assert (info["center"] + first, info["warnings"]) == (pytest.approx(295.9, abs=0.6), [])
+    assert info["center"] + first == pytest.approx(295.9, abs=0.6)
+    assert ["truncated" in warning for warning in info["warnings"]] == [True]

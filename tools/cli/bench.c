@@ -6,12 +6,14 @@
 enum { MOST_REPEATS = 1000 };
 
 #define CASE_NAMES                                                                                 \
-    "all|P512|P2048|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|C256|arrays"
+    "all|P512|P2048|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|C256|arrays|"         \
+    "prep512|prep2048|prep512x64"
 
 /* In the order of their names. */
 static const struct {
     projection_case size; /* of no side for the arrays */
     bool on_card, on_cpu; /* whether `all` includes it there */
+    bool corrects;        /* whether it times the corrections */
 } CASES[] = {
     {{0}},
     {{512, 512, 720}, true},
@@ -28,6 +30,9 @@ static const struct {
     {{512, 64, 720}, false, true},
     {{256, 256, 360, ASTRA_BEAM_CONE}, false, true},
     {{0}, true, true},
+    {{512, 512, 720}, true, false, true},
+    {{2048, 128, 1800}, true, false, true},
+    {{512, 64, 720}, false, true, true},
 };
 enum { ALL_CASES, CASE_COUNT = sizeof CASES / sizeof CASES[0] };
 
@@ -84,7 +89,7 @@ astra_status bench_out_of_memory(bench *run) {
 astra_status bench_report(bench *run, const char *operation, double seconds, double rate,
                           const char *unit, const char *detail) {
     if (run->print_rows) {
-        printf("%-9s%-22s%11.3f ms%11.*f %-6s%s\n", run->case_name, operation, 1e3 * seconds,
+        printf("%-11s%-22s%11.3f ms%11.*f %-6s%s\n", run->case_name, operation, 1e3 * seconds,
                rate < 100 ? 2 : 0, rate, unit, detail);
         (void)fflush(stdout); /* main checks the stream */
     }
@@ -127,6 +132,7 @@ static astra_status run_cases(bench *run, const bench_settings *settings) {
                             sizeof run->case_name);
         if (settings->chosen == id || (settings->chosen == ALL_CASES && suits))
             TRY(CASES[id].size.side == 0 ? bench_arrays(run)
+                : CASES[id].corrects     ? bench_corrections(run, CASES[id].size)
                                          : bench_projection(run, CASES[id].size));
     }
     if (run->print_rows)

@@ -41,6 +41,7 @@ typedef struct projection_case {
 } projection_case;
 
 astra_status bench_projection(bench *run, projection_case size);
+astra_status bench_corrections(bench *run, projection_case size);
 astra_status bench_arrays(bench *run);
 
 #endif

@@ -131,7 +131,7 @@ static void print_info(const char *path, const astra_scan_info *info) {
         print_orbit(info);
     if (!isnan(settings->energy))
         printf("energy      %g keV\n", settings->energy);
-    if (!isnan(settings->propagation_distance))
+    if (!isnan(settings->propagation_distance) && isnan(settings->setup.detector_distance))
         printf("distance    %g mm from the sample to the detector\n",
                settings->propagation_distance);
 }

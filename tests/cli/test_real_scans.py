@@ -1,0 +1,75 @@
+"""Public scans in the layouts that their facilities wrote. docs/testing.md lists them."""
+
+import numpy as np
+import pytest
+from facilities import corrected, save
+from scans import read_volume
+from scipy import ndimage
+
+
+def test_savus_folder_of_tiffs(program, real_scans, device):
+    scan = real_scans / "savu_image_test_tiffs"
+    program.refuses("info", scan, naming=["angles.txt has 111 angles", "91 views"])
+    flags = ["--angle-start=-88.2", "--angle-step=2", "--device", device, "--beam-drift"]
+    result, volume = program.json("reconstruct", scan, "-o", "out.h5", *flags), read_volume()
+    assert (result["center"], result["dead_pixels"] >= 1) == (pytest.approx(85.8, abs=0.25), True)
+    assert np.isfinite(volume).all()
+    image = ndimage.median_filter(volume[85], 5)
+    rod, cylinder = image > image.max() / 2, image > image.max() / 20
+    assert ndimage.label(rod)[1] == 1
+    assert 10 * rod.sum() < cylinder.sum() < 25 * rod.sum()
+
+
+def test_sarepys_neutron_sinogram_loses_its_dead_stripes(program, real_scans, device):
+    scan, flags = (
+        real_scans / "sarepy_neutron_360_sinogram.tif",
+        ["--angle-end=360", "--device", device],
+    )
+    assert program.json("info", scan, flags[0])["center"] == pytest.approx(244.95, abs=0.5)
+    for method, is_left in [("off", True), ("auto", False)]:
+        views = corrected(program, scan, *flags, "--rings", method)[0][:, 0]
+        bends = abs(np.diff(views, 2)).mean(0)
+        assert (bends[[313, 345]] > 2 * np.median(bends[300:360])).tolist() == [is_left] * 2
+
+
+def test_the_tooths_rings_are_cut_in_its_air(program, real_scans, device):
+    def roughness(method):
+        views = corrected(
+            program, real_scans / "aps_tooth.h5", "--rings", method, "--device", device
+        )[0]
+        return np.diff(views.mean(0)[:, :110]).std()
+
+    assert roughness("off") > 5 * roughness("auto")
+
+
+def test_diad(program, real_scans):
+    info = program.json("info", real_scans / "k11-18014.nxs")
+    assert [info[stack]["frames"] for stack in ("views", "flats", "darks")] == [3001, 100, 100]
+    assert [info["angles"][end] for end in ("lowest", "highest")] == pytest.approx(
+        [89.995, 269.995], abs=1e-3
+    )
+    program.json("reconstruct", real_scans / "k11-18014.nxs", "-o", "out.h5")
+    assert np.isfinite(read_volume()).all()
+
+
+def test_diamonds_flats_and_darks_in_files_of_their_own(program, real_scans):
+    save("scan.h5", {"frames": np.full((9, 10, 192), 60000, "u2")})
+    flags = [f"--{name}s={real_scans}/dls_i12_{name}_field.h5" for name in ("flat", "dark")]
+    info = program.json("info", "scan.h5", "--angle-step=20", *flags)
+    assert (info["flats"]["frames"], info["darks"]["frames"]) == (20, 20)
+    assert "the flats are saturated: 100% of the values read are at 65535" in info["warnings"][0]
+    program.refuses("info", real_scans / "aps_tooth.h5", *flags, naming=["10 x 192", "2 x 640"])
+
+
+def test_nikons_settings_without_their_frames(program, real_scans):
+    info = program.json("info", real_scans / "nikon_settings.xtekct")
+    lengths = [info[key] for key in ("source_distance", "detector_distance", "pixel_size")]
+    assert (lengths, info["shape"][0]) == (pytest.approx([76.719, 1050.745, 0.2], abs=1e-3), 3142)
+    assert "are not there" in info["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("dls_24888.nxs", "pco1-24888.hdf"), ("aps_txm.h5", "/exchange/theta")]
+)
+def test_what_cannot_be_reconstructed_is_refused(program, real_scans, name, cause):
+    program.refuses("reconstruct", real_scans / name, "-o", "out.h5", naming=[name, cause])

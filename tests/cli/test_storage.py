@@ -1,0 +1,177 @@
+"""How HDF5 stores frames: types, filters, links and virtual data sets, locks, holes and limits."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from facilities import COUNTS, DARKS, DEGREES, FLATS, INTEGRALS, assert_reads, exchange, save
+
+STACKS = {"exchange/data": COUNTS, "exchange/data_white": FLATS, "exchange/data_dark": DARKS}
+
+
+def save_created(name="exchange/data", others=None, **terms):
+    """The scan, still open, with one of its stacks created on these terms."""
+    file = h5py.File(save("scan.h5", exchange() | (others or {}) | {name: None}), "r+")
+    file.create_dataset(name, **terms)
+    return file
+
+
+@pytest.mark.parametrize("kind", [">u2", "<i2", ">i4", "<u4", ">u8", "<i8", ">f4", "<f8", ">f8"])
+def test_any_type_and_byte_order(program, kind):
+    stacks = {name: values.astype(kind) for name, values in STACKS.items()}
+    assert_reads(program, save("scan.h5", exchange() | stacks))
+
+
+@pytest.mark.parametrize("kind", ["u1", "i1", ">f2"])
+def test_narrow_types(program, kind):
+    counts = np.round(120 * np.exp(-INTEGRALS))
+    save("scan.h5", {"frames": counts.astype(kind)})
+    flags = ["--flats=120", "--angle-step=3"]
+    assert_reads(program, "scan.h5", *flags, integrals=-np.log(counts / 120))
+
+
+@pytest.mark.parametrize("name", ["gzip", "lzf", "LZ4", "Bitshuffle", "Zstd", "Blosc"])
+def test_compression_through_the_standard_plug_ins(program, name):
+    plugins = pytest.importorskip("hdf5plugin")
+    terms = {"compression": name} if name.islower() else getattr(plugins, name)()
+    with save_created(data=COUNTS, chunks=(20, 5, 48), shuffle=True, **terms) as file:
+        assert file["exchange/data"].id.get_chunk_info(0).filter_mask == 0
+    Path("empty").mkdir()
+    folders = {} if name.islower() else {"HDF5_PLUGIN_PATH": plugins.PLUGIN_PATH}
+    assert_reads(program, "scan.h5", env=os.environ | folders)
+    if name != "gzip":
+        known = {"Bitshuffle": "bitshuffle", "Zstd": "Zstandard", "lzf": "LZF"}.get(name, name)
+        naming = [f"({known})", "HDF5_PLUGIN_PATH", "install"]
+        program.refuses(
+            "info", "scan.h5", naming=naming, env=os.environ | {"HDF5_PLUGIN_PATH": "empty"}
+        )
+
+
+def save_virtual(folder, parts=("first.h5", "100%.h5")):
+    Path(folder, "raw").mkdir(parents=True)
+    layout = h5py.VirtualLayout(COUNTS.shape, "u2")
+    for half, name in enumerate(parts):
+        save(Path(folder, "raw", name), {"frames": COUNTS[30 * half : 30 * half + 30]})
+        source = h5py.VirtualSource(f"raw/{name}".replace("%", "%%"), "frames", (30, 5, 48))
+        layout[30 * half : 30 * half + 30] = source
+    save(Path(folder, "raw", "fields.h5"), {"flats": FLATS})
+    linked = {
+        "exchange/data": None,
+        "exchange/data_white": h5py.ExternalLink("raw/fields.h5", "flats"),
+    }
+    with h5py.File(save(Path(folder, "scan.h5"), exchange() | linked), "r+") as file:
+        file.create_virtual_dataset("exchange/data", layout)
+
+
+def test_a_moved_folder_works_and_a_missing_source_is_named(program):
+    save_virtual("here")
+    shutil.move("here", "there")
+    assert_reads(program, "there/scan.h5")
+    save("there/raw/100%.h5", {"other": COUNTS})
+    program.refuses("info", "there/scan.h5", naming=["raw/100%.h5: frames is missing"])
+    Path("there/raw/100%.h5").unlink()
+    program.refuses("reconstruct", "there/scan.h5", "-o", "o.h5", naming=["raw/100%.h5 is missing"])
+
+
+def test_a_missing_source_of_a_source_is_named(program):
+    save_virtual("inner")
+    layout = h5py.VirtualLayout(COUNTS.shape, "u2")
+    layout[:] = h5py.VirtualSource("inner/scan.h5", "exchange/data", COUNTS.shape)
+    with h5py.File(save("scan.h5", exchange() | {"exchange/data": None}), "r+") as file:
+        file.create_virtual_dataset("exchange/data", layout)
+    assert_reads(program, "scan.h5")
+    Path("inner/raw/first.h5").unlink()
+    program.refuses("info", "scan.h5", naming=["raw/first.h5 is missing"])
+
+
+def test_a_broken_link_on_the_way_is_named(program):
+    links = {
+        "exchange/data": h5py.SoftLink("/camera/frames"),
+        "camera": h5py.ExternalLink("gone.h5", "/"),
+    }
+    program.refuses("info", save("scan.h5", exchange() | links), naming=["links to gone.h5"])
+
+
+def test_eight_readers_in_a_read_only_folder_that_cannot_lock(program):
+    save_virtual("scan")
+    before = {path: path.stat().st_mtime_ns for path in Path("scan").rglob("*")}
+    for path in [Path("scan"), *before]:
+        path.chmod(0o555)
+    environment = program.preloading("no_locks")
+    readers = [
+        subprocess.Popen(
+            program.command(
+                "preprocess", "scan/scan.h5", "-o", f"{i}.h5", "--quiet", "--threads=1"
+            ),
+            env=environment,
+        )
+        for i in range(8)
+    ]
+    assert [reader.wait() for reader in readers] == [0] * 8
+    for i in range(8):
+        with h5py.File(f"{i}.h5") as file:
+            assert abs(file["exchange/data"][:] - INTEGRALS).max() < 2e-4
+    assert {path: path.stat().st_mtime_ns for path in Path("scan").rglob("*")} == before
+
+
+@pytest.mark.parametrize("chunks", [None, (1, 5, 48), (1, 1, 48), (4, 5, 48)])
+@pytest.mark.parametrize("fill", [0, 9999])
+@pytest.mark.parametrize("kind", ["counts", "attenuation"])
+def test_unwritten_views_never_pass(program, chunks, fill, kind):
+    values = COUNTS if kind == "counts" else INTEGRALS
+    fields = {} if kind == "counts" else dict.fromkeys(STACKS)
+    with save_created(
+        others=fields, shape=values.shape, dtype=values.dtype, chunks=chunks, fillvalue=fill
+    ) as file:
+        file["exchange/data"][:58] = values[:58]
+    flags = ["--input-kind", kind, "--center=24.5"]
+    assert_reads(
+        program,
+        "scan.h5",
+        *flags,
+        integrals=INTEGRALS[:58],
+        degrees=DEGREES[:58],
+        warning="left out: 58:60",
+    )
+
+
+def test_a_view_that_lacks_one_chunk_is_left_out(program):
+    with save_created(shape=COUNTS.shape, dtype="u2", chunks=(1, 1, 48)) as file:
+        file["exchange/data"][1:] = COUNTS[1:]
+        file["exchange/data"][0, :4] = COUNTS[0, :4]
+    assert_reads(
+        program,
+        "scan.h5",
+        integrals=INTEGRALS[1:],
+        degrees=DEGREES[1:],
+        warning="were never written",
+    )
+
+
+@pytest.mark.parametrize("chunks", [None, (1, 5, 48)])
+@pytest.mark.parametrize("name", ["exchange/data_white", "exchange/data_dark"])
+def test_unwritten_flats_and_darks_never_pass(program, name, chunks):
+    with save_created(name, shape=STACKS[name].shape, dtype="u2", chunks=chunks) as file:
+        file[name][:2] = STACKS[name][:2]
+    assert_reads(program, "scan.h5", warning=f"in /{name}")
+    save_created(name, shape=STACKS[name].shape, dtype="u2", chunks=chunks).close()
+    program.refuses("info", "scan.h5", naming=[f"/{name} were never written"])
+
+
+@pytest.mark.parametrize(
+    ("shape", "naming"),
+    [
+        ((1000001, 5, 48), ["1000001 frames", "limits are 1000000 frames"]),
+        ((60, 5, 100001), ["100000 pixels a side"]),
+        ((2**40, 2**20, 2), ["the limits"]),
+        ((10**6, 10**5, 10**5), ["never written"]),
+    ],
+)
+def test_a_file_that_claims_too_much_is_refused(program, shape, naming):
+    fields = dict.fromkeys(STACKS)
+    save_created(others=fields, shape=shape, dtype="u1", chunks=(1, 1, 2)).close()
+    program.refuses("info", "scan.h5", "--angle-end=180", naming=naming)

@@ -1,0 +1,165 @@
+"""Scans as TIFF files, which tifffile writes, and Nikon's."""
+
+from pathlib import Path
+
+import cones
+import numpy as np
+import pytest
+import tifffile
+from facilities import COUNTS, DARKS, DEGREES, FLATS, INTEGRALS, assert_reads
+
+STEP = "--angle-step=3"
+FIELDS = ["--flats=flat.tif", "--darks=dark.tif"]
+
+
+def write(path, values, **terms):
+    Path(path).parent.mkdir(exist_ok=True)
+    tifffile.imwrite(path, values, photometric="minisblack", **terms)
+
+
+def write_folder():
+    for view, frame in enumerate(COUNTS):
+        write(f"scan/p_{view}.{'tif' if view % 2 else 'TIFF'}", frame)
+    write("scan/Flat_1.tif", FLATS[:2].astype("f4"))
+    write("scan/flat_2.tif", FLATS[2])
+    write("scan/dark.tif", DARKS[0])
+    Path("scan/._p_3.tif").write_text("macOS")
+    Path("scan/notes.txt").write_text("Tuesday")
+
+
+def test_a_folder_in_natural_order(program):
+    write_folder()
+    program.refuses("info", "scan", naming=["no angles for its 60 views", "--angles"])
+    assert_reads(program, "scan/", STEP)
+    assert_reads(program, "scan/p_*", STEP, "--flats=scan", "--darks=scan/d*.tif")
+    np.savetxt("scan/angles.txt", DEGREES)
+    assert_reads(program, "scan")
+    info = program.json("info", "scan")
+    assert (info["layout"], info["views"]["path"]) == ("TIFF frames", "p_0.TIFF to p_59.tif")
+    assert (info["flats"]["frames"], info["darks"]["frames"]) == (3, 1)
+
+
+def test_a_lost_file_is_noticed(program):
+    write_folder()
+    Path("scan/p_31.tif").unlink()
+    assert "from p_30.TIFF to p_32.TIFF" in program.json("info", "scan", STEP)["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "terms"),
+    [
+        ("u2", {"imagej": True}),
+        ("i2", {"byteorder": ">", "rowsperstrip": 2}),
+        ("u4", {"bigtiff": True}),
+        ("i8", {"tile": (16, 32)}),
+        ("u2", {"compression": "zlib", "predictor": True, "rowsperstrip": 3}),
+        ("f4", {"byteorder": ">", "compression": "zlib", "tile": (16, 16)}),
+        ("f8", {}),
+    ],
+)
+def test_one_file_of_many_pages(program, kind, terms):
+    for name, values in [("scan.tif", COUNTS), ("flat.tif", FLATS), ("dark.tif", DARKS)]:
+        write(name, values.astype(kind), **terms)
+    assert_reads(program, "scan.tif", STEP, *FIELDS)
+    crop = ["--rows=1:4", "--columns=3:47", "--views=::2"]
+    assert_reads(
+        program,
+        "scan.tif",
+        STEP,
+        *FIELDS,
+        *crop,
+        integrals=INTEGRALS[::2, 1:4, 3:47],
+        degrees=DEGREES[::2],
+    )
+
+
+def test_sinograms(program):
+    for name, values in [("scan.tif", COUNTS), ("flat.tif", FLATS), ("dark.tif", DARKS[:1])]:
+        write(name, values[:, 2])
+    assert_reads(program, "scan.tif", STEP, *FIELDS, integrals=INTEGRALS[:, 2:3])
+    for row in range(5):
+        write(f"rows/{row}.tif", INTEGRALS[:, row])
+    assert_reads(program, "rows", STEP, "--stored-order=sinograms", "--input-kind=attenuation")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "naming"),
+    [
+        (lambda path: path.write_text("text"), ["not a TIFF file"]),
+        (lambda path: path.write_bytes(path.read_bytes()[:-9]), ["cut short"]),
+        (lambda path: write(path, COUNTS[0, 1:]), ["4 x 48", "5 x 48"]),
+        (lambda path: write(path, COUNTS[0].astype("f2")), ["16-bit", "convert"]),
+        (lambda path: tifffile.imwrite(path, np.ones((5, 48, 3), "u1")), ["colour"]),
+        (lambda path: write(path, COUNTS[:9], imagej=True, truncate=True), ["1 of its 9 pages"]),
+    ],
+)
+def test_a_bad_file_is_named(program, spoil, naming):
+    write_folder()
+    spoil(Path("scan/p_7.tif"))
+    program.refuses("reconstruct", "scan", "-o", "out.h5", STEP, naming=["scan/p_7.tif", *naming])
+
+
+NIKON = {
+    "Name": "part 1",
+    "SrcToObject": 150,
+    "SrcToDetector": 300,
+    "DetectorPixelsX": 56,
+    "DetectorPixelsY": 32,
+    "DetectorPixelSizeX": 2,
+    "DetectorPixelSizeY": 2,
+    "WhiteLevel": 60000,
+    "Projections": 90,
+    "InitialAngle": 5.5,
+    "AngularStep": 4,
+}
+
+
+def write_nikon(frames=90, shape=None, **changes):
+    """Seen from the source, a frame starts at its top right."""
+    views = cones.chords(cones.orbit(5.5 + 4 * np.arange(frames), **(shape or {})))
+    folder = changes.get("InputFolderName", ".")
+    for view, integrals in enumerate(views[:, ::-1, ::-1], 1):
+        write(f"{folder}/part 1_{view:04}.tif", np.round(60000 * np.exp(-integrals)).astype("u2"))
+    write(f"{folder}/part 1_Flat.tif", np.ones((9, 9), "u2"))
+    lines = [f"{key}={value}" for key, value in (NIKON | changes).items() if value is not None]
+    Path("s.xtekct").write_bytes("\r\n".join(["[XTekCT]", *lines, "[Xrays]", "Name=x"]).encode())
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {},
+        {"frames": 91, "InputFolderName": "raw", "InitialAngle": "5,5"},
+        {"shape": {"offset": 3}, "ObjectOffsetX": -3},
+        {"shape": {"tilt": 3}, "ObjectRoll": 3},
+    ],
+)
+def test_nikons_markers_keep_their_hand(program, terms):
+    write_nikon(**terms)
+    result = program.json("reconstruct", "s.xtekct", "-o", "out.h5")
+    assert (result["geometry"], result["orientation"], result["warnings"]) == ("cone", "file", [])
+    assert cones.worst_miss() < 0.2
+
+
+def test_nikons_frames_read_from_the_other_corner_are_noticed(program):
+    write_nikon()
+    result = program.json("reconstruct", "s.xtekct", "-o", "out.h5", "--no-flip-columns")
+    assert result["orientation"] == "flags"
+    assert any("turn the other way" in warning for warning in result["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("terms", "naming"),
+    [
+        ({"frames": 0}, ["90 frames", "part 1_0001.tif"]),
+        ({"frames": 80}, ["Projections=90", "80 frames"]),
+        ({"SrcToObject": None}, ["has no SrcToObject"]),
+        ({"AngularStep": "fast"}, ["line 12", "AngularStep"]),
+        ({"DetectorPixelsX": 57}, ["32 x 56", "32 x 57"]),
+        ({"DetectorPixelSizeY": 3}, ["2 x 3", "--vectors"]),
+        ({"Projections": 2 * 10**9}, ["the limits"]),
+    ],
+)
+def test_bad_nikon_settings_are_refused(program, terms, naming):
+    write_nikon(**terms)
+    program.refuses("reconstruct", "s.xtekct", "-o", "out.h5", naming=["s.xtekct", *naming])
