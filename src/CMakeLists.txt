@@ -8,11 +8,11 @@ add_library(astra_c SHARED
   geometry/angles.c geometry/coverage.c geometry/geometry.c geometry/grid.c geometry/orbit.c
   geometry/parallel_maps.c geometry/plan.c geometry/redundancy.c geometry/setup.c geometry/sheet.c
   geometry/vectors.c
-  io/draft.c io/folder_draft.c io/frames.c io/h5.c io/h5_check.c io/h5_store.c io/h5_values.c
-  io/layout_als.c io/layout_cil.c io/layout_exchange.c io/layout_flat.c io/layout_h5.c
-  io/layout_nikon.c io/layout_nxtomo.c io/layout_tiff.c io/names.c io/preview.c io/scan_file.c
-  io/source.c io/table.c io/text.c io/tiff.c io/tiff_store.c io/tiff_volume.c io/volume_file.c
-  io/volume_reader.c io/writer.c io/xtekct.c
+  io/draft.c io/folder_draft.c io/frames.c io/h5.c io/h5_check.c io/h5_lzf.c io/h5_store.c
+  io/h5_values.c io/layout_als.c io/layout_cil.c io/layout_exchange.c io/layout_flat.c
+  io/layout_h5.c io/layout_nikon.c io/layout_nxtomo.c io/layout_tiff.c io/names.c io/preview.c
+  io/scan_file.c io/source.c io/table.c io/text.c io/tiff.c io/tiff_store.c io/tiff_volume.c
+  io/volume_file.c io/volume_reader.c io/writer.c io/xtekct.c
   pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/config.c pipeline/engine.c
   pipeline/feed.c pipeline/feed_tilt.c pipeline/inspect.c pipeline/option.c pipeline/output.c
   pipeline/phantom.c pipeline/preprocess.c pipeline/project.c pipeline/reconstruct.c
@@ -30,7 +30,8 @@ target_compile_definitions(astra_c PRIVATE ASTRA_VERSION="${PROJECT_VERSION}")
 set(plain_math -fno-math-errno -fno-trapping-math)
 target_compile_options(astra_c PRIVATE ${plain_math})
 target_link_libraries(astra_c PRIVATE
-  OpenMP::OpenMP_C Threads::Threads HDF5::HDF5 PNG::PNG PkgConfig::KISSFFT PkgConfig::TIFF m)
+  OpenMP::OpenMP_C Threads::Threads HDF5::HDF5 PNG::PNG PkgConfig::KISSFFT PkgConfig::LZF
+  PkgConfig::TIFF m)
 target_link_options(astra_c PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(astra_c PROPERTIES LINKER_LANGUAGE C)
 

@@ -73,8 +73,7 @@ typedef struct astra_reframing {
     const double *shifts;
 } astra_reframing;
 
-/* Crops, picks, shifts, bins and then flips `in` into all of `out`, which must lie apart from it.
- */
+/* Crops, picks, shifts, bins and then flips `in` into all of `out`. They must not overlap. */
 ASTRA_API astra_status astra_reframe(const astra_array *in, astra_array *out,
                                      const astra_reframing *how, astra_error *error);
 

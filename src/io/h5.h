@@ -32,6 +32,9 @@ void h5_close_created(hid_t file);
 /* Whether `path` ends in a link, which may still dangle. */
 bool h5_has_link(hid_t file, const char *path);
 
+enum { FILTER_LZF = 32000, FILTER_LZ4 = 32004, LZF_SIZE_TERM = 2 };
+bool h5_register_lzf(void);
+
 /* Refuse a filter that HDF5 lacks, and a data set with such a filter or with a virtual source that
  * is missing. `name` is the file's and `path` the data set's. */
 astra_status h5_check_filter(H5Z_filter_t id, const char *name, const char *path,

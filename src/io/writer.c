@@ -120,15 +120,18 @@ void write_table(writer *file, const char *path, const double *values, int64_t r
                   values);
 }
 
-static void compress(writer *file, hid_t creation, astra_shape shape) {
-    static const unsigned GZIP_LEVEL = 1; /* higher ones gain next to nothing on noisy volumes */
+static void compress(writer *file, hid_t creation, hid_t type, astra_shape shape) {
     const hsize_t chunk[] = {1, (hsize_t)min64(shape.lines, CHUNK_LINES),
                              (hsize_t)min64(shape.columns, 1 << 16)};
     checked(file, H5Pset_chunk(creation, 3, chunk));
     checked(file, H5Pset_shuffle(creation));
+    /* gzip reads a level, and those above 1 gain next to nothing on noisy volumes. LZF's terms are
+     * its filter's version, its own, and the chunk's size. */
+    const unsigned terms[] = {1, 0x0105, (unsigned)(chunk[1] * chunk[2] * H5Tget_size(type))};
+    const size_t count =
+        file->filter == FILTER_LZF ? COUNT_OF(terms) : file->filter == H5Z_FILTER_DEFLATE;
     /* Optional, or a chunk that does not shrink would be an error. */
-    checked(file, H5Pset_filter(creation, file->filter, H5Z_FLAG_OPTIONAL,
-                                file->filter == H5Z_FILTER_DEFLATE, &GZIP_LEVEL));
+    checked(file, H5Pset_filter(creation, file->filter, H5Z_FLAG_OPTIONAL, count, terms));
 }
 
 void write_stack(writer *file, const char *path, astra_output_type type, astra_shape shape) {
@@ -141,7 +144,7 @@ void write_stack(writer *file, const char *path, astra_output_type type, astra_s
     const hid_t space = checked(file, H5Screate_simple(3, sizes, NULL)),
                 creation = checked(file, H5Pcreate(H5P_DATASET_CREATE));
     if (file->filter)
-        compress(file, creation, shape);
+        compress(file, creation, stored, shape);
     const hid_t set = checked(file, H5Dcreate2(file->file, path, stored, space, file->with_groups,
                                                creation, H5P_DEFAULT));
     h5_close(creation);
@@ -212,7 +215,7 @@ astra_status writer_create(const char *path, const file_format *format, int64_t 
                            astra_error *error) {
     ALLOCATE(*made, 1, error);
     writer *file = *made;
-    static const H5Z_filter_t FILTERS[] = {0, H5Z_FILTER_DEFLATE, 32000, 32004};
+    static const H5Z_filter_t FILTERS[] = {0, H5Z_FILTER_DEFLATE, FILTER_LZF, FILTER_LZ4};
     file->filter = FILTERS[compression];
     h5_enter(&file->guard);
     const astra_status usable =

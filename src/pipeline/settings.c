@@ -76,7 +76,7 @@ astra_settings astra_settings_defaults(void) {
 
 #define SAVING_OPTIONS                                                                             \
     OPTION("compression", CHOICE, compression, "none|gzip/deflate|lzf|lz4",                        \
-           "The last two are for HDF5, and need their plug-ins"),                                  \
+           "The last two are for HDF5, and lz4 needs its plug-in"),                                \
     OPTION("overwrite", SWITCH, overwrite, NULL, "Replace an earlier output of the same name")
 // clang-format on
 

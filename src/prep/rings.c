@@ -1,5 +1,4 @@
-/* Ring removal: the device measures the stripes, the host judges them, and the device removes them.
- */
+/* The device measures the stripes, the host judges them, and the device removes them. */
 #include "prep/stripes.h"
 #include "prep/workshop.h"
 

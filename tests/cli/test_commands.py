@@ -15,7 +15,7 @@ from scans import disc_mean, read_volume, relative_error, write_scan
 
 RUN = ("reconstruct", "scan.h5", "-o", "out.h5")
 FAN = ("--geometry=fan", "--source-distance=500", "--detector-distance=0")
-COMMANDS = ("reconstruct", "info", "simulate", "project", "selftest", "bench")
+COMMANDS = ("reconstruct", "info", "preprocess", "simulate", "project", "selftest", "bench")
 
 
 @pytest.mark.parametrize(

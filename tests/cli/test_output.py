@@ -10,7 +10,7 @@ import tifffile
 from scans import line_integrals, read_volume, write_scan
 
 BALLS = [(6, -3, 0, 14, 0.03), (-9, 8, 1, 4, 0.1)]
-SIZES = ["--pixel-size=0.65um", "--voxel-size=1.3um,0.65um,0.65um", "--slices=1:"]
+SIZES = ["--pixel-size=0.65um", "--voxel-size=1.3um,0.65um,0.65um", "--slices=1:", "--center=23.5"]
 
 
 def run(program, output, *flags):
@@ -97,7 +97,7 @@ def test_integers_round_and_saturate(program, plain, output, kind, limits):
     stored, factor, offset = read_scaled(output)
     assert (stored.dtype, offset, factor) == (
         kind,
-        low,
+        pytest.approx(low),
         pytest.approx((high - low) / np.iinfo(kind).max),
     )
     assert abs(offset + factor * stored - plain.clip(low, high)).max() <= 0.5001 * factor

@@ -163,7 +163,6 @@ def test_bounds_and_filters_reach_the_result(program):
         (["--algorithm=cgls", "--volume-size=60,60"], "reaches past the volume"),
         (["--supersampling=2"], "--supersampling has no effect"),
         (["--center-row=1"], "--center-row has no effect"),
-        (["--input-kind=attenuation", "--center=63.5"], "are ignored"),
         (["--angle-step=180", "--center=63.5"], "a gap of 180.0"),
         (["--angle-step=0.96"], "centre is doubtful"),
         (["--pixel-size=6.5"], "is in mm"),
@@ -174,6 +173,12 @@ def test_what_is_doubtful_draws_a_warning(program, flags, words):
     write_scan()
     (warning,) = reconstruct(program, *flags)[0]["warnings"]
     assert words in warning
+
+
+def test_flats_beside_attenuation_are_ignored_with_a_warning(program):
+    write_scan(data=line_integrals(DISC))
+    (warning,) = reconstruct(program, "--input-kind=attenuation", "--center=63.5")[0]["warnings"]
+    assert "are ignored" in warning
 
 
 def test_a_full_turn_about_an_offset_axis_widens_the_view(program):

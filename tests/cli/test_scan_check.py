@@ -57,7 +57,7 @@ def test_beam_loss_is_named_with_the_views_to_leave_out(program, left):
     (lost,) = [text for text in warnings_of(program) if "beam was lost" in text]
     fix = re.search(r"--exclude-views [0-9:,]*[0-9]", lost)[0].split()
     assert fix[1] == "0,40:42,179"
-    assert warnings_of(program, *fix) == []
+    assert warnings_of(program, *fix, "--center=66.3") == []
 
 
 def test_lost_views_leave_a_gap(program):

@@ -43,12 +43,26 @@ def test_compression_through_the_standard_plug_ins(program, name):
     Path("empty").mkdir()
     folders = {} if name.islower() else {"HDF5_PLUGIN_PATH": plugins.PLUGIN_PATH}
     assert_reads(program, "scan.h5", env=os.environ | folders)
-    if name != "gzip":
-        known = {"Bitshuffle": "bitshuffle", "Zstd": "Zstandard", "lzf": "LZF"}.get(name, name)
+    if not name.islower():
+        known = {"Bitshuffle": "bitshuffle", "Zstd": "Zstandard"}.get(name, name)
         naming = [f"({known})", "HDF5_PLUGIN_PATH", "install"]
         program.refuses(
             "info", "scan.h5", naming=naming, env=os.environ | {"HDF5_PLUGIN_PATH": "empty"}
         )
+
+
+def test_lzf_after_a_filter_that_adds_bytes_and_when_damaged(program):
+    terms = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    terms.set_chunk((20, 5, 48))
+    terms.set_fletcher32()
+    terms.set_shuffle()
+    terms.set_filter(h5py.h5z.FILTER_LZF, h5py.h5z.FLAG_OPTIONAL)
+    with save_created(data=COUNTS, dcpl=terms) as file:
+        assert file["exchange/data"].id.get_chunk_info(0).filter_mask == 0
+    assert_reads(program, "scan.h5")
+    with h5py.File("scan.h5", "r+") as file:
+        file["exchange/data"].id.write_direct_chunk((20, 0, 0), b"\xff" * 99)
+    program.refuses("info", "scan.h5", naming=["/exchange/data", "may be damaged"])
 
 
 def save_virtual(folder, parts=("first.h5", "100%.h5")):
@@ -146,6 +160,7 @@ def test_a_view_that_lacks_one_chunk_is_left_out(program):
     assert_reads(
         program,
         "scan.h5",
+        "--center=24.5",  # without its first view, so coarse a half turn leaves a doubt
         integrals=INTEGRALS[1:],
         degrees=DEGREES[1:],
         warning="were never written",
