@@ -3,7 +3,9 @@
 #include "base/number.h"
 #include "io/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define SEPARATORS " \t;,\"[]"
 
@@ -44,6 +46,9 @@ static void cut_comment(char *line) {
 
 static astra_status read_line(reader *r, char *line, astra_error *error) {
     table *t = r->read;
+    char whole[sizeof t->heading] = "";
+    if (t->rows == 0 && line[strspn(line, SEPARATORS)])
+        text_format(whole, sizeof whole, "%s", line);
     cut_comment(line);
     const bool has_points = strchr(line, '.'),
                has_commas = replace_decimal_commas(line, r->is_column);
@@ -62,6 +67,8 @@ static astra_status read_line(reader *r, char *line, astra_error *error) {
             row[numbers - 1] = value;
     }
     const bool is_title = t->rows == 0 && words >= numbers;
+    if (is_title && *whole)
+        memcpy(t->heading, whole, sizeof whole);
     if (is_title || numbers + words == 0)
         return ASTRA_OK;
     REQUIRE(words == 0, error, "%s, line %" PRId64 ": \"%.40s\" is not a number", r->file.path,
@@ -142,4 +149,15 @@ astra_status table_read_list(const char *path, table *read, astra_error *error) 
         read->values[row] = read->values[2 * row + 1];
     read->columns = 1;
     return ASTRA_OK;
+}
+
+int table_find_heading(const table *read, const char *const *words) {
+    for (int first = 0, length = 0; read->heading[first]; first += length ? length : 1) {
+        for (length = 0; isalpha((unsigned char)read->heading[first + length]);)
+            ++length;
+        for (const char *const *word = words; *word; ++word)
+            if (strncasecmp(*word, read->heading + first, (size_t)length) == 0 && !(*word)[length])
+                return first;
+    }
+    return -1;
 }

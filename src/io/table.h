@@ -9,6 +9,7 @@
 typedef struct table {
     int64_t rows, columns;
     double *values;
+    char heading[128]; /* the last title or comment above the numbers */
 } table;
 
 /* Every row must be as long as the first. Even after a failure, free the values. */
@@ -16,5 +17,9 @@ astra_status table_read(const char *path, table *read, astra_error *error);
 
 /* The same for one column. It may be written as one line, or after a column of running numbers. */
 astra_status table_read_list(const char *path, table *read, astra_error *error);
+
+/* Where in the heading the first of these words stands, whatever its case, or -1. The list ends
+ * with NULL. */
+int table_find_heading(const table *read, const char *const *words);
 
 #endif

@@ -58,6 +58,17 @@ static bool is_title(const char *name, bool is_lower, const char *rest, const ch
            !(is_one_word && (is_lower || (is_digit(*value) && *rest != ' ')));
 }
 
+/* Nor must "Pixel size; 0,65", whose first word begins a setting's name. */
+static bool is_name_with_blanks(const astra_option *table, const char *name, const char *value) {
+    const char *cell = value + strcspn(value, ":,;\t");
+    const size_t length = strlen(name);
+    for (const astra_option *option = table; option->name && *cell; ++option)
+        if (strncmp(option->name, name, length) == 0 && option->name[length] == '-' &&
+            strncasecmp(option->name + length + 1, value, 3) == 0)
+            return true;
+    return false;
+}
+
 static bool parses(const astra_option *option, const char *value, astra_error *error) {
     return option_check(option, value, error) == ASTRA_OK;
 }
@@ -122,7 +133,8 @@ static astra_status read_line(const text_file *file, const astra_option *table, 
                               astra_config *config, astra_error *error) {
     line += strspn(line, BLANKS);
     const char first = line[strspn(line, BLANKS ",;\"")];
-    if (!first || first == '#' || *line == ';' || *line == '[')
+    const bool names_separator = strncmp(line, "sep=", 4) == 0; /* for Excel */
+    if (!first || first == '#' || *line == ';' || *line == '[' || names_separator)
         return ASTRA_OK;
     char name[NAME_SIZE];
     const bool is_lower = take_name(&line, name);
@@ -134,11 +146,12 @@ static astra_status read_line(const text_file *file, const astra_option *table, 
         return add_entry(file, (astra_config_entry){negated, "false"}, config, error);
     /* A title may begin with an option's name, as in "Data from March". */
     const bool is_prose = !is_lower && *line == ' ' && strpbrk(value, BLANKS);
-    if (config->count == 0 && (!entry.option || is_prose) && is_title(name, is_lower, line, value))
+    if (config->count == 0 && (!entry.option || is_prose) &&
+        is_title(name, is_lower, line, value) && !is_name_with_blanks(table, name, value))
         return ASTRA_OK;
     REQUIRE(entry.option, error,
             "%s, line %" PRId64 ": there is no setting \"%s\"; the names are those of the flags, "
-            "and a comment starts with #",
+            "such as pixel-size, and a comment starts with #",
             file->path, file->line, name);
     TRY(settle_value(file, &entry, value, error));
     return add_entry(file, entry, config, error);

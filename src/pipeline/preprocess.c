@@ -57,6 +57,14 @@ static astra_status save_views(job *run, const astra_progress *progress, astra_e
     return ASTRA_OK;
 }
 
+/* Nothing here projects, so a geometry that no later run could use would pass unseen. */
+static astra_status check_geometry(const rig *stage, astra_error *error) {
+    astra_geometry *geometry = NULL;
+    const astra_status status = rig_geometry(stage, false, &geometry, error);
+    astra_geometry_destroy(geometry);
+    return status;
+}
+
 static astra_status preprocess(job *run, const char *path, const char *output,
                                const astra_observer *observer, astra_error *error) {
     const astra_progress *progress = observer ? &observer->progress : NULL;
@@ -79,6 +87,7 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     progress_stage survey_stage;
     TRY(scan_survey(&run->scan, (astra_range){0}, progress_between(&survey_stage, progress, 0, 0),
                     error));
+    TRY(check_geometry(stage, error));
     run->feed.from = &run->scan;
     run->feed.rig = *stage;
     TRY(rig_record(stage, run->file, error));

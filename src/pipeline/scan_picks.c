@@ -102,6 +102,15 @@ astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, c
     return ASTRA_OK;
 }
 
+/* As the shifts of scikit-image and SciPy are. */
+static bool has_rows_first(const table *shifts) {
+    static const char *const UP[] = {"y", "dy", "row", "rows", "vertical", NULL},
+                             *const ACROSS[] = {"x",      "dx",      "col",        "cols",
+                                                "column", "columns", "horizontal", NULL};
+    const int up = table_find_heading(shifts, UP);
+    return up >= 0 && up < table_find_heading(shifts, ACROSS);
+}
+
 static astra_status read_shifts(scan *opened, astra_error *error) {
     const char *path = opened->settings->shifts;
     table shifts;
@@ -112,6 +121,11 @@ static astra_status read_shifts(scan *opened, astra_error *error) {
             "%s has %" PRId64 " lines of %" PRId64 " numbers; each of the %" PRId64
             " views needs a line with its shift in columns and in rows",
             path, shifts.rows, shifts.columns, opened->file.views);
+    if (has_rows_first(&shifts)) {
+        NOTE(opened->observer, "%s has the shift in rows first, as its heading says", path);
+        for (double *pair = shifts.values; pair < shifts.values + 2 * shifts.rows; pair += 2)
+            memcpy(pair, (double[]){pair[1], pair[0]}, 2 * sizeof *pair);
+    }
     for (int64_t i = 0; i < 2 * shifts.rows; ++i)
         REQUIRE(fabs(shifts.values[i]) <=
                     (double)(i % 2 ? opened->file.rows : opened->file.columns),

@@ -155,7 +155,17 @@ def test_preprocess_keeps_the_unit_of_an_unknown_pixel(program, reconstruct):
     program.refuses("preprocess", "pre.h5", "-o", "pre.h5", "--overwrite", naming=["scan itself"])
 
 
-def test_shifts_are_undone(views):
+@pytest.mark.parametrize(
+    ("heading", "order"),
+    [
+        ("", 1),
+        ("dx dy", 1),
+        ("# Survey of X-rays", 1),
+        ("# dy dx", -1),
+        ("Row_shift;Col_shift\n", -1),
+    ],
+)
+def test_shifts_are_undone(views, heading, order):
     shifts = np.random.default_rng(2).uniform(-2.5, 2.5, (180, 2))
     angle, row, column = np.ogrid[:180, :30, :64]
 
@@ -164,7 +174,7 @@ def test_shifts_are_undone(views):
         return np.exp(-(t**2 + (row - 14 - up) ** 2) / 18)
 
     write_scan(integrals=blob(*shifts.T[..., None, None]))
-    np.savetxt("shifts.txt", shifts)
+    np.savetxt("shifts.txt", shifts[:, ::order], header=heading, comments="")
     assert abs(views("--shifts=shifts.txt") - blob(0, 0)).max() < 0.005
 
 

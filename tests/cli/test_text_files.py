@@ -105,6 +105,8 @@ def test_flags_beat_the_config_file_which_beats_the_scan(program):
     [
         ("--config", "filtr = hann", ["line 1", 'no setting "filtr"']),
         ("--config", "filtr,hann\nbin,2", ["line 1", 'no setting "filtr"']),
+        ("--config", "Pixel size;0,65\nbin;2", ["line 1", "such as pixel-size"]),
+        ("--config", "sep=;\nbin;two", ["line 2", "--bin"]),
         ("--config", "bin = 2\nSome notes", ["line 2", "starts with #"]),
         ("--config", "center = 1,023", ["decimals or thousands"]),
         ("--config", "bin = two", ["line 1", "--bin"]),
@@ -125,3 +127,10 @@ def test_what_is_ambiguous_or_wrong_is_named(program, flag, text, naming):
     Path("file.txt").write_text(text)
     write_scan(integrals=np.zeros(COUNTS.shape))
     program.refuses("info", "scan.h5", flag, "file.txt", naming=["file.txt", *naming])
+
+
+def test_preprocess_refuses_vectors_that_are_not_finite(program):
+    save("scan.h5", exchange())
+    Path("v.txt").write_text("0 1 0 0 1 0\n" * 59 + "nan 1 0 0 1 0\n")
+    flags = ["--geometry=parallel-vec", "--vectors=v.txt"]
+    program.refuses("preprocess", "scan.h5", "-o", "o.h5", *flags, naming=["v.txt", "view 59"])

@@ -7,6 +7,7 @@ static void check(astra_status status, const astra_error *error, table *read, si
         HOLDS(read->rows > 0 && read->columns > 0 && read->rows * read->columns <= (int64_t)size);
     else
         HOLDS(status == ASTRA_BAD_INPUT && error->message[0] == '/');
+    HOLDS(table_find_heading(read, (const char *const[]){"x", NULL}) < (int)size);
     free(read->values);
 }
 
