@@ -1,6 +1,6 @@
 /* Scans of any geometry, as the tests see them: in physical coordinates and in double, one ray at a
- * time, with no code or formulation of the library's. All results are released when the test ends.
- */
+ * time, with no code or formulation of the library's. All results are released when the
+ * test ends. */
 #ifndef TESTS_SCENE_H
 #define TESTS_SCENE_H
 

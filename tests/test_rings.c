@@ -76,8 +76,8 @@ START_TEST(wide_stripes_are_levelled) {
 }
 END_TEST
 
-/* Stuck columns, one of them at the edge; one that flickers; and one whose response is not linear.
- */
+/* Stuck columns, one of them at the edge; one that flickers; and one whose response is
+ * not linear. */
 START_TEST(dead_stripes_are_interpolated) {
     float *clean = clean_scan(1), *striped = filled(VALUES, 0);
     for (int i = 0; i < VALUES; ++i) {

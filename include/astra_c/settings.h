@@ -49,7 +49,7 @@ typedef enum astra_output_type {
 typedef enum astra_compression {
     ASTRA_COMPRESSION_NONE = 0,
     ASTRA_COMPRESSION_GZIP,
-    ASTRA_COMPRESSION_LZF, /* this and the next are for HDF5, and need their plug-ins */
+    ASTRA_COMPRESSION_LZF, /* this and the next are for HDF5; LZ4 needs its plug-in */
     ASTRA_COMPRESSION_LZ4
 } astra_compression;
 

@@ -42,8 +42,8 @@ SHARED_INLINE int sheet_clamp(const sheet *s, int column) {
                                      : (column < s->columns.end ? column : s->columns.end - 1);
 }
 
-/* The columns whose rays cross `plane` between two lines, which are at most one outside the grid.
- */
+/* The columns whose rays cross `plane` between two lines, which are at most one outside
+ * the grid. */
 SHARED_INLINE int_range sheet_columns_between(const sheet *s, int plane, int low, int high) {
     const double across = track_at(s->across, plane),
                  per_column = track_at(s->across_per_column, plane);

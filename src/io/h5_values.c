@@ -16,8 +16,8 @@ h5_path path_in(const char *group, const char *rest) {
     return path;
 }
 
-/* Follows `path` to the first link that dangles. Gives the file that it names, if it is external.
- */
+/* Follows `path` to the first link that dangles. Gives the file that it names, if it
+ * is external. */
 static bool find_missing_file(hid_t file, h5_path path, char *missing, size_t size) {
     size_t end = 0;
     for (int hops = 0; hops < MOST_HOPS && path.text[end];) {

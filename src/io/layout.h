@@ -13,8 +13,8 @@ typedef struct h5_layout {
     /* Sets the paths of the views, the keys and the angles. The frames are added from those, unless
      * this adds them itself. */
     astra_status (*locate)(scan_file *scan, astra_error *error);
-    /* Comes once the views are known: flats and darks of their own, and the metadata. May be NULL.
-     */
+    /* Comes once the views are known: flats and darks of their own, and the metadata. May
+     * be NULL. */
     astra_status (*complete)(scan_file *scan, astra_error *error);
 } h5_layout;
 
@@ -76,8 +76,8 @@ astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *sour
 astra_status read_values_from(const scan_file *scan, const char *flag, const char *source,
                               stored_values *values, astra_error *error);
 
-/* The one data set of frames in a file of no known layout. `remedy` is for where there is not one.
- */
+/* The one data set of frames in a file of no known layout. `remedy` is for where there is
+ * not one. */
 astra_status find_only_frames(hid_t file, const char *name, const char *remedy, h5_path *path,
                               astra_error *error);
 

@@ -30,8 +30,8 @@ static double imagej_units_in(const astra_report *report) {
     return strcmp(report->length_unit, "mm") == 0 ? 1000 : 1;
 }
 
-/* There is no `images` key: with one, ImageJ takes the pages to lie end to end, as only its own do.
- */
+/* There is no `images` key: with one, ImageJ takes the pages to lie end to end, as only its
+ * own do. */
 static bool describe(FILE *text, const astra_report *report, int64_t slice, int64_t pages,
                      const char *record) {
     const double *voxel = report->voxel_size, *origin = report->origin;

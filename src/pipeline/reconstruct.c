@@ -73,8 +73,8 @@ static astra_status keep_unpadded_width(job *run, astra_error *error) {
 }
 
 /* Runs before the survey, so that mistakes are refused at once, and again with its centre. Tilted
- * frames are turned upright where that makes a stack or allows FBP, and else modelled as they are.
- */
+ * frames are turned upright where that makes a stack or allows FBP, and else modelled as
+ * they are. */
 static astra_status settle_geometry(job *run, astra_error *error) {
     const astra_settings *s = run->settings;
     const bool is_fbp = s->algorithm == ASTRA_ALGORITHM_FBP;

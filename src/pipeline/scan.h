@@ -64,8 +64,8 @@ void scan_warn_of_repairs(const scan *from, scan_repairs repairs);
 
 row_choice rows_spread_over(astra_range range);
 
-/* scan_angles.c: the angles of all the stored views, in radians. Even after a failure, free them.
- */
+/* scan_angles.c: the angles of all the stored views, in radians. Even after a failure,
+ * free them. */
 typedef struct settled_angles {
     double *values;
     char source[ASTRA_NAME_SIZE];
@@ -78,8 +78,8 @@ astra_status settle_angles(const scan_file *file, astra_settings *settings, sett
 astra_status scan_settle_framing(scan *opened, astra_error *error);
 astra_status scan_pick_views(scan *opened, astra_error *error);
 
-/* Leaves out the marked frames, with a warning that they are `what`. It refuses to lose all views.
- */
+/* Leaves out the marked frames, with a warning that they are `what`. It refuses to lose
+ * all views. */
 astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, const char *what,
                               astra_error *error);
 

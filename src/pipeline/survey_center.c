@@ -75,8 +75,8 @@ static void tell_center(const scan *from, astra_center center, double seed) {
              center.confidence);
 }
 
-/* A short sample can lie between the first rows, so `others` are tried where those leave a doubt.
- */
+/* A short sample can lie between the first rows, so `others` are tried where those leave
+ * a doubt. */
 static astra_status find_center(sampler *s, astra_range others, astra_error *error) {
     const rig *stage = &s->feed.rig;
     astra_orbit orbit = orbit_of(s);

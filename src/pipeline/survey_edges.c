@@ -189,8 +189,7 @@ static void judge_edges(const sampler *self, profile mean, int covered) {
     if (darkest_cut > 0 && s->pad == 1 && orbit.lamino_angle == 0)
         WARN(from->observer,
              "the sample is truncated: an edge of the detector shows an attenuation of %.2g, "
-             "against "
-             "a peak of %.2g, which skews all values; add --pad auto%s",
+             "against a peak of %.2g, which skews all values; add --pad auto%s",
              darkest_cut, mean.peak, s->beam_drift ? "" : ", or if that edge is air, --beam-drift");
     else if (darkest_cut == 0 && is_physical && !s->beam_drift && drift > CLEAR_AIR)
         WARN(from->observer,

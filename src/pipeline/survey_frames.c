@@ -33,8 +33,8 @@ static double substance_of(raw_rows raw, int64_t index, float fill, bool *has_fi
 }
 
 /* Zeros are never counts of a beam. As attenuation they are air, and as darks they are a quiet
- * detector, unless the frame before or after them is far from that: nothing vanishes in one step.
- */
+ * detector, unless the frame before or after them is far from that: nothing vanishes in
+ * one step. */
 static astra_status mark_blank(const scan *from, scan_stack stack, raw_rows raw, bool *blank,
                                astra_error *error) {
     double *substance = NULL, most = 0;
