@@ -80,7 +80,8 @@ def main() -> None:
         exact = transmission(np.arange(views) * np.pi / views, columns)
         noisy = np.random.default_rng(0).poisson(PHOTONS * exact) / PHOTONS
         for photons, clean in [("no noise", exact), (PHOTONS, noisy)]:
-            truth = slices(program, clean, "off")
+            # Noise leaves faint stripes of its own, which are no part of the truth.
+            truth = slices(program, clean / np.exp(np.log(clean / exact).mean(axis=0)), "off")
             row = [cuts(program, clean, truth, s) for s in (five_columns, every_column, blurred)]
             print(columns, photons, *row, sep=" | ", flush=True)
 
