@@ -7,7 +7,7 @@
 
 #include <astra_c/option.h>
 
-enum { EDGE_COLUMNS = 4, NEIGHBOURS = 7 };
+enum { EDGE_COLUMNS = 4, NEIGHBOURS = 7, FAR_STEP = 8 };
 
 SHARED_INLINE float span_or_zero(const span *s, int64_t row, int64_t line, int64_t column) {
     return s->data ? *span_at(s, row, line, column) : 0;
@@ -38,7 +38,8 @@ SHARED_INLINE void white_at(const white_step *s, int64_t slice, int64_t line, in
 }
 
 /* Over the flats: flat - dark, or NaN for a dead pixel. Noise lifts such a pixel above its dark
- * half the time, so it is told by having under a tenth of its neighbours' signal. */
+ * half the time, so it is told by having under a tenth of its neighbours' signal. Those further off
+ * show a band of such pixels. */
 typedef struct beam_step {
     span flats, dark, out;
 } beam_step;
@@ -49,12 +50,15 @@ SHARED_INLINE float flat_signal(const beam_step *s, int64_t row, int64_t set, in
 }
 
 SHARED_INLINE void beam_at(const beam_step *s, int64_t row, int64_t set, int64_t c) {
-    float near[NEIGHBOURS];
-    for (int k = 0; k < NEIGHBOURS; ++k)
-        near[k] = flat_signal(s, row, set, mirrored(c + k - NEIGHBOURS / 2, s->flats.columns));
-    const float signal = flat_signal(s, row, set, c);
-    *span_at(&s->out, row, set, c) =
-        signal > larger(0, 0.1F * median_of_few(near, NEIGHBOURS)) ? signal : NAN;
+    float near[NEIGHBOURS], far[NEIGHBOURS];
+    for (int k = 0; k < NEIGHBOURS; ++k) {
+        const int64_t away = k - NEIGHBOURS / 2;
+        near[k] = flat_signal(s, row, set, mirrored(c + away, s->flats.columns));
+        far[k] = flat_signal(s, row, set, clamped(c + FAR_STEP * away, s->flats.columns));
+    }
+    const float signal = flat_signal(s, row, set, c),
+                usual = larger(median_of_few(near, NEIGHBOURS), median_of_few(far, NEIGHBOURS));
+    *span_at(&s->out, row, set, c) = signal > larger(0, 0.1F * usual) ? signal : NAN;
 }
 
 /* Over the sinogram. It leaves -infinity for a dead pixel and NaN for a bad sample, and marks their

@@ -81,8 +81,8 @@ astra_status read_values_from(const scan_file *scan, const char *flag, const cha
 astra_status find_only_frames(hid_t file, const char *name, const char *remedy, h5_path *path,
                               astra_error *error);
 
-/* Which stack a file's name puts it in. */
-scan_stack stack_by_name(const char *path);
+/* Which stack a file's name puts it in: by how it begins, or goes on after what all share. */
+scan_stack stack_by_name(const name_list *files, int64_t index);
 int64_t time_by_name(const char *path);
 
 #endif

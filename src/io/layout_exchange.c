@@ -1,4 +1,5 @@
 /* Data Exchange, as APS, the ALS, Elettra and we write it. */
+#include "base/number.h"
 #include "base/units.h"
 #include "geometry/angles.h"
 #include "io/layout.h"
@@ -141,6 +142,27 @@ static void read_flat_gain(scan_file *scan) {
     scan->flat_gain = differs && gain > 0 && isfinite(gain) ? gain : 1;
 }
 
+/* Objectives are often named, as "5x". */
+static double read_magnification(const scan_file *scan) {
+    static const char path[] = INSTRUMENT "/detection_system/objective/magnification";
+    char name[32], *end = NULL;
+    h5_text(scan->h5, path, name, sizeof name);
+    const double named = number_read(name, &end);
+    end += strspn(end, " ");
+    return strcasecmp(end, "x") == 0 || strcmp(end, "\u00d7") == 0
+               ? named
+               : h5_measure(scan->h5, path).value;
+}
+
+static void read_preprocessing(scan_file *scan) {
+    char word[8];
+    h5_text(scan->h5, CENTER_PATH "@settled", word, sizeof word);
+    scan->is_center_settled = strcmp(word, "true") == 0;
+    scan->was_padded = h5_measure(scan->h5, PREPROCESSING_PATH "/pad").value > 1;
+    scan->was_retrieved = h5_has_link(scan->h5, PREPROCESSING_PATH "/paganin");
+    scan->was_linearised = h5_has_link(scan->h5, PREPROCESSING_PATH "/beam_hardening");
+}
+
 static void read_instrument(scan_file *scan) {
     static const char *const AT_SAMPLE[] = {PIXEL_SIZE_PATH, INSTRUMENT "/objective/resolution",
                                             INSTRUMENT "/detector/actual_pixel_size_x", NULL},
@@ -154,8 +176,7 @@ static void read_instrument(scan_file *scan) {
     else
         take_pixel_size(scan, "", AT_SAMPLE, "");
     if (isnan(scan->setup.pixel_size) && !h5_has_link(scan->h5, PIXEL_SIZE_PATH)) {
-        const double optics =
-            h5_measure(scan->h5, INSTRUMENT "/detection_system/objective/magnification").value;
+        const double optics = read_magnification(scan);
         take_pixel_size(scan, "", ON_CAMERA, is_als ? "mm" : "");
         scan->setup.pixel_size /= !is_als && optics > 0 ? optics : 1;
         if (!is_als && !(optics > 0) && scan->setup.pixel_size > 0 &&
@@ -228,6 +249,7 @@ static astra_status complete(scan_file *scan, astra_error *error) {
     TRY(read_log(scan, error));
     read_flat_gain(scan);
     read_instrument(scan);
+    read_preprocessing(scan);
     return read_geometry(scan, error);
 }
 

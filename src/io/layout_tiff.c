@@ -47,14 +47,14 @@ astra_status add_tiff_views(scan_file *scan, const name_list *views, astra_error
 static astra_status add_files(scan_file *scan, const name_list *files, name_list *views,
                               astra_error *error) {
     for (int64_t i = 0; i < files->count; ++i)
-        if (files->count == 1 || stack_by_name(files->names[i]) == STACK_VIEWS)
+        if (files->count == 1 || stack_by_name(files, i) == STACK_VIEWS)
             TRY(names_add(views, files->names[i], error));
     REQUIRE(views->count > 0, error,
             "%s holds only flats and darks; give it as --flats and --darks, with the views",
             scan->path);
     TRY(add_tiff_views(scan, views, error));
     for (int64_t i = 0; i < files->count && files->count > 1; ++i) {
-        const scan_stack stack = stack_by_name(files->names[i]);
+        const scan_stack stack = stack_by_name(files, i);
         frame_store *store = NULL;
         if (stack == STACK_VIEWS || flag_for(scan, stack))
             continue;

@@ -14,6 +14,8 @@
 #define ANGLES_PATH "/exchange/theta"
 #define PIXEL_SIZE_PATH "/measurement/instrument/detection_system/objective/resolution"
 #define GEOMETRY_PATH "/geometry"
+#define CENTER_PATH GEOMETRY_PATH "/center"
+#define PREPROCESSING_PATH "/preprocessing/parameters"
 #define VECTORS_PATH GEOMETRY_PATH "/vectors"
 
 #define ANGLE_FLAGS "give --angles FILE, or --angle-start with --angle-step or --angle-end"
@@ -40,11 +42,12 @@ typedef struct scan_file {
 
     char view_unit[32];
     double flat_gain;  /* the views' exposure over the flats' */
-    astra_setup setup; /* whose centre only seeds the search */
+    astra_setup setup; /* whose centre only seeds the search, unless it is settled */
     double bare_pixel; /* in the unit of length, where that is not mm */
     table vectors;
     bool flip_rows, flip_columns, knows_orientation;
     double energy, propagation_distance;
+    bool is_center_settled, was_padded, was_retrieved, was_linearised; /* by astra_preprocess */
 
     /* For the layouts, and scan_file_read_angles */
     const astra_settings *settings;

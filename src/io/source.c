@@ -8,10 +8,20 @@
 #include <strings.h>
 #include <unistd.h>
 
-scan_stack stack_by_name(const char *path) {
-    return strncasecmp(base_name(path), "flat", 4) == 0   ? STACK_FLATS
-           : strncasecmp(base_name(path), "dark", 4) == 0 ? STACK_DARKS
-                                                          : STACK_VIEWS;
+static scan_stack stack_by_word(const char *word) {
+    return strncasecmp(word, "flat", 4) == 0   ? STACK_FLATS
+           : strncasecmp(word, "dark", 4) == 0 ? STACK_DARKS
+                                               : STACK_VIEWS;
+}
+
+scan_stack stack_by_name(const name_list *files, int64_t index) {
+    const char *name = base_name(files->names[index]), *first = base_name(files->names[0]),
+               *last = base_name(files->names[files->count - 1]);
+    size_t shared = 0;
+    while (name[shared] && name[shared] == first[shared] && name[shared] == last[shared])
+        ++shared;
+    const scan_stack by_rest = stack_by_word(name + shared);
+    return by_rest != STACK_VIEWS ? by_rest : stack_by_word(name);
 }
 
 int64_t time_by_name(const char *path) {
@@ -141,9 +151,9 @@ astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *sour
     astra_status status = names_find_files(parts.files, &files, error);
     bool some_are_named = false;
     for (int64_t i = 0; i < files.count && is_folder(parts.files); ++i)
-        some_are_named |= stack_by_name(files.names[i]) == stack;
+        some_are_named |= stack_by_name(&files, i) == stack;
     for (int64_t i = 0; i < files.count && status == ASTRA_OK; ++i)
-        if (!some_are_named || stack_by_name(files.names[i]) == stack)
+        if (!some_are_named || stack_by_name(&files, i) == stack)
             status = add_file_of_fields(scan, stack, &files.names[i], parts.path, error);
     names_release(&files);
     return status;
@@ -154,8 +164,11 @@ static astra_status read_file_of_values(const char *name, const char *path, stor
     if (!path) {
         REQUIRE(H5Fis_hdf5(name) <= 0, error, "%s is HDF5, so name its data set, as %s::PATH", name,
                 name);
+        static const char *const NAMES[] = {"angle",   "angles",   "theta",   "omega",
+                                            "phi",     "rotation", "deg",     "degree",
+                                            "degrees", "rad",      "radians", NULL};
         table list;
-        const astra_status status = table_read_list(name, &list, error);
+        const astra_status status = table_read_list(name, NAMES, &list, error);
         *values = (stored_values){list.rows, 1, list.values};
         return status;
     }

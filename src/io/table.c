@@ -44,12 +44,31 @@ static void cut_comment(char *line) {
         *mark = '\0';
 }
 
+/* A typeset minus is a minus. A degree sign, and a colon that ends a field, only separate. */
+static void plain_signs(char *line) {
+    static const char MINUS[] = "\u2212", DEGREE_SIGN[] = "\u00b0";
+    char *kept = line;
+    for (const char *c = line; *c; ++kept) {
+        const bool is_minus = strncmp(c, MINUS, strlen(MINUS)) == 0,
+                   is_degree = strncmp(c, DEGREE_SIGN, strlen(DEGREE_SIGN)) == 0;
+        if (is_minus || is_degree) {
+            *kept = is_minus ? '-' : ' ';
+            c += strlen(is_minus ? MINUS : DEGREE_SIGN);
+        } else {
+            *kept = (char)(*c == ':' && isblank((unsigned char)c[1]) ? ' ' : *c);
+            ++c;
+        }
+    }
+    *kept = '\0';
+}
+
 static astra_status read_line(reader *r, char *line, astra_error *error) {
     table *t = r->read;
     char whole[sizeof t->heading] = "";
     if (t->rows == 0 && line[strspn(line, SEPARATORS)])
         text_format(whole, sizeof whole, "%s", line);
     cut_comment(line);
+    plain_signs(line);
     const bool has_points = strchr(line, '.'),
                has_commas = replace_decimal_commas(line, r->is_column);
     double *row = t->values + t->rows * t->columns;
@@ -95,7 +114,10 @@ static astra_status read_lines(reader *r, astra_error *error) {
     ALLOCATE(r->read->values, r->file.size / 2 + 1, error);
     for (char *line; (line = text_next_line(&r->file));)
         TRY(read_line(r, line, error));
-    REQUIRE(r->read->rows > 0, error, "%s holds no line of numbers", r->file.path);
+    REQUIRE(r->read->rows > 0, error,
+            "%s holds no line of numbers%s%.60s%s; write bare numbers, with no unit after them",
+            r->file.path, *r->read->heading ? ", and ends with \"" : "", r->read->heading,
+            *r->read->heading ? "\"" : "");
     return ASTRA_OK;
 }
 
@@ -113,17 +135,58 @@ astra_status table_read(const char *path, table *read, astra_error *error) {
     return read_file(path, false, read, error);
 }
 
-/* Whether each row is a running number and a value, and the values are not all the same. */
-static bool is_numbered(const table *t) {
-    bool counts = t->columns == 2, varies = false;
-    for (int64_t row = 1; row < t->rows && counts; ++row) {
-        counts = t->values[2 * row] == t->values[0] + (double)row;
-        varies |= t->values[2 * row + 1] != t->values[1];
-    }
-    return counts && varies;
+static bool counts_up(const table *t) {
+    bool counts = true;
+    for (int64_t row = 1; row < t->rows && counts; ++row)
+        counts = t->values[row * t->columns] == t->values[0] + (double)row;
+    return counts;
 }
 
-astra_status table_read_list(const char *path, table *read, astra_error *error) {
+void table_drop_running_numbers(table *read, int64_t columns) {
+    if (read->columns != columns + 1 || !counts_up(read))
+        return;
+    for (int64_t i = 0; i < read->rows * columns; ++i)
+        read->values[i] = read->values[i + i / columns + 1];
+    read->columns = columns;
+}
+
+/* Whether each row is a running number and a value, and the values are not all the same. */
+static bool is_numbered(const table *t) {
+    bool varies = false;
+    for (int64_t row = 1; row < t->rows && t->columns == 2; ++row)
+        varies |= t->values[2 * row + 1] != t->values[1];
+    return varies && counts_up(t);
+}
+
+static int find_word(const char *text, const char *const *words) {
+    for (int first = 0, length = 0; text[first]; first += length ? length : 1) {
+        for (length = 0; isalpha((unsigned char)text[first + length]);)
+            ++length;
+        for (const char *const *word = words; *word; ++word)
+            if (strncasecmp(*word, text + first, (size_t)length) == 0 && !(*word)[length])
+                return first;
+    }
+    return -1;
+}
+
+/* Whether the heading has two fields, and only the first has one of the words. Where spaces
+ * separate, a unit in brackets is part of the field before it. */
+static bool names_first_of_two(const table *t, const char *const *words) {
+    char heading[sizeof t->heading], *rest = NULL;
+    memcpy(heading, t->heading, sizeof heading);
+    const char *separators = strpbrk(heading, "\t;,") ? "\t;," : "# ";
+    bool is_named[2] = {false, false};
+    int fields = 0;
+    for (const char *field = strtok_r(heading, separators, &rest); field;
+         field = strtok_r(NULL, separators, &rest)) {
+        fields += fields == 0 || !strchr("([", *field);
+        is_named[fields > 1] |= find_word(field, words) >= 0;
+    }
+    return fields == 2 && is_named[0] && !is_named[1];
+}
+
+astra_status table_read_list(const char *path, const char *const *names, table *read,
+                             astra_error *error) {
     const astra_status status = table_read(path, read, error);
     if (status == ASTRA_OK && min64(read->rows, read->columns) == 1) {
         *read = (table){read->rows * read->columns, 1, read->values};
@@ -145,19 +208,14 @@ astra_status table_read_list(const char *path, table *read, astra_error *error) 
     REQUIRE(numbered, error,
             "%s has %" PRId64 " numbers on a line; write one, or a running number and then one",
             path, read->columns);
-    for (int64_t row = 0; row < read->rows; ++row)
-        read->values[row] = read->values[2 * row + 1];
-    read->columns = 1;
+    REQUIRE(!names_first_of_two(read, names), error,
+            "%s: its first column counts up like running numbers, but is headed as the values "
+            "(\"%.60s\"); keep only the column that is meant",
+            path, read->heading);
+    table_drop_running_numbers(read, 1);
     return ASTRA_OK;
 }
 
 int table_find_heading(const table *read, const char *const *words) {
-    for (int first = 0, length = 0; read->heading[first]; first += length ? length : 1) {
-        for (length = 0; isalpha((unsigned char)read->heading[first + length]);)
-            ++length;
-        for (const char *const *word = words; *word; ++word)
-            if (strncasecmp(*word, read->heading + first, (size_t)length) == 0 && !(*word)[length])
-                return first;
-    }
-    return -1;
+    return find_word(read->heading, words);
 }

@@ -210,7 +210,9 @@ static astra_status add_pages(tiff_store *self, tiff_file *file, const char *pat
     REQUIRE(tiff_open(file, path, READING), error, "%s: not a TIFF file, or a damaged one (%s)",
             path, file->cause);
     REQUIRE(!tiff_is_our_volume(file->tiff), error,
-            "%s: this is a reconstructed volume; give the scan that it came from", path);
+            "%s: this is a reconstructed volume; give the scan that it came from, or if it lies "
+            "among the frames, move it",
+            path);
     const int64_t before = self->base.sizes[0], claimed = pages_claimed(file->tiff);
     for (bool is_last = false; !is_last;) {
         if (!(size_field(file->tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE))

@@ -13,6 +13,16 @@ static bool leaves_near_side(const scan *from) {
     return low != high && low == (rig_orbit(&surveyed).center < (double)surveyed.columns / 2);
 }
 
+/* A stage that counts modulo a turn jumps by one. Shuffled views jump anywhere, and stay as they
+ * are. */
+static void unwrap(float *degrees, int64_t count) {
+    for (int64_t view = 1; view < count; ++view)
+        if (fabsf(remainderf(degrees[view] - degrees[view - 1], 360)) > 90)
+            return;
+    for (int64_t view = 1; view < count; ++view)
+        degrees[view] -= 360 * roundf((degrees[view] - degrees[view - 1]) / 360);
+}
+
 /* Among steps that are mostly even, a run of three views or more that is missing. */
 static astra_status advise_on_lost_views(const scan *from, astra_error *error) {
     const int64_t count = from->rig.views - 1;
@@ -21,6 +31,7 @@ static astra_status advise_on_lost_views(const scan *from, astra_error *error) {
     float *steps = angles + count + 1;
     for (int64_t view = 0; view <= count; ++view)
         angles[view] = (float)(from->rig.angles[view] / DEGREE);
+    unwrap(angles, count + 1);
     sort_floats(angles, count + 1);
     int64_t widest = 0;
     for (int64_t i = 0; i < count; ++i) {

@@ -137,17 +137,19 @@ static void mask(const astra_report *r, int64_t count, float *values) {
                 values[line * r->shape[2] + x] = 0;
 }
 
-/* Gives how many were beyond the range. */
-static int64_t round_to_type(const astra_settings *s, int64_t count, float *values) {
+static void round_to_type(output *self, int64_t count, float *values) {
+    const astra_settings *s = &self->report->settings;
     const value_scale scale = scale_of(s);
-    int64_t clipped = 0;
-#pragma omp parallel for num_threads((int)s->threads) reduction(+ : clipped)
+    int64_t too_low = 0, too_high = 0;
+#pragma omp parallel for num_threads((int)s->threads) reduction(+ : too_low, too_high)
     for (int64_t i = 0; i < count; ++i) {
         const double level = (values[i] - scale.offset) / scale.factor + 0.5;
-        clipped += level < 0 || level >= scale.top + 1;
+        too_low += level < 0;
+        too_high += level >= scale.top + 1;
         values[i] = (float)(int)(level > 0 ? (level < scale.top ? level : scale.top) : 0);
     }
-    return clipped;
+    self->too_low += too_low;
+    self->too_high += too_high;
 }
 
 static astra_status write_tiff(output *self, int64_t slice, const float *values,
@@ -178,7 +180,7 @@ astra_status output_write(output *self, int64_t first, int64_t count, float *val
     if (r->settings.preview && middle >= 0 && middle < count)
         TRY(preview_write(&self->preview, values + middle * area, r->shape[1], r->shape[2], error));
     if (r->settings.output_type != ASTRA_OUTPUT_FLOAT32)
-        self->clipped += round_to_type(&r->settings, count * area, values);
+        round_to_type(self, count * area, values);
     if (self->h5) {
         write_slices(self->h5, VOLUME_PATH, first, count, values);
         return writer_status(self->h5, error);
@@ -188,19 +190,26 @@ astra_status output_write(output *self, int64_t first, int64_t count, float *val
     return ASTRA_OK;
 }
 
+/* A stated range often starts at zero, to cut off the air's noise, so only its top counts. */
+static void tell_saturation(const output *self) {
+    const astra_report *r = self->report;
+    const bool is_automatic = self->is_range_automatic;
+    const double share = (double)(self->too_high + (is_automatic ? self->too_low : 0)) /
+                         (double)r->shape[0] / (double)r->shape[1] / (double)r->shape[2];
+    if (share > 10.0 / TAIL_SHARE)
+        WARN(self->observer,
+             "%.2g%% of the voxels lie %s range, %.4g to %.4g, and are saturated; %s", 100 * share,
+             is_automatic ? "beyond the automatic" : "above the", r->settings.output_range[0],
+             r->settings.output_range[1],
+             is_automatic ? "give --output-range" : "widen --output-range, or leave it out");
+    else if (self->too_low + self->too_high > 0)
+        NOTE(self->observer, "%" PRId64 " voxels lie beyond the range, and are saturated",
+             self->too_low + self->too_high);
+}
+
 astra_status output_publish(output *self, const char *scan_path, astra_error *error) {
     const astra_report *r = self->report;
-    const double share =
-        (double)self->clipped / (double)r->shape[0] / (double)r->shape[1] / (double)r->shape[2];
-    if (share > 10.0 / TAIL_SHARE && self->is_range_automatic)
-        WARN(
-            self->observer,
-            "%.2g%% of the voxels lie beyond the automatic range, %.4g to %.4g, and are saturated; "
-            "give --output-range",
-            100 * share, r->settings.output_range[0], r->settings.output_range[1]);
-    else if (self->clipped > 0)
-        NOTE(self->observer, "%" PRId64 " voxels lie beyond the range, and are saturated",
-             self->clipped);
+    tell_saturation(self);
     tiff_close(&self->tiff);
     if (self->h5) {
         volume_file_record(self->h5, scan_path, r);

@@ -21,7 +21,7 @@ typedef struct output {
     char *record; /* of the settings, for TIFF */
 
     float *sample; /* of the voxels, for an automatic range */
-    int64_t sampled, clipped;
+    int64_t sampled, too_low, too_high;
     bool is_range_automatic;
 } output;
 

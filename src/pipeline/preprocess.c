@@ -92,12 +92,14 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     run->feed.rig = *stage;
     TRY(rig_record(stage, run->file, error));
     label_text(run->file, GEOMETRY_PATH, "orientation", run->scan.orientation);
+    if (!rig_has_vectors(stage) && !run->scan.is_center_doubtful)
+        label_text(run->file, CENTER_PATH, "settled", "true");
     TRY(allocate_slab(run, error));
     TRY(save_views(run, progress, error));
     TRY(scan_check_usable(&run->scan, run->feed.repairs, error));
     scan_warn_of_repairs(&run->scan, run->feed.repairs);
     write_text(run->file, "/preprocessing/scan", run->scan.file.path);
-    options_record(astra_preprocess_options(), s, run->file, "/preprocessing/parameters");
+    options_record(astra_preprocess_options(), s, run->file, PREPROCESSING_PATH);
     return writer_publish(run->file, error);
 }
 

@@ -34,10 +34,9 @@ static astra_status settle_input_kind(const scan *opened, astra_error *error) {
         WARN(opened->observer,
              "the flats and darks are ignored: only --input-kind counts uses them");
     if (*kind == ASTRA_INPUT_COUNTS && !has_flats)
-        WARN(
-            opened->observer,
-            "there are no flats, so white is the open beam at the detector's edges, and values are "
-            "too low if the sample covers both; give --flats if there are some");
+        WARN(opened->observer,
+             "there are no flats, so white is the open beam at the detector's edges, and values "
+             "are too low if the sample covers both; give --flats if there are some");
     return ASTRA_OK;
 }
 
@@ -59,12 +58,23 @@ static astra_status settle_views(scan *opened, astra_error *error) {
     return status;
 }
 
+/* A --center-row that misses the detector is more often a slip than meant. So the volume does not
+ * follow it, and is refused if no ray meets it. */
+static void pin_volume_if_row_misses(const scan *opened) {
+    astra_settings *s = opened->settings;
+    if (s->setup.center_row < -1 || s->setup.center_row > (double)opened->file.rows)
+        s->volume_center[2] = or_else(s->volume_center[2], 0);
+}
+
 astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
                        const astra_observer *observer, astra_error *error) {
     *opened = (scan){.settings = settings, .observer = observer, .center_confidence = NAN};
     TRY(scan_file_open(&opened->file, path, settings, observer, error));
+    pin_volume_if_row_misses(opened);
     TRY(rig_settle(&opened->rig, &settings->setup, &opened->file, observer, error));
     opened->rig.views = opened->file.views;
+    if (opened->file.is_center_settled)
+        settings->setup.center = or_else(settings->setup.center, opened->rig.seed_center);
     TRY(scan_settle_framing(opened, error));
     TRY(rig_check(&opened->rig, observer, error));
     TRY(settle_views(opened, error));

@@ -34,6 +34,7 @@ typedef struct scan {
     survey seen;
     astra_range air[2]; /* for --beam-drift, counted from the first column that is kept */
     double center_confidence;
+    bool is_center_doubtful;
     double sample_radius; /* for --pad, in working columns */
 } scan;
 
@@ -81,7 +82,9 @@ astra_status scan_pick_views(scan *opened, astra_error *error);
 /* Leaves out the marked frames, with a warning that they are `what`. It refuses to lose
  * all views. */
 astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, const char *what,
-                              astra_error *error);
+                              const char *advice, astra_error *error);
+
+#define IF_CUT_SHORT "the scan may have stopped early, so check that the file is whole"
 
 /* The marked frames as --exclude-views would take them. */
 void scan_list_views(const frame_stack *frames, const bool *marks, char *text, size_t size);

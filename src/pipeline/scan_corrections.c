@@ -9,11 +9,28 @@ static void warn_unused(const scan *opened, bool given, const char *flag, const 
         WARN(opened->observer, "%s has no effect without %s", flag, user);
 }
 
+static void warn_repeated(const scan *opened, bool is_repeated, const char *flag) {
+    if (is_repeated)
+        WARN(opened->observer,
+             "%s was preprocessed with %s, which is now applied a second time; leave it out",
+             opened->file.path, flag);
+}
+
+static void check_rows_for_paganin(const scan *opened) {
+    const astra_propagation beam = scan_propagation(opened);
+    const int64_t margin = astra_paganin_margin(&beam);
+    if (count_of(opened->rig.up.kept) < opened->file.rows && opened->rig.rows < margin)
+        WARN(opened->observer,
+             "Paganin's filter reaches %" PRId64 " rows up and down, but --rows keeps only %" PRId64
+             "; keep more, and choose among them with --slices",
+             margin, opened->rig.rows);
+}
+
 static astra_status settle_paganin(const scan *opened, astra_error *error) {
     astra_settings *s = opened->settings;
     REQUIRE(!(s->paganin <= 0), error,
             "--paganin is %g; delta over beta must be above 0, such as 100", s->paganin);
-    REQUIRE(!(s->energy <= 0 || s->energy > 1e5), error,
+    REQUIRE(!(s->energy <= 0 || s->energy >= 1000), error,
             "--energy is %g; it must be in keV, such as 20", s->energy);
     if (isnan(s->paganin)) {
         warn_unused(opened, !isnan(s->energy), "--energy", "--paganin");
@@ -38,6 +55,8 @@ static astra_status settle_paganin(const scan *opened, astra_error *error) {
     NOTE(opened->observer,
          "Paganin's filter for %g keV, %g mm to the detector and a pixel of %g mm", s->energy,
          s->propagation_distance, s->setup.pixel_size);
+    warn_repeated(opened, opened->file.was_retrieved, "--paganin");
+    check_rows_for_paganin(opened);
     return ASTRA_OK;
 }
 
@@ -91,6 +110,8 @@ astra_status scan_settle_corrections(scan *opened, astra_error *error) {
             WIDEST_PAD);
     REQUIRE(s->pad == 1 || !rig_has_vectors(&opened->rig), error,
             "--pad needs an axis on the detector, which vectors do not give; leave it out");
+    warn_repeated(opened, opened->file.was_linearised && !isnan(s->beam_hardening[0]),
+                  "--beam-hardening");
     TRY(settle_air(opened, error));
     TRY(settle_paganin(opened, error));
     return scan_settle_flats(opened, error);

@@ -76,7 +76,7 @@ void scan_list_views(const frame_stack *frames, const bool *marks, char *text, s
 }
 
 astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, const char *what,
-                              astra_error *error) {
+                              const char *advice, astra_error *error) {
     static const char *const NAMES[STACKS] = {"views", "flats", "darks"};
     const frame_stack *frames = &from->file.stacks[stack];
     int64_t dropped = 0;
@@ -94,21 +94,42 @@ astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, c
     char which[128] = "";
     if (stack == STACK_VIEWS)
         scan_list_views(frames, marks, which, sizeof which);
-    WARN(from->observer,
-         "%" PRId64 " of %" PRId64 " %s in %s %s, and were left out%s%s; the scan may have stopped "
-         "early, so check that the file is whole",
-         dropped, frames->count, NAMES[stack], info.path, what, *which ? ": " : "", which);
+    WARN(from->observer, "%" PRId64 " of %" PRId64 " %s in %s %s, and were left out%s%s; %s",
+         dropped, frames->count, NAMES[stack], info.path, what, *which ? ": " : "", which, advice);
     remove_frames(from, stack, marks);
     return ASTRA_OK;
 }
 
-/* As the shifts of scikit-image and SciPy are. */
-static bool has_rows_first(const table *shifts) {
-    static const char *const UP[] = {"y", "dy", "row", "rows", "vertical", NULL},
-                             *const ACROSS[] = {"x",      "dx",      "col",        "cols",
-                                                "column", "columns", "horizontal", NULL};
-    const int up = table_find_heading(shifts, UP);
-    return up >= 0 && up < table_find_heading(shifts, ACROSS);
+#define SHIFT_NAMES(axis) axis, "d" axis, "delta" axis, axis "shift", "shift" axis, axis "offset"
+
+/* Rows come first in the shifts of scikit-image and SciPy. */
+static astra_status heed_heading(const scan *opened, const table *shifts, astra_error *error) {
+    static const char *const UP[] = {SHIFT_NAMES("y"),
+                                     SHIFT_NAMES("z"),
+                                     SHIFT_NAMES("v"),
+                                     SHIFT_NAMES("row"),
+                                     "rows",
+                                     "vertical",
+                                     NULL},
+                             *const ACROSS[] = {SHIFT_NAMES("x"),   SHIFT_NAMES("u"),
+                                                SHIFT_NAMES("col"), "cols",
+                                                "column",           "columns",
+                                                "horizontal",       NULL},
+                             *const LENGTHS[] = {"nm", "um", "mm", "m", "micron", "microns", NULL};
+    const char *path = opened->settings->shifts;
+    const int up = table_find_heading(shifts, UP), across = table_find_heading(shifts, ACROSS);
+    if (up < 0 || across < 0)
+        return ASTRA_OK;
+    REQUIRE(table_find_heading(shifts, LENGTHS) < 0, error,
+            "%s is headed \"%.60s\", but shifts are in stored pixels; divide them by the pixel "
+            "size, and take the unit out of the heading",
+            path, shifts->heading);
+    if (across < up)
+        return ASTRA_OK;
+    NOTE(opened->observer, "%s has the shift in rows first, as its heading says", path);
+    for (double *pair = shifts->values; pair < shifts->values + 2 * shifts->rows; pair += 2)
+        memcpy(pair, (double[]){pair[1], pair[0]}, 2 * sizeof *pair);
+    return ASTRA_OK;
 }
 
 static astra_status read_shifts(scan *opened, astra_error *error) {
@@ -117,15 +138,12 @@ static astra_status read_shifts(scan *opened, astra_error *error) {
     const astra_status status = table_read(path, &shifts, error);
     opened->shifts = shifts.values;
     TRY(status);
+    table_drop_running_numbers(&shifts, 2);
     REQUIRE(shifts.columns == 2 && shifts.rows == opened->file.views, error,
             "%s has %" PRId64 " lines of %" PRId64 " numbers; each of the %" PRId64
             " views needs a line with its shift in columns and in rows",
             path, shifts.rows, shifts.columns, opened->file.views);
-    if (has_rows_first(&shifts)) {
-        NOTE(opened->observer, "%s has the shift in rows first, as its heading says", path);
-        for (double *pair = shifts.values; pair < shifts.values + 2 * shifts.rows; pair += 2)
-            memcpy(pair, (double[]){pair[1], pair[0]}, 2 * sizeof *pair);
-    }
+    TRY(heed_heading(opened, &shifts, error));
     for (int64_t i = 0; i < 2 * shifts.rows; ++i)
         REQUIRE(fabs(shifts.values[i]) <=
                     (double)(i % 2 ? opened->file.rows : opened->file.columns),
@@ -149,7 +167,7 @@ static astra_status pick(scan *opened, bool *marks, astra_error *error) {
     for (scan_stack stack = STACK_VIEWS; stack < STACKS; ++stack) {
         TRY(stack_mark_unwritten(&opened->file.stacks[stack], marks, error));
         if (stack == STACK_VIEWS || s->input_kind == ASTRA_INPUT_COUNTS)
-            TRY(scan_drop_frames(opened, stack, marks, "were never written", error));
+            TRY(scan_drop_frames(opened, stack, marks, "were never written", IF_CUT_SHORT, error));
     }
     return ASTRA_OK;
 }

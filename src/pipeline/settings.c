@@ -102,7 +102,7 @@ const astra_option *astra_settings_options(void) {
         OPTION("volume-size", SIZES, volume_size, "NX,NY[,NZ]",
                "In voxels (default: enough to span the detector)"),
         OPTION("volume-center", POINT, volume_center, "X,Y[,Z]",
-               "The volume's middle (default: 0,0,0)"),
+               "The volume's middle (default: on the axis, at the height that is seen)"),
         OPTION("slices", RANGE, slices, "A:B", "Only slices A to B-1; either end may be left out"),
         OPTION("mask-circle", NUMBER, mask_circle, "RATIO",
                "Zero each slice outside this share of its inscribed circle"),

@@ -186,7 +186,7 @@ static void judge_edges(const sampler *self, profile mean, int covered) {
     if (self->has_lost_beam)
         return;
     /* A plate in laminography is always wider than the view. */
-    if (darkest_cut > 0 && s->pad == 1 && orbit.lamino_angle == 0)
+    if (darkest_cut > 0 && s->pad == 1 && !from->file.was_padded && orbit.lamino_angle == 0)
         WARN(from->observer,
              "the sample is truncated: an edge of the detector shows an attenuation of %.2g, "
              "against a peak of %.2g, which skews all values; add --pad auto%s",

@@ -1,4 +1,5 @@
-/* What the stored values of a few rows show: blank frames, saturation and loss of beam. */
+/* What the stored values of a few rows show: blank or spoiled frames, saturation and loss of beam.
+ */
 #include "pipeline/survey.h"
 
 #include <stdlib.h>
@@ -7,6 +8,9 @@ enum { BLOCKS = 16 };
 
 /* A view has lost the beam if it is all this much dimmer than the last good one. */
 static const double LOST_BELOW = 0.7;
+
+/* Shares of the beam: what a flat has with the shutter closed, and a dark with it open. */
+static const double SHUT_BELOW = 0.25, LIT_ABOVE = 0.2;
 
 /* Some rows of a stack, as [row][frame][column]. */
 typedef struct raw_rows {
@@ -61,19 +65,26 @@ static astra_status mark_blank(const scan *from, scan_stack stack, raw_rows raw,
     return ASTRA_OK;
 }
 
+/* `marks` has room for every row's. */
+static astra_status drop_marked(scan *from, scan_stack stack, raw_rows *raw, bool *marks,
+                                const char *what, const char *advice, astra_error *error) {
+    TRY(scan_drop_frames(from, stack, marks, what, advice, error));
+    for (int64_t row = 1; row < raw->rows; ++row)
+        memcpy(marks + row * raw->frames, marks, (size_t)raw->frames);
+    raw->frames = remove_marked(raw->values, sizeof(float) * (size_t)raw->columns, marks,
+                                raw->rows * raw->frames) /
+                  raw->rows;
+    return ASTRA_OK;
+}
+
 static astra_status drop_blank(scan *from, scan_stack stack, raw_rows *raw, astra_error *error) {
     bool *blank = NULL;
     ALLOCATE(blank, raw->rows * raw->frames, error);
     astra_status status = mark_blank(from, stack, *raw, blank, error);
     if (status == ASTRA_OK)
-        status =
-            scan_drop_frames(from, stack, blank,
-                             "are blank, with no finite value but zero or the fill value", error);
-    for (int64_t row = 1; row < raw->rows; ++row)
-        memcpy(blank + row * raw->frames, blank, (size_t)raw->frames);
-    raw->frames = remove_marked(raw->values, sizeof(float) * (size_t)raw->columns, blank,
-                                raw->rows * raw->frames) /
-                  raw->rows;
+        status = drop_marked(from, stack, raw, blank,
+                             "are blank, with no finite value but zero or the fill value",
+                             IF_CUT_SHORT, error);
     free(blank);
     return status;
 }
@@ -100,27 +111,6 @@ static void check_saturation(const scan *from, scan_stack stack, raw_rows raw) {
              "the %s are saturated: %.3g%% of the values read are at %.0f, which skews the "
              "attenuation there; take them again with a shorter exposure, or crop with --columns",
              stack == STACK_VIEWS ? "views" : "flats", 100 * (double)at_top / (double)count, top);
-}
-
-/* Also gives the mean value. */
-static astra_status check_fields(scan *from, scan_stack stack, row_choice rows, double *mean,
-                                 astra_error *error) {
-    const frame_stack *frames = &from->file.stacks[stack];
-    *mean = or_else(frames->constant, 0);
-    if (frames->count == 0 || from->settings->input_kind != ASTRA_INPUT_COUNTS)
-        return ASTRA_OK;
-    raw_rows raw = {NULL, rows.count, frames->count, count_of(from->rig.across.kept)};
-    ALLOCATE(raw.values, raw.rows * raw.frames * raw.columns, error);
-    astra_status status = stack_read(frames, rows, from->rig.across.kept, raw.values, NULL, error);
-    if (status == ASTRA_OK)
-        status = drop_blank(from, stack, &raw, error);
-    if (status == ASTRA_OK && stack == STACK_FLATS)
-        check_saturation(from, stack, raw);
-    bool has_finite = false;
-    if (status == ASTRA_OK)
-        *mean = substance_of(raw, raw.frames / 2, 0, &has_finite);
-    free(raw.values);
-    return status;
 }
 
 static void sum_blocks(raw_rows raw, int64_t view, double dark, double sums[BLOCKS]) {
@@ -177,6 +167,97 @@ static astra_status check_beam(const scan *from, raw_rows raw, double dark, bool
     return ASTRA_OK;
 }
 
+/* The mean values of a typical view and of a typical dark. */
+typedef struct light {
+    double view, dark;
+} light;
+
+static double mean_of_frame(raw_rows raw, int64_t index) {
+    bool has_finite = false;
+    return substance_of(raw, index, 0, &has_finite);
+}
+
+static void mark_lit_darks(raw_rows darks, light usual, bool *lit) {
+    double lowest = INFINITY;
+    for (int64_t i = 0; i < darks.frames; ++i)
+        lowest = fmin(lowest, mean_of_frame(darks, i));
+    for (int64_t i = 0; i < darks.frames; ++i)
+        lit[i] = mean_of_frame(darks, i) > lowest + LIT_ABOVE * fmax(usual.view - lowest, lowest);
+}
+
+/* A beam that only fades dims all blocks alike. A shutter dims them far more, and a sample some of
+ * them, by more than counting could. */
+static bool is_shaded(const double flat[BLOCKS], const double best[BLOCKS]) {
+    const double share = total_of(flat) / total_of(best), faint = total_of(best) / BLOCKS / 4;
+    double clearest = 0;
+    for (int block = 0; block < BLOCKS; ++block)
+        clearest =
+            best[block] > faint ? fmax(clearest, fmin(flat[block] / best[block], 1)) : clearest;
+    bool shaded = share < SHUT_BELOW;
+    for (int block = 0; block < BLOCKS; ++block)
+        shaded |= best[block] > faint &&
+                  flat[block] < LOST_BELOW * clearest * best[block] - 3 * sqrt(best[block]);
+    return shaded && faint > 0;
+}
+
+/* Each flat is held against the brightest of those that were taken with it. */
+static void mark_shaded_flats(const frame_stack *all, raw_rows flats, light usual, bool *shaded) {
+    for (int64_t first = 0, end = 0; first < flats.frames; first = end) {
+        double best[BLOCKS] = {0};
+        for (; end < flats.frames && all->frames[end].time == all->frames[first].time; ++end) {
+            double sums[BLOCKS] = {0};
+            sum_blocks(flats, end, usual.dark, sums);
+            if (total_of(sums) > total_of(best))
+                memcpy(best, sums, sizeof best);
+        }
+        for (int64_t i = first; i < end; ++i) {
+            double sums[BLOCKS] = {0};
+            sum_blocks(flats, i, usual.dark, sums);
+            shaded[i] = is_shaded(sums, best);
+        }
+    }
+}
+
+static astra_status drop_spoiled(scan *from, scan_stack stack, raw_rows *raw, light usual,
+                                 astra_error *error) {
+    bool *spoiled = NULL;
+    ALLOCATE(spoiled, raw->rows * raw->frames, error);
+    if (stack == STACK_DARKS)
+        mark_lit_darks(*raw, usual, spoiled);
+    else
+        mark_shaded_flats(&from->file.stacks[stack], *raw, usual, spoiled);
+    const astra_status status = drop_marked(
+        from, stack, raw, spoiled,
+        stack == STACK_DARKS ? "are far brighter than the rest" : "are far dimmer than the rest",
+        stack == STACK_DARKS ? "the beam may have been on, so check the rest, or give --darks"
+                             : "the shutter or the sample may have been in the way, so check the "
+                               "rest, or give --flats",
+        error);
+    free(spoiled);
+    return status;
+}
+
+/* The darks come first, and give their level. */
+static astra_status check_fields(scan *from, scan_stack stack, row_choice rows, light *usual,
+                                 astra_error *error) {
+    const frame_stack *frames = &from->file.stacks[stack];
+    if (frames->count == 0)
+        return ASTRA_OK;
+    raw_rows raw = {NULL, rows.count, frames->count, count_of(from->rig.across.kept)};
+    ALLOCATE(raw.values, raw.rows * raw.frames * raw.columns, error);
+    astra_status status = stack_read(frames, rows, from->rig.across.kept, raw.values, NULL, error);
+    if (status == ASTRA_OK)
+        status = drop_blank(from, stack, &raw, error);
+    if (status == ASTRA_OK)
+        status = drop_spoiled(from, stack, &raw, *usual, error);
+    if (status == ASTRA_OK && stack == STACK_FLATS)
+        check_saturation(from, stack, raw);
+    if (status == ASTRA_OK && stack == STACK_DARKS)
+        usual->dark = mean_of_frame(raw, raw.frames / 2);
+    free(raw.values);
+    return status;
+}
+
 astra_status check_frames(sampler *self, astra_error *error) {
     scan *from = self->from;
     const row_choice rows = stored_choice(self->feed.rig.up, self->rows);
@@ -184,16 +265,18 @@ astra_status check_frames(sampler *self, astra_error *error) {
     raw_rows raw = {self->feed.raw, rows.count, from->rig.views, self->feed.rig.columns};
     TRY(drop_blank(from, STACK_VIEWS, &raw, error));
     self->feed.rig.views = raw.frames;
-    double flat = 0, dark = 0;
-    TRY(check_fields(from, STACK_FLATS, rows, &flat, error));
-    TRY(check_fields(from, STACK_DARKS, rows, &dark, error));
+    light usual = {mean_of_frame(raw, raw.frames / 2), 0};
+    if (from->settings->input_kind == ASTRA_INPUT_COUNTS) {
+        usual.dark = or_else(from->file.stacks[STACK_DARKS].constant, 0);
+        TRY(check_fields(from, STACK_DARKS, rows, &usual, error));
+        TRY(check_fields(from, STACK_FLATS, rows, &usual, error));
+    }
     if (from->settings->input_kind == ASTRA_INPUT_ATTENUATION)
         return ASTRA_OK;
     check_saturation(from, STACK_VIEWS, raw);
     bool *lost = NULL;
     ALLOCATE(lost, raw.frames, error);
-    const astra_status status = check_beam(
-        from, raw, from->settings->input_kind == ASTRA_INPUT_COUNTS ? dark : 0, lost, error);
+    const astra_status status = check_beam(from, raw, usual.dark, lost, error);
     for (int64_t view = 0; view < raw.frames; ++view)
         self->has_lost_beam |= lost[view];
     free(lost);

@@ -294,3 +294,35 @@ def test_half_acquisition(reconstruct, center, flags):
 def test_bad_corrections_are_refused(program, flags, naming):
     write_scan(integrals=line_integrals(DISC))
     program.refuses("reconstruct", "scan.h5", "-o", "out.h5", *flags, naming=naming)
+
+
+@pytest.mark.parametrize("rows", ["40:50", "2:20"])
+def test_a_cones_cropped_rows_give_the_slices_that_they_see(program, reconstruct, rows):
+    size = ["--columns=96", "--rows=64", "--views=120"]
+    program.json("simulate", "-o", "scan.h5", "--geometry=cone", *size)
+    whole, slices = reconstruct("--center=47.5", "--slices", rows)
+    cropped, volume = reconstruct("--center=47.5", "--rows", rows)
+    assert cropped["origin"] == pytest.approx(whole["origin"])
+    middle = np.s_[3:-3, 36:60, 36:60]
+    assert relative_error(volume[middle], slices[middle]) < 1e-3
+
+
+@pytest.mark.parametrize("flags", [["--center=62"], ["--pad=1.2"]])
+def test_a_preprocessed_scan_keeps_its_centre_and_is_not_padded_twice(program, reconstruct, flags):
+    write_scan(integrals=line_integrals([(0, 0, None, 70 if "pad" in flags[0] else 50, 0.02)]))
+    direct = reconstruct(*flags)[0]
+    added = program.json("preprocess", "scan.h5", "-o", "pre.h5", *flags)["shape"][2] - 128
+    later = reconstruct(scan="pre.h5")[0]
+    assert (later["center"] - added / 2, later["warnings"]) == (direct["center"], [])
+    assert reconstruct("--center=60", scan="pre.h5")[0]["center"] == 60
+
+
+def test_paganins_traps_are_named(program):
+    write_scan(integrals=line_integrals(rows=24))
+    phase = ["--paganin=100", "--energy=20", "--propagation-distance=20", "--pixel-size=1um"]
+    assert "--slices" in corrected(program, "scan.h5", *phase, "--rows=5:6")[2][0]
+    assert corrected(program, "scan.h5", *phase, "--beam-hardening=1,0.1")[2] == []
+    assert program.json("info", "pre.h5")["warnings"] == []
+    for flags in (phase, ["--beam-hardening=1,0.1"]):
+        assert "a second time" in program.json("info", "pre.h5", *flags)["warnings"][0]
+    program.refuses("info", "scan.h5", *phase, "--energy=20000", naming=["keV"])

@@ -355,3 +355,13 @@ def test_cil_in_2d_is_a_fan(program):
     save("scan.h5", items | {f"{CIL}/data/data@pixel_size_h": 2})
     assert reconstruct_cil(program)["geometry"] == "fan"
     assert cones.worst_miss(balls=discs) < 0.2
+
+
+@pytest.mark.parametrize("magnification", [5.0, "5", "5x", "5 X"])
+def test_the_cameras_pixel_is_divided_by_the_objective(program, magnification):
+    optics = {
+        "measurement/instrument/detector/pixel_size": ([6.5], "microns"),
+        "measurement/instrument/detection_system/objective/magnification": magnification,
+    }
+    info = program.json("info", save("scan.h5", exchange() | optics))
+    assert info["pixel_size"] == pytest.approx(0.0013)

@@ -170,3 +170,12 @@ def test_a_full_disk_leaves_nothing(program, plain, words, writes):
 )
 def test_what_cannot_be_written_is_refused(program, plain, words, naming):
     program.refuses("reconstruct", "scan.h5", "-o", *words, naming=naming)
+
+
+def test_a_stated_range_that_is_too_low_draws_a_warning(program, plain):
+    def warnings(top):
+        flags = ["--overwrite", "--output-type=uint8", f"--output-range=0,{top}"]
+        return run(program, "out.h5", *flags)["warnings"]
+
+    assert warnings(1.01 * plain.max()) == []
+    assert "widen --output-range" in warnings(0.02)[0]

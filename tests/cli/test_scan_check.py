@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from facilities import corrected
 from scans import DARK, FLAT, line_integrals, write_scan
 
 BALLS = [(9, -4, None, 38, 0.02), (15, 9, 1, 6, 0.04), (-4, -11, -2, 5, 0.03)]
@@ -115,3 +116,38 @@ def test_a_guess_of_the_angles_unit_is_printed(program):
     write_scan(theta=292.18 + np.deg2rad(np.arange(180)), units=None)
     (warning,) = warnings_of(program)
     assert "taken as radians; --angle-unit" in warning
+
+
+@pytest.mark.parametrize("lowest", [0, -180])
+def test_angles_that_wrap_leave_no_gap(program, lowest):
+    degrees = np.arange(180.0) + lowest + 270
+    integrals = line_integrals(BALLS, degrees, center=66.3)
+    write_scan(integrals=integrals, theta=(degrees - lowest) % 360 + lowest)
+    assert warnings_of(program) == []
+
+
+def test_a_band_of_dim_pixels_is_dead_and_leaves_the_centre(program):
+    frames = noisy(INTEGRALS, 20000)
+    for values in frames.values():
+        values[..., 50:56] = DARK + 200
+    write_scan(**frames)
+    assert "next to no beam: 12 of 256" in warnings_of(program)[0]
+    assert program.json("info", "scan.h5")["center"] == pytest.approx(66.3, abs=0.25)
+
+
+@pytest.mark.parametrize(
+    ("stack", "level", "spoiled", "told"),
+    [
+        ("data_dark", DARK, FLAT, "1 of 4 darks"),
+        ("data_white", FLAT, DARK + 3, "1 of 4 flats"),
+        ("data_white", FLAT, DARK + (FLAT - DARK) * np.exp(-INTEGRALS[0]), "1 of 4 flats"),
+    ],
+    ids=["beam on", "shutter closed", "sample in the way"],
+)
+def test_a_spoiled_flat_or_dark_is_left_out(program, stack, level, spoiled, told):
+    frames = np.full((4, 2, 128), level, "u2")
+    frames[2] = spoiled
+    write_scan(integrals=INTEGRALS, **{stack: frames})
+    views, _, (warning,) = corrected(program, "scan.h5")
+    assert told in warning
+    assert abs(views - INTEGRALS).max() < 1e-3

@@ -118,6 +118,10 @@ def test_flags_beat_the_config_file_which_beats_the_scan(program):
         ("--angles", "0\n3\nsix\n", ["line 3", '"six"']),
         ("--angles", "0\n3,5\n6.5\n", ["line 2"]),
         ("--angles", "0\n3\n", ["2 angles", "60 views"]),
+        ("--angles", "angle (deg),time (s)\n0,0.5\n1,1.7\n", ["headed as the values"]),
+        ("--angles", "# theta [deg] time\n0 0.5\n1 1.7\n", ["headed as the values"]),
+        ("--angles", "0deg\n3deg\n", ['"3deg"', "no unit"]),
+        ("--shifts", "x (\u00b5m),y (\u00b5m)\n" + "1,2\n" * 60, ["stored pixels"]),
         ("--shifts", "0.5\n" * 60, ["60 lines of 1", "columns and in rows"]),
         ("--shifts", "nan 0\n" * 60, ["view 0", "nan"]),
     ],
@@ -134,3 +138,22 @@ def test_preprocess_refuses_vectors_that_are_not_finite(program):
     Path("v.txt").write_text("0 1 0 0 1 0\n" * 59 + "nan 1 0 0 1 0\n")
     flags = ["--geometry=parallel-vec", "--vectors=v.txt"]
     program.refuses("preprocess", "scan.h5", "-o", "o.h5", *flags, naming=["v.txt", "view 59"])
+
+
+@pytest.mark.parametrize("line", ["{angle}\u00b0", "{view}:\t{angle}", "{view};{angle}\u00b0"])
+def test_angles_with_typeset_signs(program, line):
+    degrees = 3 * np.arange(60) - 89.5
+    text = "\n".join(line.format(view=view, angle=angle) for view, angle in enumerate(degrees))
+    Path("a.txt").write_bytes(text.replace("-", "\u2212").replace(".", ",").encode())
+    scan = save("scan.h5", exchange())
+    assert corrected(program, scan, "--angles=a.txt")[1] == pytest.approx(degrees)
+
+
+@pytest.mark.parametrize("heading", ["view,dy,dx", "n yshift xshift", "n;deltaZ;deltaX", "i v u"])
+def test_numbered_shifts_with_rows_first(program, heading):
+    shifts = np.random.default_rng(0).uniform(-1, 1, (60, 2))
+    np.savetxt("plain.txt", shifts)
+    np.savetxt("other.txt", np.c_[1:61, shifts[:, ::-1]], header=heading, comments="")
+    scan = save("scan.h5", exchange())
+    plain, other = (corrected(program, scan, f"--shifts={n}.txt")[0] for n in ("plain", "other"))
+    assert (plain == other).all()

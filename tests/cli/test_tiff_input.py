@@ -163,3 +163,12 @@ def test_nikons_frames_read_from_the_other_corner_are_noticed(program):
 def test_bad_nikon_settings_are_refused(program, terms, naming):
     write_nikon(**terms)
     program.refuses("reconstruct", "s.xtekct", "-o", "out.h5", naming=["s.xtekct", *naming])
+
+
+def test_flats_and_darks_named_after_the_sample(program):
+    for view, frame in enumerate(COUNTS):
+        write(f"scan/rock_{view:04}.tif", frame)
+    write("scan/rock_flat_0.tif", FLATS[0])
+    write("scan/rock_dark_0.tif", DARKS[0])
+    assert_reads(program, "scan", STEP)
+    assert_reads(program, "scan", STEP, "--flats=scan/*flat*", "--darks=scan")
