@@ -26,6 +26,7 @@ static const double SMALL_DOUBT = 0.5, MOST_DOUBT = 1;
 /* The shares of the columns and of the energy that an overlap must have. */
 static const double LEAST_OVERLAP = 0.08, LEAST_ENERGY = 0.001;
 static const double WIDEST_BLUR = 1.0 / 32; /* of the columns */
+static const double SAME_ANGLE = 1e-5;
 
 typedef struct search {
     const turn *scan;
@@ -274,9 +275,9 @@ static double confidence_in(match found) {
 
 astra_status center_by_mirror(const turn *scan, astra_center *center, astra_error *error) {
     const double arc = scan->views[scan->shape.lines - 1].angle;
-    int views = 0;
-    while (views < scan->shape.lines && scan->views[views].angle < M_PI - 1e-5)
-        ++views;
+    int views = 0; /* in the first half turn, where exposures at one angle count once */
+    for (int64_t i = 0; i < scan->shape.lines && scan->views[i].angle < M_PI - SAME_ANGLE; ++i)
+        views += i == 0 || scan->views[i].angle > scan->views[i - 1].angle + SAME_ANGLE;
     if (views < FEWEST_VIEWS || M_PI - arc > 1.5 * M_PI / views + DEGREE)
         return ASTRA_OK;
 

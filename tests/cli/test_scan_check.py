@@ -151,3 +151,10 @@ def test_a_spoiled_flat_or_dark_is_left_out(program, stack, level, spoiled, told
     views, _, (warning,) = corrected(program, "scan.h5")
     assert told in warning
     assert abs(views - INTEGRALS).max() < 1e-3
+
+
+def test_several_exposures_at_each_angle_leave_no_doubt(program):
+    degrees = np.repeat(np.arange(0, 180.0, 2), 3)
+    write_scan(theta=degrees, **noisy(line_integrals(BALLS, degrees, center=66.3), 5000))
+    info = program.json("info", "scan.h5")
+    assert (info["center"], info["warnings"]) == (pytest.approx(66.3, abs=0.25), [])
