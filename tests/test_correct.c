@@ -193,7 +193,7 @@ START_TEST(paganin_damps_each_frequency_by_its_formula) {
     ck_assert(gain < 0.6 && margin == 16);
     for (int64_t i = margin * 505; i < (90 - margin) * 505; ++i)
         if (i % 101 >= 16 && i % 101 < 85)
-            ck_assert_double_eq_tol(exp(-got[i]), 0.5 + gain * waves[i], 1e-4);
+            ck_assert_double_eq_tol(expf(-got[i]), 0.5 + gain * waves[i], 1e-4);
 }
 END_TEST
 

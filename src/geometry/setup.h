@@ -53,7 +53,7 @@ typedef struct pose {
 
 /* The same scanner as an orbit, whose origin is the point of the axis that is level with the
  * source. Says why not where there is none. */
-astra_status setup_of_pose(pose scanner, astra_setup *setup, bool *flip_rows, bool *flip_columns,
+astra_status setup_of_pose(pose p, astra_setup *setup, bool *flip_rows, bool *flip_columns,
                            astra_error *error);
 
 #endif

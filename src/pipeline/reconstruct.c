@@ -85,7 +85,9 @@ static astra_status settle_geometry(job *run, astra_error *error) {
     run->feed.turns_upright = rig_is_tilted(&run->scan.rig) && (is_fbp || would_be_stack);
     astra_geometry_destroy(run->geometry);
     run->geometry = NULL;
-    TRY(rig_geometry(&run->scan.rig, run->feed.turns_upright, &run->geometry, error));
+    astra_geometry *geometry = NULL;
+    TRY(rig_geometry(&run->scan.rig, run->feed.turns_upright, &geometry, error));
+    run->geometry = geometry;
     if (is_fbp && s->pad > 1)
         TRY(keep_unpadded_width(run, error));
     return box_settle(s, run->geometry, &run->box, error);

@@ -102,11 +102,12 @@ static levels levels_at_edge(const sampler *self, int side) {
         double sum = 0, squares = 0, count = 0;
         for (int64_t row = 0; row < self->rows.count; ++row)
             for (int64_t view = group * views / groups; view < (group + 1) * views / groups; ++view)
-                for (int64_t i = 0; i < width; ++i, ++count) {
+                for (int64_t i = 0; i < width; ++i) {
                     const double p = self->sinogram[(row * views + view) * columns +
                                                     (side ? columns - 1 - i : i)];
                     sum += p;
                     squares += p * p;
+                    ++count;
                 }
         /* Only what noise cannot explain counts. */
         const double mean = sum / count,

@@ -66,7 +66,7 @@ static astra_status prepare(bench *run, workload *w) {
     for (int64_t i = 0; i < 2 * s.lines; ++i)
         w->numbers[i] = M_PI * (double)i / (double)s.lines;
     for (int64_t i = 0; i < 2 * s.slices * s.columns; ++i)
-        w->flats[i] = i % s.columns != 7;
+        w->flats[i] = i % s.columns == 7 ? 0 : 1;
     const astra_orbit orbit = {s.lines,   w->numbers, s.slices,
                                s.columns, 1,          (double)(s.columns - 1) / 2};
     TRY(astra_geometry_create_orbit(&orbit, &w->geometry, error));
