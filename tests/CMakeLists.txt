@@ -10,6 +10,9 @@ foreach(target cpu portable avx2 avx512 cuda fp32 tensor texture fp16)
   set_tests_properties(${target} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 
+# The large tests fill a card, so its suites take turns.
+set_tests_properties(cuda fp32 tensor texture fp16 PROPERTIES RESOURCE_LOCK card)
+
 add_test(NAME sample COMMAND sample_disc)
 set_tests_properties(sample PROPERTIES PASS_REGULAR_EXPRESSION "disc is 0.020 per pixel")
 
@@ -22,4 +25,5 @@ target_include_directories(fuzz_targets PRIVATE ../include ../src)
 
 set(ASTRA_C_PYTHON python3 CACHE STRING "A Python with the packages of cli/requirements.txt")
 add_test(NAME command_line COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -n auto -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
-set_tests_properties(command_line PROPERTIES ENVIRONMENT ASTRA_C_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set_tests_properties(command_line PROPERTIES
+  ENVIRONMENT ASTRA_C_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} RESOURCE_LOCK card)

@@ -42,7 +42,9 @@ def test_compression_through_the_standard_plug_ins(program, name):
         assert file["exchange/data"].id.get_chunk_info(0).filter_mask == 0
     Path("empty").mkdir()
     folders = {} if name.islower() else {"HDF5_PLUGIN_PATH": plugins.PLUGIN_PATH}
-    assert_reads(program, "scan.h5", env=os.environ | folders)
+    # Blosc's plug-in is unloaded without freeing its global context.
+    leaks = {"ASAN_OPTIONS": "detect_leaks=0"} if name == "Blosc" else {}
+    assert_reads(program, "scan.h5", env=os.environ | folders | leaks)
     if not name.islower():
         known = {"Bitshuffle": "bitshuffle", "Zstd": "Zstandard"}.get(name, name)
         naming = [f"({known})", "HDF5_PLUGIN_PATH", "install"]
