@@ -92,7 +92,8 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     run->feed.rig = *stage;
     TRY(rig_record(stage, run->file, error));
     label_text(run->file, GEOMETRY_PATH, "orientation", run->scan.orientation);
-    if (!rig_has_vectors(stage) && !run->scan.is_center_doubtful)
+    const bool is_center_doubtful = run->scan.center_confidence <= 0.5;
+    if (!rig_has_vectors(stage) && !is_center_doubtful)
         label_text(run->file, CENTER_PATH, "settled", "true");
     TRY(allocate_slab(run, error));
     TRY(save_views(run, progress, error));

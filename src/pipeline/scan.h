@@ -32,10 +32,9 @@ typedef struct scan {
 
     /* Settled by the survey */
     survey seen;
-    astra_range air[2]; /* for --beam-drift, counted from the first column that is kept */
-    double center_confidence;
-    bool is_center_doubtful;
-    double sample_radius; /* for --pad, in working columns */
+    astra_range air[2];       /* for --beam-drift, counted from the first column that is kept */
+    double center_confidence; /* NaN for one that was given */
+    double sample_radius;     /* for --pad, in working columns */
 } scan;
 
 /* Settles all that needs no frames, in `settings`, which the scan borrows. Even after a failure,
@@ -93,6 +92,9 @@ void scan_list_views(const frame_stack *frames, const bool *marks, char *text, s
 
 /* Sorts the flats into sets by their time. */
 astra_status scan_settle_flats(scan *from, astra_error *error);
+
+/* The end of the set that starts at `first`. Darks are all one set. */
+int64_t scan_set_end(const scan *from, scan_stack stack, int64_t first);
 
 int64_t scan_flat_sets(const scan *from);
 

@@ -33,8 +33,7 @@ astra_status scan_settle_flats(scan *from, astra_error *error) {
     return ASTRA_OK;
 }
 
-/* The end of the set that starts at `first`. Darks are all one set. */
-static int64_t set_end(const scan *from, scan_stack stack, int64_t first) {
+int64_t scan_set_end(const scan *from, scan_stack stack, int64_t first) {
     const frame_stack *all = &from->file.stacks[stack];
     int64_t end = first;
     while (end < all->count &&
@@ -46,7 +45,7 @@ static int64_t set_end(const scan *from, scan_stack stack, int64_t first) {
 int64_t scan_flat_sets(const scan *from) {
     const frame_stack *flats = &from->file.stacks[STACK_FLATS];
     int64_t sets = !isnan(flats->constant);
-    for (int64_t first = 0; first < flats->count; first = set_end(from, STACK_FLATS, first))
+    for (int64_t first = 0; first < flats->count; first = scan_set_end(from, STACK_FLATS, first))
         ++sets;
     return sets;
 }
@@ -82,7 +81,7 @@ static astra_status read_means(const scan *from, scan_stack stack, row_choice ro
     ALLOCATE(frames, size_product(rows.count * columns, all->count), error);
     const astra_status status = stack_read(all, rows, from->rig.across.kept, frames, NULL, error);
     for (int64_t set = 0, first = 0, end; first < all->count; ++set, first = end) {
-        end = set_end(from, stack, first);
+        end = scan_set_end(from, stack, first);
         for (int64_t row = 0; row < rows.count; ++row)
             for (int64_t c = 0; c < columns; ++c)
                 (*means)[(row * sets + set) * columns + c] =
@@ -97,12 +96,12 @@ static astra_status read_means(const scan *from, scan_stack stack, row_choice ro
 static void place_views(const scan *from, double *places) {
     const frame_stack *flats = &from->file.stacks[STACK_FLATS],
                       *views = &from->file.stacks[STACK_VIEWS];
-    int64_t set = 0, first = 0, next = set_end(from, STACK_FLATS, 0);
+    int64_t set = 0, first = 0, next = scan_set_end(from, STACK_FLATS, 0);
     for (int64_t view = 0; view < views->count; ++view) {
         const int64_t time = views->frames[view].time;
         for (; next < flats->count && flats->frames[next].time <= time; ++set) {
             first = next;
-            next = set_end(from, STACK_FLATS, first);
+            next = scan_set_end(from, STACK_FLATS, first);
         }
         places[view] = (double)set;
         if (next < flats->count && time >= flats->frames[first].time)

@@ -16,8 +16,7 @@ typedef struct sampler {
 
 astra_status sampler_take(sampler *self, row_choice rows, bool upright, astra_error *error);
 
-/* survey_frames.c: leaves out blank and spoiled frames, and warns of saturation and of beam loss.
- */
+/* survey_frames.c: leaves out blank and spoiled frames, and warns of saturation and beam loss. */
 astra_status check_frames(sampler *self, astra_error *error);
 
 /* survey_edges.c */

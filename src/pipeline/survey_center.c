@@ -100,7 +100,6 @@ static astra_status find_center(sampler *s, astra_range others, astra_error *err
     center.column = round(100 * stored) / 100;
     tell_center(s->from, center, seed);
     s->from->center_confidence = center.confidence;
-    s->from->is_center_doubtful = center.method != ASTRA_CENTER_MIRROR;
     stage->setup->center = or_else(seed, center.column);
     return ASTRA_OK;
 }

@@ -1,5 +1,4 @@
-/* What the stored values of a few rows show: blank or spoiled frames, saturation and loss of beam.
- */
+/* What a few stored rows show: blank or spoiled frames, saturation and loss of beam. */
 #include "pipeline/survey.h"
 
 #include <stdlib.h>
@@ -129,10 +128,14 @@ static double total_of(const double sums[BLOCKS]) {
     return total;
 }
 
-/* A turning sample brightens some part of a view, or at least leaves it. Blocks that it blacks out
- * hold only noise, and are passed over. */
+/* Blocks below this hold only noise, and are passed over. */
+static double faint_level(const double sums[BLOCKS]) {
+    return total_of(sums) / BLOCKS / 4;
+}
+
+/* A turning sample brightens some part of a view, or at least leaves it. */
 static bool is_dimmer(const double view[BLOCKS], const double good[BLOCKS]) {
-    const double faint = total_of(good) / BLOCKS / 4;
+    const double faint = faint_level(good);
     for (int block = 0; block < BLOCKS; ++block)
         if (good[block] > faint && view[block] >= LOST_BELOW * good[block])
             return false;
@@ -188,7 +191,7 @@ static void mark_lit_darks(raw_rows darks, light usual, bool *lit) {
 /* A beam that only fades dims all blocks alike. A shutter dims them far more, and a sample some of
  * them, by more than counting could. */
 static bool is_shaded(const double flat[BLOCKS], const double best[BLOCKS]) {
-    const double share = total_of(flat) / total_of(best), faint = total_of(best) / BLOCKS / 4;
+    const double share = total_of(flat) / total_of(best), faint = faint_level(best);
     double clearest = 0;
     for (int block = 0; block < BLOCKS; ++block)
         clearest =
@@ -201,12 +204,13 @@ static bool is_shaded(const double flat[BLOCKS], const double best[BLOCKS]) {
 }
 
 /* Each flat is held against the brightest of those that were taken with it. */
-static void mark_shaded_flats(const frame_stack *all, raw_rows flats, light usual, bool *shaded) {
+static void mark_shaded_flats(const scan *from, raw_rows flats, light usual, bool *shaded) {
     for (int64_t first = 0, end = 0; first < flats.frames; first = end) {
+        end = scan_set_end(from, STACK_FLATS, first);
         double best[BLOCKS] = {0};
-        for (; end < flats.frames && all->frames[end].time == all->frames[first].time; ++end) {
+        for (int64_t i = first; i < end; ++i) {
             double sums[BLOCKS] = {0};
-            sum_blocks(flats, end, usual.dark, sums);
+            sum_blocks(flats, i, usual.dark, sums);
             if (total_of(sums) > total_of(best))
                 memcpy(best, sums, sizeof best);
         }
@@ -225,7 +229,7 @@ static astra_status drop_spoiled(scan *from, scan_stack stack, raw_rows *raw, li
     if (stack == STACK_DARKS)
         mark_lit_darks(*raw, usual, spoiled);
     else
-        mark_shaded_flats(&from->file.stacks[stack], *raw, usual, spoiled);
+        mark_shaded_flats(from, *raw, usual, spoiled);
     const astra_status status = drop_marked(
         from, stack, raw, spoiled,
         stack == STACK_DARKS ? "are far brighter than the rest" : "are far dimmer than the rest",
