@@ -97,7 +97,7 @@ def test_integers_round_and_saturate(program, plain, output, kind, limits):
     stored, factor, offset = read_scaled(output)
     assert (stored.dtype, offset, factor) == (
         kind,
-        pytest.approx(low),
+        pytest.approx(low, rel=1e-11),  # the JSON has 12 digits
         pytest.approx((high - low) / np.iinfo(kind).max),
     )
     assert abs(offset + factor * stored - plain.clip(low, high)).max() <= 0.5001 * factor
