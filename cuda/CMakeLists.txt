@@ -1,8 +1,8 @@
 find_package(CUDAToolkit REQUIRED)
 
 add_library(astra_c_cuda OBJECT
-  card.cu fft.cu filter.cu half_scale.cu process.cu projector.cu reduce.cu sample.cu sort.cu
-  steps.cu texture.cu transform.cu
+  card.cu fft.cu filter.cu half_scale.cu memory.cu process.cu projector.cu reduce.cu sample.cu
+  sort.cu steps.cu texture.cu transform.cu
   2d/fan.cu 2d/fp32.cu 2d/stack.cu 2d/tensor.cu 2d/tensor_fan.cu 2d/tensor_projector.cu 2d/texture.cu
   3d/coupled.cu 3d/general.cu 3d/upright.cu)
 set_target_properties(astra_c_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)

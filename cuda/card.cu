@@ -9,23 +9,6 @@ astra_status cuda_failure(cudaError_t result, const char *call, astra_error *err
     return FAIL(error, status, "CUDA failed with \"%s\" in %s", cudaGetErrorString(result), call);
 }
 
-astra_status card_allocate(int64_t bytes, cudaStream_t stream, void **memory, astra_error *error) {
-    const cudaError_t allocated = cudaMalloc(memory, bytes);
-    if (allocated == cudaErrorMemoryAllocation) {
-        (void)cudaGetLastError();
-        return FAIL(error, ASTRA_OUT_OF_MEMORY, "cannot allocate %.3g GiB on the CUDA card",
-                    gibibytes(bytes));
-    }
-    if (allocated != cudaSuccess)
-        return cuda_failure(allocated, "cudaMalloc", error);
-    const cudaError_t zeroed = cudaMemsetAsync(*memory, 0, bytes, stream);
-    if (zeroed == cudaSuccess)
-        return ASTRA_OK;
-    (void)cudaFree(*memory);
-    *memory = nullptr;
-    return cuda_failure(zeroed, "cudaMemsetAsync", error);
-}
-
 namespace {
 
 void card_close(device *self) {
@@ -33,6 +16,8 @@ void card_close(device *self) {
     const CardScope scope = card->make_current();
     if (card->owns_stream)
         (void)cudaStreamDestroy(card->stream);
+    if (card->arena.memory)
+        (void)cudaFree(card->arena.memory);
     delete card;
 }
 
@@ -42,67 +27,19 @@ astra_status synchronize(device *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-astra_status free_memory(device *self, int64_t *bytes, astra_error *error) {
-    USE_CARD(Card::of(self));
-    size_t free_bytes = 0, total_bytes = 0;
-    CUDA_TRY(cudaMemGetInfo(&free_bytes, &total_bytes));
-    *bytes = int64_t(free_bytes);
-    return ASTRA_OK;
-}
-
-astra_status allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
-    USE_CARD(Card::of(self));
-    return card_allocate(bytes, Card::of(self).stream, memory, error);
-}
-
-void release(device *self, void *memory) {
-    const CardScope scope = Card::of(self).make_current();
-    (void)cudaFree(memory);
-}
-
-astra_status check_memory(device *self, const void *memory, astra_error *error) {
-    const Card &card = Card::of(self);
-    USE_CARD(card);
-    cudaPointerAttributes found;
-    CUDA_TRY(cudaPointerGetAttributes(&found, memory));
-    REQUIRE(found.type == cudaMemoryTypeManaged ||
-                (found.type == cudaMemoryTypeDevice && found.device == card.index),
-            error, "the memory at %p is not on %s; for host memory, create an array and upload it",
-            memory, card.name);
-    return ASTRA_OK;
-}
-
-astra_status copy(device *self, span to, span from, astra_error *error) {
-    const Card &card = Card::of(self);
-    USE_CARD(card);
-    const auto evenly_pitched = [](span s) { return s.slice_stride == s.lines * s.line_stride; };
-    if (evenly_pitched(to) && evenly_pitched(from)) {
-        to.lines *= to.slices;
-        to.slices = 1;
-    }
-    const size_t line_bytes = to.columns * sizeof(float);
-    for (int64_t slice = 0; slice < to.slices; ++slice) {
-        float *target = span_at(&to, slice, 0, 0);
-        const float *source = span_at(&from, slice, 0, 0);
-        if (to.line_stride == to.columns && from.line_stride == to.columns)
-            CUDA_TRY(cudaMemcpyAsync(target, source, line_bytes * to.lines, cudaMemcpyDefault,
-                                     card.stream));
-        else
-            CUDA_TRY(cudaMemcpy2DAsync(target, to.line_stride * sizeof(float), source,
-                                       from.line_stride * sizeof(float), line_bytes, to.lines,
-                                       cudaMemcpyDefault, card.stream));
-    }
-    return ASTRA_OK;
-}
-
 const backend CUDA_BACKEND = {
     card_close,
     synchronize,
-    free_memory,
-    allocate,
-    release,
-    check_memory,
-    copy,
+    cuda_free_memory,
+    cuda_allocate,
+    cuda_release,
+    cuda_set_aside,
+    cuda_allocate_pinned,
+    cuda_release_pinned,
+    cuda_check_memory,
+    cuda_copy,
+    cuda_transfer,
+    cuda_widen,
     cuda_process,
     cuda_reduce,
     cuda_run_step,

@@ -51,44 +51,70 @@ private:
     const CardScope scope = (card).make_current();                                                 \
     CUDA_TRY(scope.result)
 
-// Zeroed memory on the current card.
-astra_status card_allocate(int64_t bytes, cudaStream_t stream, void **memory, astra_error *error);
+// Memory that was set aside, since cudaFree waits for every stream on the card. A block can be used
+// again at once, because all its users queue on one stream. Each goes above the highest in use.
+class Arena {
+public:
+    // Null if it does not fit.
+    void *take(int64_t bytes);
+    // Whether it came from here.
+    bool give_back(const void *block);
 
-template <class T>
+    char *memory;
+    int64_t size;
+
+private:
+    static constexpr int MOST_BLOCKS = 32, ALIGNMENT = 512;
+    astra_range blocks[MOST_BLOCKS];
+    int count;
+};
+
+// What lasts as long as its card would block the arena.
+enum class Lifetime { passing, lasting };
+
+struct Card;
+
+// Zeroed memory on a card, which must be current.
+astra_status card_allocate(const Card &card, int64_t bytes, Lifetime lifetime, void **memory,
+                           astra_error *error);
+void card_release(const Card &card, void *memory);
+
+template <class T, Lifetime lifetime = Lifetime::passing>
 class CardBuffer {
 public:
     CardBuffer() = default;
     CardBuffer(const CardBuffer &) = delete;
     ~CardBuffer() {
-        if (items)
-            (void)cudaFree(items);
+        clear();
     }
 
     // Makes room for `count` items. Growing loses the old ones.
-    astra_status reserve(int64_t count, cudaStream_t stream, astra_error *error) {
+    astra_status reserve(int64_t count, const Card &card, astra_error *error) {
         if (count <= capacity)
             return ASTRA_OK;
-        CUDA_TRY(cudaFree(items));
-        items = nullptr;
-        capacity = 0;
-        TRY(card_allocate(size_product(count, sizeof(T)), stream, reinterpret_cast<void **>(&items),
-                          error));
+        clear();
+        owner = &card;
+        TRY(card_allocate(card, size_product(count, sizeof(T)), lifetime,
+                          reinterpret_cast<void **>(&items), error));
         capacity = count;
         return ASTRA_OK;
     }
 
-    astra_status upload(const T *values, int64_t count, cudaStream_t stream, astra_error *error) {
-        TRY(reserve(count, stream, error));
-        CUDA_TRY(cudaMemcpyAsync(items, values, count * sizeof(T), cudaMemcpyHostToDevice, stream));
-        CUDA_TRY(cudaStreamSynchronize(stream));
-        return ASTRA_OK;
-    }
+    astra_status upload(const T *values, int64_t count, const Card &card, astra_error *error);
 
     T *get() const {
         return items;
     }
 
 private:
+    void clear() {
+        if (items)
+            card_release(*owner, items);
+        items = nullptr;
+        capacity = 0;
+    }
+
+    const Card *owner = nullptr;
     T *items = nullptr;
     int64_t capacity = 0;
 };
@@ -99,7 +125,8 @@ struct Card : device {
     cudaStream_t stream;
     bool owns_stream;
     int code_capability; // of the code that runs on this card, as 10 * major + minor
-    CardBuffer<double> partial_results;
+    mutable Arena arena;
+    CardBuffer<double, Lifetime::lasting> partial_results;
 
     static Card &of(device *base) {
         return *static_cast<Card *>(base);
@@ -122,6 +149,16 @@ struct Card : device {
     }
 };
 
+template <class T, Lifetime lifetime>
+astra_status CardBuffer<T, lifetime>::upload(const T *values, int64_t count, const Card &card,
+                                             astra_error *error) {
+    TRY(reserve(count, card, error));
+    CUDA_TRY(
+        cudaMemcpyAsync(items, values, count * sizeof(T), cudaMemcpyHostToDevice, card.stream));
+    CUDA_TRY(cudaStreamSynchronize(card.stream));
+    return ASTRA_OK;
+}
+
 // Value-initialises a T, and points `made` at it or at one of its bases.
 template <class T, class Base>
 astra_status create_object(Base **made, astra_error *error) {
@@ -129,6 +166,17 @@ astra_status create_object(Base **made, astra_error *error) {
     return *made ? ASTRA_OK : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
 }
 
+astra_status cuda_free_memory(device *self, int64_t *bytes, astra_error *error);
+astra_status cuda_allocate(device *self, int64_t bytes, void **memory, astra_error *error);
+void cuda_release(device *self, void *memory);
+astra_status cuda_set_aside(device *self, int64_t bytes, astra_error *error);
+astra_status cuda_allocate_pinned(device *self, int64_t bytes, void **memory, astra_error *error);
+void cuda_release_pinned(device *self, void *memory);
+astra_status cuda_check_memory(device *self, const void *memory, astra_error *error);
+astra_status cuda_copy(device *self, span to, span from, astra_error *error);
+astra_status cuda_transfer(device *self, pitched to, pitched from, astra_shape bytes,
+                           astra_error *error);
+astra_status cuda_widen(device *self, span x, astra_error *error);
 astra_status cuda_process(device *self, astra_op op, span x, span a, span b, float s,
                           astra_error *error);
 astra_status cuda_reduce(device *self, const reduce_request *request, astra_error *error);

@@ -108,13 +108,12 @@ astra_status cuda_create_filter(device *base, const filter_plan *plan, row_filte
     // The batch does not follow the slab's size, which could change cuFFT's method and so the bits.
     self.batch = int(max64(1, BATCH_BYTES / (plan->length * int64_t(sizeof(float2)))));
     self.first_column = plan->first_column;
-    TRY(self.response.upload(plan->response, plan->length, card.stream, error));
+    TRY(self.response.upload(plan->response, plan->length, card, error));
     const line_weights &weights = plan->weights;
-    TRY(self.weight_values.upload(weights.values, plan->views * weights.columns, card.stream,
-                                  error));
+    TRY(self.weight_values.upload(weights.values, plan->views * weights.columns, card, error));
     if (weights.slants)
-        TRY(self.slants.upload(weights.slants, plan->views, card.stream, error));
+        TRY(self.slants.upload(weights.slants, plan->views, card, error));
     self.weights = {self.weight_values.get(), weights.columns, self.slants.get()};
-    TRY(self.lines.reserve(plan->length * self.batch, card.stream, error));
+    TRY(self.lines.reserve(plan->length * self.batch, card, error));
     return self.fft.plan(1, self.length, self.batch, card.stream, error);
 }

@@ -19,7 +19,7 @@ __global__ __launch_bounds__(QUAD_THREADS) void round_to_half(QuadPlan plan, spa
 astra_status Peaks::prepare(Card &on, const projection_plan &plan, astra_error *error) {
     card = &on;
     per_slice = plan_is_stack(&plan);
-    return values.reserve(per_slice ? plan.volume.slices : 1, on.stream, error);
+    return values.reserve(per_slice ? plan.volume.slices : 1, on, error);
 }
 
 astra_status Peaks::measure(span in, astra_error *error) const {

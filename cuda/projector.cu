@@ -9,9 +9,9 @@ astra_status CardProjector::init(Card &on, const projection_plan &of, astra_erro
     destroy = run_destroy;
     USE_CARD(on);
     if (of.family != FAMILY_PARALLEL_STACK)
-        TRY(views.upload(of.views, of.sinogram.lines, on.stream, error));
+        TRY(views.upload(of.views, of.sinogram.lines, on, error));
     if (of.sheets)
-        TRY(sheets.upload(of.sheets, of.sheet_start[UPRIGHT_KINDS], on.stream, error));
+        TRY(sheets.upload(of.sheets, of.sheet_start[UPRIGHT_KINDS], on, error));
     return prepare(error);
 }
 

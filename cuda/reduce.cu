@@ -74,7 +74,7 @@ astra_status reduce(Card &card, const reduce_request &request, astra_error *erro
     USE_CARD(card);
     const QuadPlan plan(request.a, STEPS);
     const int64_t chunk_count = request.a.slices * plan.chunks;
-    TRY(card.partial_results.reserve(chunk_count + request.a.slices, card.stream, error));
+    TRY(card.partial_results.reserve(chunk_count + request.a.slices, card, error));
     double *chunks = card.partial_results.get(), *results = chunks + chunk_count;
     TRY(card.launch(reduce_chunks<reduction>, chunk_count, QUAD_THREADS, error, plan, request.a,
                     request.b, chunks));

@@ -117,7 +117,7 @@ astra_status pack(const Card &card, astra_texels &texels, CardBuffer<char> &memo
                   astra_error *error) {
     const astra_texels from = texels;
     TRY(memory.reserve(texels_packed(from, from.type, nullptr).slice_pitch * from.shape.slices,
-                       card.stream, error));
+                       card, error));
     texels = texels_packed(from, from.type, memory.get());
     for (int64_t slice = 0; slice < from.shape.slices; ++slice)
         CUDA_TRY(cudaMemcpy2DAsync(memory.get() + slice * texels.slice_pitch, texels.line_pitch,
@@ -132,7 +132,7 @@ astra_status fit_spline(const Card &card, texture_plan &plan, CardBuffer<float> 
                         astra_error *error) {
     const astra_shape shape = plan.texels.shape;
     const int64_t count = shape.slices * shape.lines * shape.columns * plan.texels.channels;
-    TRY(memory.reserve(count, card.stream, error));
+    TRY(memory.reserve(count, card, error));
     TRY(card.launch(widen_texels, ceil_div(count, THREADS), THREADS, error, plan.texels, count,
                     memory.get()));
     plan.texels = texels_packed(plan.texels, ASTRA_TEXEL_FLOAT32, memory.get());

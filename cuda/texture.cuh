@@ -48,7 +48,7 @@ public:
         pages = new (std::nothrow) CardTexture[count];
         if (!pages)
             return FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
-        TRY(on_card.reserve(count, card.stream, error));
+        TRY(on_card.reserve(count, card, error));
         for (int64_t i = 0; i < count; ++i) {
             TRY(make(i, pages[i]));
             CUDA_TRY(cudaMemcpyAsync(on_card.get() + i, &pages[i].handle, sizeof pages[i].handle,

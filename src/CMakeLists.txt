@@ -1,25 +1,31 @@
 add_library(astra_c SHARED
   backend/kernel_name.c
-  base/error.c base/lock.c base/number.c base/progress.c base/size.c base/units.c base/version.c
-  core/array.c core/context.c core/operator.c core/process.c core/reduce.c core/row_filter.c
-  core/supersampling.c core/texture.c
+  base/error.c base/host.c base/lock.c base/number.c base/progress.c base/size.c base/threads.c
+  base/units.c base/version.c
+  core/array.c core/context.c core/operator.c core/process.c core/reduce.c core/ring.c
+  core/row_filter.c core/supersampling.c core/texture.c core/tile_sizes.c core/tiled.c
   cpu/coupled.c cpu/device.c cpu/filter.c cpu/general.c cpu/process.c cpu/projector.c cpu/reduce.c
   cpu/stack.c cpu/steps.c cpu/tasks.c cpu/texture.c cpu/transform.c cpu/upright.c
   geometry/angles.c geometry/coverage.c geometry/geometry.c geometry/grid.c geometry/orbit.c
   geometry/parallel_maps.c geometry/plan.c geometry/redundancy.c geometry/setup.c geometry/sheet.c
   geometry/vectors.c
-  io/draft.c io/folder_draft.c io/frames.c io/h5.c io/h5_check.c io/h5_lzf.c io/h5_store.c
-  io/h5_values.c io/layout_als.c io/layout_cil.c io/layout_exchange.c io/layout_flat.c
-  io/layout_h5.c io/layout_nikon.c io/layout_nxtomo.c io/layout_tiff.c io/names.c io/preview.c
-  io/scan_file.c io/source.c io/table.c io/text.c io/tiff.c io/tiff_store.c io/tiff_volume.c
-  io/volume_file.c io/volume_reader.c io/writer.c io/xtekct.c
-  pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/config.c pipeline/engine.c
-  pipeline/feed.c pipeline/feed_tilt.c pipeline/inspect.c pipeline/option.c pipeline/output.c
-  pipeline/phantom.c pipeline/preprocess.c pipeline/project.c pipeline/reconstruct.c
-  pipeline/record.c pipeline/rig.c pipeline/rig_geometry.c pipeline/scan.c pipeline/scan_angles.c
-  pipeline/scan_corrections.c pipeline/scan_fields.c pipeline/scan_picks.c pipeline/settings.c
-  pipeline/simulate.c pipeline/survey.c pipeline/survey_center.c pipeline/survey_edges.c
-  pipeline/survey_frames.c
+  io/codec.c io/draft.c io/files.c io/frames.c io/h5.c io/h5_check.c io/h5_direct.c io/h5_lzf.c
+  io/h5_store.c io/h5_values.c io/layout_als.c io/layout_cil.c io/layout_exchange.c io/layout_flat.c
+  io/layout_h5.c io/layout_nikon.c io/layout_nxtomo.c io/layout_tiff.c io/names.c io/placement.c
+  io/preview.c io/samples.c io/scan_file.c io/sink.c io/sink_packed.c io/sink_plain.c io/sink_tiff.c
+  io/source.c io/stream.c io/table.c io/text.c io/tiff.c io/tiff_store.c io/tiff_volume.c
+  io/unpack.c io/volume_file.c io/volume_reader.c io/work_folder.c io/writer.c io/writer_stacks.c
+  io/xtekct.c
+  pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/cards.c pipeline/checkpoint.c
+  pipeline/config.c pipeline/engine.c pipeline/feed.c pipeline/feed_tilt.c pipeline/identity.c
+  pipeline/inspect.c pipeline/iterate_file.c pipeline/job_lanes.c pipeline/job_plan.c
+  pipeline/job_resume.c pipeline/job_settle.c pipeline/option.c pipeline/output.c
+  pipeline/output_values.c pipeline/phantom.c pipeline/preprocess.c pipeline/problem.c
+  pipeline/project.c pipeline/reconstruct.c pipeline/record.c pipeline/rig.c pipeline/rig_geometry.c
+  pipeline/scan.c pipeline/scan_angles.c pipeline/scan_corrections.c pipeline/scan_fields.c
+  pipeline/scan_memory.c pipeline/scan_picks.c pipeline/settings.c pipeline/simulate.c
+  pipeline/slab_costs.c pipeline/slab_plan.c pipeline/survey.c pipeline/survey_center.c
+  pipeline/survey_edges.c pipeline/survey_frames.c
   prep/center.c prep/correct.c prep/fan.c prep/mirror.c prep/paganin.c prep/reframe.c prep/rings.c
   prep/stripes.c prep/workshop.c
   recon/accuracy.c recon/cgls.c recon/fbp.c recon/ramp.c recon/sirt.c recon/solver.c)
@@ -30,8 +36,8 @@ target_compile_definitions(astra_c PRIVATE ASTRA_VERSION="${PROJECT_VERSION}")
 set(plain_math -fno-math-errno -fno-trapping-math)
 target_compile_options(astra_c PRIVATE ${plain_math})
 target_link_libraries(astra_c PRIVATE
-  OpenMP::OpenMP_C Threads::Threads HDF5::HDF5 PNG::PNG PkgConfig::KISSFFT PkgConfig::LZF
-  PkgConfig::TIFF m)
+  OpenMP::OpenMP_C Threads::Threads HDF5::HDF5 PNG::PNG PkgConfig::DEFLATE PkgConfig::KISSFFT
+  PkgConfig::LZ4 PkgConfig::LZF PkgConfig::TIFF m)
 target_link_options(astra_c PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(astra_c PROPERTIES LINKER_LANGUAGE C)
 

@@ -3,8 +3,8 @@
 # that are named as arguments.
 set -euo pipefail
 
-packages=(build-essential cmake pkg-config libhdf5-dev libjansson-dev libkissfft-dev liblzf-dev
-    libpng-dev libtiff-dev "$@")
+packages=(build-essential cmake pkg-config libdeflate-dev libhdf5-dev libjansson-dev
+    libkissfft-dev liblz4-dev liblzf-dev libpng-dev libtiff-dev "$@")
 
 if ! command -v apt-get >/dev/null; then
     echo "This is not Debian or Ubuntu. Going on, if you have these or their like: ${packages[*]}" >&2

@@ -112,8 +112,7 @@ protected:
             if (has_pass(index))
                 units = max64(units, layout(index).line_start(1, 0));
         return words.reserve(
-            size_product(units * Format::unit_words, groups_of(plan->volume.slices)), card->stream,
-            error);
+            size_product(units * Format::unit_words, groups_of(plan->volume.slices)), *card, error);
     }
 
     astra_status stage(int index, span in, const float *peaks, astra_error *error) const {

@@ -44,7 +44,7 @@ astra_status TensorProjector::prepare_bundles(int kind, astra_error *error) {
             if (window_width(kind, {row, rows}) < window_width(kind, best))
                 best = {row, rows};
     }
-    const astra_status status = bundles[kind].upload(planned, count, card->stream, error);
+    const astra_status status = bundles[kind].upload(planned, count, *card, error);
     free(planned);
     return status;
 }

@@ -85,7 +85,7 @@ class TextureProjector : public PagingProjector {
             if (!has_pass(index))
                 continue;
             const int views = index == BACK_PASS ? int(plan->sinogram.lines) : passes[index].rows;
-            TRY(maps[index].reserve(views, card->stream, error));
+            TRY(maps[index].reserve(views, *card, error));
             TRY(card->launch(round_maps, ceil_div(views, WARP), WARP, error, passes[index].maps,
                              views, maps[index].get()));
         }

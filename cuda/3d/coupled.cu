@@ -63,11 +63,13 @@ __global__ __launch_bounds__(STAGE_ROWS *WARP) void stage_planes(BlockGrid grid,
 
 astra_status CoupledProjector::reserve_staging(const bool (&kinds)[PLANE_KINDS],
                                                astra_error *error) {
-    int64_t floats = padded_floats(LINE_GAP, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS));
+    int64_t floats = 0;
+    if (plan->use & USE_BACK)
+        floats = padded_floats(LINE_GAP, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS));
     for (int kind = 0; kind < PLANE_KINDS; ++kind)
-        if (kinds[kind])
+        if (kinds[kind] && plan->use & USE_FORWARD)
             floats = max64(floats, padded_floats(LINE_GAP, shape_in_planes(plan->volume, kind)));
-    return staging.reserve(floats, card->stream, error);
+    return staging.reserve(floats, *card, error);
 }
 
 template <class Packer>

@@ -38,7 +38,7 @@ class GeneralProjector : public CoupledProjector {
 
     astra_status prepare(astra_error *error) override {
         for (int kind = 0; kind < PLANE_KINDS; ++kind)
-            if (textured() && plan->has_planes[kind])
+            if (textured() && plan->has_planes[kind] && plan->use & USE_FORWARD)
                 TRY(volume_layers[kind].create(*card, shape_in_planes(plan->volume, kind), error));
         if (textured() && plan->model == MODEL_INTERPOLATING)
             TRY(view_layers.create(*card, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS), error));

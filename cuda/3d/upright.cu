@@ -30,7 +30,7 @@ class UprightProjector : public CoupledProjector {
     astra_status prepare(astra_error *error) override {
         const int count = int(plan->sinogram.lines);
         if (plan->model == MODEL_INTERPOLATING) {
-            TRY(view_fields.reserve(int64_t(count) * ViewFields::FIELDS, card->stream, error));
+            TRY(view_fields.reserve(int64_t(count) * ViewFields::FIELDS, *card, error));
             TRY(card->launch(turn_views, count, ViewFields::FIELDS, error, views.get(), count,
                              view_fields.get()));
         }

@@ -18,12 +18,15 @@ typedef enum astra_device {
     ASTRA_DEVICE_CUDA
 } astra_device;
 
+/* That one job may use. */
+enum { ASTRA_MOST_CARDS = 16 };
+
 /* All zero is the default. */
 typedef struct astra_context_options {
     astra_device device;
     int cuda_index;
     void *cuda_stream; /* a cudaStream_t to queue on, or NULL for a stream of the context's own */
-    int threads;       /* for work on the CPU; 0 is OpenMP's default */
+    int threads;       /* for work on the CPU; 0 is one for each core that we may use */
 } astra_context_options;
 
 /* `options` may be NULL. No call changes the caller's current CUDA device. */

@@ -62,6 +62,24 @@ ASTRA_API astra_status astra_operator_create(astra_context *context, const astra
                                              const astra_grid *grid,
                                              const astra_operator_options *options,
                                              astra_operator **op, astra_error *error);
+
+/* The devices that share a tiled operator's work. A card may be listed more than once. */
+typedef struct astra_tiling {
+    const astra_context_options *devices;
+    int count;
+    int64_t bytes; /* the most that it takes on a card, for each time that the card is listed */
+} astra_tiling;
+
+/* An operator for coupled slices that do not fit on a card, or that several cards should share. Its
+ * arrays belong to `host`, a CPU context, and any solver can use it. Its calls block. The last bits
+ * of its results depend on `bytes`, but not on how many devices there are. */
+ASTRA_API astra_status astra_operator_create_tiled(astra_context *host,
+                                                   const astra_geometry *geometry,
+                                                   const astra_grid *grid,
+                                                   const astra_operator_options *options,
+                                                   const astra_tiling *tiling, astra_operator **op,
+                                                   astra_error *error);
+
 ASTRA_API void astra_operator_destroy(astra_operator *op);
 
 ASTRA_API astra_shape astra_operator_shape(const astra_operator *op, astra_array_kind kind);

@@ -29,6 +29,7 @@ enum { ASTRA_MOST_NUMBERS = 6 };
 typedef struct astra_device_choice {
     astra_device device;
     int cuda_index;
+    int more_cards, more_indices[ASTRA_MOST_CARDS - 1]; /* where an option takes several */
 } astra_device_choice;
 
 /* Each comment gives the field's type, and the value that means "not set". */
@@ -47,16 +48,20 @@ typedef enum astra_option_type {
     ASTRA_OPTION_OFFSET,         /* the same, of either sign or 0; NaN */
     ASTRA_OPTION_LENGTHS,        /* double[3] of lengths, written A or A,B,C; NaN */
     ASTRA_OPTION_POINT,          /* double[3] of offsets, written A,B or A,B,C; NaN */
-    ASTRA_OPTION_CHOICE, /* an enum that counts from 0; "a/b" is one choice with two names */
-    ASTRA_OPTION_DEVICE, /* astra_device_choice */
-    ASTRA_OPTION_TEXT    /* const char *, borrowed; NULL */
+    ASTRA_OPTION_CHOICE,  /* an enum that counts from 0; "a/b" is one choice with two names */
+    ASTRA_OPTION_DEVICE,  /* astra_device_choice */
+    ASTRA_OPTION_DEVICES, /* the same, with any number of cards */
+    ASTRA_OPTION_BYTES,   /* int64_t above 0, written such as 512M; 0 */
+    ASTRA_OPTION_TEXT     /* const char *, borrowed; NULL */
 } astra_option_type;
 
 typedef struct astra_option {
     const char *name;
     astra_option_type type;
-    size_t offset;     /* of its field in the settings */
-    const char *value; /* as the help shows it; for a choice, the choices between bars */
+    size_t offset; /* of its field in the settings */
+    /* As the help shows it. For a choice, the choices between bars; and [N=16] for a count that is
+     * 16 where a flag has none. */
+    const char *value;
     const char *help;
 } astra_option;
 

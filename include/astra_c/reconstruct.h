@@ -8,6 +8,15 @@
 
 ASTRA_BEGIN_C
 
+/* How a run is cut up, and at most how many bytes it takes. docs/large-scans.md says more. */
+typedef struct astra_plan {
+    int64_t slabs, slab_slices;
+    int lanes;     /* slabs under way at once */
+    bool is_tiled; /* the volume stays in RAM, and the cards work on tiles of it */
+    int64_t gpu_memory, memory, disk, scratch; /* the first is on each card */
+    double seconds;                            /* a rough guess */
+} astra_plan;
+
 typedef struct astra_report {
     astra_settings settings; /* as they took effect, with every `auto` settled */
     astra_kernel kernel;
@@ -20,10 +29,14 @@ typedef struct astra_report {
     double center_confidence; /* as in astra_center; NaN where there was no search */
     astra_repairs repairs;
     double *residuals; /* |b - A x| / |b| after each of settings.iterations; NULL for FBP */
+    astra_plan plan;
+    /* What a run that was stopped had left: whole slices, and iterations of a slab. */
+    int64_t resumed_slices, resumed_iterations;
 } astra_report;
 
-/* Something appears at `output` only once it is whole. `report` may be NULL; a report that was
- * filled needs astra_report_release. */
+/* Something appears at `output` only once it is whole. After a cancel or a failure, the same call
+ * goes on from the work that was finished. A dry run reports no kernel, repairs or residuals.
+ * `report` may be NULL; a report that was filled needs astra_report_release. */
 ASTRA_API astra_status astra_reconstruct(const char *scan, const char *output,
                                          const astra_settings *settings,
                                          const astra_observer *observer, astra_report *report,

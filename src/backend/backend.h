@@ -84,10 +84,22 @@ typedef struct backend {
     /* Zeroed, and aligned for any vector load. */
     astra_status (*allocate)(device *self, int64_t bytes, void **memory, astra_error *error);
     void (*release)(device *self, void *memory);
+    /* Takes memory once, for later allocations to come from while they fit and are freed in about
+     * the reverse order. They then wait for no other context's work. May be NULL. */
+    astra_status (*set_aside)(device *self, int64_t bytes, astra_error *error);
+    /* Host memory that the device reads and writes at its full speed. It is not zeroed. */
+    astra_status (*allocate_pinned)(device *self, int64_t bytes, void **memory, astra_error *error);
+    void (*release_pinned)(device *self, void *memory);
     /* Refuses a caller's memory that the device cannot reach. NULL where it cannot tell. */
     astra_status (*check_memory)(device *self, const void *memory, astra_error *error);
     /* Queues. Either side may be host memory. */
     astra_status (*copy)(device *self, span to, span from, astra_error *error);
+    /* A copy, whose columns are bytes, that bypasses the queue. It blocks, and unlike every other
+     * call it may come from several threads at once. */
+    astra_status (*transfer)(device *self, pitched to, pitched from, astra_shape bytes,
+                             astra_error *error);
+    /* Queues. Each line begins with its values as uint16, which become its floats. */
+    astra_status (*widen)(device *self, span x, astra_error *error);
 
     astra_status (*process)(device *self, astra_op op, span x, span a, span b, float s,
                             astra_error *error);

@@ -30,6 +30,22 @@ SHARED_INLINE span span_transposed(span s) {
     return t;
 }
 
+/* Lines of bytes, on the host or on a device. */
+typedef struct pitched {
+    void *data;
+    int64_t line_pitch, slice_pitch;
+} pitched;
+
+static inline char *pitched_at(pitched p, int64_t slice, int64_t line) {
+    return (char *)p.data + slice * p.slice_pitch + line * p.line_pitch;
+}
+
+static inline pitched span_pitched(span s) {
+    const pitched p = {s.data, s.line_stride * (int64_t)sizeof(float),
+                       s.slice_stride * (int64_t)sizeof(float)};
+    return p;
+}
+
 /* astra_store, with its arrays checked and resolved. */
 typedef struct span_store {
     span out, weight, addend;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <astra_c/option.h>
 #include <string.h>
 
 #ifdef __CUDACC__
@@ -30,6 +31,10 @@ SHARED_INLINE int64_t round_up(int64_t count, int64_t step) {
     return ceil_div(count, step) * step;
 }
 
+static inline int64_t count_of(astra_range range) {
+    return range.end - range.first;
+}
+
 /* Stops at INT64_MAX, a size that no allocation grants. */
 static inline int64_t size_product(int64_t a, int64_t b) {
     int64_t product = 0;
@@ -40,15 +45,32 @@ static inline double gibibytes(int64_t bytes) {
     return (double)bytes / (1 << 30);
 }
 
+/* Rounded up, such as "12 MiB" or "3.5 GiB". */
+typedef struct size_words {
+    char text[32];
+} size_words;
+size_words size_text(double bytes);
+
 /* `count` zeroed items, aligned to a cache line, for free(). NULL, with `error` set, on failure. */
 void *host_allocate(int64_t count, int64_t item_size, astra_error *error);
+
+/* The same, but not zeroed, so it takes no RAM until it is written to. */
+void *host_reserve(int64_t bytes, astra_error *error);
 
 /* Gives `items`, moved if need be, with room for one more than `count`; or NULL, with them kept. */
 void *host_make_room(void *items, int64_t count, int64_t *capacity, int64_t item_size,
                      astra_error *error);
 
-/* The bytes of RAM that could be had without swapping. */
-int64_t host_free_memory(void);
+/* Room that is used again and again. It starts zeroed; free its data. */
+typedef struct byte_buffer {
+    char *data;
+    int64_t size;
+} byte_buffer;
+
+/* Growing loses what it held. */
+astra_status buffer_reserve(byte_buffer *room, int64_t bytes, astra_error *error);
+
+int64_t physical_memory(void);
 
 /* Points `pointer` at `count` new zeroed items, or returns from the caller. */
 #define ALLOCATE(pointer, count, error)                                                            \

@@ -5,8 +5,7 @@
 #define SHAPE_FORMAT "%" PRId64 " x %" PRId64 " x %" PRId64
 #define SHAPE_VALUES(shape) (shape).slices, (shape).lines, (shape).columns
 
-/* Lines start on 128-byte boundaries, the unit in which a card reads memory. */
-enum { LINE_ALIGNMENT = 32, FLOAT_BYTES = sizeof(float) };
+enum { FLOAT_BYTES = sizeof(float) };
 
 static const char *kind_name(astra_array_kind kind) {
     return kind == ASTRA_VOLUME ? "volume" : "sinogram";

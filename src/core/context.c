@@ -1,6 +1,6 @@
+#include "base/host.h"
 #include "core/core.h"
 
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,7 +45,7 @@ astra_status astra_context_create(const astra_context_options *options, astra_co
 
     astra_context *made = NULL;
     ALLOCATE(made, 1, error);
-    made->threads = chosen.threads ? chosen.threads : omp_get_max_threads();
+    made->threads = chosen.threads ? chosen.threads : host_cores();
     const astra_status status = open_device(&chosen, made->threads, &made->device, error);
     if (status == ASTRA_OK)
         *context = made;

@@ -4,6 +4,9 @@
 
 #include "backend/backend.h"
 
+/* In floats. Lines start on 128-byte boundaries, the unit in which a card reads memory. */
+enum { LINE_ALIGNMENT = 32 };
+
 struct astra_context {
     device *device;
     int threads;
@@ -61,7 +64,14 @@ astra_status operator_check_pair(const astra_operator *op, const astra_array *vo
 /* astra_operator_create, for either model. */
 astra_status operator_create(astra_context *context, const astra_geometry *geometry,
                              const astra_grid *grid, const astra_operator_options *options,
-                             projector_model model, astra_operator **op, astra_error *error);
+                             projector_model model, projector_use use, astra_operator **op,
+                             astra_error *error);
+
+/* Its parts: an empty operator, a check, and an end that destroys it after a failure. */
+astra_status operator_new(astra_context *context, const astra_geometry *geometry,
+                          astra_operator **op, astra_error *error);
+astra_status operator_check_options(const astra_operator_options *options, astra_error *error);
+astra_status operator_keep_if(astra_status status, astra_operator **op);
 
 /* The two directions of an operator that has several rays in a pixel. */
 astra_status supersampled_forward(astra_operator *op, span volume, const span_store *store,

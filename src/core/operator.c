@@ -22,16 +22,21 @@ static astra_status plan_supersampled(astra_operator *op, const astra_geometry *
     return astra_array_create(op->context, ASTRA_SINOGRAM, op->plan.sinogram, &op->all_rays, error);
 }
 
+astra_status operator_check_options(const astra_operator_options *options, astra_error *error) {
+    REQUIRE((unsigned)options->precision <= ASTRA_PRECISION_FP32, error,
+            "%d is not an astra_precision", (int)options->precision);
+    REQUIRE(astra_kernel_name(options->kernel), error, "%d is not an astra_kernel",
+            (int)options->kernel);
+    REQUIRE(options->supersampling >= 0 && options->supersampling <= MAX_SUPERSAMPLING, error,
+            "the supersampling is %d; it must be from 1 to %d", options->supersampling,
+            MAX_SUPERSAMPLING);
+    return ASTRA_OK;
+}
+
 static astra_status operator_init(astra_operator *op, const astra_geometry *geometry,
                                   const astra_grid *grid, astra_operator_options options,
-                                  projector_model model, astra_error *error) {
-    REQUIRE((unsigned)options.precision <= ASTRA_PRECISION_FP32, error,
-            "%d is not an astra_precision", (int)options.precision);
-    REQUIRE(astra_kernel_name(options.kernel), error, "%d is not an astra_kernel",
-            (int)options.kernel);
-    REQUIRE(options.supersampling >= 0 && options.supersampling <= MAX_SUPERSAMPLING, error,
-            "the supersampling is %d; it must be from 1 to %d", options.supersampling,
-            MAX_SUPERSAMPLING);
+                                  projector_model model, projector_use use, astra_error *error) {
+    TRY(operator_check_options(&options, error));
     options.total_slices = max64(options.total_slices, geometry->rows);
     astra_grid resolved;
     TRY(grid_resolve(geometry, grid, &resolved, error));
@@ -40,33 +45,45 @@ static astra_status operator_init(astra_operator *op, const astra_geometry *geom
         TRY(plan_supersampled(op, geometry, &resolved, options.supersampling, error));
     else
         TRY(plan_init(&op->plan, geometry, &resolved, model, error));
+    op->plan.use = use;
     device *dev = op->context->device;
     return dev->backend->create_projector(dev, &op->plan, &options, &op->projector, error);
 }
 
+astra_status operator_new(astra_context *context, const astra_geometry *geometry,
+                          astra_operator **op, astra_error *error) {
+    REQUIRE(op, error, "the place for the new operator is NULL");
+    *op = NULL;
+    REQUIRE(context, error, "the new operator's context is NULL");
+    REQUIRE(geometry, error, "the new operator's geometry is NULL");
+    ALLOCATE(*op, 1, error);
+    (*op)->context = context;
+    return ASTRA_OK;
+}
+
+astra_status operator_keep_if(astra_status status, astra_operator **op) {
+    if (status != ASTRA_OK) {
+        astra_operator_destroy(*op);
+        *op = NULL;
+    }
+    return status;
+}
+
 astra_status operator_create(astra_context *context, const astra_geometry *geometry,
                              const astra_grid *grid, const astra_operator_options *options,
-                             projector_model model, astra_operator **op, astra_error *error) {
-    REQUIRE_GIVEN(op, error);
-    *op = NULL;
-    REQUIRE_GIVEN(context, error);
-    REQUIRE_GIVEN(geometry, error);
-    astra_operator *made = NULL;
-    ALLOCATE(made, 1, error);
-    made->context = context;
-    const astra_status status = operator_init(
-        made, geometry, grid, options ? *options : (astra_operator_options){0}, model, error);
-    if (status == ASTRA_OK)
-        *op = made;
-    else
-        astra_operator_destroy(made);
-    return status;
+                             projector_model model, projector_use use, astra_operator **op,
+                             astra_error *error) {
+    TRY(operator_new(context, geometry, op, error));
+    return operator_keep_if(operator_init(*op, geometry, grid,
+                                          options ? *options : (astra_operator_options){0}, model,
+                                          use, error),
+                            op);
 }
 
 astra_status astra_operator_create(astra_context *context, const astra_geometry *geometry,
                                    const astra_grid *grid, const astra_operator_options *options,
                                    astra_operator **op, astra_error *error) {
-    return operator_create(context, geometry, grid, options, MODEL_JOSEPH, op, error);
+    return operator_create(context, geometry, grid, options, MODEL_JOSEPH, USE_BOTH, op, error);
 }
 
 void astra_operator_destroy(astra_operator *op) {

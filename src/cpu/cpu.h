@@ -18,7 +18,7 @@ static inline int cpu_threads_for(const device *self, span s) {
     return s.slices * s.lines * s.columns < 32768 ? 1 : cpu_threads(self);
 }
 
-/* Shares `count` tasks among the threads, until they are done or cancelled. */
+/* tasks_run, for tasks that cannot fail. */
 typedef void cpu_task(const void *job, int64_t index, int thread);
 astra_status cpu_run_tasks(int threads, int64_t count, cpu_task *task, const void *job,
                            const astra_progress *progress, astra_error *error);

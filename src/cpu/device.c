@@ -1,3 +1,4 @@
+#include "base/host.h"
 #include "cpu/cpu.h"
 
 #include <stdlib.h>
@@ -16,9 +17,19 @@ static astra_status cpu_free_memory(device *self, int64_t *bytes, astra_error *e
     return ASTRA_OK;
 }
 
-static astra_status cpu_allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
-    *memory = host_allocate(bytes, 1, error);
+static astra_status cpu_reserve(device *self, int64_t bytes, void **memory, astra_error *error) {
+    *memory = host_reserve(max64(bytes, 1), error);
     return *memory ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
+}
+
+/* The first touch of a page is slow, so the threads share it. */
+static astra_status cpu_allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
+    enum { STRETCH = 4 << 20 };
+    TRY(cpu_reserve(self, bytes, memory, error));
+#pragma omp parallel for num_threads(cpu_threads(self)) if (bytes > STRETCH)
+    for (int64_t first = 0; first < bytes; first += STRETCH)
+        memset((char *)*memory + first, 0, (size_t)min64(STRETCH, bytes - first));
+    return ASTRA_OK;
 }
 
 static void cpu_release(device *self, void *memory) {
@@ -34,13 +45,47 @@ static astra_status cpu_copy(device *self, span to, span from, astra_error *erro
     return ASTRA_OK;
 }
 
+static astra_status cpu_transfer(device *self, pitched to, pitched from, astra_shape bytes,
+                                 astra_error *error) {
+    for (int64_t slice = 0; slice < bytes.slices; ++slice)
+        for (int64_t line = 0; line < bytes.lines; ++line)
+            memcpy(pitched_at(to, slice, line), pitched_at(from, slice, line),
+                   (size_t)bytes.columns);
+    return ASTRA_OK;
+}
+
+/* From the end, so that no value is overwritten before it is read. */
+static void widen_line(float *line, int64_t columns) {
+    enum { STRETCH = 256 };
+    for (int64_t end = columns; end > 0; end -= STRETCH) {
+        const int64_t first = max64(end - STRETCH, 0);
+        uint16_t words[STRETCH];
+        memcpy(words, (char *)line + first * (int64_t)sizeof *words,
+               sizeof *words * (size_t)(end - first));
+        for (int64_t c = first; c < end; ++c)
+            line[c] = words[c - first];
+    }
+}
+
+static astra_status cpu_widen(device *self, span x, astra_error *error) {
+#pragma omp parallel for collapse(2) num_threads(cpu_threads_for(self, x))
+    for (int64_t slice = 0; slice < x.slices; ++slice)
+        for (int64_t line = 0; line < x.lines; ++line)
+            widen_line(span_at(&x, slice, line, 0), x.columns);
+    return ASTRA_OK;
+}
+
 static const backend CPU_BACKEND = {
     .close = cpu_close,
     .synchronize = cpu_synchronize,
     .free_memory = cpu_free_memory,
     .allocate = cpu_allocate,
     .release = cpu_release,
+    .allocate_pinned = cpu_reserve,
+    .release_pinned = cpu_release,
     .copy = cpu_copy,
+    .transfer = cpu_transfer,
+    .widen = cpu_widen,
     .process = cpu_process,
     .reduce = cpu_reduce,
     .run_step = cpu_run_step,

@@ -2,6 +2,7 @@
 #ifndef GEOMETRY_GEOMETRY_H
 #define GEOMETRY_GEOMETRY_H
 
+#include "base/size.h"
 #include "geometry/vec3.h"
 
 #include <astra_c/geometry.h>
@@ -85,6 +86,16 @@ astra_status grid_shadow(const astra_geometry *geometry, const astra_grid *grid,
 /* Refuses what grid_resolve does, and a grid whose shadows all miss the detector. */
 astra_status grid_check_seen(const astra_geometry *geometry, const astra_grid *grid,
                              astra_error *error);
+
+/* Some lines of some slices of a resolved grid. */
+static inline astra_grid grid_part(const astra_grid *grid, astra_range slices, astra_range lines) {
+    astra_grid part = *grid;
+    part.nz = count_of(slices);
+    part.ny = count_of(lines);
+    part.center_z += grid->voxel_z * (double)(slices.first + slices.end - grid->nz) / 2;
+    part.center_y += grid->voxel_y * (double)(lines.first + lines.end - grid->ny) / 2;
+    return part;
+}
 
 /* The middle of voxel (0, 0, 0). */
 static inline vec3 grid_origin(const astra_grid *grid) {

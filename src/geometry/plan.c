@@ -85,6 +85,7 @@ astra_status plan_init(projection_plan *plan, const astra_geometry *geometry,
     *plan = (projection_plan){
         .family = grid_is_stack(geometry, grid) ? stack : FAMILY_GENERAL,
         .model = model,
+        .use = USE_BOTH,
         .volume = {grid->nz, grid->ny, grid->nx},
         .sinogram = astra_geometry_shape(geometry),
         .beam = {geometry->divergent,

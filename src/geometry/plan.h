@@ -13,6 +13,9 @@ typedef enum projector_model {
     MODEL_INTERPOLATING
 } projector_model;
 
+/* A projector for one direction alone needs less memory. */
+typedef enum projector_use { USE_FORWARD = 1, USE_BACK = 2, USE_BOTH = 3 } projector_use;
+
 /* From the most structure, and so the fastest kernels, to the least. */
 typedef enum plan_family {
     FAMILY_PARALLEL_STACK, /* parallel_maps.h */
@@ -24,6 +27,7 @@ typedef enum plan_family {
 typedef struct projection_plan {
     plan_family family;
     projector_model model;
+    projector_use use; /* both, unless its owner says otherwise */
     astra_shape volume, sinogram;
     beam_shape beam;
     view_rays *views;

@@ -29,7 +29,7 @@ astra_status draft_check_existing(const char *path, draft_terms terms, astra_err
     return ASTRA_OK;
 }
 
-void draft_name(const char *path, int attempt, char name[PATH_MAX]) {
+static void draft_name(const char *path, int attempt, char name[PATH_MAX]) {
     text_format(name, PATH_MAX, "%.*s.%.200s.%d-%d.part", folder_length(path), path,
                 base_name(path), (int)getpid(), attempt);
 }
@@ -54,7 +54,7 @@ static astra_status create_temporary(draft *file, astra_error *error) {
         return draft_cannot_create(file->path, error);
     memcpy(file->temporary, name, sizeof name);
     if (close(descriptor) != 0)
-        return FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", file->path, strerror(errno));
+        return cannot_write(file->path, error);
     return ASTRA_OK;
 }
 
@@ -63,20 +63,25 @@ astra_status draft_begin(draft *file, const char *path, draft_terms terms, astra
     REQUIRE(base_name(path)[0], error, "cannot write \"%s\": give the name of a file", path);
     TRY(draft_check_existing(path, terms, error));
     TRY(create_temporary(file, error));
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)terms.bytes > limit.rlim_cur)
-        return FAIL(
-            error, ASTRA_IO_FAILED,
-            "cannot write %s: %.3g GiB is too large for the limit on file size; see ulimit -f",
-            path, gibibytes(terms.bytes));
+    TRY(draft_check_size(path, terms.bytes, error));
     return draft_check_room(path, file->temporary, terms.bytes, error);
 }
 
-astra_status draft_check_room(const char *path, const char *temporary, int64_t bytes,
+astra_status draft_check_size(const char *path, int64_t bytes, astra_error *error) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)bytes > limit.rlim_cur)
+        return FAIL(
+            error, ASTRA_IO_FAILED,
+            "cannot write %s: %.3g GiB is too large for the limit on file size; see ulimit -f",
+            path, gibibytes(bytes));
+    return ASTRA_OK;
+}
+
+astra_status draft_check_room(const char *path, const char *place, int64_t bytes,
                               astra_error *error) {
     /* Some network file systems report no size at all. Their writes still fail when they must. */
     struct statvfs disk;
-    if (statvfs(temporary, &disk) != 0 || disk.f_blocks == 0)
+    if (statvfs(place, &disk) != 0 || disk.f_blocks == 0)
         return ASTRA_OK;
     const int64_t room = size_product((int64_t)disk.f_bavail, (int64_t)disk.f_frsize);
     if (bytes > room)
@@ -85,29 +90,22 @@ astra_status draft_check_room(const char *path, const char *temporary, int64_t b
     return ASTRA_OK;
 }
 
-bool flush_to_disk(const char *path) {
-    const int descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    const bool flushed = fsync(descriptor) == 0 || errno == EINVAL;
-    return close(descriptor) == 0 && flushed;
-}
-
 /* A link, unlike a rename, fails if the name has been taken meanwhile. */
-static bool take_name(const draft *file) {
-    if (file->may_replace)
-        return rename(file->temporary, file->path) == 0;
-    if (link(file->temporary, file->path) == 0)
+bool take_name(const char *temporary, const char *path, bool may_replace) {
+    if (may_replace)
+        return rename(temporary, path) == 0;
+    if (link(temporary, path) == 0 || same_file(temporary, path))
         return true;
-    if (errno == EEXIST || access(file->path, F_OK) == 0) {
+    if (access(path, F_OK) == 0) {
         errno = EEXIST;
         return false;
     }
-    return rename(file->temporary, file->path) == 0; /* a file system without hard links */
+    return rename(temporary, path) == 0; /* a file system without hard links */
 }
 
 astra_status draft_publish(draft *file, astra_error *error) {
-    if (!flush_to_disk(file->temporary) || !take_name(file))
+    if (!flush_to_disk(file->temporary) ||
+        !take_name(file->temporary, file->path, file->may_replace))
         return FAIL(error, ASTRA_IO_FAILED, "cannot finish %s: %s", file->path, strerror(errno));
     draft_discard(file);
     return ASTRA_OK;
@@ -126,9 +124,6 @@ static bool same_inode(const char *a, const char *b) {
 }
 
 bool same_file(const char *a, const char *b) {
-    char folder_a[PATH_MAX], folder_b[PATH_MAX];
-    text_format(folder_a, sizeof folder_a, "%.*s.", folder_length(a), a);
-    text_format(folder_b, sizeof folder_b, "%.*s.", folder_length(b), b);
-    return same_inode(a, b) ||
-           (strcmp(base_name(a), base_name(b)) == 0 && same_inode(folder_a, folder_b));
+    return same_inode(a, b) || (strcmp(base_name(a), base_name(b)) == 0 &&
+                                same_inode(home_of(a).text, home_of(b).text));
 }

@@ -2,9 +2,7 @@
 #ifndef IO_DRAFT_H
 #define IO_DRAFT_H
 
-#include "base/error.h"
-
-#include <limits.h>
+#include "io/files.h"
 
 typedef struct draft {
     const char *path;
@@ -28,13 +26,13 @@ astra_status draft_publish(draft *file, astra_error *error);
 /* Removes the temporary file, if there still is one. A zeroed draft is fine. */
 void draft_discard(draft *file);
 
-/* The parts that a folder_draft shares. The third reads errno. */
+/* The parts that a placement shares. The second reads errno. `place` is anything on the disk. */
 astra_status draft_check_existing(const char *path, draft_terms terms, astra_error *error);
-void draft_name(const char *path, int attempt, char name[PATH_MAX]);
 astra_status draft_cannot_create(const char *path, astra_error *error);
-astra_status draft_check_room(const char *path, const char *temporary, int64_t bytes,
+astra_status draft_check_size(const char *path, int64_t bytes, astra_error *error);
+astra_status draft_check_room(const char *path, const char *place, int64_t bytes,
                               astra_error *error);
-bool flush_to_disk(const char *path);
+bool take_name(const char *temporary, const char *path, bool may_replace);
 
 /* Whether two paths name one file, or would once it existed. */
 bool same_file(const char *a, const char *b);

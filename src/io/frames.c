@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { BATCH_FLOATS = 8 << 20 };
-
 astra_status store_check(const frame_store *store, astra_error *error) {
     const int64_t frames = frames_in(store), rows = store->sizes[store->axes.row],
                   columns = store->sizes[store->axes.column];
@@ -56,61 +54,8 @@ astra_status stack_mark_unwritten(const frame_stack *stack, bool *marks, astra_e
     return ASTRA_OK;
 }
 
-/* The longest run from `first` on, of up to `most` frames, that is one box of one store. */
-static row_choice even_run(const frame_stack *stack, int64_t first, int64_t most) {
-    const frame_ref *frames = stack->frames + first;
-    row_choice run = {frames->index, 1, 1};
-    for (; run.count < min64(most, stack->count - first); ++run.count) {
-        const int64_t step = frames[run.count].index - frames[run.count - 1].index;
-        if (frames[run.count].store != frames->store || step < 1 ||
-            (run.count > 1 && step != run.step))
-            break;
-        run.step = step;
-    }
-    return run;
-}
-
-/* `out` is the first line of the run, in a sinogram of `lines` lines. */
-static astra_status read_run(frame_store *store, row_choice run, row_choice rows,
-                             astra_range columns, float *batch, float *out, int64_t lines,
-                             astra_error *error) {
-    const store_axes axes = store->axes;
-    const int64_t width = count_of(columns);
-    row_choice box[3] = {{0}};
-    box[axes.frame] = run;
-    box[axes.row] = rows;
-    box[axes.column] = (row_choice){columns.first, width, 1};
-    TRY(store->read(store, box, batch, error));
-    const int64_t strides[] = {box[1].count * box[2].count, box[2].count, 1};
-    const bool is_plain = axes.column == 2 && store->gain == 1 && store->shift == 0;
-    for (int64_t i = 0; i < run.count; ++i)
-        for (int64_t row = 0; row < rows.count; ++row) {
-            const float *from = batch + i * strides[axes.frame] + row * strides[axes.row];
-            float *to = out + (row * lines + i) * width;
-            if (is_plain)
-                memcpy(to, from, sizeof *to * (size_t)width);
-            else
-                for (int64_t c = 0; c < width; ++c)
-                    to[c] = (float)(store->gain * from[c * strides[axes.column]] + store->shift);
-        }
-    return ASTRA_OK;
-}
-
-astra_status stack_read(const frame_stack *stack, row_choice rows, astra_range columns, float *out,
-                        const astra_progress *progress, astra_error *error) {
-    const int64_t width = count_of(columns),
-                  most = min64(stack->count, max64(1, BATCH_FLOATS / (rows.count * width)));
-    float *batch = NULL;
-    ALLOCATE(batch, most * rows.count * width, error);
-    astra_status status = ASTRA_OK;
-    for (int64_t first = 0; first < stack->count && status == ASTRA_OK;) {
-        const row_choice run = even_run(stack, first, most);
-        status = read_run(stack->frames[first].store, run, rows, columns, batch,
-                          out + first * width, stack->count, error);
-        first += run.count;
-        if (status == ASTRA_OK)
-            status = progress_report(progress, (double)first / (double)stack->count, error);
-    }
-    free(batch);
-    return status;
+void stack_release(frame_stack *stack) {
+    if (stack->unpacked.store)
+        stack->unpacked.store->close(stack->unpacked.store);
+    free(stack->frames);
 }

@@ -3,18 +3,14 @@
 #define IO_FRAMES_H
 
 #include "base/progress.h"
-#include "base/size.h"
+#include "io/names.h"
+#include "io/samples.h"
 
 #include <astra_c/reconstruct.h>
 #include <limits.h>
 
 /* Far above any detector's, and low enough that a file which lies is refused at once. */
 enum { MOST_FRAMES = 1000000, MOST_PIXELS_ACROSS = 100000 };
-
-/* `count` rows, `step` apart. */
-typedef struct row_choice {
-    int64_t first, count, step;
-} row_choice;
 
 /* The stored axis that each of these runs along. */
 typedef struct store_axes {
@@ -23,12 +19,17 @@ typedef struct store_axes {
 
 static const store_axes FRAME_ORDER = {0, 1, 2}, SINOGRAM_ORDER = {1, 0, 2};
 
+/* What one thread keeps from one read to the next. */
+typedef struct read_space {
+    byte_buffer buffers[2];
+} read_space;
+
 /* An array with three axes: a data set, or the pages of some TIFF files. */
 typedef struct frame_store frame_store;
 struct frame_store {
-    /* Reads a box, with the axes as they are stored. */
-    astra_status (*read)(frame_store *self, const row_choice box[3], float *out,
-                         astra_error *error);
+    /* Reads a box, with the axes as they are stored. Several threads may call it at once. */
+    astra_status (*read)(frame_store *self, const row_choice box[3], box_target out,
+                         read_space *space, astra_error *error);
     /* Marks the frames that the file knows were not all written. May be NULL. */
     astra_status (*mark_unwritten)(frame_store *self, bool *unwritten, astra_error *error);
     void (*close)(frame_store *self);
@@ -36,6 +37,10 @@ struct frame_store {
     char file[PATH_MAX], place[ASTRA_NAME_SIZE], type[16]; /* messages read "file: place ..." */
     int64_t sizes[3];                                      /* a single image has a first of 1 */
     store_axes axes;
+    int64_t chunk[3];   /* the sizes of a box that is stored in one piece */
+    bool is_packed;     /* so that any part of a chunk costs as much as the whole */
+    bool holds_words;   /* every value is a uint16 */
+    name_list files;    /* all that its values come from */
     float fill;         /* what an unwritten value reads as */
     double gain, shift; /* a value is gain * stored + shift */
     frame_store *next;  /* of those that one scan owns */
@@ -58,13 +63,23 @@ typedef struct frame_ref {
     int64_t index;
     /* For a view, its number among the stored views; for a flat, that of the next view taken. */
     int64_t time;
+    int64_t unpacked_index;
 } frame_ref;
+
+/* A copy of some pixels of a stack's frames, if it has a store. */
+typedef struct unpacked_frames {
+    frame_store *store;
+    astra_range rows, columns;
+} unpacked_frames;
 
 typedef struct frame_stack {
     frame_ref *frames;
     int64_t count, capacity;
     double constant; /* that stands in for frames, or NaN */
+    unpacked_frames unpacked;
 } frame_stack;
+
+void stack_release(frame_stack *stack);
 
 astra_status stack_add(frame_stack *stack, frame_ref one, astra_error *error);
 astra_status stack_add_all(frame_stack *stack, frame_store *store, int64_t time,
@@ -75,13 +90,5 @@ int64_t remove_marked(void *items, size_t item_size, const bool *marks, int64_t 
 
 /* Marks the frames that their files know were not all written. */
 astra_status stack_mark_unwritten(const frame_stack *stack, bool *marks, astra_error *error);
-
-/* Fills `out` as [row][frame][column]. */
-astra_status stack_read(const frame_stack *stack, row_choice rows, astra_range columns, float *out,
-                        const astra_progress *progress, astra_error *error);
-
-static inline int64_t count_of(astra_range range) {
-    return range.end - range.first;
-}
 
 #endif

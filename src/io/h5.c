@@ -1,6 +1,7 @@
 #include "io/h5.h"
 
 #include "base/lock.h"
+#include "io/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,7 +59,8 @@ static hid_t open_or_create(const char *path, bool create) {
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS), driver = lockless_driver(path, access);
     /* Unbuffered, a data set fails in its write, which HDF5 survives, and not in its close. */
     const bool ready = driver >= 0 && H5Pset_driver(access, driver, NULL) >= 0 &&
-                       (!create || H5Pset_sieve_buf_size(access, 0) >= 0);
+                       (!create || (H5Pset_sieve_buf_size(access, 0) >= 0 &&
+                                    H5Pset_meta_block_size(access, VALUES_OFFSET) >= 0));
     hid_t file = H5I_INVALID_HID;
     if (ready)
         file = create ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access)
@@ -81,15 +83,27 @@ void h5_close(hid_t id) {
         (void)H5Idec_ref(id);
 }
 
-static int descriptor_of(hid_t file) {
+int h5_descriptor(hid_t file) {
     void *handle = NULL;
     return H5Fget_vfd_handle(file, H5P_DEFAULT, &handle) >= 0 ? *(int *)handle : -1;
+}
+
+herr_t h5_move_into(hid_t file, int descriptor, h5_guard *guard) {
+    char start[VALUES_OFFSET] = {0};
+    const int own = h5_descriptor(file);
+    /* HDF5 may remember where it last wrote. */
+    if (pread(own, start, sizeof start, 0) >= 0 && write_at(descriptor, start, sizeof start, 0) &&
+        lseek(descriptor, lseek(own, 0, SEEK_CUR), SEEK_SET) >= 0 &&
+        dup3(descriptor, own, O_CLOEXEC) >= 0)
+        return 0;
+    text_format(guard->cause, sizeof guard->cause, "%s", strerror(errno));
+    return -1;
 }
 
 herr_t h5_save(hid_t file, h5_guard *guard) {
     if (H5Fflush(file, H5F_SCOPE_LOCAL) < 0)
         return -1;
-    if (fsync(descriptor_of(file)) == 0 || errno == EINVAL)
+    if (flush_descriptor(h5_descriptor(file)))
         return 0;
     text_format(guard->cause, sizeof guard->cause, "%s", strerror(errno));
     return -1;
@@ -103,7 +117,7 @@ void h5_close_created(hid_t file) {
         return;
     const int sink = memfd_create("closing", MFD_CLOEXEC);
     if (sink >= 0) {
-        (void)dup3(sink, descriptor_of(file), O_CLOEXEC);
+        (void)dup3(sink, h5_descriptor(file), O_CLOEXEC);
         (void)close(sink);
     }
     /* After a failed flush the next one fails too, but it puts the metadata cache in order. */

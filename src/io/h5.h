@@ -2,8 +2,9 @@
 #ifndef IO_H5_H
 #define IO_H5_H
 
-#include "base/size.h"
+#include "io/names.h"
 
+#include <astra_c/settings.h>
 #include <hdf5.h>
 
 typedef struct h5_guard {
@@ -25,6 +26,15 @@ hid_t h5_create(const char *path);
 /* Closes any kind of id that was only read from, if it is valid. */
 void h5_close(hid_t id);
 
+/* The file's own, or -1. */
+int h5_descriptor(hid_t file);
+
+/* A created file keeps this much room for its first metadata, so its first data set starts here. */
+enum { VALUES_OFFSET = 4096 };
+
+/* Makes a file that has just been created go on in another, which gets the little that it holds. */
+herr_t h5_move_into(hid_t file, int descriptor, h5_guard *guard);
+
 /* Puts all of a created file on its disk. Closing it afterwards, or instead, cannot fail. */
 herr_t h5_save(hid_t file, h5_guard *guard);
 void h5_close_created(hid_t file);
@@ -35,10 +45,22 @@ bool h5_has_link(hid_t file, const char *path);
 enum { FILTER_LZF = 32000, FILTER_LZ4 = 32004, LZF_SIZE_TERM = 2 };
 bool h5_register_lzf(void);
 
+static inline H5Z_filter_t h5_filter_for(astra_compression how) {
+    return (H5Z_filter_t[]){H5Z_FILTER_NONE, H5Z_FILTER_DEFLATE, FILTER_LZF, FILTER_LZ4}[how];
+}
+
+/* How a data set is stored; of a virtual one, how any of its sources is. */
+typedef struct h5_storage {
+    name_list *files; /* to which all of theirs are added */
+    bool is_packed;
+    int64_t chunk[3]; /* the largest along each of the last three axes, or 0 */
+} h5_storage;
+
 /* Refuse a filter that HDF5 lacks, and a data set with such a filter or with a virtual source that
- * is missing. `name` is the file's and `path` the data set's. */
+ * is missing. `name` is the file's and `path` the data set's. `storage` may be NULL. */
 astra_status h5_check_filter(H5Z_filter_t id, const char *name, const char *path,
                              astra_error *error);
-astra_status h5_check_readable(hid_t set, const char *name, const char *path, astra_error *error);
+astra_status h5_check_readable(hid_t set, const char *name, const char *path, h5_storage *storage,
+                               astra_error *error);
 
 #endif

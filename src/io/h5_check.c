@@ -79,12 +79,30 @@ static bool unescape(char *name) {
     return true;
 }
 
+static astra_status note_storage(hid_t set, hid_t creation, h5_storage *found, astra_error *error) {
+    hsize_t chunk[2 + H5S_MAX_RANK] = {0};
+    const int rank = H5Pget_layout(creation) == H5D_CHUNKED
+                         ? H5Pget_chunk(creation, H5S_MAX_RANK, chunk + 2)
+                         : 0;
+    for (int axis = 0; axis < 3 && rank > 0; ++axis)
+        found->chunk[axis] =
+            max64(found->chunk[axis], (int64_t)(chunk[rank - 1 + axis] & UINT32_MAX));
+    found->is_packed |= H5Pget_nfilters(creation) > 0;
+    char name[PATH_MAX] = "";
+    if (H5Fget_name(set, name, sizeof name) > 0)
+        TRY(names_add(found->files, name, error));
+    for (int i = 0; i < H5Pget_external_count(creation); ++i)
+        if (H5Pget_external(creation, (unsigned)i, sizeof name - 1, name, NULL, NULL) >= 0)
+            TRY(names_add(found->files, name, error));
+    return ASTRA_OK;
+}
+
 // NOLINTBEGIN(misc-no-recursion): a source may be virtual itself, to a bounded depth
 static astra_status check_set(hid_t set, const char *name, const char *path, int depth,
-                              astra_error *error);
+                              h5_storage *found, astra_error *error);
 
 static astra_status check_source(hid_t set, const char *source, const char *inside,
-                                 const char *name, const char *path, int depth,
+                                 const char *name, const char *path, int depth, h5_storage *found,
                                  astra_error *error) {
     REQUIRE(depth < DEEPEST_SOURCE, error,
             "%s: %s has virtual sources over %d deep, or is its own source", name, path,
@@ -99,7 +117,7 @@ static astra_status check_source(hid_t set, const char *source, const char *insi
     astra_error why;
     astra_status status = h5_open_set(file, source, inside, &part, &why);
     if (status == ASTRA_OK)
-        status = check_set(part, source, inside, depth + 1, &why);
+        status = check_set(part, source, inside, depth + 1, found, &why);
     h5_close(part);
     h5_close(file);
     if (status != ASTRA_OK && depth > 0)
@@ -111,10 +129,12 @@ static astra_status check_source(hid_t set, const char *source, const char *insi
 }
 
 static astra_status check_storage(hid_t set, hid_t creation, const char *name, const char *path,
-                                  int depth, astra_error *error) {
+                                  int depth, h5_storage *found, astra_error *error) {
     for (int i = 0; i < H5Pget_nfilters(creation); ++i)
         TRY(h5_check_filter(H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL),
                             name, path, error));
+    if (found)
+        TRY(note_storage(set, creation, found, error));
     size_t count = 0;
     if (H5Pget_layout(creation) == H5D_VIRTUAL)
         REQUIRE(H5Pget_virtual_count(creation, &count) >= 0, error,
@@ -128,22 +148,23 @@ static astra_status check_storage(hid_t set, hid_t creation, const char *name, c
         source[sizeof source - 1] = inside[sizeof inside - 1] = '\0';
         text_format(both, sizeof both, "%s%s", source, inside);
         if (strcmp(both, last) != 0 && unescape(source) && unescape(inside))
-            TRY(check_source(set, source, inside, name, path, depth, error));
+            TRY(check_source(set, source, inside, name, path, depth, found, error));
         memcpy(last, both, sizeof last);
     }
     return ASTRA_OK;
 }
 
 static astra_status check_set(hid_t set, const char *name, const char *path, int depth,
-                              astra_error *error) {
+                              h5_storage *found, astra_error *error) {
     const hid_t creation = H5Dget_create_plist(set);
     REQUIRE(creation >= 0, error, "%s: %s is damaged: its storage cannot be read", name, path);
-    const astra_status status = check_storage(set, creation, name, path, depth, error);
+    const astra_status status = check_storage(set, creation, name, path, depth, found, error);
     h5_close(creation);
     return status;
 }
 // NOLINTEND(misc-no-recursion)
 
-astra_status h5_check_readable(hid_t set, const char *name, const char *path, astra_error *error) {
-    return check_set(set, name, path, 0, error);
+astra_status h5_check_readable(hid_t set, const char *name, const char *path, h5_storage *storage,
+                               astra_error *error) {
+    return check_set(set, name, path, 0, storage, error);
 }

@@ -1,17 +1,23 @@
+#include "io/h5_direct.h"
 #include "io/stores.h"
 
 #include <math.h>
 #include <stdlib.h>
 
+enum { SHORTEST_RUN = 256 };
+
 typedef struct h5_store {
     frame_store base;
     hid_t set;
-    int skipped; /* 1 for a single image, which has no first axis */
+    int skipped;       /* 1 for a single image, which has no first axis */
+    h5_direct *direct; /* or NULL */
 } h5_store;
 
-static astra_status store_read(frame_store *base, const row_choice box[3], float *out,
-                               astra_error *error) {
+static astra_status store_read(frame_store *base, const row_choice box[3], box_target out,
+                               read_space *space, astra_error *error) {
     const h5_store *self = (const h5_store *)base;
+    if (self->direct && h5_direct_read(self->direct, box, out, space))
+        return ASTRA_OK;
     hsize_t first[3], step[3], count[3];
     for (int axis = self->skipped; axis < 3; ++axis) {
         first[axis - self->skipped] = (hsize_t)box[axis].first;
@@ -24,7 +30,8 @@ static astra_status store_read(frame_store *base, const row_choice box[3], float
                 memory = H5Screate_simple(3 - self->skipped, count, NULL);
     const bool is_read =
         H5Sselect_hyperslab(stored, H5S_SELECT_SET, first, step, count, NULL) >= 0 &&
-        H5Dread(self->set, H5T_NATIVE_FLOAT, memory, stored, H5P_DEFAULT, out) >= 0;
+        H5Dread(self->set, out.takes_words ? H5T_NATIVE_UINT16 : H5T_NATIVE_FLOAT, memory, stored,
+                H5P_DEFAULT, out.data) >= 0;
     h5_close(memory);
     h5_close(stored);
     h5_leave(&guard);
@@ -94,6 +101,8 @@ static void store_close(frame_store *base) {
     h5_enter(&guard);
     h5_close(((h5_store *)base)->set);
     h5_leave(&guard);
+    free(((h5_store *)base)->direct);
+    names_release(&base->files);
     free(base);
 }
 
@@ -142,7 +151,8 @@ astra_status h5_store_open(hid_t file, const char *name, const char *path, frame
     TRY(h5_open_set(file, name, path, &self->set, error));
     name_type(self->set, base->type, sizeof base->type);
     REQUIRE_OF(base, base->type[0], error, "%s", "does not hold numbers");
-    TRY(h5_check_readable(self->set, name, path, error));
+    h5_storage storage = {&base->files};
+    TRY(h5_check_readable(self->set, name, path, &storage, error));
 
     hsize_t sizes[1 + H5S_MAX_RANK] = {1};
     const hid_t space = H5Dget_space(self->set), creation = H5Dget_create_plist(self->set);
@@ -157,5 +167,13 @@ astra_status h5_store_open(hid_t file, const char *name, const char *path, frame
     for (int axis = 0; axis < 3; ++axis)
         base->sizes[axis] = (int64_t)(sizes[axis + rank - 2] & INT64_MAX);
     read_axes(self, file, path);
+    for (int axis = 0; axis < 3; ++axis)
+        base->chunk[axis] = max64(storage.chunk[axis], 1);
+    base->is_packed = storage.is_packed;
+    base->holds_words = strcmp(base->type, "uint16") == 0;
+    self->direct = h5_direct_open(self->set, base);
+    /* HDF5 reads in runs along the last axis, which a batch must not cut short. */
+    if (base->axes.frame == 2)
+        base->chunk[2] = round_up(SHORTEST_RUN, base->chunk[2]);
     return ASTRA_OK;
 }

@@ -186,7 +186,7 @@ astra_status h5_read_values(hid_t file, const char *name, const char *path, stor
     hid_t set = H5I_INVALID_HID;
     astra_status status = h5_open_set(file, name, path, &set, error);
     if (status == ASTRA_OK)
-        status = h5_check_readable(set, name, path, error);
+        status = h5_check_readable(set, name, path, NULL, error);
     h5_close(set);
     TRY(status);
     return read_item(file, name, path, read, error);

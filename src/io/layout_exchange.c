@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "geometry/angles.h"
 #include "io/layout.h"
+#include "io/stream.h"
 #include "io/text.h"
 
 #include <stdlib.h>
@@ -41,7 +42,7 @@ static astra_status drop_placeholder(scan_file *scan, scan_stack stack, const ch
     astra_status status = ASTRA_OK;
     bool is_zero = true;
     for (int i = 0; i < COUNT_OF(rows) && status == ASTRA_OK; ++i) {
-        status = stack_read(fields, rows[i], (astra_range){0, scan->columns}, line, NULL, error);
+        status = stack_read(fields, rows[i], (astra_range){0, scan->columns}, 1, line, NULL, error);
         for (int64_t c = 0; c < scan->columns; ++c)
             is_zero &= line[c] == 0;
     }

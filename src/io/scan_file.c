@@ -195,7 +195,7 @@ void scan_file_close(scan_file *file) {
         file->stores->close(file->stores);
     }
     for (int stack = 0; stack < STACKS; ++stack)
-        free(file->stacks[stack].frames);
+        stack_release(&file->stacks[stack]);
     free(file->angles.list.values);
     free(file->vectors.values);
     h5_guard guard;
@@ -223,7 +223,8 @@ astra_stack_info scan_file_describe(const scan_file *file, scan_stack stack) {
 
 bool scan_file_uses(const scan_file *file, const char *path) {
     for (const frame_store *store = file->stores; store; store = store->next)
-        if (same_file(store->file, path))
-            return true;
+        for (int64_t i = 0; i < store->files.count; ++i)
+            if (same_file(store->files.names[i], path))
+                return true;
     return same_file(file->path, path);
 }

@@ -17,39 +17,15 @@ typedef struct page {
 
 typedef struct tiff_store {
     frame_store base;
-    name_list paths;
     page *pages;
     int64_t capacity;
 } tiff_store;
 
-typedef void convert_function(const void *from, int64_t count, float *to);
-
-// clang-format off
-#define FOR_EACH_SAMPLE(X)                                                                         \
-    X(uint8, uint8_t, UINT) X(uint16, uint16_t, UINT) X(uint32, uint32_t, UINT)                    \
-    X(uint64, uint64_t, UINT) X(int8, int8_t, INT) X(int16, int16_t, INT) X(int32, int32_t, INT)   \
-    X(int64, int64_t, INT) X(float32, float, IEEEFP) X(float64, double, IEEEFP)
-// clang-format on
-
-#define DEFINE_CONVERT(name, type, format)                                                         \
-    static void from_##name(const void *from, int64_t count, float *to) {                          \
-        for (int64_t i = 0; i < count; ++i)                                                        \
-            to[i] = (float)((const type *)from)[i];                                                \
-    }
-FOR_EACH_SAMPLE(DEFINE_CONVERT)
-
-static const struct sample_type {
-    const char *name;
-    int format, bytes;
-    convert_function *convert;
-} SAMPLES[] = {
-#define DESCRIBE(name, type, format) {#name, SAMPLEFORMAT_##format, sizeof(type), from_##name},
-    FOR_EACH_SAMPLE(DESCRIBE)};
-
 /* A page is stored in blocks: tiles, or strips of its whole width. */
 typedef struct page_form {
     int64_t height, width, block_height, block_width;
-    const struct sample_type *sample;
+    const sample_type *sample;
+    bool is_packed;
 } page_form;
 
 static int64_t size_field(TIFF *tiff, uint32_t tag) {
@@ -68,9 +44,15 @@ static astra_status read_form(TIFF *tiff, const char *path, page_form *form, ast
               compression = short_field(tiff, TIFFTAG_COMPRESSION);
     *form =
         (page_form){size_field(tiff, TIFFTAG_IMAGELENGTH), size_field(tiff, TIFFTAG_IMAGEWIDTH)};
-    for (int i = 0; i < COUNT_OF(SAMPLES); ++i)
-        if (SAMPLES[i].format == format && 8 * SAMPLES[i].bytes == bits)
-            form->sample = &SAMPLES[i];
+    char type[16];
+    text_format(type, sizeof type, "%s%d",
+                format == SAMPLEFORMAT_UINT     ? "uint"
+                : format == SAMPLEFORMAT_INT    ? "int"
+                : format == SAMPLEFORMAT_IEEEFP ? "float"
+                                                : "",
+                bits);
+    form->sample = sample_type_named(type);
+    form->is_packed = compression != COMPRESSION_NONE;
     REQUIRE(short_field(tiff, TIFFTAG_SAMPLESPERPIXEL) == 1, error,
             "%s is a colour picture; frames have one channel, so convert it, or leave it out",
             path);
@@ -114,7 +96,7 @@ static bool read_block(TIFF *tiff, const page_form *form, int64_t top, int64_t l
 }
 
 static bool read_lines(TIFF *tiff, const page_form *form, row_choice lines, row_choice columns,
-                       char *block, float *out) {
+                       char *block, box_target out) {
     const int64_t end = columns.first + columns.count;
     for (int64_t left = columns.first - columns.first % form->block_width; left < end;
          left += form->block_width) {
@@ -126,34 +108,36 @@ static bool read_lines(TIFF *tiff, const page_form *form, row_choice lines, row_
             if (top != held && !read_block(tiff, form, top, left, block))
                 return false;
             held = top;
-            form->sample->convert(block + ((line - top) * form->block_width + first - left) *
-                                              form->sample->bytes,
-                                  count, out + i * columns.count + first - columns.first);
+            samples_put(form->sample,
+                        block +
+                            ((line - top) * form->block_width + first - left) * form->sample->bytes,
+                        count, out.takes_words, target_at(out, 0, i, first - columns.first));
         }
     }
     return true;
 }
 
 static astra_status read_page(const tiff_store *self, tiff_file *file, page at,
-                              const row_choice box[3], float *out, astra_error *error) {
-    const char *path = self->paths.names[at.file];
+                              const row_choice box[3], box_target out, byte_buffer *block,
+                              astra_error *error) {
+    const char *path = self->base.files.names[at.file];
     REQUIRE(file->tiff && (TIFFCurrentDirOffset(file->tiff) == at.directory ||
                            TIFFSetSubDirectory(file->tiff, at.directory)),
             error, "%s can no longer be opened: %s", path, file->cause);
     page_form form;
     TRY(read_form(file->tiff, path, &form, error));
     TRY(check_size(&self->base, path, &form, error));
-    char *block = NULL;
-    ALLOCATE(block, form.block_height * form.block_width * form.sample->bytes, error);
-    const bool is_read = read_lines(file->tiff, &form, box[1], box[2], block, out);
-    free(block);
+    REQUIRE(!out.takes_words || strcmp(form.sample->name, "uint16") == 0, error,
+            "%s has changed since the run began", path);
+    TRY(buffer_reserve(block, form.block_height * form.block_width * form.sample->bytes, error));
+    const bool is_read = read_lines(file->tiff, &form, box[1], box[2], block->data, out);
     REQUIRE(is_read, error, "%s is damaged or cut short; copy it again (%s)", path,
             file->cause[0] ? file->cause : "a part was never written");
     return ASTRA_OK;
 }
 
-static astra_status store_read(frame_store *base, const row_choice box[3], float *out,
-                               astra_error *error) {
+static astra_status store_read(frame_store *base, const row_choice box[3], box_target out,
+                               read_space *space, astra_error *error) {
     const tiff_store *self = (const tiff_store *)base;
     tiff_file file = {0};
     astra_status status = ASTRA_OK;
@@ -161,9 +145,11 @@ static astra_status store_read(frame_store *base, const row_choice box[3], float
         const page at = self->pages[box[0].first + i * box[0].step];
         if (at.file != held) {
             tiff_close(&file);
-            tiff_open(&file, self->paths.names[held = at.file], READING);
+            tiff_open(&file, self->base.files.names[held = at.file], READING);
         }
-        status = read_page(self, &file, at, box, out + i * box[1].count * box[2].count, error);
+        box_target one = out;
+        one.data = target_at(out, i, 0, 0);
+        status = read_page(self, &file, at, box, one, space->buffers, error);
     }
     tiff_close(&file);
     return status;
@@ -171,15 +157,15 @@ static astra_status store_read(frame_store *base, const row_choice box[3], float
 
 static void store_close(frame_store *base) {
     tiff_store *self = (tiff_store *)base;
-    names_release(&self->paths);
+    names_release(&self->base.files);
     free(self->pages);
     free(self);
 }
 
 static astra_status add_page(tiff_store *self, TIFF *tiff, astra_error *error) {
     frame_store *base = &self->base;
-    const int64_t file = self->paths.count - 1;
-    const char *path = self->paths.names[file];
+    const int64_t file = self->base.files.count - 1;
+    const char *path = self->base.files.names[file];
     page_form form;
     TRY(read_form(tiff, path, &form, error));
     if (base->sizes[0] == 0) {
@@ -188,6 +174,10 @@ static astra_status add_page(tiff_store *self, TIFF *tiff, astra_error *error) {
         text_format(base->type, sizeof base->type, "%s", form.sample->name);
     }
     TRY(check_size(base, path, &form, error));
+    base->holds_words &= strcmp(form.sample->name, "uint16") == 0;
+    base->is_packed |= form.is_packed;
+    base->chunk[1] = max64(base->chunk[1], form.block_height);
+    base->chunk[2] = max64(base->chunk[2], form.block_width);
     REQUIRE(base->sizes[0] < MOST_FRAMES, error, "%s takes the scan past the limit of %d frames",
             path, MOST_FRAMES);
     MAKE_ROOM(self->pages, base->sizes[0], self->capacity, error);
@@ -206,7 +196,7 @@ static int64_t pages_claimed(TIFF *tiff) {
 
 static astra_status add_pages(tiff_store *self, tiff_file *file, const char *path,
                               astra_error *error) {
-    TRY(names_add(&self->paths, path, error));
+    TRY(names_add(&self->base.files, path, error));
     REQUIRE(tiff_open(file, path, READING), error, "%s: not a TIFF file, or a damaged one (%s)",
             path, file->cause);
     REQUIRE(!tiff_is_our_volume(file->tiff), error,
@@ -234,7 +224,9 @@ astra_status tiff_store_open(const char *name, char *const *paths, int64_t count
     tiff_store *self = NULL;
     ALLOCATE(self, 1, error);
     frame_store *base = *made = &self->base;
-    *base = (frame_store){store_read, NULL, store_close, .axes = FRAME_ORDER, .gain = 1};
+    *base = (frame_store){
+        store_read,          NULL,     store_close, .axes = FRAME_ORDER, .chunk = {1, 1, 1},
+        .holds_words = true, .gain = 1};
     text_format(base->file, sizeof base->file, "%s", name);
     text_format(base->place, sizeof base->place, "%s%s%s", base_name(paths[0]),
                 count > 1 ? " to " : "", count > 1 ? base_name(paths[count - 1]) : "");

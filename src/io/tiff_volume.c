@@ -87,31 +87,20 @@ static bool set_form(TIFF *tiff, const astra_report *report, int64_t strip_lines
            TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 1 / (report->voxel_size[2] * units));
 }
 
-static void narrow(const float *values, int64_t count, astra_output_type type, void *out) {
-    if (type == ASTRA_OUTPUT_FLOAT32)
-        memcpy(out, values, sizeof *values * (size_t)count);
-    for (int64_t i = 0; i < count && type == ASTRA_OUTPUT_UINT16; ++i)
-        ((uint16_t *)out)[i] = (uint16_t)values[i];
-    for (int64_t i = 0; i < count && type == ASTRA_OUTPUT_UINT8; ++i)
-        ((uint8_t *)out)[i] = (uint8_t)values[i];
-}
-
 bool tiff_write_slice(tiff_file *file, const astra_report *report, int64_t slice, int64_t pages,
-                      const char *record, const float *values) {
+                      const char *record, void *values) {
     const astra_output_type type = report->settings.output_type;
     const int64_t height = report->shape[1], width = report->shape[2],
                   line_bytes = width * bytes_of_type(type),
                   strip_lines = min64(max64(STRIP_BYTES / line_bytes, 1), height);
-    void *strip = host_allocate(strip_lines, line_bytes, NULL);
     bool is_written =
-        strip && set_form(file->tiff, report, strip_lines) &&
+        set_form(file->tiff, report, strip_lines) &&
         ((slice > 0 && pages > 1) || set_description(file->tiff, report, slice, pages, record));
     for (int64_t top = 0; top < height && is_written; top += strip_lines) {
         const int64_t lines = min64(strip_lines, height - top);
-        narrow(values + top * width, lines * width, type, strip);
-        is_written = TIFFWriteEncodedStrip(file->tiff, (uint32_t)(top / strip_lines), strip,
-                                           lines * line_bytes) >= 0;
+        is_written =
+            TIFFWriteEncodedStrip(file->tiff, (uint32_t)(top / strip_lines),
+                                  (char *)values + top * line_bytes, lines * line_bytes) >= 0;
     }
-    free(strip);
     return is_written && TIFFWriteDirectory(file->tiff);
 }

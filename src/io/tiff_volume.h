@@ -11,10 +11,10 @@ bool is_tiff_volume(const char *path);
 /* Whether so many bytes need BigTIFF, whose offsets have 64 bits. */
 bool needs_big_tiff(int64_t bytes);
 
-/* Adds one slice, of values that its type holds exactly, to a file that will have `pages`. The
+/* Adds one slice, of values of its type, to a file that will have `pages`. The
  * first page also gets `record`, which is lines of NAME=VALUE. False, with the file's cause, on
  * failure. */
 bool tiff_write_slice(tiff_file *file, const astra_report *report, int64_t slice, int64_t pages,
-                      const char *record, const float *values);
+                      const char *record, void *values);
 
 #endif

@@ -34,9 +34,8 @@ void volume_file_label(writer *file, const char *path, const double voxel_size[3
     label_numbers(file, path, "origin", origin, 3);
 }
 
-astra_status volume_file_lay_out(writer *file, const astra_report *report, astra_error *error) {
-    write_stack(file, VOLUME_PATH, report->settings.output_type,
-                (astra_shape){report->shape[0], report->shape[1], report->shape[2]});
+static astra_status lay_out(writer *file, const astra_report *report, astra_error *error) {
+    write_format(file, &VOLUME_FORMAT);
     volume_file_label(file, VOLUME_PATH, report->voxel_size, report->origin, report->length_unit);
     label_text(file, VOLUME_PATH, "orientation", report->orientation);
     label_text(file, VOLUME_PATH, "target", VOLUME_PATH);
@@ -56,7 +55,17 @@ astra_status volume_file_lay_out(writer *file, const astra_report *report, astra
     return writer_status(file, error);
 }
 
-void volume_file_record(writer *file, const char *scan, const astra_report *report) {
+void volume_file_label_scale(writer *file, const astra_settings *settings) {
+    if (settings->output_type == ASTRA_OUTPUT_FLOAT32)
+        return;
+    const value_scale scale = scale_of(settings);
+    label_numbers(file, VOLUME_PATH, "scale_factor", &scale.factor, 0);
+    label_numbers(file, VOLUME_PATH, "add_offset", &scale.offset, 0);
+}
+
+astra_status volume_file_describe(writer *file, const char *scan, const astra_report *report,
+                                  astra_error *error) {
+    TRY(lay_out(file, report, error));
     const double dead_pixels = (double)report->repairs.dead_pixels;
     const double bad_samples = (double)report->repairs.bad_samples;
     write_text(file, PROCESS_PATH "/program", "astra_c");
@@ -67,14 +76,11 @@ void volume_file_record(writer *file, const char *scan, const astra_report *repo
     write_numbers(file, PROCESS_PATH "/bad_samples", &bad_samples, 0);
     if (!isnan(report->center_confidence))
         write_numbers(file, PROCESS_PATH "/center_confidence", &report->center_confidence, 0);
-    if (report->settings.output_type != ASTRA_OUTPUT_FLOAT32) {
-        const value_scale scale = scale_of(&report->settings);
-        label_numbers(file, VOLUME_PATH, "scale_factor", &scale.factor, 0);
-        label_numbers(file, VOLUME_PATH, "add_offset", &scale.offset, 0);
-    }
+    volume_file_label_scale(file, &report->settings);
     if (report->weights)
         write_text(file, PROCESS_PATH "/weights", report->weights);
     if (report->residuals)
         write_numbers(file, PROCESS_PATH "/residuals", report->residuals,
                       report->settings.iterations);
+    return writer_status(file, error);
 }

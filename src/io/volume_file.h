@@ -30,10 +30,11 @@ static inline value_scale scale_of(const astra_settings *s) {
 void volume_file_label(writer *file, const char *path, const double voxel_size[3],
                        const double origin[3], const char *length_unit);
 
-/* Creates the empty volume at VOLUME_PATH, with its axes, and the group at SETTINGS_PATH. */
-astra_status volume_file_lay_out(writer *file, const astra_report *report, astra_error *error);
+/* For integers, what those at VOLUME_PATH stand for. */
+void volume_file_label_scale(writer *file, const astra_settings *settings);
 
-/* Records what is known only after the run. */
-void volume_file_record(writer *file, const char *scan, const astra_report *report);
+/* Adds all else to a file that has its stack at VOLUME_PATH, but leaves SETTINGS_PATH empty. */
+astra_status volume_file_describe(writer *file, const char *scan, const astra_report *report,
+                                  astra_error *error);
 
 #endif

@@ -10,7 +10,7 @@
 static astra_status read_set(const char *path, hid_t file, const char *name, hid_t set,
                              const h5_guard *guard, stored_volume *volume, astra_error *error) {
     REQUIRE(set >= 0, error, "%s: no volume can be opened at %s: %s", path, name, guard->cause);
-    TRY(h5_check_readable(set, path, name, error));
+    TRY(h5_check_readable(set, path, name, NULL, error));
     hsize_t sizes[1 + H5S_MAX_RANK] = {1};
     const hid_t space = H5Dget_space(set);
     const int rank = H5Sget_simple_extent_dims(space, sizes + 1, NULL);

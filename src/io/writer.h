@@ -4,7 +4,7 @@
 #ifndef IO_WRITER_H
 #define IO_WRITER_H
 
-#include "base/error.h"
+#include "io/names.h"
 
 #include <astra_c/settings.h>
 
@@ -15,10 +15,10 @@ typedef struct file_format {
     bool (*is_ours)(const char *path);
 } file_format;
 
-extern const file_format VOLUME_FORMAT, SCAN_FORMAT;
+extern const file_format VOLUME_FORMAT, PART_FORMAT, SCAN_FORMAT;
 
-/* A compressed stack has chunks of this many lines of one slice. */
-enum { CHUNK_LINES = 64 };
+/* A compressed stack has chunks of at most this much of one slice. */
+enum { CHUNK_LINES = 64, CHUNK_COLUMNS = 1 << 16 };
 
 typedef struct writer writer;
 
@@ -30,9 +30,18 @@ astra_status writer_create(const char *path, const file_format *format, int64_t 
 astra_status writer_status(const writer *file, astra_error *error);
 astra_status writer_publish(writer *file, astra_error *error);
 
-/* Leaves no file behind, unless it was published. */
+/* The same, but straight to `path`, with no checks and no format yet. `name` is for messages. */
+astra_status writer_open(const char *path, const char *name, astra_compression compression,
+                         writer **made, astra_error *error);
+astra_status writer_save(writer *file, astra_error *error);
+
+astra_status writer_check_compression(astra_compression compression, const char *name,
+                                      astra_error *error);
+
+/* One that was created leaves no file behind, unless it was published. */
 void writer_destroy(writer *file);
 
+void write_format(writer *file, const file_format *format);
 void write_group(writer *file, const char *path, const char *nexus_class);
 void write_link(writer *file, const char *path, const char *target);
 
@@ -47,6 +56,22 @@ void write_table(writer *file, const char *path, const double *values, int64_t r
 void write_stack(writer *file, const char *path, astra_output_type type, astra_shape shape);
 void write_slices(writer *file, const char *path, int64_t first, int64_t count,
                   const float *values);
+
+/* Makes another file, which has a stack's plain values from VALUES_OFFSET on, into this one. It
+ * must be the first thing written. What was before and after the values does not matter. */
+void write_stack_around(writer *file, int descriptor, const char *path, astra_output_type type,
+                        astra_shape shape);
+
+/* A stack whose bands of `lines` lines are at the same path in other files. Their names are
+ * relative to this one's folder, with %% for %. */
+void write_virtual_stack(writer *file, const char *path, astra_output_type type, astra_shape shape,
+                         const name_list *sources, int64_t lines);
+
+/* A whole chunk of a compressed stack, shuffled, and packed unless that would not shrink it. */
+typedef struct stored_chunk {
+    int64_t slice, line, column, bytes, is_packed;
+} stored_chunk;
+void write_chunk(writer *file, const char *path, const stored_chunk *chunk, const void *bytes);
 
 /* The views of a scan of attenuation, whose sinogram has `shape`; and then some rows of that
  * sinogram, of `shape`. `image` has room for those rows of one view. */

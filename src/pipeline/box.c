@@ -70,10 +70,13 @@ astra_status box_settle(const astra_settings *s, const astra_geometry *geometry,
 }
 
 astra_grid box_slab(const box *self, astra_range slices) {
-    astra_grid slab = self->grid;
-    slab.nz = slices.end - slices.first;
-    slab.center_z += slab.voxel_z * (double)(slices.first + slices.end - self->grid.nz) / 2;
-    return slab;
+    return grid_part(&self->grid, slices, (astra_range){0, self->grid.ny});
+}
+
+void box_report_shape(const box *self, astra_report *report) {
+    report->shape[0] = count_of(self->slices);
+    report->shape[1] = self->grid.ny;
+    report->shape[2] = self->grid.nx;
 }
 
 void box_report(const box *self, astra_report *report) {
@@ -85,11 +88,10 @@ void box_report(const box *self, astra_report *report) {
                  first[] = {origin.x, origin.y, origin.z};
     astra_settings *s = &report->settings;
     for (int axis = 0; axis < 3; ++axis) {
-        s->volume_size[axis] = report->shape[2 - axis] = counts[axis];
+        s->volume_size[axis] = counts[axis];
         s->voxel_size[axis] = report->voxel_size[2 - axis] = voxel[axis];
         s->volume_center[axis] = center[axis];
         report->origin[2 - axis] = first[axis];
     }
-    report->shape[0] = written.nz;
     s->slices = self->slices;
 }

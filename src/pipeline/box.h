@@ -18,7 +18,9 @@ typedef struct box {
 astra_status box_settle(const astra_settings *settings, const astra_geometry *geometry, box *made,
                         astra_error *error);
 
-/* Fills in the settings that were left to their defaults, and the report's shape and place. */
+void box_report_shape(const box *self, astra_report *report);
+
+/* Fills in the settings that were left to their defaults, and the report's place. */
 void box_report(const box *self, astra_report *report);
 
 /* Those slices alone. */

@@ -1,46 +1,48 @@
-/* Reconstructs one slab of slices after another, from a feed to host memory. */
+/* Reconstructs one slab after another, on a context of its own. */
 #ifndef PIPELINE_ENGINE_H
 #define PIPELINE_ENGINE_H
 
-#include "base/progress.h"
-#include "pipeline/box.h"
-#include "pipeline/feed.h"
+#include "pipeline/checkpoint.h"
+#include "pipeline/slab_plan.h"
 
 typedef struct engine {
-    astra_context *context; /* the feed's */
-    feed *source;
-    const astra_settings *settings;
-    const astra_geometry *geometry;
-    const box *box;
-    /* The slices to compute. An iterative run of coupled slices needs them all, in one slab. */
-    astra_range slices;
-    int64_t most_slices, most_rows; /* in a slab */
-    astra_kernel kernel;
-
-    /* For every slab of a stack, and else for these slices and the rows that see them. */
-    astra_range prepared, prepared_rows;
+    const problem *job;
+    const card_set *cards;
+    const slab_plan *plan;
+    ring way; /* to and from the context, which is its own */
+    feed source;
     astra_array *sinogram, *volume;
     astra_fbp *fbp;
     astra_operator *op;
+    astra_kernel kernel;
+    astra_range prepared_slices, prepared_rows;
 
-    /* Summed over the slabs so far: |b|^2, and |b - A x|^2 after each iteration. */
-    double data_squared, *residuals_squared;
+    /* Of the slab in hand */
+    row_choice slices;
+    tally sums;
+
+    int64_t resumed_iterations; /* the most, in any slab */
+    astra_error unsaved;        /* why an iterate could not be saved */
 } engine;
 
-/* It borrows its arguments, and the settings must be settled. Even after a failure, `made` needs
- * engine_release. */
-astra_status engine_init(engine *made, feed *source, const astra_settings *settings,
-                         const astra_geometry *geometry, const box *voxels, astra_error *error);
+/* For the card in this place of the set. It borrows its arguments. Even after a failure, `made`
+ * needs engine_release, which accepts a zeroed one. */
+astra_status engine_init(engine *made, const problem *job, const card_set *cards, int place,
+                         const slab_plan *plan, astra_error *error);
 void engine_release(engine *self);
 
-/* The slab that starts at slice `first`. */
-astra_range engine_slab(const engine *self, int64_t first);
+/* Reads and corrects what it can of a slab ahead of its turn on the device. Only a stack's slices
+ * may be a step apart. */
+astra_status engine_load(engine *self, row_choice slices, const astra_progress *progress,
+                         astra_error *error);
 
-/* No more slices than a slab has. Only a stack's may be a step apart. */
-astra_status engine_run(engine *self, row_choice slices, float *volume,
-                        const astra_progress *progress, astra_error *error);
+/* Comes next. With a `folder`, it goes on from the iterate that is saved there, and saves more. */
+astra_status engine_solve(engine *self, const char *folder, const astra_progress *progress,
+                          astra_error *error);
 
-/* Drops the sums of the runs so far, and the feed's count of repairs. */
-void engine_forget(engine *self);
+/* Some of the slab's slices, counted from its first. */
+static inline astra_array engine_slices(const engine *self, int64_t first, int64_t count) {
+    return array_part(self->volume, 0, first, count);
+}
 
 #endif

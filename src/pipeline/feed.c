@@ -2,14 +2,14 @@
  * anything that would smear them across the detector. */
 #include "pipeline/feed.h"
 
-#include "core/core.h"
+#include "core/footprint.h"
+#include "io/stream.h"
+#include "prep/workshop.h"
 
 #include <stdlib.h>
 
 /* Stored rows are taken in pieces, since binning may shrink a slab many times over. */
-static const int64_t LARGEST_PIECE = INT64_C(2) << 30;
-
-enum { CUBIC_REACH = 2 };
+enum { PIECE_ROWS = 128, CUBIC_REACH = 2 };
 
 static rig unpadded(const feed *self) {
     return rig_framed(&self->rig, self->rig.up, framing_unpadded(self->rig.across));
@@ -48,10 +48,38 @@ astra_status feed_read_raw(feed *self, row_choice rows, const astra_progress *pr
         ALLOCATE(self->raw, count, error);
         self->raw_capacity = count;
     }
-    TRY(stack_read(&self->from->file.stacks[STACK_VIEWS], rows, columns, self->raw, progress,
-                   error));
+    TRY(stack_read(&self->from->file.stacks[STACK_VIEWS], rows, columns, self->from->io_threads,
+                   self->raw, progress, error));
     self->held = rows;
     return ASTRA_OK;
+}
+
+static astra_status take_batch(void *user, const frame_batch *batch, astra_error *error) {
+    const astra_array *out = user;
+    const pitched to = span_pitched(out->span);
+    const pitched by_frames = {pitched_at(to, batch->rows.first, batch->frames.first),
+                               to.slice_pitch, to.line_pitch};
+    const astra_shape bytes = {count_of(batch->frames), count_of(batch->rows),
+                               out->span.columns * value_bytes(batch->has_words)};
+    device *dev = out->context->device;
+    return dev->backend->transfer(dev, by_frames, batch->values, bytes, error);
+}
+
+/* Words cross the bus as they are, into the first half of each line. */
+static astra_status load_stored(feed *self, row_choice stored, astra_array *out,
+                                const astra_progress *progress, astra_error *error) {
+    if (!self->way) {
+        TRY(feed_read_raw(self, stored, progress, error));
+        return astra_array_upload(out, self->raw, error);
+    }
+    const frame_stack *views = &self->from->file.stacks[STACK_VIEWS];
+    const frame_taker taker = {
+        take_batch,       out,       stack_storage_of(views).holds_words, self->way->threads,
+        self->way->slots, SLOT_BYTES};
+    TRY(astra_context_synchronize(self->context, error));
+    TRY(stack_stream(views, stored, self->rig.across.kept, &taker, progress, error));
+    device *dev = self->context->device;
+    return taker.takes_words ? dev->backend->widen(dev, out->span, error) : ASTRA_OK;
 }
 
 static astra_status take_logarithm(feed *self, row_choice stored, astra_array *x,
@@ -71,8 +99,7 @@ static astra_status fill_stored(feed *self, row_choice stored, astra_array *out,
                                 const astra_progress *progress, astra_error *error) {
     const scan *from = self->from;
     const astra_settings *s = from->settings;
-    TRY(feed_read_raw(self, stored, progress, error));
-    TRY(astra_array_upload(out, self->raw, error));
+    TRY(load_stored(self, stored, out, progress, error));
     TRY(take_logarithm(self, stored, out, error));
     if (s->zingers)
         TRY(astra_remove_zingers(out, s->zinger_threshold, error));
@@ -81,12 +108,21 @@ static astra_status fill_stored(feed *self, row_choice stored, astra_array *out,
     return s->rings ? astra_remove_rings(out, s->rings, (int)s->ring_width, error) : ASTRA_OK;
 }
 
+static bool reframes(const feed *self) {
+    return self->rig.across.bin > 1 || self->rig.up.is_flipped || self->rig.across.is_flipped ||
+           self->from->shifts;
+}
+
+static int64_t piece_rows(const feed *self) {
+    return max64(PIECE_ROWS / self->rig.up.bin, 1);
+}
+
 static astra_status fill_piece(feed *self, row_choice rows, astra_array *out,
                                const astra_progress *progress, astra_error *error) {
     const framing up = self->rig.up, across = self->rig.across;
     const row_choice own = stored_choice(up, rows),
                      stored = widened(own, shift_margin(self->from), up.kept);
-    if (across.bin == 1 && !up.is_flipped && !across.is_flipped && !self->from->shifts)
+    if (!reframes(self))
         return fill_stored(self, stored, out, progress, error);
     const astra_reframing how = {.first_row = own.first - stored.first,
                                  .row_bin = up.bin,
@@ -129,12 +165,7 @@ static astra_status fill_by_parts(feed *self, fill_function *fill, int64_t most,
 
 static astra_status fill_framed(feed *self, row_choice rows, astra_array *out,
                                 const astra_progress *progress, astra_error *error) {
-    int64_t free_bytes = 0;
-    TRY(astra_context_free_memory(self->context, &free_bytes, error));
-    const int64_t piece = max64(min64(min64(free_bytes, host_free_memory()) / 4, LARGEST_PIECE), 1),
-                  row_bytes = self->rig.up.bin * self->rig.views * count_of(self->rig.across.kept) *
-                              (int64_t)sizeof(float);
-    return fill_by_parts(self, fill_piece, max64(piece / row_bytes, 1), rows, out, progress, error);
+    return fill_by_parts(self, fill_piece, piece_rows(self), rows, out, progress, error);
 }
 
 static astra_status retrieve_phase(feed *self, row_choice rows, row_choice needed,
@@ -197,8 +228,8 @@ astra_status feed_fill(feed *self, row_choice rows, astra_array *out,
     const framing across = self->rig.across;
     const astra_range measured = {across.before, across.before + framing_measured(across)};
     astra_array inner = array_part(out, 2, measured.first, count_of(measured));
-    const bool mixes_rows = self->turns_upright || self->rig.up.bin > 1 ||
-                            shift_margin(self->from) + paganin_margin(self) > 0;
+    const bool mixes_rows =
+        feed_filters_rows(self) || self->rig.up.bin > 1 || shift_margin(self->from) > 0;
     TRY(fill_by_parts(self, self->turns_upright ? fill_upright : fill_hardened,
                       rows.step > 1 && mixes_rows ? 1 : rows.count, rows, &inner, progress, error));
     if (count_of(measured) == self->rig.columns)
@@ -207,15 +238,69 @@ astra_status feed_fill(feed *self, row_choice rows, astra_array *out,
                               self->from->sample_radius, error);
 }
 
-int64_t feed_scratch_rows(const feed *self, int64_t rows) {
-    const int64_t all = self->rig.rows, margin = paganin_margin(self);
-    const rig tilted = unpadded(self);
-    const int64_t turned =
-        self->turns_upright
-            ? rows_before_turning(&tilted, (row_choice){(all - rows) / 2, rows, 1}).count
-            : 0;
-    const int64_t filtered = max64(turned, rows);
-    return turned + (margin > 0 && filtered < all ? min64(filtered + 2 * margin, all) : 0);
+bool feed_filters_rows(const feed *self) {
+    return self->turns_upright || paganin_margin(self) > 0;
+}
+
+/* The rows that each stage takes in, for those that the last gives out. */
+typedef struct feed_rows {
+    row_choice tilted, framed, stored;
+} feed_rows;
+
+static feed_rows rows_behind(const feed *self, row_choice rows) {
+    const rig stage = unpadded(self);
+    feed_rows needed = {self->turns_upright ? rows_before_turning(&stage, rows) : rows};
+    needed.framed = widened(needed.tilted, paganin_margin(self), (astra_range){0, stage.rows});
+    needed.stored =
+        widened(stored_choice(stage.up, needed.framed), shift_margin(self->from), stage.up.kept);
+    return needed;
+}
+
+/* In the middle of the detector, no margin is cut short. */
+static feed_rows most_rows_behind(const feed *self, int64_t count) {
+    return rows_behind(self, (row_choice){(self->rig.rows - count) / 2, count, 1});
+}
+
+static int64_t stored_in_piece(const feed *self, feed_rows rows) {
+    return min64(rows.stored.count,
+                 piece_rows(self) * self->rig.up.bin + 2 * shift_margin(self->from));
+}
+
+feed_bytes feed_weigh(const feed *self, int64_t count, bool on_card) {
+    const scan *from = self->from;
+    const feed_rows rows = most_rows_behind(self, count);
+    const int64_t views = self->rig.views, columns = framing_measured(self->rig.across);
+    const astra_shape piece = {stored_in_piece(self, rows), views, count_of(self->rig.across.kept)},
+                      framed = {rows.framed.count, views, columns},
+                      tilted = {rows.tilted.count, views, columns};
+    const int64_t fields = 2 * scan_flat_sets(from) + 16,
+                  frames = max64(from->file.stacks[STACK_FLATS].count,
+                                 from->file.stacks[STACK_DARKS].count);
+    feed_bytes bytes = {reframes(self) * array_bytes(piece) +
+                            array_bytes((astra_shape){piece.slices, fields, piece.columns}) +
+                            array_bytes((astra_shape){piece.slices, 2, views}) +
+                            workshop_bytes(piece, from->settings->zingers, from->settings->rings) +
+                            from->settings->beam_drift *
+                                array_bytes((astra_shape){piece.slices, 1, views}),
+                        array_bytes((astra_shape){piece.slices, frames + fields, piece.columns})};
+    if (paganin_margin(self) > 0) {
+        const astra_propagation beam = scan_propagation(from);
+        bytes.device += array_bytes(framed) + (1 + on_card) * paganin_bytes(framed, &beam);
+    }
+    /* The views that are being turned are packed, fitted with a spline, and put in a texture. */
+    if (self->turns_upright)
+        bytes.device +=
+            array_bytes(tilted) * (1 + 4 * fmin((double)VIEWS_TURNED_AT_ONCE / (double)views, 1));
+    bytes.host += self->is_for_survey * array_bytes(piece);
+    return bytes;
+}
+
+scan_reads feed_reads(const feed *self, astra_range rows, int64_t fills, int64_t rows_each) {
+    const row_choice all = rows_behind(self, (row_choice){rows.first, count_of(rows), 1}).stored;
+    const feed_rows each = most_rows_behind(self, rows_each);
+    return (scan_reads){{all.first, all.first + all.count},
+                        fills * ceil_div(each.framed.count, piece_rows(self)),
+                        stored_in_piece(self, each)};
 }
 
 void feed_release(feed *self) {

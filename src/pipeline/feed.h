@@ -3,12 +3,14 @@
 #ifndef PIPELINE_FEED_H
 #define PIPELINE_FEED_H
 
+#include "core/ring.h"
 #include "pipeline/scan.h"
 
 typedef struct feed {
     const scan *from;
     astra_context *context;
-    rig rig; /* of the sinograms that it gives */
+    const ring *way; /* to that context; without one, rows go through `raw` */
+    rig rig;         /* of the sinograms that it gives */
     bool turns_upright;
     bool is_for_survey; /* which has no use for Paganin's filter or the beam's hardening */
     scan_repairs repairs;
@@ -30,11 +32,22 @@ astra_status feed_fill(feed *self, row_choice rows, astra_array *out,
 astra_status feed_read_raw(feed *self, row_choice rows, const astra_progress *progress,
                            astra_error *error);
 
-/* At most how many working rows of scratch it needs on the device, to fill `rows`. */
-int64_t feed_scratch_rows(const feed *self, int64_t rows);
+/* Whether a filter spans the rows, so that their last bits depend on which are filled together. */
+bool feed_filters_rows(const feed *self);
+
+/* At most what it allocates, to fill this many rows. */
+typedef struct feed_bytes {
+    double device, host;
+} feed_bytes;
+feed_bytes feed_weigh(const feed *self, int64_t rows, bool on_card);
+
+/* What it reads, in `fills` of `rows_each` among these working rows. */
+scan_reads feed_reads(const feed *self, astra_range rows, int64_t fills, int64_t rows_each);
 
 /* A zeroed one is fine. */
 void feed_release(feed *self);
+
+enum { VIEWS_TURNED_AT_ONCE = 128 };
 
 /* feed_tilt.c: the rows of tilted frames that upright ones come from, and the turning. Neither
  * array has padding. */

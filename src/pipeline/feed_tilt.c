@@ -6,7 +6,7 @@
 #include <astra_c/texture.h>
 
 /* A spline's coefficient forgets rows this far off, to float's precision. */
-enum { SPLINE_MARGIN = 14, VIEWS_AT_ONCE = 128 };
+enum { SPLINE_MARGIN = 14 };
 
 /* From (column, view, row) of the upright rows to (column, row, view) of the tilted frames.
  */
@@ -36,8 +36,8 @@ astra_status turn_upright(const rig *tilted, row_choice rows, const astra_array 
     astra_affine map = tilted_places(tilted, rows);
     map.y[3] -= (double)rows_before_turning(tilted, rows).first;
     const astra_memory memory = astra_array_memory(in);
-    for (int64_t first = 0; first < tilted->views; first += VIEWS_AT_ONCE) {
-        const int64_t count = min64(VIEWS_AT_ONCE, tilted->views - first);
+    for (int64_t first = 0; first < tilted->views; first += VIEWS_TURNED_AT_ONCE) {
+        const int64_t count = min64(VIEWS_TURNED_AT_ONCE, tilted->views - first);
         const astra_texels frames = {span_at(&in->span, 0, first, 0),
                                      {count, in->span.slices, in->span.columns},
                                      ASTRA_TEXEL_FLOAT32,

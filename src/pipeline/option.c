@@ -3,10 +3,12 @@
 #include "base/number.h"
 #include "base/units.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 typedef union option_value {
     bool on;
@@ -125,13 +127,38 @@ static int parse_offsets(const char *text, bool positive, double millimetres[3])
 #define TRUTHS "false/no/off/0|true/yes/on/1"
 #define DEVICES "auto|cpu|cuda"
 
-static bool parse_device(const char *text, astra_device_choice *choice) {
-    int device = ASTRA_DEVICE_CUDA;
-    int64_t index = 0;
-    const bool found = take(&text, "cuda:") ? take_whole(&text, 0, &index) && !*text
-                                            : parse_choice(DEVICES, text, &device);
-    *choice = (astra_device_choice){(astra_device)device, (int)index};
-    return found;
+static bool parse_device(const char *text, int most_cards, astra_device_choice *choice) {
+    int device = ASTRA_DEVICE_CUDA, cards = 0;
+    *choice = (astra_device_choice){ASTRA_DEVICE_CUDA};
+    if (!take(&text, "cuda:")) {
+        const bool found = parse_choice(DEVICES, text, &device);
+        choice->device = (astra_device)device;
+        return found;
+    }
+    do {
+        int64_t index = 0;
+        if (cards == most_cards || !take_whole(&text, 0, &index))
+            return false;
+        *(cards ? &choice->more_indices[cards - 1] : &choice->cuda_index) = (int)index;
+        choice->more_cards = cards++;
+    } while (take(&text, ",cuda:") || take(&text, ","));
+    return !*text;
+}
+
+#define BYTE_UNITS "KMGT"
+
+/* Each unit is 1024 of the last, however it is spelt. */
+static bool parse_bytes(const char *text, int64_t *bytes) {
+    double number = 0;
+    if (!take_number(&text, &number))
+        return false;
+    take(&text, " ");
+    const char *unit = *text ? strchr(BYTE_UNITS, toupper((unsigned char)*text)) : NULL;
+    text += unit != NULL;
+    number = ldexp(number, unit ? 10 * (int)(1 + (unit - BYTE_UNITS)) : 0);
+    *bytes = (int64_t)fmin(fmax(number, 0), 0x1p61);
+    return *bytes > 0 &&
+           (!*text || strcasecmp(text, "B") == 0 || (unit && strcasecmp(text, "iB") == 0));
 }
 
 static bool parse_value(const astra_option *option, const char *text, option_value *value) {
@@ -177,7 +204,11 @@ static bool parse_value(const astra_option *option, const char *text, option_val
     case ASTRA_OPTION_CHOICE:
         return parse_choice(option->value, text, &value->choice);
     case ASTRA_OPTION_DEVICE:
-        return parse_device(text, &value->device);
+        return parse_device(text, 1, &value->device);
+    case ASTRA_OPTION_DEVICES:
+        return parse_device(text, ASTRA_MOST_CARDS, &value->device);
+    case ASTRA_OPTION_BYTES:
+        return parse_bytes(text, &value->counts[0]);
     case ASTRA_OPTION_TEXT:
         value->text = text;
         return *text;
@@ -214,6 +245,9 @@ static const struct {
                             "two or three lengths, in mm or with units, such as 1.5,-2,0"},
     [ASTRA_OPTION_CHOICE] = {sizeof(int), NULL},
     [ASTRA_OPTION_DEVICE] = {sizeof(astra_device_choice), "auto, cpu, cuda or cuda:N"},
+    [ASTRA_OPTION_DEVICES] = {sizeof(astra_device_choice),
+                              "auto, cpu, cuda, cuda:N, or up to 16 cards such as cuda:0,1"},
+    [ASTRA_OPTION_BYTES] = {sizeof(int64_t), "a size, such as 512M or 24G"},
     [ASTRA_OPTION_TEXT] = {sizeof(const char *), "a name"},
 };
 
@@ -270,6 +304,26 @@ static void format_stride(astra_stride stride, char *text, size_t size) {
         text_format(text + strlen(text), size - strlen(text), ":%" PRId64, stride.step);
 }
 
+static void format_device(const astra_device_choice *choice, char *text, size_t size) {
+    if (choice->device == ASTRA_DEVICE_CUDA)
+        text_format(text, size, "cuda:%d", choice->cuda_index);
+    else
+        format_choice(DEVICES, (int)choice->device, text, size);
+    if ((unsigned)choice->more_cards >= ASTRA_MOST_CARDS)
+        text_format(text, size, "%d more cards", choice->more_cards);
+    else
+        for (int i = 0; i < choice->more_cards; ++i)
+            text_format(text + strlen(text), size - strlen(text), ",%d", choice->more_indices[i]);
+}
+
+static void format_bytes(int64_t count, char *text, size_t size) {
+    const char *unit = "B" BYTE_UNITS;
+    for (; count != 0 && count % 1024 == 0 && unit[1]; count /= 1024)
+        ++unit;
+    if (count != 0)
+        text_format(text, size, "%" PRId64 "%c", count, *unit);
+}
+
 void astra_option_format(const astra_option *option, const void *settings, char *text,
                          size_t size) {
     const option_value value = value_of(option, settings);
@@ -316,10 +370,11 @@ void astra_option_format(const astra_option *option, const void *settings, char 
         format_choice(option->value, value.choice, text, size);
         break;
     case ASTRA_OPTION_DEVICE:
-        if (value.device.device == ASTRA_DEVICE_CUDA)
-            text_format(text, size, "cuda:%d", value.device.cuda_index);
-        else
-            format_choice(DEVICES, (int)value.device.device, text, size);
+    case ASTRA_OPTION_DEVICES:
+        format_device(&value.device, text, size);
+        break;
+    case ASTRA_OPTION_BYTES:
+        format_bytes(value.counts[0], text, size);
         break;
     case ASTRA_OPTION_TEXT:
         text_format(text, size, "%s", value.text ? value.text : "");

@@ -10,13 +10,15 @@ enum { OPTION_TEXT_SIZE = 4096 };
     { name, ASTRA_OPTION_##kind, offsetof(type, field), value, help }
 
 // clang-format off
-#define PLACE_OPTIONS(type)                                                                        \
-    OPTION_OF(type, "device", DEVICE, device, "auto|cpu|cuda|cuda:N", "Where to compute"),         \
+#define THREADS_OPTION(type)                                                                       \
     OPTION_OF(type, "threads", COUNT, threads, "N", "CPU threads (default: one for each core)")
-#define DEVICE_OPTIONS(type)                                                                       \
-    PLACE_OPTIONS(type),                                                                           \
+#define PRECISION_OPTION(type)                                                                     \
     OPTION_OF(type, "precision", CHOICE, precision, "mixed|fp32",                                  \
               "On a card, mixed allows fp16 operands and textures; the CPU is always fp32")
+#define PLACE_OPTIONS(type)                                                                        \
+    OPTION_OF(type, "device", DEVICE, device, "auto|cpu|cuda|cuda:N", "Where to compute"),         \
+    THREADS_OPTION(type)
+#define DEVICE_OPTIONS(type) PLACE_OPTIONS(type), PRECISION_OPTION(type)
 // clang-format on
 
 /* For the tables of options of `type`, whose astra_setup is `field`. */

@@ -1,20 +1,20 @@
 #include "pipeline/output.h"
 
-#include "base/observer.h"
-#include "base/sort.h"
-#include "io/names.h"
 #include "io/preview.h"
 #include "io/text.h"
-#include "io/volume_file.h"
+#include "io/tiff_volume.h"
 #include "pipeline/record.h"
-#include "pipeline/scan.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
 
-enum { SAMPLES_IN_SLICE = 1 << 17, TAIL_SHARE = 10000, PAGE_OVERHEAD = 4096 };
+/* The middle slice is kept as floats, so that any run that finishes the volume can preview it. */
+#define MIDDLE_NAME "middle"
 
-/* An automatic range reaches this much further at each end, for the slices that it did not see. */
-static const double HEADROOM = 0.1;
+enum { MOST_PARTS = 256 }; /* all are open at once */
 
 static astra_output_format format_by_name(const char *path) {
     const char *name = base_name(path);
@@ -41,192 +41,202 @@ astra_status output_settle(astra_settings *s, const char *path, const astra_obse
     REQUIRE(!isinf(s->output_range[1] - s->output_range[0]), error, "--output-range is too wide");
     REQUIRE(!s->preview || has_suffix(s->preview, ".png"), error,
             "--preview is a PNG, so %s must end in .png", s->preview);
+    REQUIRE(!s->parts || (s->output_format == ASTRA_FORMAT_HDF5 && !s->compression), error,
+            "--parts is for an uncompressed HDF5 output; a folder of TIFF slices has many files "
+            "anyway");
+    REQUIRE(s->parts <= MOST_PARTS, error, "--parts is %" PRId64 "; the limit is %d", s->parts,
+            MOST_PARTS);
+    return s->output_format == ASTRA_FORMAT_HDF5
+               ? writer_check_compression(s->compression, path, error)
+               : ASTRA_OK;
+}
+
+static astra_status check_preview(const char *path, astra_error *error) {
+    draft trial;
+    const astra_status status = preview_begin(&trial, path, error);
+    draft_discard(&trial);
+    return status;
+}
+
+astra_status output_begin(output *made, const char *path, astra_report *report,
+                          const astra_observer *observer, checkpoint *earlier, astra_error *error) {
+    const astra_settings *s = &report->settings;
+    *made = (output){report, observer, placement_of(path, s)};
+    made->is_range_automatic = output_lacks_range(made);
+    path = made->place.path.text;
+    made->work = work_folder_for(path);
+    if (s->preview && !s->dry_run)
+        TRY(check_preview(s->preview, error));
+    if (!is_folder(made->work.path.text))
+        TRY(placement_check(&made->place, error));
+    if (s->dry_run && access(home_of(made->work.path.text).text, W_OK) != 0)
+        return draft_cannot_create(path, error);
+    made->has_unread_work = is_folder(made->work.path.text);
+    if (!s->dry_run)
+        TRY(work_folder_hold(&made->work, path, error));
+    TRY(checkpoint_read(made->work.path.text, earlier, error));
+    made->has_unread_work = false;
+    /* What is there may be the earlier run's own, if that was stopped as it moved in. */
+    return earlier->is_placing ? ASTRA_OK : placement_check(&made->place, error);
+}
+
+static int64_t piece_lines_of(const astra_report *report) {
+    return sink_piece_lines(report, lines_in_slot(report->shape[2]));
+}
+
+/* Packing takes room for two more pieces, and some of its own. */
+int64_t output_thread_bytes(const astra_report *report) {
+    const int64_t piece = piece_lines_of(report) * report->shape[2] * (int64_t)sizeof(float);
+    return (piece > SLOT_BYTES ? piece : 0) + SLOT_BYTES +
+           (report->settings.compression ? 2 * min64(piece, SLOT_BYTES * 8) : 0);
+}
+
+astra_status output_check_room(const output *self, int64_t written, int64_t more,
+                               astra_error *error) {
+    const astra_report *r = self->report;
+    const char *path = self->place.path.text;
+    const int64_t all = sink_bytes(r), left = all - all / r->shape[0] * written,
+                  files = r->settings.output_format == ASTRA_FORMAT_TIFF_STACK
+                              ? r->shape[0]
+                              : max64(r->settings.parts, 1);
+    astra_error why;
+    astra_status status = draft_check_size(path, all / files, &why);
+    if (status == ASTRA_OK && written < r->shape[0])
+        status = draft_check_room(path, home_of(self->work.path.text).text, left, &why);
+    if (status != ASTRA_OK && !r->settings.dry_run)
+        return FAIL(error, status, "%s", why.message);
+    if (status != ASTRA_OK)
+        WARN(self->observer, "%s", why.message);
+    else if (more > 0 && draft_check_room(path, home_of(self->work.path.text).text,
+                                          min64(left, INT64_MAX - more) + more, &why) != ASTRA_OK)
+        WARN(self->observer,
+             "with its checkpoints, %s; if it fills up, free some room and run the same command",
+             why.message);
     return ASTRA_OK;
 }
 
-static astra_status tiff_failure(const output *self, astra_error *error) {
-    return FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", self->path,
-                errno ? strerror(errno) : self->tiff.cause);
+static void record_settings(const astra_settings *settings, writer *file) {
+    options_record(astra_settings_options(), settings, file, SETTINGS_PATH);
 }
 
-astra_status output_begin(output *made, const char *path, astra_shape shape, astra_report *report,
-                          const astra_observer *observer, astra_error *error) {
-    *made = (output){report, observer, path};
-    const astra_settings *s = &report->settings;
-    made->is_range_automatic = output_lacks_range(made);
-    if (s->preview)
-        TRY(preview_begin(&made->preview, s->preview, error));
-    const int64_t slice_bytes = shape.lines * shape.columns * bytes_of_type(s->output_type);
-    if (s->output_format == ASTRA_FORMAT_HDF5) {
-        const int64_t doubles = shape.slices + shape.lines + shape.columns + s->iterations;
-        return writer_create(
-            path, &VOLUME_FORMAT,
-            size_product(slice_bytes + ceil_div(8 * doubles, shape.slices), shape.slices),
-            s->compression, s->overwrite, &made->h5, error);
-    }
-    const draft_terms terms = {size_product(slice_bytes + PAGE_OVERHEAD, shape.slices),
-                               s->overwrite, is_tiff_volume};
-    return s->output_format == ASTRA_FORMAT_TIFF
-               ? draft_begin(&made->pages, path, terms, error)
-               : folder_draft_begin(&made->stack, path, terms, error);
+static astra_status list_settings(const astra_settings *settings, char **text, astra_error *error) {
+    return options_as_text(astra_settings_options(), settings, "astra_c.", text, error);
 }
 
-static astra_status open_tiff(output *self, const char *path, int64_t pages, astra_error *error) {
+static int64_t slice_bytes(const astra_report *report) {
+    return report->shape[1] * report->shape[2] * (int64_t)sizeof(float);
+}
+
+static void close_files(output *self) {
+    if (self->files)
+        self->files->close(self->files);
+    self->files = NULL;
+}
+
+astra_status output_open(output *self, const char *scan_path, sink_mark from, bool *is_lost,
+                         astra_error *error) {
     const astra_report *r = self->report;
-    const bool is_big = needs_big_tiff(size_product(
-        r->shape[1] * r->shape[2] * bytes_of_type(r->settings.output_type) + PAGE_OVERHEAD, pages));
-    if (is_big && pages > 1)
+    const char *folder = self->work.path.text;
+    if (r->settings.output_format == ASTRA_FORMAT_TIFF && needs_big_tiff(sink_bytes(r)) &&
+        r->shape[0] > 1)
         WARN(self->observer,
              "%s is over 4 GiB, so it is a BigTIFF, which ImageJ opens only through Bio-Formats; "
              "--output-format tiff-stack opens anywhere",
-             self->path);
-    errno = 0;
-    return tiff_open(&self->tiff, path, is_big ? "w8" : "w") ? ASTRA_OK : tiff_failure(self, error);
-}
-
-astra_status output_lay_out(output *self, astra_error *error) {
-    if (self->h5)
-        return volume_file_lay_out(self->h5, self->report, error);
-    return self->pages.path ? open_tiff(self, self->pages.temporary, self->report->shape[0], error)
-                            : ASTRA_OK;
-}
-
-static bool is_masked(const astra_report *r, int64_t y, int64_t x) {
-    const double height = (double)r->shape[1], width = (double)r->shape[2],
-                 radius = r->settings.mask_circle *
-                          fmin(height * r->voxel_size[1], width * r->voxel_size[2]) / 2,
-                 up = ((double)y - (height - 1) / 2) * r->voxel_size[1],
-                 across = ((double)x - (width - 1) / 2) * r->voxel_size[2];
-    return up * up + across * across > radius * radius;
-}
-
-bool output_lacks_range(const output *self) {
-    const astra_settings *s = &self->report->settings;
-    return s->output_type != ASTRA_OUTPUT_FLOAT32 && isnan(s->output_range[0]);
-}
-
-astra_status output_sample(output *self, const float *slice, astra_error *error) {
-    const int64_t width = self->report->shape[2], count = self->report->shape[1] * width;
-    if (!self->sample)
-        ALLOCATE(self->sample, SAMPLE_ROWS * min64(count, SAMPLES_IN_SLICE), error);
-    for (int64_t i = 0; i < count; i += ceil_div(count, SAMPLES_IN_SLICE) | 1)
-        self->sample[self->sampled++] =
-            is_masked(self->report, i / width, i % width) ? 0 : slice[i];
+             self->place.path.text);
+    TRY(sink_open(
+        (sink_terms){r, self->place.path.text, folder, scan_path, record_settings, list_settings},
+        from, &self->files, error));
+    *is_lost = self->files->has_lost_work ||
+               (from.slices > r->shape[0] / 2 &&
+                size_of_file(file_in(folder, MIDDLE_NAME).text) != slice_bytes(r));
+    if (*is_lost)
+        close_files(self);
     return ASTRA_OK;
 }
 
-void output_settle_range(output *self) {
-    sort_floats(self->sample, self->sampled);
-    const int64_t tail = self->sampled / TAIL_SHARE;
-    const double low = self->sample[tail], high = self->sample[self->sampled - 1 - tail],
-                 spare = high > low ? HEADROOM * (high - low) : fmax(fabs(low), 1);
-    const astra_settings *s = &self->report->settings;
-    double *range = self->report->settings.output_range;
-    /* Nothing lies past a bound, but the mask's zeros may. */
-    range[0] = high > low && s->min <= low ? fmax(low - spare, s->min) : low - spare;
-    range[1] = high > low && s->max >= high ? fmin(high + spare, s->max) : high + spare;
-    NOTE(self->observer, "the integers span %.4g to %.4g per %s", range[0], range[1],
-         self->report->length_unit);
-}
+typedef struct writing {
+    const output *to;
+    int64_t first_slice;
+    int middle; /* the file for that slice, if it is among these */
+    atomic_llong too_low, too_high;
+} writing;
 
-static void mask(const astra_report *r, int64_t count, float *values) {
-#pragma omp parallel for num_threads((int)r->settings.threads)
-    for (int64_t line = 0; line < count * r->shape[1]; ++line)
-        for (int64_t x = 0; x < r->shape[2]; ++x)
-            if (is_masked(r, line % r->shape[1], x))
-                values[line * r->shape[2] + x] = 0;
-}
-
-static void round_to_type(output *self, int64_t count, float *values) {
-    const astra_settings *s = &self->report->settings;
-    const value_scale scale = scale_of(s);
-    int64_t too_low = 0, too_high = 0;
-#pragma omp parallel for num_threads((int)s->threads) reduction(+ : too_low, too_high)
-    for (int64_t i = 0; i < count; ++i) {
-        const double level = (values[i] - scale.offset) / scale.factor + 0.5;
-        too_low += level < 0;
-        too_high += level >= scale.top + 1;
-        values[i] = (float)(int)(level > 0 ? (level < scale.top ? level : scale.top) : 0);
-    }
-    self->too_low += too_low;
-    self->too_high += too_high;
-}
-
-static astra_status write_tiff(output *self, int64_t slice, const float *values,
-                               astra_error *error) {
-    const astra_report *r = self->report;
-    const bool is_stack = r->settings.output_format == ASTRA_FORMAT_TIFF_STACK;
-    if (!self->record)
-        TRY(options_as_text(astra_settings_options(), &r->settings, "astra_c.", &self->record,
-                            error));
-    if (is_stack) {
-        char path[PATH_MAX];
-        folder_draft_slice(&self->stack, r->settings.slices.first + slice, path);
-        tiff_close(&self->tiff);
-        TRY(open_tiff(self, path, 1, error));
-    }
-    errno = 0;
-    return tiff_write_slice(&self->tiff, r, slice, is_stack ? 1 : r->shape[0], self->record, values)
-               ? ASTRA_OK
-               : tiff_failure(self, error);
-}
-
-astra_status output_write(output *self, int64_t first, int64_t count, float *values,
-                          astra_error *error) {
-    const astra_report *r = self->report;
-    const int64_t area = r->shape[1] * r->shape[2], middle = r->shape[0] / 2 - first;
+static astra_status write_piece(void *user, ring_piece piece, astra_error *error) {
+    writing *slab = user;
+    const astra_report *r = slab->to->report;
+    const int64_t slice = slab->first_slice + piece.slice,
+                  count = count_of(piece.lines) * r->shape[2];
     if (!isnan(r->settings.mask_circle))
-        mask(r, count, values);
-    if (r->settings.preview && middle >= 0 && middle < count)
-        TRY(preview_write(&self->preview, values + middle * area, r->shape[1], r->shape[2], error));
+        output_mask(r, piece);
+    if (slice == r->shape[0] / 2 &&
+        !write_at(slab->middle, piece.values, count * (int64_t)sizeof(float),
+                  piece.lines.first * r->shape[2] * (int64_t)sizeof(float)))
+        return cannot_write(slab->to->place.path.text, error);
+    int64_t beyond[2] = {0};
     if (r->settings.output_type != ASTRA_OUTPUT_FLOAT32)
-        round_to_type(self, count * area, values);
-    if (self->h5) {
-        write_slices(self->h5, VOLUME_PATH, first, count, values);
-        return writer_status(self->h5, error);
-    }
-    for (int64_t i = 0; i < count; ++i)
-        TRY(write_tiff(self, first + i, values + i * area, error));
+        output_narrow(&r->settings, piece.values, count, beyond);
+    slab->too_low += beyond[0];
+    slab->too_high += beyond[1];
+    return slab->to->files->put(slab->to->files, slice, piece.lines, piece.values, error);
+}
+
+astra_status output_write(output *self, const ring *way, const astra_array *slices, sink_mark *mark,
+                          tally *sums, const astra_progress *progress, astra_error *error) {
+    const astra_report *r = self->report;
+    const int64_t end = mark->slices + astra_array_shape(slices).slices, middle = r->shape[0] / 2;
+    const bool has_middle = mark->slices <= middle && middle < end;
+    writing slab = {self, mark->slices, -1};
+    if (has_middle && (slab.middle = open(file_in(self->work.path.text, MIDDLE_NAME).text,
+                                          O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
+        return cannot_write(self->place.path.text, error);
+    astra_status status = ring_download(
+        way, slices,
+        (ring_job){write_piece, &slab, piece_lines_of(r), sink_is_in_order(&r->settings)}, progress,
+        error);
+    if (has_middle && !flush_and_close(slab.middle) && status == ASTRA_OK)
+        status = cannot_write(self->place.path.text, error);
+    TRY(status);
+    TRY(self->files->commit(self->files, &mark->length, error));
+    mark->slices = end;
+    sums->too_low = slab.too_low;
+    sums->too_high = slab.too_high;
     return ASTRA_OK;
 }
 
-/* A stated range often starts at zero, to cut off the air's noise, so only its top counts. */
-static void tell_saturation(const output *self) {
-    const astra_report *r = self->report;
-    const bool is_automatic = self->is_range_automatic;
-    const double share = (double)(self->too_high + (is_automatic ? self->too_low : 0)) /
-                         (double)r->shape[0] / (double)r->shape[1] / (double)r->shape[2];
-    if (share > 10.0 / TAIL_SHARE)
-        WARN(self->observer,
-             "%.2g%% of the voxels lie %s range, %.4g to %.4g, and are saturated; %s", 100 * share,
-             is_automatic ? "beyond the automatic" : "above the", r->settings.output_range[0],
-             r->settings.output_range[1],
-             is_automatic ? "give --output-range" : "widen --output-range, or leave it out");
-    else if (self->too_low + self->too_high > 0)
-        NOTE(self->observer, "%" PRId64 " voxels lie beyond the range, and are saturated",
-             self->too_low + self->too_high);
+astra_status output_finish(output *self, const astra_progress *progress, astra_error *error) {
+    const astra_status status = self->files->finish(self->files, progress, error);
+    close_files(self);
+    return status;
 }
 
-astra_status output_publish(output *self, const char *scan_path, astra_error *error) {
+static astra_status draw_preview(const output *self, draft *picture, float *slice,
+                                 astra_error *error) {
     const astra_report *r = self->report;
-    tell_saturation(self);
-    tiff_close(&self->tiff);
-    if (self->h5) {
-        volume_file_record(self->h5, scan_path, r);
-        options_record(astra_settings_options(), &r->settings, self->h5, SETTINGS_PATH);
-    }
-    TRY(self->h5           ? writer_publish(self->h5, error)
-        : self->pages.path ? draft_publish(&self->pages, error)
-                           : folder_draft_publish(&self->stack, error));
-    return r->settings.preview ? draft_publish(&self->preview, error) : ASTRA_OK;
+    const file_path path = file_in(self->work.path.text, MIDDLE_NAME);
+    const int file = open(path.text, O_RDONLY | O_CLOEXEC);
+    const bool is_read = file >= 0 && read_at(file, slice, slice_bytes(r), 0);
+    if ((file >= 0 && close(file) != 0) || !is_read)
+        return FAIL(error, ASTRA_IO_FAILED, "cannot read %s for the preview: %s", path.text,
+                    strerror(errno));
+    TRY(preview_begin(picture, r->settings.preview, error));
+    TRY(preview_write(picture, slice, r->shape[1], r->shape[2], error));
+    return draft_publish(picture, error);
 }
 
-void output_release(output *self) {
-    tiff_close(&self->tiff);
-    writer_destroy(self->h5);
-    draft_discard(&self->preview);
-    draft_discard(&self->pages);
-    folder_draft_discard(&self->stack);
-    free(self->record);
+astra_status output_preview(const output *self, astra_error *error) {
+    if (!self->report->settings.preview)
+        return ASTRA_OK;
+    float *slice = NULL;
+    ALLOCATE(slice, self->report->shape[1] * self->report->shape[2], error);
+    draft picture = {0};
+    const astra_status status = draw_preview(self, &picture, slice, error);
+    draft_discard(&picture);
+    free(slice);
+    return status;
+}
+
+void output_release(output *self, bool keep_work) {
+    close_files(self);
+    work_folder_leave(&self->work, keep_work);
     free(self->sample);
 }

@@ -2,26 +2,21 @@
 #ifndef PIPELINE_OUTPUT_H
 #define PIPELINE_OUTPUT_H
 
-#include "io/folder_draft.h"
-#include "io/tiff_volume.h"
-#include "io/writer.h"
+#include "io/placement.h"
+#include "io/work_folder.h"
+#include "pipeline/checkpoint.h"
 
 /* A zeroed one can be released. */
 typedef struct output {
     astra_report *report;
     const astra_observer *observer;
-    const char *path;
-    draft preview;
-
-    /* One of these three */
-    writer *h5;
-    draft pages;
-    folder_draft stack;
-    tiff_file tiff;
-    char *record; /* of the settings, for TIFF */
+    placement place;
+    work_folder work;
+    bool has_unread_work; /* so there is no telling whether it may be removed */
+    sink *files;
 
     float *sample; /* of the voxels, for an automatic range */
-    int64_t sampled, too_low, too_high;
+    int64_t sampled;
     bool is_range_automatic;
 } output;
 
@@ -29,22 +24,45 @@ typedef struct output {
 astra_status output_settle(astra_settings *settings, const char *path,
                            const astra_observer *observer, astra_error *error);
 
-/* Refuses a name that cannot be written, or a disk too small for `shape`. It borrows the rest, and
- * reads the report only from output_lay_out on. */
-astra_status output_begin(output *made, const char *path, astra_shape shape, astra_report *report,
-                          const astra_observer *observer, astra_error *error);
-astra_status output_lay_out(output *self, astra_error *error);
+/* Refuses a name that cannot be written, holds the work folder unless the run is dry, and reads the
+ * checkpoint that is there. It borrows `report` and `observer`. */
+astra_status output_begin(output *made, const char *path, astra_report *report,
+                          const astra_observer *observer, checkpoint *earlier, astra_error *error);
+
+/* What each thread that writes takes, beside its slot. */
+int64_t output_thread_bytes(const astra_report *report);
+
+/* Refuses a disk too small for the slices after the first `written`, and warns if it may lack room
+ * for `more` bytes as well. */
+astra_status output_check_room(const output *self, int64_t written, int64_t more,
+                               astra_error *error);
+
+/* Opens its files, to go on after a mark, unless some of the work before that `is_lost`. */
+astra_status output_open(output *self, const char *scan_path, sink_mark from, bool *is_lost,
+                         astra_error *error);
+
+/* Adds the next slices, and commits them. */
+astra_status output_write(output *self, const ring *way, const astra_array *slices, sink_mark *mark,
+                          tally *sums, const astra_progress *progress, astra_error *error);
+
+/* Makes the files whole, in the work folder. */
+astra_status output_finish(output *self, const astra_progress *progress, astra_error *error);
+astra_status output_preview(const output *self, astra_error *error);
+
+void output_release(output *self, bool keep_work);
+
+/* output_values.c */
 
 /* While this holds, give it up to SAMPLE_ROWS slices, and then settle the range from them. */
 bool output_lacks_range(const output *self);
-astra_status output_sample(output *self, const float *slice, astra_error *error);
+astra_status output_sample(output *self, const astra_array *slice, astra_error *error);
 void output_settle_range(output *self);
 
-/* Slices of the file, in rising order. It masks and rounds `values` in place. */
-astra_status output_write(output *self, int64_t first, int64_t count, float *values,
-                          astra_error *error);
+void output_mask(const astra_report *report, ring_piece piece);
 
-astra_status output_publish(output *self, const char *scan_path, astra_error *error);
-void output_release(output *self);
+/* Turns floats into the output's type, in place, and counts those below and above its range. */
+void output_narrow(const astra_settings *settings, float *values, int64_t count, int64_t beyond[2]);
+
+void output_tell_saturation(const output *self, const tally *sums);
 
 #endif

@@ -1,5 +1,5 @@
 /* Saves a scan's corrected views, one slab of rows after another. */
-#include "core/core.h"
+#include "core/footprint.h"
 #include "io/draft.h"
 #include "io/tiff.h"
 #include "pipeline/feed.h"
@@ -13,20 +13,30 @@ typedef struct job {
     astra_settings settings;
     scan scan;
     feed feed;
+    ring way;
     writer *file;
     astra_array *slab;
     float *values, *image;
 } job;
 
-static astra_status allocate_slab(job *run, astra_error *error) {
+static astra_status prepare_slabs(job *run, const char *output, const astra_progress *progress,
+                                  astra_error *error) {
     const feed *source = &run->feed;
     int64_t free_bytes = 0;
     TRY(astra_context_free_memory(source->context, &free_bytes, error));
-    const int64_t room = min64(free_bytes, host_free_memory()) / 3 /
-                         (source->rig.views * source->rig.columns * (int64_t)sizeof(float));
+    const bool on_card = astra_context_device(source->context) == ASTRA_DEVICE_CUDA;
+    const double room = (double)min64(free_bytes, run->scan.memory) / 2;
     int64_t rows = min64(SLAB_ROWS, source->rig.rows);
-    while (rows > 1 && rows + feed_scratch_rows(source, rows) > room)
+    while (rows > 1 &&
+           2 * array_bytes(feed_shape(source, rows)) + feed_weigh(source, rows, on_card).device >
+               room)
         rows /= 2;
+    const scan_reads reads = feed_reads(source, (astra_range){0, source->rig.rows},
+                                        ceil_div(source->rig.rows, rows), rows);
+    const unpacking how = scan_plan_unpacking(&run->scan, reads, run->scan.memory / 3);
+    TRY(scan_unpack(&run->scan, &how, home_of(output).text, progress, error));
+    TRY(ring_open(&run->way, source->context, run->scan.io_threads, error));
+    run->feed.way = &run->way;
     ALLOCATE(run->values, rows * source->rig.views * source->rig.columns, error);
     ALLOCATE(run->image, rows * source->rig.columns, error);
     return astra_array_create(source->context, ASTRA_SINOGRAM, feed_shape(source, rows), &run->slab,
@@ -95,7 +105,7 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     const bool is_center_doubtful = run->scan.center_confidence <= 0.5;
     if (!rig_has_vectors(stage) && !is_center_doubtful)
         label_text(run->file, CENTER_PATH, "settled", "true");
-    TRY(allocate_slab(run, error));
+    TRY(prepare_slabs(run, output, progress_between(&survey_stage, progress, 0, 0), error));
     TRY(save_views(run, progress, error));
     TRY(scan_check_usable(&run->scan, run->feed.repairs, error));
     scan_warn_of_repairs(&run->scan, run->feed.repairs);
@@ -116,7 +126,7 @@ astra_status astra_preprocess(const char *scan_path, const char *output,
     free(run.values);
     free(run.image);
     astra_array_destroy(run.slab);
-    feed_release(&run.feed);
+    ring_close(&run.way);
     astra_context_destroy(run.feed.context);
     writer_destroy(run.file);
     scan_close(&run.scan);

@@ -76,6 +76,7 @@ astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
     if (opened->file.is_center_settled)
         settings->setup.center = or_else(settings->setup.center, opened->rig.seed_center);
     TRY(scan_settle_framing(opened, error));
+    TRY(scan_settle_means(opened, error));
     TRY(rig_check(&opened->rig, observer, error));
     TRY(settle_views(opened, error));
     if (opened->file.lack.status != ASTRA_OK)

@@ -5,7 +5,7 @@
 #include "base/observer.h"
 #include "pipeline/rig.h"
 
-enum { SAMPLE_ROWS = 8, WIDEST_PAD = 8 };
+enum { SAMPLE_ROWS = 8, WIDEST_PAD = 8, MOST_IO_THREADS = 32 };
 
 typedef struct scan_repairs {
     astra_repairs made;
@@ -29,6 +29,8 @@ typedef struct scan {
     char angle_source[ASTRA_NAME_SIZE];
     bool is_angle_unit_assumed;
     const char *orientation;
+    int64_t memory; /* the bytes that the whole process may take */
+    int io_threads;
 
     /* Settled by the survey */
     survey seen;
@@ -48,6 +50,9 @@ void scan_close(scan *opened);
  * rows that were `asked` for. It runs on the CPU, so that every device gets the same answers. */
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error);
+
+/* At most what that takes, beside its threads for reading. */
+double survey_bytes(const scan *from);
 
 static inline rig scan_surveyed_rig(const scan *from) {
     return rig_framed(&from->rig, framing_unbinned(from->rig.up),
@@ -107,6 +112,33 @@ typedef struct scan_fields {
 astra_status scan_read_fields(const scan *from, row_choice rows, scan_fields *fields,
                               astra_error *error);
 void scan_fields_release(scan_fields *fields);
+
+/* scan_memory.c */
+
+/* Settles its memory and its threads. */
+astra_status scan_settle_means(scan *opened, astra_error *error);
+
+/* At most what each thread that reads it takes, and what it keeps while it is open. */
+double scan_thread_bytes(const scan *from);
+double scan_lasting_bytes(const scan *from);
+
+/* How a job is going to read it: `count` times, about `rows_each` of these stored rows. */
+typedef struct scan_reads {
+    astra_range rows;
+    int64_t count, rows_each;
+} scan_reads;
+
+/* Which stacks to copy first, so that none of their chunks is unpacked more than a few times. */
+typedef struct unpacking {
+    astra_range rows;
+    bool uses_scratch, takes[STACKS];
+    int64_t bytes;
+} unpacking;
+unpacking scan_plan_unpacking(const scan *from, scan_reads reads, int64_t spare_memory);
+
+/* `folder` serves where the settings name no other for scratch. */
+astra_status scan_unpack(scan *from, const unpacking *how, const char *folder,
+                         const astra_progress *progress, astra_error *error);
 
 /* scan_corrections.c */
 astra_status scan_settle_corrections(scan *opened, astra_error *error);

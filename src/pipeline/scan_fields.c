@@ -1,6 +1,8 @@
 /* A scan's flats, in sets by when they were taken, and the means of those and of its darks. */
 #include "pipeline/scan.h"
 
+#include "io/stream.h"
+
 #include <stdlib.h>
 
 static int compare_times(const void *left, const void *right) {
@@ -79,9 +81,12 @@ static astra_status read_means(const scan *from, scan_stack stack, row_choice ro
         (*means)[i] = (float)all->constant;
     float *frames = NULL;
     ALLOCATE(frames, size_product(rows.count * columns, all->count), error);
-    const astra_status status = stack_read(all, rows, from->rig.across.kept, frames, NULL, error);
-    for (int64_t set = 0, first = 0, end; first < all->count; ++set, first = end) {
+    const astra_status status =
+        stack_read(all, rows, from->rig.across.kept, from->io_threads, frames, NULL, error);
+    for (int64_t set = 0, first = 0, end; first < all->count && status == ASTRA_OK;
+         ++set, first = end) {
         end = scan_set_end(from, stack, first);
+#pragma omp parallel for num_threads(from->io_threads)
         for (int64_t row = 0; row < rows.count; ++row)
             for (int64_t c = 0; c < columns; ++c)
                 (*means)[(row * sets + set) * columns + c] =

@@ -16,6 +16,7 @@ astra_settings astra_settings_defaults(void) {
                             .relaxation = NAN,
                             .min = NAN,
                             .max = NAN,
+                            .checkpoint_interval = NAN,
                             .voxel_size = {NAN, NAN, NAN},
                             .volume_center = {NAN, NAN, NAN},
                             .output_range = {NAN, NAN},
@@ -75,6 +76,8 @@ astra_settings astra_settings_defaults(void) {
            "Extend the views, for a sample this many times as wide")
 
 #define SAVING_OPTIONS                                                                             \
+    OPTION("scratch", TEXT, scratch, "DIR",                                                        \
+           "For unpacked frames that RAM cannot hold (default: beside the output)"),               \
     OPTION("compression", CHOICE, compression, "none|gzip/deflate|lzf|lz4",                        \
            "The last two are for HDF5, and lz4 needs its plug-in"),                                \
     OPTION("overwrite", SWITCH, overwrite, NULL, "Replace an earlier output of the same name")
@@ -94,7 +97,15 @@ const astra_option *astra_settings_options(void) {
         OPTION("max", NUMBER, max, "VALUE", "Upper bound on the voxels, for fbp and sirt"),
         OPTION("supersampling", COUNT, supersampling, "N",
                "Rays across a pixel, for sirt and cgls (default: enough for the voxels)"),
-        DEVICE_OPTIONS(astra_settings),
+        OPTION("device", DEVICES, device, "auto|cpu|cuda|cuda:N[,N...]", "Where to compute"),
+        THREADS_OPTION(astra_settings),
+        PRECISION_OPTION(astra_settings),
+        OPTION("memory-limit", BYTES, memory_limit, "SIZE",
+               "Of RAM for the whole process, such as 24G (default: most of what is free)"),
+        OPTION("gpu-memory-limit", BYTES, gpu_memory_limit, "SIZE", "The same on each card"),
+        OPTION("checkpoint-interval", NUMBER, checkpoint_interval, "SECONDS",
+               "Between saved iterates (default: 60, or more if saving is slow)"),
+        OPTION("dry-run", SWITCH, dry_run, NULL, "Show the plan, and write nothing"),
         READING_OPTIONS,
         CORRECTING_OPTIONS,
         OPTION("voxel-size", LENGTHS, voxel_size, "MM[,MM,MM]",
@@ -111,6 +122,7 @@ const astra_option *astra_settings_options(void) {
         OPTION("output-type", CHOICE, output_type, "float32|uint16|uint8", "Integers saturate"),
         OPTION("output-range", INTERVAL, output_range, "LO,HI|auto",
                "The values that integers span"),
+        OPTION("parts", COUNT, parts, "[N=16]", "Spread an HDF5 volume over N files, in OUT.parts"),
         OPTION("preview", TEXT, preview, "FILE.png", "Also save the middle slice as a picture"),
         SAVING_OPTIONS,
         {0},

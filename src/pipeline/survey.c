@@ -2,6 +2,7 @@
 #include "pipeline/survey.h"
 
 #include "base/quick.h"
+#include "core/footprint.h"
 
 #include <stdlib.h>
 
@@ -63,19 +64,32 @@ static astra_status survey_rows(sampler *self, astra_range asked, astra_error *e
     return check_edges(self, error);
 }
 
+static feed survey_feed(const scan *from) {
+    return (feed){from, .rig = scan_surveyed_rig(from), .is_for_survey = true};
+}
+
+double survey_bytes(const scan *from) {
+    enum { ROWS_FOR_THE_CENTER = 6 };
+    feed source = survey_feed(from);
+    source.turns_upright = rig_is_tilted(&source.rig);
+    const int64_t rows = min64(source.rig.rows, SAMPLE_ROWS);
+    const feed_bytes feeding = feed_weigh(&source, rows, false);
+    return array_bytes(feed_shape(&source, rows + ROWS_FOR_THE_CENTER)) + feeding.device +
+           feeding.host;
+}
+
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error) {
     if (from->file.lack.status != ASTRA_OK)
         return FAIL(error, from->file.lack.status, "%s", from->file.lack.message);
-    sampler self = {from, {from, .rig = scan_surveyed_rig(from), .is_for_survey = true}, progress};
-    const double bytes = 2.0 * sizeof(float) * (double)min64(self.feed.rig.rows, SAMPLE_ROWS) *
-                         (double)from->rig.views * (double)self.feed.rig.columns;
-    if (bytes > (double)host_free_memory())
+    sampler self = {from, survey_feed(from), progress};
+    if (survey_bytes(from) > (double)from->memory)
         return FAIL(error, ASTRA_OUT_OF_MEMORY,
-                    "%s: even a few rows of its %" PRId64 " views need %.3g GiB, and the host has "
-                    "%.3g GiB free; take fewer with --views or --columns",
-                    from->file.path, from->rig.views, bytes / (1 << 30),
-                    gibibytes(host_free_memory()));
+                    "%s: even a few rows of its %" PRId64
+                    " views need %s of RAM, and the most that "
+                    "can be had is %s; take fewer with --views or --columns",
+                    from->file.path, from->rig.views, size_text(survey_bytes(from)).text,
+                    size_text((double)from->memory).text);
     const astra_context_options cpu = {ASTRA_DEVICE_CPU, .threads = (int)from->settings->threads};
     TRY(astra_context_create(&cpu, &self.feed.context, error));
     const astra_status status = survey_rows(&self, asked, error);

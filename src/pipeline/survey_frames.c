@@ -1,6 +1,8 @@
 /* What a few stored rows show: blank or spoiled frames, saturation and loss of beam. */
 #include "pipeline/survey.h"
 
+#include "io/stream.h"
+
 #include <stdlib.h>
 
 enum { BLOCKS = 16 };
@@ -249,7 +251,8 @@ static astra_status check_fields(scan *from, scan_stack stack, row_choice rows, 
         return ASTRA_OK;
     raw_rows raw = {NULL, rows.count, frames->count, count_of(from->rig.across.kept)};
     ALLOCATE(raw.values, raw.rows * raw.frames * raw.columns, error);
-    astra_status status = stack_read(frames, rows, from->rig.across.kept, raw.values, NULL, error);
+    astra_status status =
+        stack_read(frames, rows, from->rig.across.kept, from->io_threads, raw.values, NULL, error);
     if (status == ASTRA_OK)
         status = drop_blank(from, stack, &raw, error);
     if (status == ASTRA_OK)

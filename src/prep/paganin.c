@@ -27,6 +27,21 @@ static int64_t padded_size(int64_t size, int64_t margin) {
     return kiss_fft_next_fast_size((int)(size + 2 * min64(margin, 2 * (size - 1))));
 }
 
+/* Each holds a pair of views. */
+static astra_shape batch_of_images(astra_shape sinogram, const astra_propagation *beam) {
+    const int64_t height = padded_size(sinogram.slices, margin_in(beam, beam->pixel_height)),
+                  width = padded_size(sinogram.columns, margin_in(beam, beam->pixel_width)),
+                  fitting = BATCH_BYTES / (height * width * 2 * (int64_t)sizeof(float));
+    return (astra_shape){min64(max64(fitting, 1), ceil_div(sinogram.lines, 2)), height, width};
+}
+
+/* A thinner slab may fit more images in a batch. */
+double paganin_bytes(astra_shape sinogram, const astra_propagation *beam) {
+    const astra_shape images = batch_of_images(sinogram, beam);
+    const double each = (double)images.lines * (double)images.columns * 2 * sizeof(float);
+    return fmin(fmax(each, BATCH_BYTES), each * (double)ceil_div(sinogram.lines, 2));
+}
+
 static astra_status filter_batch(workshop *shop, image_transform *transform, damp_step filter,
                                  int64_t views) {
     const view_pairs pairs = filter.pairs;
@@ -41,14 +56,12 @@ static astra_status filter_batch(workshop *shop, image_transform *transform, dam
 static astra_status filter_views(workshop *shop, const astra_propagation *beam,
                                  image_transform **transform) {
     const backend *table = shop->device->backend;
-    const int64_t views = shop->x.lines,
-                  height = padded_size(shop->x.slices, margin_in(beam, beam->pixel_height)),
-                  width = padded_size(shop->x.columns, margin_in(beam, beam->pixel_width)),
-                  bytes = height * width * 2 * (int64_t)sizeof(float),
-                  batch = min64(max64(BATCH_BYTES / bytes, 1), ceil_div(views, 2));
-    TRY(table->allocate(shop->device, batch * bytes, &shop->memory, shop->error));
-    TRY(table->create_transform(shop->device, shape_of(batch, height, width), transform,
-                                shop->error));
+    const astra_shape images = batch_of_images(span_shape(shop->x), beam);
+    const int64_t views = shop->x.lines, batch = images.slices, height = images.lines,
+                  width = images.columns;
+    TRY(table->allocate(shop->device, batch * height * width * 2 * (int64_t)sizeof(float),
+                        &shop->memory, shop->error));
+    TRY(table->create_transform(shop->device, images, transform, shop->error));
     const double turn = 2 * M_PI * smoothing_length(beam);
     damp_step filter = {{shop->x, shop->memory, height, width},
                         (float)fmin(turn / beam->pixel_height / (double)height, 1e9),

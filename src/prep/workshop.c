@@ -1,5 +1,7 @@
 #include "prep/workshop.h"
 
+#include "core/footprint.h"
+
 #include <stdlib.h>
 
 enum { SCRATCH_BYTES = 256 << 20 };
@@ -35,6 +37,14 @@ astra_status workshop_array(workshop *shop, astra_shape shape, const float *valu
 int64_t workshop_rows(const workshop *shop, int64_t bytes_per_value) {
     const int64_t row_bytes = shop->x.lines * shop->x.columns * bytes_per_value;
     return min64(max64(SCRATCH_BYTES / row_bytes, 1), shop->x.slices);
+}
+
+double workshop_bytes(astra_shape sinogram, bool zingers, astra_rings rings) {
+    const int copies = rings == ASTRA_RINGS_SORT ? 2 : zingers;
+    const double all = copies * array_bytes(sinogram),
+                 batch = fmin(all, fmax(1.1 * SCRATCH_BYTES, all / (double)sinogram.slices));
+    sinogram.lines = 2 * MOST_GROUPS + MEASURES + 3;
+    return batch + (rings ? array_bytes(sinogram) : 0);
 }
 
 span workshop_some_rows(const workshop *shop, int64_t first, int64_t count) {

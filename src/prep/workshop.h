@@ -31,6 +31,10 @@ astra_status workshop_array(workshop *shop, astra_shape shape, const float *valu
 /* How many rows to take at once, so that their scratch memory stays small. */
 int64_t workshop_rows(const workshop *shop, int64_t bytes_per_value);
 
+/* At most what these corrections, and Paganin's filter, allocate on the device for a sinogram. */
+double workshop_bytes(astra_shape sinogram, bool zingers, astra_rings rings);
+double paganin_bytes(astra_shape sinogram, const astra_propagation *beam);
+
 /* Up to `count` rows of the sinogram. */
 span workshop_some_rows(const workshop *shop, int64_t first, int64_t count);
 

@@ -52,6 +52,15 @@ static astra_status cgls_step(astra_solver *solver, const astra_progress *progre
     return ASTRA_OK;
 }
 
+/* The residual is kept by recurrence, so computing it anew would change its last bits. */
+static int cgls_list_state(astra_solver *solver, astra_array **arrays) {
+    const cgls *self = (cgls *)solver;
+    arrays[0] = solver->residual;
+    arrays[1] = self->direction;
+    arrays[2] = self->gradient_norm;
+    return 3;
+}
+
 static astra_status cgls_init(astra_solver *solver, const void *options, astra_error *error) {
     cgls *self = (cgls *)solver;
     const int64_t slices = astra_array_shape(solver->volume).slices,
@@ -66,6 +75,6 @@ static astra_status cgls_init(astra_solver *solver, const void *options, astra_e
 
 astra_status astra_cgls_create(astra_operator *op, const astra_array *sinogram, astra_array *volume,
                                astra_solver **solver, astra_error *error) {
-    static const solver_method METHOD = {sizeof(cgls), cgls_init, cgls_step};
+    static const solver_method METHOD = {sizeof(cgls), cgls_init, cgls_step, cgls_list_state};
     return solver_create(&METHOD, NULL, op, sinogram, volume, solver, error);
 }

@@ -1,3 +1,5 @@
+#include "recon/fbp.h"
+
 #include "base/progress.h"
 #include "core/core.h"
 #include "geometry/redundancy.h"
@@ -18,8 +20,8 @@ struct astra_fbp {
 /* The filter spreads a view beyond the detector's ends, and voxels whose shadow leaves the
  * detector need those negative tails to come out as air. So filtered views cover the whole grid's
  * shadow, up to one detector's width past each end. */
-static astra_status widen(const astra_geometry *geometry, const astra_grid *grid,
-                          detector_window *wide, astra_error *error) {
+astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_grid *grid,
+                                 detector_window *wide, astra_error *error) {
     detector_window shadow;
     TRY(grid_shadow(geometry, grid, &shadow, error));
     const int64_t columns = geometry->columns,
@@ -71,6 +73,17 @@ static astra_status make_filter(astra_fbp *fbp, astra_context *context,
     return status;
 }
 
+astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
+                         const astra_grid *grid, astra_error *error) {
+    astra_fbp trial = {0};
+    detector_window window;
+    TRY(fbp_filtered_window(geometry, grid, &window, error));
+    const astra_status status =
+        make_filter(&trial, context, geometry, ASTRA_FILTER_RAMP, window, error);
+    row_filter_destroy(trial.filter);
+    return status;
+}
+
 static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra_geometry *geometry,
                              const astra_grid *grid, astra_filter filter,
                              const astra_operator_options *options, astra_error *error) {
@@ -78,12 +91,12 @@ static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra
     astra_grid resolved;
     TRY(grid_resolve(geometry, grid, &resolved, error));
     detector_window window;
-    TRY(widen(geometry, &resolved, &window, error));
+    TRY(fbp_filtered_window(geometry, &resolved, &window, error));
     TRY(make_filter(fbp, context, geometry, filter, window, error));
     astra_geometry *wide = NULL;
     TRY(geometry_window(geometry, window, &wide, error));
-    const astra_status status =
-        operator_create(context, wide, &resolved, options, MODEL_INTERPOLATING, &fbp->back, error);
+    const astra_status status = operator_create(context, wide, &resolved, options,
+                                                MODEL_INTERPOLATING, USE_BACK, &fbp->back, error);
     astra_geometry_destroy(wide);
     TRY(status);
     return astra_array_create(context, ASTRA_SINOGRAM,

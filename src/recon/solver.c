@@ -55,6 +55,19 @@ void astra_solver_destroy(astra_solver *solver) {
     free(solver);
 }
 
+int solver_list_state(astra_solver *self, astra_array *arrays[MAX_WORK_ARRAYS]) {
+    arrays[0] = self->volume;
+    return 1 + (self->method->list_state ? self->method->list_state(self, arrays + 1) : 0);
+}
+
+void solver_resume(astra_solver *self, int64_t iterations) {
+    astra_array *arrays[MAX_WORK_ARRAYS];
+    const int count = solver_list_state(self, arrays);
+    for (int i = 0; i < count; ++i)
+        self->residual_is_current |= arrays[i] == self->residual;
+    self->iterations = iterations;
+}
+
 astra_status solver_compute_residual(astra_solver *self, const astra_array *x,
                                      const astra_progress *progress, astra_error *error) {
     /* The usual first guess is zero, which is not worth a projection. */

@@ -17,6 +17,9 @@ typedef struct solver_method {
     /* One iteration, which leaves b - A x in `residual`. If a projection is cancelled, it must
      * leave the volume as it was and be ready to be called again. */
     astra_status (*step)(astra_solver *self, const astra_progress *progress, astra_error *error);
+    /* Lists the arrays that carry over from one iteration to the next, beside the volume, and
+     * counts them. It may be NULL if there are none. */
+    int (*list_state)(astra_solver *self, astra_array **arrays);
 } solver_method;
 
 struct astra_solver {
@@ -41,6 +44,11 @@ astra_status solver_new_stack(astra_solver *self, astra_array_kind kind, int64_t
                               astra_array **array, astra_error *error);
 astra_status solver_new_scalars(astra_solver *self, int64_t slices, astra_array **array,
                                 astra_error *error);
+
+/* The arrays from which a new solver goes on with the same bits. Checkpoints keep them in this
+ * order. Fill them, and then tell it how many iterations they are the result of. */
+int solver_list_state(astra_solver *self, astra_array *arrays[MAX_WORK_ARRAYS]);
+void solver_resume(astra_solver *self, int64_t iterations);
 
 /* residual = (b - A x) under the mask */
 astra_status solver_compute_residual(astra_solver *self, const astra_array *x,

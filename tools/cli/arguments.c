@@ -98,6 +98,11 @@ static bool parse_flag(parser *state, const char *flag) {
     }
     if (!value && astra_option_is_switch(option))
         value = "true";
+    char usual[NAME_SIZE] = "";
+    const bool has_count =
+        state->next < state->end && !(*state->next)[strspn(*state->next, "-0123456789")];
+    if (!value && !has_count && sscanf(option->value, "[N=%20[0-9]", usual) == 1)
+        value = usual;
     if (!value && state->next < state->end && strncmp(*state->next, "--", 2) != 0)
         value = *state->next++;
     if (!value) {

@@ -65,6 +65,9 @@ typedef struct console {
 /* From here on, SIGINT, SIGTERM and SIGHUP cancel the run through its progress. */
 void console_open(console *screen, const arguments *given);
 
+/* For work that survives a kill: if it is slow to heed such a signal, the program just ends. */
+void console_limit_stopping(void);
+
 /* Reports a failure, and gives the exit status. */
 int console_close(console *screen, astra_status status, const astra_error *error);
 

@@ -15,10 +15,29 @@ enum { BAR_WIDTH = 30, LINE_SIZE = 2 * ASTRA_MESSAGE_SIZE };
 /* Seconds between two drawings of the bar: in place on a terminal, or as lines in a log. */
 static const double TERMINAL_PERIOD = 0.1, LOG_PERIOD = 5;
 
-static volatile sig_atomic_t stop_signal;
+/* So that, with the program's exit, a stop takes under a second. */
+static const struct itimerspec GRACE = {.it_value.tv_nsec = 600000000};
+
+static volatile sig_atomic_t stop_signal, has_deadline;
+static timer_t deadline;
 
 static void on_stop(int signal_number) {
     stop_signal = signal_number;
+    if (has_deadline)
+        (void)timer_settime(deadline, 0, &GRACE, NULL);
+}
+
+static void on_deadline(int signal_number) {
+    static const char LAST_WORDS[] = "\nastra-c: stopped by a signal; the same command goes on "
+                                     "from any work that was finished\n";
+    const ssize_t said = write(STDERR_FILENO, LAST_WORDS, sizeof LAST_WORDS - 1);
+    (void)said;
+    _exit(EXIT_SIGNALLED + (stop_signal ? stop_signal : signal_number));
+}
+
+void console_limit_stopping(void) {
+    has_deadline = signal(SIGALRM, on_deadline) != SIG_ERR &&
+                   timer_create(CLOCK_MONOTONIC, NULL, &deadline) == 0;
 }
 
 double seconds_now(void) {
@@ -128,7 +147,7 @@ int console_close(console *screen, astra_status status, const astra_error *error
     if (status == ASTRA_OK)
         return EXIT_SUCCESS;
     if (status == ASTRA_CANCELLED) {
-        complain("stopped by a signal (%s); nothing was written", strsignal(stop_signal));
+        complain("stopped by a signal (%s); the output was not made", strsignal(stop_signal));
         return EXIT_SIGNALLED + stop_signal;
     }
     complain("%s", error->message);
@@ -166,7 +185,7 @@ json_t *json_number(double number) {
 }
 
 json_t *json_setting(const astra_settings *settings, const char *name) {
-    char text[64];
+    char text[256];
     astra_option_format(astra_option_find(astra_settings_options(), name), settings, text,
                         sizeof text);
     return json_string(text);

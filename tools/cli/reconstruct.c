@@ -1,6 +1,8 @@
 #include "cli.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
 
 static json_t *json_numbers(const double *values, int64_t count) {
     json_t *list = json_array();
@@ -12,14 +14,31 @@ static json_t *json_numbers(const double *values, int64_t count) {
     return list;
 }
 
+static json_t *json_plan(const astra_plan *plan) {
+    // clang-format off
+    return json_pack(
+        "{s:I, s:I, s:i, s:b, s:I, s:I, s:I, s:I, s:f}",
+        "slabs", (json_int_t)plan->slabs,
+        "slab_slices", (json_int_t)plan->slab_slices,
+        "lanes", plan->lanes,
+        "tiled", plan->is_tiled,
+        "gpu_memory", (json_int_t)plan->gpu_memory,
+        "memory", (json_int_t)plan->memory,
+        "disk", (json_int_t)plan->disk,
+        "scratch", (json_int_t)plan->scratch,
+        "seconds", plan->seconds);
+    // clang-format on
+}
+
 static json_t *json_report(const char *output, const astra_report *report) {
     const astra_settings *settings = &report->settings;
     // clang-format off
     json_t *result = json_pack(
-        "{s:o, s:o, s:s, s:o, s:o, s:o, s:s?, s:o, s:[III], s:o, s:o, s:s, s:s, s:o, s:o, s:I, s:I}",
+        "{s:o, s:o, s:s?, s:o, s:o, s:o, s:s?, s:o, s:[III], s:o, s:o, s:s, s:s, s:o, s:o, s:I, s:I,"
+        " s:o, s:I, s:I}",
         "output", json_text(output),
         "device", json_setting(settings, "device"),
-        "kernel", astra_kernel_name(report->kernel),
+        "kernel", settings->dry_run ? NULL : astra_kernel_name(report->kernel),
         "precision", json_setting(settings, "precision"),
         "algorithm", json_setting(settings, "algorithm"),
         "geometry", json_setting(settings, "geometry"),
@@ -31,9 +50,12 @@ static json_t *json_report(const char *output, const astra_report *report) {
         "length_unit", report->length_unit,
         "orientation", report->orientation,
         "center_confidence", json_number(report->center_confidence),
-        "output_range", settings->output_type ? json_numbers(settings->output_range, 2) : json_null(),
+        "output_range", isnan(settings->output_range[0]) ? json_null() : json_numbers(settings->output_range, 2),
         "dead_pixels", (json_int_t)report->repairs.dead_pixels,
-        "bad_samples", (json_int_t)report->repairs.bad_samples);
+        "bad_samples", (json_int_t)report->repairs.bad_samples,
+        "plan", json_plan(&report->plan),
+        "resumed_slices", (json_int_t)report->resumed_slices,
+        "resumed_iterations", (json_int_t)report->resumed_iterations);
     // clang-format on
     if (report->residuals &&
         (json_object_set_new(result, "iterations", json_integer(settings->iterations)) != 0 ||
@@ -47,6 +69,8 @@ static json_t *json_report(const char *output, const astra_report *report) {
 
 static void tell_result(console *screen, const char *output, const astra_report *report) {
     const int64_t iterations = report->settings.iterations;
+    if (report->resumed_iterations)
+        console_note(screen, "went on from iteration %" PRId64, report->resumed_iterations);
     if (report->residuals)
         console_note(screen, "relative residual %.3g after %" PRId64 " iteration%s",
                      report->residuals[iterations - 1], iterations, iterations == 1 ? "" : "s");
@@ -55,6 +79,35 @@ static void tell_result(console *screen, const char *output, const astra_report 
                  " (z, y, x), voxel %g %s",
                  output, seconds_now() - screen->started, report->shape[0], report->shape[1],
                  report->shape[2], report->voxel_size[2], report->length_unit);
+}
+
+/* Rounded up, so that it can be given as a limit. */
+static void print_size(const char *name, int64_t bytes, const char *remark) {
+    const double mebibytes = ceil((double)bytes / (1 << 20));
+    if (bytes == 0)
+        printf("%-12snone\n", name);
+    else if (mebibytes < 1024)
+        printf("%-12s%.0f MiB%s\n", name, mebibytes, remark);
+    else
+        printf("%-12s%.1f GiB%s\n", name, ceil(mebibytes / 102.4) / 10, remark);
+}
+
+static void print_plan(const astra_report *report) {
+    const astra_plan *plan = &report->plan;
+    printf("volume      %" PRId64 " x %" PRId64 " x %" PRId64 " (z, y, x)\n", report->shape[0],
+           report->shape[1], report->shape[2]);
+    printf("slabs       %" PRId64 " of %" PRId64 " slice%s, %d at a time%s\n", plan->slabs,
+           plan->slab_slices, plan->slab_slices == 1 ? "" : "s", plan->lanes,
+           plan->is_tiled ? ", kept in RAM and projected in tiles" : "");
+    print_size("GPU memory", plan->gpu_memory,
+               report->settings.device.more_cards ? " on each card" : "");
+    print_size("RAM", plan->memory, "");
+    print_size("disk", plan->disk, ", checkpoints included");
+    print_size("scratch", plan->scratch, "");
+    const long seconds = (long)fmin(ceil(plan->seconds), 1e12);
+    printf("time        about %ld:%02ld:%02ld, with %sa disk of 1 GB/s\n", seconds / 3600,
+           seconds / 60 % 60, seconds % 60,
+           plan->gpu_memory ? "cards as fast as an H100 and " : "");
 }
 
 int command_reconstruct(int argc, char **argv) {
@@ -75,12 +128,16 @@ int command_reconstruct(int argc, char **argv) {
     note_units(&given, &settings.setup);
     console screen;
     console_open(&screen, &given);
+    console_limit_stopping();
     astra_report report;
     astra_error error;
     astra_status status =
         astra_reconstruct(given.input, given.output, &settings, &screen.observer, &report, &error);
     if (status == ASTRA_OK) {
-        tell_result(&screen, given.output, &report);
+        if (!settings.dry_run)
+            tell_result(&screen, given.output, &report);
+        else if (!given.json)
+            print_plan(&report);
         if (given.json)
             status = console_print_json(&screen, json_report(given.output, &report), &error);
         astra_report_release(&report);

@@ -1,0 +1,13 @@
+/* What this process may use of its machine, within the limits of its control groups. */
+#ifndef BASE_HOST_H
+#define BASE_HOST_H
+
+#include <stdint.h>
+
+/* The bytes of RAM that could be had without swapping. */
+int64_t host_free_memory(void);
+
+/* OMP_NUM_THREADS if that is set, and else the cores that its affinity and its quota allow. */
+int host_cores(void);
+
+#endif

@@ -1,0 +1,94 @@
+/* Half of a worker's memory is for its tile, and half for a piece. */
+#include "core/tiled.h"
+
+/* The upright kernels are fastest on runs of this many slices or rows. */
+enum { TILE_SLICES = 256 };
+
+/* A piece and its staged copy are plain memory. Its textures may take this many times as much. */
+static const double TEXTURE_RATIO = TEXTURE_COPIES / 2;
+
+astra_status tile_terms_of(const astra_geometry *geometry, const astra_grid *grid,
+                           const astra_operator_options *options, tile_terms *terms,
+                           astra_error *error) {
+    const int64_t across = max64(options->supersampling, 1);
+    projection_plan plan;
+    const astra_status status = plan_init(&plan, geometry, grid, MODEL_JOSEPH, error);
+    const bool takes_textures = options->kernel ? options->kernel == ASTRA_KERNEL_TEXTURE
+                                                : options->precision == ASTRA_PRECISION_MIXED &&
+                                                      plan.family == FAMILY_GENERAL;
+    *terms = (tile_terms){plan.volume, plan.sinogram, across * across, takes_textures};
+    plan_release(&plan);
+    return status;
+}
+
+static double with_rays(const tile_terms *terms, astra_shape rays) {
+    rays.lines *= terms->rays_per_pixel;
+    return terms->rays_per_pixel > 1 ? array_bytes(rays) : 0;
+}
+
+typedef double cost_function(const tile_terms *terms, bool forward, astra_shape shape);
+
+static double tile_cost(const tile_terms *terms, bool forward, astra_shape shape) {
+    return array_bytes(shape) + (forward ? with_rays(terms, shape) : 0);
+}
+
+/* Going back there are no textures, but the room for them cannot be used. */
+static double piece_cost(const tile_terms *terms, bool forward, astra_shape shape) {
+    astra_shape staged = shape;
+    staged.lines *= forward ? 1 : terms->rays_per_pixel;
+    const double plain =
+        forward ? 2 * staged_bytes(staged, true)
+                : array_bytes(shape) + with_rays(terms, shape) + staged_bytes(staged, true);
+    return plain * (terms->uses_textures ? 1 + TEXTURE_RATIO : 1);
+}
+
+static double fixed_bytes(const tile_terms *terms) {
+    return table_bytes(terms->sinogram.lines * terms->rays_per_pixel, 0);
+}
+
+static double half_of_worker(const tile_terms *terms) {
+    return ((double)terms->bytes / WORKERS_ON_DEVICE - fixed_bytes(terms)) / 2;
+}
+
+int64_t tile_plain_bytes(const tile_terms *terms) {
+    const double textures =
+        terms->uses_textures ? half_of_worker(terms) * TEXTURE_RATIO / (1 + TEXTURE_RATIO) : 0;
+    return terms->bytes / WORKERS_ON_DEVICE - (int64_t)textures;
+}
+
+int64_t tile_least_bytes(const tile_terms *terms) {
+    const astra_shape volume = {terms->volume.slices, 1, terms->volume.columns},
+                      sinogram = {terms->sinogram.slices, 1, terms->sinogram.columns};
+    const double half = fmax(piece_cost(terms, true, volume), piece_cost(terms, false, sinogram));
+    return WORKERS_ON_DEVICE * (int64_t)fmin(ceil(2 * half + fixed_bytes(terms)), 0x1p60);
+}
+
+/* The lines in each of the fewest even parts that fit, or 1. */
+static int64_t lines_that_fit(const tile_terms *terms, bool forward, cost_function *cost,
+                              astra_shape all) {
+    int64_t fitting = 1;
+    for (int64_t too_many = all.lines + 1; fitting + 1 < too_many;) {
+        const astra_shape part = {all.slices, (fitting + too_many) / 2, all.columns};
+        *(cost(terms, forward, part) <= half_of_worker(terms) ? &fitting : &too_many) = part.lines;
+    }
+    return ceil_div(all.lines, ceil_div(all.lines, fitting));
+}
+
+/* Each tile uploads all that it sees, so it should not be much thinner one way than the other. */
+astra_shape tile_shape(const tile_terms *terms, bool forward) {
+    const astra_shape all = forward ? terms->sinogram : terms->volume;
+    astra_shape tile = {min64(all.slices, TILE_SLICES), all.lines, all.columns};
+    while (tile.slices > 1 &&
+           tile_cost(terms, forward,
+                     (astra_shape){tile.slices, min64(all.lines, ceil_div(tile.slices, 2)),
+                                   all.columns}) > half_of_worker(terms))
+        tile.slices = ceil_div(tile.slices, 2);
+    tile.lines = lines_that_fit(terms, forward, tile_cost, tile);
+    return tile;
+}
+
+int64_t piece_lines(const tile_terms *terms, bool forward, int64_t slices) {
+    astra_shape seen = forward ? terms->volume : terms->sinogram;
+    seen.slices = slices;
+    return lines_that_fit(terms, forward, piece_cost, seen);
+}

@@ -1,0 +1,307 @@
+/* An operator whose arrays are on the host, and whose work is done on devices too small for them.
+ * Workers take tiles in any order, but each tile is summed in one, so results repeat. */
+#include "core/tiled.h"
+
+#include "base/threads.h"
+
+#include <stdlib.h>
+
+typedef struct tiled {
+    projector base;
+    astra_geometry *geometry;
+    astra_grid grid;
+    astra_operator_options options;
+    tile_terms terms;
+    int threads, count;
+    ring *workers; /* each with a context of its own */
+} tiled;
+
+/* Some lines of some slices, of a volume or a sinogram. */
+typedef struct block {
+    astra_range slices, lines;
+} block;
+
+typedef struct pass {
+    const tiled *self;
+    bool forward;
+    span in;
+    const span_store *store;
+    astra_shape tile;
+    atomic_llong next;
+} pass;
+
+/* Some of the views, borrowing their vectors. */
+static astra_geometry some_views(const astra_geometry *all, astra_range views) {
+    astra_geometry some = *all;
+    some.views = count_of(views);
+    some.vectors += views.first;
+    some.planar = false; /* or a part might pass for a stack */
+    return some;
+}
+
+static astra_status rows_seeing(const tiled *self, block voxels, astra_range views,
+                                astra_range *rows, astra_error *error) {
+    const astra_geometry some = some_views(self->geometry, views);
+    const astra_grid grid = grid_part(&self->grid, voxels.slices, voxels.lines);
+    detector_window shadow = {0};
+    TRY(grid_shadow(&some, &grid, &shadow, error));
+    *rows =
+        (astra_range){max64(shadow.first_row, 0), min64(shadow.first_row + shadow.rows, some.rows)};
+    return ASTRA_OK;
+}
+
+/* Drops, from one end of a block, as many slices as the rays all miss. */
+static astra_status trim_unseen(const tiled *self, block rays, bool from_top, block *voxels,
+                                astra_error *error) {
+    const astra_range all = voxels->slices;
+    int64_t missed = 0;
+    for (int64_t met = count_of(all) + 1; missed + 1 < met;) {
+        const int64_t count = (missed + met) / 2, first = from_top ? all.end - count : all.first;
+        astra_range rows;
+        TRY(rows_seeing(self, (block){{first, first + count}, voxels->lines}, rays.lines, &rows,
+                        error));
+        *(max64(rows.first, rays.slices.first) < min64(rows.end, rays.slices.end) ? &met
+                                                                                  : &missed) =
+            count;
+    }
+    voxels->slices = from_top ? (astra_range){all.first, all.end - missed}
+                              : (astra_range){all.first + missed, all.end};
+    return ASTRA_OK;
+}
+
+/* Narrows a block of the input to the slices that a tile sees, which may be none. */
+static astra_status keep_seen(const pass *job, block tile, block *in, astra_error *error) {
+    if (!job->forward)
+        return rows_seeing(job->self, tile, in->lines, &in->slices, error);
+    TRY(trim_unseen(job->self, tile, false, in, error));
+    return trim_unseen(job->self, tile, true, in, error);
+}
+
+static astra_status create_part(const tiled *self, astra_context *context, block voxels, block rays,
+                                projector_use use, astra_operator **op, astra_error *error) {
+    const astra_geometry some = some_views(self->geometry, rays.lines);
+    const astra_grid grid = grid_part(&self->grid, voxels.slices, voxels.lines);
+    astra_geometry *seen = NULL;
+    TRY(geometry_window(
+        &some, (detector_window){rays.slices.first, count_of(rays.slices), 0, some.columns}, &seen,
+        error));
+    const astra_status status =
+        operator_create(context, seen, &grid, &self->options, MODEL_JOSEPH, use, op, error);
+    astra_geometry_destroy(seen);
+    return status;
+}
+
+typedef struct placed {
+    const pass *job;
+    block at;
+} placed;
+
+static astra_status take_input(void *user, ring_piece piece, astra_error *error) {
+    const placed *p = user;
+    const span *in = &p->job->in;
+    for (int64_t line = piece.lines.first; line < piece.lines.end; ++line)
+        memcpy(piece.values + (line - piece.lines.first) * in->columns,
+               span_at(in, p->at.slices.first + piece.slice, p->at.lines.first + line, 0),
+               sizeof(float) * (size_t)in->columns);
+    return ASTRA_OK;
+}
+
+static astra_status store_output(void *user, ring_piece piece, astra_error *error) {
+    const placed *p = user;
+    const span_store store = *p->job->store;
+    for (int64_t line = piece.lines.first; line < piece.lines.end; ++line)
+        for (int64_t c = 0; c < store.out.columns; ++c)
+            store_put(&store, p->at.slices.first + piece.slice, p->at.lines.first + line, c,
+                      *piece.values++);
+    return ASTRA_OK;
+}
+
+static astra_status create_block(const ring *worker, bool of_rays, block at, int64_t columns,
+                                 astra_array **array, astra_error *error) {
+    return astra_array_create(worker->context, of_rays ? ASTRA_SINOGRAM : ASTRA_VOLUME,
+                              (astra_shape){count_of(at.slices), count_of(at.lines), columns},
+                              array, error);
+}
+
+static astra_status add_piece(const pass *job, const ring *worker, block tile, block piece,
+                              astra_array *sums, const astra_progress *progress,
+                              astra_error *error) {
+    const bool forward = job->forward;
+    astra_array *in = NULL;
+    astra_operator *op = NULL;
+    astra_store add = astra_store_plain();
+    add.addend = sums;
+    astra_status status = create_block(worker, !forward, piece, job->in.columns, &in, error);
+    if (status == ASTRA_OK)
+        status = create_part(job->self, worker->context, forward ? piece : tile,
+                             forward ? tile : piece, forward ? USE_FORWARD : USE_BACK, &op, error);
+    if (status == ASTRA_OK)
+        status =
+            ring_upload(worker, in, (ring_job){take_input, &(placed){job, piece}}, NULL, error);
+    if (status == ASTRA_OK)
+        status = (forward ? astra_operator_forward : astra_operator_adjoint)(op, in, sums, &add,
+                                                                             progress, error);
+    astra_operator_destroy(op);
+    astra_array_destroy(in);
+    return status;
+}
+
+static astra_status sum_tile(const pass *job, const ring *worker, block tile, astra_array *sums,
+                             const astra_progress *progress, astra_error *error) {
+    const int64_t lines = job->in.lines;
+    block seen = {{0, job->in.slices}, {0, lines}};
+    TRY(keep_seen(job, tile, &seen, error));
+    const int64_t step =
+        piece_lines(&job->self->terms, job->forward, max64(count_of(seen.slices), 1));
+    for (int64_t first = 0; first < lines && count_of(seen.slices) > 0; first += step) {
+        block piece = {seen.slices, {first, min64(first + step, lines)}};
+        TRY(keep_seen(job, tile, &piece, error));
+        progress_stage stage;
+        if (count_of(piece.slices) > 0)
+            TRY(add_piece(job, worker, tile, piece, sums,
+                          progress_between(&stage, progress, (double)first / (double)lines,
+                                           (double)piece.lines.end / (double)lines),
+                          error));
+    }
+    return ring_download(worker, sums, (ring_job){store_output, &(placed){job, tile}}, NULL, error);
+}
+
+static astra_status take_tiles(void *data, int member, const astra_progress *progress,
+                               astra_error *error) {
+    pass *job = data;
+    const ring *worker = &job->self->workers[member];
+    const span out = job->store->out;
+    const int64_t across = ceil_div(out.lines, job->tile.lines),
+                  count = ceil_div(out.slices, job->tile.slices) * across;
+    for (int64_t done = 0, index; (index = job->next++) < count; ++done) {
+        const int64_t slice = index / across * job->tile.slices,
+                      line = index % across * job->tile.lines;
+        const block tile = {{slice, min64(slice + job->tile.slices, out.slices)},
+                            {line, min64(line + job->tile.lines, out.lines)}};
+        astra_array *sums = NULL;
+        TRY(create_block(worker, job->forward, tile, out.columns, &sums, error));
+        progress_stage stage;
+        const astra_status status =
+            sum_tile(job, worker, tile, sums,
+                     progress_between(&stage, progress, (double)done / (double)count,
+                                      (double)(done + 1) / (double)count),
+                     error);
+        astra_array_destroy(sums);
+        TRY(status);
+    }
+    return ASTRA_OK;
+}
+
+static astra_status run_pass(const tiled *self, bool forward, span in, const span_store *store,
+                             const astra_progress *progress, astra_error *error) {
+    pass job = {self, forward, in, store, tile_shape(&self->terms, forward)};
+    return crew_run(self->count, take_tiles, &job, progress, error);
+}
+
+static astra_status project(projector *base, span volume, const span_store *store,
+                            const astra_progress *progress, astra_error *error) {
+    return run_pass((tiled *)base, true, volume, store, progress, error);
+}
+
+static astra_status project_back(projector *base, span sinogram, const span_store *store,
+                                 const astra_progress *progress, astra_error *error) {
+    return run_pass((tiled *)base, false, sinogram, store, progress, error);
+}
+
+/* fp16 keeps the top 11 bits of a value, whichever power of two a piece is scaled by. */
+static astra_status round_to_half(projector *base, span volume, astra_error *error) {
+    enum { LAST_KEPT = 1 << 13 };
+#pragma omp parallel for collapse(2) num_threads(((tiled *)base)->threads)
+    for (int64_t slice = 0; slice < volume.slices; ++slice)
+        for (int64_t line = 0; line < volume.lines; ++line) {
+            float *values = span_at(&volume, slice, line, 0);
+            for (int64_t c = 0, columns = volume.columns; c < columns; ++c) {
+                uint32_t bits = 0;
+                memcpy(&bits, &values[c], sizeof bits);
+                bits = isnan(values[c]) ? bits : (bits + LAST_KEPT / 2) & -(uint32_t)LAST_KEPT;
+                memcpy(&values[c], &bits, sizeof bits);
+            }
+        }
+    return ASTRA_OK;
+}
+
+static void tiled_destroy(projector *base) {
+    tiled *self = (tiled *)base;
+    for (int i = 0; i < self->count; ++i) {
+        astra_context *context = self->workers[i].context;
+        ring_close(&self->workers[i]);
+        astra_context_destroy(context);
+    }
+    free(self->workers);
+    astra_geometry_destroy(self->geometry);
+    free(self);
+}
+
+static astra_status hire(tiled *self, const astra_tiling *tiling, astra_error *error) {
+    ALLOCATE(self->workers, (int64_t)tiling->count * WORKERS_ON_DEVICE, error);
+    while (self->count < tiling->count * WORKERS_ON_DEVICE) {
+        astra_context *context = NULL;
+        TRY(astra_context_create(&tiling->devices[self->count % tiling->count], &context, error));
+        TRY(ring_open(&self->workers[self->count++], context, context->threads, error));
+        device *dev = context->device;
+        if (dev->backend->set_aside)
+            TRY(dev->backend->set_aside(dev, tile_plain_bytes(&self->terms), error));
+    }
+    return ASTRA_OK;
+}
+
+/* One line of one view shows which kernel the workers take, or why they cannot. */
+static astra_status ask_kernel(tiled *self, astra_error *error) {
+    const block voxels = {{0, self->grid.nz}, {0, 1}}, rays = {{0, self->geometry->rows}, {0, 1}};
+    astra_operator *op = NULL;
+    TRY(create_part(self, self->workers->context, voxels, rays, USE_BACK, &op, error));
+    self->base.kernel = astra_operator_kernel(op);
+    self->base.round = self->base.kernel == ASTRA_KERNEL_FP16 ? round_to_half : NULL;
+    astra_operator_destroy(op);
+    return ASTRA_OK;
+}
+
+static astra_status tiled_init(astra_operator *op, const astra_geometry *geometry,
+                               const astra_grid *grid, astra_operator_options options,
+                               const astra_tiling *tiling, astra_error *error) {
+    tiled *self = NULL;
+    ALLOCATE(self, 1, error);
+    *self = (tiled){{.forward = project, .back = project_back, .destroy = tiled_destroy},
+                    .options = options,
+                    .threads = op->context->threads};
+    op->projector = &self->base;
+    op->rays_per_pixel = 1; /* the parts have the rest */
+    self->options.total_slices = geometry->rows;
+    TRY(operator_check_options(&options, error));
+    TRY(grid_resolve(geometry, grid, &self->grid, error));
+    REQUIRE(!grid_is_stack(geometry, &self->grid), error,
+            "a stack is not tiled: its slices are independent, so project a few at a time");
+    TRY(plan_init(&op->plan, geometry, &self->grid, MODEL_JOSEPH, error));
+    TRY(geometry_window(geometry, (detector_window){0, geometry->rows, 0, geometry->columns},
+                        &self->geometry, error));
+    TRY(tile_terms_of(geometry, &self->grid, &options, &self->terms, error));
+    self->terms.bytes = tiling->bytes;
+    if (tiling->bytes < tile_least_bytes(&self->terms))
+        return FAIL(error, ASTRA_OUT_OF_MEMORY,
+                    "even the thinnest tiles need %" PRId64 " bytes on each device, not %" PRId64,
+                    tile_least_bytes(&self->terms), tiling->bytes);
+    TRY(hire(self, tiling, error));
+    return ask_kernel(self, error);
+}
+
+astra_status astra_operator_create_tiled(astra_context *host, const astra_geometry *geometry,
+                                         const astra_grid *grid,
+                                         const astra_operator_options *options,
+                                         const astra_tiling *tiling, astra_operator **op,
+                                         astra_error *error) {
+    TRY(operator_new(host, geometry, op, error));
+    astra_status status = ASTRA_BAD_INPUT;
+    if (astra_context_device(host) != ASTRA_DEVICE_CPU)
+        error_set(error, status, "a tiled operator's arrays are on the host; give a CPU context");
+    else if (!tiling || !tiling->devices || tiling->count < 1 || tiling->count > ASTRA_MOST_CARDS)
+        error_set(error, status, "a tiling needs from 1 to %d devices", ASTRA_MOST_CARDS);
+    else
+        status = tiled_init(*op, geometry, grid, options ? *options : (astra_operator_options){0},
+                            tiling, error);
+    return operator_keep_if(status, op);
+}

@@ -1,0 +1,39 @@
+/* How a tiled operator cuts its work, which is alike in both directions.
+ *
+ * A tile of the output is some lines of some slices, and is summed on one device. Its input is the
+ * slices that it sees, and they come in pieces of a few lines: of the volume going forward, and of
+ * views going back. Cut that way, no step of any ray is taken twice. */
+#ifndef CORE_TILED_H
+#define CORE_TILED_H
+
+#include "core/footprint.h"
+#include "core/ring.h"
+
+/* On each device, so that one can copy while the other computes. */
+enum { WORKERS_ON_DEVICE = 2 };
+
+/* All that the cuts depend on. */
+typedef struct tile_terms {
+    astra_shape volume, sinogram;
+    int64_t rays_per_pixel;
+    bool uses_textures;
+    int64_t bytes; /* on each device */
+} tile_terms;
+
+/* For a resolved grid. They have no bytes yet. */
+astra_status tile_terms_of(const astra_geometry *geometry, const astra_grid *grid,
+                           const astra_operator_options *options, tile_terms *terms,
+                           astra_error *error);
+
+/* With fewer, not even single lines fit. */
+int64_t tile_least_bytes(const tile_terms *terms);
+
+/* The part of a worker's bytes that it can set aside. Textures lie outside it. */
+int64_t tile_plain_bytes(const tile_terms *terms);
+
+astra_shape tile_shape(const tile_terms *terms, bool forward);
+
+/* For a piece of this many slices. */
+int64_t piece_lines(const tile_terms *terms, bool forward, int64_t slices);
+
+#endif

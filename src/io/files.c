@@ -1,0 +1,79 @@
+#include "io/files.h"
+
+#include "io/names.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+file_path file_in(const char *folder, const char *name) {
+    file_path path;
+    text_format(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
+file_path home_of(const char *path) {
+    file_path home;
+    const int length = folder_length(path);
+    text_format(home.text, sizeof home.text, "%.*s", length ? length : 1, length ? path : ".");
+    return home;
+}
+
+static bool move_all(bool writes, int descriptor, char *data, int64_t bytes, int64_t offset) {
+    for (int64_t done = 0; done < bytes;) {
+        const size_t left = (size_t)(bytes - done);
+        const ssize_t moved = writes ? pwrite(descriptor, data + done, left, offset + done)
+                                     : pread(descriptor, data + done, left, offset + done);
+        if (moved == 0)
+            errno = EIO;
+        if (moved <= 0 && errno != EINTR)
+            return false;
+        done += max64(moved, 0);
+    }
+    return true;
+}
+
+bool read_at(int descriptor, void *data, int64_t bytes, int64_t offset) {
+    return move_all(false, descriptor, data, bytes, offset);
+}
+
+bool write_at(int descriptor, const void *data, int64_t bytes, int64_t offset) {
+    return move_all(true, descriptor, (char *)data, bytes, offset);
+}
+
+bool stream_at(int descriptor, const void *data, int64_t bytes, int64_t offset) {
+    if (!write_at(descriptor, data, bytes, offset))
+        return false;
+    /* It is only advice: the flush that follows reports any failure. */
+    (void)sync_file_range(descriptor, offset, bytes, SYNC_FILE_RANGE_WRITE);
+    return true;
+}
+
+bool flush_descriptor(int descriptor) {
+    return fsync(descriptor) == 0 || errno == EINVAL; /* which says that it cannot be flushed */
+}
+
+bool flush_and_close(int descriptor) {
+    const bool flushed = flush_descriptor(descriptor);
+    return close(descriptor) == 0 && flushed;
+}
+
+bool flush_to_disk(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor >= 0 && flush_and_close(descriptor);
+}
+
+bool close_as(int descriptor, const char *temporary, const char *path) {
+    return flush_and_close(descriptor) && rename(temporary, path) == 0;
+}
+
+int64_t size_of_file(const char *path) {
+    struct stat found;
+    return stat(path, &found) == 0 ? found.st_size : -1;
+}
+
+astra_status cannot_write(const char *name, astra_error *error) {
+    return FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", name, strerror(errno));
+}

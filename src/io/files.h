@@ -1,0 +1,39 @@
+/* Plain files. Each call that gives false leaves the reason in errno. */
+#ifndef IO_FILES_H
+#define IO_FILES_H
+
+#include "base/size.h"
+
+#include <limits.h>
+
+typedef struct file_path {
+    char text[PATH_MAX];
+} file_path;
+
+file_path file_in(const char *folder, const char *name);
+
+/* The folder that a file is in. */
+file_path home_of(const char *path);
+
+/* All the bytes, from any thread. A file that ends too soon gives EIO. */
+bool read_at(int descriptor, void *data, int64_t bytes, int64_t offset);
+bool write_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
+
+/* write_at for gigabytes: they start for the disk at once, so that no flush takes long. */
+bool stream_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
+
+/* Puts a file on its disk, or a folder's names. */
+bool flush_descriptor(int descriptor);
+bool flush_to_disk(const char *path);
+
+/* Both close the file, whatever happens. The second then renames it. */
+bool flush_and_close(int descriptor);
+bool close_as(int descriptor, const char *temporary, const char *path);
+
+/* It is -1 for what does not exist. */
+int64_t size_of_file(const char *path);
+
+/* The failure to write `name`, by errno. */
+astra_status cannot_write(const char *name, astra_error *error);
+
+#endif

@@ -1,0 +1,145 @@
+#include "io/placement.h"
+
+#include "io/draft.h"
+#include "io/sink.h"
+#include "io/tiff_volume.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The files of ours that a folder may hold. */
+typedef struct members {
+    const char *pattern;
+    draft_terms terms;
+    file_path folder;
+} members;
+
+typedef astra_status member_action(const members *all, const char *path, astra_error *error);
+
+static astra_status for_each(const members *all, const char *place, member_action *action,
+                             astra_error *error) {
+    if (!is_folder(place))
+        return ASTRA_OK;
+    name_list names = {0};
+    astra_status status = names_in_folder(place, &names, error);
+    for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i)
+        if (fnmatch(all->pattern, names.names[i], FNM_EXTMATCH) == 0)
+            status = action(all, file_in(place, names.names[i]).text, error);
+    names_release(&names);
+    return status;
+}
+
+static astra_status cannot_finish(const char *path, astra_error *error) {
+    return FAIL(error, ASTRA_IO_FAILED, "cannot finish %s: %s", path, strerror(errno));
+}
+
+static astra_status check_member(const members *all, const char *path, astra_error *error) {
+    return draft_check_existing(path, all->terms, error);
+}
+
+static astra_status remove_member(const members *all, const char *path, astra_error *error) {
+    return unlink(path) == 0 ? ASTRA_OK : cannot_finish(path, error);
+}
+
+static astra_status move_member(const members *all, const char *path, astra_error *error) {
+    const file_path place = file_in(all->folder.text, base_name(path));
+    return rename(path, place.text) == 0 ? ASTRA_OK : cannot_finish(place.text, error);
+}
+
+static bool is_stack(const placement *self) {
+    return self->settings->output_format == ASTRA_FORMAT_TIFF_STACK;
+}
+
+/* A stack's slices, or else the parts that the output has, or an earlier one had. */
+static members members_of(const placement *self) {
+    const bool overwrite = self->settings->overwrite;
+    if (is_stack(self))
+        return (members){"slice_+([0-9]).tif", {0, overwrite, is_tiff_volume}, self->path};
+    members parts = {"part_+([0-9]).h5", {0, overwrite, PART_FORMAT.is_ours}};
+    text_format(parts.folder.text, sizeof parts.folder.text, "%s" PARTS_SUFFIX, self->path.text);
+    return parts;
+}
+
+static bool exists(const char *path) {
+    struct stat found;
+    return lstat(path, &found) == 0;
+}
+
+/* Parts with no volume of this name may be those of one that was renamed. */
+static bool replaces_members(const placement *self) {
+    return is_stack(self) || self->settings->parts || exists(self->path.text);
+}
+
+placement placement_of(const char *path, const astra_settings *settings) {
+    placement place = {.settings = settings};
+    char *text = place.path.text;
+    text_format(text, sizeof place.path.text, "%s", path);
+    for (size_t end = strlen(text); is_stack(&place) && end > 1 && text[end - 1] == '/'; --end)
+        text[end - 1] = '\0';
+    return place;
+}
+
+astra_status placement_check(const placement *self, astra_error *error) {
+    const char *path = self->path.text;
+    const astra_settings *s = self->settings;
+    const members all = members_of(self);
+    if (!is_stack(self)) {
+        REQUIRE(base_name(path)[0], error, "cannot write \"%s\": give the name of a file", path);
+        TRY(draft_check_existing(path,
+                                 (draft_terms){0, s->overwrite,
+                                               s->output_format == ASTRA_FORMAT_TIFF
+                                                   ? is_tiff_volume
+                                                   : VOLUME_FORMAT.is_ours},
+                                 error));
+    }
+    REQUIRE(!(is_stack(self) || s->parts) || is_folder(all.folder.text) || !exists(all.folder.text),
+            error, "%s exists and is not a folder; choose another name for the %s", all.folder.text,
+            s->parts ? "output" : "TIFF stack");
+    return replaces_members(self) ? for_each(&all, all.folder.text, check_member, error) : ASTRA_OK;
+}
+
+astra_status placement_clear(const placement *self, astra_error *error) {
+    TRY(placement_check(self, error));
+    const members all = members_of(self);
+    if (!replaces_members(self) || !is_folder(all.folder.text))
+        return ASTRA_OK;
+    /* An earlier volume must never be seen with other parts, or with none. */
+    if (!is_stack(self) && unlink(self->path.text) != 0 && errno != ENOENT)
+        return cannot_finish(self->path.text, error);
+    TRY(for_each(&all, all.folder.text, remove_member, error));
+    if (!is_stack(self))
+        (void)rmdir(all.folder.text); /* it stays if it holds something of the user's */
+    return ASTRA_OK;
+}
+
+static astra_status move_members(const members *all, const char *from, astra_error *error) {
+    if (!exists(from))
+        return ASTRA_OK;
+    if (!is_folder(all->folder.text))
+        return rename(from, all->folder.text) == 0 ? ASTRA_OK
+                                                   : cannot_finish(all->folder.text, error);
+    TRY(for_each(all, from, move_member, error));
+    return flush_to_disk(all->folder.text) ? ASTRA_OK : cannot_finish(all->folder.text, error);
+}
+
+astra_status placement_move(const placement *self, const char *folder, astra_error *error) {
+    const char *path = self->path.text;
+    const members all = members_of(self);
+    const file_path made = file_in(folder, DRAFT_NAME);
+    TRY(move_members(&all, is_stack(self) ? made.text : file_in(folder, PARTS_NAME).text, error));
+    if (!is_stack(self) && exists(made.text) &&
+        !take_name(made.text, path, self->settings->overwrite))
+        return cannot_finish(path, error);
+    /* A folder may be one that we can write to, but not open. */
+    return flush_to_disk(home_of(path).text) || errno == EACCES ? ASTRA_OK
+                                                                : cannot_finish(path, error);
+}
+
+bool placement_can_move(const placement *self, const char *folder) {
+    return (exists(file_in(folder, DRAFT_NAME).text) || exists(self->path.text)) &&
+           (!self->settings->parts || exists(file_in(folder, PARTS_NAME).text) ||
+            exists(members_of(self).folder.text));
+}

@@ -1,0 +1,27 @@
+/* Where a volume goes once it is whole, and what it may replace there: only files that we wrote. */
+#ifndef IO_PLACEMENT_H
+#define IO_PLACEMENT_H
+
+#include "io/files.h"
+
+#include <astra_c/settings.h>
+
+typedef struct placement {
+    file_path path; /* with no slash at its end */
+    const astra_settings *settings;
+} placement;
+
+placement placement_of(const char *path, const astra_settings *settings);
+
+/* Refuses what is in the way. */
+astra_status placement_check(const placement *self, astra_error *error);
+
+/* Checks again, and removes whatever cannot be replaced in one step. */
+astra_status placement_clear(const placement *self, astra_error *error);
+
+/* Comes next, and moves the finished files out of a work folder. After a stop, it can be done again
+ * while placement_can_move. */
+astra_status placement_move(const placement *self, const char *folder, astra_error *error);
+bool placement_can_move(const placement *self, const char *folder);
+
+#endif

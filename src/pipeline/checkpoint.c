@@ -1,0 +1,157 @@
+#include "pipeline/checkpoint.h"
+
+#include "base/number.h"
+#include "io/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define FILE_NAME "checkpoint"
+#define HEADING "astra_c checkpoint "
+
+enum { VERSION = 1 };
+
+static const struct field {
+    const char *name;
+    size_t offset;
+    bool is_real;
+} FIELDS[] = {
+    {"slab_slices", offsetof(checkpoint, cuts.slices)},
+    {"band_rows", offsetof(checkpoint, cuts.band_rows)},
+    {"tile_bytes", offsetof(checkpoint, cuts.tile_bytes)},
+    {"range_low", offsetof(checkpoint, output_range[0]), true},
+    {"range_high", offsetof(checkpoint, output_range[1]), true},
+    {"slices_written", offsetof(checkpoint, written.slices)},
+    {"bytes_appended", offsetof(checkpoint, written.length)},
+    {"is_placing", offsetof(checkpoint, is_placing)},
+    {"rows_read", offsetof(checkpoint, sums.repairs.rows)},
+    {"dead_pixels", offsetof(checkpoint, sums.repairs.made.dead_pixels)},
+    {"bad_samples", offsetof(checkpoint, sums.repairs.made.bad_samples)},
+    {"too_low", offsetof(checkpoint, sums.too_low)},
+    {"too_high", offsetof(checkpoint, sums.too_high)},
+    {"data_squared", offsetof(checkpoint, sums.data_squared), true},
+    {"iterations", offsetof(checkpoint, iterations)},
+};
+
+/* Before the first slab, all the sums are zero. */
+static int64_t listed_residuals(const checkpoint *self) {
+    return self->written.slices > 0 ? self->iterations : 0;
+}
+
+static bool print_real(FILE *text, const char *name, double value) {
+    char number[32];
+    number_format(value, number, sizeof number);
+    return fprintf(text, "%s %s\n", name, number) > 0;
+}
+
+static bool print(const checkpoint *self, FILE *text) {
+    bool printed = fprintf(text, HEADING "%d\n", VERSION) > 0;
+    for (const struct field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); ++f) {
+        const void *value = (const char *)self + f->offset;
+        printed &= f->is_real
+                       ? print_real(text, f->name, *(const double *)value)
+                       : fprintf(text, "%s %" PRId64 "\n", f->name, *(const int64_t *)value) > 0;
+    }
+    for (int64_t i = 0; i < listed_residuals(self); ++i)
+        printed &= print_real(text, "residual_squared", self->sums.residuals_squared[i]);
+    return printed && fprintf(text, "identity %zu\n%s", strlen(self->identity), self->identity) > 0;
+}
+
+static bool replace_file(const char *folder, const char *bytes, int64_t size) {
+    const file_path temporary = file_in(folder, FILE_NAME ".new");
+    const int file = open(temporary.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0)
+        return false;
+    if (write_at(file, bytes, size, 0))
+        return close_as(file, temporary.text, file_in(folder, FILE_NAME).text) &&
+               flush_to_disk(folder);
+    const int cause = errno;
+    (void)close(file);
+    errno = cause;
+    return false;
+}
+
+astra_status checkpoint_write(const checkpoint *self, const char *folder, const char *output,
+                              astra_error *error) {
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *text = open_memstream(&bytes, &size);
+    const bool printed = text && print(self, text);
+    const astra_status status =
+        text && fclose(text) == 0 && printed && replace_file(folder, bytes, (int64_t)size)
+            ? ASTRA_OK
+            : cannot_write(output, error);
+    free(bytes);
+    return status;
+}
+
+/* The next line must be `name` and one number, which unless it is real is a count. */
+static bool take_line(text_file *file, const char *name, bool is_real, void *value) {
+    char *line = text_next_line(file), *end = NULL;
+    if (!line || strncmp(line, name, strlen(name)) != 0)
+        return false;
+    line += strlen(name);
+    if (is_real)
+        *(double *)value = number_read(line, &end);
+    else
+        *(int64_t *)value = strtoll(line, &end, 10);
+    return end != line && !*end && (is_real || (uint64_t) * (int64_t *)value < UINT64_C(1) << 61);
+}
+
+static astra_status parse(text_file *file, checkpoint *found, astra_error *error) {
+    int64_t version = 0, length = 0;
+    bool is_sound = take_line(file, HEADING, false, &version);
+    REQUIRE(!is_sound || version <= VERSION, error,
+            "%s was saved by a later astra_c; go on with that one, or remove its folder",
+            file->path);
+    for (const struct field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS) && is_sound; ++f)
+        is_sound = take_line(file, f->name, f->is_real, (char *)found + f->offset);
+    if (!is_sound || found->iterations > MOST_ITERATIONS || found->cuts.slices < 1 ||
+        found->cuts.band_rows < 1)
+        return ASTRA_OK;
+    ALLOCATE(found->sums.residuals_squared, found->iterations, error);
+    for (int64_t i = 0; i < listed_residuals(found) && is_sound; ++i)
+        is_sound = take_line(file, "residual_squared", true, &found->sums.residuals_squared[i]);
+    if (is_sound && take_line(file, "identity", false, &length) &&
+        length == (int64_t)strlen(file->rest))
+        DUPLICATE(found->identity, file->rest, length + 1, error);
+    return ASTRA_OK;
+}
+
+astra_status checkpoint_read(const char *folder, checkpoint *found, astra_error *error) {
+    *found = (checkpoint){0};
+    const file_path path = file_in(folder, FILE_NAME);
+    if (access(path.text, F_OK) != 0)
+        return ASTRA_OK;
+    text_file file;
+    astra_status status = text_open(path.text, MOST_TABLE_MIB, &file, error);
+    if (status == ASTRA_OK)
+        status = parse(&file, found, error);
+    else if (status == ASTRA_BAD_INPUT && access(path.text, R_OK) == 0)
+        status = ASTRA_OK; /* it is not text */
+    free(file.bytes);
+    if (!found->identity)
+        checkpoint_release(found);
+    return status;
+}
+
+void checkpoint_release(checkpoint *self) {
+    free(self->identity);
+    free(self->sums.residuals_squared);
+    *self = (checkpoint){0};
+}
+
+void checkpoint_add(checkpoint *self, const tally *slab) {
+    tally *sums = &self->sums;
+    sums->repairs.rows += slab->repairs.rows;
+    sums->repairs.made.dead_pixels += slab->repairs.made.dead_pixels;
+    sums->repairs.made.bad_samples += slab->repairs.made.bad_samples;
+    sums->too_low += slab->too_low;
+    sums->too_high += slab->too_high;
+    sums->data_squared += slab->data_squared;
+    for (int64_t i = 0; i < self->iterations; ++i)
+        sums->residuals_squared[i] += slab->residuals_squared[i];
+}

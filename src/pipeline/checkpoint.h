@@ -1,0 +1,67 @@
+/* What a run has finished, as its work folder keeps it; docs/files.md describes the files. */
+#ifndef PIPELINE_CHECKPOINT_H
+#define PIPELINE_CHECKPOINT_H
+
+#include "core/ring.h"
+#include "io/sink.h"
+#include "pipeline/problem.h"
+
+#include <astra_c/solver.h>
+
+/* The sums over some slabs. */
+typedef struct tally {
+    scan_repairs repairs;
+    int64_t too_low, too_high; /* voxels, for the output's range */
+    /* |b|^2, and |b - A x|^2 after each iteration */
+    double data_squared, *residuals_squared;
+} tally;
+
+typedef struct checkpoint {
+    char *identity; /* NULL if there is no checkpoint */
+    slab_cuts cuts;
+    double output_range[2];
+    sink_mark written;
+    int64_t is_placing; /* the files are whole, and may have begun to move */
+    int64_t iterations;
+    tally sums;
+} checkpoint;
+
+/* One that is missing or damaged has no identity. Even after a failure, release it. */
+astra_status checkpoint_read(const char *folder, checkpoint *found, astra_error *error);
+
+/* It replaces the last in one step. `output` is for messages. */
+astra_status checkpoint_write(const checkpoint *self, const char *folder, const char *output,
+                              astra_error *error);
+void checkpoint_release(checkpoint *self);
+
+void checkpoint_add(checkpoint *self, const tally *slab);
+
+/* identity.c: lines of NAME=VALUE, to be freed, for all that a result depends on but its cuts. */
+astra_status identity_of(const problem *job, const char *output, uint64_t input,
+                         astra_kernel kernel, char **identity, astra_error *error);
+
+/* It changes when any of a scan's files does. */
+astra_status identity_of_files(const scan_file *file, uint64_t *stamp, astra_error *error);
+
+/* What differs first, such as "--filter"; or "". */
+void identity_compare(const char *before, const char *now, char *change, size_t size);
+
+/* iterate_file.c: a solver's state in one slab. */
+typedef struct slab_iterate {
+    const char *folder;
+    astra_range slices;
+    astra_solver *solver;
+    const ring *way; /* to the solver's device */
+    double *residuals_squared;
+} slab_iterate;
+
+astra_status iterate_save(slab_iterate state, const astra_progress *progress, astra_error *error);
+
+/* A new solver goes on from the one that was saved, if there is one of under `most` iterations. */
+astra_status iterate_load(slab_iterate state, int64_t most, const astra_progress *progress,
+                          astra_error *error);
+
+void iterate_remove(const char *folder, astra_range slices);
+bool iterates_exist(const char *folder);
+
+#endif

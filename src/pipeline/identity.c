@@ -1,0 +1,103 @@
+/* What makes two runs the same one, so that the second may go on from the first. */
+#include "base/random.h"
+#include "pipeline/checkpoint.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* These change where or how fast a result is made. The kernel's name stands for the device. */
+static const char *const MERE_MEANS[] = {
+    "device",    "threads", "memory-limit",        "gpu-memory-limit", "scratch",
+    "overwrite", "preview", "checkpoint-interval", "dry-run"};
+
+static uint64_t mix(uint64_t hash, const void *words, int64_t count) {
+    for (int64_t i = 0; i < count && words; ++i) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)words + i * (int64_t)sizeof word, sizeof word);
+        hash = random_bits(hash ^ word);
+    }
+    return hash;
+}
+
+/* A file's contents cannot change without its time of last status change. */
+static astra_status stamp_file(const char *path, uint64_t *stamp, astra_error *error) {
+    struct stat found;
+    if (stat(path, &found) != 0) {
+        REQUIRE(errno == ENOENT, error, "%s: %s", path, strerror(errno)); /* such as a glob */
+        return ASTRA_OK;
+    }
+    const int64_t facts[] = {found.st_size, found.st_mtim.tv_sec, found.st_mtim.tv_nsec,
+                             found.st_ctim.tv_sec, found.st_ctim.tv_nsec};
+    if (S_ISREG(found.st_mode))
+        *stamp = mix(*stamp, facts, COUNT_OF(facts));
+    return ASTRA_OK;
+}
+
+astra_status identity_of_files(const scan_file *file, uint64_t *stamp, astra_error *error) {
+    *stamp = 0;
+    for (const frame_store *store = file->stores; store; store = store->next)
+        for (int64_t i = 0; i < store->files.count; ++i)
+            TRY(stamp_file(store->files.names[i], stamp, error));
+    return stamp_file(file->path, stamp, error);
+}
+
+/* Defaults are left out, so that a release with more settings still knows an earlier one's work. */
+static bool counts(const astra_option *option, const char *value) {
+    for (int i = 0; i < COUNT_OF(MERE_MEANS); ++i)
+        if (strcmp(option->name, MERE_MEANS[i]) == 0)
+            return false;
+    const astra_settings defaults = astra_settings_defaults();
+    char usual[OPTION_TEXT_SIZE];
+    astra_option_format(option, &defaults, usual, sizeof usual);
+    return strcmp(value, usual) != 0;
+}
+
+static bool print(const problem *job, const char *output, uint64_t input, astra_kernel kernel,
+                  FILE *text) {
+    const scan *from = job->source.from;
+    const rig *stage = &from->rig;
+    input = mix(input, stage->angles, stage->views);
+    input = mix(input, stage->vectors.values, stage->views * stage->vectors.columns);
+    input = mix(input, from->shifts, 2 * stage->views);
+    bool printed = true;
+    for (const astra_option *option = astra_settings_options(); option->name; ++option) {
+        char value[OPTION_TEXT_SIZE];
+        astra_option_format(option, job->settings, value, sizeof value);
+        printed &= !counts(option, value) || fprintf(text, "--%s=%s\n", option->name, value) > 0;
+    }
+    return printed &&
+           fprintf(text, "the input=%016" PRIx64 "\nthe device's kernel=%s\nthe output=%s\n", input,
+                   astra_kernel_name(kernel), base_name(output)) > 0;
+}
+
+astra_status identity_of(const problem *job, const char *output, uint64_t input,
+                         astra_kernel kernel, char **identity, astra_error *error) {
+    size_t size = 0;
+    FILE *text = open_memstream(identity, &size);
+    const bool printed = text && print(job, output, input, kernel, text);
+    return text && fclose(text) == 0 && printed
+               ? ASTRA_OK
+               : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
+}
+
+/* The first line of `some` that `all` lacks, or its end. */
+static const char *first_lacking(const char *some, const char *all) {
+    while (*some) {
+        const size_t length = (size_t)(strchrnul(some, '\n') - some);
+        const char *line = all;
+        while (*line && (strncmp(line, some, length) != 0 || line[length] != '\n'))
+            line = strchrnul(line, '\n') + (strchr(line, '\n') != NULL);
+        if (!*line)
+            break;
+        some += length + (some[length] == '\n');
+    }
+    return some;
+}
+
+void identity_compare(const char *before, const char *now, char *change, size_t size) {
+    const char *line =
+        *first_lacking(now, before) ? first_lacking(now, before) : first_lacking(before, now);
+    text_format(change, size, "%.*s", (int)strcspn(line, "=\n"), line);
+}

@@ -1,0 +1,158 @@
+/* What a run will use: its devices, its plan, and a copy of frames that are slow to read. */
+#include "base/threads.h"
+#include "pipeline/job.h"
+
+/* For a dry run that has neither a card nor a limit. */
+static const int64_t ASSUMED_CARD = INT64_C(8) << 30;
+
+static budget budget_of(const job *run, const card_set *cards) {
+    return (budget){cards, (int)run->settings->threads, run->scan.memory,
+                    run->unpacked.uses_scratch ? 0 : run->unpacked.bytes,
+                    output_thread_bytes(&run->report)};
+}
+
+static astra_status plan_for(job *run, const card_set *cards, const slab_cuts *cuts,
+                             astra_error *error) {
+    const budget limits = budget_of(run, cards);
+    TRY(slab_plan_make(&run->problem, &limits, cuts, &run->plan, error));
+    run->scan.io_threads = run->plan.io_threads;
+    return ASTRA_OK;
+}
+
+stage_seconds job_seconds(const job *run) {
+    const budget limits = budget_of(run, &run->cards);
+    return slab_plan_seconds(&run->problem, &limits, &run->plan);
+}
+
+static int64_t whole_bytes(double bytes) {
+    return (int64_t)fmin(ceil(bytes), 0x1p62);
+}
+
+static void report_plan(job *run) {
+    const slab_plan *plan = &run->plan;
+    const astra_settings *s = run->settings;
+    const stage_seconds seconds = job_seconds(run);
+    const double disk = seconds.reading + seconds.writing;
+    /* Packed chunks are kept twice over while their file is made. */
+    const int copies = s->compression && s->output_format == ASTRA_FORMAT_HDF5 ? 2 : 1;
+    run->report.plan = (astra_plan){
+        .slabs = plan->slabs,
+        .slab_slices = plan->cuts.slices,
+        .lanes = plan->lanes,
+        .is_tiled = plan->cuts.tile_bytes > 0,
+        .gpu_memory = run->cards.count
+                          ? CARD_OVERHEAD + whole_bytes(plan->card_bytes) * run->cards.most_named
+                          : 0,
+        .memory = whole_bytes(plan->host_bytes),
+        .disk = whole_bytes(copies * (double)sink_bytes(&run->report) +
+                            4.0 * (double)run->report.shape[1] * (double)run->report.shape[2] +
+                            slab_plan_iterate_bytes(&run->problem, plan)),
+        .scratch = run->unpacked.uses_scratch ? run->unpacked.bytes : 0,
+        .seconds = 1 + (plan->lanes > 1 ? fmax(disk, seconds.solving) : disk + seconds.solving)};
+}
+
+astra_status job_unpack(job *run, double growth, const astra_progress *progress,
+                        astra_error *error) {
+    if (run->unpacked.bytes > 0)
+        return ASTRA_OK;
+    slab_plan *plan = &run->plan;
+    astra_range rows;
+    TRY(problem_rows(&run->problem, problem_slices(&run->problem), &rows, error));
+    const scan_reads reads = feed_reads(
+        &run->problem.source, rows, plan->slabs * ceil_div(plan->seen_rows, plan->cuts.band_rows),
+        plan->cuts.band_rows);
+    const double spare = (double)run->scan.memory - growth * plan->host_bytes;
+    run->unpacked = scan_plan_unpacking(&run->scan, reads, (int64_t)fmax(spare, 0));
+    plan->host_bytes += run->unpacked.uses_scratch ? 0 : (double)run->unpacked.bytes;
+    report_plan(run);
+    return run->settings->dry_run ? ASTRA_OK
+                                  : scan_unpack(&run->scan, &run->unpacked,
+                                                run->output.work.path.text, progress, error);
+}
+
+typedef struct start {
+    job *run;
+    card_set cards;
+} start;
+
+static astra_status survey_or_start_cards(void *data, int member, const astra_progress *progress,
+                                          astra_error *error) {
+    job *run = ((start *)data)->run;
+    if (member == 1)
+        return cards_start(&((start *)data)->cards, &run->problem, error);
+    const box *b = &run->problem.box;
+    const astra_range own_rows = {b->slices.first + b->first_row, b->slices.end + b->first_row};
+    TRY(job_unpack(run, 2, progress, error)); /* the survey may yet widen the volume */
+    return scan_survey(&run->scan, b->is_stack ? own_rows : (astra_range){0}, progress, error);
+}
+
+astra_status job_survey(job *run, const astra_progress *progress, astra_error *error) {
+    if (run->scan.file.lack.status != ASTRA_OK)
+        return FAIL(error, run->scan.file.lack.status, "%s", run->scan.file.lack.message);
+    run->cards = cards_asked(run->settings);
+    astra_status status = plan_for(run, &run->cards, NULL, error);
+    if (status == ASTRA_OUT_OF_MEMORY && run->settings->device.device == ASTRA_DEVICE_AUTO)
+        status = plan_for(run, &(card_set){0}, NULL, error);
+    TRY(status);
+    start both = {run, run->cards};
+    TRY(crew_run(run->cards.count ? 2 : 1, survey_or_start_cards, &both, progress, error));
+    run->cards = both.cards;
+    return ASTRA_OK;
+}
+
+/* A dry run may be on a login node, planning for a node that has cards. */
+static void assume_cards(job *run) {
+    astra_settings asked = *run->settings;
+    if (!asked.dry_run || run->cards.absent.status == ASTRA_OK ||
+        (asked.device.device == ASTRA_DEVICE_AUTO && !asked.gpu_memory_limit))
+        return;
+    asked.gpu_memory_limit = given_or(asked.gpu_memory_limit, ASSUMED_CARD);
+    NOTE(run->observer, "planning for a card of %s, as there is %s",
+         size_text((double)asked.gpu_memory_limit).text, run->cards.absent.message);
+    run->cards = cards_asked(&asked);
+    run->cards.is_limited = run->settings->gpu_memory_limit > 0;
+    text_format(run->cards.model, sizeof run->cards.model, "assumed");
+}
+
+astra_status job_plan(job *run, const slab_cuts *cuts, astra_error *error) {
+    astra_settings *s = run->settings;
+    assume_cards(run);
+    astra_error why;
+    astra_status status = plan_for(run, &run->cards, cuts, &why);
+    if (status == ASTRA_OUT_OF_MEMORY && run->cards.count &&
+        s->device.device == ASTRA_DEVICE_AUTO && !cuts &&
+        plan_for(run, &(card_set){0}, NULL, NULL) == ASTRA_OK) {
+        WARN(run->observer, "using the CPU instead of the card: %s", why.message);
+        run->cards = (card_set){0};
+        status = ASTRA_OK;
+    }
+    if (status != ASTRA_OK)
+        return FAIL(error, status, "%s", why.message);
+    s->device.device = run->cards.count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
+    s->precision = run->cards.count ? s->precision : ASTRA_PRECISION_FP32;
+    report_plan(run);
+    return ASTRA_OK;
+}
+
+void job_tell_plan(const job *run) {
+    const astra_settings *s = run->settings;
+    const astra_plan *plan = &run->report.plan;
+    char names[OPTION_TEXT_SIZE], kernel[32] = "", gpu[64] = "";
+    astra_option_format(astra_option_find(astra_settings_options(), "device"), s, names,
+                        sizeof names);
+    if (!s->dry_run)
+        text_format(kernel, sizeof kernel, ", %s kernel", astra_kernel_name(run->report.kernel));
+    if (run->cards.count) {
+        NOTE(run->observer, "device %s (%s)%s", names, run->cards.model, kernel);
+        text_format(gpu, sizeof gpu, "%s of GPU memory and ",
+                    size_text((double)plan->gpu_memory).text);
+    } else {
+        NOTE(run->observer, "device cpu (%" PRId64 " thread%s%s%s)%s", s->threads,
+             s->threads == 1 ? "" : "s", run->cards.absent.status ? "; " : "",
+             run->cards.absent.message, kernel);
+    }
+    if (!s->dry_run)
+        NOTE(run->observer, "%" PRId64 " slab%s%s, in at most %s%s of RAM", plan->slabs,
+             plan->slabs == 1 ? "" : "s", plan->is_tiled ? ", tiled" : "", gpu,
+             size_text((double)plan->memory).text);
+}

@@ -1,0 +1,109 @@
+/* Whether a run goes on from the work that it finds. It does only if it would get the same bits. */
+#include "pipeline/job.h"
+
+#include <stdlib.h>
+
+void job_release_engines(job *run) {
+    for (int lane = 0; run->engines && lane < MOST_LANES_IN_ALL; ++lane)
+        engine_release(&run->engines[lane]);
+}
+
+static astra_status start_first_lane(job *run, astra_error *error) {
+    job_release_engines(run);
+    TRY(engine_init(run->engines, &run->problem, &run->cards, 0, &run->plan, error));
+    run->report.kernel = run->engines->kernel;
+    return ASTRA_OK;
+}
+
+bool job_has_work(const job *run) {
+    return run->done.identity &&
+           (run->done.written.slices > 0 || iterates_exist(run->output.work.path.text));
+}
+
+/* Other cuts would change the last bits of most results. Of the rest they only lose the iterates.
+ */
+static astra_status keep_earlier_cuts(job *run, astra_error *error) {
+    slab_cuts *earlier = &run->done.cuts;
+    if (memcmp(earlier, &run->plan.cuts, sizeof *earlier) == 0)
+        return ASTRA_OK;
+    job_release_engines(run);
+    astra_error why;
+    if (job_plan(run, earlier, &why) != ASTRA_OK) {
+        if (!problem_ignores_cuts(&run->problem))
+            return FAIL(
+                error, why.status,
+                "cannot go on from the work in %s, which was cut for more memory; remove that "
+                "folder to start afresh. To go on, %s",
+                run->output.work.path.text, why.message);
+        TRY(job_plan(run, NULL, error));
+        *earlier = run->plan.cuts;
+    }
+    return start_first_lane(run, error);
+}
+
+/* Says why not, or leaves `obstacle` empty. */
+static astra_status try_going_on(job *run, const char *identity, char *obstacle, size_t size,
+                                 astra_error *error) {
+    const checkpoint *earlier = &run->done;
+    const char *folder = run->output.work.path.text;
+    char change[64];
+    identity_compare(earlier->identity, identity, change, sizeof change);
+    if (change[0]) {
+        text_format(obstacle, size, "%s has changed", change);
+        return ASTRA_OK;
+    }
+    bool is_lost = earlier->written.slices > run->report.shape[0] ||
+                   earlier->iterations != run->settings->iterations ||
+                   (earlier->is_placing && !placement_can_move(&run->output.place, folder));
+    if (!is_lost && !earlier->is_placing)
+        TRY(output_open(&run->output, run->scan.file.path, earlier->written, &is_lost, error));
+    text_format(obstacle, size, "%s", is_lost ? "some of it is gone" : "");
+    return is_lost || earlier->is_placing ? ASTRA_OK : keep_earlier_cuts(run, error);
+}
+
+static astra_status start_afresh(job *run, char **identity, astra_error *error) {
+    TRY(placement_check(&run->output.place, error));
+    checkpoint_release(&run->done);
+    run->done = (checkpoint){
+        *identity, run->plan.cuts, {NAN, NAN}, .iterations = run->settings->iterations};
+    *identity = NULL;
+    run->has_taken_over = true;
+    ALLOCATE(run->done.sums.residuals_squared, run->done.iterations, error);
+    TRY(work_folder_empty(&run->output.work, error));
+    bool is_lost = false;
+    return output_open(&run->output, run->scan.file.path, run->done.written, &is_lost, error);
+}
+
+static astra_status take_over_as(job *run, char **identity, astra_error *error) {
+    const char *folder = run->output.work.path.text;
+    if (!job_has_work(run))
+        return start_afresh(run, identity, error);
+    char obstacle[128];
+    TRY(try_going_on(run, *identity, obstacle, sizeof obstacle, error));
+    if (obstacle[0]) {
+        TRY(placement_check(&run->output.place, error));
+        WARN(run->observer, "starting afresh, and removing the unfinished work in %s: %s", folder,
+             obstacle);
+        return start_afresh(run, identity, error);
+    }
+    run->has_taken_over = true;
+    run->report.resumed_slices = run->done.written.slices;
+    if (run->output.is_range_automatic)
+        memcpy(run->settings->output_range, run->done.output_range, sizeof run->done.output_range);
+    NOTE(run->observer,
+         "going on from the work in %s, with %" PRId64 " of %" PRId64 " slices finished", folder,
+         run->done.written.slices, run->report.shape[0]);
+    return ASTRA_OK;
+}
+
+astra_status job_take_over(job *run, astra_error *error) {
+    ALLOCATE(run->engines, MOST_LANES_IN_ALL, error);
+    TRY(start_first_lane(run, error));
+    char *identity = NULL;
+    astra_status status = identity_of(&run->problem, run->output.place.path.text, run->input_stamp,
+                                      run->report.kernel, &identity, error);
+    if (status == ASTRA_OK)
+        status = take_over_as(run, &identity, error);
+    free(identity);
+    return status;
+}

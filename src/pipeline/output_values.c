@@ -1,0 +1,100 @@
+/* What becomes of a volume's values on their way out: the mask, and the range of the integers. */
+#include "base/sort.h"
+#include "pipeline/output.h"
+
+#include <stdlib.h>
+
+enum { SAMPLES_IN_SLICE = 1 << 17, TAIL_SHARE = 10000 };
+
+/* An automatic range reaches this much further at each end, for the slices that it did not see. */
+static const double HEADROOM = 0.1;
+
+static bool is_masked(const astra_report *r, int64_t y, int64_t x) {
+    const double height = (double)r->shape[1], width = (double)r->shape[2],
+                 radius = r->settings.mask_circle *
+                          fmin(height * r->voxel_size[1], width * r->voxel_size[2]) / 2,
+                 up = ((double)y - (height - 1) / 2) * r->voxel_size[1],
+                 across = ((double)x - (width - 1) / 2) * r->voxel_size[2];
+    return up * up + across * across > radius * radius;
+}
+
+bool output_lacks_range(const output *self) {
+    const astra_settings *s = &self->report->settings;
+    return s->output_type != ASTRA_OUTPUT_FLOAT32 && isnan(s->output_range[0]);
+}
+
+astra_status output_sample(output *self, const astra_array *slice, astra_error *error) {
+    const int64_t width = self->report->shape[2], count = self->report->shape[1] * width;
+    if (!self->sample)
+        ALLOCATE(self->sample, SAMPLE_ROWS * min64(count, SAMPLES_IN_SLICE), error);
+    float *values = NULL;
+    ALLOCATE(values, count, error);
+    const astra_status status = astra_array_download(slice, values, error);
+    for (int64_t i = 0; i < count; i += ceil_div(count, SAMPLES_IN_SLICE) | 1)
+        self->sample[self->sampled++] =
+            is_masked(self->report, i / width, i % width) ? 0 : values[i];
+    free(values);
+    return status;
+}
+
+void output_settle_range(output *self) {
+    sort_floats(self->sample, self->sampled);
+    const int64_t tail = self->sampled / TAIL_SHARE;
+    const double low = self->sample[tail], high = self->sample[self->sampled - 1 - tail],
+                 spare = high > low ? HEADROOM * (high - low) : fmax(fabs(low), 1);
+    const astra_settings *s = &self->report->settings;
+    double *range = self->report->settings.output_range;
+    /* Nothing lies past a bound, but the mask's zeros may. */
+    range[0] = high > low && s->min <= low ? fmax(low - spare, s->min) : low - spare;
+    range[1] = high > low && s->max >= high ? fmin(high + spare, s->max) : high + spare;
+    NOTE(self->observer, "the integers span %.4g to %.4g per %s", range[0], range[1],
+         self->report->length_unit);
+}
+
+void output_mask(const astra_report *report, ring_piece piece) {
+    for (int64_t y = piece.lines.first; y < piece.lines.end; ++y)
+        for (int64_t x = 0; x < report->shape[2]; ++x, ++piece.values)
+            *piece.values = is_masked(report, y, x) ? 0 : *piece.values;
+}
+
+void output_narrow(const astra_settings *settings, float *values, int64_t count,
+                   int64_t beyond[2]) {
+    enum { STRETCH = 1024 };
+    const value_scale scale = scale_of(settings);
+    unsigned char *out = (unsigned char *)values;
+    for (int64_t first = 0; first < count; first += STRETCH) {
+        const int length = (int)min64(STRETCH, count - first);
+        uint16_t words[STRETCH];
+        int too_low = 0, too_high = 0;
+        for (int i = 0; i < length; ++i) {
+            const double level = (values[first + i] - scale.offset) / scale.factor + 0.5;
+            too_low += level < 0;
+            too_high += level >= scale.top + 1;
+            words[i] = (uint16_t)(level > 0 ? (level < scale.top ? level : scale.top) : 0);
+        }
+        beyond[0] += too_low;
+        beyond[1] += too_high;
+        if (settings->output_type == ASTRA_OUTPUT_UINT16)
+            memcpy(out + 2 * first, words, sizeof *words * (size_t)length);
+        else
+            for (int i = 0; i < length; ++i)
+                out[first + i] = (unsigned char)words[i];
+    }
+}
+
+/* A stated range often starts at zero, to cut off the air's noise, so only its top counts. */
+void output_tell_saturation(const output *self, const tally *sums) {
+    const astra_report *r = self->report;
+    const bool is_automatic = self->is_range_automatic;
+    const double share = (double)(sums->too_high + (is_automatic ? sums->too_low : 0)) /
+                         (double)r->shape[0] / (double)r->shape[1] / (double)r->shape[2];
+    if (share > 10.0 / TAIL_SHARE)
+        WARN(self->observer,
+             "%.2g%% of the voxels lie %s range, %.4g to %.4g, and are saturated; %s", 100 * share,
+             is_automatic ? "beyond the automatic" : "above the", r->settings.output_range[0],
+             r->settings.output_range[1],
+             is_automatic ? "give --output-range" : "widen --output-range, or leave it out");
+    else if (sums->too_low + sums->too_high > 0)
+        NOTE(self->observer, "%" PRId64 " voxels lie beyond the range, and are saturated",
+             sums->too_low + sums->too_high);
+}

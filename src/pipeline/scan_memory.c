@@ -1,0 +1,97 @@
+/* The memory that reading a scan takes, and the unpacking that trades memory for time. */
+#include "base/host.h"
+#include "io/draft.h"
+#include "io/stream.h"
+#include "pipeline/scan.h"
+
+#include <unistd.h>
+
+static const double USABLE_SHARE = 0.9, MOST_READING_SHARE = 0.1;
+
+/* How many times over its chunks would be unpacked, from which a copy is better. */
+static const double WORTH_MEMORY = 2, WORTH_SCRATCH = 3;
+
+astra_status scan_settle_means(scan *opened, astra_error *error) {
+    astra_settings *s = opened->settings;
+    /* A dry run may be planning for another machine. */
+    REQUIRE(!s->scratch || s->dry_run || (is_folder(s->scratch) && access(s->scratch, W_OK) == 0),
+            error, "--scratch must be a folder that can be written to, and %s is not", s->scratch);
+    const int64_t usable = (int64_t)(USABLE_SHARE * (double)host_free_memory());
+    opened->memory = s->dry_run ? given_or(s->memory_limit, usable)
+                                : min64(given_or(s->memory_limit, usable), usable);
+    s->threads = given_or(s->threads, host_cores());
+    opened->io_threads =
+        (int)fmax(fmin((double)min64(s->threads, MOST_IO_THREADS),
+                       MOST_READING_SHARE * (double)opened->memory / scan_thread_bytes(opened)),
+                  1);
+    return ASTRA_OK;
+}
+
+double scan_thread_bytes(const scan *from) {
+    int64_t most = 0;
+    for (int stack = 0; stack < STACKS; ++stack)
+        most = max64(
+            most, stream_thread_bytes(&from->file.stacks[stack], count_of(from->rig.across.kept)));
+    return (double)most;
+}
+
+double scan_lasting_bytes(const scan *from) {
+    enum { FRAME_BYTES = 512, STORE_BYTES = 1 << 20 }; /* with a file's name; with HDF5's caches */
+    double bytes = 0;
+    for (int stack = 0; stack < STACKS; ++stack)
+        bytes += (double)from->file.stacks[stack].count * FRAME_BYTES;
+    for (const frame_store *store = from->file.stores; store; store = store->next)
+        bytes += STORE_BYTES;
+    const int64_t marked_rows = min64(count_of(from->rig.up.kept), SAMPLE_ROWS);
+    return bytes + (double)(marked_rows * from->rig.views * count_of(from->rig.across.kept));
+}
+
+static double times_unpacked(const frame_stack *stack, scan_reads reads) {
+    const stack_storage storage = stack_storage_of(stack);
+    const int64_t chunk = storage.chunk_rows, all = round_up(count_of(reads.rows), chunk),
+                  each = min64(round_up(reads.rows_each + chunk - 1, chunk), all);
+    return storage.is_packed
+               ? (double)(reads.count * each + min64(SAMPLE_ROWS * chunk, all)) / (double)all
+               : 0;
+}
+
+static int64_t bytes_worth(const scan *from, scan_stack stack, scan_reads reads, double worth) {
+    const frame_stack *frames = &from->file.stacks[stack];
+    const bool is_read = stack == STACK_VIEWS || from->settings->input_kind == ASTRA_INPUT_COUNTS;
+    return is_read && times_unpacked(frames, reads) >= worth
+               ? unpacked_bytes(frames, count_of(reads.rows), count_of(from->rig.across.kept))
+               : 0;
+}
+
+unpacking scan_plan_unpacking(const scan *from, scan_reads reads, int64_t spare_memory) {
+    unpacking in_memory = {reads.rows}, in_scratch = {reads.rows, true};
+    for (scan_stack stack = 0; stack < STACKS; ++stack) {
+        const int64_t few = bytes_worth(from, stack, reads, WORTH_MEMORY),
+                      many = bytes_worth(from, stack, reads, WORTH_SCRATCH);
+        in_memory.takes[stack] = few > 0;
+        in_memory.bytes += few;
+        in_scratch.takes[stack] = many > 0;
+        in_scratch.bytes += many;
+    }
+    return in_memory.bytes <= spare_memory ? in_memory : in_scratch;
+}
+
+astra_status scan_unpack(scan *from, const unpacking *how, const char *folder,
+                         const astra_progress *progress, astra_error *error) {
+    if (how->bytes == 0)
+        return ASTRA_OK;
+    folder = from->settings->scratch ? from->settings->scratch : folder;
+    if (how->uses_scratch) {
+        char what[PATH_MAX + 64];
+        text_format(what, sizeof what, "unpacking the frames in %s (see --scratch)", folder);
+        TRY(draft_check_size(what, how->bytes, error));
+        TRY(draft_check_room(what, folder, how->bytes, error));
+        NOTE(from->observer, "unpacking %s of frames into %s", size_text((double)how->bytes).text,
+             folder);
+    }
+    for (scan_stack stack = 0; stack < STACKS; ++stack)
+        if (how->takes[stack])
+            TRY(stack_unpack(&from->file.stacks[stack], how->rows, from->rig.across.kept,
+                             from->io_threads, how->uses_scratch ? folder : NULL, progress, error));
+    return ASTRA_OK;
+}

@@ -1,0 +1,167 @@
+/* The memory and the time that a plan takes. */
+#include "core/tiled.h"
+#include "io/stream.h"
+#include "io/volume_file.h"
+#include "pipeline/slab_plan.h"
+#include "recon/fbp.h"
+
+/* Of the host's memory: the libraries, with HDF5's caches; CUDA and cuFFT; and each further card.
+ */
+static const double PROGRAM_BYTES = 48 << 20, CUDA_BYTES = 384 << 20, CONTEXT_BYTES = 128 << 20;
+
+/* The sums and the stack of a thread that computes; and cuFFT's batch, with its own work space. */
+static const double THREAD_BYTES = 1 << 20, FILTER_BYTES = 48 << 20;
+
+typedef struct lane_shape {
+    astra_shape volume, sinogram;
+    int64_t rays; /* in a pixel */
+    bool on_card; /* the arrays are */
+} lane_shape;
+
+static lane_shape lane_shape_of(const problem *job, const slab_plan *plan, bool has_cards) {
+    const int64_t across = max64(job->settings->supersampling, 1);
+    return (lane_shape){{plan->cuts.slices, job->box.grid.ny, job->box.grid.nx},
+                        {plan->cuts.band_rows, job->geometry->views, job->geometry->columns},
+                        job->box.is_stack ? across : across * across,
+                        has_cards && plan->cuts.tile_bytes == 0};
+}
+
+static double staging_bytes(const problem *job, astra_shape shape, bool on_card) {
+    const bool may_use_tensors =
+        job->settings->precision == ASTRA_PRECISION_MIXED && count_of(job->box.slices) >= 8;
+    return job->box.is_stack ? stack_staged_bytes(shape, on_card, may_use_tensors)
+                             : staged_bytes(shape, on_card);
+}
+
+/* Whether the views are of the general kind, as far as the settings tell. */
+static bool may_be_general(const problem *job) {
+    const rig *stage = &job->source.rig;
+    return !job->box.is_stack &&
+           (rig_has_vectors(stage) || or_else(stage->setup->lamino_angle, 0) != 0 ||
+            (rig_is_tilted(stage) && !job->source.turns_upright));
+}
+
+static astra_status weigh_fbp(const problem *job, lane_shape lane, double *bytes,
+                              astra_error *error) {
+    const astra_grid grid = box_slab(&job->box, job->box.slices);
+    detector_window window;
+    TRY(fbp_filtered_window(job->geometry, &grid, &window, error));
+    const astra_shape wide = {lane.sinogram.slices, lane.sinogram.lines, window.columns};
+    const bool textured =
+        lane.on_card && may_be_general(job) && job->settings->precision == ASTRA_PRECISION_MIXED;
+    *bytes = array_bytes(wide) + lane.on_card * FILTER_BYTES +
+             staging_bytes(job, wide, lane.on_card) * (1 + textured * TEXTURE_COPIES / PLANE_KINDS);
+    return ASTRA_OK;
+}
+
+static double solver_bytes(const problem *job, lane_shape lane) {
+    const double volume = array_bytes(lane.volume), sinogram = array_bytes(lane.sinogram);
+    const bool shares_weights =
+        job->box.is_stack && job->settings->algorithm == ASTRA_ALGORITHM_SIRT;
+    return (volume + sinogram) * (shares_weights ? 1 + 1 / (double)lane.volume.slices : 2);
+}
+
+static astra_status weigh_operator(const problem *job, lane_shape lane, double *bytes,
+                                   astra_error *error) {
+    tile_terms terms = {0};
+    const astra_operator_options options = problem_options(job);
+    if (lane.on_card && !job->box.is_stack)
+        TRY(tile_terms_of(job->geometry, &job->box.grid, &options, &terms, error));
+    astra_shape rays = lane.sinogram;
+    rays.lines *= lane.rays;
+    const double volume = staging_bytes(job, lane.volume, lane.on_card);
+    *bytes = (lane.rays > 1) * array_bytes(rays) + terms.uses_textures * TEXTURE_COPIES * volume +
+             fmax(volume, staging_bytes(job, rays, lane.on_card));
+    return ASTRA_OK;
+}
+
+double io_thread_bytes(const problem *job, const budget *limits) {
+    return SLOT_BYTES + fmax(scan_thread_bytes(job->source.from), (double)limits->output_bytes);
+}
+
+/* What is there from start to end, beside the lanes. */
+static double lasting_bytes(const problem *job, const budget *limits, const slab_plan *plan) {
+    const int cards = limits->cards->count;
+    const int64_t views = job->geometry->views;
+    return PROGRAM_BYTES + (cards ? CUDA_BYTES + (cards - 1) * CONTEXT_BYTES : 0) +
+           (double)limits->unpacked_bytes + scan_lasting_bytes(job->source.from) +
+           table_bytes(views, 0) + limits->threads * THREAD_BYTES +
+           (double)job->settings->iterations * (32 + 8 * plan->lanes);
+}
+
+astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan *plan,
+                             astra_error *error) {
+    const int cards = limits->cards->count;
+    const lane_shape lane = lane_shape_of(job, plan, cards > 0);
+    const bool is_tiled = plan->cuts.tile_bytes > 0;
+    double kernel = 0;
+    if (!is_tiled)
+        TRY((problem_is_fbp(job) ? weigh_fbp : weigh_operator)(job, lane, &kernel, error));
+    const feed_bytes feeding = feed_weigh(&job->source, lane.sinogram.slices, lane.on_card);
+    /* A fan's plan has a gain for each ray, and FBP may have a weight for each. */
+    const double tables = table_bytes(
+                     lane.sinogram.lines * lane.rays,
+                     job->box.is_stack || problem_is_fbp(job) ? lane.sinogram.columns : 0),
+                 working = array_bytes(lane.volume) + array_bytes(lane.sinogram) + kernel + tables +
+                           (problem_is_fbp(job) ? 0 : solver_bytes(job, lane)) + feeding.device,
+                 io = plan->io_threads * io_thread_bytes(job, limits),
+                 host = (lane.on_card ? 0 : working + limits->threads * THREAD_BYTES) + 2 * tables +
+                        feeding.host + io,
+                 workers = is_tiled * cards * WORKERS_ON_DEVICE *
+                           (tables + (double)plan->io_threads * SLOT_BYTES),
+                 /* A slice is held for a range or a preview, beside a sample of the values. */
+        slice = 1.25 * array_bytes((astra_shape){1, lane.volume.lines, lane.volume.columns}) +
+                (8 << 20);
+    plan->card_bytes =
+        is_tiled ? (double)plan->cuts.tile_bytes
+                 : lane.on_card * working * (double)ceil_div(plan->lanes, max64(cards, 1));
+    plan->host_bytes =
+        lasting_bytes(job, limits, plan) +
+        fmax(survey_bytes(job->source.from) + io, plan->lanes * host + workers + slice);
+    return ASTRA_OK;
+}
+
+/* Voxels times views a second, as docs/performance.md has them: on an H100, and on one core. */
+static double update_rate(const problem *job, const budget *limits) {
+    enum { STACK_MIXED, STACK_FP32, UPRIGHT, GENERAL };
+    static const double GUPS[2][2][4] = {{{4.5, 4.5, 0.8, 0.08}, {9, 9, 1.3, 0.13}},
+                                         {{4000, 1400, 460, 150}, {8000, 2500, 1150, 750}}};
+    const bool uses_tensors =
+        job->settings->precision == ASTRA_PRECISION_MIXED && count_of(job->box.slices) >= 8;
+    const int kind = job->box.is_stack ? (uses_tensors ? STACK_MIXED : STACK_FP32)
+                                       : (may_be_general(job) ? GENERAL : UPRIGHT),
+              cards = limits->cards->count;
+    return 1e9 * GUPS[cards > 0][problem_is_fbp(job)][kind] * (cards ? cards : limits->threads);
+}
+
+stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const slab_plan *plan) {
+    static const double DISK_RATE = 1e9, TILED_SLOWDOWN = 1.4;
+    const box *b = &job->box;
+    const bool on_card = limits->cards->count > 0;
+    /* A thinner slab costs as much as the fewest slices that a kernel takes at once. */
+    const int64_t group = !b->is_stack || count_of(b->slices) >= 8 ? (on_card ? 64 : 8)
+                          : on_card                                ? 1
+                                                                   : 8;
+    const double area = (double)b->grid.nx * (double)b->grid.ny,
+                 views = (double)job->geometry->views,
+                 slices = (double)(plan->slabs * round_up(plan->cuts.slices, group)),
+                 passes = fmax((double)job->settings->iterations, 1) *
+                          (double)lane_shape_of(job, plan, on_card).rays *
+                          (plan->cuts.tile_bytes ? TILED_SLOWDOWN : 1),
+                 rows = (double)(plan->slabs * plan->seen_rows * job->source.rig.up.bin);
+    const frame_stack *frames = &job->source.from->file.stacks[STACK_VIEWS];
+    return (stage_seconds){
+        rows * (double)unpacked_bytes(frames, 1, count_of(job->source.rig.across.kept)) / DISK_RATE,
+        passes * slices * area * views / update_rate(job, limits),
+        (double)count_of(b->slices) * area * bytes_of_type(job->settings->output_type) / DISK_RATE};
+}
+
+/* An iterate is replaced only once the next is whole. */
+double slab_plan_iterate_bytes(const problem *job, const slab_plan *plan) {
+    const lane_shape lane = lane_shape_of(job, plan, false);
+    const double volume = array_bytes(lane.volume);
+    return problem_is_fbp(job) ? 0
+           : job->settings->algorithm == ASTRA_ALGORITHM_SIRT
+               ? 2 * plan->lanes * volume
+               : 2 * plan->lanes * (2 * volume + array_bytes(lane.sinogram));
+}
