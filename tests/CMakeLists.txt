@@ -1,7 +1,7 @@
 add_executable(astra_c_tests
   main.c reference.c scene.c support.c test_array.c test_center.c test_correct.c test_embedding.c
   test_fbp.c test_fdk.c test_geometries.c test_large.c test_process.c test_projector.c test_reduce.c
-  test_rings.c test_solver.c test_texture.c)
+  test_rings.c test_solver.c test_texture.c test_tiled.c)
 target_link_libraries(astra_c_tests PRIVATE astra_c PkgConfig::CHECK Threads::Threads m)
 
 # Each device and each kernel is a test of its own, so that those that cannot run show as skipped.
@@ -16,8 +16,10 @@ set_tests_properties(cuda fp32 tensor texture fp16 PROPERTIES RESOURCE_LOCK card
 add_test(NAME sample COMMAND sample_disc)
 set_tests_properties(sample PROPERTIES PASS_REGULAR_EXPRESSION "disc is 0.020 per pixel")
 
-add_library(full_disk MODULE cli/full_disk.c)
-add_library(no_locks MODULE cli/no_locks.c)
+foreach(mock cgroups full_disk no_locks)
+  add_library(${mock} MODULE cli/${mock}.c)
+endforeach()
+target_link_libraries(cgroups PRIVATE ${CMAKE_DL_LIBS})
 
 # tools/fuzz.sh links these with libFuzzer. Here they are only kept compiling.
 add_library(fuzz_targets OBJECT fuzz/config.c fuzz/options.c fuzz/table.c fuzz/xtekct.c)

@@ -50,6 +50,7 @@ static Suite *target_suite(void) {
     if (target->kernel != ASTRA_KERNEL_AUTO) {
         add_geometry_tests(suite);
         add_fdk_tests(suite);
+        add_tiled_tests(suite);
     } else {
         add_array_tests(suite);
         add_process_tests(suite);

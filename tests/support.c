@@ -6,7 +6,7 @@ const test_target *target;
 astra_context *context;
 astra_error error;
 
-typedef enum thing_kind { MEMORY, ARRAY, GEOMETRY, OPERATOR, SOLVER } thing_kind;
+typedef enum thing_kind { MEMORY, CONTEXT, ARRAY, GEOMETRY, OPERATOR, SOLVER } thing_kind;
 
 static struct {
     thing_kind kind;
@@ -22,16 +22,27 @@ static void *keep(thing_kind kind, void *pointer) {
     return things[thing_count++].pointer = pointer;
 }
 
+static void move_to(astra_device device) {
+    OK(astra_context_create(&(astra_context_options){.device = device}, &context, &error));
+    keep(CONTEXT, context);
+}
+
 static void set_up(void) {
     random_state = 1;
-    OK(astra_context_create(&(astra_context_options){.device = target->device}, &context, &error));
+    move_to(target->device);
+}
+
+void move_to_host(void) {
+    move_to(ASTRA_DEVICE_CPU);
 }
 
 static void tear_down(void) {
     while (thing_count > 0) {
         void *pointer = things[--thing_count].pointer;
         const thing_kind kind = things[thing_count].kind;
-        if (kind == ARRAY)
+        if (kind == CONTEXT)
+            astra_context_destroy(pointer);
+        else if (kind == ARRAY)
             astra_array_destroy(pointer);
         else if (kind == GEOMETRY)
             astra_geometry_destroy(pointer);
@@ -42,7 +53,6 @@ static void tear_down(void) {
         else
             free(pointer);
     }
-    astra_context_destroy(context);
 }
 
 TCase *add_case(Suite *suite, const char *name) {
@@ -167,6 +177,17 @@ astra_operator *operator_for(const astra_geometry *geometry, const astra_grid *g
                                             .supersampling = supersampling};
     OK(astra_operator_create(context, geometry, grid, &options, &op, &error));
     ck_assert(target->kernel == ASTRA_KERNEL_AUTO || astra_operator_kernel(op) == target->kernel);
+    return keep(OPERATOR, op);
+}
+
+astra_operator *tiled_operator_for(const astra_geometry *geometry, const astra_grid *grid,
+                                   int supersampling, int count, int64_t bytes) {
+    const astra_context_options one = {target->device, .threads = 1}, devices[] = {one, one, one};
+    const astra_operator_options options = {.kernel = target->kernel,
+                                            .supersampling = supersampling};
+    astra_operator *op = NULL;
+    OK(astra_operator_create_tiled(context, geometry, grid, &options,
+                                   &(astra_tiling){devices, count, bytes}, &op, &error));
     return keep(OPERATOR, op);
 }
 

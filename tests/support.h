@@ -49,6 +49,10 @@ void add_reduce_tests(Suite *suite);
 void add_ring_tests(Suite *suite);
 void add_solver_tests(Suite *suite);
 void add_texture_tests(Suite *suite);
+void add_tiled_tests(Suite *suite);
+
+/* Makes a new CPU context the test's. What was made on the last stays usable. */
+void move_to_host(void);
 
 /* All that the functions below return is released when the test ends. */
 
@@ -80,6 +84,9 @@ astra_geometry *geometry_of(astra_orbit beam);
 astra_geometry *geometry_of_vectors(astra_vectors vectors);
 astra_operator *operator_for(const astra_geometry *geometry, const astra_grid *grid,
                              int supersampling);
+/* The target's device is listed `count` times, and the test's context must be the CPU. */
+astra_operator *tiled_operator_for(const astra_geometry *geometry, const astra_grid *grid,
+                                   int supersampling, int count, int64_t bytes);
 float *fbp_for(const astra_geometry *geometry, astra_grid grid, astra_filter filter,
                const float *sinogram);
 astra_operator *operator_of(astra_orbit beam, const astra_grid *grid);

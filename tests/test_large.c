@@ -139,6 +139,83 @@ START_TEST(fdk_reaches_every_voxel) {
 }
 END_TEST
 
+/* 470 views of 3054 x 3054 are over 2^32 values. */
+START_TEST(all_views_go_back_as_their_two_halves_do) {
+    enum { VIEWS = 470, PANEL = 3054 };
+    const double *angles = even_angles(VIEWS, 360);
+    const astra_grid tall = {40, 40, 1, 1, 600, 0, PANEL, 1, 0};
+    astra_array *ones = array_of(ASTRA_SINOGRAM, (astra_shape){PANEL, VIEWS, PANEL}, NULL),
+                *sums[] = {array_of(ASTRA_VOLUME, grid_shape(tall), NULL),
+                           array_of(ASTRA_VOLUME, grid_shape(tall), NULL)};
+    OK(astra_process_sino(ASTRA_OP_SET_SCALAR, ones, NULL, NULL, 1, &error));
+    for (int run = 0; run < 3; ++run) {
+        const int64_t views = run ? VIEWS / 2 : VIEWS;
+        const scene s = scene_of((astra_orbit){views, angles + (run == 2 ? views : 0), PANEL, PANEL,
+                                               1, (PANEL - 1) / 2.0, ASTRA_BEAM_CONE, FAR});
+        astra_operator *op = scene_operator(s, tall, 1);
+        if (!op)
+            return;
+        astra_array *some = NULL;
+        OK(astra_array_wrap(context, ASTRA_SINOGRAM, scene_shape(s), astra_array_memory(ones),
+                            &some, &error));
+        astra_store add = astra_store_plain();
+        add.addend = sums[run > 0];
+        OK(astra_operator_adjoint(op, some, sums[run > 0], &add, NULL, &error));
+        astra_array_destroy(some);
+    }
+    const int64_t voxels = count_of(grid_shape(tall));
+    const float *whole = values_of(sums[0]);
+    ck_assert_double_lt(relative_error(whole, widened(values_of(sums[1]), voxels), voxels), 1e-5);
+    ck_assert_double_eq_tol(whole[voxels - INT64_C(20) * 40 * 40] / VIEWS, 1, 0.02);
+}
+END_TEST
+
+static bool refuse(void *user, double fraction) {
+    return false;
+}
+
+/* Every third is cancelled, and every fifth fails. Every seventh is tiled. */
+static void run_cycle(const astra_geometry *geometry, int cycle) {
+    const astra_context_options card = {ASTRA_DEVICE_CUDA, .threads = 1},
+                                host = {ASTRA_DEVICE_CPU, .threads = 1};
+    const astra_shape cube_shape = {32, 32, 32}, too_large = {1 << 14, 1 << 14, 1 << 14};
+    astra_context *own = NULL;
+    astra_operator *op = NULL;
+    astra_array *volume = NULL, *rays = NULL, *none = NULL;
+    astra_solver *solver = NULL;
+    OK(astra_context_create(cycle % 7 ? &card : &host, &own, &error));
+    OK(cycle % 7 ? astra_operator_create(own, geometry, NULL, NULL, &op, &error)
+                 : astra_operator_create_tiled(own, geometry, NULL, NULL,
+                                               &(astra_tiling){&card, 1, 4 << 20}, &op, &error));
+    OK(astra_array_create(own, ASTRA_VOLUME, cube_shape, &volume, &error));
+    OK(astra_array_create(own, ASTRA_SINOGRAM, cube_shape, &rays, &error));
+    OK(astra_cgls_create(op, rays, volume, &solver, &error));
+    if (cycle % 5 == 0)
+        FAILS(ASTRA_OUT_OF_MEMORY, astra_array_create(own, ASTRA_VOLUME, too_large, &none, &error),
+              "cannot allocate");
+    ck_assert_int_eq(
+        astra_solver_run(solver, 1, cycle % 3 ? NULL : &(astra_progress){refuse}, &error),
+        cycle % 3 ? ASTRA_OK : ASTRA_CANCELLED);
+    astra_solver_destroy(solver);
+    astra_array_destroy(rays);
+    astra_array_destroy(volume);
+    astra_operator_destroy(op);
+    astra_context_destroy(own);
+}
+
+/* It is here because, like the rest, it needs the card to itself. */
+START_TEST(a_thousand_cycles_give_all_their_memory_back) {
+    const astra_geometry *geometry =
+        geometry_of((astra_orbit){32, even_angles(32, 360), 32, 32, 1, 15.5, ASTRA_BEAM_CONE, 100});
+    int64_t free_bytes[2] = {0};
+    for (int cycle = 0; cycle < 1000; ++cycle) {
+        run_cycle(geometry, cycle);
+        OK(astra_context_free_memory(context, &free_bytes[cycle > 1], &error));
+    }
+    ck_assert_int_eq(free_bytes[0], free_bytes[1]);
+}
+END_TEST
+
 void add_large_tests(Suite *suite) {
     if (target->device != ASTRA_DEVICE_CUDA)
         return;
@@ -149,10 +226,12 @@ void add_large_tests(Suite *suite) {
     TCase *tests = add_case(suite, "large");
     if (target->kernel == ASTRA_KERNEL_AUTO) {
         tcase_add_test(tests, arithmetic_reaches_every_element);
+        tcase_add_test(tests, a_thousand_cycles_give_all_their_memory_back);
         return;
     }
     if (target->kernel != ASTRA_KERNEL_FP16)
         tcase_add_test(tests, every_ray_has_its_path_length);
     tcase_add_loop_test(tests, a_cone_reaches_every_voxel, 0, 2);
+    tcase_add_test(tests, all_views_go_back_as_their_two_halves_do);
     tcase_add_loop_test(tests, fdk_reaches_every_voxel, 0, 2);
 }

@@ -35,6 +35,13 @@ static inline int64_t count_of(astra_range range) {
     return range.end - range.first;
 }
 
+/* It may be empty. */
+static inline astra_range overlap_of(astra_range a, astra_range b) {
+    const int64_t first = max64(a.first, b.first);
+    const astra_range both = {first, max64(min64(a.end, b.end), first)};
+    return both;
+}
+
 /* Stops at INT64_MAX, a size that no allocation grants. */
 static inline int64_t size_product(int64_t a, int64_t b) {
     int64_t product = 0;

@@ -2,7 +2,7 @@
 #include "core/tiled.h"
 
 /* The upright kernels are fastest on runs of this many slices or rows. */
-enum { TILE_SLICES = 256 };
+enum { TILE_SLICES = 256, FEWEST_PIECE_LINES = 8 };
 
 /* A piece and its staged copy are plain memory. Its textures may take this many times as much. */
 static const double TEXTURE_RATIO = TEXTURE_COPIES / 2;
@@ -16,7 +16,8 @@ astra_status tile_terms_of(const astra_geometry *geometry, const astra_grid *gri
     const bool takes_textures = options->kernel ? options->kernel == ASTRA_KERNEL_TEXTURE
                                                 : options->precision == ASTRA_PRECISION_MIXED &&
                                                       plan.family == FAMILY_GENERAL;
-    *terms = (tile_terms){plan.volume, plan.sinogram, across * across, takes_textures};
+    *terms = (tile_terms){plan.volume, plan.sinogram, across * across,
+                          plan.has_planes[PLANES_ARE_SLICES], takes_textures};
     plan_release(&plan);
     return status;
 }
@@ -37,8 +38,8 @@ static double piece_cost(const tile_terms *terms, bool forward, astra_shape shap
     astra_shape staged = shape;
     staged.lines *= forward ? 1 : terms->rays_per_pixel;
     const double plain =
-        forward ? 2 * staged_bytes(staged, true)
-                : array_bytes(shape) + with_rays(terms, shape) + staged_bytes(staged, true);
+        forward ? 2 * staged_bytes(staged, true, terms->steps_through_slices)
+                : array_bytes(shape) + with_rays(terms, shape) + staged_bytes(staged, true, false);
     return plain * (terms->uses_textures ? 1 + TEXTURE_RATIO : 1);
 }
 
@@ -57,8 +58,8 @@ int64_t tile_plain_bytes(const tile_terms *terms) {
 }
 
 int64_t tile_least_bytes(const tile_terms *terms) {
-    const astra_shape volume = {terms->volume.slices, 1, terms->volume.columns},
-                      sinogram = {terms->sinogram.slices, 1, terms->sinogram.columns};
+    const astra_shape volume = {1, 1, terms->volume.columns},
+                      sinogram = {1, 1, terms->sinogram.columns};
     const double half = fmax(piece_cost(terms, true, volume), piece_cost(terms, false, sinogram));
     return WORKERS_ON_DEVICE * (int64_t)fmin(ceil(2 * half + fixed_bytes(terms)), 0x1p60);
 }
@@ -74,21 +75,28 @@ static int64_t lines_that_fit(const tile_terms *terms, bool forward, cost_functi
     return ceil_div(all.lines, ceil_div(all.lines, fitting));
 }
 
-/* Each tile uploads all that it sees, so it should not be much thinner one way than the other. */
-astra_shape tile_shape(const tile_terms *terms, bool forward) {
-    const astra_shape all = forward ? terms->sinogram : terms->volume;
-    astra_shape tile = {min64(all.slices, TILE_SLICES), all.lines, all.columns};
-    while (tile.slices > 1 &&
-           tile_cost(terms, forward,
-                     (astra_shape){tile.slices, min64(all.lines, ceil_div(tile.slices, 2)),
-                                   all.columns}) > half_of_worker(terms))
-        tile.slices = ceil_div(tile.slices, 2);
-    tile.lines = lines_that_fit(terms, forward, tile_cost, tile);
-    return tile;
+/* Halves the slices until enough lines fit: `fewest`, or half as many as there are slices. */
+static astra_shape part_that_fits(const tile_terms *terms, bool forward, cost_function *cost,
+                                  astra_shape part, int64_t fewest) {
+    for (; part.slices > 1; part.slices = ceil_div(part.slices, 2)) {
+        const int64_t lines = min64(min64(part.lines, fewest), ceil_div(part.slices, 2));
+        if (cost(terms, forward, (astra_shape){part.slices, lines, part.columns}) <=
+            half_of_worker(terms))
+            break;
+    }
+    part.lines = lines_that_fit(terms, forward, cost, part);
+    return part;
 }
 
-int64_t piece_lines(const tile_terms *terms, bool forward, int64_t slices) {
+/* Each tile uploads all that it sees, so it should not be much thinner one way than the other. */
+astra_shape tile_shape(const tile_terms *terms, bool forward) {
+    astra_shape all = forward ? terms->sinogram : terms->volume;
+    all.slices = min64(all.slices, TILE_SLICES);
+    return part_that_fits(terms, forward, tile_cost, all, TILE_SLICES);
+}
+
+astra_shape piece_shape(const tile_terms *terms, bool forward, int64_t slices) {
     astra_shape seen = forward ? terms->volume : terms->sinogram;
     seen.slices = slices;
-    return lines_that_fit(terms, forward, piece_cost, seen);
+    return part_that_fits(terms, forward, piece_cost, seen, FEWEST_PIECE_LINES);
 }

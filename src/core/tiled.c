@@ -45,8 +45,7 @@ static astra_status rows_seeing(const tiled *self, block voxels, astra_range vie
     const astra_grid grid = grid_part(&self->grid, voxels.slices, voxels.lines);
     detector_window shadow = {0};
     TRY(grid_shadow(&some, &grid, &shadow, error));
-    *rows =
-        (astra_range){max64(shadow.first_row, 0), min64(shadow.first_row + shadow.rows, some.rows)};
+    *rows = (astra_range){shadow.first_row, shadow.first_row + shadow.rows};
     return ASTRA_OK;
 }
 
@@ -60,9 +59,7 @@ static astra_status trim_unseen(const tiled *self, block rays, bool from_top, bl
         astra_range rows;
         TRY(rows_seeing(self, (block){{first, first + count}, voxels->lines}, rays.lines, &rows,
                         error));
-        *(max64(rows.first, rays.slices.first) < min64(rows.end, rays.slices.end) ? &met
-                                                                                  : &missed) =
-            count;
+        *(count_of(overlap_of(rows, rays.slices)) > 0 ? &met : &missed) = count;
     }
     voxels->slices = from_top ? (astra_range){all.first, all.end - missed}
                               : (astra_range){all.first + missed, all.end};
@@ -71,10 +68,14 @@ static astra_status trim_unseen(const tiled *self, block rays, bool from_top, bl
 
 /* Narrows a block of the input to the slices that a tile sees, which may be none. */
 static astra_status keep_seen(const pass *job, block tile, block *in, astra_error *error) {
-    if (!job->forward)
-        return rows_seeing(job->self, tile, in->lines, &in->slices, error);
-    TRY(trim_unseen(job->self, tile, false, in, error));
-    return trim_unseen(job->self, tile, true, in, error);
+    if (job->forward) {
+        TRY(trim_unseen(job->self, tile, false, in, error));
+        return trim_unseen(job->self, tile, true, in, error);
+    }
+    astra_range rows;
+    TRY(rows_seeing(job->self, tile, in->lines, &rows, error));
+    in->slices = overlap_of(in->slices, rows);
+    return ASTRA_OK;
 }
 
 static astra_status create_part(const tiled *self, astra_context *context, block voxels, block rays,
@@ -146,22 +147,31 @@ static astra_status add_piece(const pass *job, const ring *worker, block tile, b
     return status;
 }
 
+static int64_t count_blocks(block all, astra_shape each) {
+    return ceil_div(count_of(all.slices), each.slices) * ceil_div(count_of(all.lines), each.lines);
+}
+
+static block block_at(block all, astra_shape each, int64_t index) {
+    const int64_t across = ceil_div(count_of(all.lines), each.lines),
+                  slice = all.slices.first + index / across * each.slices,
+                  line = all.lines.first + index % across * each.lines;
+    return (block){{slice, min64(slice + each.slices, all.slices.end)},
+                   {line, min64(line + each.lines, all.lines.end)}};
+}
+
 static astra_status sum_tile(const pass *job, const ring *worker, block tile, astra_array *sums,
                              const astra_progress *progress, astra_error *error) {
-    const int64_t lines = job->in.lines;
-    block seen = {{0, job->in.slices}, {0, lines}};
+    block seen = {{0, job->in.slices}, {0, job->in.lines}};
     TRY(keep_seen(job, tile, &seen, error));
-    const int64_t step =
-        piece_lines(&job->self->terms, job->forward, max64(count_of(seen.slices), 1));
-    for (int64_t first = 0; first < lines && count_of(seen.slices) > 0; first += step) {
-        block piece = {seen.slices, {first, min64(first + step, lines)}};
+    const astra_shape each =
+        piece_shape(&job->self->terms, job->forward, max64(count_of(seen.slices), 1));
+    for (int64_t i = 0, count = count_blocks(seen, each); i < count; ++i) {
+        block piece = block_at(seen, each, i);
         TRY(keep_seen(job, tile, &piece, error));
         progress_stage stage;
         if (count_of(piece.slices) > 0)
             TRY(add_piece(job, worker, tile, piece, sums,
-                          progress_between(&stage, progress, (double)first / (double)lines,
-                                           (double)piece.lines.end / (double)lines),
-                          error));
+                          progress_of_step(&stage, progress, i, count), error));
     }
     return ring_download(worker, sums, (ring_job){store_output, &(placed){job, tile}}, NULL, error);
 }
@@ -171,21 +181,15 @@ static astra_status take_tiles(void *data, int member, const astra_progress *pro
     pass *job = data;
     const ring *worker = &job->self->workers[member];
     const span out = job->store->out;
-    const int64_t across = ceil_div(out.lines, job->tile.lines),
-                  count = ceil_div(out.slices, job->tile.slices) * across;
+    const block all = {{0, out.slices}, {0, out.lines}};
+    const int64_t count = count_blocks(all, job->tile);
     for (int64_t done = 0, index; (index = job->next++) < count; ++done) {
-        const int64_t slice = index / across * job->tile.slices,
-                      line = index % across * job->tile.lines;
-        const block tile = {{slice, min64(slice + job->tile.slices, out.slices)},
-                            {line, min64(line + job->tile.lines, out.lines)}};
+        const block tile = block_at(all, job->tile, index);
         astra_array *sums = NULL;
         TRY(create_block(worker, job->forward, tile, out.columns, &sums, error));
         progress_stage stage;
-        const astra_status status =
-            sum_tile(job, worker, tile, sums,
-                     progress_between(&stage, progress, (double)done / (double)count,
-                                      (double)(done + 1) / (double)count),
-                     error);
+        const astra_status status = sum_tile(
+            job, worker, tile, sums, progress_of_step(&stage, progress, done, count), error);
         astra_array_destroy(sums);
         TRY(status);
     }

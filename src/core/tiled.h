@@ -2,7 +2,8 @@
  *
  * A tile of the output is some lines of some slices, and is summed on one device. Its input is the
  * slices that it sees, and they come in pieces of a few lines: of the volume going forward, and of
- * views going back. Cut that way, no step of any ray is taken twice. */
+ * views going back. Cut that way, no step of any ray is taken twice. Only where memory is very
+ * short do the slices come in parts as well. */
 #ifndef CORE_TILED_H
 #define CORE_TILED_H
 
@@ -16,7 +17,7 @@ enum { WORKERS_ON_DEVICE = 2 };
 typedef struct tile_terms {
     astra_shape volume, sinogram;
     int64_t rays_per_pixel;
-    bool uses_textures;
+    bool steps_through_slices, uses_textures;
     int64_t bytes; /* on each device */
 } tile_terms;
 
@@ -33,7 +34,7 @@ int64_t tile_plain_bytes(const tile_terms *terms);
 
 astra_shape tile_shape(const tile_terms *terms, bool forward);
 
-/* For a piece of this many slices. */
-int64_t piece_lines(const tile_terms *terms, bool forward, int64_t slices);
+/* For a tile that sees this many slices. */
+astra_shape piece_shape(const tile_terms *terms, bool forward, int64_t slices);
 
 #endif

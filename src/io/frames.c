@@ -34,8 +34,9 @@ astra_status stack_add_all(frame_stack *stack, frame_store *store, int64_t time,
 int64_t remove_marked(void *items, size_t item_size, const bool *marks, int64_t count) {
     size_t kept = 0;
     for (size_t i = 0; i < (size_t)count; ++i)
-        if (!marks[i])
-            memmove((char *)items + kept++ * item_size, (char *)items + i * item_size, item_size);
+        if (!marks[i] && kept++ < i)
+            memcpy((char *)items + (kept - 1) * item_size, (char *)items + i * item_size,
+                   item_size);
     return (int64_t)kept;
 }
 

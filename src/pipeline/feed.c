@@ -43,13 +43,9 @@ astra_status feed_read_raw(feed *self, row_choice rows, const astra_progress *pr
     const astra_range columns = self->rig.across.kept;
     const int64_t count = size_product(rows.count * self->rig.views, count_of(columns));
     self->held = (row_choice){0};
-    if (count > self->raw_capacity) {
-        feed_release(self);
-        ALLOCATE(self->raw, count, error);
-        self->raw_capacity = count;
-    }
+    TRY(buffer_reserve(&self->raw, size_product(count, sizeof(float)), error));
     TRY(stack_read(&self->from->file.stacks[STACK_VIEWS], rows, columns, self->from->io_threads,
-                   self->raw, progress, error));
+                   feed_raw(self), progress, error));
     self->held = rows;
     return ASTRA_OK;
 }
@@ -70,7 +66,7 @@ static astra_status load_stored(feed *self, row_choice stored, astra_array *out,
                                 const astra_progress *progress, astra_error *error) {
     if (!self->way) {
         TRY(feed_read_raw(self, stored, progress, error));
-        return astra_array_upload(out, self->raw, error);
+        return astra_array_upload(out, feed_raw(self), error);
     }
     const frame_stack *views = &self->from->file.stacks[STACK_VIEWS];
     const frame_taker taker = {
@@ -304,7 +300,5 @@ scan_reads feed_reads(const feed *self, astra_range rows, int64_t fills, int64_t
 }
 
 void feed_release(feed *self) {
-    free(self->raw);
-    self->raw = NULL;
-    self->raw_capacity = 0;
+    free(self->raw.data);
 }

@@ -15,10 +15,13 @@ typedef struct feed {
     bool is_for_survey; /* which has no use for Paganin's filter or the beam's hardening */
     scan_repairs repairs;
 
-    float *raw; /* stored rows, as [row][view][column] */
-    int64_t raw_capacity;
+    byte_buffer raw; /* stored rows, as floats in [row][view][column] */
     row_choice held; /* which they are */
 } feed;
+
+static inline float *feed_raw(const feed *self) {
+    return (float *)self->raw.data;
+}
 
 static inline astra_shape feed_shape(const feed *self, int64_t rows) {
     return (astra_shape){rows, self->rig.views, self->rig.columns};

@@ -96,13 +96,11 @@ static astra_status run_lane(void *data, int member, const astra_progress *progr
     if (member > 0)
         TRY(engine_init(lane, &run->problem, &run->cards, member % turns->devices, &run->plan,
                         error));
-    const double each = 1 / (double)turns->slabs;
-    double done = 0;
     for (int64_t index = member; index < turns->slabs; index += turns->lanes) {
         progress_stage stage;
-        TRY(run_slab(turns, lane, index, progress_between(&stage, progress, done, done + each),
+        TRY(run_slab(turns, lane, index,
+                     progress_of_step(&stage, progress, index / turns->lanes, turns->slabs),
                      error));
-        done += each;
     }
     return ASTRA_OK;
 }

@@ -30,7 +30,7 @@ static double staging_bytes(const problem *job, astra_shape shape, bool on_card)
     const bool may_use_tensors =
         job->settings->precision == ASTRA_PRECISION_MIXED && count_of(job->box.slices) >= 8;
     return job->box.is_stack ? stack_staged_bytes(shape, on_card, may_use_tensors)
-                             : staged_bytes(shape, on_card);
+                             : staged_bytes(shape, on_card, on_card);
 }
 
 /* Whether the views are of the general kind, as far as the settings tell. */

@@ -10,6 +10,9 @@ enum { STACK_SLAB = 64, SMALL_SLICE = 1 << 20, CONE_SLAB = 256, SAMPLED_SLABS = 
 
 static const double MOST_IO_SHARE = 0.25;
 
+/* With less, a tiled run would spend its time starting tiny pieces. */
+static const double LEAST_TILE_BYTES = 16 << 20;
+
 typedef struct search {
     const problem *job;
     const budget *limits;
@@ -99,11 +102,10 @@ static astra_status search_tiles(search *s) {
     const astra_operator_options options = problem_options(s->job);
     tile_terms terms;
     TRY(tile_terms_of(s->job->geometry, &b->grid, &options, &terms, s->error));
-    terms.sinogram.slices = s->plan->seen_rows;
     /* Several cards need enough tiles to go round. */
-    const double least = (double)tile_least_bytes(&terms),
+    const double least = fmax((double)tile_least_bytes(&terms), LEAST_TILE_BYTES),
                  each = (array_bytes(terms.volume) + array_bytes(terms.sinogram)) / cards->count,
-                 most = cards->count > 1 ? fmax(each, 4 * least) : 0x1p60;
+                 most = cards->count > 1 ? each : 0x1p60;
     s->plan->cuts.tile_bytes = (int64_t)fmax(least, fmin(most, (double)cards->bytes));
     return try_lanes(s, 1);
 }

@@ -46,7 +46,9 @@ static astra_range as_surveyed(const scan *from, astra_range asked) {
 static astra_status survey_rows(sampler *self, astra_range asked, astra_error *error) {
     scan *from = self->from;
     const row_choice rows = self->rows = rows_spread_over((astra_range){0, self->feed.rig.rows});
-    ALLOCATE(self->sinogram, rows.count * from->rig.views * self->feed.rig.columns, error);
+    self->sinogram = host_reserve((int64_t)array_bytes(feed_shape(&self->feed, rows.count)), error);
+    if (!self->sinogram)
+        return ASTRA_OUT_OF_MEMORY;
     TRY(check_frames(self, error));
     TRY(sampler_take(self, rows, false, error));
     from->seen.repairs = self->feed.repairs;

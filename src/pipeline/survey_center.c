@@ -1,7 +1,8 @@
 /* A scan's centre, from the rows that show it best, and whether a fan turned as its angles say. */
 #include "pipeline/survey.h"
 
-#include <astra_c/center.h>
+#include "prep/center.h"
+
 #include <stdlib.h>
 
 /* The other way round must fit opposite rays this much better, and they must be this far off. */
@@ -37,7 +38,9 @@ static astra_status check_direction(const sampler *s, bool center_is_given, astr
     orbit.angles = angles;
     astra_center center = {orbit.center};
     astra_status status =
-        center_is_given ? ASTRA_OK : astra_find_center(&orbit, s->sinogram, &center, error);
+        center_is_given
+            ? ASTRA_OK
+            : center_of_orbit(&orbit, s->sinogram, s->feed.context->threads, &center, error);
     orbit.center = center.column;
     if (status == ASTRA_OK)
         status = astra_opposite_mismatch(&orbit, s->sinogram, &reversed, error);
@@ -81,12 +84,12 @@ static astra_status find_center(sampler *s, astra_range others, astra_error *err
     const rig *stage = &s->feed.rig;
     astra_orbit orbit = orbit_of(s);
     astra_center center;
-    TRY(astra_find_center(&orbit, s->sinogram, &center, error));
+    TRY(center_of_orbit(&orbit, s->sinogram, s->feed.context->threads, &center, error));
     if (center.method != ASTRA_CENTER_MIRROR && others.first < others.end) {
         astra_center second;
         TRY(read_rows(s, rows_spread_over(others), error));
         orbit = orbit_of(s);
-        TRY(astra_find_center(&orbit, s->sinogram, &second, error));
+        TRY(center_of_orbit(&orbit, s->sinogram, s->feed.context->threads, &second, error));
         if (second.method < center.method) {
             center = second;
             TRY(measure_shadow(s, error));

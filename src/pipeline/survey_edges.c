@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { EDGE_GROUPS = 16, MOST_AIR = 32 };
+enum { EDGE_GROUPS = 16, MOST_AIR = 32, BAND = 256 };
 
 /* Shares of the mean view's peak: where the sample ends, and what shows that it leaves an edge. */
 static const double FAINTEST_SAMPLE = 0.1, CUT_OFF = 0.15;
@@ -22,9 +22,11 @@ static astra_status mean_view(const sampler *self, profile *mean, astra_error *e
     const int64_t columns = self->feed.rig.columns, lines = self->rows.count * self->feed.rig.views;
     *mean = (profile){NULL, 0, columns};
     ALLOCATE(mean->values, columns, error);
-    for (int64_t line = 0; line < lines; ++line)
-        for (int64_t c = 0; c < columns; ++c)
-            mean->values[c] += self->sinogram[line * columns + c];
+#pragma omp parallel for num_threads(self->from->io_threads)
+    for (int64_t first = 0; first < columns; first += BAND)
+        for (int64_t line = 0; line < lines; ++line)
+            for (int64_t c = first; c < min64(first + BAND, columns); ++c)
+                mean->values[c] += self->sinogram[line * columns + c];
     for (int64_t c = 0; c < columns; ++c) {
         mean->values[c] /= (double)lines;
         mean->peak = fmax(mean->peak, mean->values[c]);

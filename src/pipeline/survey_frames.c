@@ -44,6 +44,7 @@ static astra_status mark_blank(const scan *from, scan_stack stack, raw_rows raw,
                                astra_error *error) {
     double *substance = NULL, most = 0;
     ALLOCATE(substance, raw.frames, error);
+#pragma omp parallel for num_threads(from->io_threads) reduction(max : most)
     for (int64_t i = 0; i < raw.frames; ++i) {
         bool has_finite = false;
         substance[i] =
@@ -103,8 +104,10 @@ static void check_saturation(const scan *from, scan_stack stack, raw_rows raw) {
     const int64_t count = raw.rows * raw.frames * raw.columns;
     float top = 0;
     int64_t at_top = 0;
+#pragma omp parallel for num_threads(from->io_threads) reduction(max : top)
     for (int64_t i = 0; i < count; ++i)
         top = raw.values[i] > top && isfinite(raw.values[i]) ? raw.values[i] : top;
+#pragma omp parallel for num_threads(from->io_threads) reduction(+ : at_top)
     for (int64_t i = 0; i < count; ++i)
         at_top += raw.values[i] == top;
     if (is_full_scale(top) && at_top > 3 && at_top > count / 1000)
@@ -149,10 +152,11 @@ static astra_status check_beam(const scan *from, raw_rows raw, double dark, bool
     double(*sums)[BLOCKS] = NULL;
     ALLOCATE(sums, raw.frames, error);
     int64_t brightest = 0, count = 0;
-    for (int64_t view = 0; view < raw.frames; ++view) {
+#pragma omp parallel for num_threads(from->io_threads)
+    for (int64_t view = 0; view < raw.frames; ++view)
         sum_blocks(raw, view, dark, sums[view]);
+    for (int64_t view = 0; view < raw.frames; ++view)
         brightest = total_of(sums[view]) > total_of(sums[brightest]) ? view : brightest;
-    }
     for (int way = -1; way <= 1; way += 2)
         for (int64_t good = brightest, view = good + way; view >= 0 && view < raw.frames;
              view += way) {
@@ -269,7 +273,7 @@ astra_status check_frames(sampler *self, astra_error *error) {
     scan *from = self->from;
     const row_choice rows = stored_choice(self->feed.rig.up, self->rows);
     TRY(feed_read_raw(&self->feed, rows, self->progress, error));
-    raw_rows raw = {self->feed.raw, rows.count, from->rig.views, self->feed.rig.columns};
+    raw_rows raw = {feed_raw(&self->feed), rows.count, from->rig.views, self->feed.rig.columns};
     TRY(drop_blank(from, STACK_VIEWS, &raw, error));
     self->feed.rig.views = raw.frames;
     light usual = {mean_of_frame(raw, raw.frames / 2), 0};

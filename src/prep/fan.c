@@ -82,8 +82,8 @@ static double fan_at(const fan *f, double angle, double column) {
 }
 
 /* One round: sorts the rays into `parallel`, at `angles`, and moves the orbit's centre. */
-static astra_status improve_center(fan *f, float *parallel, double *angles, astra_center *center,
-                                   astra_error *error) {
+static astra_status improve_center(fan *f, float *parallel, double *angles, int threads,
+                                   astra_center *center, astra_error *error) {
     const astra_orbit *o = &f->orbit;
     double low = angle_of_column(o, 0), high = angle_of_column(o, (double)(o->columns - 1));
     /* In a short scan only the rays near the axis may have been seen over a half turn. */
@@ -107,7 +107,7 @@ static astra_status improve_center(fan *f, float *parallel, double *angles, astr
         for (int64_t view = 0; view < shape.lines; ++view)
             parallel[view * shape.columns + c] = (float)fan_at(f, angles[view] + g, column);
     }
-    TRY(center_of_parallel(shape, parallel, angles, center, error));
+    TRY(center_of_parallel(shape, parallel, angles, threads, center, error));
     center->column = center->method == ASTRA_CENTER_ASSUMED
                          ? (double)(o->columns - 1) / 2
                          : column_of_angle(o, asin(sin(low) + center->column * per_column));
@@ -115,8 +115,8 @@ static astra_status improve_center(fan *f, float *parallel, double *angles, astr
     return ASTRA_OK;
 }
 
-astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, astra_center *center,
-                           astra_error *error) {
+astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, int threads,
+                           astra_center *center, astra_error *error) {
     *center = (astra_center){(double)(orbit->columns - 1) / 2, ASTRA_CENTER_ASSUMED};
     fan f;
     astra_status status = fan_init(&f, orbit, sinogram, error);
@@ -127,7 +127,7 @@ astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, astr
     for (int round = 0; round < MOST_ROUNDS && status == ASTRA_OK && f.span > DEGREE; ++round) {
         const double guess = f.orbit.center =
             fmin(fmax(f.orbit.center, 0), (double)(orbit->columns - 1));
-        status = improve_center(&f, parallel, angles, center, error);
+        status = improve_center(&f, parallel, angles, threads, center, error);
         if (fabs(center->column - guess) < SETTLED_COLUMNS)
             break;
     }

@@ -14,6 +14,7 @@
 #include "prep/turn.h"
 
 #include <kiss_fft.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,10 +38,11 @@ typedef struct search {
     int margin; /* slopes at each end that the blur has mixed with nothing */
     int pairs;  /* of ends: one for each row and half turn */
     kiss_fft_cfg along_detector, along_angle;
-    kiss_fft_cpx *in, *out;
-    kiss_fft_cpx *spectra; /* [frequency][step], of one half turn */
-    kiss_fft_cpx *ends;    /* [pair][first, last][frequency] */
-    float *weights;        /* [frequency][step], from either end */
+    int longest;
+    kiss_fft_cpx *in, *out; /* of that length, for each thread */
+    kiss_fft_cpx *spectra;  /* [step][frequency], of one half turn */
+    kiss_fft_cpx *ends;     /* [pair][first, last][frequency] */
+    float *weights;         /* [step][frequency], from either end */
     float *stripes;
     /* Summed over the pairs: by slope, and by the sum of two slopes' places. */
     double *energy_before, *products;
@@ -62,13 +64,14 @@ static void find_stripes(search *s, int64_t row) {
     }
 }
 
-static void clear_input(search *s, int count) {
-    memset(s->in, 0, sizeof *s->in * (size_t)count);
+static kiss_fft_cpx *clear_input(search *s, int thread, int count) {
+    return memset(s->in + (int64_t)thread * s->longest, 0, sizeof *s->in * (size_t)count);
 }
 
 static void transform_half_turn(search *s, int64_t row, double start) {
     const sorted_view *views = s->scan->views;
     int64_t i = 0;
+#pragma omp parallel for schedule(static) firstprivate(i) num_threads(s->scan->threads)
     for (int step = 0; step < s->steps; ++step) {
         const double angle = start + M_PI * step / s->steps;
         while (i + 2 < s->scan->shape.lines && views[i + 1].angle < angle)
@@ -76,13 +79,14 @@ static void transform_half_turn(search *s, int64_t row, double start) {
         const double gap = views[i + 1].angle - views[i].angle;
         const float share = gap > 0 ? (float)fmin(fmax((angle - views[i].angle) / gap, 0), 1) : 0;
         const float *a = turn_line(s->scan, row, i), *b = turn_line(s->scan, row, i + 1);
-        clear_input(s, s->length);
+        kiss_fft_cpx *in = clear_input(s, omp_get_thread_num(), s->length),
+                     *out = s->out + (in - s->in);
         for (int c = 0; c < s->slopes; ++c)
-            s->in[c].r = (1 - share) * (a[c + 1] - a[c]) + share * (b[c + 1] - b[c]) -
-                         (s->stripes[c + 1] - s->stripes[c]);
-        kiss_fft(s->along_detector, s->in, s->out);
-        for (int64_t f = 0; f < s->frequencies; ++f)
-            s->spectra[f * s->steps + step] = s->out[f];
+            in[c].r = (1 - share) * (a[c + 1] - a[c]) + share * (b[c + 1] - b[c]) -
+                      (s->stripes[c + 1] - s->stripes[c]);
+        kiss_fft(s->along_detector, in, out);
+        memcpy(s->spectra + (int64_t)step * s->frequencies, out,
+               sizeof *out * (size_t)s->frequencies);
     }
 }
 
@@ -95,39 +99,45 @@ static int lowest_harmonic(const search *s, int frequency) {
 
 /* The sawtooth of each frequency, scaled to add up to 1. */
 static void compute_weights(search *s) {
+#pragma omp parallel for num_threads(s->scan->threads)
     for (int f = 0; f < s->frequencies; ++f) {
         /* The sawtooth: the sum over k of sin(k angle) / k, at angles half a step from the join. */
-        clear_input(s, 2 * s->steps);
+        kiss_fft_cpx *in = clear_input(s, omp_get_thread_num(), 2 * s->steps),
+                     *out = s->out + (in - s->in);
         for (int k = lowest_harmonic(s, f); k < s->steps; ++k) {
             const float half_step = (float)(M_PI_2 * k / s->steps);
-            s->in[k] = (kiss_fft_cpx){sinf(half_step) / (float)k, cosf(half_step) / (float)k};
+            in[k] = (kiss_fft_cpx){sinf(half_step) / (float)k, cosf(half_step) / (float)k};
         }
-        kiss_fft(s->along_angle, s->in, s->out);
+        kiss_fft(s->along_angle, in, out);
         float total = 0;
         for (int step = 0; step < s->steps; ++step)
-            total += s->out[step].r;
+            total += out[step].r;
         for (int step = 0; step < s->steps; ++step)
-            s->weights[(int64_t)f * s->steps + step] = s->out[step].r / total;
+            s->weights[(int64_t)step * s->frequencies + f] = out[step].r / total;
     }
 }
 
 static void weigh_ends(const search *s, kiss_fft_cpx *first, kiss_fft_cpx *last) {
-    for (int64_t f = 0; f < s->frequencies; ++f) {
-        const kiss_fft_cpx *views = s->spectra + f * s->steps;
-        for (int step = 0; step < s->steps; ++step) {
-            const float weight = s->weights[f * s->steps + step];
-            first[f].r += weight * views[step].r;
-            first[f].i += weight * views[step].i;
-            last[f].r += weight * views[s->steps - 1 - step].r;
-            last[f].i += weight * views[s->steps - 1 - step].i;
+    enum { BAND = 128 };
+#pragma omp parallel for num_threads(s->scan->threads)
+    for (int low = 0; low < s->frequencies; low += BAND)
+        for (int64_t step = 0; step < s->steps; ++step) {
+            const float *weights = s->weights + step * s->frequencies;
+            const kiss_fft_cpx *early = s->spectra + step * s->frequencies,
+                               *late = s->spectra + (s->steps - 1 - step) * s->frequencies;
+            for (int64_t f = low, end = min64(low + BAND, s->frequencies); f < end; ++f) {
+                first[f].r += weights[f] * early[f].r;
+                first[f].i += weights[f] * early[f].i;
+                last[f].r += weights[f] * late[f].r;
+                last[f].i += weights[f] * late[f].i;
+            }
         }
-    }
 }
 
 /* Adds one pair's blurred profiles to the energies and the products. */
 static void add_pair(search *s, const kiss_fft_cpx *first, const kiss_fft_cpx *last, double blur) {
     /* One transform gives both profiles: the first as its real part, the last as its imaginary. */
-    clear_input(s, s->length);
+    clear_input(s, 0, s->length);
     for (int f = 0; f < s->frequencies; ++f) {
         const float gain = (float)exp(-pow(2 * M_PI * f / s->length * blur, 2) / 2);
         const kiss_fft_cpx a = first[f], b = last[f];
@@ -230,9 +240,9 @@ static astra_status prepare(search *s, int views, int half_turns, astra_error *e
     s->along_angle = kiss_fft_alloc(2 * s->steps, 0, NULL, NULL);
     if (!s->along_detector || !s->along_angle)
         return FAIL(error, ASTRA_OUT_OF_MEMORY, "no memory for the FFTs that find the centre");
-    const int64_t longest = max64(s->length, 2 * (int64_t)s->steps);
-    ALLOCATE(s->in, longest, error);
-    ALLOCATE(s->out, longest, error);
+    s->longest = (int)max64(s->length, 2 * (int64_t)s->steps);
+    ALLOCATE(s->in, (int64_t)s->longest * s->scan->threads, error);
+    ALLOCATE(s->out, (int64_t)s->longest * s->scan->threads, error);
     ALLOCATE(s->spectra, (int64_t)s->frequencies * s->steps, error);
     ALLOCATE(s->weights, (int64_t)s->frequencies * s->steps, error);
     ALLOCATE(s->ends, (int64_t)s->frequencies * 2 * s->pairs, error);

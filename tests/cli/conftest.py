@@ -30,6 +30,20 @@ class Program:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
+    def limit_for(self, words, flag="--memory-limit", *, slabs):
+        """A limit that cuts a run into this many slabs or more. Each try is just under the last
+        plan. Where that is as many as there are slices, it is the least that will do."""
+        key, limit, plan = flag[2:].replace("-limit", "").replace("-", "_"), 1 << 40, {"slabs": 0}
+        while True:
+            done = self.run(*words, "-o", "planned.h5", "--dry-run", "--json", f"{flag}={limit}")
+            if done.returncode != 0:
+                assert plan["slabs"] >= slabs, done.stderr
+                return limit + 1
+            plan = json.loads(done.stdout)["plan"]
+            if plan["slabs"] >= slabs and plan["slab_slices"] > 1:
+                return limit
+            limit = plan[key] - 1
+
     def refuses(self, *words, naming, status=2, **options):
         """The command fails with a message, and leaves the folder as it was."""
         before = {path: path.stat().st_mtime_ns for path in Path().iterdir()}
@@ -56,11 +70,26 @@ def why_no_card(tmp_path_factory):
     )
 
 
+def skip_unless_usable(name, why_no_card):
+    if name == "cuda" and why_no_card and "ASTRA_C_REQUIRE_GPU" not in os.environ:
+        pytest.skip(why_no_card.splitlines()[-1])
+    return name
+
+
+@pytest.fixture(params=["cuda"])
+def card(request, why_no_card):
+    return skip_unless_usable(request.param, why_no_card)
+
+
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request, why_no_card):
-    if request.param == "cuda" and why_no_card and "ASTRA_C_REQUIRE_GPU" not in os.environ:
-        pytest.skip(why_no_card.splitlines()[-1])
-    return request.param
+    return skip_unless_usable(request.param, why_no_card)
+
+
+@pytest.fixture
+def plain_build():
+    if b"__asan_init" in (BIN / "reconstruct").read_bytes():
+        pytest.skip("ASan's own memory would hide the program's")
 
 
 @pytest.fixture

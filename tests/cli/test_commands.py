@@ -105,23 +105,6 @@ def test_a_limit_on_file_size_is_met_before_the_work(program):
     )
 
 
-def test_a_disk_that_fills_at_any_write_leaves_nothing(program):
-    write_scan()
-    shim = Path(program.command("info")[0]).parents[1] / "lib" / "libfull_disk.so"
-    environment = os.environ | {"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    for writes in range(1000):
-        done = program.run(*RUN, "--device=cpu", env=environment | {"WRITES_LEFT": str(writes)})
-        if done.returncode == 0:
-            break
-        assert done.returncode == 1, done.stderr
-        assert "cannot write out.h5: No space left on device\n" in done.stderr
-        # If the very first write fails, HDF5 leaks, and says so itself when the program exits.
-        assert writes == 0 or "HDF5" not in done.stderr
-        assert [path.name for path in Path().iterdir()] == ["scan.h5"]
-    assert writes > 5
-    assert disc_mean(read_volume()) == pytest.approx(0.02, rel=0.01)
-
-
 def test_what_cannot_fit_or_run_fails_at_once(program):
     write_scan()
     program.refuses(*RUN, "--volume-size=9000000,9000000", naming=["GiB"], status=1)

@@ -1,6 +1,7 @@
 """Volumes in each format and type, as h5py, tifffile and silx read them."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import h5py
@@ -151,7 +152,7 @@ def test_silx_finds_the_plot_and_opens_the_tiff(program, plain):
 
 @pytest.mark.parametrize("words", [["o.tif"], ["o"], ["o.h5", "--compression=gzip"]])
 @pytest.mark.parametrize("writes", [1, 4, 7])
-def test_a_full_disk_leaves_nothing(program, plain, words, writes):
+def test_a_disk_that_is_full_before_the_first_slab_leaves_nothing(program, plain, words, writes):
     environment = program.preloading("full_disk") | {"WRITES_LEFT": str(writes)}
     program.refuses(
         "reconstruct", "scan.h5", "-o", *words, naming=["No space left"], status=1, env=environment
@@ -163,6 +164,8 @@ def test_a_full_disk_leaves_nothing(program, plain, words, writes):
     [
         (["o.png"], ["--preview"]),
         (["o.tif", "--compression=lzf"], ["is for HDF5"]),
+        (["o.tif", "--parts=2"], ["uncompressed HDF5"]),
+        (["o.h5", "--parts=257"], ["the limit is 256"]),
         (["o.h5", "--output-range=2,1"], ["a higher one"]),
         (["plain.h5", "--output-format=tiff-stack"], ["not a folder"]),
         (["absent/o"], ["folder does not exist"]),
@@ -179,3 +182,47 @@ def test_a_stated_range_that_is_too_low_draws_a_warning(program, plain):
 
     assert warnings(1.01 * plain.max()) == []
     assert "widen --output-range" in warnings(0.02)[0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"),
+    [
+        (["--parts"], 16),
+        (["--parts", "5"], 5),
+        (["--parts=100", "--output-type=uint8", "--output-range=0,200"], 48),
+    ],
+)
+def test_parts_are_one_volume_wherever_they_are_moved(program, plain, flags, count):
+    run(program, "whole.h5", *[flag for flag in flags if "output" in flag])
+    Path("here").mkdir()
+    run(program, "here/100%.h5", *flags)
+    os.rename("here", "there")
+    assert np.array_equal(read_volume("there/100%.h5"), read_volume("whole.h5"))
+    parts = sorted(Path("there/100%.h5.parts").iterdir())
+    assert len(parts) == count
+    assert np.array_equal(np.hstack([read_volume(part) for part in parts]), read_volume("whole.h5"))
+    program.json("project", "there/100%.h5", "-o", "views.h5", "--views=3")
+
+
+def test_parts_are_replaced_only_with_their_volume(program, plain):
+    run(program, "out.h5", "--parts=4")
+    run(program, "out.h5", "--parts=2", "--overwrite")
+    assert len(os.listdir("out.h5.parts")) == 2
+    os.rename("out.h5", "renamed.h5")
+    program.refuses(
+        "reconstruct", "scan.h5", "-o", "out.h5", "--parts", naming=["part_00", "--overwrite"]
+    )
+    run(program, "out.h5")
+    assert np.array_equal(read_volume("renamed.h5"), plain)
+    os.remove("out.h5.parts/part_001.h5")
+    assert np.isnan(read_volume("renamed.h5")[:, 24:]).all()
+    run(program, "other.h5", "--parts=2")
+    run(program, "other.h5", "--overwrite")
+    assert not Path("other.h5.parts").exists()
+
+
+def test_a_disk_in_memory_takes_the_same_file(program, plain):
+    """There the values go through a mapping."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        run(program, f"{folder}/out.h5")
+        assert Path(folder, "out.h5").read_bytes() == Path("plain.h5").read_bytes()

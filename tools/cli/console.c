@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -30,7 +31,9 @@ static void on_stop(int signal_number) {
 static void on_deadline(int signal_number) {
     static const char LAST_WORDS[] = "\nastra-c: stopped by a signal; the same command goes on "
                                      "from any work that was finished\n";
-    const ssize_t said = write(STDERR_FILENO, LAST_WORDS, sizeof LAST_WORDS - 1);
+    /* What is stuck may be standard error itself. */
+    const bool said = poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0 &&
+                      write(STDERR_FILENO, LAST_WORDS, sizeof LAST_WORDS - 1) > 0;
     (void)said;
     _exit(EXIT_SIGNALLED + (stop_signal ? stop_signal : signal_number));
 }

@@ -1,0 +1,396 @@
+"""Plans, limits and several cards: what a run takes, and that its result does not depend on it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cones
+import h5py
+import numpy as np
+import pytest
+from scans import line_integrals, read_volume, relative_error, write_scan
+
+RUN = ("reconstruct", "scan.h5", "-o", "out.h5", "--overwrite")
+BALLS = [(1, 0, None, 9, 0.02), (2, 1, 2, 4, 0.2)]
+PAGANIN = ["--paganin=100", "--energy=20", "--propagation-distance=50", "--pixel-size=1um"]
+MIB = 1 << 20
+
+# A child's peak starts at its parent's, so the parent must be small.
+WATCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+peak = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak, open("/proc/self/io").readline().split()[1], file=sys.stderr)
+sys.exit(status)
+"""
+
+
+def watched(program, *words):
+    """The report, the peak of RAM, and the bytes that were read."""
+    command = [sys.executable, "-S", "-c", WATCHER, *program.command(*words, "--json")]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), *map(int, done.stderr.split()[-2:])
+
+
+def write_noise(shape, turn=180, **storage):
+    """For memory only the sizes matter."""
+    frames = np.random.default_rng(1).integers(20000, 20100, shape, "u2")
+    write_scan(
+        integrals=np.zeros((1, *shape[1:])), data=None, theta=np.arange(shape[0]) * turn / shape[0]
+    )
+    with h5py.File("scan.h5", "r+") as file:
+        file.create_dataset("exchange/data", data=frames, **storage)
+    return f"--center={(shape[2] - 1) / 2}"
+
+
+def squeezed(program, words, device, **wanted):
+    flag = "--gpu-memory-limit" if device == "cuda" else "--memory-limit"
+    return program.json(*words, f"{flag}={program.limit_for(words, flag, **wanted)}")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--rings=auto", "--zingers", "--pad=1.5"],
+        ["--algorithm=cgls", "--iterations=3", "--flip-rows", "--output-type=uint16"],
+        [
+            "--algorithm=sirt",
+            "--iterations=3",
+            "--precision=fp32",
+            "--geometry=fan",
+            "--source-distance=90",
+            "--detector-distance=0",
+            "--pixel-size=1",
+        ],
+    ],
+)
+def test_a_stack_has_the_same_bits_in_any_slab(program, device, flags):
+    write_scan(integrals=line_integrals(BALLS, np.arange(0, 180, 6), 43, 33, 16))
+    words = [*RUN, "--center=16", "--device", device, *flags]
+    whole, expected = program.json(*words), read_volume()
+    assert whole["plan"]["slabs"] == 1
+    for slabs in (3, 43):
+        result = squeezed(program, words, device, slabs=slabs)
+        assert np.array_equal(read_volume(), expected)
+        assert result.get("residuals", []) == pytest.approx(whole.get("residuals", []), rel=1e-10)
+
+
+@pytest.mark.parametrize("flags", [PAGANIN, ["--detector-tilt=3"]])
+def test_filters_across_rows_get_their_margins(program, device, flags):
+    write_scan(integrals=line_integrals(BALLS, np.arange(0, 180, 6), 120, 33, 16))
+    words = [*RUN, "--center=16", "--device", device, "--precision=fp32", "--slices=52:68", *flags]
+    program.json(*words)
+    expected = read_volume()
+    squeezed(program, words, device, slabs=8)
+    assert relative_error(read_volume(), expected) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("views", "rows", "columns", "flags"),
+    [
+        (12, 13, 1, []),
+        (12, 13, 2, []),
+        (12, 13, 545, ["--volume-size=40,9"]),
+        (1, 13, 9, ["--algorithm=sirt", "--iterations=2"]),
+        (1, 13, 9, []),
+        (12, 5, 9, ["--volume-size=9,9,13", "--precision=fp32"]),
+    ],
+)
+def test_odd_sizes_finish_in_any_slab(program, device, views, rows, columns, flags):
+    words = [*RUN, write_noise((views, rows, columns)), "--device", device, *flags]
+    program.json(*words)
+    expected = read_volume()
+    assert (len(expected), expected.any()) == (13, True)
+    squeezed(program, words, device, slabs=3)
+    assert relative_error(read_volume(), expected) <= (0 if rows == 13 else 1e-5)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("mixed", 1e-2)])
+@pytest.mark.parametrize("lamino", [0, 30])
+def test_fdk_splits_both_its_volume_and_its_views(program, device, lamino, precision, tolerance):
+    """At the least memory, not even the rows that see one slice fit at once."""
+    cones.write_orbit(np.arange(0, 360, 5), lamino=lamino)
+    words = [
+        *RUN,
+        *cones.CONE,
+        "--center=27.5",
+        f"--lamino-angle={lamino}",
+        "--min=0",
+        "--slices=8:24",
+    ]
+    words += ["--device", device, "--precision", precision]
+    program.json(*words)
+    expected = read_volume()
+    for slabs in (2, 16):
+        squeezed(program, words, device, slabs=slabs)
+        assert relative_error(read_volume(), expected) < tolerance
+
+
+@pytest.mark.parametrize("algorithm", ["fbp", "sirt", "cgls"])
+@pytest.mark.parametrize("geometry", [[], cones.CONE, [*cones.CONE, "--detector-tilt=2"]])
+def test_one_card_named_twice_shares_the_work(program, card, algorithm, geometry):
+    words = [
+        *RUN,
+        write_noise((60, 300, 64), 360),
+        *geometry[:1],
+        "--algorithm",
+        algorithm,
+        "--iterations=4",
+    ]
+    words += ["--source-distance=900", "--detector-distance=900", *geometry[3:]] if geometry else []
+    one, expected = program.json(*words, "--device=cuda:0"), read_volume()
+    two = program.json(*words, "--device=cuda:0,0")
+    is_tiled = bool(geometry) and algorithm != "fbp"
+    assert (two["device"], two["plan"]["tiled"], two["plan"]["lanes"] > 1) == (
+        "cuda:0,0",
+        is_tiled,
+        not is_tiled,
+    )
+    assert two.get("residuals", []) == pytest.approx(one.get("residuals", []), rel=0.01)
+    assert relative_error(read_volume(), expected) <= (1e-2 if geometry else 0)
+
+
+HOLDING = [
+    ((200, 100, 256), 180, [], 90),
+    ((200, 100, 256), 180, ["--algorithm=cgls", "--iterations=1", "--rings=sort"], 130),
+    ((200, 200, 256), 180, ["--algorithm=sirt", "--iterations=1", "--bin=2", "--zingers"], 100),
+    ((100, 200, 256), 180, [*PAGANIN, "--detector-tilt=1", "--output-format=tiff-stack"], 200),
+    (
+        (90, 400, 256),
+        360,
+        [
+            "--geometry=cone",
+            "--source-distance=900",
+            "--detector-distance=0",
+            "--pixel-size=1",
+            "--compression=lzf",
+        ],
+        90,
+    ),
+    (
+        (20, 128, 256),
+        360,
+        [
+            "--geometry=cone",
+            "--source-distance=900",
+            "--detector-distance=0",
+            "--pixel-size=1",
+            "--algorithm=cgls",
+            "--iterations=1",
+        ],
+        260,
+    ),
+]
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(("shape", "turn", "flags", "mebibytes"), HOLDING)
+def test_the_process_stays_within_its_plan_and_its_limit(
+    program, plain_build, device, shape, turn, flags, mebibytes
+):
+    limit = (mebibytes + 384 * (device == "cuda")) * MIB
+    words = [
+        *RUN,
+        write_noise(shape, turn),
+        *flags,
+        "--device",
+        device,
+        "--threads=2",
+        f"--memory-limit={limit}",
+    ]
+    planned = program.json(*words, "--dry-run")["plan"]
+    result, peak, _ = watched(program, *words)
+    assert result["plan"] == planned
+    assert peak <= planned["memory"] <= limit
+
+
+@pytest.mark.lengthy
+def test_ten_times_the_rows_take_no_more_memory(program, plain_build):
+    peaks = []
+    for rows in (128, 1280):
+        words = [
+            *RUN,
+            write_noise((30, rows, 160)),
+            "--device=cpu",
+            "--threads=2",
+            "--memory-limit=120M",
+        ]
+        peaks.append(watched(program, *words)[1])
+    assert peaks[1] < 1.05 * peaks[0] < read_volume().nbytes
+
+
+@pytest.mark.parametrize("uses_scratch", [False, True])
+def test_a_compressed_frame_is_read_once_however_many_slabs(program, plain_build, uses_scratch):
+    shape = (200, 1024, 128)
+    words = [*RUN, write_noise(shape), "--device=cpu", "--threads=2", "--volume-size=8,8"]
+    program.json(*words)
+    expected = read_volume()
+    write_noise(shape, chunks=(1, *shape[1:]), compression="gzip", compression_opts=1)
+    Path("scratch").mkdir()
+    limit = ["--memory-limit=100M", "--scratch=scratch"] if uses_scratch else []
+    result, peak, read = watched(program, *words, *limit)
+    assert np.array_equal(read_volume(), expected)
+    assert result["plan"]["slabs"] >= 16
+    assert (result["plan"]["scratch"] > 0, os.listdir("scratch")) == (uses_scratch, [])
+    assert read < 1.2 * (os.path.getsize("scan.h5") + result["plan"]["scratch"])
+    assert peak <= result["plan"]["memory"]
+
+
+def write_empty_scan(shape, turn):
+    """Its frames take no room, and all but a few rows are never read."""
+    write_scan(
+        integrals=np.zeros((1, *shape[1:])), data=None, theta=np.arange(shape[0]) * turn / shape[0]
+    )
+    with h5py.File("scan.h5", "r+") as file:
+        file["frame"] = np.full((1, *shape[1:]), 30000, "u2")
+        layout = h5py.VirtualLayout(shape, "u2")
+        for view in range(shape[0]):
+            layout[view] = h5py.VirtualSource(file["frame"])[0]
+        file.create_virtual_dataset("exchange/data", layout)
+    return f"--center={(shape[2] - 1) / 2}"
+
+
+LARGE_CONE = [
+    "--geometry=cone",
+    "--source-distance=2048",
+    "--detector-distance=2048",
+    "--pixel-size=2",
+]
+
+
+def test_a_dry_run_plans_for_a_card_that_is_not_there(program):
+    words = [
+        *RUN,
+        write_empty_scan((24, 1024, 1024), 360),
+        *LARGE_CONE,
+        "--dry-run",
+        "--memory-limit=64G",
+    ]
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    shown = program.run(*words, "--device=cuda", env=hidden)
+    assert "planning for a card of 8.0 GiB" in shown.stderr
+    assert re.fullmatch(
+        r"volume +1024 x 1024 x 1024 .*\nslabs +4 of 256 slices.*\n"
+        r"GPU memory +[\d.]+ GiB\nRAM +\d+ MiB\n"
+        r"disk +4.1 GiB.*\nscratch +none\ntime +about 0:00:\d\d.*\n",
+        shown.stdout,
+    )
+    plan = program.json(*words, "--algorithm=cgls", "--gpu-memory-limit=1G", env=hidden)["plan"]
+    assert (plan["tiled"], plan["gpu_memory"]) == (True, 1 << 30)
+    assert 12 << 30 < plan["memory"] < 14 << 30
+    assert os.listdir() == ["scan.h5"]
+
+
+@pytest.mark.parametrize("flags", [[], [*cones.CONE, "--algorithm=cgls", "--iterations=1"]])
+def test_what_cannot_fit_is_refused_with_a_limit_that_would_do(program, device, flags):
+    words = [*RUN, write_noise((20, 16, 40), 360), "--device", device, *flags]
+    for flag in ["--memory-limit", "--gpu-memory-limit"][: 1 + (device == "cuda")]:
+        program.refuses(
+            *words, f"{flag}=1M", naming=["needs at least", f"{flag} is 1 MiB"], status=1
+        )
+        need = re.search(r"at least (\d+ MiB)", program.run(*words, f"{flag}=1M").stderr)[1]
+        program.json(*words, flag, need)
+        Path("out.h5").unlink()
+
+
+@pytest.mark.parametrize(
+    ("flag", "naming"),
+    [
+        ("--memory-limit=lots", "such as 512M"),
+        ("--gpu-memory-limit=-1G", "such as 512M"),
+        ("--device=cuda:0,", "cuda:0,1"),
+        ("--scratch=absent", "--scratch must be a folder"),
+        ("--checkpoint-interval=-1", "0 or more"),
+    ],
+)
+def test_bad_means_are_refused(program, flag, naming):
+    write_scan()
+    program.refuses(*RUN, flag, naming=[naming])
+
+
+GROUPS = {
+    "0::/job/step\n": {
+        "job/memory.max": 300 * MIB,
+        "job/memory.current": 250 * MIB,
+        "job/memory.stat": f"anon 1\ninactive_file {100 * MIB}\nactive_file {50 * MIB}",
+        "job/step/memory.max": "max",
+        "job/step/cpu.max": "50000 100000",
+    },
+    "5:cpu,cpuacct:/job\n4:memory:/job/step\n": {
+        "memory/job/memory.limit_in_bytes": 300 * MIB,
+        "memory/job/memory.usage_in_bytes": 100 * MIB,
+        "memory/job/step/memory.limit_in_bytes": 9223372036854771712,
+        "cpu/job/cpu.cfs_quota_us": 100000,
+        "cpu/job/cpu.cfs_period_us": 100000,
+    },
+}
+
+
+@pytest.mark.parametrize("membership", GROUPS)
+def test_defaults_keep_within_control_groups(program, membership):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in GROUPS[membership].items()}
+    for name, text in (files | {"proc/self/cgroup": membership}).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(f"{text}\n")
+    environment = program.preloading("cgroups") | {"FAKE_ROOT": os.getcwd()}
+    environment.pop("OMP_NUM_THREADS", None)
+    words = [*RUN, write_empty_scan((24, 256, 1024), 180), "--device=cpu", "--dry-run", "--json"]
+    done = program.run(*words, env=environment)
+    assert "device cpu (1 thread)" in done.stderr
+    assert 120 * MIB < json.loads(done.stdout)["plan"]["memory"] < 200 * MIB
+
+
+def test_the_default_threads_follow_the_affinity(program):
+    write_scan()
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    done = program.run(
+        *RUN,
+        "--device=cpu",
+        env=environment,
+        preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
+    )
+    assert "device cpu (1 thread)" in done.stderr
+
+
+@pytest.mark.skipif("ASTRA_C_LARGE_TESTS" not in os.environ, reason="set ASTRA_C_LARGE_TESTS=1")
+@pytest.mark.parametrize(
+    ("shape", "flags"),
+    [
+        (
+            (24, 768, 1024),
+            [*LARGE_CONE, "--volume-size=1024,1024,1024", "--algorithm=cgls", "--iterations=2"],
+        ),
+        ((24, 512, 512), [*LARGE_CONE, "--detector-tilt=1", "--algorithm=sirt", "--iterations=2"]),
+        ((720, 512, 512), [*LARGE_CONE, "--rings=sort", "--zingers"]),
+        ((360, 256, 512), [*LARGE_CONE, "--lamino-angle=20"]),
+        ((360, 200, 512), [*PAGANIN, "--detector-tilt=1", "--bin=2"]),
+        ((720, 256, 768), ["--algorithm=cgls", "--iterations=2", "--supersampling=2"]),
+    ],
+)
+def test_an_idle_card_stays_within_its_limit(program, card, shape, flags):
+    """For the first, the limit is a quarter of the volume."""
+    words = [*RUN, write_noise(shape, 360), *flags, "--device=cuda", "--slices=40:"]
+    whole, expected = program.json(*words), read_volume()[::9]
+    query = [shutil.which("nvidia-smi"), "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    with subprocess.Popen(
+        [*query, "--id=0", "-lms", "5"], stdout=subprocess.PIPE, text=True
+    ) as watcher:
+        try:
+            result = program.json(*words, "--gpu-memory-limit=1G")
+        finally:
+            watcher.terminate()
+        used = [int(line) for line in watcher.stdout]
+    assert (
+        (max(used) - min(used)) * MIB
+        <= result["plan"]["gpu_memory"]
+        <= 1 << 30
+        < whole["plan"]["gpu_memory"]
+    )
+    assert max(used) - min(used) > 300
+    assert result.get("residuals", []) == pytest.approx(whole.get("residuals", []), rel=0.01)
+    assert relative_error(read_volume()[::9], expected) < 1e-2

@@ -1,0 +1,312 @@
+"""Runs that are stopped, killed or short of disk go on to the bits of an unbroken one."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import cones
+import h5py
+import numpy as np
+import pytest
+import tifffile
+from scans import line_integrals, read_volume, write_scan
+
+WORK = Path(".out.h5.part")
+BALLS = [(1, 0, None, 5, 0.02), (2, 1, 20, 3, 0.2), (-1, 2, -40, 3, 0.1)]
+CGLS = ["--algorithm=cgls", "--iterations=4", "--checkpoint-interval=0"]
+ENDLESS = ["--algorithm=sirt", "--iterations=5000000", "--checkpoint-interval=0.05"]
+
+
+def write_tall_scan(rows=270, columns=16, views=12):
+    """It takes three slabs or more on any device."""
+    degrees = np.arange(views) * 180 / views
+    write_scan(integrals=line_integrals(BALLS, degrees, rows, columns, (columns - 1) / 2))
+    return ["reconstruct", "scan.h5", f"--center={(columns - 1) / 2}"]
+
+
+def contents(name):
+    """All that an output says of its volume."""
+    if name.endswith(".h5"):
+        with h5py.File(name) as file:
+            data, record = file["exchange/data"], file["entry/reconstruction"]
+            sums = [
+                record[key][()].tobytes() for key in ("residuals", "bad_samples") if key in record
+            ]
+            return data[:].tobytes(), data.attrs.get("scale_factor"), sums
+    files = [name] if name.endswith(".tif") else sorted(Path(name).glob("slice_*"))
+    return [tifffile.imread(file).tobytes() for file in files]
+
+
+def remove(*names):
+    for name in map(Path, names):
+        shutil.rmtree(name) if name.is_dir() else name.unlink(missing_ok=True)
+
+
+def unbroken(program, words, name):
+    program.json(*words, "-o", name)
+    found = contents(name)
+    remove(name, f"{name}.parts")
+    return found
+
+
+def interrupt(program, words, variable, count):
+    return program.run(*words, env=program.preloading("full_disk") | {variable: str(count)})
+
+
+def slices_written(folder=WORK):
+    text = (folder / "checkpoint").read_text() if (folder / "checkpoint").exists() else ""
+    return int(text.partition("slices_written ")[2].partition("\n")[0] or 0)
+
+
+def stop_after_a_slab(program, words):
+    for writes in range(50, 2000, 30):
+        assert interrupt(program, words, "WRITES_LEFT", writes).returncode == 1
+        if slices_written():
+            return slices_written()
+    raise AssertionError("no slab was kept")
+
+
+@contextmanager
+def running(program, words, until, **options):
+    with subprocess.Popen(
+        program.command(*words), stderr=subprocess.PIPE, text=True, **options
+    ) as run:
+        try:
+            while not until():
+                assert run.poll() is None, run.stderr.read()
+                time.sleep(0.002)
+            yield run
+        finally:
+            run.kill()
+
+
+def has_iterate():
+    return any(WORK.glob("iterate_*"))
+
+
+JOBS = [
+    ("out.h5", []),
+    ("out.h5", ["--parts=3", "--output-type=uint16", "--preview=p.png"]),
+    ("out.h5", ["--compression=gzip", *CGLS]),
+    ("out.tif", ["--algorithm=sirt", "--iterations=4", "--checkpoint-interval=0"]),
+    ("out", ["--paganin=100", "--energy=20", "--propagation-distance=50", "--pixel-size=1um"]),
+]
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(("name", "flags"), JOBS)
+def test_ten_kills_at_random_moments_for_each_of_five_jobs(program, device, name, flags):
+    words = [*write_tall_scan(520, 64, 48), *flags, "--device", device]
+    start = time.monotonic()
+    expected = unbroken(program, words, name)
+    # The moments are spread over the time from the first note to the end.
+    seconds, moments, kills = time.monotonic() - start, random.Random(f"{name}{flags}"), 0
+    while kills < 10:
+        with running(program, [*words, "-o", name], lambda: True) as run:
+            while "slab" not in (run.stderr.readline() or "slab"):
+                pass
+            time.sleep(moments.uniform(0, seconds))
+        seconds *= 0.7 if run.returncode == 0 else 1
+        kills += run.returncode == -signal.SIGKILL
+        if not Path(name).exists():
+            program.json(*words, "-o", name)
+        assert contents(name) == expected
+        remove(name, f"{name}.parts", f".{name}.part")
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("variable", ["CHANGES_LEFT", "WRITES_LEFT"])
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("out.h5", CGLS),
+        ("out.h5", ["--parts=2"]),
+        ("out.h5", ["--compression=lzf"]),
+        ("out.tif", []),
+        ("out", []),
+    ],
+)
+def test_a_kill_or_a_full_disk_at_any_step(program, variable, name, flags):
+    """It replaces an earlier output, which must stay whole or be gone."""
+    words = [*write_tall_scan(4, 8), *flags, "--device=cpu", "--overwrite"]
+    words.append(f"--memory-limit={program.limit_for(words, slabs=2)}")
+    expected = unbroken(program, words, name)
+    program.json(*words, "-o", name, "--bin=2")
+    resumed = set()
+    for count in range(1000):
+        earlier = contents(name)
+        done = interrupt(program, [*words, "-o", name], variable, count)
+        if done.returncode == 0 and "No space left" not in done.stderr:
+            break
+        if variable == "CHANGES_LEFT":
+            assert done.returncode == -signal.SIGKILL
+        else:
+            assert done.returncode == 1, done.stderr
+            assert f"cannot write {name}: No space left on device\n" in done.stderr
+            assert (
+                Path(f".{name}.part").exists() == ("work so far is kept" in done.stderr)
+                or name == "out"
+            )
+        assert name == "out" or not Path(name).exists() or contents(name) in (earlier, expected)
+        resumed.add(program.json(*words, "-o", name)["resumed_slices"])
+        assert contents(name) == expected
+        assert not list(Path().rglob(".*"))
+    assert resumed == {0, 2, 4}
+
+
+@pytest.mark.parametrize("flags", [[], ["--parts=2"], ["--output-format=tiff-stack"]])
+def test_a_kill_as_the_output_moves_in_needs_no_overwrite(program, flags):
+    words = [*write_tall_scan(2, 8), "-o", "out.h5", "--device=cpu", *flags]
+    for count in range(0, 1000):
+        remove(WORK)
+        assert interrupt(program, words, "CHANGES_LEFT", count).returncode == -signal.SIGKILL
+        if any(Path().glob("out.h5*")):
+            break
+    assert program.json(*words)["resumed_slices"] == 2
+    assert not WORK.exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("algorithm", ["sirt", "cgls"])
+def test_a_cone_goes_on_from_its_saved_iteration(program, device, algorithm, stop):
+    cones.write_orbit(np.arange(0, 360, 20), rows=12)
+    words = ["reconstruct", "scan.h5", *cones.CONE, "--center=27.5", "--algorithm", algorithm]
+    words += [
+        "--device=cuda:0,0" if device == "cuda" and stop == signal.SIGTERM else f"--device={device}"
+    ]
+    words.append(f"--iterations={400 if device == 'cuda' else 40}")
+    expected = unbroken(program, words, "out.h5")
+    saving = [*words, "-o", "out.h5", "--checkpoint-interval=0"]
+    with running(
+        program,
+        saving,
+        has_iterate,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        run.send_signal(stop)
+        assert run.wait() == (-stop if stop == signal.SIGKILL else 128 + stop)
+    assert not Path("out.h5").exists()
+    assert program.json(*words, "-o", "out.h5", "--threads=1")["resumed_iterations"] > 0
+    assert contents("out.h5") == expected
+
+
+def touch_a_frame():
+    before = os.stat("scan.h5")
+    with h5py.File("scan.h5", "r+") as file:
+        file["exchange/data"][0, 0, 8] += 1000
+    os.utime("scan.h5", ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "naming"),
+    [
+        (lambda: None, ["--filter=hann"], "--filter has changed"),
+        (touch_a_frame, [], "the input has changed"),
+        (lambda: np.savetxt("angles.txt", np.arange(12) * 15.01), [], "the input has changed"),
+        (lambda: os.truncate(WORK / "volume", 5000), [], "some of it is gone"),
+        (lambda: os.truncate(WORK / "checkpoint", 300), [], None),
+    ],
+)
+def test_nothing_changed_or_damaged_goes_on(program, change, flags, naming):
+    np.savetxt("angles.txt", np.arange(12) * 15)
+    words = [*write_tall_scan(), "--angles=angles.txt", "--device=cpu"]
+    stop_after_a_slab(program, [*words, "-o", "out.h5"])
+    change()
+    result = program.json(*words, *flags, "-o", "out.h5")
+    assert result["resumed_slices"] == 0
+    assert not naming or naming in result["warnings"][-1]
+    assert contents("out.h5") == unbroken(program, [*words, *flags], "plain.h5")
+
+
+def test_a_changed_source_of_a_virtual_scan_is_noticed(program):
+    words = [*write_tall_scan(), "--device=cpu", "-o", "out.h5"]
+    words[1] = shutil.copy("scan.h5", "master.h5")
+    with h5py.File("master.h5", "r+") as file:
+        layout = h5py.VirtualLayout(file["exchange/data"].shape, "u2")
+        layout[:] = h5py.VirtualSource("scan.h5", "exchange/data", layout.shape)
+        del file["exchange/data"]
+        file.create_virtual_dataset("exchange/data", layout)
+    stop_after_a_slab(program, words)
+    touch_a_frame()
+    assert program.json(*words)["resumed_slices"] == 0
+
+
+def test_a_refusal_or_a_dry_run_keeps_the_work_and_other_means_go_on_from_it(program, device):
+    words = [*write_tall_scan(), "--device", device]
+    expected = unbroken(program, [*words, "--preview=whole.png"], "out.h5")
+    thin = (
+        f"--memory-limit={program.limit_for(words, slabs=6)}" if device == "cpu" else "--threads=2"
+    )
+    words += ["-o", "out.h5"]
+    scan = Path("scan.h5").read_bytes(), os.stat("scan.h5").st_ctime_ns
+    finished = stop_after_a_slab(program, words)
+    assert program.run(*words, "--filter=hann", "--memory-limit=1M").returncode == 1
+    program.json(*words, "--filter=hann", "--dry-run")
+    assert program.json(*words, thin, "--preview=p.png")["resumed_slices"] == finished
+    assert contents("out.h5") == expected
+    assert Path("p.png").read_bytes() == Path("whole.png").read_bytes()
+    assert (Path("scan.h5").read_bytes(), os.stat("scan.h5").st_ctime_ns) == scan
+
+
+def test_fdk_keeps_its_cuts_or_says_that_they_no_longer_fit(program):
+    cones.write_orbit(np.arange(0, 360, 10))
+    words = ["reconstruct", "scan.h5", *cones.CONE, "--center=27.5", "--device=cpu"]
+    some, less = (f"--memory-limit={program.limit_for(words, slabs=n)}" for n in (2, 8))
+    expected = unbroken(program, [*words, some], "out.h5")
+    words += ["-o", "out.h5"]
+    assert interrupt(program, [*words, some], "WRITES_LEFT", 25).returncode == 1
+    refused = program.run(*words, less)
+    assert (refused.returncode, "remove that folder" in refused.stderr) == (1, True)
+    assert program.json(*words)["resumed_slices"] == 16
+    assert contents("out.h5") == expected
+
+
+def test_a_later_checkpoint_is_left_alone(program):
+    words = [*write_tall_scan(2), "-o", "out.h5"]
+    WORK.mkdir()
+    (WORK / "checkpoint").write_text("astra_c checkpoint 2\n")
+    done = program.run(*words)
+    assert (done.returncode, "a later astra_c" in done.stderr) == (2, True)
+    assert os.listdir(WORK) == ["checkpoint"]
+
+
+@pytest.mark.parametrize("has_locks", [True, False])
+def test_two_runs_cannot_share_an_output(program, has_locks):
+    words = [*write_tall_scan(2), "-o", "out.h5", "--device=cpu", "--threads=1"]
+    environment = None if has_locks else program.preloading("no_locks")
+    with running(program, [*words, *ENDLESS], has_iterate, env=environment) as first:
+        for flags in ([], ENDLESS):
+            second = program.run(*words, *flags, "--overwrite", env=environment)
+            assert second.returncode == 2
+            assert f"another run (process {first.pid} on " in second.stderr
+        assert first.poll() is None
+    program.json(*words, env=environment)
+    assert read_volume().shape == (2, 16, 16)
+
+
+def test_a_stop_that_is_not_heeded_ends_the_program_all_the_same(program):
+    """Its notes go into a pipe that is full, so it stands still."""
+    ours, theirs = os.pipe()
+    os.set_blocking(theirs, False)
+    with open(theirs, "wb", buffering=0, closefd=False) as pipe:
+        while pipe.write(b"."):
+            pass
+    os.set_blocking(theirs, True)
+    with subprocess.Popen(
+        program.command(*write_tall_scan(2), "-o", "out.h5"), stderr=theirs
+    ) as run:
+        while not WORK.exists():
+            time.sleep(0.002)
+        time.sleep(0.3)
+        run.terminate()
+        try:
+            assert run.wait(60) == 128 + signal.SIGTERM
+        finally:
+            run.kill()
+    os.close(ours)
+    os.close(theirs)
