@@ -32,6 +32,7 @@ const backend CUDA_BACKEND = {
     synchronize,
     cuda_free_memory,
     cuda_allocate,
+    cuda_reserve,
     cuda_release,
     cuda_set_aside,
     cuda_allocate_pinned,

@@ -168,6 +168,7 @@ astra_status create_object(Base **made, astra_error *error) {
 
 astra_status cuda_free_memory(device *self, int64_t *bytes, astra_error *error);
 astra_status cuda_allocate(device *self, int64_t bytes, void **memory, astra_error *error);
+astra_status cuda_reserve(device *self, int64_t bytes, void **memory, astra_error *error);
 void cuda_release(device *self, void *memory);
 astra_status cuda_set_aside(device *self, int64_t bytes, astra_error *error);
 astra_status cuda_allocate_pinned(device *self, int64_t bytes, void **memory, astra_error *error);

@@ -32,6 +32,12 @@ astra_status allocate_from_driver(int64_t bytes, void **memory, astra_error *err
     return allocated == cudaSuccess ? ASTRA_OK : cuda_failure(allocated, "cudaMalloc", error);
 }
 
+astra_status reserve(const Card &card, int64_t bytes, Lifetime lifetime, void **memory,
+                     astra_error *error) {
+    *memory = lifetime == Lifetime::passing ? card.arena.take(bytes) : nullptr;
+    return *memory ? ASTRA_OK : allocate_from_driver(bytes, memory, error);
+}
+
 constexpr int WIDEN_THREADS = 256, WIDEN_RUN = 4;
 
 // A block widens one line in place, from its end, so that no value is overwritten before it is
@@ -57,9 +63,7 @@ __global__ __launch_bounds__(WIDEN_THREADS) void widen_lines(span x) {
 
 astra_status card_allocate(const Card &card, int64_t bytes, Lifetime lifetime, void **memory,
                            astra_error *error) {
-    *memory = lifetime == Lifetime::passing ? card.arena.take(bytes) : nullptr;
-    if (!*memory)
-        TRY(allocate_from_driver(bytes, memory, error));
+    TRY(reserve(card, bytes, lifetime, memory, error));
     const cudaError_t zeroed = cudaMemsetAsync(*memory, 0, bytes, card.stream);
     if (zeroed == cudaSuccess)
         return ASTRA_OK;
@@ -84,6 +88,11 @@ astra_status cuda_free_memory(device *self, int64_t *bytes, astra_error *error) 
 astra_status cuda_allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
     USE_CARD(Card::of(self));
     return card_allocate(Card::of(self), bytes, Lifetime::passing, memory, error);
+}
+
+astra_status cuda_reserve(device *self, int64_t bytes, void **memory, astra_error *error) {
+    USE_CARD(Card::of(self));
+    return reserve(Card::of(self), bytes, Lifetime::passing, memory, error);
 }
 
 void cuda_release(device *self, void *memory) {

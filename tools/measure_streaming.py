@@ -214,7 +214,7 @@ class Bench:
         write_scan(scan, (1440, 1024, 1024), cone=True)
         cone = ["--geometry=cone", "--source-distance=2048", "--detector-distance=2048"]
         cone += ["--pixel-size=2", "--center=511.5", "--parts"]
-        for limit in ("80G", "4G", "1G"):
+        for limit in ("80G", "4G", "2G"):
             report = self.run(scan, *cone, f"--gpu-memory-limit={limit}", watch=True)
             print(f"C1024 FDK in {limit}: {report['wall']:.2f} s; {report['peaks']}")
         for limit in ("80G", "4G"):

@@ -83,6 +83,8 @@ typedef struct backend {
 
     /* Zeroed, and aligned for any vector load. */
     astra_status (*allocate)(device *self, int64_t bytes, void **memory, astra_error *error);
+    /* The same, but not zeroed. */
+    astra_status (*reserve)(device *self, int64_t bytes, void **memory, astra_error *error);
     void (*release)(device *self, void *memory);
     /* Takes memory once, for later allocations to come from while they fit and are freed in about
      * the reverse order. They then wait for no other context's work. May be NULL. */

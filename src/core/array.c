@@ -42,21 +42,31 @@ static astra_status new_handle(astra_array value, astra_array **array, astra_err
     return ASTRA_OK;
 }
 
-astra_status astra_array_create(astra_context *context, astra_array_kind kind, astra_shape shape,
-                                astra_array **array, astra_error *error) {
+static astra_status create(astra_context *context, astra_array_kind kind, astra_shape shape,
+                           bool zeroed, astra_array **array, astra_error *error) {
     TRY(check_new(context, kind, shape, array, error));
     const int64_t stride = shape.columns == 1 ? 1 : round_up(shape.columns, LINE_ALIGNMENT);
     span memory = span_of(NULL, shape, stride);
     device *dev = context->device;
     void *data = NULL;
-    TRY(dev->backend->allocate(dev, size_product(memory.slice_stride * FLOAT_BYTES, shape.slices),
-                               &data, error));
+    TRY((zeroed ? dev->backend->allocate : dev->backend->reserve)(
+        dev, size_product(memory.slice_stride * FLOAT_BYTES, shape.slices), &data, error));
     memory.data = data;
     const astra_status status =
         new_handle((astra_array){context, kind, memory, true}, array, error);
     if (status != ASTRA_OK)
         dev->backend->release(dev, data);
     return status;
+}
+
+astra_status astra_array_create(astra_context *context, astra_array_kind kind, astra_shape shape,
+                                astra_array **array, astra_error *error) {
+    return create(context, kind, shape, true, array, error);
+}
+
+astra_status array_reserve(astra_context *context, astra_array_kind kind, astra_shape shape,
+                           astra_array **array, astra_error *error) {
+    return create(context, kind, shape, false, array, error);
 }
 
 static astra_status check_pitch(const char *name, int64_t pitch, int64_t least, int64_t count,

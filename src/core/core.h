@@ -30,6 +30,10 @@ struct astra_operator {
 
 astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *error);
 
+/* astra_array_create, without the zeros, and so with no work to wait for. */
+astra_status array_reserve(astra_context *context, astra_array_kind kind, astra_shape shape,
+                           astra_array **array, astra_error *error);
+
 /* A stretch of an array along axis 0, 1 or 2, which it must lie in. It needs no destroying. */
 astra_array array_part(const astra_array *whole, int axis, int64_t first, int64_t count);
 

@@ -119,26 +119,27 @@ static astra_status store_output(void *user, ring_piece piece, astra_error *erro
 
 static astra_status create_block(const ring *worker, bool of_rays, block at, int64_t columns,
                                  astra_array **array, astra_error *error) {
-    return astra_array_create(worker->context, of_rays ? ASTRA_SINOGRAM : ASTRA_VOLUME,
-                              (astra_shape){count_of(at.slices), count_of(at.lines), columns},
-                              array, error);
+    return array_reserve(worker->context, of_rays ? ASTRA_SINOGRAM : ASTRA_VOLUME,
+                         (astra_shape){count_of(at.slices), count_of(at.lines), columns}, array,
+                         error);
 }
 
+/* Even the smallest kernel waits for the other worker's to end, so the upload comes before any. */
 static astra_status add_piece(const pass *job, const ring *worker, block tile, block piece,
-                              astra_array *sums, const astra_progress *progress,
+                              astra_array *sums, bool is_first, const astra_progress *progress,
                               astra_error *error) {
     const bool forward = job->forward;
     astra_array *in = NULL;
     astra_operator *op = NULL;
     astra_store add = astra_store_plain();
-    add.addend = sums;
+    add.addend = is_first ? NULL : sums;
     astra_status status = create_block(worker, !forward, piece, job->in.columns, &in, error);
-    if (status == ASTRA_OK)
-        status = create_part(job->self, worker->context, forward ? piece : tile,
-                             forward ? tile : piece, forward ? USE_FORWARD : USE_BACK, &op, error);
     if (status == ASTRA_OK)
         status =
             ring_upload(worker, in, (ring_job){take_input, &(placed){job, piece}}, NULL, error);
+    if (status == ASTRA_OK)
+        status = create_part(job->self, worker->context, forward ? piece : tile,
+                             forward ? tile : piece, forward ? USE_FORWARD : USE_BACK, &op, error);
     if (status == ASTRA_OK)
         status = (forward ? astra_operator_forward : astra_operator_adjoint)(op, in, sums, &add,
                                                                              progress, error);
@@ -165,14 +166,20 @@ static astra_status sum_tile(const pass *job, const ring *worker, block tile, as
     TRY(keep_seen(job, tile, &seen, error));
     const astra_shape each =
         piece_shape(&job->self->terms, job->forward, max64(count_of(seen.slices), 1));
+    bool is_empty = true;
     for (int64_t i = 0, count = count_blocks(seen, each); i < count; ++i) {
         block piece = block_at(seen, each, i);
         TRY(keep_seen(job, tile, &piece, error));
+        if (count_of(piece.slices) == 0)
+            continue;
         progress_stage stage;
-        if (count_of(piece.slices) > 0)
-            TRY(add_piece(job, worker, tile, piece, sums,
-                          progress_of_step(&stage, progress, i, count), error));
+        TRY(add_piece(job, worker, tile, piece, sums, is_empty,
+                      progress_of_step(&stage, progress, i, count), error));
+        is_empty = false;
     }
+    if (is_empty)
+        TRY((job->forward ? astra_process_sino : astra_process_vol)(ASTRA_OP_SET_SCALAR, sums, NULL,
+                                                                    NULL, 0, error));
     return ring_download(worker, sums, (ring_job){store_output, &(placed){job, tile}}, NULL, error);
 }
 

@@ -80,6 +80,7 @@ static const backend CPU_BACKEND = {
     .synchronize = cpu_synchronize,
     .free_memory = cpu_free_memory,
     .allocate = cpu_allocate,
+    .reserve = cpu_reserve,
     .release = cpu_release,
     .allocate_pinned = cpu_reserve,
     .release_pinned = cpu_release,

@@ -135,7 +135,7 @@ static double update_rate(const problem *job, const budget *limits) {
 }
 
 stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const slab_plan *plan) {
-    static const double DISK_RATE = 1e9, TILED_SLOWDOWN = 1.4;
+    static const double DISK_RATE = 1e9, TILED_SLOWDOWN = 1.4, BAND_SECONDS = 0.015;
     const box *b = &job->box;
     const bool on_card = limits->cards->count > 0;
     /* A thinner slab costs as much as the fewest slices that a kernel takes at once. */
@@ -149,10 +149,14 @@ stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const 
                           (double)lane_shape_of(job, plan, on_card).rays *
                           (plan->cuts.tile_bytes ? TILED_SLOWDOWN : 1),
                  rows = (double)(plan->slabs * plan->seen_rows * job->source.rig.up.bin);
+    const int64_t bands = ceil_div(plan->seen_rows, plan->cuts.band_rows);
+    const double retraced =
+        bands > 1 ? 1 + (double)min64(group, plan->cuts.slices) / (double)plan->cuts.band_rows : 1;
     const frame_stack *frames = &job->source.from->file.stacks[STACK_VIEWS];
     return (stage_seconds){
         rows * (double)unpacked_bytes(frames, 1, count_of(job->source.rig.across.kept)) / DISK_RATE,
-        passes * slices * area * views / update_rate(job, limits),
+        passes * slices * area * views / update_rate(job, limits) * retraced +
+            (double)(plan->slabs * (bands - 1)) * BAND_SECONDS,
         (double)count_of(b->slices) * area * bytes_of_type(job->settings->output_type) / DISK_RATE};
 }
 
