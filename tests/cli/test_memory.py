@@ -161,7 +161,7 @@ HOLDING = [
     ((200, 200, 256), 180, ["--algorithm=sirt", "--iterations=1", "--bin=2", "--zingers"], 100),
     ((100, 200, 256), 180, [*PAGANIN, "--detector-tilt=1", "--output-format=tiff-stack"], 200),
     (
-        (90, 400, 256),
+        (24, 400, 256),
         360,
         [
             "--geometry=cone",

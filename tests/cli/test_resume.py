@@ -101,22 +101,27 @@ JOBS = [
 @pytest.mark.lengthy
 @pytest.mark.parametrize(("name", "flags"), JOBS)
 def test_ten_kills_at_random_moments_for_each_of_five_jobs(program, device, name, flags):
-    words = [*write_tall_scan(520, 64, 48), *flags, "--device", device]
-    start = time.monotonic()
-    expected = unbroken(program, words, name)
-    # The moments are spread over the time from the first note to the end.
-    seconds, moments, kills = time.monotonic() - start, random.Random(f"{name}{flags}"), 0
-    while kills < 10:
+    words = [*write_tall_scan(270, 32, 24), *flags, "--device", device]
+
+    def run_for(seconds):
+        """From the note of its plan, which is when it begins to write. Gives how long it ran."""
         with running(program, [*words, "-o", name], lambda: True) as run:
-            while "slab" not in (run.stderr.readline() or "slab"):
+            while " slab" not in (run.stderr.readline() or " slab"):
                 pass
-            time.sleep(moments.uniform(0, seconds))
-        seconds *= 0.7 if run.returncode == 0 else 1
-        kills += run.returncode == -signal.SIGKILL
+            start = time.monotonic()
+            time.sleep(seconds) if seconds else run.wait()
+        return time.monotonic() - start, run.returncode
+
+    whole, _ = run_for(None)
+    expected, moments, kills = contents(name), random.Random(f"{name}{flags}"), 0
+    while kills < 10:
+        remove(name, f"{name}.parts", f".{name}.part")
+        was_killed = run_for(moments.uniform(0, whole))[1] == -signal.SIGKILL
+        kills += was_killed
+        whole *= 1 if was_killed else 0.8
         if not Path(name).exists():
             program.json(*words, "-o", name)
         assert contents(name) == expected
-        remove(name, f"{name}.parts", f".{name}.part")
 
 
 @pytest.mark.lengthy
@@ -133,7 +138,7 @@ def test_ten_kills_at_random_moments_for_each_of_five_jobs(program, device, name
 )
 def test_a_kill_or_a_full_disk_at_any_step(program, variable, name, flags):
     """It replaces an earlier output, which must stay whole or be gone."""
-    words = [*write_tall_scan(4, 8), *flags, "--device=cpu", "--overwrite"]
+    words = [*write_tall_scan(4, 8), *flags, "--device=cpu", "--threads=1", "--overwrite"]
     words.append(f"--memory-limit={program.limit_for(words, slabs=2)}")
     expected = unbroken(program, words, name)
     program.json(*words, "-o", name, "--bin=2")

@@ -8,7 +8,17 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from facilities import COUNTS, DARKS, DEGREES, FLATS, INTEGRALS, assert_reads, exchange, save
+from facilities import (
+    COUNTS,
+    DARKS,
+    DEGREES,
+    FLATS,
+    INTEGRALS,
+    assert_reads,
+    corrected,
+    exchange,
+    save,
+)
 
 STACKS = {"exchange/data": COUNTS, "exchange/data_white": FLATS, "exchange/data_dark": DARKS}
 
@@ -51,6 +61,42 @@ def test_compression_through_the_standard_plug_ins(program, name):
         program.refuses(
             "info", "scan.h5", naming=naming, env=os.environ | {"HDF5_PLUGIN_PATH": "empty"}
         )
+
+
+CHUNKINGS = [
+    {},
+    {"chunks": (1, 23, 40)},
+    {"chunks": (7, 5, 16), "shuffle": True},
+    {"chunks": (90, 1, 40), "compression": "gzip"},
+    {"chunks": (4, 9, 7), "compression": "lzf"},  # which leaves the noise unpacked
+    {"chunks": (4, 9, 7), "compression": "lzf", "shuffle": True},
+    {"chunks": (1, 1, 9), "compression": "gzip", "shuffle": True},  # too many to look up
+    {"chunks": (30, 23, 40), "compression": 32004, "compression_opts": (1000,)},  # LZ4, in blocks
+]
+
+
+@pytest.mark.parametrize("terms", CHUNKINGS)
+@pytest.mark.parametrize(
+    ("kind", "order", "user_block"),
+    [("u2", (0, 1, 2), 0), ("f8", (1, 0, 2), 0), ("i4", (0, 1, 2), 512)],
+)
+def test_what_is_read_around_hdf5_is_what_it_would_read(program, terms, kind, order, user_block):
+    pytest.importorskip("hdf5plugin")
+    frames = np.random.default_rng(2).integers(1, 60000, (90, 23, 40)).astype(kind)
+    frames[40:] //= 5000
+    terms = terms | ({"chunks": tuple(terms["chunks"][axis] for axis in order)} if terms else {})
+    with h5py.File("scan.h5", "w", userblock_size=user_block) as file:
+        file.create_dataset("frames", data=frames.transpose(order), **terms)
+    flags = [
+        "--input-kind=attenuation",
+        "--angle-step=2",
+        "--center=20",
+        "--views=2::3",
+        "--rows=3:21",
+        "--columns=5:38",
+    ]
+    flags.append(f"--stored-order={'frames' if order[0] == 0 else 'sinograms'}")
+    assert np.array_equal(corrected(program, "scan.h5", *flags)[0], frames[2::3, 3:21, 5:38])
 
 
 def test_lzf_after_a_filter_that_adds_bytes_and_when_damaged(program):
