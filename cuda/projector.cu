@@ -44,8 +44,6 @@ void CardProjector::run_destroy(projector *base) {
 
 namespace {
 
-// The tensor kernel always does the work of 64 slices, which pays from about here.
-constexpr int64_t FEWEST_TENSOR_SLICES = 8;
 // A texture's coordinates are floats. Farther out, their rounding outweighs that of its weights.
 constexpr double FARTHEST_TEXTURE_POSITION = 32768;
 

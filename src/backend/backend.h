@@ -15,6 +15,9 @@
 
 ASTRA_BEGIN_C
 
+/* The tensor kernel always does the work of 64 slices, which pays from about here. */
+enum { FEWEST_TENSOR_SLICES = 8 };
+
 typedef struct device {
     const struct backend *backend;
     astra_device kind;

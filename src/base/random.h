@@ -12,6 +12,13 @@ static inline uint64_t random_bits(uint64_t counter) {
     return bits ^ bits >> 31;
 }
 
+/* Not for secrets. `bytes` may be NULL, for none. */
+static inline uint64_t hash_more(uint64_t hash, const void *bytes, int64_t count) {
+    for (int64_t i = 0; i < count && bytes; ++i)
+        hash = random_bits(hash ^ ((const unsigned char *)bytes)[i]);
+    return hash;
+}
+
 /* Above 0 and below 1. */
 static inline double random_share(uint64_t counter) {
     return ((double)(random_bits(counter) >> 12) + 0.5) * 0x1p-52;

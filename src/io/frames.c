@@ -55,8 +55,13 @@ astra_status stack_mark_unwritten(const frame_stack *stack, bool *marks, astra_e
     return ASTRA_OK;
 }
 
-void stack_release(frame_stack *stack) {
+void stack_forget_unpacked(frame_stack *stack) {
     if (stack->unpacked.store)
         stack->unpacked.store->close(stack->unpacked.store);
+    stack->unpacked.store = NULL;
+}
+
+void stack_release(frame_stack *stack) {
+    stack_forget_unpacked(stack);
     free(stack->frames);
 }

@@ -12,6 +12,9 @@
 /* Far above any detector's, and low enough that a file which lies is refused at once. */
 enum { MOST_FRAMES = 1000000, MOST_PIXELS_ACROSS = 100000 };
 
+/* HDF5 takes memory for each. */
+enum { MOST_CHUNKS_IN_READ = 512 };
+
 /* The stored axis that each of these runs along. */
 typedef struct store_axes {
     int frame, row, column;
@@ -41,6 +44,7 @@ struct frame_store {
     bool is_packed;     /* so that any part of a chunk costs as much as the whole */
     bool holds_words;   /* every value is a uint16 */
     name_list files;    /* all that its values come from */
+    double cache_bytes; /* that it may come to hold */
     float fill;         /* what an unwritten value reads as */
     double gain, shift; /* a value is gain * stored + shift */
     frame_store *next;  /* of those that one scan owns */
@@ -79,6 +83,7 @@ typedef struct frame_stack {
     unpacked_frames unpacked;
 } frame_stack;
 
+void stack_forget_unpacked(frame_stack *stack);
 void stack_release(frame_stack *stack);
 
 astra_status stack_add(frame_stack *stack, frame_ref one, astra_error *error);

@@ -53,7 +53,10 @@ static inline H5Z_filter_t h5_filter_for(astra_compression how) {
 typedef struct h5_storage {
     name_list *files; /* to which all of theirs are added */
     bool is_packed;
-    int64_t chunk[3]; /* the largest along each of the last three axes, or 0 */
+    int64_t chunk[3];   /* the largest along each of the last three axes, or 0 */
+    double cache_bytes; /* at most what HDF5 keeps while it is open */
+    double chunks;
+    name_list sets; /* that have been counted, while it is being filled in */
 } h5_storage;
 
 /* Refuse a filter that HDF5 lacks, and a data set with such a filter or with a virtual source that

@@ -1,12 +1,24 @@
 /* Whether a data set can be read whole. HDF5 reads a missing virtual source as its fill value, and
  * says nothing. */
+#include "io/frames.h"
 #include "io/h5_values.h"
 #include "io/text.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum { DEEPEST_SOURCE = 8 };
+
+/* What HDF5 keeps: for an open file, and for a chunk cache; of an index, for each chunk and at
+ * most; and for each chunk in one read. */
+enum {
+    FILE_BYTES = 1 << 20,
+    CHUNK_CACHE_BYTES = 1 << 20,
+    INDEX_BYTES = 400,
+    MOST_INDEX_BYTES = 256 << 20,
+    SELECTION_BYTES = 20 << 10
+};
 
 static const struct {
     H5Z_filter_t id;
@@ -69,31 +81,69 @@ static hid_t open_source(hid_t set, const char *source) {
     return file < 0 && realpath(home, real) ? open_under(real, folder_length(real), source) : file;
 }
 
-/* Turns %% into %. False for a pattern with %b, whose sources end wherever the first is missing. */
-static bool unescape(char *name) {
-    for (char *mark = name; (mark = strchr(mark, '%')); ++mark) {
-        if (mark[1] != '%')
-            return false;
-        memmove(mark, mark + 1, strlen(mark));
+/* Turns %% into %, and %b into a block's number. Gives whether there was a %b. */
+static bool expand(const char *pattern, int64_t block, char *name, size_t size) {
+    bool is_numbered = false;
+    for (*name = '\0'; *pattern; pattern += 1 + (*pattern == '%' && pattern[1])) {
+        const size_t used = strlen(name);
+        const bool is_number = strncmp(pattern, "%b", 2) == 0;
+        if (is_number)
+            text_format(name + used, size - used, "%" PRId64, block);
+        else
+            text_format(name + used, size - used, "%c", *pattern);
+        is_numbered |= is_number;
     }
-    return true;
+    return is_numbered;
 }
 
-static astra_status note_storage(hid_t set, hid_t creation, h5_storage *found, astra_error *error) {
+static bool source_exists(hid_t set, const char *source, const char *inside) {
+    const hid_t file = open_source(set, source);
+    const bool exists = file >= 0 && h5_has_link(file, inside);
+    h5_close(file);
+    return exists;
+}
+
+static astra_status add_once(name_list *list, const char *name, bool *is_new, astra_error *error) {
+    *is_new = true;
+    for (int64_t i = list->count - 1; i >= 0 && *is_new; --i)
+        *is_new = strcmp(list->names[i], name) != 0;
+    return *is_new ? names_add(list, name, error) : ASTRA_OK;
+}
+
+static void note_chunks(hid_t set, hid_t creation, h5_storage *found) {
     hsize_t chunk[2 + H5S_MAX_RANK] = {0};
     const int rank = H5Pget_layout(creation) == H5D_CHUNKED
                          ? H5Pget_chunk(creation, H5S_MAX_RANK, chunk + 2)
                          : 0;
-    for (int axis = 0; axis < 3 && rank > 0; ++axis)
+    if (rank < 1)
+        return;
+    for (int axis = 0; axis < 3; ++axis)
         found->chunk[axis] =
             max64(found->chunk[axis], (int64_t)(chunk[rank - 1 + axis] & UINT32_MAX));
     found->is_packed |= H5Pget_nfilters(creation) > 0;
-    char name[PATH_MAX] = "";
+    const hid_t space = H5Dget_space(set);
+    double count = fmax((double)H5Sget_simple_extent_npoints(space), 0);
+    h5_close(space);
+    for (int axis = 0; axis < rank; ++axis)
+        count /= (double)chunk[2 + axis];
+    found->cache_bytes += CHUNK_CACHE_BYTES + fmin(count * INDEX_BYTES, MOST_INDEX_BYTES);
+    found->chunks += count;
+}
+
+static astra_status note_storage(hid_t set, hid_t creation, const char *path, h5_storage *found,
+                                 astra_error *error) {
+    char name[PATH_MAX] = "", both[PATH_MAX + ASTRA_NAME_SIZE];
+    bool is_new = false;
     if (H5Fget_name(set, name, sizeof name) > 0)
-        TRY(names_add(found->files, name, error));
+        TRY(add_once(found->files, name, &is_new, error));
+    found->cache_bytes += is_new * FILE_BYTES;
+    text_format(both, sizeof both, "%s::%s", name, path);
+    TRY(add_once(&found->sets, both, &is_new, error));
+    if (is_new)
+        note_chunks(set, creation, found);
     for (int i = 0; i < H5Pget_external_count(creation); ++i)
         if (H5Pget_external(creation, (unsigned)i, sizeof name - 1, name, NULL, NULL) >= 0)
-            TRY(names_add(found->files, name, error));
+            TRY(add_once(found->files, name, &is_new, error));
     return ASTRA_OK;
 }
 
@@ -128,13 +178,29 @@ static astra_status check_source(hid_t set, const char *source, const char *insi
                       why.message);
 }
 
+/* Numbered sources end wherever the first is missing. */
+static astra_status check_sources(hid_t set, const char *file_pattern, const char *set_pattern,
+                                  const char *name, const char *path, int depth, h5_storage *found,
+                                  astra_error *error) {
+    bool is_numbered = true;
+    for (int64_t block = 0; is_numbered; ++block) {
+        char source[PATH_MAX], inside[ASTRA_NAME_SIZE];
+        is_numbered = expand(file_pattern, block, source, sizeof source);
+        is_numbered |= expand(set_pattern, block, inside, sizeof inside);
+        if (is_numbered && !source_exists(set, source, inside))
+            break;
+        TRY(check_source(set, source, inside, name, path, depth, found, error));
+    }
+    return ASTRA_OK;
+}
+
 static astra_status check_storage(hid_t set, hid_t creation, const char *name, const char *path,
                                   int depth, h5_storage *found, astra_error *error) {
     for (int i = 0; i < H5Pget_nfilters(creation); ++i)
         TRY(h5_check_filter(H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL),
                             name, path, error));
     if (found)
-        TRY(note_storage(set, creation, found, error));
+        TRY(note_storage(set, creation, path, found, error));
     size_t count = 0;
     if (H5Pget_layout(creation) == H5D_VIRTUAL)
         REQUIRE(H5Pget_virtual_count(creation, &count) >= 0, error,
@@ -147,8 +213,8 @@ static astra_status check_storage(hid_t set, hid_t creation, const char *name, c
                 error, "%s: the sources of %s cannot be listed", name, path);
         source[sizeof source - 1] = inside[sizeof inside - 1] = '\0';
         text_format(both, sizeof both, "%s%s", source, inside);
-        if (strcmp(both, last) != 0 && unescape(source) && unescape(inside))
-            TRY(check_source(set, source, inside, name, path, depth, found, error));
+        if (strcmp(both, last) != 0)
+            TRY(check_sources(set, source, inside, name, path, depth, found, error));
         memcpy(last, both, sizeof last);
     }
     return ASTRA_OK;
@@ -166,5 +232,10 @@ static astra_status check_set(hid_t set, const char *name, const char *path, int
 
 astra_status h5_check_readable(hid_t set, const char *name, const char *path, h5_storage *storage,
                                astra_error *error) {
-    return check_set(set, name, path, 0, storage, error);
+    const astra_status status = check_set(set, name, path, 0, storage, error);
+    if (storage) {
+        storage->cache_bytes += fmin(storage->chunks, MOST_CHUNKS_IN_READ) * SELECTION_BYTES;
+        names_release(&storage->sets);
+    }
+    return status;
 }

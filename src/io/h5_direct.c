@@ -79,6 +79,17 @@ static bool find_layout(h5_direct *self) {
     return is_known;
 }
 
+/* An index for one unlimited axis puts that axis first. Unless it is first anyway, HDF5 1.10 then
+ * gives the address of another chunk than the one asked for. */
+static bool has_sure_addresses(hid_t set) {
+    hsize_t limits[H5S_MAX_RANK] = {0};
+    const hid_t space = H5Dget_space(set);
+    const bool is_known = H5Sget_simple_extent_dims(space, NULL, limits) >= 0;
+    h5_close(space);
+    return is_known && (limits[0] == H5S_UNLIMITED ||
+                        (limits[1] == H5S_UNLIMITED) == (limits[2] == H5S_UNLIMITED));
+}
+
 static int64_t chunks_along(const h5_direct *self, int axis) {
     return ceil_div(self->store->sizes[axis], self->whole.sizes[axis]);
 }
@@ -94,7 +105,7 @@ h5_direct *h5_direct_open(hid_t set, const frame_store *store) {
         return NULL;
     const int64_t chunks =
         chunks_along(&model, 0) * chunks_along(&model, 1) * chunks_along(&model, 2);
-    model.known = chunks <= MOST_ADDRESSES ? chunks : 0;
+    model.known = chunks <= MOST_ADDRESSES && has_sure_addresses(set) ? chunks : 0;
     if (!model.known && !store->is_packed)
         return NULL;
     h5_direct *self = calloc(1, sizeof model + sizeof(chunk_place) * (size_t)model.known);

@@ -169,6 +169,7 @@ astra_status h5_store_open(hid_t file, const char *name, const char *path, frame
     read_axes(self, file, path);
     for (int axis = 0; axis < 3; ++axis)
         base->chunk[axis] = max64(storage.chunk[axis], 1);
+    base->cache_bytes = storage.cache_bytes;
     base->is_packed = storage.is_packed;
     base->holds_words = strcmp(base->type, "uint16") == 0;
     self->direct = h5_direct_open(self->set, base);

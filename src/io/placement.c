@@ -1,5 +1,6 @@
 #include "io/placement.h"
 
+#include "base/random.h"
 #include "io/draft.h"
 #include "io/sink.h"
 #include "io/tiff_volume.h"
@@ -15,6 +16,7 @@ typedef struct members {
     const char *pattern;
     draft_terms terms;
     file_path folder;
+    uint64_t *stamp;
 } members;
 
 typedef astra_status member_action(const members *all, const char *path, astra_error *error);
@@ -68,9 +70,16 @@ static bool exists(const char *path) {
     return lstat(path, &found) == 0;
 }
 
-/* Parts with no volume of this name may be those of one that was renamed. */
+/* Parts that are not those of the volume with this name may be those of one that was renamed. */
 static bool replaces_members(const placement *self) {
-    return is_stack(self) || self->settings->parts || exists(self->path.text);
+    return is_stack(self) || self->settings->parts || volume_file_has_parts(self->path.text);
+}
+
+static draft_terms terms_of_file(const placement *self) {
+    const astra_settings *s = self->settings;
+    return (draft_terms){0, s->overwrite,
+                         s->output_format == ASTRA_FORMAT_TIFF ? is_tiff_volume
+                                                               : VOLUME_FORMAT.is_ours};
 }
 
 placement placement_of(const char *path, const astra_settings *settings) {
@@ -88,16 +97,20 @@ astra_status placement_check(const placement *self, astra_error *error) {
     const members all = members_of(self);
     if (!is_stack(self)) {
         REQUIRE(base_name(path)[0], error, "cannot write \"%s\": give the name of a file", path);
-        TRY(draft_check_existing(path,
-                                 (draft_terms){0, s->overwrite,
-                                               s->output_format == ASTRA_FORMAT_TIFF
-                                                   ? is_tiff_volume
-                                                   : VOLUME_FORMAT.is_ours},
-                                 error));
+        TRY(draft_check_existing(path, terms_of_file(self), error));
     }
     REQUIRE(!(is_stack(self) || s->parts) || is_folder(all.folder.text) || !exists(all.folder.text),
             error, "%s exists and is not a folder; choose another name for the %s", all.folder.text,
             s->parts ? "output" : "TIFF stack");
+    struct stat parts, home;
+    REQUIRE(!s->parts || (lstat(all.folder.text, &parts) != 0
+                              ? errno == ENOENT
+                              : stat(home_of(path).text, &home) == 0 && S_ISDIR(parts.st_mode) &&
+                                    parts.st_dev == home.st_dev),
+            error,
+            "%s must be a plain folder on the output's own disk, with a name that is not too long; "
+            "choose another name for the output",
+            all.folder.text);
     return replaces_members(self) ? for_each(&all, all.folder.text, check_member, error) : ASTRA_OK;
 }
 
@@ -125,21 +138,46 @@ static astra_status move_members(const members *all, const char *from, astra_err
     return flush_to_disk(all->folder.text) ? ASTRA_OK : cannot_finish(all->folder.text, error);
 }
 
+static file_path members_in(const placement *self, const char *folder) {
+    return file_in(folder, is_stack(self) ? DRAFT_NAME : PARTS_NAME);
+}
+
 astra_status placement_move(const placement *self, const char *folder, astra_error *error) {
     const char *path = self->path.text;
     const members all = members_of(self);
     const file_path made = file_in(folder, DRAFT_NAME);
-    TRY(move_members(&all, is_stack(self) ? made.text : file_in(folder, PARTS_NAME).text, error));
-    if (!is_stack(self) && exists(made.text) &&
-        !take_name(made.text, path, self->settings->overwrite))
+    const bool moves_file = !is_stack(self) && exists(made.text) && !same_file(made.text, path);
+    if (moves_file) /* something may have come there since a stop */
+        TRY(draft_check_existing(path, terms_of_file(self), error));
+    TRY(move_members(&all, members_in(self, folder).text, error));
+    if (moves_file && !take_name(made.text, path, self->settings->overwrite))
         return cannot_finish(path, error);
     /* A folder may be one that we can write to, but not open. */
     return flush_to_disk(home_of(path).text) || errno == EACCES ? ASTRA_OK
                                                                 : cannot_finish(path, error);
 }
 
-bool placement_can_move(const placement *self, const char *folder) {
-    return (exists(file_in(folder, DRAFT_NAME).text) || exists(self->path.text)) &&
-           (!self->settings->parts || exists(file_in(folder, PARTS_NAME).text) ||
-            exists(members_of(self).folder.text));
+static astra_status stamp_member(const members *all, const char *path, astra_error *error) {
+    struct stat found;
+    if (stat(path, &found) != 0)
+        return errno == ENOENT ? ASTRA_OK : cannot_finish(path, error);
+    const int64_t facts[] = {found.st_size, found.st_mtim.tv_sec, found.st_mtim.tv_nsec};
+    *all->stamp += hash_more(0, facts, sizeof facts);
+    return ASTRA_OK;
+}
+
+astra_status placement_stamp(const placement *self, const char *folder, int64_t *stamp,
+                             astra_error *error) {
+    uint64_t sum = 0;
+    members all = members_of(self);
+    all.stamp = &sum;
+    const file_path made = file_in(folder, DRAFT_NAME);
+    if (!is_stack(self))
+        TRY(stamp_member(&all, exists(made.text) ? made.text : self->path.text, error));
+    if (is_stack(self) || self->settings->parts) {
+        TRY(for_each(&all, members_in(self, folder).text, stamp_member, error));
+        TRY(for_each(&all, all.folder.text, stamp_member, error));
+    }
+    *stamp = (int64_t)(sum >> 4 | 1);
+    return ASTRA_OK;
 }

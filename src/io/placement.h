@@ -19,9 +19,12 @@ astra_status placement_check(const placement *self, astra_error *error);
 /* Checks again, and removes whatever cannot be replaced in one step. */
 astra_status placement_clear(const placement *self, astra_error *error);
 
-/* Comes next, and moves the finished files out of a work folder. After a stop, it can be done again
- * while placement_can_move. */
+/* Comes next, and moves the finished files out of a work folder. After a stop it can be done again,
+ * as long as the stamp is what it was before the first move. */
 astra_status placement_move(const placement *self, const char *folder, astra_error *error);
-bool placement_can_move(const placement *self, const char *folder);
+
+/* Of those files, wherever each is. It is above 0. */
+astra_status placement_stamp(const placement *self, const char *folder, int64_t *stamp,
+                             astra_error *error);
 
 #endif

@@ -7,7 +7,7 @@
 enum { BATCH_BYTES = 2 << 20 };
 
 stack_storage stack_storage_of(const frame_stack *stack) {
-    stack_storage all = {true, false, 1, 1};
+    stack_storage all = {true, false, 1, 1, 0, BATCH_BYTES};
     const frame_store *last = NULL;
     for (int64_t i = 0; i < stack->count; last = stack->frames[i++].store) {
         const frame_store *s = stack->frames[i].store;
@@ -18,10 +18,11 @@ stack_storage stack_storage_of(const frame_stack *stack) {
         all.chunk_frames = max64(all.chunk_frames, min64(s->chunk[s->axes.frame], frames_in(s)));
         all.chunk_rows = max64(all.chunk_rows, min64(s->chunk[s->axes.row], s->sizes[s->axes.row]));
         const sample_type *type = sample_type_named(s->type);
+        const int64_t values = size_product(size_product(s->chunk[0], s->chunk[1]), s->chunk[2]);
+        if (values > 1)
+            all.batch_values = min64(all.batch_values, size_product(values, MOST_CHUNKS_IN_READ));
         if (s->is_packed)
-            all.chunk_bytes = max64(
-                all.chunk_bytes, size_product(size_product(s->chunk[0], s->chunk[1]),
-                                              size_product(s->chunk[2], type ? type->bytes : 8)));
+            all.chunk_bytes = max64(all.chunk_bytes, size_product(values, type ? type->bytes : 8));
     }
     /* A part of a chunk that is not packed costs no more than its own bytes. */
     all.chunk_rows = all.is_packed ? all.chunk_rows : 1;
@@ -75,11 +76,13 @@ static int64_t run_end(const streaming *job, int64_t first, int64_t length) {
 }
 
 static astra_status cut_into_tasks(streaming *job, astra_error *error) {
-    const stack_storage s = job->copy ? (stack_storage){.chunk_frames = 1, .chunk_rows = 1}
-                                      : stack_storage_of(job->stack);
+    const stack_storage s =
+        job->copy ? (stack_storage){.chunk_frames = 1, .chunk_rows = 1, .batch_values = BATCH_BYTES}
+                  : stack_storage_of(job->stack);
     const row_choice rows = job->rows;
     const int64_t lines =
-        BATCH_BYTES / (count_of(job->columns) * value_bytes(job->taker->takes_words));
+        min64(BATCH_BYTES / value_bytes(job->taker->takes_words), s.batch_values) /
+        count_of(job->columns);
     const bool takes_all_rows = s.chunk_frames * rows.count <= lines;
     const int64_t height = takes_all_rows
                                ? INT32_MAX

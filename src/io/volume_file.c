@@ -1,6 +1,6 @@
 #include "io/volume_file.h"
 
-#include "base/size.h"
+#include "io/h5.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -53,6 +53,19 @@ static astra_status lay_out(writer *file, const astra_report *report, astra_erro
     write_group(file, PROCESS_PATH, "NXprocess");
     write_group(file, SETTINGS_PATH, "NXparameters");
     return writer_status(file, error);
+}
+
+bool volume_file_has_parts(const char *path) {
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t file = h5_open(path), set = H5Dopen2(file, VOLUME_PATH, H5P_DEFAULT),
+                creation = H5Dget_create_plist(set);
+    const bool is_virtual = H5Pget_layout(creation) == H5D_VIRTUAL;
+    h5_close(creation);
+    h5_close(set);
+    h5_close(file);
+    h5_leave(&guard);
+    return is_virtual;
 }
 
 void volume_file_label_scale(writer *file, const astra_settings *settings) {

@@ -30,6 +30,8 @@ static inline value_scale scale_of(const astra_settings *s) {
 void volume_file_label(writer *file, const char *path, const double voxel_size[3],
                        const double origin[3], const char *length_unit);
 
+bool volume_file_has_parts(const char *path);
+
 /* For integers, what those at VOLUME_PATH stand for. */
 void volume_file_label_scale(writer *file, const astra_settings *settings);
 

@@ -19,7 +19,7 @@ enum { ATTEMPTS = 100, HOST_SIZE = 256, OPEN_FOLDERS = 4 };
 
 work_folder work_folder_for(const char *output) {
     work_folder folder = {0};
-    text_format(folder.path.text, sizeof folder.path.text, "%.*s.%.200s.part",
+    text_format(folder.path.text, sizeof folder.path.text, "%.*s.%.249s.part",
                 folder_length(output), output, base_name(output));
     if (is_folder(output) && !is_folder(folder.path.text))
         folder.path = file_in(output, ".slices.part");
@@ -58,6 +58,17 @@ static bool still_names(const char *path, int lock) {
     return stat(path, &named) == 0 && fstat(lock, &held) == 0 && named.st_ino == held.st_ino;
 }
 
+/* One run at a time may, or a second could remove the lock that the first has just taken. */
+static astra_status break_lock(const work_folder *self, const char *path, astra_error *error) {
+    const file_path right = file_in(self->path.text, "breaking_" LOCK_NAME);
+    if (mkdir(right.text, 0777) != 0)
+        return errno == EEXIST || errno == ENOENT ? ASTRA_OK : cannot_write(path, error);
+    const astra_status status =
+        !still_names(path, self->lock) || unlink(path) == 0 ? ASTRA_OK : cannot_write(path, error);
+    (void)rmdir(right.text); /* the next holder may have emptied the folder */
+    return status;
+}
+
 /* Where the file system has no locks, the file itself is one, until its process is seen to have
  * ended. A lock on a file that its last holder has since removed is none. */
 static astra_status try_lock(work_folder *self, const char *path, bool is_new, const char *output,
@@ -70,8 +81,7 @@ static astra_status try_lock(work_folder *self, const char *path, bool is_new, c
         return ASTRA_OK;
     }
     if (!has_locks && has_ended(other))
-        return !still_names(path, self->lock) || unlink(path) == 0 ? ASTRA_OK
-                                                                   : cannot_write(path, error);
+        return break_lock(self, path, error);
     char who[HOST_SIZE + 64] = "";
     if (other.process > 0)
         text_format(who, sizeof who, " (process %ld on %s)", other.process, other.host);
@@ -103,7 +113,9 @@ static astra_status try_to_hold(work_folder *self, const char *output, astra_err
 astra_status work_folder_hold(work_folder *self, const char *output, astra_error *error) {
     for (int attempt = 0; attempt < ATTEMPTS && !self->is_held; ++attempt)
         TRY(try_to_hold(self, output, error));
-    REQUIRE(self->is_held, error, "other runs keep taking %s; choose another name", output);
+    REQUIRE(self->is_held, error,
+            "another run is starting on %s; if none is, remove the files named *lock in %s", output,
+            self->path.text);
     const holder own = this_process();
     char text[HOST_SIZE] = "";
     text_format(text, sizeof text, "%ld %s", own.process, own.host);
@@ -118,7 +130,8 @@ static int remove_entry(const char *path, const struct stat *found, int kind, st
 }
 
 astra_status work_folder_empty(const work_folder *self, astra_error *error) {
-    if (nftw(self->path.text, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0)
+    if ((unlink(file_in(self->path.text, CHECKPOINT_NAME).text) != 0 && errno != ENOENT) ||
+        nftw(self->path.text, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0)
         return FAIL(error, ASTRA_IO_FAILED, "cannot remove the earlier work in %s: %s",
                     self->path.text, strerror(errno));
     return ASTRA_OK;

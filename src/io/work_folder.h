@@ -5,6 +5,9 @@
 
 #include "io/files.h"
 
+/* Without it, nothing else in the folder counts. */
+#define CHECKPOINT_NAME "checkpoint"
+
 typedef struct work_folder {
     file_path path;
     bool is_held;

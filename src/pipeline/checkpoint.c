@@ -1,7 +1,9 @@
 #include "pipeline/checkpoint.h"
 
 #include "base/number.h"
+#include "base/random.h"
 #include "io/text.h"
+#include "io/work_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,10 +11,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FILE_NAME "checkpoint"
 #define HEADING "astra_c checkpoint "
 
-enum { VERSION = 1 };
+#define HASH_LINE "hash %016" PRIx64 "\n"
+
+enum { VERSION = 1, HASH_LINE_BYTES = 22 };
 
 static const struct field {
     const char *name;
@@ -26,7 +29,7 @@ static const struct field {
     {"range_high", offsetof(checkpoint, output_range[1]), true},
     {"slices_written", offsetof(checkpoint, written.slices)},
     {"bytes_appended", offsetof(checkpoint, written.length)},
-    {"is_placing", offsetof(checkpoint, is_placing)},
+    {"placing_stamp", offsetof(checkpoint, placing_stamp)},
     {"rows_read", offsetof(checkpoint, sums.repairs.rows)},
     {"dead_pixels", offsetof(checkpoint, sums.repairs.made.dead_pixels)},
     {"bad_samples", offsetof(checkpoint, sums.repairs.made.bad_samples)},
@@ -57,16 +60,16 @@ static bool print(const checkpoint *self, FILE *text) {
     }
     for (int64_t i = 0; i < listed_residuals(self); ++i)
         printed &= print_real(text, "residual_squared", self->sums.residuals_squared[i]);
-    return printed && fprintf(text, "identity %zu\n%s", strlen(self->identity), self->identity) > 0;
+    return printed && fputs(self->identity, text) >= 0;
 }
 
 static bool replace_file(const char *folder, const char *bytes, int64_t size) {
-    const file_path temporary = file_in(folder, FILE_NAME ".new");
+    const file_path temporary = file_in(folder, CHECKPOINT_NAME ".new");
     const int file = open(temporary.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file < 0)
         return false;
     if (write_at(file, bytes, size, 0))
-        return close_as(file, temporary.text, file_in(folder, FILE_NAME).text) &&
+        return close_as(file, temporary.text, file_in(folder, CHECKPOINT_NAME).text) &&
                flush_to_disk(folder);
     const int cause = errno;
     (void)close(file);
@@ -79,7 +82,8 @@ astra_status checkpoint_write(const checkpoint *self, const char *folder, const 
     char *bytes = NULL;
     size_t size = 0;
     FILE *text = open_memstream(&bytes, &size);
-    const bool printed = text && print(self, text);
+    const bool printed = text && print(self, text) && fflush(text) == 0 &&
+                         fprintf(text, HASH_LINE, hash_more(0, bytes, (int64_t)size)) > 0;
     const astra_status status =
         text && fclose(text) == 0 && printed && replace_file(folder, bytes, (int64_t)size)
             ? ASTRA_OK
@@ -88,7 +92,7 @@ astra_status checkpoint_write(const checkpoint *self, const char *folder, const 
     return status;
 }
 
-/* The next line must be `name` and one number, which unless it is real is a count. */
+/* The next line must be `name` and one number. */
 static bool take_line(text_file *file, const char *name, bool is_real, void *value) {
     char *line = text_next_line(file), *end = NULL;
     if (!line || strncmp(line, name, strlen(name)) != 0)
@@ -98,32 +102,41 @@ static bool take_line(text_file *file, const char *name, bool is_real, void *val
         *(double *)value = number_read(line, &end);
     else
         *(int64_t *)value = strtoll(line, &end, 10);
-    return end != line && !*end && (is_real || (uint64_t) * (int64_t *)value < UINT64_C(1) << 61);
+    return end != line && !*end;
+}
+
+/* It cuts that line off. */
+static bool ends_in_its_hash(text_file *file) {
+    const int64_t length = file->size - HASH_LINE_BYTES;
+    char expected[HASH_LINE_BYTES + 1];
+    text_format(expected, sizeof expected, HASH_LINE, hash_more(0, file->bytes, length));
+    if (length < 0 || strcmp(file->bytes + length, expected) != 0)
+        return false;
+    file->bytes[length] = '\0';
+    return true;
 }
 
 static astra_status parse(text_file *file, checkpoint *found, astra_error *error) {
-    int64_t version = 0, length = 0;
-    bool is_sound = take_line(file, HEADING, false, &version);
-    REQUIRE(!is_sound || version <= VERSION, error,
+    bool is_sound = ends_in_its_hash(file);
+    int64_t version = 0;
+    is_sound &= take_line(file, HEADING, false, &version);
+    REQUIRE(version <= VERSION, error,
             "%s was saved by a later astra_c; go on with that one, or remove its folder",
             file->path);
     for (const struct field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS) && is_sound; ++f)
         is_sound = take_line(file, f->name, f->is_real, (char *)found + f->offset);
-    if (!is_sound || found->iterations > MOST_ITERATIONS || found->cuts.slices < 1 ||
-        found->cuts.band_rows < 1)
-        return ASTRA_OK;
-    ALLOCATE(found->sums.residuals_squared, found->iterations, error);
+    if (is_sound)
+        ALLOCATE(found->sums.residuals_squared, found->iterations, error);
     for (int64_t i = 0; i < listed_residuals(found) && is_sound; ++i)
         is_sound = take_line(file, "residual_squared", true, &found->sums.residuals_squared[i]);
-    if (is_sound && take_line(file, "identity", false, &length) &&
-        length == (int64_t)strlen(file->rest))
-        DUPLICATE(found->identity, file->rest, length + 1, error);
+    if (is_sound)
+        DUPLICATE(found->identity, file->rest, (int64_t)strlen(file->rest) + 1, error);
     return ASTRA_OK;
 }
 
 astra_status checkpoint_read(const char *folder, checkpoint *found, astra_error *error) {
     *found = (checkpoint){0};
-    const file_path path = file_in(folder, FILE_NAME);
+    const file_path path = file_in(folder, CHECKPOINT_NAME);
     if (access(path.text, F_OK) != 0)
         return ASTRA_OK;
     text_file file;

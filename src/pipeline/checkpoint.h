@@ -21,7 +21,7 @@ typedef struct checkpoint {
     slab_cuts cuts;
     double output_range[2];
     sink_mark written;
-    int64_t is_placing; /* the files are whole, and may have begun to move */
+    int64_t placing_stamp; /* above 0 once the files are whole, and may have begun to move */
     int64_t iterations;
     tally sums;
 } checkpoint;
@@ -43,7 +43,9 @@ astra_status identity_of(const problem *job, const char *output, uint64_t input,
 /* It changes when any of a scan's files does. */
 astra_status identity_of_files(const scan_file *file, uint64_t *stamp, astra_error *error);
 
-/* What differs first, such as "--filter"; or "". */
+#define KERNEL_NAME "the device's kernel"
+
+/* What differs first, such as "--filter"; or "". The kernel comes last. */
 void identity_compare(const char *before, const char *now, char *change, size_t size);
 
 /* iterate_file.c: a solver's state in one slab. */

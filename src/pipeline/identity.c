@@ -1,4 +1,5 @@
 /* What makes two runs the same one, so that the second may go on from the first. */
+#include "base/number.h"
 #include "base/random.h"
 #include "pipeline/checkpoint.h"
 
@@ -7,19 +8,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* These change where or how fast a result is made. The kernel's name stands for the device. */
+/* These change where or how fast a result is made. The kernel's name stands for the first two. */
 static const char *const MERE_MEANS[] = {
-    "device",    "threads", "memory-limit",        "gpu-memory-limit", "scratch",
-    "overwrite", "preview", "checkpoint-interval", "dry-run"};
-
-static uint64_t mix(uint64_t hash, const void *words, int64_t count) {
-    for (int64_t i = 0; i < count && words; ++i) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)words + i * (int64_t)sizeof word, sizeof word);
-        hash = random_bits(hash ^ word);
-    }
-    return hash;
-}
+    "device",  "precision", "threads", "memory-limit",        "gpu-memory-limit",
+    "scratch", "overwrite", "preview", "checkpoint-interval", "dry-run"};
 
 /* A file's contents cannot change without its time of last status change. */
 static astra_status stamp_file(const char *path, uint64_t *stamp, astra_error *error) {
@@ -30,8 +22,10 @@ static astra_status stamp_file(const char *path, uint64_t *stamp, astra_error *e
     }
     const int64_t facts[] = {found.st_size, found.st_mtim.tv_sec, found.st_mtim.tv_nsec,
                              found.st_ctim.tv_sec, found.st_ctim.tv_nsec};
+    char real[PATH_MAX];
+    const char *name = realpath(path, real) ? real : path;
     if (S_ISREG(found.st_mode))
-        *stamp = mix(*stamp, facts, COUNT_OF(facts));
+        *stamp = hash_more(hash_more(*stamp, facts, sizeof facts), name, (int64_t)strlen(name));
     return ASTRA_OK;
 }
 
@@ -51,25 +45,30 @@ static bool counts(const astra_option *option, const char *value) {
     const astra_settings defaults = astra_settings_defaults();
     char usual[OPTION_TEXT_SIZE];
     astra_option_format(option, &defaults, usual, sizeof usual);
-    return strcmp(value, usual) != 0;
+    return strcmp(value, usual) != 0 && strcmp(option->name, "center") != 0;
 }
 
 static bool print(const problem *job, const char *output, uint64_t input, astra_kernel kernel,
                   FILE *text) {
     const scan *from = job->source.from;
     const rig *stage = &from->rig;
-    input = mix(input, stage->angles, stage->views);
-    input = mix(input, stage->vectors.values, stage->views * stage->vectors.columns);
-    input = mix(input, from->shifts, 2 * stage->views);
+    const int64_t column_bytes = stage->views * (int64_t)sizeof(double);
+    input = hash_more(input, stage->angles, column_bytes);
+    input = hash_more(input, stage->vectors.values, column_bytes * stage->vectors.columns);
+    input = hash_more(input, from->shifts, column_bytes * 2);
     bool printed = true;
     for (const astra_option *option = astra_settings_options(); option->name; ++option) {
         char value[OPTION_TEXT_SIZE];
         astra_option_format(option, job->settings, value, sizeof value);
         printed &= !counts(option, value) || fprintf(text, "--%s=%s\n", option->name, value) > 0;
     }
+    /* One that was searched for follows from the rest, so it comes after them. */
+    char center[32];
+    number_format(or_else(job->settings->setup.center, 0), center, sizeof center);
     return printed &&
-           fprintf(text, "the input=%016" PRIx64 "\nthe device's kernel=%s\nthe output=%s\n", input,
-                   astra_kernel_name(kernel), base_name(output)) > 0;
+           fprintf(text,
+                   "the input=%016" PRIx64 "\nthe centre=%s\nthe output=%s\n" KERNEL_NAME "=%s\n",
+                   input, center, base_name(output), astra_kernel_name(kernel)) > 0;
 }
 
 astra_status identity_of(const problem *job, const char *output, uint64_t input,
@@ -97,7 +96,7 @@ static const char *first_lacking(const char *some, const char *all) {
 }
 
 void identity_compare(const char *before, const char *now, char *change, size_t size) {
-    const char *line =
-        *first_lacking(now, before) ? first_lacking(now, before) : first_lacking(before, now);
+    const char *added = first_lacking(now, before), *dropped = first_lacking(before, now);
+    const char *line = *added == '-' || !*dropped ? added : dropped;
     text_format(change, size, "%.*s", (int)strcspn(line, "=\n"), line);
 }

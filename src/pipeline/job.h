@@ -14,6 +14,7 @@ typedef struct job {
     problem problem;
     output output;
 
+    bool wants_cpu; /* by name, rather than for want of a card */
     card_set cards;
     unpacking unpacked;
     slab_plan plan;
@@ -49,6 +50,9 @@ void job_tell_plan(const job *run);
 /* job_resume.c: starts the first lane, and goes on from earlier work of the same run, or removes
  * any other. */
 astra_status job_take_over(job *run, astra_error *error);
+/* For a dry run: says what would become of earlier work. */
+astra_status job_tell_of_work(job *run, astra_error *error);
+
 bool job_has_work(const job *run);
 void job_release_engines(job *run);
 

@@ -11,11 +11,33 @@ static budget budget_of(const job *run, const card_set *cards) {
                     output_thread_bytes(&run->report)};
 }
 
+/* Frames that were unpacked into RAM give way to a plan that needs their room. */
 static astra_status plan_for(job *run, const card_set *cards, const slab_cuts *cuts,
                              astra_error *error) {
-    const budget limits = budget_of(run, cards);
-    TRY(slab_plan_make(&run->problem, &limits, cuts, &run->plan, error));
+    budget limits = budget_of(run, cards);
+    astra_status status = slab_plan_make(&run->problem, &limits, cuts, &run->plan, error);
+    if (status == ASTRA_OUT_OF_MEMORY && limits.unpacked_bytes > 0) {
+        limits.unpacked_bytes = 0;
+        TRY(slab_plan_make(&run->problem, &limits, cuts, &run->plan, error));
+        for (int stack = 0; stack < STACKS; ++stack)
+            stack_forget_unpacked(&run->scan.file.stacks[stack]);
+        run->unpacked = (unpacking){0};
+        status = ASTRA_OK;
+    }
     run->scan.io_threads = run->plan.io_threads;
+    return status;
+}
+
+/* `cards` become none if only the CPU can, and may, do the job. `why` says what the cards lack. */
+static astra_status plan_or_fall_back(job *run, card_set *cards, const slab_cuts *cuts,
+                                      astra_error *why) {
+    const astra_status status = plan_for(run, cards, cuts, why);
+    if (status != ASTRA_OUT_OF_MEMORY || cards->count == 0 ||
+        run->settings->device.device != ASTRA_DEVICE_AUTO)
+        return status;
+    if (plan_for(run, &(card_set){0}, cuts, NULL) != ASTRA_OK)
+        return status;
+    *cards = (card_set){0};
     return ASTRA_OK;
 }
 
@@ -63,11 +85,14 @@ astra_status job_unpack(job *run, double growth, const astra_progress *progress,
         plan->cuts.band_rows);
     const double spare = (double)run->scan.memory - growth * plan->host_bytes;
     run->unpacked = scan_plan_unpacking(&run->scan, reads, (int64_t)fmax(spare, 0));
+    if (growth > 1 && !run->unpacked.takes[STACK_VIEWS]) /* the final plan may yet want them too */
+        run->unpacked = (unpacking){0};
     plan->host_bytes += run->unpacked.uses_scratch ? 0 : (double)run->unpacked.bytes;
     report_plan(run);
-    return run->settings->dry_run ? ASTRA_OK
-                                  : scan_unpack(&run->scan, &run->unpacked,
-                                                run->output.work.path.text, progress, error);
+    return run->settings->dry_run
+               ? ASTRA_OK
+               : scan_unpack(&run->scan, &run->unpacked, home_of(run->output.work.path.text).text,
+                             progress, error);
 }
 
 typedef struct start {
@@ -87,13 +112,11 @@ static astra_status survey_or_start_cards(void *data, int member, const astra_pr
 }
 
 astra_status job_survey(job *run, const astra_progress *progress, astra_error *error) {
-    if (run->scan.file.lack.status != ASTRA_OK)
-        return FAIL(error, run->scan.file.lack.status, "%s", run->scan.file.lack.message);
+    TRY(scan_require_frames(&run->scan, error));
     run->cards = cards_asked(run->settings);
-    astra_status status = plan_for(run, &run->cards, NULL, error);
-    if (status == ASTRA_OUT_OF_MEMORY && run->settings->device.device == ASTRA_DEVICE_AUTO)
-        status = plan_for(run, &(card_set){0}, NULL, error);
-    TRY(status);
+    run->wants_cpu = run->cards.count == 0;
+    card_set likely = run->cards;
+    TRY(plan_or_fall_back(run, &likely, NULL, error));
     start both = {run, run->cards};
     TRY(crew_run(run->cards.count ? 2 : 1, survey_or_start_cards, &both, progress, error));
     run->cards = both.cards;
@@ -117,17 +140,13 @@ static void assume_cards(job *run) {
 astra_status job_plan(job *run, const slab_cuts *cuts, astra_error *error) {
     astra_settings *s = run->settings;
     assume_cards(run);
+    const int cards = run->cards.count;
     astra_error why;
-    astra_status status = plan_for(run, &run->cards, cuts, &why);
-    if (status == ASTRA_OUT_OF_MEMORY && run->cards.count &&
-        s->device.device == ASTRA_DEVICE_AUTO && !cuts &&
-        plan_for(run, &(card_set){0}, NULL, NULL) == ASTRA_OK) {
-        WARN(run->observer, "using the CPU instead of the card: %s", why.message);
-        run->cards = (card_set){0};
-        status = ASTRA_OK;
-    }
+    const astra_status status = plan_or_fall_back(run, &run->cards, cuts, &why);
     if (status != ASTRA_OK)
         return FAIL(error, status, "%s", why.message);
+    if (run->cards.count < cards)
+        WARN(run->observer, "using the CPU instead of the card: %s", why.message);
     s->device.device = run->cards.count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
     s->precision = run->cards.count ? s->precision : ASTRA_PRECISION_FP32;
     report_plan(run);

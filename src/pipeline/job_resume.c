@@ -30,11 +30,11 @@ static astra_status keep_earlier_cuts(job *run, astra_error *error) {
     astra_error why;
     if (job_plan(run, earlier, &why) != ASTRA_OK) {
         if (!problem_ignores_cuts(&run->problem))
-            return FAIL(
-                error, why.status,
-                "cannot go on from the work in %s, which was cut for more memory; remove that "
-                "folder to start afresh. To go on, %s",
-                run->output.work.path.text, why.message);
+            return FAIL(error, why.status,
+                        "cannot go on from the work in %s, which was cut for more memory or fewer "
+                        "--threads; remove that "
+                        "folder to start afresh. To go on, %s",
+                        run->output.work.path.text, why.message);
         TRY(job_plan(run, NULL, error));
         *earlier = run->plan.cuts;
     }
@@ -48,21 +48,27 @@ static astra_status try_going_on(job *run, const char *identity, char *obstacle,
     const char *folder = run->output.work.path.text;
     char change[64];
     identity_compare(earlier->identity, identity, change, sizeof change);
+    /* A card that is busy or faulty for a moment must not cost all the work that was done on it. */
+    if (strcmp(change, KERNEL_NAME) == 0 && run->cards.count == 0 && !run->wants_cpu)
+        return FAIL(error, ASTRA_NO_DEVICE,
+                    "the work in %s cannot go on with this CPU; run again on a device like the one "
+                    "that began it, or start afresh with --device cpu",
+                    folder);
     if (change[0]) {
         text_format(obstacle, size, "%s has changed", change);
         return ASTRA_OK;
     }
-    bool is_lost = earlier->written.slices > run->report.shape[0] ||
-                   earlier->iterations != run->settings->iterations ||
-                   (earlier->is_placing && !placement_can_move(&run->output.place, folder));
-    if (!is_lost && !earlier->is_placing)
+    int64_t stamp = 0;
+    if (earlier->placing_stamp)
+        TRY(placement_stamp(&run->output.place, folder, &stamp, error));
+    bool is_lost = stamp != earlier->placing_stamp;
+    if (!is_lost && !earlier->placing_stamp)
         TRY(output_open(&run->output, run->scan.file.path, earlier->written, &is_lost, error));
     text_format(obstacle, size, "%s", is_lost ? "some of it is gone" : "");
-    return is_lost || earlier->is_placing ? ASTRA_OK : keep_earlier_cuts(run, error);
+    return is_lost || earlier->placing_stamp ? ASTRA_OK : keep_earlier_cuts(run, error);
 }
 
 static astra_status start_afresh(job *run, char **identity, astra_error *error) {
-    TRY(placement_check(&run->output.place, error));
     checkpoint_release(&run->done);
     run->done = (checkpoint){
         *identity, run->plan.cuts, {NAN, NAN}, .iterations = run->settings->iterations};
@@ -106,4 +112,28 @@ astra_status job_take_over(job *run, astra_error *error) {
         status = take_over_as(run, &identity, error);
     free(identity);
     return status;
+}
+
+astra_status job_tell_of_work(job *run, astra_error *error) {
+    if (!job_has_work(run))
+        return ASTRA_OK;
+    const char *folder = run->output.work.path.text;
+    char *identity = NULL, change[64] = "";
+    const astra_status status = identity_of(&run->problem, run->output.place.path.text,
+                                            run->input_stamp, ASTRA_KERNEL_AUTO, &identity, error);
+    if (status == ASTRA_OK)
+        identity_compare(run->done.identity, identity, change, sizeof change);
+    free(identity);
+    TRY(status);
+    if (strcmp(change, KERNEL_NAME) != 0) {
+        WARN(run->observer, "this run would remove the unfinished work in %s: %s has changed",
+             folder, change);
+        return ASTRA_OK;
+    }
+    run->report.resumed_slices = run->done.written.slices;
+    NOTE(run->observer,
+         "on the same kind of device, this run would go on from the work in %s, with %" PRId64
+         " slices finished",
+         folder, run->done.written.slices);
+    return ASTRA_OK;
 }

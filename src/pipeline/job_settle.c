@@ -2,7 +2,7 @@
 #include "pipeline/advice.h"
 #include "pipeline/job.h"
 
-enum { SIRT_ITERATIONS = 300, CGLS_ITERATIONS = 30 };
+enum { SIRT_ITERATIONS = 300, CGLS_ITERATIONS = 30, MOST_ITERATIONS = 10000000 };
 
 /* Voxels smaller than this share of a pixel fall between the rays of an iterative run. */
 static const double FINEST_PLAIN_VOXEL = 0.7, MOST_SUPERSAMPLING = 8;
@@ -61,6 +61,19 @@ static astra_status keep_unpadded_width(job *run, astra_error *error) {
     return ASTRA_OK;
 }
 
+static void settle_supersampling(const job *run) {
+    const astra_grid *g = &run->problem.box.grid;
+    const double finest = fmin(fmin(g->voxel_x, g->voxel_y) / run->problem.geometry->pixel_width,
+                               g->voxel_z / run->problem.geometry->pixel_height);
+    if (run->settings->supersampling > 0)
+        return;
+    run->settings->supersampling =
+        (int64_t)fmin(ceil(FINEST_PLAIN_VOXEL / finest), MOST_SUPERSAMPLING);
+    if (run->settings->supersampling > 1)
+        NOTE(run->observer, "supersampling %" PRId64 ", as the voxels are smaller than the pixels",
+             run->settings->supersampling);
+}
+
 /* Tilted frames are turned upright where that makes a stack or allows FBP, and else modelled as
  * they are. */
 astra_status job_settle_geometry(job *run, astra_error *error) {
@@ -80,21 +93,10 @@ astra_status job_settle_geometry(job *run, astra_error *error) {
     if (is_fbp && s->pad > 1)
         TRY(keep_unpadded_width(run, error));
     TRY(box_settle(s, geometry, &run->problem.box, error));
+    if (!is_fbp)
+        settle_supersampling(run);
     box_report_shape(&run->problem.box, &run->report);
     return ASTRA_OK;
-}
-
-static void settle_supersampling(const job *run) {
-    const astra_grid *g = &run->problem.box.grid;
-    const double finest = fmin(fmin(g->voxel_x, g->voxel_y) / run->problem.geometry->pixel_width,
-                               g->voxel_z / run->problem.geometry->pixel_height);
-    if (run->settings->supersampling > 0)
-        return;
-    run->settings->supersampling =
-        (int64_t)fmin(ceil(FINEST_PLAIN_VOXEL / finest), MOST_SUPERSAMPLING);
-    if (run->settings->supersampling > 1)
-        NOTE(run->observer, "supersampling %" PRId64 ", as the voxels are smaller than the pixels",
-             run->settings->supersampling);
 }
 
 astra_status job_advise(job *run, astra_error *error) {
@@ -107,8 +109,6 @@ astra_status job_advise(job *run, astra_error *error) {
     advise_on_box(&run->scan, p->geometry, &p->box, report->length_unit);
     if (problem_is_fbp(p))
         TRY(advise_on_weights(&run->scan, p->geometry, &report->weights, error));
-    else
-        settle_supersampling(run);
     report->orientation = run->scan.orientation;
     report->center_confidence = run->scan.center_confidence;
     return ASTRA_OK;

@@ -147,7 +147,7 @@ static bool parse_device(const char *text, int most_cards, astra_device_choice *
 
 #define BYTE_UNITS "KMGT"
 
-/* Each unit is 1024 of the last, however it is spelt. */
+/* Each unit is 1024 of the last, however it is spelt. A small bare number has lost its unit. */
 static bool parse_bytes(const char *text, int64_t *bytes) {
     double number = 0;
     if (!take_number(&text, &number))
@@ -157,8 +157,8 @@ static bool parse_bytes(const char *text, int64_t *bytes) {
     text += unit != NULL;
     number = ldexp(number, unit ? 10 * (int)(1 + (unit - BYTE_UNITS)) : 0);
     *bytes = (int64_t)fmin(fmax(number, 0), 0x1p61);
-    return *bytes > 0 &&
-           (!*text || strcasecmp(text, "B") == 0 || (unit && strcasecmp(text, "iB") == 0));
+    return *bytes > 0 && ((!*text && (unit || *bytes >= 1 << 20)) || strcasecmp(text, "B") == 0 ||
+                          (unit && strcasecmp(text, "iB") == 0));
 }
 
 static bool parse_value(const astra_option *option, const char *text, option_value *value) {
@@ -247,7 +247,7 @@ static const struct {
     [ASTRA_OPTION_DEVICE] = {sizeof(astra_device_choice), "auto, cpu, cuda or cuda:N"},
     [ASTRA_OPTION_DEVICES] = {sizeof(astra_device_choice),
                               "auto, cpu, cuda, cuda:N, or up to 16 cards such as cuda:0,1"},
-    [ASTRA_OPTION_BYTES] = {sizeof(int64_t), "a size, such as 512M or 24G"},
+    [ASTRA_OPTION_BYTES] = {sizeof(int64_t), "a size with its unit, such as 512M or 24G"},
     [ASTRA_OPTION_TEXT] = {sizeof(const char *), "a name"},
 };
 

@@ -58,6 +58,10 @@ static astra_status check_preview(const char *path, astra_error *error) {
     return status;
 }
 
+static astra_status check_folder(const char *path, const char *name, astra_error *error) {
+    return access(home_of(path).text, W_OK) == 0 ? ASTRA_OK : draft_cannot_create(name, error);
+}
+
 astra_status output_begin(output *made, const char *path, astra_report *report,
                           const astra_observer *observer, checkpoint *earlier, astra_error *error) {
     const astra_settings *s = &report->settings;
@@ -65,19 +69,27 @@ astra_status output_begin(output *made, const char *path, astra_report *report,
     made->is_range_automatic = output_lacks_range(made);
     path = made->place.path.text;
     made->work = work_folder_for(path);
-    if (s->preview && !s->dry_run)
-        TRY(check_preview(s->preview, error));
-    if (!is_folder(made->work.path.text))
-        TRY(placement_check(&made->place, error));
-    if (s->dry_run && access(home_of(made->work.path.text).text, W_OK) != 0)
-        return draft_cannot_create(path, error);
+    if (s->preview)
+        TRY(s->dry_run ? check_folder(s->preview, s->preview, error)
+                       : check_preview(s->preview, error));
     made->has_unread_work = is_folder(made->work.path.text);
+    if (!made->has_unread_work)
+        TRY(placement_check(&made->place, error));
+    if (s->dry_run)
+        TRY(check_folder(made->work.path.text, path, error));
+    /* Earlier work takes room that is either counted or freed, but only later. */
+    if (!made->has_unread_work && !s->dry_run)
+        TRY(output_check_room(made, 0, 0, error));
     if (!s->dry_run)
         TRY(work_folder_hold(&made->work, path, error));
     TRY(checkpoint_read(made->work.path.text, earlier, error));
     made->has_unread_work = false;
+    if (!earlier->identity &&
+        size_of_file(file_in(made->work.path.text, CHECKPOINT_NAME).text) >= 0)
+        WARN(observer, "the checkpoint in %s is damaged, so that work is of no use",
+             made->work.path.text);
     /* What is there may be the earlier run's own, if that was stopped as it moved in. */
-    return earlier->is_placing ? ASTRA_OK : placement_check(&made->place, error);
+    return earlier->placing_stamp ? ASTRA_OK : placement_check(&made->place, error);
 }
 
 static int64_t piece_lines_of(const astra_report *report) {

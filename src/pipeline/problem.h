@@ -5,8 +5,6 @@
 #include "pipeline/box.h"
 #include "pipeline/feed.h"
 
-enum { MOST_ITERATIONS = 10000000 };
-
 /* Lanes share it, and only read it. */
 typedef struct problem {
     const astra_settings *settings;

@@ -28,13 +28,20 @@ static astra_status finish(job *run, const astra_progress *progress, astra_error
         return usable;
     }
     TRY(report_sums(run, error));
-    if (!run->done.is_placing) {
+    uint64_t stamp = 0;
+    if (identity_of_files(&run->scan.file, &stamp, NULL) != ASTRA_OK || stamp != run->input_stamp)
+        WARN(run->observer,
+             "the files of %s changed while they were read, so the volume may mix old and new "
+             "frames; run again once the scan is whole",
+             run->scan.file.path);
+    if (!run->done.placing_stamp)
         TRY(output_finish(out, progress, error));
+    TRY(output_preview(out, error));
+    if (!run->done.placing_stamp) {
         TRY(placement_clear(&out->place, error));
-        run->done.is_placing = true;
+        TRY(placement_stamp(&out->place, out->work.path.text, &run->done.placing_stamp, error));
         TRY(job_save(run, error));
     }
-    TRY(output_preview(out, error));
     return placement_move(&out->place, out->work.path.text, error);
 }
 
@@ -50,8 +57,6 @@ static astra_status prepare(job *run, const char *scan_path, const char *output_
     REQUIRE(!scan_file_uses(&run->scan.file, output_path), error,
             "%s is the scan itself; choose another name for the output", output_path);
     TRY(output_begin(&run->output, output_path, &run->report, run->observer, &run->done, error));
-    if (!run->done.identity && !s->dry_run)
-        TRY(output_check_room(&run->output, 0, 0, error));
     TRY(job_survey(run, progress, error));
     TRY(job_settle_geometry(run, error));
     TRY(job_advise(run, error));
@@ -64,11 +69,10 @@ static astra_status run_job(job *run, const char *scan_path, const char *output_
     progress_stage start, end;
     const astra_progress *at_start = progress_between(&start, progress, 0, 0);
     TRY(prepare(run, scan_path, output_path, at_start, error));
-    if (!run->settings->dry_run)
-        TRY(job_take_over(run, error));
+    TRY((run->settings->dry_run ? job_tell_of_work : job_take_over)(run, error));
     TRY(job_unpack(run, 1, at_start, error));
     job_tell_plan(run);
-    TRY(output_check_room(&run->output, run->settings->dry_run ? 0 : run->done.written.slices,
+    TRY(output_check_room(&run->output, run->report.resumed_slices,
                           run->report.plan.disk - sink_bytes(&run->report), error));
     if (run->settings->dry_run)
         return ASTRA_OK;

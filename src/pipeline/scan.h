@@ -54,6 +54,11 @@ astra_status scan_survey(scan *from, astra_range asked, const astra_progress *pr
 /* At most what that takes, beside its threads for reading. */
 double survey_bytes(const scan *from);
 
+static inline astra_status scan_require_frames(const scan *from, astra_error *error) {
+    const astra_error *lack = &from->file.lack;
+    return lack->status == ASTRA_OK ? ASTRA_OK : FAIL(error, lack->status, "%s", lack->message);
+}
+
 static inline rig scan_surveyed_rig(const scan *from) {
     return rig_framed(&from->rig, framing_unbinned(from->rig.up),
                       framing_unbinned(from->rig.across));

@@ -4,6 +4,7 @@
 #include "io/stream.h"
 #include "pipeline/scan.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const double USABLE_SHARE = 0.9, MOST_READING_SHARE = 0.1;
@@ -11,11 +12,29 @@ static const double USABLE_SHARE = 0.9, MOST_READING_SHARE = 0.1;
 /* How many times over its chunks would be unpacked, from which a copy is better. */
 static const double WORTH_MEMORY = 2, WORTH_SCRATCH = 3;
 
+/* HDF5 keeps every source of a virtual data set open, and reads one that it cannot open as blank.
+ */
+static astra_status check_open_files(const scan *opened, astra_error *error) {
+    enum { SPARE_FILES = 128 };
+    int64_t files = 0;
+    for (const frame_store *store = opened->file.stores; store; store = store->next)
+        files += store->cache_bytes > 0 ? store->files.count - 1 : 0;
+    struct rlimit limit;
+    const int64_t needed = files + opened->settings->parts + SPARE_FILES;
+    REQUIRE(files == 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)needed <= limit.rlim_cur,
+            error,
+            "%s has %" PRId64
+            " virtual sources, which must all be open at once; allow that with ulimit -n %" PRId64,
+            opened->file.path, files, needed);
+    return ASTRA_OK;
+}
+
 astra_status scan_settle_means(scan *opened, astra_error *error) {
     astra_settings *s = opened->settings;
     /* A dry run may be planning for another machine. */
     REQUIRE(!s->scratch || s->dry_run || (is_folder(s->scratch) && access(s->scratch, W_OK) == 0),
             error, "--scratch must be a folder that can be written to, and %s is not", s->scratch);
+    TRY(check_open_files(opened, error));
     const int64_t usable = (int64_t)(USABLE_SHARE * (double)host_free_memory());
     opened->memory = s->dry_run ? given_or(s->memory_limit, usable)
                                 : min64(given_or(s->memory_limit, usable), usable);
@@ -36,12 +55,12 @@ double scan_thread_bytes(const scan *from) {
 }
 
 double scan_lasting_bytes(const scan *from) {
-    enum { FRAME_BYTES = 512, STORE_BYTES = 1 << 20 }; /* with a file's name; with HDF5's caches */
+    enum { FRAME_BYTES = 512 }; /* with a file's name */
     double bytes = 0;
     for (int stack = 0; stack < STACKS; ++stack)
         bytes += (double)from->file.stacks[stack].count * FRAME_BYTES;
     for (const frame_store *store = from->file.stores; store; store = store->next)
-        bytes += STORE_BYTES;
+        bytes += store->cache_bytes;
     const int64_t marked_rows = min64(count_of(from->rig.up.kept), SAMPLE_ROWS);
     return bytes + (double)(marked_rows * from->rig.views * count_of(from->rig.across.kept));
 }
@@ -83,7 +102,7 @@ astra_status scan_unpack(scan *from, const unpacking *how, const char *folder,
     folder = from->settings->scratch ? from->settings->scratch : folder;
     if (how->uses_scratch) {
         char what[PATH_MAX + 64];
-        text_format(what, sizeof what, "unpacking the frames in %s (see --scratch)", folder);
+        text_format(what, sizeof what, "the copy of the frames in %s (see --scratch)", folder);
         TRY(draft_check_size(what, how->bytes, error));
         TRY(draft_check_room(what, folder, how->bytes, error));
         NOTE(from->observer, "unpacking %s of frames into %s", size_text((double)how->bytes).text,

@@ -26,10 +26,13 @@ static lane_shape lane_shape_of(const problem *job, const slab_plan *plan, bool 
                         has_cards && plan->cuts.tile_bytes == 0};
 }
 
+static bool may_use_tensors(const problem *job) {
+    return job->settings->precision == ASTRA_PRECISION_MIXED &&
+           count_of(job->box.slices) >= FEWEST_TENSOR_SLICES;
+}
+
 static double staging_bytes(const problem *job, astra_shape shape, bool on_card) {
-    const bool may_use_tensors =
-        job->settings->precision == ASTRA_PRECISION_MIXED && count_of(job->box.slices) >= 8;
-    return job->box.is_stack ? stack_staged_bytes(shape, on_card, may_use_tensors)
+    return job->box.is_stack ? stack_staged_bytes(shape, on_card, may_use_tensors(job))
                              : staged_bytes(shape, on_card, on_card);
 }
 
@@ -126,9 +129,7 @@ static double update_rate(const problem *job, const budget *limits) {
     enum { STACK_MIXED, STACK_FP32, UPRIGHT, GENERAL };
     static const double GUPS[2][2][4] = {{{4.5, 4.5, 0.8, 0.08}, {9, 9, 1.3, 0.13}},
                                          {{4000, 1400, 460, 150}, {8000, 2500, 1150, 750}}};
-    const bool uses_tensors =
-        job->settings->precision == ASTRA_PRECISION_MIXED && count_of(job->box.slices) >= 8;
-    const int kind = job->box.is_stack ? (uses_tensors ? STACK_MIXED : STACK_FP32)
+    const int kind = job->box.is_stack ? (may_use_tensors(job) ? STACK_MIXED : STACK_FP32)
                                        : (may_be_general(job) ? GENERAL : UPRIGHT),
               cards = limits->cards->count;
     return 1e9 * GUPS[cards > 0][problem_is_fbp(job)][kind] * (cards ? cards : limits->threads);
@@ -139,9 +140,7 @@ stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const 
     const box *b = &job->box;
     const bool on_card = limits->cards->count > 0;
     /* A thinner slab costs as much as the fewest slices that a kernel takes at once. */
-    const int64_t group = !b->is_stack || count_of(b->slices) >= 8 ? (on_card ? 64 : 8)
-                          : on_card                                ? 1
-                                                                   : 8;
+    const int64_t group = !on_card ? 8 : !b->is_stack || may_use_tensors(job) ? 64 : 1;
     const double area = (double)b->grid.nx * (double)b->grid.ny,
                  views = (double)job->geometry->views,
                  slices = (double)(plan->slabs * round_up(plan->cuts.slices, group)),

@@ -82,8 +82,7 @@ double survey_bytes(const scan *from) {
 
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error) {
-    if (from->file.lack.status != ASTRA_OK)
-        return FAIL(error, from->file.lack.status, "%s", from->file.lack.message);
+    TRY(scan_require_frames(from, error));
     sampler self = {from, survey_feed(from), progress};
     if (survey_bytes(from) > (double)from->memory)
         return FAIL(error, ASTRA_OUT_OF_MEMORY,

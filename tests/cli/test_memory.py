@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -241,6 +242,32 @@ def test_a_compressed_frame_is_read_once_however_many_slabs(program, plain_build
     assert peak <= result["plan"]["memory"]
 
 
+@pytest.mark.lengthy
+@pytest.mark.parametrize("is_virtual", [False, True])
+def test_what_hdf5_keeps_for_itself_is_in_the_plan(program, plain_build, is_virtual):
+    """That is the index of many chunks, or the caches of many sources."""
+    shape = (100, 64, 256)
+    center = write_noise(shape, chunks=(1, 1, 16))
+    with h5py.File("scan.h5", "r+") as file:
+        layout = h5py.VirtualLayout(shape, "u2")
+        for view in range(shape[0] * is_virtual):
+            with h5py.File(f"{view}.h5", "w") as source:
+                source.create_dataset("frame", data=file["exchange/data"][0], compression="gzip")
+            layout[view] = h5py.VirtualSource(f"{view}.h5", "frame", shape[1:])
+        if is_virtual:
+            del file["exchange/data"]
+            file.create_virtual_dataset("exchange/data", layout)
+    words = [*RUN, center, "--device=cpu", "--threads=1", "--volume-size=8,8"]
+    if is_virtual:
+        program.refuses(
+            *words,
+            naming=["100 virtual sources", "ulimit -n"],
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+        )
+    result, peak, _ = watched(program, *words)
+    assert peak <= result["plan"]["memory"]
+
+
 def write_empty_scan(shape, turn):
     """Its frames take no room, and all but a few rows are never read."""
     write_scan(
@@ -286,7 +313,19 @@ def test_a_dry_run_plans_for_a_card_that_is_not_there(program):
     assert os.listdir() == ["scan.h5"]
 
 
-@pytest.mark.parametrize("flags", [[], [*cones.CONE, "--algorithm=cgls", "--iterations=1"]])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [],
+        [
+            *cones.CONE,
+            "--algorithm=cgls",
+            "--iterations=1",
+            "--voxel-size=0.3",
+            "--volume-size=20,20,20",
+        ],
+    ],
+)
 def test_what_cannot_fit_is_refused_with_a_limit_that_would_do(program, device, flags):
     words = [*RUN, write_noise((20, 16, 40), 360), "--device", device, *flags]
     for flag in ["--memory-limit", "--gpu-memory-limit"][: 1 + (device == "cuda")]:
@@ -302,6 +341,7 @@ def test_what_cannot_fit_is_refused_with_a_limit_that_would_do(program, device, 
     ("flag", "naming"),
     [
         ("--memory-limit=lots", "such as 512M"),
+        ("--memory-limit=16", "with its unit"),
         ("--gpu-memory-limit=-1G", "such as 512M"),
         ("--device=cuda:0,", "cuda:0,1"),
         ("--scratch=absent", "--scratch must be a folder"),

@@ -213,6 +213,7 @@ def test_parts_are_replaced_only_with_their_volume(program, plain):
         "reconstruct", "scan.h5", "-o", "out.h5", "--parts", naming=["part_00", "--overwrite"]
     )
     run(program, "out.h5")
+    run(program, "out.h5", "--overwrite")
     assert np.array_equal(read_volume("renamed.h5"), plain)
     os.remove("out.h5.parts/part_001.h5")
     assert np.isnan(read_volume("renamed.h5")[:, 24:]).all()

@@ -200,6 +200,11 @@ def test_a_cone_goes_on_from_its_saved_iteration(program, device, algorithm, sto
     assert contents("out.h5") == expected
 
 
+def spoil_a_digit():
+    text = (WORK / "checkpoint").read_text()
+    (WORK / "checkpoint").write_text(text.replace("band_rows 64", "band_rows 24"))
+
+
 def touch_a_frame():
     before = os.stat("scan.h5")
     with h5py.File("scan.h5", "r+") as file:
@@ -214,7 +219,9 @@ def touch_a_frame():
         (touch_a_frame, [], "the input has changed"),
         (lambda: np.savetxt("angles.txt", np.arange(12) * 15.01), [], "the input has changed"),
         (lambda: os.truncate(WORK / "volume", 5000), [], "some of it is gone"),
-        (lambda: os.truncate(WORK / "checkpoint", 300), [], None),
+        (lambda: os.truncate(WORK / "checkpoint", 300), [], "is damaged"),
+        (spoil_a_digit, [], "is damaged"),
+        (lambda: None, ["--rings=auto"], "--rings has changed"),
     ],
 )
 def test_nothing_changed_or_damaged_goes_on(program, change, flags, naming):
@@ -224,21 +231,73 @@ def test_nothing_changed_or_damaged_goes_on(program, change, flags, naming):
     change()
     result = program.json(*words, *flags, "-o", "out.h5")
     assert result["resumed_slices"] == 0
-    assert not naming or naming in result["warnings"][-1]
+    assert naming in result["warnings"][-1]
     assert contents("out.h5") == unbroken(program, [*words, *flags], "plain.h5")
 
 
-def test_a_changed_source_of_a_virtual_scan_is_noticed(program):
+@pytest.mark.parametrize("pattern", [b"scan.h5", b"block%b.h5"])
+def test_a_changed_source_of_a_virtual_scan_is_noticed(program, pattern):
     words = [*write_tall_scan(), "--device=cpu", "-o", "out.h5"]
     words[1] = shutil.copy("scan.h5", "master.h5")
+    os.symlink("scan.h5", "block0.h5")
     with h5py.File("master.h5", "r+") as file:
-        layout = h5py.VirtualLayout(file["exchange/data"].shape, "u2")
-        layout[:] = h5py.VirtualSource("scan.h5", "exchange/data", layout.shape)
+        shape, many = file["exchange/data"].shape, h5py.h5s.UNLIMITED
         del file["exchange/data"]
-        file.create_virtual_dataset("exchange/data", layout)
+        whole = h5py.h5s.create_simple(shape, (many, *shape[1:]))
+        whole.select_hyperslab((0, 0, 0), (many if b"%" in pattern else 1, 1, 1), shape, shape)
+        terms = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        terms.set_virtual(whole, pattern, b"exchange/data", h5py.h5s.create_simple(shape))
+        h5py.h5d.create(file["exchange"].id, b"data", h5py.h5t.NATIVE_UINT16, whole, terms)
     stop_after_a_slab(program, words)
     touch_a_frame()
     assert program.json(*words)["resumed_slices"] == 0
+
+
+def test_another_scan_of_the_same_size_and_times_does_not_go_on(program):
+    words = [*write_tall_scan(), "--device=cpu", "-o", "out.h5"]
+    os.link("scan.h5", "other.h5")
+    stop_after_a_slab(program, words)
+    assert program.json("reconstruct", "other.h5", *words[2:])["resumed_slices"] == 0
+
+
+def test_a_card_that_is_away_costs_no_work(program, card):
+    words = [*write_tall_scan(), "-o", "out.h5"]
+    finished = stop_after_a_slab(program, words)
+    done = program.run(*words, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    assert (done.returncode, "start afresh with --device cpu" in done.stderr) == (1, True)
+    assert program.json(*words)["resumed_slices"] == finished
+
+
+def kill_as_it_moves_in(program, words):
+    for count in range(1000):
+        remove(WORK)
+        assert interrupt(program, words, "CHANGES_LEFT", count).returncode == -signal.SIGKILL
+        if (WORK / "checkpoint").exists() and "stamp 0" not in (WORK / "checkpoint").read_text():
+            return
+
+
+@pytest.mark.lengthy
+def test_a_whole_file_in_the_work_folder_replaces_no_stranger_and_is_not_taken_for_an_older(
+    program,
+):
+    words = [*write_tall_scan(2, 8), "-o", "out.h5", "--device=cpu", "--overwrite"]
+    program.json(*words, "--bin=2")
+    kill_as_it_moves_in(program, words)
+    os.rename("out.h5", "older.h5")
+    Path("out.h5").write_text("mine")
+    assert "even --overwrite keeps it" in program.run(*words).stderr
+    os.rename("older.h5", "out.h5")
+    os.remove(WORK / "volume")
+    assert program.json(*words)["resumed_slices"] == 0
+    assert read_volume().shape == (2, 8, 8)
+
+
+def test_a_stack_that_lost_a_slice_on_its_way_in_is_made_again(program):
+    words = [*write_tall_scan(2, 8), "-o", "out.h5", "--device=cpu", "--output-format=tiff-stack"]
+    kill_as_it_moves_in(program, words)
+    os.remove(WORK / "volume" / "slice_00001.tif")
+    assert program.json(*words)["resumed_slices"] == 0
+    assert len(os.listdir("out.h5")) == 2
 
 
 def test_a_refusal_or_a_dry_run_keeps_the_work_and_other_means_go_on_from_it(program, device):
@@ -251,7 +310,8 @@ def test_a_refusal_or_a_dry_run_keeps_the_work_and_other_means_go_on_from_it(pro
     scan = Path("scan.h5").read_bytes(), os.stat("scan.h5").st_ctime_ns
     finished = stop_after_a_slab(program, words)
     assert program.run(*words, "--filter=hann", "--memory-limit=1M").returncode == 1
-    program.json(*words, "--filter=hann", "--dry-run")
+    assert "would remove" in program.json(*words, "--filter=hann", "--dry-run")["warnings"][0]
+    assert program.json(*words, "--dry-run")["resumed_slices"] == finished
     assert program.json(*words, thin, "--preview=p.png")["resumed_slices"] == finished
     assert contents("out.h5") == expected
     assert Path("p.png").read_bytes() == Path("whole.png").read_bytes()
@@ -269,6 +329,17 @@ def test_fdk_keeps_its_cuts_or_says_that_they_no_longer_fit(program):
     assert (refused.returncode, "remove that folder" in refused.stderr) == (1, True)
     assert program.json(*words)["resumed_slices"] == 16
     assert contents("out.h5") == expected
+
+
+def test_a_scan_that_changes_under_a_run_draws_a_warning(program):
+    words = [*write_tall_scan(2), "-o", "out.h5", "--device=cpu", "--threads=1"]
+    with running(
+        program,
+        [*words, "--algorithm=sirt", "--iterations=300", "--checkpoint-interval=0"],
+        has_iterate,
+    ) as run:
+        os.utime("scan.h5")
+        assert "changed while they were read" in run.communicate()[1]
 
 
 def test_a_later_checkpoint_is_left_alone(program):

@@ -99,6 +99,24 @@ def test_what_is_read_around_hdf5_is_what_it_would_read(program, terms, kind, or
     assert np.array_equal(corrected(program, "scan.h5", *flags)[0], frames[2::3, 3:21, 5:38])
 
 
+@pytest.mark.parametrize("compression", [None, "lzf"])
+@pytest.mark.parametrize("unlimited", [(0,), (1,), (2,), (1, 2)])
+def test_any_axis_may_have_been_able_to_grow(program, unlimited, compression):
+    """A batch is one chunk, so one that HDF5 fails to find sends no other to H5Dread."""
+    frames = np.random.default_rng(3).integers(1, 9, (96, 64, 1024), "u2")
+    limits = [None if axis in unlimited else size for axis, size in enumerate(frames.shape)]
+    with h5py.File("scan.h5", "w", libver=("v110", "v110")) as file:
+        file.create_dataset(
+            "frames",
+            data=frames,
+            maxshape=limits,
+            chunks=(32, 32, 1024 if unlimited == (1,) else 512),
+            compression=compression,
+        )
+    flags = ["--input-kind=attenuation", "--angle-step=2", "--center=500"]
+    assert np.array_equal(corrected(program, "scan.h5", *flags)[0], frames)
+
+
 def test_lzf_after_a_filter_that_adds_bytes_and_when_damaged(program):
     terms = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     terms.set_chunk((20, 5, 48))

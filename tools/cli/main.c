@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 static const struct {
     const char *name;
@@ -53,7 +54,16 @@ static int dispatch(int argc, char **argv) {
     return EXIT_BAD_INPUT;
 }
 
+/* A virtual data set may have thousands of sources. If this fails, such a scan says what it needs.
+ */
+static void allow_many_files(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
 int main(int argc, char **argv) {
+    allow_many_files();
     const int status = dispatch(argc, argv);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
