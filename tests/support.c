@@ -63,6 +63,12 @@ TCase *add_case(Suite *suite, const char *name) {
     return tests;
 }
 
+TCase *add_lengthy_case(Suite *suite, const char *name) {
+    TCase *tests = add_case(suite, name);
+    tcase_set_tags(tests, "lengthy");
+    return tests;
+}
+
 int64_t count_of(astra_shape shape) {
     return shape.slices * shape.lines * shape.columns;
 }

@@ -51,6 +51,9 @@ void add_solver_tests(Suite *suite);
 void add_texture_tests(Suite *suite);
 void add_tiled_tests(Suite *suite);
 
+/* The same, for tests that are about accuracy and need size for it. They have the tag "lengthy". */
+TCase *add_lengthy_case(Suite *suite, const char *name);
+
 /* Makes a new CPU context the test's. What was made on the last stays usable. */
 void move_to_host(void);
 

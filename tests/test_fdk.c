@@ -285,14 +285,14 @@ START_TEST(laminography_keeps_all_but_its_missing_cone) {
 END_TEST
 
 void add_fdk_tests(Suite *suite) {
-    TCase *tests = add_case(suite, "fdk");
+    TCase *tests = add_case(suite, "fdk"), *lengthy = add_lengthy_case(suite, "fdk");
     tcase_add_loop_test(tests, matches_feldkamp_s_formula_on_noise, 0, 7);
-    tcase_add_loop_test(tests, a_ball_has_its_value_at_any_magnification_and_in_any_unit, 0, 6);
+    tcase_add_loop_test(lengthy, a_ball_has_its_value_at_any_magnification_and_in_any_unit, 0, 6);
     tcase_add_loop_test(tests, neither_views_nor_columns_have_a_limit, 0, 4);
     tcase_add_loop_test(tests, the_default_voxel_follows_the_magnification, 0, 2);
-    tcase_add_loop_test(tests, weights_suit_the_angles, 0, 18);
+    tcase_add_loop_test(lengthy, weights_suit_the_angles, 0, 18);
     tcase_add_loop_test(tests, a_short_scan_with_a_slight_offset_is_not_shaded, 0, 2);
-    tcase_add_loop_test(tests, an_offset_detector_leaves_no_ring, 0, 16);
+    tcase_add_loop_test(lengthy, an_offset_detector_leaves_no_ring, 0, 16);
     tcase_add_loop_test(tests, wedges_are_made_up_by_the_opposite_views, 0, 4);
     tcase_add_loop_test(tests, markers_appear_where_they_are, 0, 6);
     tcase_add_loop_test(tests, laminography_keeps_all_but_its_missing_cone, 0, 6);

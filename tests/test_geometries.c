@@ -303,7 +303,7 @@ START_TEST(markers_appear_where_they_are) {
 END_TEST
 
 void add_geometry_tests(Suite *suite) {
-    TCase *tests = add_case(suite, "geometries");
+    TCase *tests = add_case(suite, "geometries"), *lengthy = add_lengthy_case(suite, "geometries");
     tcase_add_loop_test(tests, each_geometry_matches_the_reference_and_its_adjoint, 0, 3 * LAYOUTS);
     tcase_add_loop_test(tests, any_box_of_voxels_matches_the_reference, 0, COUNT_OF(BOXES));
     tcase_add_loop_test(tests, a_detector_may_be_flipped_or_on_its_side, 0, 4);
@@ -314,7 +314,7 @@ void add_geometry_tests(Suite *suite) {
     tcase_add_loop_test(tests, the_matrices_are_transposes, 0, 3 * LAYOUTS);
     tests = add_case(suite, "geometry sizes");
     tcase_add_loop_test(tests, no_axis_has_a_limit, 0, 3 * COUNT_OF(LARGE));
-    tcase_add_loop_test(tests, a_large_slice_keeps_its_precision, 0, 2);
+    tcase_add_loop_test(lengthy, a_large_slice_keeps_its_precision, 0, 2);
     tests = add_case(suite, "geometry solvers");
     tcase_add_loop_test(tests, the_true_residual_of_cgls_never_rises, 0, 3);
     tcase_add_loop_test(tests, markers_appear_where_they_are, 0, 2 * LAYOUTS);

@@ -251,9 +251,9 @@ START_TEST(a_very_wide_detector_is_right_or_declined) {
 END_TEST
 
 void add_projector_tests(Suite *suite) {
-    TCase *tests = add_case(suite, "projector");
+    TCase *tests = add_case(suite, "projector"), *lengthy = add_lengthy_case(suite, "projector");
     tcase_add_loop_test(tests, both_directions_match_the_reference_on_noise, 0, COUNT_OF(PROBLEMS));
-    tcase_add_test(tests, shuffled_views_match_at_2048);
+    tcase_add_test(lengthy, shuffled_views_match_at_2048);
     tcase_add_loop_test(tests, the_matrices_are_transposes, 0, 3);
     tcase_add_test(tests, a_gaussian_projects_to_its_formula);
     tcase_add_loop_test(tests, the_store_is_fused_and_stays_in_bounds, 0, 4);

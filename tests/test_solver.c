@@ -236,8 +236,8 @@ END_TEST
 
 void add_solver_tests(Suite *suite) {
     enum { FBP = ASTRA_ALGORITHM_FBP, SIRT = ASTRA_ALGORITHM_SIRT, END = ASTRA_ALGORITHM_CGLS + 1 };
-    TCase *tests = add_case(suite, "solver");
-    tcase_add_loop_test(tests, a_disc_has_its_value_and_its_place, FBP, END);
+    TCase *tests = add_case(suite, "solver"), *lengthy = add_lengthy_case(suite, "solver");
+    tcase_add_loop_test(lengthy, a_disc_has_its_value_and_its_place, FBP, END);
     tcase_add_loop_test(tests, the_unit_of_length_only_scales_the_result, FBP, END);
     tcase_add_loop_test(tests, sirt_matches_the_textbook, 0, 3);
     tcase_add_test(tests, cgls_keeps_pace_with_the_textbook);

@@ -1,8 +1,10 @@
-/* Random numbers that depend only on a counter, and so not on threads or the order of work. */
+/* Random numbers that depend only on a counter, and so not on threads or the order of work, and
+ * a hash that is made of them. */
 #ifndef BASE_RANDOM_H
 #define BASE_RANDOM_H
 
 #include <stdint.h>
+#include <string.h>
 
 /* The output function of SplitMix64. */
 static inline uint64_t random_bits(uint64_t counter) {
@@ -14,8 +16,11 @@ static inline uint64_t random_bits(uint64_t counter) {
 
 /* Not for secrets. `bytes` may be NULL, for none. */
 static inline uint64_t hash_more(uint64_t hash, const void *bytes, int64_t count) {
-    for (int64_t i = 0; i < count && bytes; ++i)
-        hash = random_bits(hash ^ ((const unsigned char *)bytes)[i]);
+    for (int64_t i = 0; i < count && bytes; i += 8) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + i, (size_t)(count - i < 8 ? count - i : 8));
+        hash = random_bits(hash ^ word);
+    }
     return hash;
 }
 

@@ -118,7 +118,7 @@ h5_direct *h5_direct_open(hid_t set, const frame_store *store) {
 static chunk_place find_chunk(h5_direct *self, const int64_t index[3], byte_buffer *fetched) {
     hsize_t corner[3];
     for (int axis = 0; axis < 3; ++axis)
-        corner[axis] = (hsize_t)(index[axis] * self->whole.sizes[axis]);
+        corner[axis] = (hsize_t)index[axis] * (hsize_t)self->whole.sizes[axis];
     const hsize_t *at = corner + self->skipped_axes;
     chunk_place place = {HADDR_UNDEF};
     h5_guard guard;

@@ -42,7 +42,7 @@ bool feed_filters_rows(const feed *self);
 typedef struct feed_bytes {
     double device, host;
 } feed_bytes;
-feed_bytes feed_weigh(const feed *self, int64_t rows, bool on_card);
+feed_bytes feed_weigh(const feed *self, int64_t count, bool on_card);
 
 /* What it reads, in `fills` of `rows_each` among these working rows. */
 scan_reads feed_reads(const feed *self, astra_range rows, int64_t fills, int64_t rows_each);

@@ -100,7 +100,7 @@ static int64_t piece_lines_of(const astra_report *report) {
 int64_t output_thread_bytes(const astra_report *report) {
     const int64_t piece = piece_lines_of(report) * report->shape[2] * (int64_t)sizeof(float);
     return (piece > SLOT_BYTES ? piece : 0) + SLOT_BYTES +
-           (report->settings.compression ? 2 * min64(piece, SLOT_BYTES * 8) : 0);
+           (report->settings.compression ? 2 * min64(piece, INT64_C(8) * SLOT_BYTES) : 0);
 }
 
 astra_status output_check_room(const output *self, int64_t written, int64_t more,
