@@ -195,7 +195,7 @@ class Bench:
                 print(f"    which is {more / seconds:.2f} inflates longer")
 
     def large(self) -> None:
-        self.files(2048, gzip=False)
+        Bench(self.program, self.folder, 1).files(2048, gzip=False)
 
     def rows(self) -> None:
         scan = self.folder / "scan.h5"

@@ -60,7 +60,8 @@ static astra_status move_array(const ring *self, span array, ring_job job, bool 
                  self->slots,
                  max64(bytes, SLOT_BYTES),
                  ceil_div(array.lines, job.lines)};
-    const int threads = job.is_in_order ? 1 : self->threads;
+    const int threads =
+        job.most_threads ? (int)min64(job.most_threads, self->threads) : self->threads;
     if (bytes > SLOT_BYTES && !(p.slots = host_reserve(bytes * threads, error)))
         return ASTRA_OUT_OF_MEMORY;
     const astra_status status =

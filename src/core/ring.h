@@ -33,7 +33,7 @@ typedef struct ring_job {
     void *user;
     /* In a piece; 0 is as many as a slot holds. With more, each thread allocates room for them. */
     int64_t lines;
-    bool is_in_order; /* and on one thread */
+    int most_threads; /* 0 is all; one takes the pieces in order */
 } ring_job;
 
 static inline int64_t lines_in_slot(int64_t columns) {

@@ -31,8 +31,7 @@ typedef struct sink_terms {
 
 typedef struct sink sink;
 struct sink {
-    /* Takes one piece, of the output's type, and may change it. Several threads call it at once,
-     * unless sink_is_in_order. */
+    /* Takes one piece, of the output's type, and may change it. Several threads call it at once. */
     astra_status (*put)(sink *self, int64_t slice, astra_range lines, void *values,
                         astra_error *error);
     /* Puts all that on the disk, and gives the length for its mark. */
@@ -42,6 +41,7 @@ struct sink {
     void (*close)(sink *self);
 
     sink_terms terms;
+    int most_threads;   /* as in a ring_job */
     bool has_lost_work; /* some of what came before its mark is gone, so it is of no use */
 };
 
@@ -56,10 +56,6 @@ static inline int64_t volume_line_bytes(const astra_report *report) {
 /* Each part is a band of this many lines of every slice, so that any slab is spread over all. */
 static inline int64_t part_lines(const astra_report *report) {
     return ceil_div(report->shape[1], max64(report->settings.parts, 1));
-}
-
-static inline bool sink_is_in_order(const astra_settings *settings) {
-    return settings->output_format == ASTRA_FORMAT_TIFF;
 }
 
 /* The most lines in a piece, where any number will do; or else the only number. */

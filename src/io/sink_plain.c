@@ -15,6 +15,9 @@
 
 #define PART_NAME "part_%03" PRId64 ".h5"
 
+/* More only spin on the kernel's locks, and take the cores of those that read. */
+enum { MAPPING_THREADS = 6 };
+
 typedef struct plain_sink {
     sink base;
     bool is_mapped;
@@ -175,6 +178,7 @@ astra_status plain_sink_open(sink_terms terms, sink_mark from, sink **made, astr
     while (self->count < count)
         TRY(open_next(self, from.slices, error));
     struct statfs disk;
-    self->is_mapped = count < 3 && statfs(terms.folder, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+    self->is_mapped = count == 1 && statfs(terms.folder, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+    self->base.most_threads = self->is_mapped ? MAPPING_THREADS : 0;
     return !has_parts || flush_to_disk(parts.text) ? ASTRA_OK : cannot_write(terms.output, error);
 }

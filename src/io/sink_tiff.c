@@ -94,7 +94,8 @@ static int64_t find_last_link(const char *path, int64_t pages, int descriptor, i
 
 astra_status pages_sink_open(sink_terms terms, sink_mark from, sink **made, astra_error *error) {
     tiff_sink *self = NULL;
-    TRY(new_sink((sink){put_page, commit_pages, finish, close_sink, terms}, &self, made, error));
+    TRY(new_sink((sink){put_page, commit_pages, finish, close_sink, terms, .most_threads = 1},
+                 &self, made, error));
     int descriptor = -1, link_bytes = 0;
     astra_status status = sink_open_log(*made, DRAFT_NAME, from, &descriptor, error);
     if (status == ASTRA_OK && from.slices > 0 && !self->base.has_lost_work) {

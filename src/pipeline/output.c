@@ -202,9 +202,8 @@ astra_status output_write(output *self, const ring *way, const astra_array *slic
                                           O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
         return cannot_write(self->place.path.text, error);
     astra_status status = ring_download(
-        way, slices,
-        (ring_job){write_piece, &slab, piece_lines_of(r), sink_is_in_order(&r->settings)}, progress,
-        error);
+        way, slices, (ring_job){write_piece, &slab, piece_lines_of(r), self->files->most_threads},
+        progress, error);
     if (has_middle && !flush_and_close(slab.middle) && status == ASTRA_OK)
         status = cannot_write(self->place.path.text, error);
     TRY(status);
