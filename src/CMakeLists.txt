@@ -10,22 +10,22 @@ add_library(astra_c SHARED
   geometry/parallel_maps.c geometry/plan.c geometry/redundancy.c geometry/setup.c geometry/sheet.c
   geometry/vectors.c
   io/codec.c io/draft.c io/files.c io/frames.c io/h5.c io/h5_check.c io/h5_direct.c io/h5_lzf.c
-  io/h5_store.c io/h5_values.c io/layout_als.c io/layout_cil.c io/layout_exchange.c io/layout_flat.c
-  io/layout_h5.c io/layout_nikon.c io/layout_nxtomo.c io/layout_tiff.c io/names.c io/placement.c
-  io/preview.c io/samples.c io/scan_file.c io/sink.c io/sink_packed.c io/sink_plain.c io/sink_tiff.c
-  io/source.c io/stream.c io/table.c io/text.c io/tiff.c io/tiff_store.c io/tiff_volume.c
-  io/unpack.c io/volume_file.c io/volume_reader.c io/work_folder.c io/writer.c io/writer_stacks.c
-  io/xtekct.c
+  io/h5_store.c io/h5_values.c io/h5_virtual.c io/layout_als.c io/layout_cil.c io/layout_exchange.c
+  io/layout_flat.c io/layout_h5.c io/layout_nikon.c io/layout_nxtomo.c io/layout_tiff.c io/names.c
+  io/placement.c io/preview.c io/samples.c io/scan_file.c io/sink.c io/sink_packed.c io/sink_plain.c
+  io/sink_tiff.c io/source.c io/stream.c io/table.c io/text.c io/tiff.c io/tiff_store.c
+  io/tiff_volume.c io/unpack.c io/volume_file.c io/volume_reader.c io/work_folder.c io/writer.c
+  io/writer_stacks.c io/xtekct.c
   pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/cards.c pipeline/checkpoint.c
   pipeline/config.c pipeline/engine.c pipeline/feed.c pipeline/feed_tilt.c pipeline/identity.c
   pipeline/inspect.c pipeline/iterate_file.c pipeline/job_lanes.c pipeline/job_plan.c
-  pipeline/job_resume.c pipeline/job_settle.c pipeline/option.c pipeline/output.c
-  pipeline/output_values.c pipeline/phantom.c pipeline/preprocess.c pipeline/problem.c
-  pipeline/project.c pipeline/reconstruct.c pipeline/record.c pipeline/rig.c pipeline/rig_geometry.c
-  pipeline/scan.c pipeline/scan_angles.c pipeline/scan_corrections.c pipeline/scan_fields.c
-  pipeline/scan_memory.c pipeline/scan_picks.c pipeline/settings.c pipeline/simulate.c
-  pipeline/slab_costs.c pipeline/slab_plan.c pipeline/survey.c pipeline/survey_center.c
-  pipeline/survey_edges.c pipeline/survey_frames.c
+  pipeline/job_resume.c pipeline/job_settle.c pipeline/option.c pipeline/option_format.c
+  pipeline/output.c pipeline/output_values.c pipeline/phantom.c pipeline/preprocess.c
+  pipeline/problem.c pipeline/project.c pipeline/reconstruct.c pipeline/record.c pipeline/rig.c
+  pipeline/rig_geometry.c pipeline/scan.c pipeline/scan_angles.c pipeline/scan_corrections.c
+  pipeline/scan_fields.c pipeline/scan_memory.c pipeline/scan_picks.c pipeline/settings.c
+  pipeline/simulate.c pipeline/slab_costs.c pipeline/slab_plan.c pipeline/survey.c
+  pipeline/survey_center.c pipeline/survey_edges.c pipeline/survey_frames.c
   prep/center.c prep/correct.c prep/fan.c prep/mirror.c prep/paganin.c prep/reframe.c prep/rings.c
   prep/stripes.c prep/workshop.c
   recon/accuracy.c recon/cgls.c recon/fbp.c recon/ramp.c recon/sirt.c recon/solver.c)

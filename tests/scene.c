@@ -313,3 +313,16 @@ float *scene_reconstruct(scene s, astra_grid grid, astra_algorithm algorithm, in
     OK(astra_solver_run(solver, iterations, NULL, &error));
     return values_of(volume);
 }
+
+void assert_projects_scene(astra_operator *op, scene s, astra_grid grid, int supersampling) {
+    const int64_t voxels = count_of(grid_shape(grid)), rays = count_of(scene_shape(s));
+    const float *x = noise(voxels), *y = noise(rays), *ax = forward_of(op, x);
+    ck_assert_double_lt(relative_error(ax, scene_forward(s, grid, supersampling, x), rays),
+                        scene_tolerance(s));
+    ck_assert_double_lt(
+        relative_error(adjoint_of(op, y), scene_adjoint(s, grid, supersampling, y), voxels),
+        scene_tolerance(s));
+    const double energy = dot(ax, ax, rays);
+    ck_assert_double_lt(fabs(energy - dot(x, adjoint_of(op, ax), voxels)) / energy,
+                        target->adjoint_gap);
+}

@@ -65,16 +65,7 @@ static void assert_matches_reference(scene s, astra_grid grid, int supersampling
     if (!op)
         return;
     ck_assert_int_eq(astra_operator_is_stack(op), s.flat);
-    const int64_t voxels = count_of(grid_shape(grid)), rays = count_of(scene_shape(s));
-    const float *x = noise(voxels), *y = noise(rays), *ax = forward_of(op, x);
-    ck_assert_double_lt(relative_error(ax, scene_forward(s, grid, supersampling, x), rays),
-                        scene_tolerance(s));
-    ck_assert_double_lt(
-        relative_error(adjoint_of(op, y), scene_adjoint(s, grid, supersampling, y), voxels),
-        scene_tolerance(s));
-    const double energy = dot(ax, ax, rays);
-    ck_assert_double_lt(fabs(energy - dot(x, adjoint_of(op, ax), voxels)) / energy,
-                        target->adjoint_gap);
+    assert_projects_scene(op, s, grid, supersampling);
 }
 
 static const double RATIOS[] = {0.5, 1, 3};

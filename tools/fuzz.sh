@@ -11,7 +11,7 @@ targets=("${@:2}")
 tools/install-packages.sh clang-14 libclang-rt-14-dev
 # Only the parsers are linked, so that the fuzzer's coverage is theirs.
 sources=(src/base/{error,number,size,units}.c src/io/{table,text,xtekct}.c
-    src/pipeline/{config,option,settings}.c)
+    src/pipeline/{config,option,option_format,settings}.c)
 
 declare -A seeds=(
     [table]='# a\r\nx;y\r\n1,5;-2e3\r\n"3,25";4\r\n'

@@ -30,7 +30,8 @@ typedef struct read_space {
 /* An array with three axes: a data set, or the pages of some TIFF files. */
 typedef struct frame_store frame_store;
 struct frame_store {
-    /* Reads a box, with the axes as they are stored. Several threads may call it at once. */
+    /* Reads a box, with the axes as they are stored and no padding. Several threads may call it at
+     * once. */
     astra_status (*read)(frame_store *self, const row_choice box[3], box_target out,
                          read_space *space, astra_error *error);
     /* Marks the frames that the file knows were not all written. May be NULL. */
@@ -40,14 +41,15 @@ struct frame_store {
     char file[PATH_MAX], place[ASTRA_NAME_SIZE], type[16]; /* messages read "file: place ..." */
     int64_t sizes[3];                                      /* a single image has a first of 1 */
     store_axes axes;
-    int64_t chunk[3];   /* the sizes of a box that is stored in one piece */
-    bool is_packed;     /* so that any part of a chunk costs as much as the whole */
-    bool holds_words;   /* every value is a uint16 */
-    name_list files;    /* all that its values come from */
-    double cache_bytes; /* that it may come to hold */
-    float fill;         /* what an unwritten value reads as */
-    double gain, shift; /* a value is gain * stored + shift */
-    frame_store *next;  /* of those that one scan owns */
+    int64_t chunk[3];     /* the sizes of a box that is stored in one piece */
+    bool is_packed;       /* so that any part of a chunk costs as much as the whole */
+    bool holds_words;     /* every value is a uint16 */
+    name_list files;      /* all that its values come from */
+    int64_t open_sources; /* the most of those that it holds open, beside its own */
+    double cache_bytes;   /* that it may come to hold */
+    float fill;           /* what an unwritten value reads as */
+    double gain, shift;   /* a value is gain * stored + shift */
+    frame_store *next;    /* of those that one scan owns */
 };
 
 #define REQUIRE_OF(store, condition, error, format, ...)                                           \

@@ -125,6 +125,17 @@ void h5_close_created(hid_t file) {
     h5_close(file);
 }
 
+void h5_name_type(hid_t set, char *name, size_t size) {
+    const hid_t type = H5Dget_type(set);
+    const H5T_class_t kind = H5Tget_class(type);
+    if (kind == H5T_FLOAT)
+        text_format(name, size, "float%zu", 8 * H5Tget_size(type));
+    else if (kind == H5T_INTEGER)
+        text_format(name, size, "%sint%zu", H5Tget_sign(type) == H5T_SGN_NONE ? "u" : "",
+                    8 * H5Tget_size(type));
+    h5_close(type);
+}
+
 bool h5_has_link(hid_t file, const char *path) {
     /* H5Lexists fails, rather than answering no, where a group on the way is missing. */
     return H5Lexists(file, path, H5P_DEFAULT) > 0;

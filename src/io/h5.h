@@ -39,6 +39,16 @@ herr_t h5_move_into(hid_t file, int descriptor, h5_guard *guard);
 herr_t h5_save(hid_t file, h5_guard *guard);
 void h5_close_created(hid_t file);
 
+/* Such as "uint16". It leaves the name as it is for what is not a number. */
+void h5_name_type(hid_t set, char *name, size_t size);
+
+/* Turns %% in the name of a virtual source into %, and %b into a block's number. Gives whether
+ * there was a %b. */
+bool h5_expand_source(const char *pattern, int64_t block, char *name, size_t size);
+
+/* The file of one of a virtual data set's sources, wherever HDF5 would find it. */
+hid_t h5_open_source(hid_t set, const char *source);
+
 /* Whether `path` ends in a link, which may still dangle. */
 bool h5_has_link(hid_t file, const char *path);
 

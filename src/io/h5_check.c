@@ -63,7 +63,7 @@ static hid_t open_under(const char *folder, int folder_length, const char *sourc
 /* In HDF5's own order: an absolute name as it is; then the name, or an absolute one's last part,
  * under HDF5_VDS_PREFIX, beside the virtual file, in the working folder, and beside the file that
  * the virtual one is a symbolic link to. */
-static hid_t open_source(hid_t set, const char *source) {
+hid_t h5_open_source(hid_t set, const char *source) {
     if (strcmp(source, ".") == 0)
         return H5Iget_file_id(set);
     char home[PATH_MAX] = "", real[PATH_MAX];
@@ -81,8 +81,7 @@ static hid_t open_source(hid_t set, const char *source) {
     return file < 0 && realpath(home, real) ? open_under(real, folder_length(real), source) : file;
 }
 
-/* Turns %% into %, and %b into a block's number. Gives whether there was a %b. */
-static bool expand(const char *pattern, int64_t block, char *name, size_t size) {
+bool h5_expand_source(const char *pattern, int64_t block, char *name, size_t size) {
     bool is_numbered = false;
     for (*name = '\0'; *pattern; pattern += 1 + (*pattern == '%' && pattern[1])) {
         const size_t used = strlen(name);
@@ -97,7 +96,7 @@ static bool expand(const char *pattern, int64_t block, char *name, size_t size) 
 }
 
 static bool source_exists(hid_t set, const char *source, const char *inside) {
-    const hid_t file = open_source(set, source);
+    const hid_t file = h5_open_source(set, source);
     const bool exists = file >= 0 && h5_has_link(file, inside);
     h5_close(file);
     return exists;
@@ -157,7 +156,7 @@ static astra_status check_source(hid_t set, const char *source, const char *insi
     REQUIRE(depth < DEEPEST_SOURCE, error,
             "%s: %s has virtual sources over %d deep, or is its own source", name, path,
             DEEPEST_SOURCE);
-    const hid_t file = open_source(set, source);
+    const hid_t file = h5_open_source(set, source);
     REQUIRE(
         file >= 0, error,
         "%s: %s is a virtual data set, and its source %s is missing or unreadable; put it back, "
@@ -185,8 +184,8 @@ static astra_status check_sources(hid_t set, const char *file_pattern, const cha
     bool is_numbered = true;
     for (int64_t block = 0; is_numbered; ++block) {
         char source[PATH_MAX], inside[ASTRA_NAME_SIZE];
-        is_numbered = expand(file_pattern, block, source, sizeof source);
-        is_numbered |= expand(set_pattern, block, inside, sizeof inside);
+        is_numbered = h5_expand_source(file_pattern, block, source, sizeof source);
+        is_numbered |= h5_expand_source(set_pattern, block, inside, sizeof inside);
         if (is_numbered && !source_exists(set, source, inside))
             break;
         TRY(check_source(set, source, inside, name, path, depth, found, error));

@@ -15,18 +15,18 @@ typedef struct chunk_place {
     unsigned skipped_filters;
 } chunk_place;
 
-struct h5_direct {
+typedef struct stored_set {
+    h5_direct base;
     hid_t set;
     int skipped_axes;
-    const frame_store *store;
     plain_array whole; /* for a contiguous data set; and else the model of a chunk */
     bool is_chunked, is_shuffled;
     astra_compression packing;
     int64_t known; /* how many places are kept: all or none */
     chunk_place places[];
-};
+} stored_set;
 
-static bool has_native_type(hid_t set) {
+static bool has_type(hid_t set, const sample_type *wanted) {
     const hid_t usual[] = {H5T_NATIVE_UINT8,  H5T_NATIVE_UINT16, H5T_NATIVE_UINT32,
                            H5T_NATIVE_UINT64, H5T_NATIVE_INT8,   H5T_NATIVE_INT16,
                            H5T_NATIVE_INT32,  H5T_NATIVE_INT64,  H5T_NATIVE_FLOAT,
@@ -36,11 +36,13 @@ static bool has_native_type(hid_t set) {
     for (int i = 0; i < COUNT_OF(usual); ++i)
         found |= H5Tequal(type, usual[i]) > 0;
     h5_close(type);
-    return found;
+    char name[16] = "";
+    h5_name_type(set, name, sizeof name);
+    return found && wanted && strcmp(name, wanted->name) == 0;
 }
 
 /* At most a shuffle, and then one packing that we know. */
-static bool read_filters(hid_t creation, h5_direct *self) {
+static bool read_filters(hid_t creation, stored_set *self) {
     const int count = H5Pget_nfilters(creation);
     unsigned options = 0;
     H5Z_filter_t id = 0;
@@ -65,17 +67,19 @@ static bool find_file(hid_t set, int *descriptor) {
     return *descriptor >= 0 && user_block == 0;
 }
 
-static bool find_layout(h5_direct *self) {
-    const hid_t creation = H5Dget_create_plist(self->set);
+static bool find_layout(hid_t creation, stored_set *self) {
     self->is_chunked = H5Pget_layout(creation) == H5D_CHUNKED;
+    hsize_t chunk[3] = {1, 1, 1};
     const haddr_t address = self->is_chunked ? 0 : H5Dget_offset(self->set);
-    const bool is_known = self->is_chunked
-                              ? read_filters(creation, self)
-                              : address != HADDR_UNDEF && H5Pget_external_count(creation) == 0;
-    h5_close(creation);
+    const bool is_known =
+        self->is_chunked
+            ? H5Pget_chunk(creation, 3 - self->skipped_axes, chunk + self->skipped_axes) > 0 &&
+                  read_filters(creation, self)
+            : address != HADDR_UNDEF && H5Pget_external_count(creation) == 0;
     self->whole.offset = (int64_t)(address & INT64_MAX / 2);
-    memcpy(self->whole.sizes, self->is_chunked ? self->store->chunk : self->store->sizes,
-           sizeof self->whole.sizes);
+    for (int axis = 0; axis < 3; ++axis)
+        self->whole.sizes[axis] =
+            self->is_chunked ? (int64_t)(chunk[axis] & UINT32_MAX) : self->base.sizes[axis];
     return is_known;
 }
 
@@ -90,32 +94,12 @@ static bool has_sure_addresses(hid_t set) {
                         (limits[1] == H5S_UNLIMITED) == (limits[2] == H5S_UNLIMITED));
 }
 
-static int64_t chunks_along(const h5_direct *self, int axis) {
-    return ceil_div(self->store->sizes[axis], self->whole.sizes[axis]);
-}
-
-h5_direct *h5_direct_open(hid_t set, const frame_store *store) {
-    const hid_t space = H5Dget_space(set);
-    h5_direct model = {
-        set, 3 - H5Sget_simple_extent_ndims(space), store, {sample_type_named(store->type)}};
-    h5_close(space);
-    if (store->axes.column != 2 || store_check(store, NULL) != ASTRA_OK || frames_in(store) == 0 ||
-        !model.whole.type || !has_native_type(set) || !find_file(set, &model.whole.descriptor) ||
-        !find_layout(&model))
-        return NULL;
-    const int64_t chunks =
-        chunks_along(&model, 0) * chunks_along(&model, 1) * chunks_along(&model, 2);
-    model.known = chunks <= MOST_ADDRESSES && has_sure_addresses(set) ? chunks : 0;
-    if (!model.known && !store->is_packed)
-        return NULL;
-    h5_direct *self = calloc(1, sizeof model + sizeof(chunk_place) * (size_t)model.known);
-    if (self)
-        *self = model;
-    return self;
+static int64_t chunks_along(const stored_set *self, int axis) {
+    return ceil_div(self->base.sizes[axis], self->whole.sizes[axis]);
 }
 
 /* Without an address, it also fetches the bytes into `fetched`. */
-static chunk_place find_chunk(h5_direct *self, const int64_t index[3], byte_buffer *fetched) {
+static chunk_place find_chunk(stored_set *self, const int64_t index[3], byte_buffer *fetched) {
     hsize_t corner[3];
     for (int axis = 0; axis < 3; ++axis)
         corner[axis] = (hsize_t)index[axis] * (hsize_t)self->whole.sizes[axis];
@@ -143,7 +127,7 @@ static chunk_place find_chunk(h5_direct *self, const int64_t index[3], byte_buff
 }
 
 /* Leaves a chunk's values in memory, or where they are stored if they need no unpacking. */
-static bool open_chunk(h5_direct *self, const int64_t index[3], read_space *space,
+static bool open_chunk(stored_set *self, const int64_t index[3], read_space *space,
                        plain_array *chunk) {
     byte_buffer *held = &space->buffers[0], *spare = &space->buffers[1];
     const chunk_place place = find_chunk(self, index, held);
@@ -177,28 +161,22 @@ static bool open_chunk(h5_direct *self, const int64_t index[3], read_space *spac
     return true;
 }
 
-static bool read_chunk(h5_direct *self, const int64_t index[3], const row_choice box[3],
+static bool read_chunk(stored_set *self, const int64_t index[3], const row_choice box[3],
                        box_target out, read_space *space) {
+    astra_range bounds[3];
+    for (int axis = 0; axis < 3; ++axis)
+        bounds[axis] = (astra_range){index[axis] * self->whole.sizes[axis],
+                                     (index[axis] + 1) * self->whole.sizes[axis]};
     row_choice inside[3];
-    int64_t skipped[3];
-    for (int axis = 0; axis < 3; ++axis) {
-        const int64_t size = self->whole.sizes[axis], corner = index[axis] * size;
-        const astra_range some = choice_within(box[axis], (astra_range){corner, corner + size});
-        if (count_of(some) == 0)
-            return true;
-        skipped[axis] = some.first;
-        inside[axis] = (row_choice){box[axis].first + some.first * box[axis].step - corner,
-                                    count_of(some), box[axis].step};
-    }
-    out.data = target_at(out, skipped[0], skipped[1], skipped[2]);
+    if (!box_within(box, bounds, inside, &out))
+        return true;
     plain_array chunk;
     return open_chunk(self, index, space, &chunk) &&
            plain_read(&chunk, inside, out, &space->buffers[0]);
 }
 
-bool h5_direct_read(h5_direct *self, const row_choice box[3], box_target out, read_space *space) {
-    if (box[2].step != 1)
-        return false;
+static bool read_box(h5_direct *base, const row_choice box[3], box_target out, read_space *space) {
+    stored_set *self = (stored_set *)base;
     if (!self->is_chunked)
         return plain_read(&self->whole, box, out, &space->buffers[0]);
     int64_t first[3], last[3], at[3];
@@ -213,4 +191,42 @@ bool h5_direct_read(h5_direct *self, const row_choice box[3], box_target out, re
                 if (!read_chunk(self, at, box, out, space))
                     return false;
     return true;
+}
+
+static void close_set(h5_direct *base) {
+    free(base);
+}
+
+static h5_direct *open_stored(hid_t creation, stored_set model) {
+    if (!find_file(model.set, &model.whole.descriptor) || !find_layout(creation, &model))
+        return NULL;
+    const int64_t chunks =
+        chunks_along(&model, 0) * chunks_along(&model, 1) * chunks_along(&model, 2);
+    model.known = chunks <= MOST_ADDRESSES && has_sure_addresses(model.set) ? chunks : 0;
+    /* HDF5 fetches only whole chunks, but can itself read a part of one that is not packed. */
+    if (!model.known && !model.packing && !model.is_shuffled)
+        return NULL;
+    stored_set *self = calloc(1, sizeof model + sizeof(chunk_place) * (size_t)model.known);
+    if (self)
+        *self = model;
+    return (h5_direct *)self;
+}
+
+h5_direct *h5_direct_open(hid_t set, const sample_type *type) {
+    hsize_t sizes[1 + H5S_MAX_RANK] = {1};
+    const hid_t space = H5Dget_space(set), creation = H5Dget_create_plist(set);
+    const int rank = H5Sget_simple_extent_dims(space, sizes + 1, NULL);
+    h5_direct base = {read_box, close_set};
+    bool is_usable = (rank == 2 || rank == 3) && has_type(set, type);
+    for (int axis = 0; axis < 3 && is_usable; ++axis) {
+        is_usable = sizes[axis + rank - 2] - 1 < MOST_FRAMES;
+        base.sizes[axis] = (int64_t)(sizes[axis + rank - 2] & UINT32_MAX);
+    }
+    h5_direct *made = !is_usable ? NULL
+                      : H5Pget_layout(creation) == H5D_VIRTUAL
+                          ? h5_virtual_open(set, creation, type, base)
+                          : open_stored(creation, (stored_set){base, set, 3 - rank, {type}});
+    h5_close(creation);
+    h5_close(space);
+    return made;
 }

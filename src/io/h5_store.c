@@ -6,6 +6,9 @@
 
 enum { SHORTEST_RUN = 256 };
 
+/* We open virtual sources to read them directly, and HDF5 may open each again. */
+enum { MOST_DIRECT_SOURCES = 256 };
+
 typedef struct h5_store {
     frame_store base;
     hid_t set;
@@ -16,8 +19,10 @@ typedef struct h5_store {
 static astra_status store_read(frame_store *base, const row_choice box[3], box_target out,
                                read_space *space, astra_error *error) {
     const h5_store *self = (const h5_store *)base;
-    if (self->direct && h5_direct_read(self->direct, box, out, space))
+    if (self->direct && box[2].step == 1 && self->direct->read(self->direct, box, out, space))
         return ASTRA_OK;
+    /* Where virtual sources overlap, HDF5 may leave a gap between others unwritten. */
+    memset(out.data, 0, (size_t)(box[0].count * out.strides[0] * value_bytes(out.takes_words)));
     hsize_t first[3], step[3], count[3];
     for (int axis = self->skipped; axis < 3; ++axis) {
         first[axis - self->skipped] = (hsize_t)box[axis].first;
@@ -97,25 +102,15 @@ static astra_status mark_unwritten(frame_store *base, bool *unwritten, astra_err
 }
 
 static void store_close(frame_store *base) {
+    const h5_store *self = (h5_store *)base;
     h5_guard guard;
     h5_enter(&guard);
-    h5_close(((h5_store *)base)->set);
+    if (self->direct)
+        self->direct->close(self->direct);
+    h5_close(self->set);
     h5_leave(&guard);
-    free(((h5_store *)base)->direct);
     names_release(&base->files);
     free(base);
-}
-
-/* Such as "uint16", or "" for what is not a number. */
-static void name_type(hid_t set, char *name, size_t size) {
-    const hid_t type = H5Dget_type(set);
-    const H5T_class_t kind = H5Tget_class(type);
-    if (kind == H5T_FLOAT)
-        text_format(name, size, "float%zu", 8 * H5Tget_size(type));
-    else if (kind == H5T_INTEGER)
-        text_format(name, size, "%sint%zu", H5Tget_sign(type) == H5T_SGN_NONE ? "u" : "",
-                    8 * H5Tget_size(type));
-    h5_close(type);
 }
 
 /* Data Exchange writes theta:y:x, and CIL dim0 = angle, and so on. Whatever is not named as the
@@ -149,7 +144,7 @@ astra_status h5_store_open(hid_t file, const char *name, const char *path, frame
     text_format(base->file, sizeof base->file, "%s", name);
     text_format(base->place, sizeof base->place, "%s", path);
     TRY(h5_open_set(file, name, path, &self->set, error));
-    name_type(self->set, base->type, sizeof base->type);
+    h5_name_type(self->set, base->type, sizeof base->type);
     REQUIRE_OF(base, base->type[0], error, "%s", "does not hold numbers");
     h5_storage storage = {&base->files};
     TRY(h5_check_readable(self->set, name, path, &storage, error));
@@ -169,10 +164,13 @@ astra_status h5_store_open(hid_t file, const char *name, const char *path, frame
     read_axes(self, file, path);
     for (int axis = 0; axis < 3; ++axis)
         base->chunk[axis] = max64(storage.chunk[axis], 1);
-    base->cache_bytes = storage.cache_bytes;
     base->is_packed = storage.is_packed;
     base->holds_words = strcmp(base->type, "uint16") == 0;
-    self->direct = h5_direct_open(self->set, base);
+    if (base->axes.column == 2 && base->files.count <= MOST_DIRECT_SOURCES)
+        self->direct = h5_direct_open(self->set, sample_type_named(base->type));
+    const int openers = self->direct && base->files.count > 1 ? 2 : 1;
+    base->cache_bytes = openers * storage.cache_bytes;
+    base->open_sources = openers * max64(base->files.count - 1, 0);
     /* HDF5 reads in runs along the last axis, which a batch must not cut short. */
     if (base->axes.frame == 2)
         base->chunk[2] = round_up(SHORTEST_RUN, base->chunk[2]);

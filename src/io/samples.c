@@ -10,6 +10,21 @@ astra_range choice_within(row_choice choice, astra_range range) {
         min64(ceil_div(max64(range.end - choice.first, 0), choice.step), choice.count)};
 }
 
+bool box_within(const row_choice box[3], const astra_range bounds[3], row_choice inside[3],
+                box_target *out) {
+    astra_range some[3];
+    for (int axis = 0; axis < 3; ++axis) {
+        const row_choice all = box[axis];
+        some[axis] = choice_within(all, bounds[axis]);
+        if (count_of(some[axis]) == 0)
+            return false;
+        inside[axis] = (row_choice){all.first + some[axis].first * all.step - bounds[axis].first,
+                                    count_of(some[axis]), all.step};
+    }
+    out->data = target_at(*out, some[0].first, some[1].first, some[2].first);
+    return true;
+}
+
 // clang-format off
 #define FOR_EACH_SAMPLE(X)                                                                         \
     X(uint8, uint8_t) X(uint16, uint16_t) X(uint32, uint32_t) X(uint64, uint64_t) X(int8, int8_t)  \

@@ -37,6 +37,11 @@ static inline char *target_at(box_target out, int64_t i, int64_t j, int64_t k) {
     return out.data + (i * out.strides[0] + j * out.strides[1] + k) * value_bytes(out.takes_words);
 }
 
+/* The part of a box that lies within `bounds`, counted from their corner; false if there is none.
+ * It moves the target to that part. */
+bool box_within(const row_choice box[3], const astra_range bounds[3], row_choice inside[3],
+                box_target *out);
+
 void samples_put(const sample_type *type, const void *from, int64_t count, bool as_words, void *to);
 
 /* In C's order, in memory, or else in a file. */

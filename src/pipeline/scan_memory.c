@@ -18,14 +18,14 @@ static astra_status check_open_files(const scan *opened, astra_error *error) {
     enum { SPARE_FILES = 128 };
     int64_t files = 0;
     for (const frame_store *store = opened->file.stores; store; store = store->next)
-        files += store->cache_bytes > 0 ? store->files.count - 1 : 0;
+        files += store->open_sources;
     struct rlimit limit;
     const int64_t needed = files + opened->settings->parts + SPARE_FILES;
     REQUIRE(files == 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)needed <= limit.rlim_cur,
             error,
-            "%s has %" PRId64
-            " virtual sources, which must all be open at once; allow that with ulimit -n %" PRId64,
-            opened->file.path, files, needed);
+            "%s has virtual sources, which must all be open at once; allow that with ulimit -n "
+            "%" PRId64,
+            opened->file.path, needed);
     return ASTRA_OK;
 }
 

@@ -5,6 +5,7 @@ import numpy as np
 
 DISC = [(0, 0, None, 40, 0.02)]  # x, y, z (None for a cylinder), radius, attenuation; in pixels
 FLAT, DARK = 50000, 100
+PAGANIN = ["--paganin=100", "--energy=20", "--propagation-distance=50", "--pixel-size=1um"]
 
 
 def line_integrals(balls=DISC, degrees=None, rows=2, columns=128, center=63.5):
@@ -49,3 +50,14 @@ def disc_mean(volume, radius=40):
 
 def relative_error(values, truth):
     return np.linalg.norm(values - truth) / np.linalg.norm(truth)
+
+
+def write_noise(shape, turn=180, **storage):
+    """For memory only the sizes matter."""
+    frames = np.random.default_rng(1).integers(20000, 20100, shape, "u2")
+    write_scan(
+        integrals=np.zeros((1, *shape[1:])), data=None, theta=np.arange(shape[0]) * turn / shape[0]
+    )
+    with h5py.File("scan.h5", "r+") as file:
+        file.create_dataset("exchange/data", data=frames, **storage)
+    return f"--center={(shape[2] - 1) / 2}"

@@ -147,6 +147,7 @@ def test_a_simulated_scan_gives_back_its_truth(program, phantom):
         assert disc_mean(volume, 80) == pytest.approx(1, rel=0.01)
 
 
+@pytest.mark.lengthy
 def test_bench_reports_rates_that_follow_from_its_times(program):
     report = program.json("bench", "--case=arrays", "--device=cpu", "--repeats=1")
     rows = {row["operation"]: row for row in report["results"]}

@@ -104,6 +104,7 @@ def test_cropping_binning_flipping_and_picking(program, views):
         ["--columns=21:126", "--bin=2", "--flip-columns", "--flip-rows"],
     ],
 )
+@pytest.mark.lengthy
 def test_the_centre_stays_in_stored_pixels(reconstruct, algorithm, flags):
     write_scan(integrals=line_integrals(MARKERS, rows=24, center=70.25))
     result, volume = reconstruct("--algorithm", algorithm, *flags)
@@ -233,6 +234,7 @@ def test_one_slice_equals_that_of_the_whole_with_every_correction(reconstruct):
 
 @pytest.mark.parametrize("algorithm", ["fbp", "cgls"])
 @pytest.mark.parametrize("pad", ["auto", 1.875])
+@pytest.mark.lengthy
 def test_a_sample_wider_than_the_view_is_padded(reconstruct, algorithm, pad):
     inside = [(0, 0, None, 60, 0.02), (9, 5, None, 4, 0.01), (-12, 3, None, 3, -0.01)]
     write_scan(integrals=line_integrals(inside, columns=64, center=31.5))

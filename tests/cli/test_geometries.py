@@ -25,6 +25,7 @@ DISCS = [(x, y, 0, radius, attenuation) for x, y, _, radius, attenuation in MARK
     ],
 )
 @pytest.mark.parametrize("algorithm", ["fdk", "cgls"])
+@pytest.mark.lengthy
 def test_each_flag_of_a_cone_has_its_sign_and_unit(
     program, device, shape, flags, center, algorithm
 ):
@@ -243,6 +244,7 @@ def test_a_bad_vector_is_named(program, line, naming):
     program.refuses(*VECTORS, "--algorithm=cgls", naming=naming)
 
 
+@pytest.mark.lengthy
 def test_the_devices_agree_in_fp32(program, device):
     distances = ["--source-distance=3", "--detector-distance=0.5"]
     cone = ["--geometry=cone", *distances]

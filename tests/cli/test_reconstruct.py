@@ -26,6 +26,7 @@ def reconstruct(program, *flags, scan="scan.h5"):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.lengthy
 def test_a_disc_has_its_value_in_millimetres(program, device, algorithm):
     write_scan(integrals=line_integrals(center=70.25))
     result, volume = reconstruct(
@@ -46,6 +47,7 @@ def test_a_disc_has_its_value_in_millimetres(program, device, algorithm):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.lengthy
 def test_markers_are_at_their_documented_places(program, device, algorithm, sign):
     degrees = sign * np.arange(0, 180, 1.5)
     write_scan(integrals=line_integrals(MARKERS, degrees, 19, 80, 42.25), theta=abs(degrees))

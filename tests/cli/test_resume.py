@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
-from scans import line_integrals, read_volume, write_scan
+from scans import PAGANIN, line_integrals, read_volume, write_scan
 
 WORK = Path(".out.h5.part")
 BALLS = [(1, 0, None, 5, 0.02), (2, 1, 20, 3, 0.2), (-1, 2, -40, 3, 0.1)]
@@ -94,7 +94,7 @@ JOBS = [
     ("out.h5", ["--parts=3", "--output-type=uint16", "--preview=p.png"]),
     ("out.h5", ["--compression=gzip", *CGLS]),
     ("out.tif", ["--algorithm=sirt", "--iterations=4", "--checkpoint-interval=0"]),
-    ("out", ["--paganin=100", "--energy=20", "--propagation-distance=50", "--pixel-size=1um"]),
+    ("out", PAGANIN),
 ]
 
 
@@ -165,6 +165,7 @@ def test_a_kill_or_a_full_disk_at_any_step(program, variable, name, flags):
 
 
 @pytest.mark.parametrize("flags", [[], ["--parts=2"], ["--output-format=tiff-stack"]])
+@pytest.mark.lengthy
 def test_a_kill_as_the_output_moves_in_needs_no_overwrite(program, flags):
     words = [*write_tall_scan(2, 8), "-o", "out.h5", "--device=cpu", *flags]
     for count in range(0, 1000):

@@ -117,6 +117,49 @@ def test_any_axis_may_have_been_able_to_grow(program, unlimited, compression):
     assert np.array_equal(corrected(program, "scan.h5", *flags)[0], frames)
 
 
+# Where each part goes, and what it is of its source.
+MOSAICS = {
+    "runs": [(np.s_[:7], np.s_[20:27]), (np.s_[7:30], np.s_[1:24])],
+    "modules": [
+        (np.s_[:, :4, :9], np.s_[:, 2:6, 3:12]),
+        (np.s_[:, :4, 9:], np.s_[:, :4, :7]),
+        (np.s_[:, 4:], np.s_[:, 1:7]),
+    ],
+    "a gap": [(np.s_[:, :, :6], np.s_[:, :, :6]), (np.s_[:, :, 8:], np.s_[:, :, 8:])],
+    "an overlap": [(np.s_[:, :6], np.s_[:, 4:]), (np.s_[:, 4:8], np.s_[:, :4])],
+    "interleaved": [(np.s_[::2], np.s_[:15]), (np.s_[1::2], np.s_[15:])],
+    "reshaped": [(np.s_[:10], np.s_[:20, :5]), (np.s_[10:], np.s_[10:])],
+}
+
+
+@pytest.mark.parametrize("mosaic", MOSAICS)
+@pytest.mark.parametrize("kind", ["u2", "f4"])
+def test_virtual_frames_are_what_hdf5_would_read(program, mosaic, kind):
+    """They are virtual twice over, and a float source is cut to the virtual uint16."""
+    shape = (30, 10, 16)
+    layout, outer = h5py.VirtualLayout(shape, "u2"), h5py.VirtualLayout(shape, "u2")
+    for number, (place, taken) in enumerate(MOSAICS[mosaic]):
+        values = np.random.default_rng(number).uniform(1, 99, shape).astype(kind)
+        with h5py.File(f"{number}.h5", "w") as file:
+            file.create_dataset("frames", data=values, compression="gzip" if number else None)
+        layout[place] = h5py.VirtualSource(f"{number}.h5", "frames", shape)[taken]
+    with h5py.File("scan.h5", "w") as file:
+        outer[...] = h5py.VirtualSource(file.create_virtual_dataset("inner", layout, fillvalue=5))
+        file.create_virtual_dataset("frames", outer)
+    with h5py.File("scan.h5") as file:
+        expected = file["inner"][1::2, 1:, 2:]
+    flags = [
+        "--data=frames",
+        "--input-kind=attenuation",
+        "--angle-step=6",
+        "--center=8",
+        "--views=1::2",
+        "--rows=1:",
+        "--columns=2:",
+    ]
+    assert np.array_equal(corrected(program, "scan.h5", *flags)[0], expected)
+
+
 def test_lzf_after_a_filter_that_adds_bytes_and_when_damaged(program):
     terms = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     terms.set_chunk((20, 5, 48))
