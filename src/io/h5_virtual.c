@@ -1,5 +1,4 @@
-/* A virtual data set whose sources are plain boxes that do not overlap, as facilities write them.
- */
+/* A virtual data set whose sources are plain boxes that do not overlap, as is usual. */
 #include "io/h5_direct.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 /* Compressed HDF5. Any number of threads pack chunks and append them to a log, which a kill cannot
- * spoil as it could HDF5's index. At the end they are copied, as they are, into the volume's file.
- */
+ * spoil as it could HDF5's index. At the end they are copied into the volume's file. */
 #include "io/codec.h"
 #include "io/sink.h"
 

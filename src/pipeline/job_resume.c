@@ -20,8 +20,7 @@ bool job_has_work(const job *run) {
            (run->done.written.slices > 0 || iterates_exist(run->output.work.path.text));
 }
 
-/* Other cuts would change the last bits of most results. Of the rest they only lose the iterates.
- */
+/* Other cuts would change the last bits, or in a plain stack at least lose the iterates. */
 static astra_status keep_earlier_cuts(job *run, astra_error *error) {
     slab_cuts *earlier = &run->done.cuts;
     if (memcmp(earlier, &run->plan.cuts, sizeof *earlier) == 0)
@@ -32,8 +31,7 @@ static astra_status keep_earlier_cuts(job *run, astra_error *error) {
         if (!problem_ignores_cuts(&run->problem))
             return FAIL(error, why.status,
                         "cannot go on from the work in %s, which was cut for more memory or fewer "
-                        "--threads; remove that "
-                        "folder to start afresh. To go on, %s",
+                        "--threads; remove that folder to start afresh. To go on, %s",
                         run->output.work.path.text, why.message);
         TRY(job_plan(run, NULL, error));
         *earlier = run->plan.cuts;

@@ -12,8 +12,7 @@ static const double USABLE_SHARE = 0.9, MOST_READING_SHARE = 0.1;
 /* How many times over its chunks would be unpacked, from which a copy is better. */
 static const double WORTH_MEMORY = 2, WORTH_SCRATCH = 3;
 
-/* HDF5 keeps every source of a virtual data set open, and reads one that it cannot open as blank.
- */
+/* HDF5 keeps every virtual source open, and reads one that it cannot open as blank. */
 static astra_status check_open_files(const scan *opened, astra_error *error) {
     enum { SPARE_FILES = 128 };
     int64_t files = 0;

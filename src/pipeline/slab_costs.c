@@ -5,8 +5,7 @@
 #include "pipeline/slab_plan.h"
 #include "recon/fbp.h"
 
-/* Of the host's memory: the libraries, with HDF5's caches; CUDA and cuFFT; and each further card.
- */
+/* Of the host's memory: the libraries; CUDA and cuFFT; and each further card. */
 static const double PROGRAM_BYTES = 48 << 20, CUDA_BYTES = 384 << 20, CONTEXT_BYTES = 128 << 20;
 
 /* The sums and the stack of a thread that computes; and cuFFT's batch, with its own work space. */

@@ -1,5 +1,4 @@
-/* Tries the ways to cut a problem, from the fastest to the leanest, and takes the first that fits.
- */
+/* Tries the ways to cut a problem, from the fastest to the leanest, until one fits. */
 #include "pipeline/slab_plan.h"
 
 #include "core/tiled.h"

@@ -1,6 +1,5 @@
 /* Preloaded by a test: the disk is full after WRITES_LEFT writes, or the program is killed after
- * CHANGES_LEFT writes, renames, links and removals. Files in memory have no name, and are spared.
- */
+ * CHANGES_LEFT writes, renames, links and removals. Files with no name are spared. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

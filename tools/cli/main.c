@@ -54,8 +54,7 @@ static int dispatch(int argc, char **argv) {
     return EXIT_BAD_INPUT;
 }
 
-/* A virtual data set may have thousands of sources. If this fails, such a scan says what it needs.
- */
+/* A virtual data set may have thousands of sources. If this fails, its refusal says so. */
 static void allow_many_files(void) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
