@@ -94,9 +94,9 @@ astra_status draft_check_room(const char *path, const char *place, int64_t bytes
 bool take_name(const char *temporary, const char *path, bool may_replace) {
     if (may_replace)
         return rename(temporary, path) == 0;
-    if (link(temporary, path) == 0 || same_file(temporary, path))
+    if (link(temporary, path) == 0)
         return true;
-    if (access(path, F_OK) == 0) {
+    if (errno == EEXIST || access(path, F_OK) == 0) {
         errno = EEXIST;
         return false;
     }
@@ -106,7 +106,7 @@ bool take_name(const char *temporary, const char *path, bool may_replace) {
 astra_status draft_publish(draft *file, astra_error *error) {
     if (!flush_to_disk(file->temporary) ||
         !take_name(file->temporary, file->path, file->may_replace))
-        return FAIL(error, ASTRA_IO_FAILED, "cannot finish %s: %s", file->path, strerror(errno));
+        return cannot_finish(file->path, error);
     draft_discard(file);
     return ASTRA_OK;
 }

@@ -77,3 +77,7 @@ int64_t size_of_file(const char *path) {
 astra_status cannot_write(const char *name, astra_error *error) {
     return FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", name, strerror(errno));
 }
+
+astra_status cannot_finish(const char *name, astra_error *error) {
+    return FAIL(error, ASTRA_IO_FAILED, "cannot finish %s: %s", name, strerror(errno));
+}

@@ -34,10 +34,6 @@ static astra_status for_each(const members *all, const char *place, member_actio
     return status;
 }
 
-static astra_status cannot_finish(const char *path, astra_error *error) {
-    return FAIL(error, ASTRA_IO_FAILED, "cannot finish %s: %s", path, strerror(errno));
-}
-
 static astra_status check_member(const members *all, const char *path, astra_error *error) {
     return draft_check_existing(path, all->terms, error);
 }

@@ -46,9 +46,8 @@ static astra_status sample_ahead(job *run, const astra_progress *progress, astra
 /* It writes those of the slab's slices that were asked for. */
 static astra_status write_slab(job *run, engine *lane, astra_range slab,
                                const astra_progress *progress, astra_error *error) {
-    const astra_range asked = run->problem.box.slices,
-                      own = {max64(slab.first, asked.first) - slab.first,
-                             min64(slab.end, asked.end) - slab.first};
+    const astra_range asked = overlap_of(slab, run->problem.box.slices),
+                      own = {asked.first - slab.first, asked.end - slab.first};
     if (output_lacks_range(&run->output)) { /* so this is the only slab */
         TRY(sample_slices(run, rows_spread_over(own), error));
         settle_range(run);
