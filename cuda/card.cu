@@ -44,6 +44,7 @@ const backend CUDA_BACKEND = {
     cuda_process,
     cuda_reduce,
     cuda_run_step,
+    cuda_sum_step,
     cuda_sort_columns,
     cuda_create_projector,
     cuda_create_filter,

@@ -77,7 +77,7 @@ struct Card;
 // Zeroed memory on a card, which must be current.
 astra_status card_allocate(const Card &card, int64_t bytes, Lifetime lifetime, void **memory,
                            astra_error *error);
-void card_release(const Card &card, void *memory);
+cudaError_t card_release(const Card &card, void *memory);
 
 template <class T, Lifetime lifetime = Lifetime::passing>
 class CardBuffer {
@@ -85,19 +85,25 @@ public:
     CardBuffer() = default;
     CardBuffer(const CardBuffer &) = delete;
     ~CardBuffer() {
-        clear();
+        (void)clear();
     }
 
     // Makes room for `count` items. Growing loses the old ones.
     astra_status reserve(int64_t count, const Card &card, astra_error *error) {
         if (count <= capacity)
             return ASTRA_OK;
-        clear();
+        CUDA_TRY(clear());
         owner = &card;
         TRY(card_allocate(card, size_product(count, sizeof(T)), lifetime,
                           reinterpret_cast<void **>(&items), error));
         capacity = count;
         return ASTRA_OK;
+    }
+
+    // Uses another's memory, while that has room enough.
+    void borrow(const CardBuffer &lender) {
+        items = lender.items;
+        capacity = lender.capacity;
     }
 
     astra_status upload(const T *values, int64_t count, const Card &card, astra_error *error);
@@ -107,11 +113,11 @@ public:
     }
 
 private:
-    void clear() {
-        if (items)
-            card_release(*owner, items);
+    cudaError_t clear() {
+        const cudaError_t result = owner && items ? card_release(*owner, items) : cudaSuccess;
         items = nullptr;
         capacity = 0;
+        return result;
     }
 
     const Card *owner = nullptr;
@@ -183,12 +189,14 @@ astra_status cuda_process(device *self, astra_op op, span x, span a, span b, flo
 astra_status cuda_reduce(device *self, const reduce_request *request, astra_error *error);
 astra_status cuda_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
                            astra_error *error);
+astra_status cuda_sum_step(device *self, summed_step_kind kind, const void *arguments,
+                           astra_shape over, double *sums, astra_error *error);
 astra_status cuda_sort_columns(device *self, span x, uint64_t *keys, astra_error *error);
 astra_status cuda_create_transform(device *self, astra_shape shape, image_transform **made,
                                    astra_error *error);
 astra_status cuda_create_projector(device *self, const projection_plan *plan,
-                                   const astra_operator_options *options, projector **made,
-                                   astra_error *error);
+                                   const astra_operator_options *options, const projector *lender,
+                                   projector **made, astra_error *error);
 astra_status cuda_create_filter(device *self, const filter_plan *plan, row_filter **made,
                                 astra_error *error);
 astra_status cuda_create_texture(device *self, const texture_plan *plan, bool in_place,

@@ -67,14 +67,13 @@ astra_status card_allocate(const Card &card, int64_t bytes, Lifetime lifetime, v
     const cudaError_t zeroed = cudaMemsetAsync(*memory, 0, bytes, card.stream);
     if (zeroed == cudaSuccess)
         return ASTRA_OK;
-    card_release(card, *memory);
+    (void)card_release(card, *memory);
     *memory = nullptr;
     return cuda_failure(zeroed, "cudaMemsetAsync", error);
 }
 
-void card_release(const Card &card, void *memory) {
-    if (!card.arena.give_back(memory))
-        (void)cudaFree(memory);
+cudaError_t card_release(const Card &card, void *memory) {
+    return card.arena.give_back(memory) ? cudaSuccess : cudaFree(memory);
 }
 
 astra_status cuda_free_memory(device *self, int64_t *bytes, astra_error *error) {
@@ -97,7 +96,7 @@ astra_status cuda_reserve(device *self, int64_t bytes, void **memory, astra_erro
 
 void cuda_release(device *self, void *memory) {
     const CardScope scope = Card::of(self).make_current();
-    card_release(Card::of(self), memory);
+    (void)card_release(Card::of(self), memory);
 }
 
 astra_status cuda_set_aside(device *self, int64_t bytes, astra_error *error) {

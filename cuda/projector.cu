@@ -1,8 +1,10 @@
 #include "projector.cuh"
 
-astra_status CardProjector::init(Card &on, const projection_plan &of, astra_error *error) {
+astra_status CardProjector::init(Card &on, const projection_plan &of, const projector *of_all_views,
+                                 astra_error *error) {
     card = &on;
     plan = &of;
+    lender = of_all_views;
     forward = run_forward;
     back = run_back;
     round = run_round;
@@ -102,8 +104,8 @@ astra_status new_projector(const projection_plan &plan, astra_kernel kernel, Car
 } // namespace
 
 astra_status cuda_create_projector(device *self, const projection_plan *plan,
-                                   const astra_operator_options *options, projector **made,
-                                   astra_error *error) {
+                                   const astra_operator_options *options, const projector *lender,
+                                   projector **made, astra_error *error) {
     Card &card = Card::of(self);
     const astra_kernel kernel = choose_kernel(card, *plan, *options);
     if (const char *why = objection(kernel, card, *plan))
@@ -113,5 +115,5 @@ astra_status cuda_create_projector(device *self, const projection_plan *plan,
     TRY(new_projector(*plan, kernel, &chosen, error));
     chosen->kernel = kernel;
     *made = chosen;
-    return chosen->init(card, *plan, error);
+    return chosen->init(card, *plan, lender, error);
 }

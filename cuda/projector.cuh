@@ -9,7 +9,8 @@ class CardProjector : public projector {
 public:
     virtual ~CardProjector() = default;
 
-    astra_status init(Card &card, const projection_plan &plan, astra_error *error);
+    astra_status init(Card &card, const projection_plan &plan, const projector *lender,
+                      astra_error *error);
 
 protected:
     // Allocates what the kernel needs. All four run with the card current.
@@ -25,6 +26,7 @@ protected:
 
     Card *card;
     const projection_plan *plan;
+    const projector *lender; // of this very class, or null
     // The plan's, on the card. A parallel stack has neither.
     CardBuffer<view_rays> views;
     CardBuffer<sheet> sheets;

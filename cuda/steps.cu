@@ -1,10 +1,11 @@
-// The steps of backend/steps.h, with a thread for each place and columns next to each other. All
-// but the sorted median are bound by memory.
-#include "card.cuh"
+// The steps of backend/steps.h, with columns next to each other. A correction has a thread for each
+// place. The solvers' steps touch many arrays, so a block takes a whole line, and finds their
+// addresses once. All but the sorted median are bound by memory.
+#include "merge.cuh"
 
 namespace {
 
-constexpr int THREADS = 256;
+constexpr int THREADS = 256, LINE_THREADS = 128;
 
 // Division is several times faster in 32 bits, which nearly every step fits.
 template <class Step, void (*at)(const Step *, int64_t, int64_t, int64_t)>
@@ -18,6 +19,24 @@ __global__ __launch_bounds__(THREADS) void run(const Step step, astra_shape over
         at(&step, slice, lines - slice * over.lines, place - lines * over.columns);
 }
 
+template <class Step, void (*at)(const Step *, int64_t, int64_t, int64_t)>
+__global__ __launch_bounds__(LINE_THREADS) void run_lines(const Step step, unsigned lines,
+                                                          int columns) {
+    for (int column = threadIdx.x; column < columns; column += LINE_THREADS)
+        at(&step, blockIdx.x / lines, blockIdx.x % lines, column);
+}
+
+template <class Step, double (*at)(const Step *, int64_t, int64_t, int64_t)>
+__global__ __launch_bounds__(LINE_THREADS) void sum_lines(const Step step, unsigned lines,
+                                                          int columns, double *sums) {
+    double sum = 0;
+    for (int column = threadIdx.x; column < columns; column += LINE_THREADS)
+        sum += at(&step, blockIdx.x / lines, blockIdx.x % lines, column);
+    sum = merge_block<ASTRA_REDUCE_SUM>(sum);
+    if (threadIdx.x == 0)
+        sums[blockIdx.x] = sum;
+}
+
 } // namespace
 
 astra_status cuda_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
@@ -29,7 +48,31 @@ astra_status cuda_run_step(device *self, step_kind kind, const void *arguments, 
     case STEP_##name:                                                                              \
         return card.launch(run<name##_step, name##_at>, blocks, THREADS, error,                    \
                            *static_cast<const name##_step *>(arguments), over);
-    switch (kind) { FOR_EACH_STEP(LAUNCH) }
+#define LAUNCH_LINES(name)                                                                         \
+    case STEP_##name:                                                                              \
+        return card.launch(run_lines<name##_step, name##_at>, over.slices * over.lines,            \
+                           LINE_THREADS, error, *static_cast<const name##_step *>(arguments),      \
+                           unsigned(over.lines), int(over.columns));
+    switch (kind) { FOR_EACH_CORRECTION_STEP(LAUNCH) FOR_EACH_SOLVER_STEP(LAUNCH_LINES) }
 #undef LAUNCH
+#undef LAUNCH_LINES
     return ASTRA_OK;
+}
+
+astra_status cuda_sum_step(device *self, summed_step_kind kind, const void *arguments,
+                           astra_shape over, double *sums, astra_error *error) {
+    Card &card = Card::of(self);
+    USE_CARD(card);
+    const int64_t lines = over.slices * over.lines;
+    const reduce_request request = {ASTRA_REDUCE_SUM, {}, {}, over.slices, sums, {}};
+    return reduce_in_chunks<ASTRA_REDUCE_SUM>(card, lines, request, error, [&](double *of_line) {
+#define LAUNCH(name)                                                                               \
+    case STEP_##name:                                                                              \
+        return card.launch(sum_lines<name##_step, name##_at>, lines, LINE_THREADS, error,          \
+                           *static_cast<const name##_step *>(arguments), unsigned(over.lines),     \
+                           int(over.columns), of_line);
+        switch (kind) { FOR_EACH_SUMMED_STEP(LAUNCH) }
+#undef LAUNCH
+        return ASTRA_OK;
+    });
 }

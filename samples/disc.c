@@ -27,6 +27,7 @@ int main(void) {
     astra_operator *op = NULL;
     astra_array *sinogram = NULL, *volume = NULL;
     astra_solver *solver = NULL;
+    const astra_solver_options cgls = astra_solver_defaults(ASTRA_ALGORITHM_CGLS);
     astra_error error;
     /* ASTRA_OK is 0, so the chain stops at the first failure. */
     const bool failed =
@@ -37,7 +38,7 @@ int main(void) {
                            &error) ||
         astra_array_create(context, ASTRA_VOLUME, (astra_shape){1, SIDE, SIDE}, &volume, &error) ||
         astra_array_upload(sinogram, &integrals[0][0], &error) ||
-        astra_cgls_create(op, sinogram, volume, &solver, &error) ||
+        astra_solver_create(op, sinogram, volume, &cgls, &solver, &error) ||
         astra_solver_run(solver, 15, NULL, &error) ||
         astra_array_download(volume, &image[0][0], &error);
     if (failed)

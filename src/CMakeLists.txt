@@ -1,7 +1,7 @@
 add_library(astra_c SHARED
   backend/kernel_name.c
-  base/error.c base/host.c base/lock.c base/number.c base/progress.c base/size.c base/threads.c
-  base/units.c base/version.c
+  base/curve.c base/error.c base/host.c base/lock.c base/number.c base/progress.c base/size.c
+  base/threads.c base/units.c base/version.c
   core/array.c core/context.c core/operator.c core/process.c core/reduce.c core/ring.c
   core/row_filter.c core/supersampling.c core/texture.c core/tile_sizes.c core/tiled.c
   cpu/coupled.c cpu/device.c cpu/filter.c cpu/general.c cpu/process.c cpu/projector.c cpu/reduce.c
@@ -17,18 +17,21 @@ add_library(astra_c SHARED
   io/tiff_volume.c io/unpack.c io/volume_file.c io/volume_reader.c io/work_folder.c io/writer.c
   io/writer_stacks.c io/xtekct.c
   pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/cards.c pipeline/checkpoint.c
-  pipeline/config.c pipeline/engine.c pipeline/feed.c pipeline/feed_tilt.c pipeline/identity.c
-  pipeline/inspect.c pipeline/iterate_file.c pipeline/job_lanes.c pipeline/job_plan.c
-  pipeline/job_resume.c pipeline/job_settle.c pipeline/option.c pipeline/option_format.c
-  pipeline/output.c pipeline/output_values.c pipeline/phantom.c pipeline/preprocess.c
-  pipeline/problem.c pipeline/project.c pipeline/reconstruct.c pipeline/record.c pipeline/rig.c
-  pipeline/rig_geometry.c pipeline/scan.c pipeline/scan_angles.c pipeline/scan_corrections.c
-  pipeline/scan_fields.c pipeline/scan_memory.c pipeline/scan_picks.c pipeline/settings.c
+  pipeline/config.c pipeline/engine.c pipeline/engine_iterate.c pipeline/feed.c pipeline/feed_tilt.c
+  pipeline/identity.c pipeline/inspect.c pipeline/iterate_file.c pipeline/job_algorithm.c
+  pipeline/job_choose.c pipeline/job_lanes.c pipeline/job_plan.c pipeline/job_resume.c
+  pipeline/job_settle.c pipeline/option.c pipeline/option_format.c pipeline/output.c
+  pipeline/output_values.c pipeline/phantom.c pipeline/preprocess.c pipeline/problem.c
+  pipeline/project.c pipeline/reconstruct.c pipeline/record.c pipeline/rig.c pipeline/rig_geometry.c
+  pipeline/scan.c pipeline/scan_angles.c pipeline/scan_corrections.c pipeline/scan_fields.c
+  pipeline/scan_memory.c pipeline/scan_picks.c pipeline/settings.c pipeline/side_files.c
   pipeline/simulate.c pipeline/slab_costs.c pipeline/slab_plan.c pipeline/survey.c
   pipeline/survey_center.c pipeline/survey_edges.c pipeline/survey_frames.c
   prep/center.c prep/correct.c prep/fan.c prep/mirror.c prep/paganin.c prep/reframe.c prep/rings.c
   prep/stripes.c prep/workshop.c
-  recon/accuracy.c recon/cgls.c recon/fbp.c recon/ramp.c recon/sirt.c recon/solver.c)
+  recon/accuracy.c recon/cgls.c recon/choose.c recon/fbp.c recon/holdout.c recon/lbfgs.c
+  recon/least_squares.c recon/mlem.c recon/prior.c recon/ramp.c recon/sirt.c recon/solver.c
+  recon/solver_options.c recon/subsets.c recon/sums.c recon/tolerance.c recon/tv.c)
 add_library(astra_c::astra_c ALIAS astra_c)
 target_include_directories(astra_c PUBLIC ../include PRIVATE .)
 target_compile_definitions(astra_c PRIVATE ASTRA_VERSION="${PROJECT_VERSION}")

@@ -221,12 +221,11 @@ float *fbp_of(astra_orbit beam, const astra_grid *grid, astra_filter filter,
 }
 
 astra_solver *solver_of(astra_algorithm algorithm, astra_operator *op, const astra_array *sinogram,
-                        astra_array *volume, const astra_sirt_options *options) {
+                        astra_array *volume, const astra_solver_options *options) {
     astra_solver *solver = NULL;
-    if (algorithm == ASTRA_ALGORITHM_SIRT)
-        OK(astra_sirt_create(op, sinogram, volume, options, &solver, &error));
-    else
-        OK(astra_cgls_create(op, sinogram, volume, &solver, &error));
+    astra_solver_options chosen = options ? *options : astra_solver_defaults(algorithm);
+    chosen.algorithm = algorithm;
+    OK(astra_solver_create(op, sinogram, volume, &chosen, &solver, &error));
     return keep(SOLVER, solver);
 }
 

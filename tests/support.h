@@ -95,7 +95,7 @@ float *fbp_for(const astra_geometry *geometry, astra_grid grid, astra_filter fil
 astra_operator *operator_of(astra_orbit beam, const astra_grid *grid);
 float *fbp_of(astra_orbit beam, const astra_grid *grid, astra_filter filter, const float *sinogram);
 astra_solver *solver_of(astra_algorithm algorithm, astra_operator *op, const astra_array *sinogram,
-                        astra_array *volume, const astra_sirt_options *options);
+                        astra_array *volume, const astra_solver_options *options);
 float *forward_of(astra_operator *op, const float *volume);
 float *adjoint_of(astra_operator *op, const float *sinogram);
 

@@ -138,12 +138,13 @@ START_TEST(arrays_that_do_not_fit_are_refused) {
     astra_array_destroy(alias);
 
     astra_solver *solver = NULL;
-    astra_sirt_options options = astra_sirt_defaults();
+    astra_solver_options options = astra_solver_defaults(ASTRA_ALGORITHM_SIRT);
     options.relaxation = 2;
-    REFUSED(astra_sirt_create(op, sinogram, volume, &options, &solver, &error), "relaxation is 2");
-    options = astra_sirt_defaults();
+    REFUSED(astra_solver_create(op, sinogram, volume, &options, &solver, &error),
+            "relaxation is 2");
+    options = astra_solver_defaults(ASTRA_ALGORITHM_SIRT);
     options.sinogram_mask = fewer;
-    REFUSED(astra_sirt_create(op, sinogram, volume, &options, &solver, &error),
+    REFUSED(astra_solver_create(op, sinogram, volume, &options, &solver, &error),
             "sinogram mask is 2 x 12 x 16");
 }
 END_TEST

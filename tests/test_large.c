@@ -189,7 +189,12 @@ static void run_cycle(const astra_geometry *geometry, int cycle) {
                                                &(astra_tiling){&card, 1, 4 << 20}, &op, &error));
     OK(astra_array_create(own, ASTRA_VOLUME, cube_shape, &volume, &error));
     OK(astra_array_create(own, ASTRA_SINOGRAM, cube_shape, &rays, &error));
-    OK(astra_cgls_create(op, rays, volume, &solver, &error));
+    astra_solver_options options =
+        astra_solver_defaults((astra_algorithm)(ASTRA_ALGORITHM_SIRT + cycle % 6));
+    options.subsets =
+        options.algorithm >= ASTRA_ALGORITHM_SART && options.algorithm <= ASTRA_ALGORITHM_TV ? 2
+                                                                                             : 0;
+    OK(astra_solver_create(op, rays, volume, &options, &solver, &error));
     if (cycle % 5 == 0)
         FAILS(ASTRA_OUT_OF_MEMORY, astra_array_create(own, ASTRA_VOLUME, too_large, &none, &error),
               "cannot allocate");

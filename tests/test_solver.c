@@ -8,7 +8,7 @@ typedef struct setup {
 } setup;
 
 static setup set_up_solver(int algorithm, astra_orbit beam, const float *data, const float *guess,
-                           const astra_sirt_options *options) {
+                           const astra_solver_options *options) {
     setup s = {.op = operator_of(beam, NULL),
                .rays = beam.rows * beam.views * beam.columns,
                .voxels = beam.rows * beam.columns * beam.columns};
@@ -99,12 +99,14 @@ START_TEST(sirt_matches_the_textbook) {
     const float *data = noisy_disc(beam), *guess = filled(beam.rows * VOXELS, _i ? 0.01F : 0);
     const float *ray_mask = _i ? mask_of(mask_slices * RAYS) : filled(RAYS, 1);
     const float *voxel_mask = _i ? mask_of(mask_slices * VOXELS) : filled(VOXELS, 1);
-    astra_sirt_options o = astra_sirt_defaults();
+    astra_solver_options o = astra_solver_defaults(ASTRA_ALGORITHM_SIRT);
     if (_i)
-        o = (astra_sirt_options){
-            1.7F, 0.002F, 0.045F,
-            array_of(ASTRA_VOLUME, (astra_shape){mask_slices, 24, 24}, voxel_mask),
-            array_of(ASTRA_SINOGRAM, (astra_shape){mask_slices, 30, 24}, ray_mask)};
+        o = (astra_solver_options){
+            .volume_mask = array_of(ASTRA_VOLUME, (astra_shape){mask_slices, 24, 24}, voxel_mask),
+            .sinogram_mask = array_of(ASTRA_SINOGRAM, (astra_shape){mask_slices, 30, 24}, ray_mask),
+            .min = 0.002F,
+            .max = 0.045F,
+            .relaxation = 1.7F};
     const float *result = run(set_up_solver(ASTRA_ALGORITHM_SIRT, beam, data, guess, &o), STEPS);
 
     ray_mask += (mask_slices - 1) * RAYS;
@@ -119,7 +121,7 @@ START_TEST(sirt_matches_the_textbook) {
             residual[i] = r[i] * (data[LAST * RAYS + i] - residual[i]);
         const double *update = reference_adjoint(one, grid, residual);
         for (int i = 0; i < VOXELS; ++i)
-            x[i] = fmin(fmax(x[i] + o.relaxation * c[i] * update[i], o.min), o.max);
+            x[i] = fmin(fmax(x[i] + (_i ? 1.7F : 1) * c[i] * update[i], o.min), o.max);
     }
     ck_assert_double_lt(relative_error(result + (int64_t)LAST * VOXELS, x, VOXELS),
                         target->tolerance);

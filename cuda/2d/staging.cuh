@@ -107,6 +107,8 @@ protected:
 
     astra_status prepare(astra_error *error) override {
         TRY(StackProjector::prepare(error));
+        if (lender)
+            words.borrow(static_cast<const StagingProjector *>(lender)->words);
         int64_t units = 0;
         for (int index = 0; index < PASSES; ++index)
             if (has_pass(index))

@@ -63,6 +63,8 @@ __global__ __launch_bounds__(STAGE_ROWS *WARP) void stage_planes(BlockGrid grid,
 
 astra_status CoupledProjector::reserve_staging(const bool (&kinds)[PLANE_KINDS],
                                                astra_error *error) {
+    if (lender)
+        staging.borrow(static_cast<const CoupledProjector *>(lender)->staging);
     int64_t floats = 0;
     if (plan->use & USE_BACK)
         floats = padded_floats(LINE_GAP, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS));

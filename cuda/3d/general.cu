@@ -37,9 +37,11 @@ class GeneralProjector : public CoupledProjector {
     }
 
     astra_status prepare(astra_error *error) override {
-        for (int kind = 0; kind < PLANE_KINDS; ++kind)
+        volume_layers =
+            lender ? static_cast<const GeneralProjector *>(lender)->volume_layers : own_layers;
+        for (int kind = 0; kind < PLANE_KINDS && !lender; ++kind)
             if (textured() && plan->has_planes[kind] && plan->use & USE_FORWARD)
-                TRY(volume_layers[kind].create(*card, shape_in_planes(plan->volume, kind), error));
+                TRY(own_layers[kind].create(*card, shape_in_planes(plan->volume, kind), error));
         if (textured() && plan->model == MODEL_INTERPOLATING)
             TRY(view_layers.create(*card, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS), error));
         return reserve_staging(plan->has_planes, error);
@@ -105,7 +107,8 @@ class GeneralProjector : public CoupledProjector {
         return gather<false>(layers, store, progress, error);
     }
 
-    Layers volume_layers[PLANE_KINDS], view_layers;
+    Layers own_layers[PLANE_KINDS], view_layers;
+    const Layers *volume_layers; // those, or the lender's
 };
 
 } // namespace

@@ -9,6 +9,7 @@
 #include <astra_c/context.h>
 #include <astra_c/fbp.h>
 #include <astra_c/geometry.h>
+#include <astra_c/lbfgs.h>
 #include <astra_c/operator.h>
 #include <astra_c/option.h>
 #include <astra_c/prep.h>

@@ -26,6 +26,9 @@ typedef enum astra_toggle {
 
 enum { ASTRA_MOST_NUMBERS = 6 };
 
+/* Stands for "auto" in a count or a weight. */
+enum { ASTRA_AUTO = -1 };
+
 typedef struct astra_device_choice {
     astra_device device;
     int cuda_index;
@@ -37,6 +40,8 @@ typedef enum astra_option_type {
     ASTRA_OPTION_SWITCH,         /* bool */
     ASTRA_OPTION_TOGGLE,         /* astra_toggle */
     ASTRA_OPTION_COUNT,          /* int64_t above 0; 0 */
+    ASTRA_OPTION_COUNT_OR_AUTO,  /* the same, or ASTRA_AUTO */
+    ASTRA_OPTION_WEIGHT,         /* double of 0 or more, or ASTRA_AUTO; NaN */
     ASTRA_OPTION_SIZES,          /* int64_t[3], written A,B or A,B,C; 0 */
     ASTRA_OPTION_RANGE,          /* astra_range, written A:B; 0:0 */
     ASTRA_OPTION_STRIDE,         /* astra_stride, written A:B or A:B:STEP; 0:0:0 */

@@ -17,6 +17,12 @@ typedef struct astra_plan {
     double seconds;                            /* a rough guess */
 } astra_plan;
 
+/* What an automatic choice tried, in rising order, with |b - A x| / |b| over the held-out views. */
+typedef struct astra_curve {
+    int64_t count;
+    double *values, *errors;
+} astra_curve;
+
 typedef struct astra_report {
     astra_settings settings; /* as they took effect, with every `auto` settled */
     astra_kernel kernel;
@@ -29,13 +35,15 @@ typedef struct astra_report {
     double center_confidence; /* as in astra_center; NaN where there was no search */
     astra_repairs repairs;
     double *residuals; /* |b - A x| / |b| after each of settings.iterations; NULL for FBP */
+    astra_curve regularization_curve, iterations_curve; /* empty unless they were chosen */
     astra_plan plan;
     /* What a run that was stopped had left: whole slices, and iterations of a slab. */
     int64_t resumed_slices, resumed_iterations;
 } astra_report;
 
 /* Something appears at `output` only once it is whole. After a cancel or a failure, the same call
- * goes on from the work that was finished. A dry run reports no kernel, repairs or residuals.
+ * goes on from the work that was finished. A dry run reports no kernel, repairs or residuals,
+ * and leaves ASTRA_AUTO as it is.
  * `report` may be NULL; a report that was filled needs astra_report_release. */
 ASTRA_API astra_status astra_reconstruct(const char *scan, const char *output,
                                          const astra_settings *settings,

@@ -6,14 +6,9 @@
 #include <astra_c/option.h>
 #include <astra_c/prep.h>
 #include <astra_c/setup.h>
+#include <astra_c/solver.h>
 
 ASTRA_BEGIN_C
-
-typedef enum astra_algorithm {
-    ASTRA_ALGORITHM_FBP = 0,
-    ASTRA_ALGORITHM_SIRT,
-    ASTRA_ALGORITHM_CGLS
-} astra_algorithm;
 
 typedef enum astra_angle_unit {
     ASTRA_ANGLES_AUTO = 0,
@@ -85,8 +80,13 @@ typedef struct astra_settings {
 
     astra_algorithm algorithm;
     astra_filter filter;
-    int64_t iterations, supersampling;
-    double relaxation, min, max;
+    int64_t iterations, subsets, supersampling;
+    double relaxation, min, max, tolerance;
+    double regularization, huber_delta;
+    astra_prior prior;
+    astra_prior_dimensions prior_dimensions;
+    bool photon_weights;
+    const char *init, *volume_mask, *sinogram_mask;
 
     astra_device_choice device;
     int64_t threads;

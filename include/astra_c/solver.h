@@ -1,5 +1,6 @@
-/* Iterative solvers for A x = b. A solver is an object: ten runs of one iteration give the same
- * bits as one run of ten. In a stack, step sizes are per slice, so no slice depends on another.
+/* Iterative solvers for A x = b; docs/solvers.md has their formulas. A solver is an object: ten
+ * runs of one iteration give the same bits as one run of ten. In a stack, steps and stopping are
+ * per slice, so no slice depends on another unless the prior is 3D.
  *
  * A solver borrows its operator, data, volume and masks. They must outlive it, and nothing else
  * may write to them between runs. The volume holds the first guess, then each whole iterate. */
@@ -12,33 +13,69 @@ ASTRA_BEGIN_C
 
 typedef struct astra_solver astra_solver;
 
-/* Masks hold 0 and 1. They may be NULL, and one slice serves a whole stack. */
-typedef struct astra_sirt_options {
-    float relaxation;                 /* above 0 and below 2 */
-    float min, max;                   /* bounds on every voxel, masked or not */
+typedef enum astra_algorithm {
+    ASTRA_ALGORITHM_FBP = 0, /* which is no solver; see fbp.h */
+    ASTRA_ALGORITHM_SIRT,
+    ASTRA_ALGORITHM_CGLS,
+    ASTRA_ALGORITHM_SART,
+    ASTRA_ALGORITHM_MLEM,
+    ASTRA_ALGORITHM_TV,
+    ASTRA_ALGORITHM_LBFGS
+} astra_algorithm;
+
+typedef enum astra_prior {
+    ASTRA_PRIOR_AUTO = 0, /* Huber's */
+    ASTRA_PRIOR_HUBER,    /* total variation, made smooth where the volume is nearly flat */
+    ASTRA_PRIOR_TIKHONOV, /* the squares of the voxels */
+    ASTRA_PRIOR_NONE
+} astra_prior;
+
+typedef enum astra_prior_dimensions {
+    ASTRA_PRIOR_AS_OPERATOR = 0, /* 2D in a stack, and else 3D */
+    ASTRA_PRIOR_2D,
+    ASTRA_PRIOR_3D
+} astra_prior_dimensions;
+
+/* Start from astra_solver_defaults. An option that the algorithm does not take is refused. */
+typedef struct astra_solver_options {
+    astra_algorithm algorithm;
+
+    /* Masks hold 0 and 1, may be NULL, and repeat as in process.h. */
     const astra_array *volume_mask;   /* voxels at 0 keep their first guess */
     const astra_array *sinogram_mask; /* rays at 0 are ignored; their data must still be finite */
-} astra_sirt_options;
 
-/* Relaxation 1, no bounds and no masks. */
-ASTRA_API astra_sirt_options astra_sirt_defaults(void);
+    /* A slice stops once an iteration changes it by no more than this share of its norm. Coupled
+     * slices stop together. Above 0, it takes one more volume. */
+    double tolerance;
 
-/* x += relaxation C A' R (b - A x), with R and C the inverse row and column sums of A. No sum
- * counts as less than a thousandth of the largest, which in a stack is its slice's. `options` may
- * be NULL. */
-ASTRA_API astra_status astra_sirt_create(astra_operator *op, const astra_array *sinogram,
-                                         astra_array *volume, const astra_sirt_options *options,
-                                         astra_solver **solver, astra_error *error);
+    /* Called after each iteration, with the iterate in the volume. False ends the run. */
+    bool (*on_iteration)(void *user, const astra_solver *solver);
+    void *user;
 
-/* Conjugate gradients on the normal equations. */
-ASTRA_API astra_status astra_cgls_create(astra_operator *op, const astra_array *sinogram,
-                                         astra_array *volume, astra_solver **solver,
-                                         astra_error *error);
+    float min, max;   /* all but CGLS: bounds on every voxel, masked or not */
+    float relaxation; /* SIRT and SART: above 0 and below 2, or 0 for the default */
+    int64_t subsets;  /* SART, MLEM and TV: up to one for each view, or 0 for the default */
 
+    /* CGLS, TV and L-BFGS: the prior's weight, which is Tikhonov's in CGLS. It has no unit, and
+     * means the same at any pixel size and for any number of views. */
+    double regularization;
+    astra_prior_dimensions prior_dimensions; /* TV and L-BFGS, like the next */
+    bool photon_weights;                     /* each ray counts as its transmission, exp(-b) */
+    astra_prior prior;                       /* L-BFGS, like the next */
+    double huber_delta; /* between neighbouring voxels, or 0 for one that suits the weight */
+} astra_solver_options;
+
+/* No masks, bounds, tolerance or regularization. */
+ASTRA_API astra_solver_options astra_solver_defaults(astra_algorithm algorithm);
+
+/* Checks and allocates. The first run also takes about one iteration to find its step sizes. */
+ASTRA_API astra_status astra_solver_create(astra_operator *op, const astra_array *sinogram,
+                                           astra_array *volume, const astra_solver_options *options,
+                                           astra_solver **solver, astra_error *error);
 ASTRA_API void astra_solver_destroy(astra_solver *solver);
 
-/* Runs `iterations` more, and blocks. After a cancel the volume holds the last whole iterate, and
- * a further run goes on as if unbroken. */
+/* Runs up to `iterations` more, each one pass over the data, and blocks. After a cancel the volume
+ * holds the last whole iterate, and a further run goes on as if unbroken. */
 ASTRA_API astra_status astra_solver_run(astra_solver *solver, int64_t iterations,
                                         const astra_progress *progress, astra_error *error);
 
@@ -47,6 +84,9 @@ ASTRA_API int64_t astra_solver_iterations(const astra_solver *solver);
 
 /* |b - A x| after the last whole iteration, over the unmasked rays; NaN before the first. */
 ASTRA_API double astra_solver_residual(const astra_solver *solver);
+
+/* Whether every slice has met the tolerance, so that further runs do nothing. */
+ASTRA_API bool astra_solver_has_converged(const astra_solver *solver);
 
 ASTRA_END_C
 #endif

@@ -112,14 +112,18 @@ typedef struct backend {
     /* `arguments` are the step's NAME_step, on the host. */
     astra_status (*run_step)(device *self, step_kind kind, const void *arguments, astra_shape over,
                              astra_error *error);
+    /* The same, and fills `sums`, on the host, with each slice's. Blocks. */
+    astra_status (*sum_step)(device *self, summed_step_kind kind, const void *arguments,
+                             astra_shape over, double *sums, astra_error *error);
     /* Fills `keys` as [row][column][rank] with each column's sort_key, in rising order. */
     astra_status (*sort_columns)(device *self, span x, uint64_t *keys, astra_error *error);
 
     /* These set `made` as soon as there is something to destroy. A projector borrows its plan; a
-     * filter copies its own. */
+     * filter copies its own. A `lender`, if there is one, is the same kernel's projector for all of
+     * the views, whose large buffers serve for these as well. */
     astra_status (*create_projector)(device *self, const projection_plan *plan,
-                                     const astra_operator_options *options, projector **made,
-                                     astra_error *error);
+                                     const astra_operator_options *options, const projector *lender,
+                                     projector **made, astra_error *error);
     astra_status (*create_filter)(device *self, const filter_plan *plan, row_filter **made,
                                   astra_error *error);
     astra_status (*create_texture)(device *self, const texture_plan *plan, bool in_place,

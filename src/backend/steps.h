@@ -1,26 +1,36 @@
-/* The corrections, as steps that are written once for every device. A step NAME is its arguments,
- * NAME_step, and a function NAME_at that a device calls once for each place of a shape, in any
- * order. No call of one writes what another reads. */
+/* The corrections and the solvers' own arithmetic, as steps that are written once for every device.
+ * A step NAME is its arguments, NAME_step, and a function NAME_at that a device calls once for each
+ * place of a shape, in any order. No call of one writes what another reads.
+ *
+ * A summed step's function gives a number, and the device adds those up as it does a reduction's.
+ */
 #ifndef BACKEND_STEPS_H
 #define BACKEND_STEPS_H
 
 #include "backend/steps_field.h"
 #include "backend/steps_frame.h"
+#include "backend/steps_lbfgs.h"
 #include "backend/steps_phase.h"
 #include "backend/steps_ring.h"
 
 // clang-format off
-#define FOR_EACH_STEP(X)                                                                           \
+#define FOR_EACH_CORRECTION_STEP(X)                                                                \
     X(white) X(beam) X(logarithm) X(bridge) X(zinger) X(air_level) X(hardening)                    \
     X(reframe) X(extend)                                                                           \
     X(pad_pair) X(damp) X(crop_pair)                                                               \
     X(average) X(bend) X(quirk) X(mend) X(sorted_median)
+
+#define FOR_EACH_SOLVER_STEP(X)                                                                    \
+    X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped)
+
+#define FOR_EACH_SUMMED_STEP(X) X(misfit) X(tikhonov) X(huber) X(steer) X(venture) X(learn)
 // clang-format on
 
-typedef enum step_kind {
+#define FOR_EACH_STEP(X) FOR_EACH_CORRECTION_STEP(X) FOR_EACH_SOLVER_STEP(X)
+
 #define KIND(name) STEP_##name,
-    FOR_EACH_STEP(KIND)
+typedef enum step_kind { FOR_EACH_STEP(KIND) } step_kind;
+typedef enum summed_step_kind { FOR_EACH_SUMMED_STEP(KIND) } summed_step_kind;
 #undef KIND
-} step_kind;
 
 #endif

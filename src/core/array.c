@@ -172,6 +172,14 @@ astra_status astra_array_copy(astra_array *to, const astra_array *from, astra_er
     return to->context->device->backend->copy(to->context->device, *t, *f, error);
 }
 
+span array_repeating(const astra_array *array) {
+    span s = array ? array->span : (span){0};
+    s.slice_stride *= s.slices > 1;
+    s.line_stride *= s.lines > 1;
+    s.column_stride *= s.columns > 1;
+    return s;
+}
+
 static bool stretch_axis(int64_t *size, int64_t *stride, int64_t target) {
     if (*size == target)
         return true;

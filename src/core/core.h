@@ -21,6 +21,10 @@ struct astra_array {
 
 struct astra_operator {
     astra_context *context;
+    astra_geometry *geometry;
+    astra_grid grid; /* resolved */
+    astra_operator_options options;
+    bool is_tiled;
     projection_plan plan;
     projector *projector;
     /* With supersampling, the plan has the views once for each ray of a pixel. */
@@ -36,6 +40,26 @@ astra_status array_reserve(astra_context *context, astra_array_kind kind, astra_
 
 /* A stretch of an array along axis 0, 1 or 2, which it must lie in. It needs no destroying. */
 astra_array array_part(const astra_array *whole, int axis, int64_t first, int64_t count);
+
+static inline span span_or_none(const astra_array *array) {
+    return array ? array->span : (span){0};
+}
+
+/* astra_process_vol or astra_process_sino, whichever x needs. */
+astra_status array_process(astra_op op, astra_array *x, const astra_array *a, const astra_array *b,
+                           float s, astra_error *error);
+
+/* x *= mask, and x = mask. A mask that is NULL is all ones. */
+astra_status array_mask(astra_array *x, const astra_array *mask, astra_error *error);
+astra_status array_set_to_mask(astra_array *x, const astra_array *mask, astra_error *error);
+
+static inline astra_status bounds_check(float min, float max, astra_error *error) {
+    REQUIRE(min <= max, error, "the lower bound (%g) must not exceed the upper (%g)", min, max);
+    return ASTRA_OK;
+}
+
+/* An array that repeats along every axis of size 1, or an absent span for NULL. */
+span array_repeating(const astra_array *array);
 
 /* `operand` stretched to the shape of `target`, or an absent span for NULL. `name` is for the
  * message where it does not fit. */
@@ -71,17 +95,36 @@ astra_status operator_create(astra_context *context, const astra_geometry *geome
                              projector_model model, projector_use use, astra_operator **op,
                              astra_error *error);
 
-/* Its parts: an empty operator, a check, and an end that destroys it after a failure. */
+/* Its parts: an operator with no plan yet, and an end that destroys it after a failure of either.
+ */
 astra_status operator_new(astra_context *context, const astra_geometry *geometry,
+                          const astra_grid *grid, const astra_operator_options *options,
                           astra_operator **op, astra_error *error);
-astra_status operator_check_options(const astra_operator_options *options, astra_error *error);
 astra_status operator_keep_if(astra_status status, astra_operator **op);
+
+/* An operator for some of another's views, in this order. It has the same kernel and borrows its
+ * buffers, so it costs only its tables, and must not outlive `whole`. */
+astra_status operator_subset(const astra_operator *whole, const int64_t *views, int64_t count,
+                             astra_operator **op, astra_error *error);
+
+/* Its part for a tiled operator. */
+astra_status tiled_subset_init(astra_operator *op, const astra_operator *whole, astra_error *error);
 
 /* The two directions of an operator that has several rays in a pixel. */
 astra_status supersampled_forward(astra_operator *op, span volume, const span_store *store,
                                   const astra_progress *progress, astra_error *error);
 astra_status supersampled_back(astra_operator *op, span sinogram, const span_store *store,
                                const astra_progress *progress, astra_error *error);
+
+/* Queues the step `name` over a shape. The last arguments initialise its NAME_step. */
+#define RUN_STEP_ON(context, name, over, error, ...)                                               \
+    (context)->device->backend->run_step((context)->device, STEP_##name,                           \
+                                         (name##_step[]){__VA_ARGS__}, over, error)
+
+/* The same for a summed step, which blocks, and fills `sums` with each slice's. */
+#define SUM_STEP_ON(context, name, over, sums, error, ...)                                         \
+    (context)->device->backend->sum_step((context)->device, STEP_##name,                           \
+                                         (name##_step[]){__VA_ARGS__}, over, sums, error)
 
 astra_status row_filter_create(astra_context *context, const filter_plan *plan, row_filter **filter,
                                astra_error *error);

@@ -10,19 +10,25 @@ astra_store astra_store_plain(void) {
     return (astra_store){.scale = 1, .min = -INFINITY, .max = INFINITY};
 }
 
-static astra_status plan_supersampled(astra_operator *op, const astra_geometry *geometry,
-                                      const astra_grid *grid, int across, astra_error *error) {
-    const int down = grid_is_stack(geometry, grid) ? 1 : across;
+static astra_status plan_supersampled(astra_operator *op, const astra_operator *whole,
+                                      astra_error *error) {
+    const int across = op->options.supersampling,
+              down = grid_is_stack(op->geometry, &op->grid) ? 1 : across;
     op->rays_per_pixel = (int64_t)across * down;
     astra_geometry *rays = NULL;
-    TRY(geometry_supersample(geometry, across, down, &rays, error));
-    const astra_status status = plan_init(&op->plan, rays, grid, MODEL_JOSEPH, error);
+    TRY(geometry_supersample(op->geometry, across, down, &rays, error));
+    const astra_status status = plan_init(&op->plan, rays, &op->grid, MODEL_JOSEPH, error);
     astra_geometry_destroy(rays);
     TRY(status);
-    return astra_array_create(op->context, ASTRA_SINOGRAM, op->plan.sinogram, &op->all_rays, error);
+    if (!whole)
+        return astra_array_create(op->context, ASTRA_SINOGRAM, op->plan.sinogram, &op->all_rays,
+                                  error);
+    const astra_array borrowed = array_part(whole->all_rays, 1, 0, op->plan.sinogram.lines);
+    DUPLICATE(op->all_rays, &borrowed, 1, error);
+    return ASTRA_OK;
 }
 
-astra_status operator_check_options(const astra_operator_options *options, astra_error *error) {
+static astra_status check_options(const astra_operator_options *options, astra_error *error) {
     REQUIRE((unsigned)options->precision <= ASTRA_PRECISION_FP32, error,
             "%d is not an astra_precision", (int)options->precision);
     REQUIRE(astra_kernel_name(options->kernel), error, "%d is not an astra_kernel",
@@ -33,32 +39,42 @@ astra_status operator_check_options(const astra_operator_options *options, astra
     return ASTRA_OK;
 }
 
-static astra_status operator_init(astra_operator *op, const astra_geometry *geometry,
-                                  const astra_grid *grid, astra_operator_options options,
+/* `whole` is the operator that this is a subset of, or NULL. */
+static astra_status operator_init(astra_operator *op, const astra_operator *whole,
                                   projector_model model, projector_use use, astra_error *error) {
-    TRY(operator_check_options(&options, error));
-    options.total_slices = max64(options.total_slices, geometry->rows);
-    astra_grid resolved;
-    TRY(grid_resolve(geometry, grid, &resolved, error));
-    op->rays_per_pixel = 1;
-    if (model == MODEL_JOSEPH && options.supersampling > 1)
-        TRY(plan_supersampled(op, geometry, &resolved, options.supersampling, error));
+    if (model == MODEL_JOSEPH && op->options.supersampling > 1)
+        TRY(plan_supersampled(op, whole, error));
     else
-        TRY(plan_init(&op->plan, geometry, &resolved, model, error));
+        TRY(plan_init(&op->plan, op->geometry, &op->grid, model, error));
     op->plan.use = use;
+    if (whole) { /* a few views may have more structure than all of them */
+        op->plan.family = whole->plan.family;
+        op->options.kernel = whole->projector->kernel;
+    }
     device *dev = op->context->device;
-    return dev->backend->create_projector(dev, &op->plan, &options, &op->projector, error);
+    return dev->backend->create_projector(dev, &op->plan, &op->options,
+                                          whole ? whole->projector : NULL, &op->projector, error);
+}
+
+static astra_status take_arguments(astra_operator *op, const astra_geometry *geometry,
+                                   const astra_grid *grid, astra_error *error) {
+    TRY(check_options(&op->options, error));
+    op->options.total_slices = max64(op->options.total_slices, geometry->rows);
+    TRY(grid_resolve(geometry, grid, &op->grid, error));
+    return geometry_pick(geometry, NULL, geometry->views, &op->geometry, error);
 }
 
 astra_status operator_new(astra_context *context, const astra_geometry *geometry,
+                          const astra_grid *grid, const astra_operator_options *options,
                           astra_operator **op, astra_error *error) {
     REQUIRE(op, error, "the place for the new operator is NULL");
     *op = NULL;
     REQUIRE(context, error, "the new operator's context is NULL");
     REQUIRE(geometry, error, "the new operator's geometry is NULL");
     ALLOCATE(*op, 1, error);
-    (*op)->context = context;
-    return ASTRA_OK;
+    **op = (astra_operator){context, .options = options ? *options : (astra_operator_options){0},
+                            .rays_per_pixel = 1};
+    return operator_keep_if(take_arguments(*op, geometry, grid, error), op);
 }
 
 astra_status operator_keep_if(astra_status status, astra_operator **op) {
@@ -73,11 +89,20 @@ astra_status operator_create(astra_context *context, const astra_geometry *geome
                              const astra_grid *grid, const astra_operator_options *options,
                              projector_model model, projector_use use, astra_operator **op,
                              astra_error *error) {
-    TRY(operator_new(context, geometry, op, error));
-    return operator_keep_if(operator_init(*op, geometry, grid,
-                                          options ? *options : (astra_operator_options){0}, model,
-                                          use, error),
-                            op);
+    TRY(operator_new(context, geometry, grid, options, op, error));
+    return operator_keep_if(operator_init(*op, NULL, model, use, error), op);
+}
+
+astra_status operator_subset(const astra_operator *whole, const int64_t *views, int64_t count,
+                             astra_operator **op, astra_error *error) {
+    ALLOCATE(*op, 1, error);
+    **op = (astra_operator){whole->context,     NULL, whole->grid, whole->options, whole->is_tiled,
+                            .rays_per_pixel = 1};
+    astra_status status = geometry_pick(whole->geometry, views, count, &(*op)->geometry, error);
+    if (status == ASTRA_OK)
+        status = whole->is_tiled ? tiled_subset_init(*op, whole, error)
+                                 : operator_init(*op, whole, MODEL_JOSEPH, USE_BOTH, error);
+    return operator_keep_if(status, op);
 }
 
 astra_status astra_operator_create(astra_context *context, const astra_geometry *geometry,
@@ -93,6 +118,7 @@ void astra_operator_destroy(astra_operator *op) {
         op->projector->destroy(op->projector);
     astra_array_destroy(op->all_rays);
     plan_release(&op->plan);
+    astra_geometry_destroy(op->geometry);
     free(op);
 }
 
@@ -128,8 +154,7 @@ static astra_status project(astra_operator *op, const astra_array *in, astra_arr
                             const astra_store *given, const astra_progress *progress,
                             astra_error *error) {
     const astra_store store = given ? *given : astra_store_plain();
-    REQUIRE(store.min <= store.max, error, "the lower bound (%g) must not exceed the upper (%g)",
-            store.min, store.max);
+    TRY(bounds_check(store.min, store.max, error));
     span_store fused = {.out = out->span, .scale = store.scale, .min = store.min, .max = store.max};
     TRY(array_as_input_to(store.weight, out, "the store's weight", &fused.weight, error));
     TRY(array_as_input_to(store.addend, out, "the store's addend", &fused.addend, error));

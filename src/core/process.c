@@ -10,8 +10,8 @@ static const struct {
 #undef DESCRIBE
 };
 
-static astra_status process(astra_op op, astra_array *x, const astra_array *a, const astra_array *b,
-                            float s, astra_error *error) {
+astra_status array_process(astra_op op, astra_array *x, const astra_array *a, const astra_array *b,
+                           float s, astra_error *error) {
     static const char *const WANTED[] = {"neither a nor b", "a, but not b", "both a and b"};
     REQUIRE((unsigned)op < COUNT_OF(OPS), error, "%d is not an astra_op", (int)op);
     const int arrays = OPS[op].arrays;
@@ -28,12 +28,20 @@ astra_status astra_process_vol(astra_op op, astra_array *x, const astra_array *a
                                const astra_array *b, float s, astra_error *error) {
     REQUIRE_GIVEN(x, error);
     REQUIRE(x->kind == ASTRA_VOLUME, error, "x is a sinogram; use astra_process_sino");
-    return process(op, x, a, b, s, error);
+    return array_process(op, x, a, b, s, error);
 }
 
 astra_status astra_process_sino(astra_op op, astra_array *x, const astra_array *a,
                                 const astra_array *b, float s, astra_error *error) {
     REQUIRE_GIVEN(x, error);
     REQUIRE(x->kind == ASTRA_SINOGRAM, error, "x is a volume; use astra_process_vol");
-    return process(op, x, a, b, s, error);
+    return array_process(op, x, a, b, s, error);
+}
+
+astra_status array_mask(astra_array *x, const astra_array *mask, astra_error *error) {
+    return mask ? array_process(ASTRA_OP_MULTIPLY, x, mask, NULL, 0, error) : ASTRA_OK;
+}
+
+astra_status array_set_to_mask(astra_array *x, const astra_array *mask, astra_error *error) {
+    return array_process(mask ? ASTRA_OP_SET : ASTRA_OP_SET_SCALAR, x, mask, NULL, 1, error);
 }

@@ -8,12 +8,13 @@
 
 typedef struct tiled {
     projector base;
-    astra_geometry *geometry;
+    const astra_geometry *geometry; /* the operator's */
     astra_grid grid;
     astra_operator_options options;
     tile_terms terms;
     int threads, count;
     ring *workers; /* each with a context of its own */
+    bool borrows;  /* those */
 } tiled;
 
 /* Some lines of some slices, of a volume or a sinogram. */
@@ -238,13 +239,13 @@ static astra_status round_to_half(projector *base, span volume, astra_error *err
 
 static void tiled_destroy(projector *base) {
     tiled *self = (tiled *)base;
-    for (int i = 0; i < self->count; ++i) {
+    for (int i = 0; i < self->count && !self->borrows; ++i) {
         astra_context *context = self->workers[i].context;
         ring_close(&self->workers[i]);
         astra_context_destroy(context);
     }
-    free(self->workers);
-    astra_geometry_destroy(self->geometry);
+    if (!self->borrows)
+        free(self->workers);
     free(self);
 }
 
@@ -272,25 +273,22 @@ static astra_status ask_kernel(tiled *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-static astra_status tiled_init(astra_operator *op, const astra_geometry *geometry,
-                               const astra_grid *grid, astra_operator_options options,
-                               const astra_tiling *tiling, astra_error *error) {
+static astra_status tiled_init(astra_operator *op, const astra_tiling *tiling, astra_error *error) {
+    const astra_geometry *geometry = op->geometry;
     tiled *self = NULL;
     ALLOCATE(self, 1, error);
     *self = (tiled){{.forward = project, .back = project_back, .destroy = tiled_destroy},
-                    .options = options,
+                    geometry,
+                    op->grid,
+                    op->options,
                     .threads = op->context->threads};
     op->projector = &self->base;
-    op->rays_per_pixel = 1; /* the parts have the rest */
+    op->is_tiled = true;
     self->options.total_slices = geometry->rows;
-    TRY(operator_check_options(&options, error));
-    TRY(grid_resolve(geometry, grid, &self->grid, error));
     REQUIRE(!grid_is_stack(geometry, &self->grid), error,
             "a stack is not tiled: its slices are independent, so project a few at a time");
     TRY(plan_init(&op->plan, geometry, &self->grid, MODEL_JOSEPH, error));
-    TRY(geometry_window(geometry, (detector_window){0, geometry->rows, 0, geometry->columns},
-                        &self->geometry, error));
-    TRY(tile_terms_of(geometry, &self->grid, &options, &self->terms, error));
+    TRY(tile_terms_of(geometry, &self->grid, &op->options, &self->terms, error));
     self->terms.bytes = tiling->bytes;
     if (tiling->bytes < tile_least_bytes(&self->terms))
         return FAIL(error, ASTRA_OUT_OF_MEMORY,
@@ -300,19 +298,29 @@ static astra_status tiled_init(astra_operator *op, const astra_geometry *geometr
     return ask_kernel(self, error);
 }
 
+astra_status tiled_subset_init(astra_operator *op, const astra_operator *whole,
+                               astra_error *error) {
+    tiled *self = NULL;
+    DUPLICATE(self, (const tiled *)whole->projector, 1, error);
+    op->projector = &self->base;
+    self->borrows = true;
+    self->geometry = op->geometry;
+    self->terms.sinogram.lines = op->geometry->views;
+    return plan_init(&op->plan, op->geometry, &op->grid, MODEL_JOSEPH, error);
+}
+
 astra_status astra_operator_create_tiled(astra_context *host, const astra_geometry *geometry,
                                          const astra_grid *grid,
                                          const astra_operator_options *options,
                                          const astra_tiling *tiling, astra_operator **op,
                                          astra_error *error) {
-    TRY(operator_new(host, geometry, op, error));
+    TRY(operator_new(host, geometry, grid, options, op, error));
     astra_status status = ASTRA_BAD_INPUT;
     if (astra_context_device(host) != ASTRA_DEVICE_CPU)
         error_set(error, status, "a tiled operator's arrays are on the host; give a CPU context");
     else if (!tiling || !tiling->devices || tiling->count < 1 || tiling->count > ASTRA_MOST_CARDS)
         error_set(error, status, "a tiling needs from 1 to %d devices", ASTRA_MOST_CARDS);
     else
-        status = tiled_init(*op, geometry, grid, options ? *options : (astra_operator_options){0},
-                            tiling, error);
+        status = tiled_init(*op, tiling, error);
     return operator_keep_if(status, op);
 }

@@ -5,6 +5,8 @@ enum { TILE_FLOATS = (TILE_SIDE + 2) * (TILE_SIDE + 2) * (TILE_RUN + 16), STAGED
 
 astra_status coupled_allocate(cpu_projector *self, astra_error *error) {
     const projection_plan *plan = self->plan;
+    if (self->borrows)
+        return ASTRA_OK;
     int64_t floats = padded_floats(LINE_GAP, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS));
     if (plan->model == MODEL_JOSEPH)
         floats =

@@ -28,12 +28,14 @@ astra_status cpu_process(device *self, astra_op op, span x, span a, span b, floa
 astra_status cpu_reduce(device *self, const reduce_request *request, astra_error *error);
 astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
                           astra_error *error);
+astra_status cpu_sum_step(device *self, summed_step_kind kind, const void *arguments,
+                          astra_shape over, double *sums, astra_error *error);
 astra_status cpu_sort_columns(device *self, span x, uint64_t *keys, astra_error *error);
 astra_status cpu_create_transform(device *cpu, astra_shape shape, image_transform **made,
                                   astra_error *error);
 astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
-                                  const astra_operator_options *options, projector **made,
-                                  astra_error *error);
+                                  const astra_operator_options *options, const projector *lender,
+                                  projector **made, astra_error *error);
 astra_status cpu_create_filter(device *self, const filter_plan *plan, row_filter **made,
                                astra_error *error);
 

@@ -90,6 +90,7 @@ static const backend CPU_BACKEND = {
     .process = cpu_process,
     .reduce = cpu_reduce,
     .run_step = cpu_run_step,
+    .sum_step = cpu_sum_step,
     .sort_columns = cpu_sort_columns,
     .create_projector = cpu_create_projector,
     .create_filter = cpu_create_filter,

@@ -30,14 +30,16 @@ static astra_kernel choose_kernel(const astra_operator_options *options) {
 
 static void projector_destroy(projector *base) {
     cpu_projector *self = (cpu_projector *)base;
-    free(self->staging);
-    free(self->sums);
+    if (!self->borrows) {
+        free(self->staging);
+        free(self->sums);
+    }
     free(self);
 }
 
 astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
-                                  const astra_operator_options *options, projector **made,
-                                  astra_error *error) {
+                                  const astra_operator_options *options, const projector *lender,
+                                  projector **made, astra_error *error) {
     const astra_kernel kernel = choose_kernel(options);
     const instruction_set code = instructions_for(kernel);
     if (!code.gather)
@@ -50,6 +52,11 @@ astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
                             .gather = code.gather,
                             .lines = code.lines,
                             .threads = cpu_threads(cpu)};
+    if (lender) {
+        self->staging = ((const cpu_projector *)lender)->staging;
+        self->sums = ((const cpu_projector *)lender)->sums;
+        self->borrows = true;
+    }
     *made = &self->base;
     if (plan_is_stack(plan))
         return stack_projector_init(self, error);

@@ -15,9 +15,10 @@ typedef struct cpu_projector {
     int threads;
     float *staging; /* the input, in the layout that the kernel reads */
     float *sums;    /* one tile of outputs for each thread */
+    bool borrows;   /* those two */
 } cpu_projector;
 
-/* Each fills in the two directions and allocates their buffers. */
+/* Each fills in the two directions, and allocates their buffers unless it borrows them. */
 astra_status stack_projector_init(cpu_projector *self, astra_error *error);
 astra_status upright_projector_init(cpu_projector *self, astra_error *error);
 astra_status general_projector_init(cpu_projector *self, astra_error *error);

@@ -172,6 +172,8 @@ astra_status stack_projector_init(cpu_projector *self, astra_error *error) {
     const projection_plan *plan = self->plan;
     self->base.forward = project_forward;
     self->base.back = project_back;
+    if (self->borrows)
+        return ASTRA_OK;
     int64_t elements = staged_elements(plan->sinogram.lines, plan->sinogram.columns);
     if (plan->model == MODEL_JOSEPH)
         elements =

@@ -29,6 +29,34 @@ astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, a
     return ASTRA_OK;
 }
 
+#define DEFINE_SUM(name)                                                                           \
+    static double sum_##name(const void *arguments, int64_t slice, int64_t line,                   \
+                             int64_t columns) {                                                    \
+        const name##_step step = *(const name##_step *)arguments;                                  \
+        double sum = 0;                                                                            \
+        for (int64_t column = 0; column < columns; ++column)                                       \
+            sum += name##_at(&step, slice, line, column);                                          \
+        return sum;                                                                                \
+    }
+FOR_EACH_SUMMED_STEP(DEFINE_SUM)
+
+astra_status cpu_sum_step(device *self, summed_step_kind kind, const void *arguments,
+                          astra_shape over, double *sums, astra_error *error) {
+    static double (*const SUMS[])(const void *, int64_t, int64_t, int64_t) = {
+#define SUM_ENTRY(name) sum_##name,
+        FOR_EACH_SUMMED_STEP(SUM_ENTRY)};
+    double *of_line = NULL;
+    ALLOCATE(of_line, over.slices * over.lines, error);
+#pragma omp parallel for num_threads(cpu_threads(self))
+    for (int64_t i = 0; i < over.slices * over.lines; ++i)
+        of_line[i] = SUMS[kind](arguments, i / over.lines, i % over.lines, over.columns);
+    memset(sums, 0, sizeof *sums * (size_t)over.slices);
+    for (int64_t i = 0; i < over.slices * over.lines; ++i)
+        sums[i / over.lines] += of_line[i];
+    free(of_line);
+    return ASTRA_OK;
+}
+
 static int compare_keys(const void *left, const void *right) {
     const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
     return (a > b) - (a < b);

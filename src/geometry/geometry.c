@@ -125,6 +125,16 @@ astra_status geometry_window(const astra_geometry *geometry, detector_window win
     return ASTRA_OK;
 }
 
+astra_status geometry_pick(const astra_geometry *geometry, const int64_t *views, int64_t count,
+                           astra_geometry **made, astra_error *error) {
+    astra_geometry model = *geometry;
+    model.views = count;
+    TRY(geometry_new(model, made, error));
+    for (int64_t i = 0; i < count; ++i)
+        (*made)->vectors[i] = geometry->vectors[views ? views[i] : i];
+    return ASTRA_OK;
+}
+
 astra_status geometry_supersample(const astra_geometry *geometry, int across, int down,
                                   astra_geometry **made, astra_error *error) {
     astra_geometry model = *geometry;

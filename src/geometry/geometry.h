@@ -68,6 +68,10 @@ typedef struct detector_window {
 astra_status geometry_window(const astra_geometry *geometry, detector_window window,
                              astra_geometry **made, astra_error *error);
 
+/* These views, in this order; all of them for NULL. */
+astra_status geometry_pick(const astra_geometry *geometry, const int64_t *views, int64_t count,
+                           astra_geometry **made, astra_error *error);
+
 /* The views once for each of the rays that sample a pixel evenly: `across` by `down` of them. */
 astra_status geometry_supersample(const astra_geometry *geometry, int across, int down,
                                   astra_geometry **made, astra_error *error);

@@ -1,6 +1,6 @@
 #include "io/volume_file.h"
 
-#include "io/h5.h"
+#include "io/h5_values.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -76,6 +76,15 @@ void volume_file_label_scale(writer *file, const astra_settings *settings) {
     label_numbers(file, VOLUME_PATH, "add_offset", &scale.offset, 0);
 }
 
+static void write_curve(writer *file, const char *name, const astra_curve *curve) {
+    if (curve->count == 0)
+        return;
+    const h5_path group = path_in(PROCESS_PATH, name);
+    write_group(file, group.text, "NXcollection");
+    write_numbers(file, path_in(group.text, "values").text, curve->values, curve->count);
+    write_numbers(file, path_in(group.text, "errors").text, curve->errors, curve->count);
+}
+
 astra_status volume_file_describe(writer *file, const char *scan, const astra_report *report,
                                   astra_error *error) {
     TRY(lay_out(file, report, error));
@@ -95,5 +104,7 @@ astra_status volume_file_describe(writer *file, const char *scan, const astra_re
     if (report->residuals)
         write_numbers(file, PROCESS_PATH "/residuals", report->residuals,
                       report->settings.iterations);
+    write_curve(file, "regularization_curve", &report->regularization_curve);
+    write_curve(file, "iterations_curve", &report->iterations_curve);
     return writer_status(file, error);
 }

@@ -7,9 +7,24 @@
 #include <errno.h>
 #include <unistd.h>
 
-static astra_status read_set(const char *path, hid_t file, const char *name, hid_t set,
-                             const h5_guard *guard, stored_volume *volume, astra_error *error) {
-    REQUIRE(set >= 0, error, "%s: no volume can be opened at %s: %s", path, name, guard->cause);
+static const char *colons_in(const char *source) {
+    return access(source, F_OK) == 0 ? NULL : strstr(source, "::");
+}
+
+file_path volume_source_file(const char *source) {
+    const char *colons = colons_in(source);
+    file_path path;
+    text_format(path.text, sizeof path.text, "%.*s", colons ? (int)(colons - source) : INT_MAX,
+                source);
+    return path;
+}
+
+static astra_status describe(stored_volume *volume, const h5_guard *guard, astra_error *error) {
+    const char *path = volume->path.text, *name = volume->name;
+    const hid_t file = volume->file, set = volume->set = H5Dopen2(file, name, H5P_DEFAULT);
+    REQUIRE(set >= 0, error,
+            "%s: no volume can be opened at %s (%s); name another data set as FILE::PATH", path,
+            name, guard->cause);
     TRY(h5_check_readable(set, path, name, NULL, error));
     hsize_t sizes[1 + H5S_MAX_RANK] = {1};
     const hid_t space = H5Dget_space(set);
@@ -27,39 +42,91 @@ static astra_status read_set(const char *path, hid_t file, const char *name, hid
     h5_triple(file, path_in(name, "@origin").text, volume->origin);
     h5_text(file, path_in(name, "@length_units").text, volume->length_unit,
             sizeof volume->length_unit);
-    ALLOCATE(volume->values, size_product(shape.slices * shape.lines, shape.columns), error);
-    REQUIRE(H5Dread(set, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, volume->values) >= 0,
-            error, "%s: %s cannot be read as numbers: %s", path, name, guard->cause);
-    const double factor = or_else(h5_measure(file, path_in(name, "@scale_factor").text).value, 1),
-                 offset = or_else(h5_measure(file, path_in(name, "@add_offset").text).value, 0);
-    for (int64_t i = 0;
-         i < shape.slices * shape.lines * shape.columns && (factor != 1 || offset != 0); ++i)
-        volume->values[i] = (float)(offset + factor * volume->values[i]);
+    volume->factor = or_else(h5_measure(file, path_in(name, "@scale_factor").text).value, 1);
+    volume->offset = or_else(h5_measure(file, path_in(name, "@add_offset").text).value, 0);
     return ASTRA_OK;
 }
 
-static astra_status read_file(const char *path, hid_t file, const h5_guard *guard,
-                              stored_volume *volume, astra_error *error) {
+static astra_status open_file(const char *named, bool may_be_scan, stored_volume *volume,
+                              const h5_guard *guard, astra_error *error) {
+    const char *path = volume->path.text;
+    const hid_t file = volume->file = h5_open(path);
     REQUIRE(file >= 0, error, "%s: not an HDF5 file, or a damaged one (%s)", path, guard->cause);
-    const bool has_truth = h5_has_link(file, TRUTH_PATH);
-    REQUIRE(has_truth || !(h5_has_link(file, ANGLES_PATH) || h5_has_link(file, VECTORS_PATH)),
+    const bool has_truth = !may_be_scan && h5_has_link(file, TRUTH_PATH);
+    REQUIRE(named || may_be_scan || has_truth ||
+                !(h5_has_link(file, ANGLES_PATH) || h5_has_link(file, VECTORS_PATH)),
             error, "%s: this is a scan; give a volume, such as the one that it reconstructs to",
             path);
-    const char *name = has_truth ? TRUTH_PATH : VOLUME_PATH;
-    const hid_t set = H5Dopen2(file, name, H5P_DEFAULT);
-    const astra_status status = read_set(path, file, name, set, guard, volume, error);
-    h5_close(set);
+    text_format(volume->name, sizeof volume->name, "%s",
+                named       ? named
+                : has_truth ? TRUTH_PATH
+                            : VOLUME_PATH);
+    return describe(volume, guard, error);
+}
+
+astra_status volume_open(const char *source, bool may_be_scan, stored_volume *volume,
+                         astra_error *error) {
+    *volume = (stored_volume){volume_source_file(source), .file = -1, .set = -1};
+    const char *colons = colons_in(source);
+    REQUIRE(access(volume->path.text, R_OK) == 0, error, "%s: %s", volume->path.text,
+            strerror(errno));
+    h5_guard guard;
+    h5_enter(&guard);
+    const astra_status status =
+        open_file(colons ? colons + 2 : NULL, may_be_scan, volume, &guard, error);
+    h5_leave(&guard);
     return status;
 }
 
-astra_status volume_file_read(const char *path, stored_volume *volume, astra_error *error) {
-    *volume = (stored_volume){0};
-    REQUIRE(access(path, R_OK) == 0, error, "%s: %s", path, strerror(errno));
+void volume_close(stored_volume *volume) {
+    if (!volume_is_open(volume))
+        return;
     h5_guard guard;
     h5_enter(&guard);
-    const hid_t file = h5_open(path);
-    const astra_status status = read_file(path, file, &guard, volume, error);
-    h5_close(file);
+    h5_close(volume->set);
+    h5_close(volume->file);
+    h5_leave(&guard);
+    *volume = (stored_volume){0};
+}
+
+static astra_status read_box(const stored_volume *volume, const astra_range box[3], float *values,
+                             astra_error *error) {
+    hsize_t start[3], count[3];
+    for (int axis = 0; axis < 3; ++axis) {
+        start[axis] = (hsize_t)box[axis].first;
+        count[axis] = (hsize_t)count_of(box[axis]);
+    }
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t stored = H5Dget_space(volume->set);
+    const int lacking = H5Sget_simple_extent_ndims(stored) == 2;
+    const hid_t wanted = H5Screate_simple(3 - lacking, count + lacking, NULL);
+    const bool is_read =
+        H5Sselect_hyperslab(stored, H5S_SELECT_SET, start + lacking, NULL, count + lacking, NULL) >=
+            0 &&
+        H5Dread(volume->set, H5T_NATIVE_FLOAT, wanted, stored, H5P_DEFAULT, values) >= 0;
+    const astra_status status =
+        is_read ? ASTRA_OK
+                : FAIL(error, ASTRA_BAD_INPUT, "%s: %s cannot be read as numbers: %s",
+                       volume->path.text, volume->name, guard.cause);
+    h5_close(wanted);
+    h5_close(stored);
     h5_leave(&guard);
     return status;
+}
+
+astra_status volume_read(const stored_volume *volume, const astra_range box[3], float *values,
+                         astra_error *error) {
+    TRY(read_box(volume, box, values, error));
+    const int64_t ny = count_of(box[1]), nx = count_of(box[2]);
+    const bool is_scaled = volume->factor != 1 || volume->offset != 0;
+    for (int64_t i = 0; i < count_of(box[0]) * ny * nx; ++i) {
+        values[i] = is_scaled ? (float)(volume->offset + volume->factor * values[i]) : values[i];
+        REQUIRE(isfinite(values[i]), error,
+                "%s: voxel (%" PRId64 ", %" PRId64 ", %" PRId64
+                ") is %g; every voxel must be finite",
+                volume->path.text, box[0].first + i / nx / ny, box[1].first + i / nx % ny,
+                box[2].first + i % nx, values[i]);
+    }
+    return ASTRA_OK;
 }

@@ -34,7 +34,7 @@ astra_context_options cards_place(const card_set *cards, int place, int threads)
  * want. */
 static astra_status load_fft(astra_context *context, const problem *job, astra_error *error) {
     device *card = context->device;
-    if (!problem_is_fbp(job)) {
+    if (!problem_is_fbp(job) && !starts_from_fbp(job->settings)) {
         image_transform *transform = NULL;
         const astra_status status =
             isnan(job->settings->paganin)

@@ -37,6 +37,9 @@ static const struct field {
     {"too_high", offsetof(checkpoint, sums.too_high)},
     {"data_squared", offsetof(checkpoint, sums.data_squared), true},
     {"iterations", offsetof(checkpoint, iterations)},
+    {"longest_run", offsetof(checkpoint, sums.longest_run)},
+    {"slabs_short_of_tolerance", offsetof(checkpoint, sums.slabs_short_of_tolerance)},
+    {"regularization", offsetof(checkpoint, regularization), true},
 };
 
 /* Before the first slab, all the sums are zero. */
@@ -50,6 +53,14 @@ static bool print_real(FILE *text, const char *name, double value) {
     return fprintf(text, "%s %s\n", name, number) > 0;
 }
 
+static bool print_curve(FILE *text, const char *name, const astra_curve *curve) {
+    bool printed = fprintf(text, "%s %" PRId64 "\n", name, curve->count) > 0;
+    for (int64_t i = 0; i < curve->count; ++i)
+        printed &= print_real(text, "value", curve->values[i]) &&
+                   print_real(text, "error", curve->errors[i]);
+    return printed;
+}
+
 static bool print(const checkpoint *self, FILE *text) {
     bool printed = fprintf(text, HEADING "%d\n", VERSION) > 0;
     for (const struct field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); ++f) {
@@ -60,7 +71,9 @@ static bool print(const checkpoint *self, FILE *text) {
     }
     for (int64_t i = 0; i < listed_residuals(self); ++i)
         printed &= print_real(text, "residual_squared", self->sums.residuals_squared[i]);
-    return printed && fputs(self->identity, text) >= 0;
+    return printed && print_curve(text, "regularization_curve", &self->regularization_curve) &&
+           print_curve(text, "iterations_curve", &self->iterations_curve) &&
+           fputs(self->identity, text) >= 0;
 }
 
 static bool replace_file(const char *folder, const char *bytes, int64_t size) {
@@ -105,6 +118,19 @@ static bool take_line(text_file *file, const char *name, bool is_real, void *val
     return end != line && !*end;
 }
 
+static astra_status take_curve(text_file *file, const char *name, astra_curve *curve,
+                               bool *is_sound, astra_error *error) {
+    int64_t count = 0;
+    *is_sound = *is_sound && take_line(file, name, false, &count);
+    for (int64_t i = 0; i < count && *is_sound; ++i) {
+        double value = 0, its_error = 0;
+        *is_sound =
+            take_line(file, "value", true, &value) && take_line(file, "error", true, &its_error);
+        TRY(curve_add(curve, value, its_error, error));
+    }
+    return ASTRA_OK;
+}
+
 /* It cuts that line off. */
 static bool ends_in_its_hash(text_file *file) {
     const int64_t length = file->size - HASH_LINE_BYTES;
@@ -129,6 +155,8 @@ static astra_status parse(text_file *file, checkpoint *found, astra_error *error
         ALLOCATE(found->sums.residuals_squared, found->iterations, error);
     for (int64_t i = 0; i < listed_residuals(found) && is_sound; ++i)
         is_sound = take_line(file, "residual_squared", true, &found->sums.residuals_squared[i]);
+    TRY(take_curve(file, "regularization_curve", &found->regularization_curve, &is_sound, error));
+    TRY(take_curve(file, "iterations_curve", &found->iterations_curve, &is_sound, error));
     if (is_sound)
         DUPLICATE(found->identity, file->rest, (int64_t)strlen(file->rest) + 1, error);
     return ASTRA_OK;
@@ -154,6 +182,8 @@ astra_status checkpoint_read(const char *folder, checkpoint *found, astra_error 
 void checkpoint_release(checkpoint *self) {
     free(self->identity);
     free(self->sums.residuals_squared);
+    curve_release(&self->regularization_curve);
+    curve_release(&self->iterations_curve);
     *self = (checkpoint){0};
 }
 
@@ -165,6 +195,8 @@ void checkpoint_add(checkpoint *self, const tally *slab) {
     sums->too_low += slab->too_low;
     sums->too_high += slab->too_high;
     sums->data_squared += slab->data_squared;
+    sums->longest_run = max64(sums->longest_run, slab->longest_run);
+    sums->slabs_short_of_tolerance += slab->slabs_short_of_tolerance;
     for (int64_t i = 0; i < self->iterations; ++i)
         sums->residuals_squared[i] += slab->residuals_squared[i];
 }

@@ -2,6 +2,7 @@
 #ifndef PIPELINE_CHECKPOINT_H
 #define PIPELINE_CHECKPOINT_H
 
+#include "base/curve.h"
 #include "core/ring.h"
 #include "io/sink.h"
 #include "pipeline/problem.h"
@@ -14,6 +15,7 @@ typedef struct tally {
     int64_t too_low, too_high; /* voxels, for the output's range */
     /* |b|^2, and |b - A x|^2 after each iteration */
     double data_squared, *residuals_squared;
+    int64_t longest_run, slabs_short_of_tolerance; /* the first in iterations */
 } tally;
 
 typedef struct checkpoint {
@@ -23,8 +25,14 @@ typedef struct checkpoint {
     sink_mark written;
     int64_t placing_stamp; /* above 0 once the files are whole, and may have begun to move */
     int64_t iterations;
+    double regularization; /* if it was chosen */
+    astra_curve regularization_curve, iterations_curve;
     tally sums;
 } checkpoint;
+
+static inline bool checkpoint_has_choices(const checkpoint *self) {
+    return self->regularization_curve.count + self->iterations_curve.count > 0;
+}
 
 /* One that is missing or damaged has no identity. Even after a failure, release it. */
 astra_status checkpoint_read(const char *folder, checkpoint *found, astra_error *error);

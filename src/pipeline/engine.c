@@ -1,19 +1,6 @@
 #include "pipeline/engine.h"
 
-#include "base/clock.h"
-
-#include <astra_c/process.h>
-#include <astra_c/reduce.h>
-#include <astra_c/solver.h>
 #include <stdlib.h>
-
-/* Unless told otherwise, iterates are saved this many seconds apart, and take at most this share of
- * the time. */
-static const double SAVING_INTERVAL = 60, SAVING_SHARE = 0.05;
-
-static astra_range range_of(row_choice slices) {
-    return (astra_range){slices.first, slices.first + slices.count};
-}
 
 static astra_status create_operator(engine *self, const astra_geometry *geometry,
                                     const astra_grid *grid, astra_error *error) {
@@ -32,7 +19,7 @@ static astra_status create_operator(engine *self, const astra_geometry *geometry
                                        error);
 }
 
-static void release_operator(engine *self) {
+void engine_release_operator(engine *self) {
     astra_fbp_destroy(self->fbp);
     astra_operator_destroy(self->op);
     self->fbp = NULL;
@@ -40,13 +27,13 @@ static void release_operator(engine *self) {
 }
 
 /* One operator serves every slab of a stack. */
-static astra_status prepare(engine *self, astra_range slices, astra_range rows,
-                            astra_error *error) {
+astra_status engine_prepare(engine *self, astra_range rows, astra_error *error) {
+    const astra_range slices = range_of(self->held);
     if ((self->fbp || self->op) &&
         (self->job->box.is_stack || (!memcmp(&slices, &self->prepared_slices, sizeof slices) &&
                                      !memcmp(&rows, &self->prepared_rows, sizeof rows))))
         return ASTRA_OK;
-    release_operator(self);
+    engine_release_operator(self);
     self->prepared_slices = slices;
     self->prepared_rows = rows;
     astra_geometry *geometry = NULL;
@@ -57,22 +44,20 @@ static astra_status prepare(engine *self, astra_range slices, astra_range rows,
     return status;
 }
 
-/* The rows that see some slices, in even bands. */
-typedef struct banding {
-    astra_range rows;
-    int64_t count;
-} banding;
-
-static astra_status find_bands(const engine *self, astra_range slices, banding *bands,
-                               astra_error *error) {
-    TRY(problem_rows(self->job, slices, &bands->rows, error));
-    bands->count = ceil_div(count_of(bands->rows), self->plan->cuts.band_rows);
-    return ASTRA_OK;
+/* The slab's rows come in even bands. */
+static int64_t count_bands(const engine *self) {
+    return ceil_div(count_of(self->rows), self->plan->cuts.band_rows);
 }
 
-static astra_range band_at(banding bands, int64_t index) {
-    return (astra_range){bands.rows.first + count_of(bands.rows) * index / bands.count,
-                         bands.rows.first + count_of(bands.rows) * (index + 1) / bands.count};
+static astra_range band_at(const engine *self, int64_t index) {
+    const int64_t rows = count_of(self->rows), bands = count_bands(self);
+    return (astra_range){self->rows.first + rows * index / bands,
+                         self->rows.first + rows * (index + 1) / bands};
+}
+
+static astra_status create_mask(astra_context *context, astra_array_kind kind, astra_shape shape,
+                                astra_array **mask, astra_error *error) {
+    return shape.slices ? astra_array_create(context, kind, shape, mask, error) : ASTRA_OK;
 }
 
 astra_status engine_init(engine *made, const problem *job, const card_set *cards, int place,
@@ -86,23 +71,28 @@ astra_status engine_init(engine *made, const problem *job, const card_set *cards
     TRY(ring_open(&made->way, context, plan->io_threads, error));
     made->source.context = context;
     made->source.way = &made->way;
-    ALLOCATE(made->sums.residuals_squared, job->settings->iterations, error);
-    const astra_shape voxels = {plan->cuts.slices, job->box.grid.ny, job->box.grid.nx};
+    ALLOCATE(made->sums.residuals_squared, problem_most_iterations(job), error);
+    const astra_shape voxels = {problem_room(job, plan->cuts.slices), job->box.grid.ny,
+                                job->box.grid.nx},
+                      rays = feed_shape(&job->source, plan->cuts.band_rows);
     TRY(astra_array_create(context, ASTRA_VOLUME, voxels, &made->volume, error));
-    TRY(astra_array_create(context, ASTRA_SINOGRAM, feed_shape(&job->source, plan->cuts.band_rows),
-                           &made->sinogram, error));
-    const int64_t first = problem_slices(job).first;
-    const astra_range slab = {first, first + plan->cuts.slices};
-    banding bands;
-    TRY(find_bands(made, slab, &bands, error));
-    TRY(prepare(made, slab, band_at(bands, 0), error));
+    TRY(astra_array_create(context, ASTRA_SINOGRAM, rays, &made->sinogram, error));
+    TRY(create_mask(context, ASTRA_VOLUME, side_volume_mask_shape(&job->side, voxels),
+                    &made->volume_mask, error));
+    TRY(create_mask(context, ASTRA_SINOGRAM, side_sinogram_mask_shape(&job->side, rays),
+                    &made->sinogram_mask, error));
+    made->held = (row_choice){problem_slices(job).first, voxels.slices, 1};
+    TRY(problem_rows(job, range_of(made->held), &made->rows, error));
+    TRY(engine_prepare(made, band_at(made, 0), error));
     made->kernel = made->fbp ? astra_fbp_kernel(made->fbp) : astra_operator_kernel(made->op);
     return ASTRA_OK;
 }
 
 void engine_release(engine *self) {
     astra_context *context = self->way.context;
-    release_operator(self);
+    engine_release_operator(self);
+    astra_array_destroy(self->sinogram_mask);
+    astra_array_destroy(self->volume_mask);
     astra_array_destroy(self->sinogram);
     astra_array_destroy(self->volume);
     ring_close(&self->way);
@@ -113,118 +103,71 @@ void engine_release(engine *self) {
 
 static astra_status load_band(engine *self, astra_range rows, const astra_progress *progress,
                               astra_error *error) {
-    TRY(prepare(self, range_of(self->slices), rows, error));
+    TRY(engine_prepare(self, rows, error));
     astra_array band = array_part(self->sinogram, 0, 0, count_of(rows));
-    return feed_fill(&self->source, (row_choice){rows.first, count_of(rows), self->slices.step},
+    return feed_fill(&self->source, (row_choice){rows.first, count_of(rows), self->held.step},
                      &band, progress, error);
+}
+
+static astra_status load_masks(engine *self, const astra_progress *progress, astra_error *error) {
+    const side_files *side = &self->job->side;
+    slab_arrays part;
+    const astra_solver_options options = engine_arrays(self, &part);
+    if (options.volume_mask)
+        TRY(side_read_volume_mask(side, &self->way, self->held, &part.volume_mask, progress,
+                                  error));
+    const row_choice rows = {self->rows.first, count_of(self->rows), self->held.step};
+    return options.sinogram_mask ? side_read_sinogram_mask(side, &self->source, rows,
+                                                           &part.sinogram_mask, progress, error)
+                                 : ASTRA_OK;
+}
+
+astra_status engine_load_part(engine *self, row_choice slices, astra_range rows,
+                              const astra_progress *progress, astra_error *error) {
+    self->slices = self->held = slices;
+    self->rows = rows;
+    self->sums = (tally){.residuals_squared = self->sums.residuals_squared};
+    self->source.repairs = (scan_repairs){0};
+    TRY(load_band(self, band_at(self, 0), progress, error));
+    progress_stage stage;
+    return self->op ? load_masks(self, progress_between(&stage, progress, 1, 1), error) : ASTRA_OK;
 }
 
 astra_status engine_load(engine *self, row_choice slices, const astra_progress *progress,
                          astra_error *error) {
+    const astra_range wide = problem_with_margins(self->job, range_of(slices));
+    astra_range rows;
+    TRY(problem_rows(self->job, wide, &rows, error));
+    TRY(engine_load_part(self, (row_choice){wide.first, count_of(wide), slices.step}, rows,
+                         progress, error));
     self->slices = slices;
-    self->sums = (tally){.residuals_squared = self->sums.residuals_squared};
-    self->source.repairs = (scan_repairs){0};
-    banding bands;
-    TRY(find_bands(self, range_of(slices), &bands, error));
-    return load_band(self, band_at(bands, 0), progress, error);
-}
-
-static astra_store bounds_of(const astra_settings *settings) {
-    astra_store store = astra_store_plain();
-    store.min = isnan(settings->min) ? store.min : (float)settings->min;
-    store.max = isnan(settings->max) ? store.max : (float)settings->max;
-    return store;
+    return ASTRA_OK;
 }
 
 /* The filter works along each row, and the rest is linear, so the bands add up to the whole. */
-static astra_status add_bands(engine *self, banding bands, astra_array *volume,
-                              const astra_progress *progress, astra_error *error) {
-    for (int64_t i = 0; i < bands.count; ++i) {
-        const double from = (double)i / (double)bands.count,
-                     to = (double)(i + 1) / (double)bands.count;
+static astra_status add_bands(engine *self, astra_array *volume, const astra_progress *progress,
+                              astra_error *error) {
+    const int64_t bands = count_bands(self);
+    for (int64_t i = 0; i < bands; ++i) {
+        const double from = (double)i / (double)bands, to = (double)(i + 1) / (double)bands;
         progress_stage stage;
         if (i > 0)
-            TRY(load_band(self, band_at(bands, i), progress_between(&stage, progress, from, from),
+            TRY(load_band(self, band_at(self, i), progress_between(&stage, progress, from, from),
                           error));
-        astra_store store =
-            i + 1 == bands.count ? bounds_of(self->job->settings) : astra_store_plain();
+        astra_store store = i + 1 == bands ? problem_bounds(self->job) : astra_store_plain();
         store.addend = i > 0 ? volume : NULL;
-        const astra_array band = array_part(self->sinogram, 0, 0, count_of(band_at(bands, i)));
+        const astra_array band = array_part(self->sinogram, 0, 0, count_of(band_at(self, i)));
         TRY(astra_fbp_run(self->fbp, &band, volume, &store,
                           progress_between(&stage, progress, from, to), error));
     }
     return ASTRA_OK;
 }
 
-static astra_status create_solver(const engine *self, const astra_array *sinogram,
-                                  astra_array *volume, astra_solver **solver, astra_error *error) {
-    const astra_settings *s = self->job->settings;
-    if (s->algorithm == ASTRA_ALGORITHM_CGLS)
-        return astra_cgls_create(self->op, sinogram, volume, solver, error);
-    const astra_store bounds = bounds_of(s);
-    const astra_sirt_options options = {
-        .relaxation = (float)s->relaxation, .min = bounds.min, .max = bounds.max};
-    return astra_sirt_create(self->op, sinogram, volume, &options, solver, error);
-}
-
-/* A run that cannot save its iterates may still finish, so it goes on. Gives the next time due. */
-static astra_status save_iterate(engine *self, slab_iterate state, const astra_progress *progress,
-                                 double *due, astra_error *error) {
-    const double started = clock_now();
-    astra_error why;
-    const astra_status status = iterate_save(state, progress, &why);
-    const double now = clock_now();
-    *due = now + or_else(self->job->settings->checkpoint_interval,
-                         fmax(SAVING_INTERVAL, (now - started) / SAVING_SHARE));
-    if (status == ASTRA_IO_FAILED)
-        self->unsaved = why;
-    return status == ASTRA_OK || status == ASTRA_IO_FAILED ? ASTRA_OK
-                                                           : FAIL(error, status, "%s", why.message);
-}
-
-static astra_status iterate(engine *self, slab_iterate state, const astra_progress *progress,
-                            astra_error *error) {
-    const astra_settings *s = self->job->settings;
-    progress_stage stage;
-    if (state.folder)
-        TRY(iterate_load(state, s->iterations, progress_between(&stage, progress, 0, 0), error));
-    const int64_t first = astra_solver_iterations(state.solver);
-    self->resumed_iterations = max64(self->resumed_iterations, first);
-    double due = clock_now() + or_else(s->checkpoint_interval, SAVING_INTERVAL);
-    for (int64_t i = first; i < s->iterations; ++i) {
-        const double each = 1 / (double)(s->iterations - first), from = (double)(i - first) * each;
-        if (state.folder && i > first && clock_now() >= due)
-            TRY(save_iterate(self, state, progress_between(&stage, progress, from, from), &due,
-                             error));
-        TRY(astra_solver_run(state.solver, 1, progress_between(&stage, progress, from, from + each),
-                             error));
-        state.residuals_squared[i] = pow(astra_solver_residual(state.solver), 2);
-    }
-    return ASTRA_OK;
-}
-
-static astra_status run_solver(engine *self, int64_t rows, astra_array *volume, const char *folder,
-                               const astra_progress *progress, astra_error *error) {
-    const astra_array sinogram = array_part(self->sinogram, 0, 0, rows);
-    double norm = 0;
-    TRY(astra_reduce(ASTRA_REDUCE_NORM, &sinogram, NULL, &norm, error));
-    self->sums.data_squared = norm * norm;
-    TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, volume, NULL, NULL, 0, error));
-    slab_iterate state = {folder, range_of(self->slices), NULL, &self->way,
-                          self->sums.residuals_squared};
-    TRY(create_solver(self, &sinogram, volume, &state.solver, error));
-    const astra_status status = iterate(self, state, progress, error);
-    astra_solver_destroy(state.solver);
-    return status;
-}
-
 astra_status engine_solve(engine *self, const char *folder, const astra_progress *progress,
                           astra_error *error) {
     astra_array volume = engine_slices(self, 0, self->slices.count);
-    banding bands;
-    TRY(find_bands(self, range_of(self->slices), &bands, error));
-    TRY(self->fbp ? add_bands(self, bands, &volume, progress, error)
-                  : run_solver(self, count_of(bands.rows), &volume, folder, progress, error));
+    TRY(self->fbp ? add_bands(self, &volume, progress, error)
+                  : engine_iterate(self, folder, progress, error));
     self->sums.repairs = self->source.repairs;
     double peak = 0;
     TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, &volume, NULL, &peak, error));

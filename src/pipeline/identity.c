@@ -56,10 +56,12 @@ static bool print(const problem *job, const char *output, uint64_t input, astra_
     input = hash_more(input, stage->angles, column_bytes);
     input = hash_more(input, stage->vectors.values, column_bytes * stage->vectors.columns);
     input = hash_more(input, from->shifts, column_bytes * 2);
+    astra_settings settings = *job->settings;
+    settings.iterations = job->chooses_iterations ? ASTRA_AUTO : settings.iterations;
     bool printed = true;
     for (const astra_option *option = astra_settings_options(); option->name; ++option) {
         char value[OPTION_TEXT_SIZE];
-        astra_option_format(option, job->settings, value, sizeof value);
+        astra_option_format(option, &settings, value, sizeof value);
         printed &= !counts(option, value) || fprintf(text, "--%s=%s\n", option->name, value) > 0;
     }
     /* One that was searched for follows from the rest, so it comes after them. */
@@ -73,6 +75,11 @@ static bool print(const problem *job, const char *output, uint64_t input, astra_
 
 astra_status identity_of(const problem *job, const char *output, uint64_t input,
                          astra_kernel kernel, char **identity, astra_error *error) {
+    const stored_volume *const SIDE[] = {&job->side.guess.stored, &job->side.volume_mask.stored,
+                                         &job->side.sinogram_mask};
+    for (int i = 0; i < COUNT_OF(SIDE); ++i)
+        if (volume_is_open(SIDE[i]))
+            TRY(stamp_file(SIDE[i]->path.text, &input, error));
     size_t size = 0;
     FILE *text = open_memstream(identity, &size);
     const bool printed = text && print(job, output, input, kernel, text);

@@ -1,4 +1,4 @@
-/* A header, the residuals so far, and the solver's arrays, without padding. */
+/* A header, the residuals so far, and the solver's state: its numbers, then its arrays unpadded. */
 #include "pipeline/checkpoint.h"
 #include "recon/solver.h"
 
@@ -61,9 +61,11 @@ static astra_status move_state(slab_iterate state, place at, int64_t iterations,
     at.offset = (int64_t)sizeof(header) + iterations * (int64_t)sizeof(double);
     TRY(move_bytes(&at, state.residuals_squared, at.offset - (int64_t)sizeof(header),
                    sizeof(header), error));
-    astra_array *arrays[MAX_WORK_ARRAYS];
-    const int count = solver_list_state(state.solver, arrays);
-    for (int i = 0; i < count; ++i) {
+    const solver_state own = solver_list_state(state.solver);
+    astra_array *const *arrays = own.arrays;
+    for (int i = 0; i < own.block_count; at.offset += own.blocks[i++].bytes)
+        TRY(move_bytes(&at, own.blocks[i].data, own.blocks[i].bytes, at.offset, error));
+    for (int i = 0; i < own.array_count; ++i) {
         const ring_job job = {move_piece, &at};
         at.shape = astra_array_shape(arrays[i]);
         TRY(at.saves ? ring_download(state.way, arrays[i], job, progress, error)
@@ -100,9 +102,11 @@ static int64_t iterations_in(slab_iterate state, const place *at, int64_t most) 
         return 0;
     const header expected = header_for(state.slices, top.iterations);
     int64_t size = (int64_t)sizeof top + top.iterations * (int64_t)sizeof(double);
-    astra_array *arrays[MAX_WORK_ARRAYS];
-    for (int i = solver_list_state(state.solver, arrays); i > 0; --i)
-        size += bytes_of(astra_array_shape(arrays[i - 1]));
+    const solver_state own = solver_list_state(state.solver);
+    for (int i = 0; i < own.block_count; ++i)
+        size += own.blocks[i].bytes;
+    for (int i = 0; i < own.array_count; ++i)
+        size += bytes_of(astra_array_shape(own.arrays[i]));
     return memcmp(&top, &expected, sizeof top) == 0 && size_of_file(at->path) == size
                ? top.iterations
                : 0;

@@ -8,6 +8,7 @@
 typedef struct job {
     astra_report report;
     astra_settings *settings; /* the report's */
+    astra_settings asked;     /* those, before the algorithm's defaults are filled in */
     const astra_observer *observer;
     scan scan;
     uint64_t input_stamp;
@@ -24,8 +25,11 @@ typedef struct job {
     bool has_taken_over; /* the work folder: `done` is this run's, and no longer an earlier one's */
 } job;
 
+/* job_algorithm.c: first what needs no scan; the rest comes with each geometry. */
+astra_status job_settle_algorithm(job *run, astra_error *error);
+astra_status job_settle_solver(job *run, astra_error *error);
+
 /* job_settle.c */
-astra_status job_settle_algorithm(const job *run, astra_error *error);
 
 /* Before the survey, so that mistakes are refused at once, and again with its centre. */
 astra_status job_settle_geometry(job *run, astra_error *error);
@@ -60,6 +64,9 @@ static inline astra_status job_save(const job *run, astra_error *error) {
     return checkpoint_write(&run->done, run->output.work.path.text, run->output.place.path.text,
                             error);
 }
+
+/* job_choose.c: settles what is automatic, or takes it from the earlier run. */
+astra_status job_choose(job *run, const astra_progress *progress, astra_error *error);
 
 /* job_lanes.c: does the slabs that are left. */
 astra_status job_run_lanes(job *run, const astra_progress *progress, astra_error *error);

@@ -30,7 +30,8 @@ static void settle_range(job *run) {
  * several, those slices are reconstructed ahead. */
 static astra_status sample_ahead(job *run, const astra_progress *progress, astra_error *error) {
     const row_choice all = rows_spread_over(run->problem.box.slices);
-    const int64_t most = run->problem.box.is_stack ? run->plan.cuts.slices : 1;
+    const int64_t most =
+        run->problem.box.is_stack && !problem_margin(&run->problem) ? run->plan.cuts.slices : 1;
     for (int64_t first = 0; first < all.count; first += most) {
         const int64_t count = min64(most, all.count - first);
         TRY(engine_load(run->engines,

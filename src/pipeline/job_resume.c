@@ -17,7 +17,8 @@ static astra_status start_first_lane(job *run, astra_error *error) {
 
 bool job_has_work(const job *run) {
     return run->done.identity &&
-           (run->done.written.slices > 0 || iterates_exist(run->output.work.path.text));
+           (run->done.written.slices > 0 || checkpoint_has_choices(&run->done) ||
+            iterates_exist(run->output.work.path.text));
 }
 
 /* Other cuts would change the last bits, or in a plain stack at least lose the iterates. */
@@ -68,11 +69,14 @@ static astra_status try_going_on(job *run, const char *identity, char *obstacle,
 
 static astra_status start_afresh(job *run, char **identity, astra_error *error) {
     checkpoint_release(&run->done);
-    run->done = (checkpoint){
-        *identity, run->plan.cuts, {NAN, NAN}, .iterations = run->settings->iterations};
+    run->done = (checkpoint){*identity,
+                             run->plan.cuts,
+                             {NAN, NAN},
+                             .iterations = run->settings->iterations,
+                             .regularization = NAN};
     *identity = NULL;
     run->has_taken_over = true;
-    ALLOCATE(run->done.sums.residuals_squared, run->done.iterations, error);
+    ALLOCATE(run->done.sums.residuals_squared, problem_most_iterations(&run->problem), error);
     TRY(work_folder_empty(&run->output.work, error));
     bool is_lost = false;
     return output_open(&run->output, run->scan.file.path, run->done.written, &is_lost, error);

@@ -149,6 +149,14 @@ static bool parse_value(const astra_option *option, const char *text, option_val
         return true;
     case ASTRA_OPTION_COUNT:
         return take_whole(&text, 1, &value->counts[0]) && !*text;
+    case ASTRA_OPTION_COUNT_OR_AUTO:
+        value->counts[0] = ASTRA_AUTO;
+        return (take(&text, "auto") || take_whole(&text, 1, &value->counts[0])) && !*text;
+    case ASTRA_OPTION_WEIGHT:
+        value->number = ASTRA_AUTO;
+        return (take(&text, "auto") ||
+                (take_number(&text, &value->number) && value->number >= 0)) &&
+               !*text;
     case ASTRA_OPTION_SIZES:
         return take_whole(&text, 1, &value->counts[0]) && take(&text, ",") &&
                take_whole(&text, 1, &value->counts[1]) &&
@@ -202,6 +210,9 @@ static const struct {
     [ASTRA_OPTION_INTERVAL] = {2 * sizeof(double),
                                "auto, or a number and a higher one, such as -0.1,2"},
     [ASTRA_OPTION_COUNT] = {sizeof(int64_t), "a whole number from 1 to 2147483647"},
+    [ASTRA_OPTION_COUNT_OR_AUTO] = {sizeof(int64_t),
+                                    "auto, or a whole number from 1 to 2147483647"},
+    [ASTRA_OPTION_WEIGHT] = {sizeof(double), "auto, or a number of 0 or more, such as 0.5"},
     [ASTRA_OPTION_SIZES] = {3 * sizeof(int64_t),
                             "two or three whole numbers above 0, such as 512,512"},
     [ASTRA_OPTION_RANGE] = {sizeof(astra_range),
@@ -253,6 +264,15 @@ astra_status option_check(const astra_option *option, const char *text, astra_er
     alone.offset = 0;
     option_value value;
     return astra_option_parse(&alone, text, &value, error);
+}
+
+bool option_reset(const astra_option *option, void *settings, const void *defaults) {
+    char given[OPTION_TEXT_SIZE], usual[OPTION_TEXT_SIZE];
+    astra_option_format(option, settings, given, sizeof given);
+    astra_option_format(option, defaults, usual, sizeof usual);
+    memcpy((char *)settings + option->offset, (const char *)defaults + option->offset,
+           TYPES[option->type].size);
+    return strcmp(given, usual) != 0;
 }
 
 astra_status options_check(const astra_option *table, const void *settings, astra_error *error) {

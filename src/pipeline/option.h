@@ -48,6 +48,9 @@ enum { OPTION_TEXT_SIZE = 4096 };
 /* Refuses a value that would not parse. */
 astra_status option_check(const astra_option *option, const char *text, astra_error *error);
 
+/* Gives whether that changed it. */
+bool option_reset(const astra_option *option, void *settings, const void *defaults);
+
 /* Refuses fields that a caller of the C API filled with what no text would parse to. */
 astra_status options_check(const astra_option *table, const void *settings, astra_error *error);
 

@@ -80,8 +80,11 @@ void astra_option_format(const astra_option *option, const void *settings, char 
     case ASTRA_OPTION_TOGGLE:
         format_choice("|" TRUTHS, value.choice, text, size);
         break;
+    case ASTRA_OPTION_COUNT_OR_AUTO:
     case ASTRA_OPTION_COUNT:
-        if (value.counts[0])
+        if (option->type == ASTRA_OPTION_COUNT_OR_AUTO && value.counts[0] == ASTRA_AUTO)
+            text_format(text, size, "auto");
+        else if (value.counts[0])
             text_format(text, size, "%" PRId64, value.counts[0]);
         break;
     case ASTRA_OPTION_SIZES:
@@ -95,6 +98,12 @@ void astra_option_format(const astra_option *option, const void *settings, char 
         break;
     case ASTRA_OPTION_STRIDE:
         format_stride(value.stride, text, size);
+        break;
+    case ASTRA_OPTION_WEIGHT:
+        if (value.number == ASTRA_AUTO)
+            text_format(text, size, "auto");
+        else
+            format_numbers(&value.number, sizeof value.number, text, size);
         break;
     case ASTRA_OPTION_NUMBER_OR_AUTO:
     case ASTRA_OPTION_NUMBER:

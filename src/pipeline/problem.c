@@ -1,7 +1,80 @@
 #include "pipeline/problem.h"
 
+#include "recon/holdout.h"
+
+/* With as many, no seam shows even under a weight that is many times too heavy. */
+enum { PRIOR_MARGIN = 8 };
+
+int64_t problem_margin(const problem *self) {
+    return self->box.is_stack && solver_prior_axes(&self->solver) == 3 ? PRIOR_MARGIN : 0;
+}
+
+astra_range problem_with_margins(const problem *self, astra_range slices) {
+    const int64_t margin = problem_margin(self);
+    return overlap_of((astra_range){slices.first - margin, slices.end + margin},
+                      (astra_range){0, self->box.grid.nz});
+}
+
+int64_t problem_room(const problem *self, int64_t slab_slices) {
+    const int64_t all = count_of(problem_with_margins(self, problem_slices(self)));
+    return max64(min64(slab_slices + 2 * problem_margin(self), all), self->trial_slices.count);
+}
+
+int64_t problem_most_iterations(const problem *self) {
+    return max64(self->settings->iterations, self->chooses_iterations ? MOST_CHOSEN_ITERATIONS : 0);
+}
+
+static astra_range middle_of(astra_range all, int64_t count) {
+    const int64_t first = all.first + (count_of(all) - count) / 2;
+    return overlap_of((astra_range){first, first + count}, all);
+}
+
+/* Widens `slices` to all that these rows see. */
+static astra_status take_in_seen(const problem *self, astra_range rows, astra_range *slices,
+                                 astra_error *error) {
+    for (int64_t slice = 0; slice < self->box.grid.nz; ++slice) {
+        const astra_grid grid = box_slab(&self->box, (astra_range){slice, slice + 1});
+        detector_window seen;
+        TRY(grid_shadow(self->geometry, &grid, &seen, error));
+        if (count_of(overlap_of((astra_range){seen.first_row, seen.first_row + seen.rows}, rows)) >
+            0)
+            *slices = (astra_range){min64(slices->first, slice), max64(slices->end, slice + 1)};
+    }
+    return ASTRA_OK;
+}
+
+/* Independent slices are spread over those that were asked for. Coupled ones are the middle few,
+ * with all others that their rays cross, so that the trial is a whole problem. */
+astra_status problem_place_trial(problem *self, astra_error *error) {
+    const astra_range all = problem_with_margins(self, problem_slices(self));
+    astra_range slices = middle_of(all, SAMPLE_ROWS + problem_margin(self));
+    if (self->box.is_stack && problem_margin(self) == 0) {
+        self->trial_slices = rows_spread_over(all);
+        const int64_t first = self->trial_slices.first;
+        return problem_rows(self, (astra_range){first, first + self->trial_slices.count},
+                            &self->trial_rows, error);
+    }
+    TRY(problem_rows(self, slices, &self->trial_rows, error));
+    if (!self->box.is_stack)
+        TRY(take_in_seen(self, self->trial_rows, &slices, error));
+    self->trial_slices = (row_choice){slices.first, count_of(slices), 1};
+    return ASTRA_OK;
+}
+
+double problem_weight_factor(const problem *self) {
+    const rig *stage = &self->source.rig;
+    return (double)stage->across.stored / (double)(stage->columns * stage->across.bin);
+}
+
+astra_store problem_bounds(const problem *self) {
+    astra_store store = astra_store_plain();
+    store.min = (float)or_else(self->settings->min, store.min);
+    store.max = (float)or_else(self->settings->max, store.max);
+    return store;
+}
+
 bool problem_ignores_cuts(const problem *self) {
-    return self->box.is_stack && !feed_filters_rows(&self->source);
+    return self->box.is_stack && problem_margin(self) == 0 && !feed_filters_rows(&self->source);
 }
 
 astra_status problem_rows(const problem *self, astra_range slices, astra_range *rows,
@@ -36,6 +109,7 @@ astra_status problem_part(const problem *self, astra_range slices, astra_range r
 
 astra_operator_options problem_options(const problem *self) {
     return (astra_operator_options){.precision = self->settings->precision,
-                                    .total_slices = count_of(problem_slices(self)),
+                                    .total_slices =
+                                        count_of(problem_with_margins(self, problem_slices(self))),
                                     .supersampling = (int)self->settings->supersampling};
 }

@@ -2,8 +2,7 @@
 #ifndef PIPELINE_PROBLEM_H
 #define PIPELINE_PROBLEM_H
 
-#include "pipeline/box.h"
-#include "pipeline/feed.h"
+#include "pipeline/side_files.h"
 
 /* Lanes share it, and only read it. */
 typedef struct problem {
@@ -11,6 +10,13 @@ typedef struct problem {
     feed source; /* with no context: the model for each lane's own */
     astra_geometry *geometry;
     box box;
+
+    /* For an iterative run */
+    astra_solver_options solver; /* without its masks */
+    side_files side;
+    bool chooses_iterations, chooses_regularization;
+    row_choice trial_slices; /* that it chooses on */
+    astra_range trial_rows;
 } problem;
 
 /* A stack has only slabs. The last bits of other results depend on all three. */
@@ -32,6 +38,30 @@ static inline bool problem_is_one_slab(const problem *self) {
 static inline astra_range problem_slices(const problem *self) {
     return problem_is_one_slab(self) ? (astra_range){0, self->box.grid.nz} : self->box.slices;
 }
+
+static inline bool problem_chooses(const problem *self) {
+    return self->chooses_iterations || self->chooses_regularization;
+}
+
+/* A 3D prior couples a stack's slices. Each slab then takes some of its neighbours' too, solves
+ * them with its own, and drops them. */
+int64_t problem_margin(const problem *self);
+astra_range problem_with_margins(const problem *self, astra_range slices);
+
+/* The slices that an engine needs room for, with slabs of this many. */
+int64_t problem_room(const problem *self, int64_t slab_slices);
+
+/* Before they are chosen, the most that they might be. */
+int64_t problem_most_iterations(const problem *self);
+
+/* Chooses `trial_slices` and `trial_rows`. */
+astra_status problem_place_trial(problem *self, astra_error *error);
+
+/* From --regularization to the solver's. The first speaks of the stored detector's width, so that
+ * cropping and padding leave its meaning as it is. */
+double problem_weight_factor(const problem *self);
+
+astra_store problem_bounds(const problem *self);
 
 /* Whether a slice has the same bits in any slab. */
 bool problem_ignores_cuts(const problem *self);

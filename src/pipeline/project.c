@@ -43,17 +43,16 @@ typedef struct projection_job {
     astra_context *context;
     astra_operator *op;
     astra_array *volume, *sinogram;
-    float *rays, *frame;
+    float *voxels, *rays, *frame;
 } projection_job;
 
-static astra_status check_values(const char *path, const stored_volume *v, astra_error *error) {
-    const int64_t nx = v->shape.columns, ny = v->shape.lines;
-    for (int64_t i = 0; i < v->shape.slices * ny * nx; ++i)
-        REQUIRE(isfinite(v->values[i]), error,
-                "%s: voxel (%" PRId64 ", %" PRId64 ", %" PRId64
-                ") is %g; every voxel must be finite",
-                path, i / nx / ny, i / nx % ny, i % nx, v->values[i]);
-    return ASTRA_OK;
+static astra_status read_volume(projection_job *run, const char *source, astra_error *error) {
+    TRY(volume_open(source, false, &run->stored, error));
+    const astra_shape shape = run->stored.shape;
+    ALLOCATE(run->voxels, size_product(shape.slices * shape.lines, shape.columns), error);
+    return volume_read(&run->stored,
+                       (astra_range[]){{0, shape.slices}, {0, shape.lines}, {0, shape.columns}},
+                       run->voxels, error);
 }
 
 static void place_volume(projection_job *run, const char *path) {
@@ -100,7 +99,7 @@ static astra_status compute(projection_job *run, astra_error *error) {
     TRY(astra_array_create(run->context, ASTRA_SINOGRAM, shape, &run->sinogram, error));
     ALLOCATE(run->rays, shape.slices * shape.lines * shape.columns, error);
     ALLOCATE(run->frame, shape.slices * shape.columns, error);
-    TRY(astra_array_upload(run->volume, run->stored.values, error));
+    TRY(astra_array_upload(run->volume, run->voxels, error));
     TRY(astra_operator_forward(run->op, run->volume, run->sinogram, NULL,
                                run->observer ? &run->observer->progress : NULL, error));
     return astra_array_download(run->sinogram, run->rays, error);
@@ -112,8 +111,7 @@ static astra_status project(projection_job *run, const char *volume, const char 
     TRY(options_check(astra_projection_options(), s, error));
     REQUIRE(!same_file(output, volume), error,
             "%s is the volume itself; choose another name for the output", output);
-    TRY(volume_file_read(volume, &run->stored, error));
-    TRY(check_values(volume, &run->stored, error));
+    TRY(read_volume(run, volume, error));
     place_volume(run, volume);
     TRY(acquisition_settle(&s->acquisition, &run->grid, run->observer, &run->rig, error));
     TRY(rig_geometry(&run->rig, false, &run->geometry, error));
@@ -143,7 +141,8 @@ astra_status astra_project(const char *volume, const char *output,
     const astra_status status = project(&run, volume, output, error);
     if (status == ASTRA_OK && shape)
         *shape = astra_geometry_shape(run.geometry);
-    free(run.stored.values);
+    volume_close(&run.stored);
+    free(run.voxels);
     free(run.rays);
     free(run.frame);
     astra_array_destroy(run.volume);

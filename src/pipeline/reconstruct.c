@@ -10,9 +10,16 @@ static astra_status report_sums(job *run, astra_error *error) {
     report->repairs = sums->repairs.made;
     scan_warn_of_repairs(&run->scan, sums->repairs);
     output_tell_saturation(&run->output, sums);
-    if (run->done.iterations > 0)
-        ALLOCATE(report->residuals, run->done.iterations, error);
-    for (int64_t i = 0; i < run->done.iterations; ++i)
+    if (sums->slabs_short_of_tolerance > 0)
+        WARN(run->observer,
+             "--tolerance %g was not met in %" PRId64 " iterations; raise --iterations",
+             run->settings->tolerance, sums->longest_run);
+    run->settings->iterations = sums->longest_run;
+    TRY(curve_copy(&report->regularization_curve, &run->done.regularization_curve, error));
+    TRY(curve_copy(&report->iterations_curve, &run->done.iterations_curve, error));
+    if (sums->longest_run > 0)
+        ALLOCATE(report->residuals, sums->longest_run, error);
+    for (int64_t i = 0; i < sums->longest_run; ++i)
         report->residuals[i] =
             sums->data_squared > 0 ? sqrt(sums->residuals_squared[i] / sums->data_squared) : 0;
     return ASTRA_OK;
@@ -53,6 +60,7 @@ static astra_status prepare(job *run, const char *scan_path, const char *output_
     TRY(output_settle(s, output_path, run->observer, error));
     TRY(scan_open(&run->scan, scan_path, s, run->observer, error));
     TRY(identity_of_files(&run->scan.file, &run->input_stamp, error));
+    TRY(side_files_open(&run->problem.side, s, output_path, error));
     TRY(job_settle_geometry(run, error));
     REQUIRE(!scan_file_uses(&run->scan.file, output_path), error,
             "%s is the scan itself; choose another name for the output", output_path);
@@ -74,8 +82,12 @@ static astra_status run_job(job *run, const char *scan_path, const char *output_
     job_tell_plan(run);
     TRY(output_check_room(&run->output, run->report.resumed_slices,
                           run->report.plan.disk - sink_bytes(&run->report), error));
-    if (run->settings->dry_run)
+    if (run->settings->dry_run) {
+        run->settings->iterations =
+            run->problem.chooses_iterations ? ASTRA_AUTO : run->settings->iterations;
         return ASTRA_OK;
+    }
+    TRY(job_choose(run, at_start, error));
     TRY(job_run_lanes(run, progress, error));
     return finish(run, progress_between(&end, progress, 1, 1), error);
 }
@@ -91,6 +103,7 @@ static void release(job *run, astra_status status) {
     output_release(&run->output, keeps_work);
     checkpoint_release(&run->done);
     astra_geometry_destroy(run->problem.geometry);
+    side_files_close(&run->problem.side);
     scan_close(&run->scan);
 }
 
@@ -116,4 +129,6 @@ void astra_report_release(astra_report *report) {
         return;
     free(report->residuals);
     report->residuals = NULL;
+    curve_release(&report->regularization_curve);
+    curve_release(&report->iterations_curve);
 }

@@ -4,6 +4,7 @@
 #include "io/volume_file.h"
 #include "pipeline/slab_plan.h"
 #include "recon/fbp.h"
+#include "recon/holdout.h"
 
 /* Of the host's memory: the libraries; CUDA and cuFFT; and each further card. */
 static const double PROGRAM_BYTES = 48 << 20, CUDA_BYTES = 384 << 20, CONTEXT_BYTES = 128 << 20;
@@ -19,7 +20,7 @@ typedef struct lane_shape {
 
 static lane_shape lane_shape_of(const problem *job, const slab_plan *plan, bool has_cards) {
     const int64_t across = max64(job->settings->supersampling, 1);
-    return (lane_shape){{plan->cuts.slices, job->box.grid.ny, job->box.grid.nx},
+    return (lane_shape){{problem_room(job, plan->cuts.slices), job->box.grid.ny, job->box.grid.nx},
                         {plan->cuts.band_rows, job->geometry->views, job->geometry->columns},
                         job->box.is_stack ? across : across * across,
                         has_cards && plan->cuts.tile_bytes == 0};
@@ -27,7 +28,7 @@ static lane_shape lane_shape_of(const problem *job, const slab_plan *plan, bool 
 
 static bool may_use_tensors(const problem *job) {
     return job->settings->precision == ASTRA_PRECISION_MIXED &&
-           count_of(job->box.slices) >= FEWEST_TENSOR_SLICES;
+           problem_options(job).total_slices >= FEWEST_TENSOR_SLICES;
 }
 
 static double staging_bytes(const problem *job, astra_shape shape, bool on_card) {
@@ -56,11 +57,43 @@ static astra_status weigh_fbp(const problem *job, lane_shape lane, double *bytes
     return ASTRA_OK;
 }
 
-static double solver_bytes(const problem *job, lane_shape lane) {
-    const double volume = array_bytes(lane.volume), sinogram = array_bytes(lane.sinogram);
-    const bool shares_weights =
-        job->box.is_stack && job->settings->algorithm == ASTRA_ALGORITHM_SIRT;
-    return (volume + sinogram) * (shares_weights ? 1 + 1 / (double)lane.volume.slices : 2);
+static double counted_bytes(array_counts counts, lane_shape lane) {
+    return counts.volumes * array_bytes(lane.volume) +
+           counts.sinograms * array_bytes(lane.sinogram);
+}
+
+/* In volumes. */
+static int field_size(const problem *job) {
+    return job->solver.algorithm == ASTRA_ALGORITHM_TV ? solver_prior_axes(&job->solver) : 0;
+}
+
+/* FBP's first guess is over before the solver is made. A trial has a copy of its views. */
+static astra_status weigh_solver(const problem *job, lane_shape lane, double *bytes,
+                                 astra_error *error) {
+    const solver_method *method = solver_method_of(job->solver.algorithm);
+    const astra_shape voxel_mask = side_volume_mask_shape(&job->side, lane.volume),
+                      ray_mask = side_sinogram_mask_shape(&job->side, lane.sinogram);
+    const bool are_alike = job->box.is_stack && voxel_mask.slices <= 1 && ray_mask.slices <= 1;
+    double guessing = 0;
+    if (starts_from_fbp(job->settings))
+        TRY(weigh_fbp(job, lane, &guessing, error));
+    const double solving =
+                     counted_bytes(method->work, lane) +
+                     (field_size(job) + (job->solver.tolerance > 0)) * array_bytes(lane.volume) +
+                     counted_bytes(method->sums, lane) /
+                         (are_alike ? (double)lane.volume.slices : 1),
+                 trial = (double)count_of(job->trial_rows) / (double)lane.sinogram.slices *
+                         (1.25 * array_bytes(lane.sinogram) + array_bytes(ray_mask));
+    *bytes = array_bytes(voxel_mask) + array_bytes(ray_mask) + trial + fmax(guessing, solving);
+    return ASTRA_OK;
+}
+
+/* Each that is there at once has tables for all views. A subset of one view takes several times as
+ * much as a view of many does. */
+static int64_t count_operators(const problem *job) {
+    const int64_t subsets = job->solver.subsets;
+    return 1 + (subsets > 1) + 8 * subsets / job->geometry->views * (subsets > 1) +
+           problem_chooses(job) + starts_from_fbp(job->settings);
 }
 
 static astra_status weigh_operator(const problem *job, lane_shape lane, double *bytes,
@@ -88,7 +121,7 @@ static double lasting_bytes(const problem *job, const budget *limits, const slab
     return PROGRAM_BYTES + (cards ? CUDA_BYTES + (cards - 1) * CONTEXT_BYTES : 0) +
            (double)limits->unpacked_bytes + scan_lasting_bytes(job->source.from) +
            table_bytes(views, 0) + limits->threads * THREAD_BYTES +
-           (double)job->settings->iterations * (32 + 8 * plan->lanes);
+           (double)problem_most_iterations(job) * (32 + 8 * plan->lanes);
 }
 
 astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan *plan,
@@ -99,13 +132,18 @@ astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan
     double kernel = 0;
     if (!is_tiled)
         TRY((problem_is_fbp(job) ? weigh_fbp : weigh_operator)(job, lane, &kernel, error));
+    double solving = 0;
+    if (!problem_is_fbp(job))
+        TRY(weigh_solver(job, lane, &solving, error));
     const feed_bytes feeding = feed_weigh(&job->source, lane.sinogram.slices, lane.on_card);
     /* A fan's plan has a gain for each ray, and FBP may have a weight for each. */
-    const double tables = table_bytes(
-                     lane.sinogram.lines * lane.rays,
-                     job->box.is_stack || problem_is_fbp(job) ? lane.sinogram.columns : 0),
+    const double tables = table_bytes(lane.sinogram.lines * lane.rays * count_operators(job),
+                                      job->box.is_stack || problem_is_fbp(job) ||
+                                              starts_from_fbp(job->settings)
+                                          ? lane.sinogram.columns
+                                          : 0),
                  working = array_bytes(lane.volume) + array_bytes(lane.sinogram) + kernel + tables +
-                           (problem_is_fbp(job) ? 0 : solver_bytes(job, lane)) + feeding.device,
+                           solving + feeding.device,
                  io = plan->io_threads * io_thread_bytes(job, limits),
                  host = (lane.on_card ? 0 : working + limits->threads * THREAD_BYTES) + 2 * tables +
                         feeding.host + io,
@@ -134,6 +172,19 @@ static double update_rate(const problem *job, const budget *limits) {
     return 1e9 * GUPS[cards > 0][problem_is_fbp(job)][kind] * (cards ? cards : limits->threads);
 }
 
+/* In plain iterations. Subsets add a projection for the residual, and a pass over the volume each.
+ */
+static double pass_cost(const problem *job) {
+    const int64_t subsets = job->solver.subsets;
+    return subsets > 1 ? 1.5 + 150 * (double)subsets / (double)job->geometry->views : 1;
+}
+
+/* As many as would take as long as the runs that choose the automatic settings. */
+static double trial_slices(const problem *job, int64_t group) {
+    return (double)round_up(job->trial_slices.count, group) *
+           (5 * job->chooses_regularization + 2 * job->chooses_iterations);
+}
+
 stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const slab_plan *plan) {
     static const double DISK_RATE = 1e9, TILED_SLOWDOWN = 1.4, BAND_SECONDS = 0.015;
     const box *b = &job->box;
@@ -142,8 +193,9 @@ stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const 
     const int64_t group = !on_card ? 8 : !b->is_stack || may_use_tensors(job) ? 64 : 1;
     const double area = (double)b->grid.nx * (double)b->grid.ny,
                  views = (double)job->geometry->views,
-                 slices = (double)(plan->slabs * round_up(plan->cuts.slices, group)),
-                 passes = fmax((double)job->settings->iterations, 1) *
+                 slices = (double)(plan->slabs *
+                                   round_up(plan->cuts.slices + 2 * problem_margin(job), group)),
+                 passes = fmax((double)job->settings->iterations, 1) * pass_cost(job) *
                           (double)lane_shape_of(job, plan, on_card).rays *
                           (plan->cuts.tile_bytes ? TILED_SLOWDOWN : 1),
                  rows = (double)(plan->slabs * plan->seen_rows * job->source.rig.up.bin);
@@ -153,17 +205,18 @@ stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const 
     const frame_stack *frames = &job->source.from->file.stacks[STACK_VIEWS];
     return (stage_seconds){
         rows * (double)unpacked_bytes(frames, 1, count_of(job->source.rig.across.kept)) / DISK_RATE,
-        passes * slices * area * views / update_rate(job, limits) * retraced +
+        passes * (slices + trial_slices(job, group)) * area * views / update_rate(job, limits) *
+                retraced +
             (double)(plan->slabs * (bands - 1)) * BAND_SECONDS,
         (double)count_of(b->slices) * area * bytes_of_type(job->settings->output_type) / DISK_RATE};
 }
 
 /* An iterate is replaced only once the next is whole. */
 double slab_plan_iterate_bytes(const problem *job, const slab_plan *plan) {
+    if (problem_is_fbp(job))
+        return 0;
     const lane_shape lane = lane_shape_of(job, plan, false);
-    const double volume = array_bytes(lane.volume);
-    return problem_is_fbp(job) ? 0
-           : job->settings->algorithm == ASTRA_ALGORITHM_SIRT
-               ? 2 * plan->lanes * volume
-               : 2 * plan->lanes * (2 * volume + array_bytes(lane.sinogram));
+    return 2 * plan->lanes *
+           ((1 + field_size(job)) * array_bytes(lane.volume) +
+            counted_bytes(solver_method_of(job->solver.algorithm)->state, lane));
 }

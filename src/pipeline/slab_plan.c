@@ -34,7 +34,7 @@ static astra_status set_slab(const search *s, int64_t slices) {
     slab_plan *plan = s->plan;
     plan->cuts.slices = slices = min64(slices, count_of(all));
     plan->slabs = ceil_div(count_of(all), slices);
-    plan->seen_rows = 0;
+    plan->seen_rows = s->job->box.is_stack ? problem_room(s->job, slices) : 0;
     const int64_t samples = min64(plan->slabs, SAMPLED_SLABS);
     for (int64_t i = 0; i < samples; ++i) {
         const int64_t first = all.first + (count_of(all) - slices) * i / max64(samples - 1, 1);
@@ -76,7 +76,9 @@ static int most_lanes(const search *s) {
 static astra_status search_slabs(search *s) {
     const box *b = &s->job->box;
     const bool doubles = s->limits->cards->count > 0 && b->grid.nx * b->grid.ny < SMALL_SLICE;
-    const int64_t best = min64(b->is_stack ? STACK_SLAB << doubles : CONE_SLAB,
+    const int64_t margins = 2 * problem_margin(s->job),
+                  best = min64(b->is_stack ? (STACK_SLAB << (doubles || margins)) - margins
+                                           : CONE_SLAB,
                                ceil_div(count_of(b->slices), devices_of(s)));
     for (int on_each = most_lanes(s); on_each > 0 && !s->fits; --on_each) {
         const int64_t thinnest = on_each == 1                                       ? 1

@@ -40,15 +40,10 @@ span workshop_some_rows(const workshop *shop, int64_t first, int64_t count);
 
 /* Queues the step `name` over a shape. The other arguments initialise its NAME_step. */
 #define RUN_STEP(shop, name, over, ...)                                                            \
-    (shop)->device->backend->run_step((shop)->device, STEP_##name, (name##_step[]){__VA_ARGS__},   \
-                                      over, (shop)->error)
+    RUN_STEP_ON((shop)->sinogram->context, name, over, (shop)->error, __VA_ARGS__)
 
 static inline astra_shape shape_of(int64_t slices, int64_t lines, int64_t columns) {
     return (astra_shape){slices, lines, columns};
-}
-
-static inline span span_or_none(const astra_array *array) {
-    return array ? array->span : (span){0};
 }
 
 #endif

@@ -47,8 +47,8 @@ static astra_status measure_solver(bench *run, problem *p, astra_algorithm algor
     astra_error *error = &run->error;
     const bool sirt = algorithm == ASTRA_ALGORITHM_SIRT;
     TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, p->volume, NULL, NULL, 0, error));
-    TRY(sirt ? astra_sirt_create(p->op, p->sinogram, p->volume, NULL, &p->solver, error)
-             : astra_cgls_create(p->op, p->sinogram, p->volume, &p->solver, error));
+    const astra_solver_options options = astra_solver_defaults(algorithm);
+    TRY(astra_solver_create(p->op, p->sinogram, p->volume, &options, &p->solver, error));
     const astra_status status =
         measure(run, p, sirt ? "SIRT iteration" : "CGLS iteration", call_iteration);
     astra_solver_destroy(p->solver);

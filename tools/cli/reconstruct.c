@@ -30,6 +30,27 @@ static json_t *json_plan(const astra_plan *plan) {
     // clang-format on
 }
 
+static json_t *json_curve(const astra_curve *curve) {
+    return curve->count
+               ? json_pack("{s:o, s:o}", "values", json_numbers(curve->values, curve->count),
+                           "errors", json_numbers(curve->errors, curve->count))
+               : json_null();
+}
+
+static json_t *json_solver(const astra_report *report) {
+    const astra_settings *settings = &report->settings;
+    // clang-format off
+    return json_pack(
+        "{s:I, s:o, s:o, s:o, s:o, s:o}",
+        "iterations", (json_int_t)settings->iterations,
+        "residuals", json_numbers(report->residuals, settings->iterations),
+        "subsets", settings->subsets ? json_integer(settings->subsets) : json_null(),
+        "regularization", json_number(settings->regularization),
+        "regularization_curve", json_curve(&report->regularization_curve),
+        "iterations_curve", json_curve(&report->iterations_curve));
+    // clang-format on
+}
+
 static json_t *json_report(const char *output, const astra_report *report) {
     const astra_settings *settings = &report->settings;
     // clang-format off
@@ -57,10 +78,7 @@ static json_t *json_report(const char *output, const astra_report *report) {
         "resumed_slices", (json_int_t)report->resumed_slices,
         "resumed_iterations", (json_int_t)report->resumed_iterations);
     // clang-format on
-    if (report->residuals &&
-        (json_object_set_new(result, "iterations", json_integer(settings->iterations)) != 0 ||
-         json_object_set_new(result, "residuals",
-                             json_numbers(report->residuals, settings->iterations)) != 0)) {
+    if (report->residuals && json_object_update_new(result, json_solver(report)) != 0) {
         json_decref(result);
         return NULL;
     }

@@ -1,0 +1,181 @@
+/* An engine's work with a solver: the first guess, the iterations, and their checkpoints. */
+#include "base/clock.h"
+#include "pipeline/engine.h"
+#include "recon/solver.h"
+
+/* Unless told otherwise, iterates are saved this many seconds apart, and take at most this share of
+ * the time. */
+static const double SAVING_INTERVAL = 60, SAVING_SHARE = 0.05;
+
+astra_solver_options engine_arrays(const engine *self, slab_arrays *arrays) {
+    astra_solver_options options = self->job->solver;
+    arrays->volume = array_part(self->volume, 0, 0, self->held.count);
+    arrays->sinogram = array_part(self->sinogram, 0, 0, count_of(self->rows));
+    if (self->volume_mask) {
+        arrays->volume_mask = array_part(self->volume_mask, 0, 0,
+                                         min64(self->held.count, self->volume_mask->span.slices));
+        options.volume_mask = &arrays->volume_mask;
+    }
+    if (self->sinogram_mask) {
+        arrays->sinogram_mask = array_part(self->sinogram_mask, 0, 0, count_of(self->rows));
+        options.sinogram_mask = &arrays->sinogram_mask;
+    }
+    return options;
+}
+
+static astra_status guess_by_fbp(const engine *self, const astra_operator *op,
+                                 const astra_array *sinogram, astra_array *volume,
+                                 const astra_progress *progress, astra_error *error) {
+    astra_fbp *fbp = NULL;
+    const astra_operator_options options = problem_options(self->job);
+    TRY(astra_fbp_create(op->context, op->geometry, &op->grid, self->job->settings->filter,
+                         &options, &fbp, error));
+    const astra_status status = astra_fbp_run(fbp, sinogram, volume, NULL, progress, error);
+    astra_fbp_destroy(fbp);
+    return status;
+}
+
+static astra_status mask_guess(const engine *self, astra_error *error) {
+    slab_arrays part;
+    const astra_solver_options options = engine_arrays(self, &part);
+    return array_mask(&part.volume, options.volume_mask, error);
+}
+
+astra_status engine_guess(void *user, const astra_operator *op, const astra_array *sinogram,
+                          astra_array *volume, const astra_progress *progress, astra_error *error) {
+    const engine *self = user;
+    if (volume_is_open(&self->job->side.guess.stored))
+        return side_read_guess(&self->job->side, &self->way, self->held, volume, progress, error);
+    if (!starts_from_fbp(self->job->settings))
+        return astra_process_vol(ASTRA_OP_SET_SCALAR, volume, NULL, NULL, 0, error);
+    TRY(guess_by_fbp(self, op, sinogram, volume, progress, error));
+    return mask_guess(self, error);
+}
+
+static astra_status fetch_slabs(engine *helper, astra_array *volume, const astra_progress *progress,
+                                astra_error *error) {
+    const int64_t all = volume->span.slices, most = helper->plan->cuts.slices;
+    device *card = helper->way.context->device;
+    for (int64_t first = 0; first < all; first += most) {
+        const int64_t count = min64(most, all - first);
+        TRY(engine_load(helper, (row_choice){first, count, 1}, progress, error));
+        TRY(engine_solve(helper, NULL, progress, error));
+        TRY(card->backend->copy(card, array_part(volume, 0, first, count).span,
+                                engine_slices(helper, 0, count).span, error));
+        TRY(astra_context_synchronize(helper->way.context, error));
+    }
+    return ASTRA_OK;
+}
+
+/* A tiled run's arrays are on the host, where FDK would take longer than many iterations. So it
+ * lends a card's memory to an engine for FDK, if that can do with so little. */
+static astra_status guess_on_card(engine *self, bool *has_guessed, const astra_progress *progress,
+                                  astra_error *error) {
+    astra_settings settings = *self->job->settings;
+    settings.algorithm = ASTRA_ALGORITHM_FBP;
+    settings.min = settings.max = NAN;
+    problem analytic = {&settings, self->job->source, self->job->geometry, self->job->box};
+    analytic.box.slices = problem_slices(self->job);
+    const card_set card = {1, 1, {self->cards->indices[0]}, self->plan->cuts.tile_bytes};
+    slab_plan plan;
+    *has_guessed = slab_plan_make(&analytic, &(budget){&card, self->plan->io_threads, INT64_MAX},
+                                  NULL, &plan, NULL) == ASTRA_OK;
+    if (!*has_guessed)
+        return ASTRA_OK;
+    engine_release_operator(self);
+    engine helper;
+    astra_status status = engine_init(&helper, &analytic, &card, 0, &plan, error);
+    if (status == ASTRA_OK)
+        status = fetch_slabs(&helper, self->volume, progress, error);
+    engine_release(&helper);
+    TRY(status);
+    TRY(engine_prepare(self, self->rows, error));
+    return mask_guess(self, error);
+}
+
+/* A run that cannot save its iterates may still finish, so it goes on. Gives the next time due. */
+static astra_status save_iterate(engine *self, slab_iterate state, const astra_progress *progress,
+                                 double *due, astra_error *error) {
+    const double started = clock_now();
+    astra_error why;
+    const astra_status status = iterate_save(state, progress, &why);
+    const double now = clock_now();
+    *due = now + or_else(self->job->settings->checkpoint_interval,
+                         fmax(SAVING_INTERVAL, (now - started) / SAVING_SHARE));
+    if (status == ASTRA_IO_FAILED)
+        self->unsaved = why;
+    return status == ASTRA_OK || status == ASTRA_IO_FAILED ? ASTRA_OK
+                                                           : FAIL(error, status, "%s", why.message);
+}
+
+/* Those of the slab's rows that count toward the run's residuals: not those of its margins. */
+static astra_range own_rows(const engine *self) {
+    const int64_t first = self->slices.first - self->held.first;
+    return self->job->box.is_stack ? (astra_range){first, first + self->slices.count}
+                                   : (astra_range){0, count_of(self->rows)};
+}
+
+static double own_residual_squared(const engine *self, const astra_solver *solver) {
+    double sum = 0;
+    for (int64_t row = own_rows(self).first; row < own_rows(self).end; ++row)
+        sum += solver->row_residuals[row];
+    return sum;
+}
+
+static astra_status iterate(engine *self, slab_iterate state, const astra_progress *progress,
+                            astra_error *error) {
+    const astra_settings *s = self->job->settings;
+    progress_stage stage;
+    if (state.folder)
+        TRY(iterate_load(state, s->iterations, progress_between(&stage, progress, 0, 0), error));
+    const int64_t first = astra_solver_iterations(state.solver);
+    self->resumed_iterations = max64(self->resumed_iterations, first);
+    double due = clock_now() + or_else(s->checkpoint_interval, SAVING_INTERVAL);
+    for (int64_t i = first; i < s->iterations; ++i) {
+        const double each = 1 / (double)(s->iterations - first), from = (double)(i - first) * each;
+        if (state.folder && i > first && clock_now() >= due &&
+            !astra_solver_has_converged(state.solver))
+            TRY(save_iterate(self, state, progress_between(&stage, progress, from, from), &due,
+                             error));
+        TRY(astra_solver_run(state.solver, 1, progress_between(&stage, progress, from, from + each),
+                             error));
+        state.residuals_squared[i] = own_residual_squared(self, state.solver);
+    }
+    self->sums.longest_run = astra_solver_iterations(state.solver);
+    self->sums.slabs_short_of_tolerance =
+        s->tolerance > 0 && !astra_solver_has_converged(state.solver);
+    return ASTRA_OK;
+}
+
+/* It zeroes the masked rays, so it comes after the first guess, to which they would be streaks. */
+static astra_status measure_data(engine *self, slab_arrays *part, const astra_array *mask,
+                                 astra_error *error) {
+    TRY(array_mask(&part->sinogram, mask, error));
+    const astra_range rows = own_rows(self);
+    const astra_array own = array_part(&part->sinogram, 0, rows.first, count_of(rows));
+    double norm = 0;
+    TRY(astra_reduce(ASTRA_REDUCE_NORM, &own, NULL, &norm, error));
+    self->sums.data_squared = norm * norm;
+    return ASTRA_OK;
+}
+
+astra_status engine_iterate(engine *self, const char *folder, const astra_progress *progress,
+                            astra_error *error) {
+    slab_arrays part;
+    const astra_solver_options options = engine_arrays(self, &part);
+    progress_stage stage;
+    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
+    bool has_guessed = false;
+    if (self->op->is_tiled && starts_from_fbp(self->job->settings))
+        TRY(guess_on_card(self, &has_guessed, at_start, error));
+    if (!has_guessed)
+        TRY(engine_guess(self, self->op, &part.sinogram, &part.volume, at_start, error));
+    TRY(measure_data(self, &part, options.sinogram_mask, error));
+    slab_iterate state = {folder, range_of(self->slices), NULL, &self->way,
+                          self->sums.residuals_squared};
+    TRY(astra_solver_create(self->op, &part.sinogram, &part.volume, &options, &state.solver,
+                            error));
+    const astra_status status = iterate(self, state, progress, error);
+    astra_solver_destroy(state.solver);
+    return status;
+}

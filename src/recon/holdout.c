@@ -1,0 +1,97 @@
+#include "recon/holdout.h"
+
+#include <stdlib.h>
+
+static astra_status pick_views(const astra_array *whole, const astra_array *views,
+                               astra_array **picked, astra_error *error) {
+    const astra_shape shape = {whole->span.slices, views->span.columns, whole->span.columns};
+    TRY(astra_array_create(whole->context, ASTRA_SINOGRAM, shape, picked, error));
+    return RUN_STEP_ON(whole->context, pick, shape, error,
+                       {(*picked)->span, views->span, whole->span});
+}
+
+static astra_status share_init(view_share *made, astra_operator *op, const astra_array *sinogram,
+                               const astra_array *mask, const int64_t *views, int64_t count,
+                               astra_error *error) {
+    TRY(operator_subset(op, views, count, &made->op, error));
+    astra_array *numbers = NULL;
+    astra_status status = views_upload(op->context, views, count, &numbers, error);
+    if (status == ASTRA_OK)
+        status = pick_views(sinogram, numbers, &made->data, error);
+    if (status == ASTRA_OK && mask && mask->span.lines > 1)
+        status = pick_views(mask, numbers, &made->own_mask, error);
+    made->mask = made->own_mask ? made->own_mask : mask;
+    astra_array_destroy(numbers);
+    return status;
+}
+
+static void share_release(view_share *self) {
+    astra_operator_destroy(self->op);
+    astra_array_destroy(self->data);
+    astra_array_destroy(self->own_mask);
+}
+
+/* `views` are by angle, and `held` has room for those that are held out. */
+static astra_status split(holdout *self, astra_operator *op, const astra_array *sinogram,
+                          int64_t *views, int64_t *held, astra_error *error) {
+    int64_t kept = 0, taken = 0;
+    for (int64_t i = 0; i < op->geometry->views; ++i)
+        *(i % HOLDOUT_STRIDE == HOLDOUT_STRIDE / 2 ? &held[taken++] : &views[kept++]) = views[i];
+    const astra_array *mask = self->options.sinogram_mask;
+    TRY(share_init(&self->training, op, sinogram, mask, views, kept, error));
+    return share_init(&self->held, op, sinogram, mask, held, taken, error);
+}
+
+static astra_status measure_held(holdout *self, astra_error *error) {
+    const astra_array *data = self->held.data;
+    TRY(astra_array_create(data->context, ASTRA_SINOGRAM, astra_array_shape(data), &self->misses,
+                           error));
+    TRY(astra_array_copy(self->misses, data, error));
+    TRY(array_mask(self->misses, self->held.mask, error));
+    TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, self->misses, NULL, &self->peak, error));
+    return astra_reduce(ASTRA_REDUCE_NORM, self->misses, NULL, &self->held_norm, error);
+}
+
+astra_status holdout_init(holdout *made, astra_operator *op, const astra_array *sinogram,
+                          astra_array *volume, const astra_solver_options *options, guesser start,
+                          astra_error *error) {
+    *made = (holdout){.volume = volume, .options = *options, .start = start};
+    int64_t *views = NULL, *held = NULL;
+    ALLOCATE(held, ceil_div(op->geometry->views, HOLDOUT_STRIDE), error);
+    astra_status status = views_by_angle(op->geometry, &views, error);
+    if (status == ASTRA_OK)
+        status = split(made, op, sinogram, views, held, error);
+    free(views);
+    free(held);
+    TRY(status);
+    made->options.sinogram_mask = made->training.mask;
+    made->options.subsets = min64(options->subsets, made->training.op->geometry->views);
+    made->options.tolerance = 0;
+    return measure_held(made, error);
+}
+
+void holdout_release(holdout *self) {
+    astra_array_destroy(self->misses);
+    share_release(&self->held);
+    share_release(&self->training);
+}
+
+astra_status holdout_begin(holdout *self, astra_solver **solver, const astra_progress *progress,
+                           astra_error *error) {
+    const view_share *own = &self->training;
+    TRY(self->start.guess(self->start.user, own->op, own->data, self->volume, progress, error));
+    return astra_solver_create(own->op, own->data, self->volume, &self->options, solver, error);
+}
+
+astra_status holdout_error(holdout *self, double *relative, const astra_progress *progress,
+                           astra_error *error) {
+    astra_store difference = astra_store_plain();
+    difference.scale = -1;
+    difference.addend = self->held.data;
+    TRY(astra_operator_forward(self->held.op, self->volume, self->misses, &difference, progress,
+                               error));
+    TRY(array_mask(self->misses, self->held.mask, error));
+    TRY(astra_reduce(ASTRA_REDUCE_NORM, self->misses, NULL, relative, error));
+    *relative = self->held_norm > 0 ? *relative / self->held_norm : 0;
+    return ASTRA_OK;
+}

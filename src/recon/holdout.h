@@ -1,0 +1,58 @@
+/* Judges a solver's settings without knowing the truth: it solves from most of the views, and sees
+ * how well the result predicts the others. */
+#ifndef RECON_HOLDOUT_H
+#define RECON_HOLDOUT_H
+
+#include "base/curve.h"
+#include "recon/solver.h"
+
+enum { HOLDOUT_STRIDE = 8, MOST_CHOSEN_ITERATIONS = 3000 };
+
+/* Fills the volume with a first guess, which may use these views and no others. */
+typedef struct guesser {
+    astra_status (*guess)(void *user, const astra_operator *op, const astra_array *sinogram,
+                          astra_array *volume, const astra_progress *progress, astra_error *error);
+    void *user;
+} guesser;
+
+/* Some of a problem's views. */
+typedef struct view_share {
+    astra_operator *op;
+    astra_array *data, *own_mask;
+    const astra_array *mask;
+} view_share;
+
+typedef struct holdout {
+    view_share training, held;
+    astra_array *volume, *misses;
+    astra_solver_options options;
+    guesser start;
+    double held_norm, peak; /* of the data that is held out */
+} holdout;
+
+/* It borrows the operator, the volume and the masks, and needs HOLDOUT_STRIDE views or more. Even
+ * after a failure, `made` needs holdout_release. */
+astra_status holdout_init(holdout *made, astra_operator *op, const astra_array *sinogram,
+                          astra_array *volume, const astra_solver_options *options, guesser start,
+                          astra_error *error);
+void holdout_release(holdout *self);
+
+/* A solver of the training views, from the first guess. */
+astra_status holdout_begin(holdout *self, astra_solver **solver, const astra_progress *progress,
+                           astra_error *error);
+
+/* |b - A x| / |b| over the views that are held out. */
+astra_status holdout_error(holdout *self, double *relative, const astra_progress *progress,
+                           astra_error *error);
+
+/* choose.c. Both add what they tried to `curve`. */
+
+/* For runs of this many iterations. It leaves its choice in the options. */
+astra_status choose_regularization(holdout *trial, int64_t iterations, astra_curve *curve,
+                                   const astra_progress *progress, astra_error *error);
+
+/* `iterations` is the usual number, and becomes the choice. */
+astra_status choose_iterations(holdout *trial, int64_t *iterations, astra_curve *curve,
+                               const astra_progress *progress, astra_error *error);
+
+#endif

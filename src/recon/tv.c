@@ -1,0 +1,168 @@
+/* Least squares and total variation within bounds, by the stochastic primal-dual hybrid gradient
+ * method of Chambolle, Ehrhardt, Richtarik and Schoenlieb. Each ray keeps a running residual, and
+ * the volume keeps the back projection of them all. A subset updates its own share of that, so the
+ * steps are those of ordered subsets, but they end at the minimum and not in a cycle about it. */
+#include "base/random.h"
+#include "recon/prior.h"
+#include "recon/sums.h"
+
+#include <stdlib.h>
+
+/* The rays' step; the voxels' is inversely as long. Shorter ones overshoot in the first passes. */
+static const float RAY_STEP = 0.3F;
+
+/* The proof takes independent draws and a bound of 1. Each subset once a pass was stable up to 2.5,
+ * and a single subset is up to 4/3. */
+static const float BOLDNESS = 1.5F, LONE_BOLDNESS = 1.25F;
+
+typedef struct tv {
+    astra_solver base;
+    astra_array *ray_duals, *gradient, *field[3];
+    astra_array *x, *change;
+    astra_array *voxel_steps, *field_steps;
+    slope_prior prior;
+    /* Where a cancel left the pass: the order of its subsets, and how far it came. */
+    int64_t *order, turn;
+    bool has_moved_rays;
+} tv;
+
+static astra_status init(astra_solver *solver, astra_error *error) {
+    tv *self = (tv *)solver;
+    self->prior = prior_of_slopes(solver);
+    ALLOCATE(self->order, solver->subsets.count, error);
+    TRY(solver_new_stack(solver, ASTRA_SINOGRAM, solver->rows, &self->ray_duals, error));
+    TRY(solver_new_volume(solver, &self->gradient, error));
+    for (int axis = 0; axis < solver_prior_axes(&solver->options); ++axis)
+        TRY(solver_new_volume(solver, &self->field[axis], error));
+    TRY(solver_new_volume(solver, &self->x, error));
+    TRY(solver_new_volume(solver, &self->change, error));
+    const int64_t steps = solver_slices_are_alike(solver) ? 1 : solver->parts;
+    TRY(solver_new_scalars(solver, steps, &self->voxel_steps, error));
+    return solver_new_scalars(solver, steps, &self->field_steps, error);
+}
+
+/* No eigenvalue of a subset's A' W A is above the largest element of A' W A 1. */
+static astra_status bound_curvature(tv *self, astra_array *bounds, astra_array *own_bounds,
+                                    const astra_progress *progress, astra_error *error) {
+    astra_solver *solver = &self->base;
+    const bool alike = solver_slices_are_alike(solver);
+    astra_array ones = array_part(self->x, 0, 0, alike ? 1 : self->x->span.slices),
+                sums = array_part(self->change, 0, 0, ones.span.slices);
+    TRY(array_set_to_mask(&ones, solver->options.volume_mask, error));
+    TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, bounds, NULL, NULL, 0, error));
+    for (int64_t i = 0; i < solver->subsets.count; ++i) {
+        const subset *views = &solver->subsets.items[i];
+        astra_array rays = solver_subset_room(solver, views, alike ? 1 : solver->rows);
+        TRY(astra_operator_forward(views->op, &ones, &rays, NULL, progress, error));
+        TRY(RUN_STEP_ON(solver->context, weigh, span_shape(rays.span), error,
+                        solver_rays(solver, views, &rays)));
+        TRY(astra_operator_adjoint(views->op, &rays, &sums, NULL, progress, error));
+        TRY(astra_reduce_into(ASTRA_REDUCE_MAX, &sums, NULL, own_bounds, error));
+        TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, bounds, own_bounds, NULL, 0, error));
+    }
+    return ASTRA_OK;
+}
+
+/* The data limit the step at low frequencies and the prior at high ones, so each takes all that it
+ * could alone. */
+static astra_status prepare(astra_solver *solver, const astra_progress *progress,
+                            astra_error *error) {
+    tv *self = (tv *)solver;
+    astra_array *inverse = self->field_steps;
+    const int64_t count = solver->subsets.count;
+    TRY(bound_curvature(self, inverse, self->voxel_steps, progress, error));
+    TRY(astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, inverse, NULL, NULL,
+                          RAY_STEP * (float)count / (count > 1 ? BOLDNESS : LONE_BOLDNESS), error));
+    TRY(astra_array_copy(self->voxel_steps, inverse, error));
+    TRY(astra_process_vol(ASTRA_OP_INVERT, self->voxel_steps, NULL, NULL, 0, error));
+    const double stiffness = 4 * slope_squared(self->prior.scale) * self->prior.weight;
+    return astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, inverse, NULL, NULL,
+                             stiffness > 0 ? (float)(1 / stiffness) : 0, error);
+}
+
+/* Any fixed order rings at low frequencies, so each pass after the first shuffles it anew. */
+static void shuffle(tv *self) {
+    const int64_t count = self->base.subsets.count, pass = self->base.iterations;
+    for (int64_t i = 0; i < count; ++i) {
+        const int64_t other =
+            pass ? (int64_t)(random_bits((uint64_t)(pass * count + i)) % (uint64_t)(i + 1)) : i;
+        self->order[i] = self->order[other];
+        self->order[other] = i;
+    }
+}
+
+static astra_status move_voxels(const tv *self, astra_error *error) {
+    const astra_solver *solver = &self->base;
+    const astra_shape over = span_shape(self->x->span);
+    const dual_field field = {span_or_none(self->field[0]), span_or_none(self->field[1]),
+                              span_or_none(self->field[2]), self->prior.scale};
+    TRY(RUN_STEP_ON(solver->context, descend, over, error,
+                    {self->x->span, self->gradient->span, self->change->span,
+                     array_repeating(self->voxel_steps), (float)solver->subsets.count,
+                     (float)self->prior.weight, field, solver_limits(solver)}));
+    return field.x.data
+               ? RUN_STEP_ON(solver->context, ascend, over, error,
+                             {field, self->change->span, array_repeating(self->field_steps)})
+               : ASTRA_OK;
+}
+
+static astra_status take_turn(tv *self, const astra_progress *progress, astra_error *error) {
+    astra_solver *solver = &self->base;
+    const subset *views = &solver->subsets.items[self->order[self->turn]];
+    astra_array rays = solver_subset_room(solver, views, solver->rows);
+    progress_stage stage;
+    if (!self->has_moved_rays) {
+        TRY(astra_operator_forward(
+            views->op, self->x, &rays, NULL,
+            solver_turn_progress(solver, &stage, progress, self->turn, false), error));
+        TRY(RUN_STEP_ON(
+            solver->context, relax, span_shape(rays.span), error,
+            {solver_rays(solver, views, &rays), self->ray_duals->span, RAY_STEP / (1 + RAY_STEP)}));
+    }
+    self->has_moved_rays = true;
+    TRY(astra_operator_adjoint(views->op, &rays, self->change, NULL,
+                               solver_turn_progress(solver, &stage, progress, self->turn, true),
+                               error));
+    self->has_moved_rays = false;
+    return move_voxels(self, error);
+}
+
+static astra_status step(astra_solver *solver, const astra_progress *progress, astra_error *error) {
+    tv *self = (tv *)solver;
+    if (self->turn == 0) {
+        shuffle(self);
+        TRY(astra_array_copy(self->x, solver->volume, error));
+    }
+    for (; self->turn < solver->subsets.count; ++self->turn)
+        TRY(take_turn(self, progress, error));
+    progress_stage stage;
+    TRY(solver_accept(solver, self->x, progress_between(&stage, progress, SUBSETS_SHARE, 1),
+                      error));
+    self->turn = 0;
+    return ASTRA_OK;
+}
+
+static void list_state(astra_solver *solver, solver_state *state) {
+    const tv *self = (tv *)solver;
+    state_add_array(state, self->ray_duals);
+    state_add_array(state, self->gradient);
+    for (int axis = 0; axis < 3; ++axis)
+        state_add_array(state, self->field[axis]);
+}
+
+static void release(astra_solver *solver) {
+    free(((tv *)solver)->order);
+}
+
+const solver_method TV_METHOD = {.name = "TV",
+                                 .size = sizeof(tv),
+                                 .features = TAKES_BOUNDS | TAKES_SUBSETS | TAKES_REGULARIZATION |
+                                             TAKES_SMOOTHING,
+                                 .usual_subsets = 16,
+                                 .work = {3, 2},
+                                 .state = {1, 1},
+                                 .init = init,
+                                 .prepare = prepare,
+                                 .step = step,
+                                 .list_state = list_state,
+                                 .release = release};
