@@ -1,7 +1,7 @@
 add_executable(astra_c_tests
   main.c reference.c scene.c support.c test_array.c test_center.c test_correct.c test_embedding.c
-  test_fbp.c test_fdk.c test_geometries.c test_large.c test_process.c test_projector.c test_reduce.c
-  test_rings.c test_solver.c test_texture.c test_tiled.c)
+  test_fbp.c test_fdk.c test_geometries.c test_large.c test_lbfgs.c test_process.c test_projector.c
+  test_reduce.c test_rings.c test_solver.c test_subsets.c test_texture.c test_tiled.c)
 target_link_libraries(astra_c_tests PRIVATE astra_c PkgConfig::CHECK Threads::Threads m)
 
 # Each device and each kernel is a test of its own, so that those that cannot run show as skipped.

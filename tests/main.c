@@ -51,10 +51,12 @@ static Suite *target_suite(void) {
         add_geometry_tests(suite);
         add_fdk_tests(suite);
         add_tiled_tests(suite);
+        add_subset_tests(suite);
     } else {
         add_array_tests(suite);
         add_process_tests(suite);
         add_reduce_tests(suite);
+        add_lbfgs_tests(suite);
         add_texture_tests(suite);
         add_correct_tests(suite);
         add_ring_tests(suite);

@@ -57,6 +57,9 @@ double scene_tolerance(scene s);
 /* Both directions match the reference on noise, and each other. */
 void assert_projects_scene(astra_operator *op, scene s, astra_grid grid, int supersampling);
 
+/* From test_tiled.c: what a tiled operator says that it needs. */
+int64_t least_tile_bytes(scene s, astra_grid grid, int supersampling);
+
 /* These run the target's kernel, and give NULL where that rightly declines the scene. */
 astra_operator *scene_operator(scene s, astra_grid grid, int supersampling);
 float *scene_reconstruct(scene s, astra_grid grid, astra_algorithm algorithm, int64_t iterations,

@@ -43,11 +43,13 @@ void add_fbp_tests(Suite *suite);
 void add_fdk_tests(Suite *suite);
 void add_geometry_tests(Suite *suite);
 void add_large_tests(Suite *suite);
+void add_lbfgs_tests(Suite *suite);
 void add_process_tests(Suite *suite);
 void add_projector_tests(Suite *suite);
 void add_reduce_tests(Suite *suite);
 void add_ring_tests(Suite *suite);
 void add_solver_tests(Suite *suite);
+void add_subset_tests(Suite *suite);
 void add_texture_tests(Suite *suite);
 void add_tiled_tests(Suite *suite);
 

@@ -146,6 +146,19 @@ START_TEST(arrays_that_do_not_fit_are_refused) {
     options.sinogram_mask = fewer;
     REFUSED(astra_solver_create(op, sinogram, volume, &options, &solver, &error),
             "sinogram mask is 2 x 12 x 16");
+    const struct {
+        astra_solver_options options;
+        const char *words;
+    } WRONG[] = {{{ASTRA_ALGORITHM_FBP}, "not an iterative"},
+                 {{ASTRA_ALGORITHM_CGLS, .max = 1}, "CGLS takes no bounds"},
+                 {{ASTRA_ALGORITHM_SIRT, .regularization = 1}, "SIRT takes no regularization"},
+                 {{ASTRA_ALGORITHM_SART, .subsets = 13}, "13 subsets of 12 views"},
+                 {{ASTRA_ALGORITHM_MLEM, .min = -2, .max = -1}, "MLEM's voxels are above 0"},
+                 {{ASTRA_ALGORITHM_TV, .regularization = NAN}, "regularization is nan"},
+                 {{ASTRA_ALGORITHM_LBFGS, .tolerance = 1}, "tolerance is 1"}};
+    for (int i = 0; i < COUNT_OF(WRONG); ++i)
+        REFUSED(astra_solver_create(op, sinogram, volume, &WRONG[i].options, &solver, &error),
+                WRONG[i].words);
 }
 END_TEST
 
@@ -204,7 +217,7 @@ START_TEST(settings_from_c_are_checked_like_flags) {
     REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
             "--slices cannot be \"-3:2\"");
     settings = astra_settings_defaults();
-    settings.algorithm = (astra_algorithm)3;
+    settings.algorithm = (astra_algorithm)7;
     REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
             "fbp/fdk|sirt|cgls");
 }

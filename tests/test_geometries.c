@@ -262,7 +262,7 @@ START_TEST(the_true_residual_of_cgls_never_rises) {
         lowest = fmin(lowest, residual);
     }
     ck_assert_double_lt(lowest, 0.1);
-    for (int algorithm = ASTRA_ALGORITHM_FBP; algorithm <= ASTRA_ALGORITHM_CGLS; ++algorithm) {
+    for (int algorithm = ASTRA_ALGORITHM_FBP; algorithm <= ASTRA_ALGORITHM_LBFGS; ++algorithm) {
         const float *nothing =
             scene_reconstruct(s, grid, (astra_algorithm)algorithm, 3, filled(rays, 0));
         ck_assert_double_eq(dot(nothing, nothing, voxels), 0);

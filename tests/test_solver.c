@@ -7,6 +7,14 @@ typedef struct setup {
     int64_t rays, voxels;
 } setup;
 
+/* With a prior, and subsets, where it takes them. */
+static astra_solver_options usual_options(int algorithm) {
+    astra_solver_options options = astra_solver_defaults((astra_algorithm)algorithm);
+    options.regularization = algorithm >= ASTRA_ALGORITHM_TV ? 4 : 0;
+    options.subsets = algorithm >= ASTRA_ALGORITHM_SART && algorithm <= ASTRA_ALGORITHM_TV ? 5 : 0;
+    return options;
+}
+
 static setup set_up_solver(int algorithm, astra_orbit beam, const float *data, const float *guess,
                            const astra_solver_options *options) {
     setup s = {.op = operator_of(beam, NULL),
@@ -14,7 +22,8 @@ static setup set_up_solver(int algorithm, astra_orbit beam, const float *data, c
                .voxels = beam.rows * beam.columns * beam.columns};
     s.sinogram = array_of(ASTRA_SINOGRAM, astra_operator_shape(s.op, ASTRA_SINOGRAM), data);
     s.volume = array_of(ASTRA_VOLUME, astra_operator_shape(s.op, ASTRA_VOLUME), guess);
-    s.solver = solver_of((astra_algorithm)algorithm, s.op, s.sinogram, s.volume, options);
+    s.solver = solver_of((astra_algorithm)algorithm, s.op, s.sinogram, s.volume,
+                         options ? options : (astra_solver_options[]){usual_options(algorithm)});
     return s;
 }
 
@@ -27,7 +36,9 @@ static float *reconstruct(int algorithm, astra_orbit beam, const float *data) {
     if (algorithm == ASTRA_ALGORITHM_FBP)
         return fbp_of(beam, NULL, ASTRA_FILTER_RAMP, data);
     return run(set_up_solver(algorithm, beam, data, NULL, NULL),
-               algorithm == ASTRA_ALGORITHM_SIRT ? 80 : 15);
+               algorithm == ASTRA_ALGORITHM_SIRT    ? 80
+               : algorithm == ASTRA_ALGORITHM_LBFGS ? 25
+                                                    : 15);
 }
 
 static astra_orbit small_beam(int64_t rows) {
@@ -202,6 +213,69 @@ START_TEST(a_slice_does_not_depend_on_its_slab) {
 }
 END_TEST
 
+/* Loops 7 and 8 damp CGLS, and weigh the rays of TV. */
+START_TEST(what_is_masked_has_no_say) {
+    enum { RAYS = 2 * 30 * 24, VOXELS = 24 * 24 };
+    const astra_orbit beam = small_beam(2);
+    const int algorithm = _i == 7 ? ASTRA_ALGORITHM_CGLS : _i == 8 ? ASTRA_ALGORITHM_TV : _i;
+    const float *rays = mask_of(RAYS), *voxels = mask_of(VOXELS),
+                *guess = filled(2 * (int64_t)VOXELS, 0.01F);
+    astra_solver_options o = usual_options(algorithm);
+    o.regularization += _i == 7;
+    o.photon_weights = _i == 8;
+    o.sinogram_mask = array_of(ASTRA_SINOGRAM, (astra_shape){2, 30, 24}, rays);
+    o.volume_mask = array_of(ASTRA_VOLUME, (astra_shape){1, 24, 24}, voxels);
+    float *data = noisy_disc(beam);
+    const float *clean = run(set_up_solver(algorithm, beam, data, guess, &o), 6);
+    for (int i = 0; i < RAYS; ++i)
+        data[i] += 1000 * (1 - rays[i]);
+    ck_assert(same_bits(run(set_up_solver(algorithm, beam, data, guess, &o), 6), clean,
+                        sizeof(float) * 2 * VOXELS));
+    for (int i = 0; i < 2 * VOXELS; ++i)
+        ck_assert(voxels[i % VOXELS] || clean[i] == guess[i]);
+    ck_assert_double_gt(relative_error(clean, widened(guess, VOXELS), VOXELS), 1);
+}
+END_TEST
+
+static bool count_calls(void *user, const astra_solver *solver) {
+    ck_assert_int_eq(astra_solver_iterations(solver), ++*(int64_t *)user);
+    return astra_solver_iterations(solver) != 2;
+}
+
+/* The second slice has no data, and the third is mostly noise, so they stop at other times. */
+START_TEST(each_slice_stops_when_it_has_settled) {
+    enum { RAYS = 30 * 24, VOXELS = 24 * 24 };
+    float *data = noisy_disc(small_beam(3));
+    for (int i = RAYS; i < 3 * RAYS; ++i)
+        data[i] = i < 2 * RAYS ? 0 : data[i] + (float)random_signed();
+    astra_solver_options o = usual_options(_i);
+    o.tolerance = 0.01;
+    int64_t calls = 0, longest = 0;
+    o.on_iteration = count_calls;
+    o.user = &calls;
+    const setup stack = set_up_solver(_i, small_beam(3), data, NULL, &o);
+    run(stack, 1000);
+    ck_assert_int_eq(calls, 2);
+    const float *all = run(stack, 1000);
+    ck_assert(astra_solver_has_converged(stack.solver));
+    o.on_iteration = NULL;
+    double squared = 0;
+    for (int64_t slice = 0; slice < 3; ++slice) {
+        const setup alone = set_up_solver(_i, small_beam(1), data + slice * RAYS, NULL, &o),
+                    unbounded = set_up_solver(_i, small_beam(1), data + slice * RAYS, NULL, NULL);
+        ck_assert(same_bits(run(alone, 1000), all + slice * VOXELS, 4 * alone.voxels));
+        const int64_t passes = astra_solver_iterations(alone.solver);
+        const float *before = run(unbounded, passes - 1), *last = run(unbounded, 1);
+        ck_assert(same_bits(last, all + slice * VOXELS, 4 * alone.voxels));
+        ck_assert(slice == 1 || relative_error(before, widened(last, VOXELS), VOXELS) <= 0.01);
+        squared += pow(astra_solver_residual(alone.solver), 2);
+        longest = passes > longest ? passes : longest;
+    }
+    ck_assert_int_eq(calls, longest);
+    ck_assert_double_eq_tol(astra_solver_residual(stack.solver), sqrt(squared), 1e-9);
+}
+END_TEST
+
 typedef struct watcher {
     double last, stop_at;
     bool fell;
@@ -237,7 +311,11 @@ START_TEST(a_cancel_keeps_the_last_whole_iterate) {
 END_TEST
 
 void add_solver_tests(Suite *suite) {
-    enum { FBP = ASTRA_ALGORITHM_FBP, SIRT = ASTRA_ALGORITHM_SIRT, END = ASTRA_ALGORITHM_CGLS + 1 };
+    enum {
+        FBP = ASTRA_ALGORITHM_FBP,
+        SIRT = ASTRA_ALGORITHM_SIRT,
+        END = ASTRA_ALGORITHM_LBFGS + 1
+    };
     TCase *tests = add_case(suite, "solver"), *lengthy = add_lengthy_case(suite, "solver");
     tcase_add_loop_test(lengthy, a_disc_has_its_value_and_its_place, FBP, END);
     tcase_add_loop_test(tests, the_unit_of_length_only_scales_the_result, FBP, END);
@@ -246,5 +324,7 @@ void add_solver_tests(Suite *suite) {
     tcase_add_test(tests, the_true_residual_never_rises);
     tcase_add_loop_test(tests, the_reported_residual_is_the_true_one, SIRT, END);
     tcase_add_loop_test(tests, a_slice_does_not_depend_on_its_slab, SIRT, END);
+    tcase_add_loop_test(tests, what_is_masked_has_no_say, SIRT, END + 2);
+    tcase_add_loop_test(tests, each_slice_stops_when_it_has_settled, SIRT, END);
     tcase_add_loop_test(tests, a_cancel_keeps_the_last_whole_iterate, SIRT, END);
 }

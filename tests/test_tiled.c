@@ -21,7 +21,7 @@ static scene scene_for(int kind) {
     return kind == 1 ? scene_as_helix(s, 20) : s;
 }
 
-static int64_t least_bytes(scene s, astra_grid grid, int supersampling) {
+int64_t least_tile_bytes(scene s, astra_grid grid, int supersampling) {
     astra_operator *op = NULL;
     const astra_operator_options options = {.kernel = target->kernel,
                                             .supersampling = supersampling};
@@ -42,7 +42,8 @@ START_TEST(tiles_add_up_to_the_reference) {
     const scene s = scene_for(kind);
     move_to_host();
     if (target->kernel != ASTRA_KERNEL_FP16 || kind < UPRIGHT_SCENES)
-        assert_matches_reference(s, TOWER, supersampling, 5 * least_bytes(s, TOWER, supersampling));
+        assert_matches_reference(s, TOWER, supersampling,
+                                 5 * least_tile_bytes(s, TOWER, supersampling));
 }
 END_TEST
 
@@ -50,14 +51,14 @@ START_TEST(the_least_memory_that_it_asks_for_is_enough) {
     const scene s =
         scene_of((astra_orbit){5, even_angles(5, 360), 9, 11, 1, 5, ASTRA_BEAM_CONE, 30});
     move_to_host();
-    assert_matches_reference(s, cube(7, 1), 1, least_bytes(s, cube(7, 1), 1));
+    assert_matches_reference(s, cube(7, 1), 1, least_tile_bytes(s, cube(7, 1), 1));
 }
 END_TEST
 
 START_TEST(more_devices_give_the_same_bits_and_fuse_the_same_store) {
     const scene s = scene_for(0);
     move_to_host();
-    const int64_t bytes = 8 * least_bytes(s, TOWER, 1), voxels = count_of(grid_shape(TOWER)),
+    const int64_t bytes = 8 * least_tile_bytes(s, TOWER, 1), voxels = count_of(grid_shape(TOWER)),
                   rays = count_of(scene_shape(s));
     astra_operator *one = tiled_operator_for(s.geometry, &TOWER, 1, 1, bytes),
                    *three = tiled_operator_for(s.geometry, &TOWER, 1, 3, bytes);
@@ -93,7 +94,7 @@ START_TEST(solvers_reach_the_untiled_result) {
                    : tiled_operator_for(s.geometry, &grid, 1, 1,
                                         on_card && target->kernel != ASTRA_KERNEL_TEXTURE
                                             ? voxels
-                                            : 3 * least_bytes(s, grid, 1));
+                                            : 3 * least_tile_bytes(s, grid, 1));
         astra_array *volume = array_of(ASTRA_VOLUME, grid_shape(grid), NULL);
         astra_solver *solver =
             solver_of(algorithm, op, array_of(ASTRA_SINOGRAM, scene_shape(s), rays), volume, NULL);

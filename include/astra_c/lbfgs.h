@@ -46,7 +46,8 @@ ASTRA_API astra_status astra_lbfgs_run(astra_lbfgs *lbfgs, int64_t iterations,
 /* At x; NaN before the first run, and for a problem that there is not. */
 ASTRA_API double astra_lbfgs_energy(const astra_lbfgs *lbfgs, int64_t problem);
 
-/* Whether no problem has a step left that float32 can tell from none. */
+/* Whether no problem has a step left that would gain 1e-12 of its energy, or that float32 can tell
+ * from none. Further runs then do nothing. */
 ASTRA_API bool astra_lbfgs_has_converged(const astra_lbfgs *lbfgs);
 
 ASTRA_END_C

@@ -17,7 +17,8 @@ typedef struct astra_plan {
     double seconds;                            /* a rough guess */
 } astra_plan;
 
-/* What an automatic choice tried, in rising order, with |b - A x| / |b| over the held-out views. */
+/* What an automatic choice tried, in rising order, and by what share each missed the views that
+ * were held out. */
 typedef struct astra_curve {
     int64_t count;
     double *values, *errors;

@@ -9,6 +9,7 @@
 
 #include "backend/steps_field.h"
 #include "backend/steps_frame.h"
+#include "backend/steps_holdout.h"
 #include "backend/steps_lbfgs.h"
 #include "backend/steps_phase.h"
 #include "backend/steps_ring.h"
@@ -21,9 +22,10 @@
     X(average) X(bend) X(quirk) X(mend) X(sorted_median)
 
 #define FOR_EACH_SOLVER_STEP(X)                                                                    \
-    X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped)
+    X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss)
 
-#define FOR_EACH_SUMMED_STEP(X) X(misfit) X(tikhonov) X(huber) X(steer) X(venture) X(learn)
+#define FOR_EACH_SUMMED_STEP(X)                                                                    \
+    X(misfit) X(tikhonov) X(huber) X(steer) X(venture) X(learn) X(ramp_energy)
 // clang-format on
 
 #define FOR_EACH_STEP(X) FOR_EACH_CORRECTION_STEP(X) FOR_EACH_SOLVER_STEP(X)

@@ -25,7 +25,7 @@ typedef struct checkpoint {
     sink_mark written;
     int64_t placing_stamp; /* above 0 once the files are whole, and may have begun to move */
     int64_t iterations;
-    double regularization; /* if it was chosen */
+    double regularization; /* if anything was chosen */
     astra_curve regularization_curve, iterations_curve;
     tally sums;
 } checkpoint;

@@ -8,17 +8,14 @@ static astra_status run_trials(job *run, holdout *trial, const astra_progress *p
     const problem *p = &run->problem;
     checkpoint *done = &run->done;
     /* Beside a sum over rays, the same prior weighs more against fewer views. */
-    const double kept = (double)trial->training.op->geometry->views / (double)p->geometry->views;
-    if (p->chooses_regularization) {
-        TRY(choose_regularization(trial, done->iterations, &done->regularization_curve, progress,
-                                  error));
-        const double to_setting = kept / problem_weight_factor(p);
-        done->regularization = trial->options.regularization * to_setting;
-        for (int64_t i = 0; i < done->regularization_curve.count; ++i)
-            done->regularization_curve.values[i] *= to_setting;
-    } else {
-        trial->options.regularization /= kept;
-    }
+    const double unit = problem_weight_factor(p) * (double)p->geometry->views /
+                        (double)trial->training.op->geometry->views;
+    double weight = or_else(run->settings->regularization, 0);
+    if (p->chooses_regularization)
+        TRY(choose_regularization(trial, done->iterations, unit, &weight,
+                                  &done->regularization_curve, progress, error));
+    done->regularization = weight;
+    trial->options.regularization = weight * unit;
     return p->chooses_iterations ? choose_iterations(trial, &done->iterations,
                                                      &done->iterations_curve, progress, error)
                                  : ASTRA_OK;

@@ -1,77 +1,108 @@
 /* The searches for the weight and the number of iterations that predict held-out views best. */
 #include "recon/holdout.h"
 
-#include <stdlib.h>
+/* Weights are powers of two, up to this many doublings from the usual one. */
+enum { FARTHEST = 16 };
 
-/* Weights are powers of two. The search goes this many doublings from its start at most, and only
- * while it gains this share. */
-enum { FARTHEST_DOUBLINGS = 16 };
-static const double LEAST_GAIN = 1e-4;
+/* The share by which a choice may miss the least error. Without a prior that keeps edges, the
+ * prediction goes on improving after the picture has begun to fill with noise, so the smoothest
+ * result within the slack is taken. These did best on simulated scans. */
+static const double SLACK[] = {
+    [ASTRA_ALGORITHM_SIRT] = 0.015, [ASTRA_ALGORITHM_CGLS] = 0.02, [ASTRA_ALGORITHM_SART] = 0.015,
+    [ASTRA_ALGORITHM_MLEM] = 0.007, [ASTRA_ALGORITHM_TV] = 0.015,  [ASTRA_ALGORITHM_LBFGS] = 0.02};
+static const double TIKHONOV_SLACK = 0.015, LEAST_SLACK = 0.001;
 
-static astra_status try_weight(holdout *trial, int exponent, int64_t iterations, astra_curve *curve,
-                               double *its_error, const astra_progress *progress,
-                               astra_error *error) {
-    astra_solver *solver = NULL;
-    trial->options.regularization = ldexp(1, exponent);
-    TRY(holdout_begin(trial, &solver, progress, error));
-    const astra_status status = astra_solver_run(solver, iterations, progress, error);
-    astra_solver_destroy(solver);
-    TRY(status);
-    TRY(holdout_error(trial, its_error, progress, error));
-    return curve_add(curve, trial->options.regularization, *its_error, error);
+typedef struct weight_search {
+    holdout *trial;
+    int64_t iterations;
+    astra_curve *curve;
+    const astra_progress *progress;
+    astra_error *error;
+    double usual, unit;
+    double errors[2 * FARTHEST + 1]; /* by doublings from that; NaN until they are tried */
+    int best;
+} weight_search;
+
+static bool keeps_edges(const holdout *trial) {
+    return trial->options.algorithm == ASTRA_ALGORITHM_TV ||
+           trial->options.prior == ASTRA_PRIOR_HUBER;
 }
 
 /* About right for a few per cent of noise in each voxel. */
-static int usual_exponent(const holdout *trial) {
-    const double details_in_pixel = 1000 / (double)trial->held.op->geometry->columns;
-    const bool has_slopes =
-        trial->options.algorithm == ASTRA_ALGORITHM_TV || trial->options.prior == ASTRA_PRIOR_HUBER;
-    const double usual = has_slopes ? 0.1 * trial->peak * details_in_pixel * details_in_pixel
-                                    : 0.2 * details_in_pixel;
-    return (int)fmin(fmax(round(log2(usual)), -20), 20);
+static double usual_weight(const holdout *trial) {
+    const double details_in_pixel = 1000 / (double)trial->held.op->geometry->columns,
+                 usual = keeps_edges(trial) ? 0.1 * trial->peak * pow(details_in_pixel, 2)
+                                            : 0.5 * details_in_pixel;
+    return exp2(fmin(fmax(round(log2(usual)), -20), 20));
 }
 
-astra_status choose_regularization(holdout *trial, int64_t iterations, astra_curve *curve,
-                                   const astra_progress *progress, astra_error *error) {
-    const int start = usual_exponent(trial);
-    int best = start;
-    double least = 0, its_error = 0;
-    TRY(try_weight(trial, best, iterations, curve, &least, progress, error));
-    for (int stride = 2; stride >= -2 && best == start; stride -= 4)
-        while (abs(best + stride - start) <= FARTHEST_DOUBLINGS) {
-            TRY(try_weight(trial, best + stride, iterations, curve, &its_error, progress, error));
-            if (!(its_error < least * (1 - LEAST_GAIN)))
-                break;
-            best += stride;
-            least = its_error;
-        }
-    for (int stride = 1; stride >= -1; stride -= 2) {
-        TRY(try_weight(trial, best + stride, iterations, curve, &its_error, progress, error));
-        if (its_error < least)
-            break;
+static double error_at(const weight_search *s, int doublings) {
+    return doublings < -FARTHEST || doublings > FARTHEST ? INFINITY
+                                                         : s->errors[FARTHEST + doublings];
+}
+
+/* It becomes the best if it gains more than a trifle. */
+static astra_status try_weight(weight_search *s, int doublings) {
+    static const double TRIFLE = 1e-4;
+    if (!isnan(error_at(s, doublings)))
+        return ASTRA_OK;
+    double *its_error = &s->errors[FARTHEST + doublings];
+    astra_solver *solver = NULL;
+    const double weight = ldexp(s->usual, doublings);
+    s->trial->options.regularization = weight * s->unit;
+    TRY(holdout_begin(s->trial, &solver, s->progress, s->error));
+    const astra_status status = astra_solver_run(solver, s->iterations, s->progress, s->error);
+    astra_solver_destroy(solver);
+    TRY(status);
+    TRY(holdout_error(s->trial, its_error, s->progress, s->error));
+    s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? doublings : s->best;
+    return curve_add(s->curve, weight, *its_error, s->error);
+}
+
+/* Until neither neighbour of the best, this far from it, is better. */
+static astra_status descend(weight_search *s, int stride) {
+    for (int from = s->best - 1; from != s->best;) {
+        from = s->best;
+        TRY(try_weight(s, from + stride));
+        if (s->best == from)
+            TRY(try_weight(s, from - stride));
     }
-    trial->options.regularization = curve->values[curve_first_near_least(curve, 0)];
     return ASTRA_OK;
 }
 
-/* The error of the prediction falls for a little longer than that of the picture does. */
-static double slack_of(const holdout *trial) {
-    if (getenv("SLACK"))
-        return atof(getenv("SLACK"));
-    return trial->options.regularization > 0 ? 0.001 : 0.01;
+astra_status choose_regularization(holdout *trial, int64_t iterations, double unit, double *chosen,
+                                   astra_curve *curve, const astra_progress *progress,
+                                   astra_error *error) {
+    weight_search s = {trial, iterations, curve, progress, error, usual_weight(trial), unit};
+    for (int i = 0; i < COUNT_OF(s.errors); ++i)
+        s.errors[i] = NAN;
+    TRY(try_weight(&s, 0));
+    TRY(descend(&s, 2));
+    TRY(descend(&s, 1));
+    const double allowed =
+        error_at(&s, s.best) * (1 + (keeps_edges(trial) ? LEAST_SLACK : TIKHONOV_SLACK));
+    int heaviest = s.best;
+    while (error_at(&s, heaviest + 1) < allowed)
+        TRY(try_weight(&s, ++heaviest + 1));
+    *chosen = ldexp(s.usual, heaviest);
+    return ASTRA_OK;
+}
+
+static int64_t best_so_far(const holdout *trial, const astra_curve *curve) {
+    const astra_solver_options *o = &trial->options;
+    return 1 +
+           curve_first_near_least(curve, o->regularization > 0 ? LEAST_SLACK : SLACK[o->algorithm]);
 }
 
 /* Goes on until half as many iterations again, and a few, have brought nothing. */
 static astra_status follow(holdout *trial, astra_solver *solver, int64_t most, astra_curve *curve,
                            const astra_progress *progress, astra_error *error) {
     enum { FEW = 6 };
-    while (curve->count < most) {
+    while (curve->count < min64(most, 3 * best_so_far(trial, curve) / 2 + FEW)) {
         double its_error = 0;
         TRY(astra_solver_run(solver, 1, progress, error));
         TRY(holdout_error(trial, &its_error, progress, error));
         TRY(curve_add(curve, (double)curve->count + 1, its_error, error));
-        if (curve->count > 3 * (curve_first_near_least(curve, slack_of(trial)) + 1) / 2 + FEW)
-            break;
     }
     return ASTRA_OK;
 }
@@ -79,13 +110,11 @@ static astra_status follow(holdout *trial, astra_solver *solver, int64_t most, a
 astra_status choose_iterations(holdout *trial, int64_t *iterations, astra_curve *curve,
                                const astra_progress *progress, astra_error *error) {
     enum { TIMES_USUAL = 10 };
+    const int64_t most = min64(TIMES_USUAL * *iterations, MOST_CHOSEN_ITERATIONS);
     astra_solver *solver = NULL;
     TRY(holdout_begin(trial, &solver, progress, error));
-    const astra_status status =
-        follow(trial, solver, min64(TIMES_USUAL * *iterations, MOST_CHOSEN_ITERATIONS), curve,
-               progress, error);
+    const astra_status status = follow(trial, solver, most, curve, progress, error);
     astra_solver_destroy(solver);
-    TRY(status);
-    *iterations = curve_first_near_least(curve, slack_of(trial)) + 1;
-    return ASTRA_OK;
+    *iterations = best_so_far(trial, curve);
+    return status;
 }

@@ -42,14 +42,41 @@ static astra_status split(holdout *self, astra_operator *op, const astra_array *
     return share_init(&self->held, op, sinogram, mask, held, taken, error);
 }
 
+/* A voxel is a mean, and a ray interpolates between voxels, so even the true volume predicts views
+ * that are blurred: by a variance of a quarter of a voxel squared. Against sharp ones, a volume
+ * that is too sharp would win. */
+static float neighbours_share(double voxel, double pixel) {
+    return (float)fmin(pow(voxel / pixel, 2) / 8, 0.25);
+}
+
+/* Of the prediction in `misses`. Under the ramp, each frequency counts as it does in the picture.
+ */
+static astra_status measure_miss(holdout *self, double *norm, astra_error *error) {
+    const astra_operator *op = self->held.op;
+    const astra_shape over = astra_array_shape(self->misses);
+    const subset_rays rays = {
+        self->misses->span, {0}, self->held.data->span, array_repeating(self->held.mask)};
+    TRY(RUN_STEP_ON(op->context, miss, over, error,
+                    {rays, neighbours_share(op->grid.voxel_x, op->geometry->pixel_width),
+                     astra_operator_is_stack(op)
+                         ? 0
+                         : neighbours_share(op->grid.voxel_z, op->geometry->pixel_height)}));
+    TRY(SUM_STEP_ON(op->context, ramp_energy, over, self->row_sums, error, rays));
+    double sum = 0;
+    for (int64_t row = 0; row < over.slices; ++row)
+        sum += self->row_sums[row];
+    *norm = sqrt(sum);
+    return ASTRA_OK;
+}
+
 static astra_status measure_held(holdout *self, astra_error *error) {
-    const astra_array *data = self->held.data;
+    astra_array *data = self->held.data;
+    ALLOCATE(self->row_sums, data->span.slices, error);
     TRY(astra_array_create(data->context, ASTRA_SINOGRAM, astra_array_shape(data), &self->misses,
                            error));
-    TRY(astra_array_copy(self->misses, data, error));
-    TRY(array_mask(self->misses, self->held.mask, error));
-    TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, self->misses, NULL, &self->peak, error));
-    return astra_reduce(ASTRA_REDUCE_NORM, self->misses, NULL, &self->held_norm, error);
+    TRY(array_mask(data, self->held.mask, error));
+    TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, data, NULL, &self->peak, error));
+    return measure_miss(self, &self->held_norm, error);
 }
 
 astra_status holdout_init(holdout *made, astra_operator *op, const astra_array *sinogram,
@@ -72,6 +99,7 @@ astra_status holdout_init(holdout *made, astra_operator *op, const astra_array *
 
 void holdout_release(holdout *self) {
     astra_array_destroy(self->misses);
+    free(self->row_sums);
     share_release(&self->held);
     share_release(&self->training);
 }
@@ -85,13 +113,8 @@ astra_status holdout_begin(holdout *self, astra_solver **solver, const astra_pro
 
 astra_status holdout_error(holdout *self, double *relative, const astra_progress *progress,
                            astra_error *error) {
-    astra_store difference = astra_store_plain();
-    difference.scale = -1;
-    difference.addend = self->held.data;
-    TRY(astra_operator_forward(self->held.op, self->volume, self->misses, &difference, progress,
-                               error));
-    TRY(array_mask(self->misses, self->held.mask, error));
-    TRY(astra_reduce(ASTRA_REDUCE_NORM, self->misses, NULL, relative, error));
+    TRY(astra_operator_forward(self->held.op, self->volume, self->misses, NULL, progress, error));
+    TRY(measure_miss(self, relative, error));
     *relative = self->held_norm > 0 ? *relative / self->held_norm : 0;
     return ASTRA_OK;
 }

@@ -27,6 +27,7 @@ typedef struct holdout {
     astra_array *volume, *misses;
     astra_solver_options options;
     guesser start;
+    double *row_sums;
     double held_norm, peak; /* of the data that is held out */
 } holdout;
 
@@ -41,15 +42,18 @@ void holdout_release(holdout *self);
 astra_status holdout_begin(holdout *self, astra_solver **solver, const astra_progress *progress,
                            astra_error *error);
 
-/* |b - A x| / |b| over the views that are held out. */
+/* |b - A x| / |b| over the views that are held out, with b at the voxels' resolution, and both
+ * under the ramp filter. */
 astra_status holdout_error(holdout *self, double *relative, const astra_progress *progress,
                            astra_error *error);
 
 /* choose.c. Both add what they tried to `curve`. */
 
-/* For runs of this many iterations. It leaves its choice in the options. */
-astra_status choose_regularization(holdout *trial, int64_t iterations, astra_curve *curve,
-                                   const astra_progress *progress, astra_error *error);
+/* For runs of this many iterations. The curve and the choice are powers of two, which the solver
+ * gets times `unit`. */
+astra_status choose_regularization(holdout *trial, int64_t iterations, double unit, double *chosen,
+                                   astra_curve *curve, const astra_progress *progress,
+                                   astra_error *error);
 
 /* `iterations` is the usual number, and becomes the choice. */
 astra_status choose_iterations(holdout *trial, int64_t *iterations, astra_curve *curve,

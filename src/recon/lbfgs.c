@@ -11,6 +11,9 @@
 /* Of the decrease that the gradient promises, a trial must bring this share. */
 static const double ENOUGH_DECREASE = 1e-4;
 
+/* A problem stops once it is promised no more than this share of its energy. */
+static const double LEAST_DECREASE = 1e-12;
+
 typedef struct problem_state {
     double energy;
     double length;                                    /* of the next trial; 1 is the full step */
@@ -127,7 +130,7 @@ static astra_status find_direction(astra_lbfgs *self, int64_t known, astra_error
     return ASTRA_OK;
 }
 
-/* Sets `moves` if any problem's trial differs from x. */
+/* Sets `moves` if any problem's trial promises something. */
 static astra_status make_trial(astra_lbfgs *self, bool *moves, astra_error *error) {
     const int64_t known = min64(self->course.steps, self->options.history);
     TRY(find_direction(self, known, error));
@@ -136,9 +139,11 @@ static astra_status make_trial(astra_lbfgs *self, bool *moves, astra_error *erro
     const venture_step step = arrays_of(self);
     TRY(sum_step(self, STEP_venture, &step, error));
     for (int64_t i = 0; i < self->count; ++i) {
-        self->scratch[i].slope = self->sums[i];
+        const bool is_nothing =
+            fabs(self->sums[i]) <= LEAST_DECREASE * fabs(self->problems[i].energy);
+        self->scratch[i].slope = is_nothing ? 0 : self->sums[i];
         self->problems[i].took_trial = false;
-        *moves |= self->sums[i] != 0;
+        *moves |= !is_nothing;
     }
     return ASTRA_OK;
 }

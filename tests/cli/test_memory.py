@@ -36,10 +36,13 @@ def watched(program, *words):
     return json.loads(done.stdout), *map(int, done.stderr.split()[-2:])
 
 
+TV = ["--algorithm=tv", "--iterations=1", "--subsets=2", "--regularization=1"]
 HOLDING = [
     ((200, 100, 256), 180, [], 90),
     ((200, 100, 256), 180, ["--algorithm=cgls", "--iterations=1", "--rings=sort"], 130),
     ((200, 200, 256), 180, ["--algorithm=sirt", "--iterations=1", "--bin=2", "--zingers"], 100),
+    ((16, 80, 384), 180, [*TV, "--prior-dimensions=3d", "--init=fbp", "--tolerance=0.1"], 220),
+    ((16, 40, 384), 180, ["--algorithm=lbfgs", "--iterations=1", "--volume-mask=circle"], 170),
     ((100, 200, 256), 180, [*PAGANIN, "--detector-tilt=1", "--output-format=tiff-stack"], 200),
     (
         (24, 400, 256),

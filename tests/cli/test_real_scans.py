@@ -1,9 +1,10 @@
 """Public scans in the layouts that their facilities wrote. docs/testing.md lists them."""
 
+import h5py
 import numpy as np
 import pytest
 from facilities import corrected, save
-from scans import read_volume
+from scans import read_volume, relative_error
 from scipy import ndimage
 
 
@@ -40,6 +41,23 @@ def test_the_tooths_rings_are_cut_in_its_air(program, real_scans, device):
         return np.diff(views.mean(0)[:, :110]).std()
 
     assert roughness("off") > 5 * roughness("auto")
+
+
+def test_tv_is_best_from_sixty_views_of_the_helsinki_disc(program, real_scans, device):
+    with h5py.File(real_scans / "htc2022_ta_reference.h5") as file:
+        reference = file["exchange/data"][0].reshape(256, 2, 256, 2).mean((1, 3))
+    inside = np.hypot(*(np.indices((256, 256)) - 127.5)) < 128
+    words = ["reconstruct", real_scans / "htc2022_ta.h5", "-o", "out.h5", "--overwrite"]
+    words += ["--geometry=fan", "--source-distance=410.66", "--detector-distance=143.08"]
+    words += ["--pixel-size=0.2", "--input-kind=attenuation", "--center=279.5", "--device", device]
+    words += ["--views=0:720:12", "--volume-size=256,256", "--voxel-size=0.296645"]
+
+    def error(*flags):
+        program.json(*words, *flags)
+        return relative_error(read_volume()[0][inside], reference[inside])
+
+    sirt = error("--algorithm=sirt", "--min=0", "--iterations=auto")
+    assert error("--algorithm=tv", "--min=0") < 0.9 * min(sirt, error("--filter=hann"))
 
 
 def test_diad(program, real_scans):

@@ -1,5 +1,6 @@
 """Runs that are stopped, killed or short of disk go on to the bits of an unbroken one."""
 
+import json
 import os
 import random
 import shutil
@@ -175,6 +176,33 @@ def test_a_kill_as_the_output_moves_in_needs_no_overwrite(program, flags):
             break
     assert program.json(*words)["resumed_slices"] == 2
     assert not WORK.exists()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["sart", "--tolerance=0.02", "--init=fbp"],
+        ["mlem", "--subsets=3", "--iterations=auto"],
+        ["tv", "--prior-dimensions=3d", "--iterations=8"],
+        ["lbfgs", "--iterations=12", "--min=0", "--tolerance=0.02"],
+    ],
+)
+def test_every_solver_goes_on_with_its_whole_state(program, device, flags):
+    words = [*write_tall_scan(12), "--device", device, "--threads=1", "--algorithm", *flags]
+    whole, expected = program.json(*words, "-o", "out.h5"), contents("out.h5")
+    remove("out.h5")
+    words += ["-o", "out.h5", "--checkpoint-interval=0"]
+    count = 0
+    while not has_iterate():
+        remove(WORK)
+        count += 15
+        assert interrupt(program, words, "CHANGES_LEFT", count).returncode == -signal.SIGKILL
+    done = program.run(*words, "--json")
+    result = json.loads(done.stdout)
+    assert (result["resumed_iterations"] > 0, "choosing" in done.stderr) == (True, False)
+    assert contents("out.h5") == expected
+    for key in ("iterations", "regularization", "regularization_curve", "iterations_curve"):
+        assert result[key] == whole[key]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

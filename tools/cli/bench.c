@@ -7,7 +7,7 @@ enum { MOST_REPEATS = 1000 };
 
 #define CASE_NAMES                                                                                 \
     "all|P512|P2048|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|C256|arrays|"         \
-    "prep512|prep2048|prep512x64"
+    "prep512|prep2048|prep512x64|solveP2048|solveC512|solveP512x64"
 
 /* In the order of their names. */
 static const struct {
@@ -33,6 +33,9 @@ static const struct {
     {{512, 512, 720}, true, false, true},
     {{2048, 128, 1800}, true, false, true},
     {{512, 64, 720}, false, true, true},
+    {{2048, 128, 1800, .times_solvers = true}, true},
+    {{512, 512, 720, ASTRA_BEAM_CONE, .times_solvers = true}, true},
+    {{512, 64, 720, .times_solvers = true}},
 };
 enum { ALL_CASES, CASE_COUNT = sizeof CASES / sizeof CASES[0] };
 
@@ -89,7 +92,7 @@ astra_status bench_out_of_memory(bench *run) {
 astra_status bench_report(bench *run, const char *operation, double seconds, double rate,
                           const char *unit, const char *detail) {
     if (run->print_rows) {
-        printf("%-11s%-22s%11.3f ms%11.*f %-6s%s\n", run->case_name, operation, 1e3 * seconds,
+        printf("%-13s%-22s%11.3f ms%11.*f %-6s%s\n", run->case_name, operation, 1e3 * seconds,
                rate < 100 ? 2 : 0, rate, unit, detail);
         (void)fflush(stdout); /* main checks the stream */
     }

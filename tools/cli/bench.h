@@ -37,7 +37,8 @@ typedef struct projection_case {
     int64_t side, slices, views;
     astra_beam beam;
     double row_shift, tilt;
-    bool helical; /* two turns, which climb by the volume's height */
+    bool helical;       /* two turns, which climb by the volume's height */
+    bool times_solvers; /* an iteration of each, with and without priors */
 } projection_case;
 
 astra_status bench_projection(bench *run, projection_case size);

@@ -8,7 +8,7 @@
 
 typedef struct problem {
     double updates;
-    bool has_fbp;
+    bool has_fbp, times_solvers;
     astra_geometry *geometry;
     astra_array *volume, *sinogram;
     astra_operator *op;
@@ -43,16 +43,47 @@ static astra_status measure(bench *run, problem *p, const char *operation, bench
                         astra_kernel_name(kernel));
 }
 
-static astra_status measure_solver(bench *run, problem *p, astra_algorithm algorithm) {
+static astra_status measure_solver(bench *run, problem *p, const char *operation,
+                                   astra_solver_options options) {
     astra_error *error = &run->error;
-    const bool sirt = algorithm == ASTRA_ALGORITHM_SIRT;
     TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, p->volume, NULL, NULL, 0, error));
-    const astra_solver_options options = astra_solver_defaults(algorithm);
     TRY(astra_solver_create(p->op, p->sinogram, p->volume, &options, &p->solver, error));
-    const astra_status status =
-        measure(run, p, sirt ? "SIRT iteration" : "CGLS iteration", call_iteration);
+    /* Until its history is full, L-BFGS has less to do. */
+    astra_status status = astra_solver_run(
+        p->solver, options.algorithm == ASTRA_ALGORITHM_LBFGS ? astra_lbfgs_defaults().history : 0,
+        NULL, error);
+    if (status == ASTRA_OK)
+        status = measure(run, p, operation, call_iteration);
     astra_solver_destroy(p->solver);
     return status;
+}
+
+static astra_status measure_priors(bench *run, problem *p) {
+    static const struct {
+        const char *name;
+        astra_algorithm algorithm;
+        double regularization;
+        astra_prior_dimensions dimensions;
+        astra_prior prior;
+    } ROWS[] = {{"CGLS", ASTRA_ALGORITHM_CGLS},
+                {"CGLS, damped", ASTRA_ALGORITHM_CGLS, 1},
+                {"SART", ASTRA_ALGORITHM_SART},
+                {"MLEM", ASTRA_ALGORITHM_MLEM},
+                {"TV, weight 0", ASTRA_ALGORITHM_TV},
+                {"TV, 2D", ASTRA_ALGORITHM_TV, 1, ASTRA_PRIOR_2D},
+                {"TV, 3D", ASTRA_ALGORITHM_TV, 1, ASTRA_PRIOR_3D},
+                {"L-BFGS, no prior", ASTRA_ALGORITHM_LBFGS},
+                {"L-BFGS, Tikhonov", ASTRA_ALGORITHM_LBFGS, 1, .prior = ASTRA_PRIOR_TIKHONOV},
+                {"L-BFGS, Huber 2D", ASTRA_ALGORITHM_LBFGS, 1, ASTRA_PRIOR_2D},
+                {"L-BFGS, Huber 3D", ASTRA_ALGORITHM_LBFGS, 1, ASTRA_PRIOR_3D}};
+    for (size_t i = 0; i < sizeof ROWS / sizeof ROWS[0]; ++i) {
+        astra_solver_options options = astra_solver_defaults(ROWS[i].algorithm);
+        options.regularization = ROWS[i].regularization;
+        options.prior_dimensions = ROWS[i].dimensions;
+        options.prior = ROWS[i].prior;
+        TRY(measure_solver(run, p, ROWS[i].name, options));
+    }
+    return ASTRA_OK;
 }
 
 static void release_data(problem *p) {
@@ -69,14 +100,18 @@ static astra_status measure_all(bench *run, problem *p, astra_precision precisio
     const astra_shape sinogram_shape = astra_operator_shape(p->op, ASTRA_SINOGRAM);
     TRY(bench_random_array(run, ASTRA_VOLUME, astra_operator_shape(p->op, ASTRA_VOLUME),
                            &p->volume));
+    if (p->times_solvers) {
+        TRY(bench_random_array(run, ASTRA_SINOGRAM, sinogram_shape, &p->sinogram));
+        return measure_priors(run, p);
+    }
     TRY(astra_array_create(run->context, ASTRA_SINOGRAM, sinogram_shape, &p->sinogram,
                            &run->error));
     TRY(measure(run, p, "forward", call_forward));
     astra_array_destroy(p->sinogram);
     TRY(bench_random_array(run, ASTRA_SINOGRAM, sinogram_shape, &p->sinogram));
     TRY(measure(run, p, "back", call_adjoint));
-    TRY(measure_solver(run, p, ASTRA_ALGORITHM_SIRT));
-    TRY(measure_solver(run, p, ASTRA_ALGORITHM_CGLS));
+    TRY(measure_solver(run, p, "SIRT iteration", astra_solver_defaults(ASTRA_ALGORITHM_SIRT)));
+    TRY(measure_solver(run, p, "CGLS iteration", astra_solver_defaults(ASTRA_ALGORITHM_CGLS)));
     if (p->has_fbp) {
         TRY(astra_fbp_create(run->context, p->geometry, NULL, ASTRA_FILTER_RAMP, &options, &p->fbp,
                              &run->error));
@@ -131,12 +166,13 @@ astra_status bench_projection(bench *run, projection_case size) {
     double *numbers = calloc((size_t)size.views, 12 * sizeof *numbers);
     if (!numbers)
         return bench_out_of_memory(run);
-    problem p = {(double)(size.side * size.side * size.slices * size.views), !size.helical};
+    problem p = {(double)(size.side * size.side * size.slices * size.views), !size.helical,
+                 size.times_solvers};
     astra_status status = make_geometry(run, size, numbers, &p.geometry);
     free(numbers);
     if (status == ASTRA_OK)
         status = measure_all(run, &p, run->precision);
-    const bool fp32_differs = status == ASTRA_OK &&
+    const bool fp32_differs = status == ASTRA_OK && !size.times_solvers &&
                               astra_context_device(run->context) == ASTRA_DEVICE_CUDA &&
                               astra_operator_kernel(p.op) != ASTRA_KERNEL_FP32;
     release_data(&p);
