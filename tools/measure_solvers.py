@@ -8,6 +8,9 @@ import argparse
 import json
 import subprocess
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +29,16 @@ ASTRA_GUPS = {"parallel": 221, "cone": 204}
 
 
 class Scan:
-    def __init__(self, given: argparse.Namespace, beam: str, *flags: Any) -> None:
-        self.program, self.folder = given.bin / "astra-c", given.folder
+    def __init__(self, programs: Path, beam: str, *flags: Any) -> None:
+        self.scratch = tempfile.TemporaryDirectory()
+        self.program, self.folder = programs / "astra-c", Path(self.scratch.name)
         self.path = self.folder / "scan.h5"
         self.run("simulate", "-o", self.path, "--geometry", beam, "--photons", 10000, *flags)
-        self.problem = Problem(given.bin.parent / "lib/libastra_c.so", self.path, beam == "cone")
+        self.problem = Problem(programs.parent / "lib/libastra_c.so", self.path, beam == "cone")
+
+    def close(self) -> None:
+        self.problem.close()
+        self.scratch.cleanup()
 
     def run(self, *words: Any) -> Any:
         command = [str(word) for word in (self.program, *words, "--overwrite", "--json")]
@@ -72,34 +80,39 @@ def judge(scan: Scan) -> dict[str, float]:
         bound = {} if name == "cgls" else {"min": 0}
         flags = ["--algorithm", name, "--regularization=auto", *(f"--{k}=0" for k in bound)]
         error, report = scan.error_of(*flags)
-        weights = report["regularization"] * 2 ** np.arange(-3, 4.1, 0.5)
+        weights = report["regularization"] * 2 ** np.arange(-2, 2.1, 0.5)
         errors = [scan.curve(name, passes, regularization=w, **bound)[-1][1] for w in weights]
         ratios[f"{name} weight"] = error / min(errors)
-        ratios[f"{name} at"] = np.argmin(errors) / 2 - 3
         if name == "tv":
             ratios["tv"] = error / best["sirt"]
     return ratios
 
 
+def judge_kind(given: argparse.Namespace, beam: str, kind: str) -> str:
+    """The worst of the seeds."""
+    density, arc = SCANS[beam][kind]
+    columns = given.columns if beam == "parallel" else given.columns // 2
+    flags = ["--columns", columns, "--rows", 8 if beam == "parallel" else columns // 2]
+    flags += ["--views", round(density * columns), "--arc", arc]
+    worst: dict[str, float] = {}
+    for seed in range(1, given.seeds + 1):
+        with closing(Scan(given.bin, beam, *flags, "--seed", seed)) as scan:
+            worst = {key: max(value, worst.get(key, 0)) for key, value in judge(scan).items()}
+    return f"{beam} {kind}: " + ", ".join(f"{key} {value:.2f}" for key, value in worst.items())
+
+
 def quality(given: argparse.Namespace) -> None:
-    for beam, kinds in SCANS.items():
-        columns = given.columns if beam == "parallel" else given.columns // 2
-        for kind, (density, arc) in kinds.items():
-            worst: dict[str, float] = {}
-            for seed in range(1, given.seeds + 1):
-                sizes = ["--columns", columns, "--rows", 8 if beam == "parallel" else columns // 2]
-                views = ["--views", round(density * columns), "--arc", arc]
-                scan = Scan(given, beam, *sizes, *views, "--seed", seed)
-                worst = {k: max(v, worst.get(k, -9)) for k, v in judge(scan).items()}
-                scan.problem.close()
-            print(f"{beam} {kind}:", ", ".join(f"{k} {v:.2f}" for k, v in worst.items()), flush=True)
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        jobs = [pool.submit(judge_kind, given, b, kind) for b in SCANS for kind in SCANS[b]]
+        for job in jobs:
+            print(job.result(), flush=True)
 
 
 def speed(given: argparse.Namespace) -> None:
     curves = {}
     for beam, astra_gups in ASTRA_GUPS.items():
         side, views = given.side, given.side * 45 // 32
-        scan = Scan(given, beam, "--columns", side, "--rows", side, "--views", views)
+        scan = Scan(given.bin, beam, "--columns", side, "--rows", side, "--views", views)
         weight = scan.error_of("--algorithm=tv", "--min=0")[1]["regularization"]
         prior = {"regularization": weight, "min": 0}
         own = curves[beam] = {
@@ -110,7 +123,7 @@ def speed(given: argparse.Namespace) -> None:
             "tv": scan.curve("tv", 30, **prior),
             "lbfgs": scan.curve("lbfgs", 60, **prior),
         }
-        scan.problem.close()
+        scan.close()
         passes, (_, best) = min(enumerate(own["sirt"], 1), key=lambda point: point[1][1])
         astra = passes * side**3 * views / astra_gups / 1e9
         print(f"{beam}: SIRT's best error is {best:.4f} in {passes} passes, {astra:.1f} s of ASTRA's")
@@ -136,10 +149,8 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=512, help="for speed")
     parser.add_argument("--curves", type=Path, help="saves speed's, for tools/plot_solvers.py")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        given.folder = Path(folder)
-        for part in given.parts:
-            {"quality": quality, "speed": speed}[part](given)
+    for part in given.parts:
+        {"quality": quality, "speed": speed}[part](given)
 
 
 if __name__ == "__main__":

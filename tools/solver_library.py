@@ -29,7 +29,7 @@ Orbit = struct(
 )  # fmt: skip
 Options = struct(
     algorithm=c.c_int, masks=pointer * 2, tolerance=real, callback=pointer * 2, min=c.c_float,
-    max=c.c_float, relaxation=c.c_float, subsets=whole, regularization=real,
+    max=c.c_float, relaxation=c.c_float, subsets=whole, regularization=real, view_width=real,
     prior_dimensions=c.c_int, photon_weights=c.c_bool, prior=c.c_int, huber_delta=real,
 )  # fmt: skip
 

@@ -59,10 +59,11 @@ typedef struct astra_solver_options {
     /* CGLS, TV and L-BFGS: the prior's weight, which is Tikhonov's in CGLS. It has no unit, and
      * means the same at any pixel size and for any number of views. */
     double regularization;
+    double view_width; /* that the weight speaks of; 0 is the detector's, at the axis */
     astra_prior_dimensions prior_dimensions; /* TV and L-BFGS, like the next */
     bool photon_weights;                     /* each ray counts as its transmission, exp(-b) */
     astra_prior prior;                       /* L-BFGS, like the next */
-    double huber_delta; /* between neighbouring voxels, or 0 for one that suits the weight */
+    double huber_delta;                      /* between neighbouring voxels, or 0 for the default */
 } astra_solver_options;
 
 /* No masks, bounds, tolerance or regularization. */

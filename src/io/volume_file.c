@@ -79,10 +79,10 @@ void volume_file_label_scale(writer *file, const astra_settings *settings) {
 static void write_curve(writer *file, const char *name, const astra_curve *curve) {
     if (curve->count == 0)
         return;
-    const h5_path group = path_in(PROCESS_PATH, name);
+    const h5_path group = path_in(PROCESS_PATH "/", name);
     write_group(file, group.text, "NXcollection");
-    write_numbers(file, path_in(group.text, "values").text, curve->values, curve->count);
-    write_numbers(file, path_in(group.text, "errors").text, curve->errors, curve->count);
+    write_numbers(file, path_in(group.text, "/values").text, curve->values, curve->count);
+    write_numbers(file, path_in(group.text, "/errors").text, curve->errors, curve->count);
 }
 
 astra_status volume_file_describe(writer *file, const char *scan, const astra_report *report,

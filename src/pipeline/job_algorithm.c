@@ -119,8 +119,9 @@ astra_status job_settle_solver(job *run, astra_error *error) {
         .photon_weights = s->photon_weights,
         .prior = s->prior,
         .huber_delta = or_else(s->huber_delta, 0)};
-    if (!p->chooses_regularization)
-        p->solver.regularization *= problem_weight_factor(p);
+    /* The stored width, so that cropping and padding leave a weight's meaning as it is. */
+    const framing across = p->source.rig.across;
+    p->solver.view_width = p->geometry->pixel_width * (double)across.stored / (double)across.bin;
     TRY(solver_options_settle(&p->solver, views, p->box.is_stack, error));
     report_solver(run);
     astra_weighting unused;

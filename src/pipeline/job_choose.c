@@ -8,8 +8,7 @@ static astra_status run_trials(job *run, holdout *trial, const astra_progress *p
     const problem *p = &run->problem;
     checkpoint *done = &run->done;
     /* Beside a sum over rays, the same prior weighs more against fewer views. */
-    const double unit = problem_weight_factor(p) * (double)p->geometry->views /
-                        (double)trial->training.op->geometry->views;
+    const double unit = (double)p->geometry->views / (double)trial->training.op->geometry->views;
     double weight = or_else(run->settings->regularization, 0);
     if (p->chooses_regularization)
         TRY(choose_regularization(trial, done->iterations, unit, &weight,
@@ -73,10 +72,8 @@ astra_status job_choose(job *run, const astra_progress *progress, astra_error *e
         TRY(job_save(run, error));
     }
     run->settings->iterations = done->iterations;
-    if (p->chooses_regularization) {
-        run->settings->regularization = done->regularization;
-        p->solver.regularization = done->regularization * problem_weight_factor(p);
-    }
+    if (p->chooses_regularization)
+        p->solver.regularization = run->settings->regularization = done->regularization;
     tell_choice(run, "regularization", done->regularization, &done->regularization_curve);
     tell_choice(run, "iterations", (double)done->iterations, &done->iterations_curve);
     return ASTRA_OK;

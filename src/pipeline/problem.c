@@ -61,11 +61,6 @@ astra_status problem_place_trial(problem *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-double problem_weight_factor(const problem *self) {
-    const rig *stage = &self->source.rig;
-    return (double)stage->across.stored / (double)(stage->columns * stage->across.bin);
-}
-
 astra_store problem_bounds(const problem *self) {
     astra_store store = astra_store_plain();
     store.min = (float)or_else(self->settings->min, store.min);

@@ -57,10 +57,6 @@ int64_t problem_most_iterations(const problem *self);
 /* Chooses `trial_slices` and `trial_rows`. */
 astra_status problem_place_trial(problem *self, astra_error *error);
 
-/* From --regularization to the solver's. The first speaks of the stored detector's width, so that
- * cropping and padding leave its meaning as it is. */
-double problem_weight_factor(const problem *self);
-
 astra_store problem_bounds(const problem *self);
 
 /* Whether a slice has the same bits in any slab. */

@@ -107,7 +107,7 @@ const astra_option *astra_settings_options(void) {
         OPTION("prior-dimensions", CHOICE, prior_dimensions, "auto|2d/2D/2|3d/3D/3",
                "For tv and huber; auto is 3d only where the beam couples the slices"),
         OPTION("huber-delta", NUMBER, huber_delta, "VALUE",
-               "Smaller steps between voxels are smoothed (default: to suit the weight)"),
+               "Smaller steps between voxels are smoothed (default: 2 voxels / width^2)"),
         OPTION("photon-weights", SWITCH, photon_weights, NULL,
                "For tv and lbfgs: trust each ray by the photons that got through"),
         OPTION("min", NUMBER, min, "VALUE", "Lower bound on the voxels, for all but cgls"),

@@ -1,5 +1,6 @@
 /* The searches for the weight and the number of iterations that predict held-out views best. */
 #include "recon/holdout.h"
+#include "recon/prior.h"
 
 /* Weights are powers of two, up to this many doublings from the usual one. */
 enum { FARTHEST = 16 };
@@ -30,7 +31,9 @@ static bool keeps_edges(const holdout *trial) {
 
 /* About right for a few per cent of noise in each voxel. */
 static double usual_weight(const holdout *trial) {
-    const double details_in_pixel = 1000 / (double)trial->held.op->geometry->columns,
+    const astra_geometry *geometry = trial->held.op->geometry;
+    const double details_in_pixel =
+                     1000 * geometry->pixel_width / prior_view_width(&trial->options, geometry),
                  usual = keeps_edges(trial) ? 0.1 * trial->peak * pow(details_in_pixel, 2)
                                             : 0.5 * details_in_pixel;
     return exp2(fmin(fmax(round(log2(usual)), -20), 20));

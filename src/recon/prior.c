@@ -1,14 +1,19 @@
 #include "recon/prior.h"
 
-/* The length that weights speak of, as a share of the detector's width. */
+/* The length that weights speak of, as a share of the view's width. */
 static const double DETAIL = 1e-3;
 
-/* Of the contrast that total variation would take from a single voxel. With more, edges blur; with
- * less, L-BFGS slows down. */
-static const double DELTA_SHARE = 0.15;
+/* Huber's prior turns at this slope, with the width as the unit of length. With more, edges blur;
+ * with less, L-BFGS slows down. It follows no voxel, or binning would change the prior. */
+static const double HUBER_SLOPE = 2;
 
-static double detail_of(const astra_geometry *g) {
-    return DETAIL * (double)g->columns * g->pixel_width;
+double prior_view_width(const astra_solver_options *options, const astra_geometry *geometry) {
+    return options->view_width > 0 ? options->view_width
+                                   : (double)geometry->columns * geometry->pixel_width;
+}
+
+static double width_of(const astra_solver *solver) {
+    return prior_view_width(&solver->options, solver->op->geometry);
 }
 
 /* From the integral over the volume, beside the mean view's over the detector, to plain sums. */
@@ -19,7 +24,7 @@ static double sums_per_integral(const astra_operator *op) {
 }
 
 double prior_of_squares(const astra_solver *solver) {
-    return solver->options.regularization * detail_of(solver->op->geometry) *
+    return solver->options.regularization * DETAIL * width_of(solver) *
            sums_per_integral(solver->op);
 }
 
@@ -27,9 +32,9 @@ slope_prior prior_of_slopes(const astra_solver *solver) {
     const astra_grid *grid = &solver->op->grid;
     const bool is_3d = solver_prior_axes(&solver->options) == 3;
     const double side = fmin(fmin(grid->voxel_x, grid->voxel_y), is_3d ? grid->voxel_z : INFINITY),
-                 length = solver->options.regularization * DETAIL * detail_of(solver->op->geometry);
+                 length = solver->options.regularization * DETAIL * DETAIL * width_of(solver);
     return (slope_prior){length * sums_per_integral(solver->op) / side,
                          {(float)(side / grid->voxel_x), (float)(side / grid->voxel_y),
                           is_3d ? (float)(side / grid->voxel_z) : 0},
-                         DELTA_SHARE * length / (side * side)};
+                         HUBER_SLOPE * side / width_of(solver) / width_of(solver)};
 }

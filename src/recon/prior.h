@@ -5,6 +5,8 @@
 
 #include "recon/solver.h"
 
+double prior_view_width(const astra_solver_options *options, const astra_geometry *geometry);
+
 /* Of  |x|^2 / 2. */
 double prior_of_squares(const astra_solver *solver);
 

@@ -57,6 +57,8 @@ static astra_status check_values(const astra_solver_options *o, int64_t views, a
                 (o->regularization >= LIGHTEST_WEIGHT && o->regularization <= HEAVIEST_WEIGHT),
             error, "the regularization is %g; it must be 0, or from %g to %g", o->regularization,
             LIGHTEST_WEIGHT, HEAVIEST_WEIGHT);
+    REQUIRE(o->view_width >= 0 && isfinite(o->view_width), error,
+            "the view's width is %g; it must be above 0, or 0 for the detector's", o->view_width);
     REQUIRE(o->huber_delta >= 0 && isfinite(o->huber_delta), error,
             "Huber's delta is %g; it must be above 0", o->huber_delta);
     REQUIRE((unsigned)o->prior <= ASTRA_PRIOR_NONE, error, "%d is not an astra_prior",

@@ -39,7 +39,7 @@ def energy_function(data, prior, weight, axes=2, delta=None, photons=False):
     b, a = data.swapaxes(0, 1).ravel(), joseph(np.arange(VIEWS) * 180 / VIEWS)
     trust, d = np.exp(-np.maximum(b, 0)) if photons else 1, differences(axes)
     detail = SIDE / 1000
-    delta = delta or 0.15 * weight * detail / 1000
+    delta = delta or 2 / SIDE**2
 
     def energy(x):
         r = a @ x - b

@@ -150,7 +150,7 @@ def test_choices_are_recorded_and_repeat_in_any_slab(program, device):
         record = file["entry/reconstruction"]
         for name in ("regularization", "iterations"):
             curve = result[f"{name}_curve"]
-            assert record[f"settings/{name}"][()] == result[name] in curve["values"]
+            assert record[f"parameters/{name}"][()] == result[name] in curve["values"]
             assert record[f"{name}_curve/errors"][:].tolist() == curve["errors"]
             assert curve["errors"][curve["values"].index(result[name])] < 1.002 * min(curve["errors"])
     given = [f"--{name}={result[name]}" for name in ("regularization", "iterations")]
