@@ -19,11 +19,13 @@ __global__ __launch_bounds__(THREADS) void run(const Step step, astra_shape over
         at(&step, slice, lines - slice * over.lines, place - lines * over.columns);
 }
 
+// Blocks go through the slices first, so that a 3D stencil finds all its neighbours in the L2
+// cache.
 template <class Step, void (*at)(const Step *, int64_t, int64_t, int64_t)>
-__global__ __launch_bounds__(LINE_THREADS) void run_lines(const Step step, unsigned lines,
+__global__ __launch_bounds__(LINE_THREADS) void run_lines(const Step step, unsigned slices,
                                                           int columns) {
     for (int column = threadIdx.x; column < columns; column += LINE_THREADS)
-        at(&step, blockIdx.x / lines, blockIdx.x % lines, column);
+        at(&step, blockIdx.x % slices, blockIdx.x / slices, column);
 }
 
 template <class Step, double (*at)(const Step *, int64_t, int64_t, int64_t)>
@@ -52,7 +54,7 @@ astra_status cuda_run_step(device *self, step_kind kind, const void *arguments, 
     case STEP_##name:                                                                              \
         return card.launch(run_lines<name##_step, name##_at>, over.slices * over.lines,            \
                            LINE_THREADS, error, *static_cast<const name##_step *>(arguments),      \
-                           unsigned(over.lines), int(over.columns));
+                           unsigned(over.slices), int(over.columns));
     switch (kind) { FOR_EACH_CORRECTION_STEP(LAUNCH) FOR_EACH_SOLVER_STEP(LAUNCH_LINES) }
 #undef LAUNCH
 #undef LAUNCH_LINES
