@@ -126,7 +126,9 @@ def speed(given: argparse.Namespace) -> None:
         scan.close()
         passes, (_, best) = min(enumerate(own["sirt"], 1), key=lambda point: point[1][1])
         astra = passes * side**3 * views / astra_gups / 1e9
-        print(f"{beam}: SIRT's best error is {best:.4f} in {passes} passes, {astra:.1f} s of ASTRA's")
+        print(
+            f"{beam}: SIRT's best error is {best:.4f} in {passes} passes, {astra:.1f} s of ASTRA's"
+        )
         print(f"  the weight is {weight:.3g}")
         for name, points in own.items():
             least = min(error for _, error in points)

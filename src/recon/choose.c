@@ -2,16 +2,17 @@
 #include "recon/holdout.h"
 #include "recon/prior.h"
 
-/* Weights are powers of two, up to this many doublings from the usual one. */
-enum { FARTHEST = 16 };
+/* Weights stand on a ladder of 1, 1.5, 2, 3, 4, 6 and so on, which decimals give exactly. They go
+ * up to this many rungs from the usual one. */
+enum { FARTHEST = 32, DOUBLING = 2 };
 
 /* The share by which a choice may miss the least error. Without a prior that keeps edges, the
  * prediction goes on improving after the picture has begun to fill with noise, so the smoothest
  * result within the slack is taken. These did best on simulated scans. */
 static const double SLACK[] = {
-    [ASTRA_ALGORITHM_SIRT] = 0.015, [ASTRA_ALGORITHM_CGLS] = 0.02, [ASTRA_ALGORITHM_SART] = 0.015,
-    [ASTRA_ALGORITHM_MLEM] = 0.007, [ASTRA_ALGORITHM_TV] = 0.015,  [ASTRA_ALGORITHM_LBFGS] = 0.02};
-static const double TIKHONOV_SLACK = 0.015, LEAST_SLACK = 0.001;
+    [ASTRA_ALGORITHM_SIRT] = 0.015, [ASTRA_ALGORITHM_CGLS] = 0.04, [ASTRA_ALGORITHM_SART] = 0.025,
+    [ASTRA_ALGORITHM_MLEM] = 0.007, [ASTRA_ALGORITHM_TV] = 0.025,  [ASTRA_ALGORITHM_LBFGS] = 0.03};
+static const double TIKHONOV_SLACK = 0.03, LEAST_SLACK = 0.001;
 
 typedef struct weight_search {
     holdout *trial;
@@ -20,7 +21,7 @@ typedef struct weight_search {
     const astra_progress *progress;
     astra_error *error;
     double usual, unit;
-    double errors[2 * FARTHEST + 1]; /* by doublings from that; NaN until they are tried */
+    double errors[2 * FARTHEST + 1]; /* by rungs from that; NaN until they are tried */
     int best;
 } weight_search;
 
@@ -39,27 +40,29 @@ static double usual_weight(const holdout *trial) {
     return exp2(fmin(fmax(round(log2(usual)), -20), 20));
 }
 
-static double error_at(const weight_search *s, int doublings) {
-    return doublings < -FARTHEST || doublings > FARTHEST ? INFINITY
-                                                         : s->errors[FARTHEST + doublings];
+static double weight_at(const weight_search *s, int rung) {
+    return ldexp(s->usual * (rung % DOUBLING ? 1.5 : 1), (int)floor((double)rung / DOUBLING));
+}
+
+static double error_at(const weight_search *s, int rung) {
+    return rung < -FARTHEST || rung > FARTHEST ? INFINITY : s->errors[FARTHEST + rung];
 }
 
 /* It becomes the best if it gains more than a trifle. */
-static astra_status try_weight(weight_search *s, int doublings) {
+static astra_status try_weight(weight_search *s, int rung) {
     static const double TRIFLE = 1e-4;
-    if (!isnan(error_at(s, doublings)))
+    if (!isnan(error_at(s, rung)))
         return ASTRA_OK;
-    double *its_error = &s->errors[FARTHEST + doublings];
+    double *its_error = &s->errors[FARTHEST + rung];
     astra_solver *solver = NULL;
-    const double weight = ldexp(s->usual, doublings);
-    s->trial->options.regularization = weight * s->unit;
+    s->trial->options.regularization = weight_at(s, rung) * s->unit;
     TRY(holdout_begin(s->trial, &solver, s->progress, s->error));
     const astra_status status = astra_solver_run(solver, s->iterations, s->progress, s->error);
     astra_solver_destroy(solver);
     TRY(status);
     TRY(holdout_error(s->trial, its_error, s->progress, s->error));
-    s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? doublings : s->best;
-    return curve_add(s->curve, weight, *its_error, s->error);
+    s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? rung : s->best;
+    return curve_add(s->curve, weight_at(s, rung), *its_error, s->error);
 }
 
 /* Until neither neighbour of the best, this far from it, is better. */
@@ -73,6 +76,15 @@ static astra_status descend(weight_search *s, int stride) {
     return ASTRA_OK;
 }
 
+/* Raises `rung` for as long as the error stays under what is allowed. */
+static astra_status climb(weight_search *s, int *rung, int stride, double allowed) {
+    for (;; *rung += stride) {
+        TRY(try_weight(s, *rung + stride));
+        if (!(error_at(s, *rung + stride) < allowed))
+            return ASTRA_OK;
+    }
+}
+
 astra_status choose_regularization(holdout *trial, int64_t iterations, double unit, double *chosen,
                                    astra_curve *curve, const astra_progress *progress,
                                    astra_error *error) {
@@ -80,14 +92,15 @@ astra_status choose_regularization(holdout *trial, int64_t iterations, double un
     for (int i = 0; i < COUNT_OF(s.errors); ++i)
         s.errors[i] = NAN;
     TRY(try_weight(&s, 0));
-    TRY(descend(&s, 2));
-    TRY(descend(&s, 1));
+    TRY(descend(&s, 2 * DOUBLING));
+    TRY(descend(&s, DOUBLING));
     const double allowed =
         error_at(&s, s.best) * (1 + (keeps_edges(trial) ? LEAST_SLACK : TIKHONOV_SLACK));
     int heaviest = s.best;
-    while (error_at(&s, heaviest + 1) < allowed)
-        TRY(try_weight(&s, ++heaviest + 1));
-    *chosen = ldexp(s.usual, heaviest);
+    TRY(climb(&s, &heaviest, DOUBLING, allowed));
+    if (!keeps_edges(trial)) /* Tikhonov's best weight is a narrow one */
+        TRY(climb(&s, &heaviest, 1, allowed));
+    *chosen = weight_at(&s, heaviest);
     return ASTRA_OK;
 }
 

@@ -49,8 +49,7 @@ astra_status holdout_error(holdout *self, double *relative, const astra_progress
 
 /* choose.c. Both add what they tried to `curve`. */
 
-/* For runs of this many iterations. The curve and the choice are powers of two, which the solver
- * gets times `unit`. */
+/* For runs of this many iterations. The solver gets the weights of the curve times `unit`. */
 astra_status choose_regularization(holdout *trial, int64_t iterations, double unit, double *chosen,
                                    astra_curve *curve, const astra_progress *progress,
                                    astra_error *error);

@@ -152,7 +152,9 @@ def test_choices_are_recorded_and_repeat_in_any_slab(program, device):
             curve = result[f"{name}_curve"]
             assert record[f"parameters/{name}"][()] == result[name] in curve["values"]
             assert record[f"{name}_curve/errors"][:] == pytest.approx(curve["errors"], rel=1e-11)
-            assert curve["errors"][curve["values"].index(result[name])] < 1.002 * min(curve["errors"])
+            assert curve["errors"][curve["values"].index(result[name])] < 1.002 * min(
+                curve["errors"]
+            )
     given = [f"--{name}={result[name]}" for name in ("regularization", "iterations")]
     assert program.json(*automatic, *given)["regularization_curve"] is None
     assert np.array_equal(read_volume(), volume)
