@@ -31,8 +31,8 @@ ASTRA_GUPS = {"parallel": 221, "cone": 204}
 class Scan:
     def __init__(self, programs: Path, beam: str, *flags: Any) -> None:
         self.scratch = tempfile.TemporaryDirectory()
-        self.program, self.folder = programs / "astra-c", Path(self.scratch.name)
-        self.path = self.folder / "scan.h5"
+        self.program = programs / "astra-c"
+        self.path, self.result = (Path(self.scratch.name, name) for name in ("scan.h5", "out.h5"))
         self.run("simulate", "-o", self.path, "--geometry", beam, "--photons", 10000, *flags)
         self.problem = Problem(programs.parent / "lib/libastra_c.so", self.path, beam == "cone")
 
@@ -45,12 +45,11 @@ class Scan:
         return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
     def error_of(self, *flags: Any) -> tuple[float, Any]:
-        out = self.folder / "out.h5"
         with h5py.File(self.path) as scan:
             truth = scan["simulation/volume"][:]
         center = (truth.shape[2] - 1) / 2
-        report = self.run("reconstruct", self.path, "-o", out, "--center", center, *flags)
-        with h5py.File(out) as file:
+        report = self.run("reconstruct", self.path, "-o", self.result, "--center", center, *flags)
+        with h5py.File(self.result) as file:
             difference = file["exchange/data"][:] - truth
         return float(np.linalg.norm(difference) / np.linalg.norm(truth)), report
 
