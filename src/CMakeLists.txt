@@ -24,7 +24,8 @@ add_library(astra_c SHARED
   pipeline/output_values.c pipeline/phantom.c pipeline/preprocess.c pipeline/problem.c
   pipeline/project.c pipeline/reconstruct.c pipeline/record.c pipeline/rig.c pipeline/rig_geometry.c
   pipeline/scan.c pipeline/scan_angles.c pipeline/scan_corrections.c pipeline/scan_fields.c
-  pipeline/scan_memory.c pipeline/scan_picks.c pipeline/settings.c pipeline/side_files.c
+  pipeline/scan_mask.c pipeline/scan_memory.c pipeline/scan_picks.c pipeline/settings.c
+  pipeline/side_files.c
   pipeline/simulate.c pipeline/slab_costs.c pipeline/slab_plan.c pipeline/survey.c
   pipeline/survey_center.c pipeline/survey_edges.c pipeline/survey_frames.c
   prep/center.c prep/correct.c prep/fan.c prep/mirror.c prep/paganin.c prep/reframe.c prep/rings.c

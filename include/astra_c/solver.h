@@ -45,7 +45,7 @@ typedef struct astra_solver_options {
     const astra_array *sinogram_mask; /* rays at 0 are ignored; their data must still be finite */
 
     /* A slice stops once an iteration changes it by no more than this share of its norm. Coupled
-     * slices stop together. Above 0, it takes one more volume. */
+     * slices stop together, and TV not in its first four. Above 0, it takes one more volume. */
     double tolerance;
 
     /* Called after each iteration, with the iterate in the volume. False ends the run. */

@@ -18,6 +18,11 @@ SHARED_INLINE float *span_at(const span *s, int64_t slice, int64_t line, int64_t
     return s->data + slice * s->slice_stride + line * s->line_stride + column * s->column_stride;
 }
 
+/* A mask that is absent keeps everything. */
+SHARED_INLINE bool is_kept(const span *mask, int64_t slice, int64_t line, int64_t column) {
+    return !mask->data || *span_at(mask, slice, line, column) != 0;
+}
+
 SHARED_INLINE astra_shape span_shape(span s) {
     const astra_shape shape = {s.slices, s.lines, s.columns};
     return shape;

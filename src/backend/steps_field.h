@@ -15,7 +15,7 @@ SHARED_INLINE float span_or_zero(const span *s, int64_t row, int64_t line, int64
 
 /* Over {1, 1, rows}: the mean signal at the row's brighter edge, for a scan without flats. */
 typedef struct white_step {
-    span counts, dark, out;
+    span counts, dark, mask, out;
 } white_step;
 
 SHARED_INLINE double edge_signal(const white_step *s, int64_t row, int64_t first, int64_t end) {
@@ -24,8 +24,9 @@ SHARED_INLINE double edge_signal(const white_step *s, int64_t row, int64_t first
         for (int64_t c = first; c < end; ++c) {
             const float signal =
                 *span_at(&s->counts, row, view, c) - span_or_zero(&s->dark, row, 0, c);
-            sum += isfinite(signal) ? signal : 0;
-            count += isfinite(signal) ? 1 : 0;
+            const bool counts = isfinite(signal) && is_kept(&s->mask, row, view, c);
+            sum += counts ? signal : 0;
+            count += counts ? 1 : 0;
         }
     return count > 0 ? sum / count : 0;
 }
@@ -61,10 +62,11 @@ SHARED_INLINE void beam_at(const beam_step *s, int64_t row, int64_t set, int64_t
     *span_at(&s->out, row, set, c) = signal > larger(0, 0.1F * usual) ? signal : NAN;
 }
 
-/* Over the sinogram. It leaves -infinity for a dead pixel and NaN for a bad sample, and marks their
- * lines in `faulty`, which is [row][1][view]. Without a beam the values are attenuation already. */
+/* Over the sinogram. It leaves -infinity for a dead pixel, NaN for a bad sample and +infinity for a
+ * masked one, and marks their lines in `faulty`, which is [row][1][view]. Without a beam the values
+ * are attenuation already. */
 typedef struct logarithm_step {
-    span x, beam, dark, places, faulty;
+    span x, beam, dark, places, mask, faulty;
 } logarithm_step;
 
 SHARED_INLINE float beam_in_view(const logarithm_step *s, int64_t row, int64_t view, int64_t c) {
@@ -81,12 +83,14 @@ SHARED_INLINE void logarithm_at(const logarithm_step *s, int64_t row, int64_t vi
     float *x = span_at(&s->x, row, view, c);
     const float beam = s->beam.data ? beam_in_view(s, row, view, c) : 1;
     const float p = s->beam.data ? -logf((*x - span_or_zero(&s->dark, row, 0, c)) / beam) : *x;
-    *x = isnan(beam) ? -INFINITY : isfinite(p) ? p : NAN;
-    if (!isfinite(p))
+    const float marked = isnan(beam) ? -INFINITY : isfinite(p) ? p : NAN;
+    *x = is_kept(&s->mask, row, view, c) ? marked : INFINITY;
+    if (!isfinite(*x))
         *span_at(&s->faulty, row, 0, view) = 1; /* every writer agrees */
 }
 
-/* Over {1, rows, views}: draws a straight line across each run of those two, and counts them. */
+/* Over {1, rows, views}: draws a straight line across each run of those, and counts the first two.
+ */
 typedef struct bridge_step {
     span x, faulty, dead;
 } bridge_step;
@@ -99,8 +103,10 @@ SHARED_INLINE void bridge_at(const bridge_step *s, int64_t slice, int64_t row, i
     int64_t bad = 0, dead = 0;
     for (int64_t first = 0; first < columns; ++first) {
         int64_t end = first;
-        for (; end < columns && !isfinite(line[end]); ++end)
-            ++*(isnan(line[end]) ? &bad : &dead);
+        for (; end < columns && !isfinite(line[end]); ++end) {
+            bad += isnan(line[end]) ? 1 : 0;
+            dead += line[end] < 0;
+        }
         if (end == first)
             continue;
         const bool has_left = first > 0, has_right = end < columns;

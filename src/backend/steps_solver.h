@@ -17,10 +17,6 @@ SHARED_INLINE float within_limits(const voxel_limits *l, float value) {
     return value > l->max ? l->max : value;
 }
 
-SHARED_INLINE bool is_kept(const span *mask, int64_t slice, int64_t line, int64_t column) {
-    return !mask->data || *span_at(mask, slice, line, column) != 0;
-}
-
 /* Some of a sinogram's views, side by side. Steps that take one run over its `values`. */
 typedef struct subset_rays {
     span values;

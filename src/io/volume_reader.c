@@ -1,10 +1,12 @@
 #include "io/volume_reader.h"
 
+#include "base/progress.h"
 #include "geometry/geometry.h"
 #include "io/h5.h"
 #include "io/scan_file.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const char *colons_in(const char *source) {
@@ -25,7 +27,12 @@ static astra_status describe(stored_volume *volume, const h5_guard *guard, astra
     REQUIRE(set >= 0, error,
             "%s: no volume can be opened at %s (%s); name another data set as FILE::PATH", path,
             name, guard->cause);
-    TRY(h5_check_readable(set, path, name, NULL, error));
+    TRY(names_add(&volume->files, path, error));
+    h5_storage storage = {&volume->files};
+    TRY(h5_check_readable(set, path, name, &storage, error));
+    const hid_t type = H5Dget_type(set);
+    volume->has_integers = H5Tget_class(type) != H5T_FLOAT;
+    h5_close(type);
     hsize_t sizes[1 + H5S_MAX_RANK] = {1};
     const hid_t space = H5Dget_space(set);
     const int rank = H5Sget_simple_extent_dims(space, sizes + 1, NULL);
@@ -86,6 +93,7 @@ void volume_close(stored_volume *volume) {
     h5_close(volume->set);
     h5_close(volume->file);
     h5_leave(&guard);
+    names_release(&volume->files);
     *volume = (stored_volume){0};
 }
 
@@ -129,4 +137,32 @@ astra_status volume_read(const stored_volume *volume, const astra_range box[3], 
                 box[2].first + i % nx, values[i]);
     }
     return ASTRA_OK;
+}
+
+static astra_status check_pieces(const stored_volume *volume, const astra_range box[3],
+                                 int64_t lines, float *values, bool *is_empty,
+                                 const astra_progress *progress, astra_error *error) {
+    for (int64_t z = box[0].first; z < box[0].end; ++z)
+        for (int64_t y = box[1].first; y < box[1].end; y += lines) {
+            const astra_range piece[] = {{z, z + 1}, {y, min64(y + lines, box[1].end)}, box[2]};
+            TRY(volume_read(volume, piece, values, error));
+            for (int64_t i = 0; i < count_of(piece[1]) * count_of(piece[2]) && *is_empty; ++i)
+                *is_empty = values[i] == 0;
+            TRY(progress_report(progress, 0, error));
+            if (volume->has_integers && !*is_empty) /* the rest cannot fail to be finite */
+                return ASTRA_OK;
+        }
+    return ASTRA_OK;
+}
+
+astra_status volume_check(const stored_volume *volume, const astra_range box[3], bool *is_empty,
+                          const astra_progress *progress, astra_error *error) {
+    enum { VALUES_AT_ONCE = 1 << 19 };
+    const int64_t lines = min64(ceil_div(VALUES_AT_ONCE, count_of(box[2])), count_of(box[1]));
+    float *values = NULL;
+    ALLOCATE(values, lines * count_of(box[2]), error);
+    *is_empty = true;
+    const astra_status status = check_pieces(volume, box, lines, values, is_empty, progress, error);
+    free(values);
+    return status;
 }

@@ -3,12 +3,17 @@
 #define IO_VOLUME_READER_H
 
 #include "io/files.h"
+#include "io/names.h"
 #include "io/volume_file.h"
+
+#define SHAPE_FORMAT "%" PRId64 " x %" PRId64 " x %" PRId64
 
 typedef struct stored_volume {
     file_path path; /* empty until it is open */
     char name[ASTRA_NAME_SIZE];
     int64_t file, set; /* HDF5's */
+    name_list files;   /* it, and all others that hold its values */
+    bool has_integers;
     astra_shape shape;
     double voxel_size[3], origin[3]; /* z, y, x; NaN where the file does not say */
     char length_unit[16];
@@ -31,5 +36,9 @@ static inline bool volume_is_open(const stored_volume *volume) {
 /* A box of it, without padding, from any thread. It refuses a value that is not finite. */
 astra_status volume_read(const stored_volume *volume, const astra_range box[3], float *values,
                          astra_error *error);
+
+/* Refuses now what volume_read would later, and says whether the box holds only zeros. */
+astra_status volume_check(const stored_volume *volume, const astra_range box[3], bool *is_empty,
+                          const astra_progress *progress, astra_error *error);
 
 #endif

@@ -23,6 +23,11 @@ static void unwrap(float *degrees, int64_t count) {
         degrees[view] -= 360 * roundf((degrees[view] - degrees[view - 1]) / 360);
 }
 
+/* A prior fills in for missing views best, and a run that has one needs no such advice. */
+static const char *or_a_prior(const scan *from) {
+    return from->settings->algorithm < ASTRA_ALGORITHM_TV ? ", or try --algorithm tv --min 0" : "";
+}
+
 /* Among steps that are mostly even, a run of three views or more that is missing. */
 static astra_status advise_on_lost_views(const scan *from, astra_error *error) {
     const int64_t count = from->rig.views - 1;
@@ -44,8 +49,8 @@ static astra_status advise_on_lost_views(const scan *from, astra_error *error) {
         steps[count - 1] > 3.5F * usual)
         WARN(from->observer,
              "the views leave a gap from %.5g to %.5g degrees, where their step is %.3g, which may "
-             "draw streaks; check for lost frames, or try --algorithm sirt",
-             angles[widest], angles[widest + 1], usual);
+             "draw streaks; check for lost frames%s",
+             angles[widest], angles[widest + 1], usual, or_a_prior(from));
     free(angles);
     return ASTRA_OK;
 }
@@ -68,18 +73,19 @@ astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, ast
             return advise_on_lost_views(from, error);
         WARN(from->observer,
              "the views leave a gap of %.1f in the 180 degrees that a slice needs, so some edges "
-             "will blur; check the angles, or try --algorithm sirt --min 0",
-             gaps.widest / DEGREE);
+             "will blur; check the angles%s",
+             gaps.widest / DEGREE, or_a_prior(from));
     } else if (w.arc < w.needed_arc - ARC_SLACK) {
         WARN(from->observer,
              "the arc is too short: the views cover %.1f degrees%s, and this geometry needs %.1f, "
-             "so some edges will blur; check the angles, or try --algorithm sirt --min 0",
-             w.arc / DEGREE, w.wedges > 1 ? " without a gap" : "", w.needed_arc / DEGREE);
+             "so some edges will blur; check the angles%s",
+             w.arc / DEGREE, w.wedges > 1 ? " without a gap" : "", w.needed_arc / DEGREE,
+             or_a_prior(from));
     } else if (angles_gap_is_wedge(w.widest_step, 1.5 * w.arc / (double)geometry->views)) {
         WARN(from->observer,
              "some views are up to %.1f degrees apart, far more than the rest, which draws "
-             "streaks; check the angles, or try --algorithm sirt",
-             w.widest_step / DEGREE);
+             "streaks; check the angles%s",
+             w.widest_step / DEGREE, or_a_prior(from));
     } else if (from->rig.angles) {
         return advise_on_lost_views(from, error);
     }
@@ -136,8 +142,7 @@ static bool darkens_rays_outside(const scan *from, const astra_geometry *g,
     int64_t darkened = 0, outside = 0;
     for (int64_t i = 0; i < count; i += count / MOST_RAYS | 1) {
         const int64_t surveyed_row = rows.first + i / columns / g->views * rows.step;
-        const double row = working_position(from->rig.up,
-                                            stored_position(surveyed.up, (double)surveyed_row)),
+        const double row = scan_working_row(from, surveyed_row),
                      column = working_position(
                          from->rig.across, stored_position(surveyed.across, (double)(i % columns)));
         darkened += from->seen.darkened[i];

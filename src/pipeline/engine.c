@@ -79,7 +79,7 @@ astra_status engine_init(engine *made, const problem *job, const card_set *cards
     TRY(astra_array_create(context, ASTRA_SINOGRAM, rays, &made->sinogram, error));
     TRY(create_mask(context, ASTRA_VOLUME, side_volume_mask_shape(&job->side, voxels),
                     &made->volume_mask, error));
-    TRY(create_mask(context, ASTRA_SINOGRAM, side_sinogram_mask_shape(&job->side, rays),
+    TRY(create_mask(context, ASTRA_SINOGRAM, scan_mask_shape(job->source.from, rays),
                     &made->sinogram_mask, error));
     made->held = (row_choice){problem_slices(job).first, voxels.slices, 1};
     TRY(problem_rows(job, range_of(made->held), &made->rows, error));
@@ -117,8 +117,8 @@ static astra_status load_masks(engine *self, const astra_progress *progress, ast
         TRY(side_read_volume_mask(side, &self->way, self->held, &part.volume_mask, progress,
                                   error));
     const row_choice rows = {self->rows.first, count_of(self->rows), self->held.step};
-    return options.sinogram_mask ? side_read_sinogram_mask(side, &self->source, rows,
-                                                           &part.sinogram_mask, progress, error)
+    return options.sinogram_mask ? scan_read_mask(self->source.from, &self->source.rig, rows,
+                                                  &self->way, &part.sinogram_mask, progress, error)
                                  : ASTRA_OK;
 }
 

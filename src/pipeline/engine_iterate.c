@@ -143,7 +143,7 @@ static astra_status iterate(engine *self, slab_iterate state, const astra_progre
     }
     self->sums.longest_run = astra_solver_iterations(state.solver);
     self->sums.slabs_short_of_tolerance =
-        s->tolerance > 0 && !astra_solver_has_converged(state.solver);
+        self->job->solver.tolerance > 0 && !astra_solver_has_converged(state.solver);
     return ASTRA_OK;
 }
 

@@ -78,15 +78,35 @@ static astra_status load_stored(feed *self, row_choice stored, astra_array *out,
     return taker.takes_words ? dev->backend->widen(dev, out->span, error) : ASTRA_OK;
 }
 
+/* It leaves NULL where the scan has none. Even after a failure, destroy it. */
+static astra_status load_mask(const feed *self, row_choice stored, const astra_array *x,
+                              astra_array **mask, const astra_progress *progress,
+                              astra_error *error) {
+    const astra_shape shape = scan_mask_shape(self->from, astra_array_shape(x));
+    if (shape.slices == 0)
+        return ASTRA_OK;
+    const framing across = self->rig.across;
+    const rig as_stored = rig_framed(&self->rig, framing_plain(self->rig.up.stored),
+                                     (framing){across.stored, across.kept, 1});
+    TRY(astra_array_create(self->context, ASTRA_SINOGRAM, shape, mask, error));
+    progress_stage stage;
+    return scan_read_mask(self->from, &as_stored, stored, self->way, *mask,
+                          progress_between(&stage, progress, 1, 1), error);
+}
+
 static astra_status take_logarithm(feed *self, row_choice stored, astra_array *x,
-                                   astra_error *error) {
+                                   const astra_progress *progress, astra_error *error) {
     scan_fields means;
+    astra_array *mask = NULL;
     astra_status status = scan_read_fields(self->from, stored, &means, error);
     const astra_fields fields = {means.flats, means.sets, means.places, means.dark};
     if (status == ASTRA_OK)
-        status =
-            astra_correct(x, self->from->settings->input_kind, &fields, &self->repairs.made, error);
+        status = load_mask(self, stored, x, &mask, progress, error);
+    if (status == ASTRA_OK)
+        status = correct_unmasked(x, self->from->settings->input_kind, &fields, mask,
+                                  &self->repairs.made, error);
     self->repairs.rows += stored.count;
+    astra_array_destroy(mask);
     scan_fields_release(&means);
     return status;
 }
@@ -96,7 +116,7 @@ static astra_status fill_stored(feed *self, row_choice stored, astra_array *out,
     const scan *from = self->from;
     const astra_settings *s = from->settings;
     TRY(load_stored(self, stored, out, progress, error));
-    TRY(take_logarithm(self, stored, out, error));
+    TRY(take_logarithm(self, stored, out, progress, error));
     if (s->zingers)
         TRY(astra_remove_zingers(out, s->zinger_threshold, error));
     if (count_of(from->air[0]) + count_of(from->air[1]) > 0)
@@ -272,13 +292,13 @@ feed_bytes feed_weigh(const feed *self, int64_t count, bool on_card) {
     const int64_t fields = 2 * scan_flat_sets(from) + 16,
                   frames = max64(from->file.stacks[STACK_FLATS].count,
                                  from->file.stacks[STACK_DARKS].count);
-    feed_bytes bytes = {reframes(self) * array_bytes(piece) +
-                            array_bytes((astra_shape){piece.slices, fields, piece.columns}) +
-                            array_bytes((astra_shape){piece.slices, 2, views}) +
-                            workshop_bytes(piece, from->settings->zingers, from->settings->rings) +
-                            from->settings->beam_drift *
-                                array_bytes((astra_shape){piece.slices, 1, views}),
-                        array_bytes((astra_shape){piece.slices, frames + fields, piece.columns})};
+    feed_bytes bytes = {
+        reframes(self) * array_bytes(piece) + array_bytes(scan_mask_shape(from, piece)) +
+            array_bytes((astra_shape){piece.slices, fields, piece.columns}) +
+            array_bytes((astra_shape){piece.slices, 2, views}) +
+            workshop_bytes(piece, from->settings->zingers, from->settings->rings) +
+            from->settings->beam_drift * array_bytes((astra_shape){piece.slices, 1, views}),
+        array_bytes((astra_shape){piece.slices, frames + fields, piece.columns})};
     if (paganin_margin(self) > 0) {
         const astra_propagation beam = scan_propagation(from);
         bytes.device += array_bytes(framed) + (1 + on_card) * paganin_bytes(framed, &beam);

@@ -29,11 +29,16 @@ static astra_status stamp_file(const char *path, uint64_t *stamp, astra_error *e
     return ASTRA_OK;
 }
 
+static astra_status stamp_files(const name_list *files, uint64_t *stamp, astra_error *error) {
+    for (int64_t i = 0; i < files->count; ++i)
+        TRY(stamp_file(files->names[i], stamp, error));
+    return ASTRA_OK;
+}
+
 astra_status identity_of_files(const scan_file *file, uint64_t *stamp, astra_error *error) {
     *stamp = 0;
     for (const frame_store *store = file->stores; store; store = store->next)
-        for (int64_t i = 0; i < store->files.count; ++i)
-            TRY(stamp_file(store->files.names[i], stamp, error));
+        TRY(stamp_files(&store->files, stamp, error));
     return stamp_file(file->path, stamp, error);
 }
 
@@ -76,10 +81,9 @@ static bool print(const problem *job, const char *output, uint64_t input, astra_
 astra_status identity_of(const problem *job, const char *output, uint64_t input,
                          astra_kernel kernel, char **identity, astra_error *error) {
     const stored_volume *const SIDE[] = {&job->side.guess.stored, &job->side.volume_mask.stored,
-                                         &job->side.sinogram_mask};
+                                         &job->source.from->mask};
     for (int i = 0; i < COUNT_OF(SIDE); ++i)
-        if (volume_is_open(SIDE[i]))
-            TRY(stamp_file(SIDE[i]->path.text, &input, error));
+        TRY(stamp_files(&SIDE[i]->files, &input, error));
     size_t size = 0;
     FILE *text = open_memstream(identity, &size);
     const bool printed = text && print(job, output, input, kernel, text);

@@ -128,5 +128,6 @@ astra_status job_settle_solver(job *run, astra_error *error) {
     astra_error why;
     REQUIRE(!starts_from_fbp(s) || astra_fbp_weighting(p->geometry, &unused, &why) == ASTRA_OK,
             error, "--init fbp cannot be used: %s", why.message);
-    return problem_chooses(p) ? problem_place_trial(p, error) : ASTRA_OK;
+    return problem_chooses(p) || problem_tries_tolerance(p) ? problem_place_trial(p, error)
+                                                            : ASTRA_OK;
 }

@@ -1,7 +1,10 @@
-/* Settles `--iterations auto` and `--regularization auto` on a few slices, before the first slab.
- */
+/* Settles `--iterations auto`, `--regularization auto` and a 3D prior's tolerance on a few slices,
+ * before the first slab. */
 #include "pipeline/job.h"
 #include "recon/holdout.h"
+
+/* A volume of zeros misses the held-out views by 1. */
+static const double HOPELESS_MISS = 0.95;
 
 static astra_status run_trials(job *run, holdout *trial, const astra_progress *progress,
                                astra_error *error) {
@@ -55,13 +58,16 @@ static void tell_choice(const job *run, const char *flag, double value, const as
          " from %.3g to %.3g",
          flag, value, 100 * curve->errors[chosen], curve->count, curve->values[0],
          curve->values[curve->count - 1]);
+    if (!(curve->errors[chosen] > 0 && curve->errors[chosen] < HOPELESS_MISS))
+        WARN(run->observer,
+             "--%s %.6g is doubtful: the slices that were tried show only air or noise; check the "
+             "picture, or give a number, such as the choice for some --slices through the sample",
+             flag, value);
 }
 
-astra_status job_choose(job *run, const astra_progress *progress, astra_error *error) {
+static astra_status settle_choices(job *run, const astra_progress *progress, astra_error *error) {
     problem *p = &run->problem;
     const checkpoint *done = &run->done;
-    if (!problem_chooses(p))
-        return ASTRA_OK;
     if (!checkpoint_has_choices(done)) {
         const astra_status status = choose(run, progress, error);
         if (status != ASTRA_OK) { /* half a curve is no work to keep */
@@ -77,4 +83,39 @@ astra_status job_choose(job *run, const astra_progress *progress, astra_error *e
     tell_choice(run, "regularization", done->regularization, &done->regularization_curve);
     tell_choice(run, "iterations", (double)done->iterations, &done->iterations_curve);
     return ASTRA_OK;
+}
+
+static astra_status run_to_tolerance(job *run, bool *is_met, const astra_progress *progress,
+                                     astra_error *error) {
+    const problem *p = &run->problem;
+    engine *lane = run->engines;
+    TRY(engine_load_part(lane, p->trial_slices, p->trial_rows, progress, error));
+    slab_arrays part;
+    const astra_solver_options options = engine_arrays(lane, &part);
+    TRY(engine_guess(lane, lane->op, &part.sinogram, &part.volume, progress, error));
+    astra_solver *solver = NULL;
+    TRY(astra_solver_create(lane->op, &part.sinogram, &part.volume, &options, &solver, error));
+    const astra_status status =
+        astra_solver_run(solver, run->settings->iterations, progress, error);
+    *is_met = astra_solver_has_converged(solver);
+    run->settings->iterations = astra_solver_iterations(solver);
+    astra_solver_destroy(solver);
+    return status;
+}
+
+/* A resumed run finds the same count again. */
+static astra_status settle_tolerance(job *run, const astra_progress *progress, astra_error *error) {
+    bool is_met = false;
+    TRY(run_to_tolerance(run, &is_met, progress, error));
+    run->done.iterations = run->settings->iterations;
+    run->done.sums.slabs_short_of_tolerance = !is_met;
+    run->problem.solver.tolerance = 0;
+    return ASTRA_OK;
+}
+
+astra_status job_choose(job *run, const astra_progress *progress, astra_error *error) {
+    if (problem_chooses(&run->problem))
+        TRY(settle_choices(run, progress, error));
+    return problem_tries_tolerance(&run->problem) ? settle_tolerance(run, progress, error)
+                                                  : ASTRA_OK;
 }

@@ -40,6 +40,12 @@ astra_status job_settle_geometry(job *run, astra_error *error) {
     run->problem.source.from = &run->scan;
     run->problem.source.rig = run->scan.rig;
     run->problem.source.turns_upright = rig_is_tilted(&run->scan.rig) && (is_fbp || would_be_stack);
+    REQUIRE(!volume_is_open(&run->scan.mask) ||
+                !(run->problem.source.turns_upright || run->scan.shifts),
+            error,
+            "--sinogram-mask cannot follow pixels that %s moves; save the moved frames with "
+            "astra-c preprocess, and mask those",
+            run->scan.shifts ? "--shifts" : "the detector's tilt");
     astra_geometry_destroy(run->problem.geometry);
     run->problem.geometry = NULL;
     astra_geometry *geometry = NULL;
@@ -59,8 +65,7 @@ astra_status job_settle_geometry(job *run, astra_error *error) {
 astra_status job_advise(job *run, astra_error *error) {
     astra_report *report = &run->report;
     const problem *p = &run->problem;
-    TRY(side_files_place(&run->problem.side, &p->source, &p->box,
-                         problem_with_margins(p, problem_slices(p)), error));
+    TRY(side_files_place(&run->problem.side, &p->box, problem_solved_slices(p), error));
     box_report(&p->box, report);
     report->length_unit =
         isnan(run->settings->setup.pixel_size) && !rig_has_vectors(&run->scan.rig) ? "pixel" : "mm";

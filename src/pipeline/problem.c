@@ -16,7 +16,7 @@ astra_range problem_with_margins(const problem *self, astra_range slices) {
 }
 
 int64_t problem_room(const problem *self, int64_t slab_slices) {
-    const int64_t all = count_of(problem_with_margins(self, problem_slices(self)));
+    const int64_t all = count_of(problem_solved_slices(self));
     return max64(min64(slab_slices + 2 * problem_margin(self), all), self->trial_slices.count);
 }
 
@@ -24,9 +24,33 @@ int64_t problem_most_iterations(const problem *self) {
     return max64(self->settings->iterations, self->chooses_iterations ? MOST_CHOSEN_ITERATIONS : 0);
 }
 
-static astra_range middle_of(astra_range all, int64_t count) {
-    const int64_t first = all.first + (count_of(all) - count) / 2;
-    return overlap_of((astra_range){first, first + count}, all);
+/* How far the middle of a slice's shadow is from the rows that the survey found full. */
+static astra_status rows_from_sample(const problem *self, int64_t slice, int64_t *distance,
+                                     astra_error *error) {
+    const astra_range full = self->source.from->seen.full_rows;
+    astra_range rows;
+    TRY(problem_rows(self, (astra_range){slice, slice + 1}, &rows, error));
+    const int64_t row = (rows.first + rows.end) / 2;
+    *distance = count_of(full) > 0 ? max64(max64(full.first - row, row + 1 - full.end), 0) : 0;
+    return ASTRA_OK;
+}
+
+/* Some slices in the sample, and as near to the middle as they can be. */
+static astra_status find_sample(const problem *self, int64_t count, astra_range *slices,
+                                astra_error *error) {
+    const astra_range all = problem_solved_slices(self);
+    const int64_t middle = all.first + count_of(all) / 2;
+    int64_t best = middle, least = INT64_MAX;
+    for (int64_t i = 0; i < count_of(all) && least > 0; ++i) {
+        const int64_t slice = i % 2 ? middle - 1 - i / 2 : middle + i / 2;
+        int64_t distance = 0;
+        TRY(rows_from_sample(self, slice, &distance, error));
+        best = distance < least ? slice : best;
+        least = min64(distance, least);
+    }
+    const int64_t first = max64(min64(best - count / 2, all.end - count), all.first);
+    *slices = overlap_of((astra_range){first, first + count}, all);
+    return ASTRA_OK;
 }
 
 /* Widens `slices` to all that these rows see. */
@@ -43,17 +67,17 @@ static astra_status take_in_seen(const problem *self, astra_range rows, astra_ra
     return ASTRA_OK;
 }
 
-/* Independent slices are spread over those that were asked for. Coupled ones are the middle few,
+/* Independent slices are spread over those that were asked for. Coupled ones are a few neighbours,
  * with all others that their rays cross, so that the trial is a whole problem. */
 astra_status problem_place_trial(problem *self, astra_error *error) {
-    const astra_range all = problem_with_margins(self, problem_slices(self));
-    astra_range slices = middle_of(all, SAMPLE_ROWS + problem_margin(self));
     if (self->box.is_stack && problem_margin(self) == 0) {
-        self->trial_slices = rows_spread_over(all);
+        self->trial_slices = rows_spread_over(problem_solved_slices(self));
         const int64_t first = self->trial_slices.first;
         return problem_rows(self, (astra_range){first, first + self->trial_slices.count},
                             &self->trial_rows, error);
     }
+    astra_range slices;
+    TRY(find_sample(self, SAMPLE_ROWS + problem_margin(self), &slices, error));
     TRY(problem_rows(self, slices, &self->trial_rows, error));
     if (!self->box.is_stack)
         TRY(take_in_seen(self, self->trial_rows, &slices, error));
@@ -104,7 +128,6 @@ astra_status problem_part(const problem *self, astra_range slices, astra_range r
 
 astra_operator_options problem_options(const problem *self) {
     return (astra_operator_options){.precision = self->settings->precision,
-                                    .total_slices =
-                                        count_of(problem_with_margins(self, problem_slices(self))),
+                                    .total_slices = count_of(problem_solved_slices(self)),
                                     .supersampling = (int)self->settings->supersampling};
 }

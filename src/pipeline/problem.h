@@ -2,6 +2,7 @@
 #ifndef PIPELINE_PROBLEM_H
 #define PIPELINE_PROBLEM_H
 
+#include "pipeline/feed.h"
 #include "pipeline/side_files.h"
 
 /* Lanes share it, and only read it. */
@@ -47,6 +48,16 @@ static inline bool problem_chooses(const problem *self) {
  * them with its own, and drops them. */
 int64_t problem_margin(const problem *self);
 astra_range problem_with_margins(const problem *self, astra_range slices);
+
+static inline astra_range problem_solved_slices(const problem *self) {
+    return problem_with_margins(self, problem_slices(self));
+}
+
+/* Slabs that stopped at different iterations would show their seams. So a trial finds when the
+ * tolerance is met, and all take that many. */
+static inline bool problem_tries_tolerance(const problem *self) {
+    return problem_margin(self) > 0 && self->solver.tolerance > 0;
+}
 
 /* The slices that an engine needs room for, with slabs of this many. */
 int64_t problem_room(const problem *self, int64_t slab_slices);

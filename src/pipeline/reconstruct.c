@@ -10,7 +10,7 @@ static astra_status report_sums(job *run, astra_error *error) {
     report->repairs = sums->repairs.made;
     scan_warn_of_repairs(&run->scan, sums->repairs);
     output_tell_saturation(&run->output, sums);
-    if (sums->slabs_short_of_tolerance > 0)
+    if (sums->slabs_short_of_tolerance > 0 && !run->problem.chooses_iterations)
         WARN(run->observer,
              "--tolerance %g was not met in %" PRId64 " iterations; raise --iterations",
              run->settings->tolerance, sums->longest_run);
@@ -60,7 +60,7 @@ static astra_status prepare(job *run, const char *scan_path, const char *output_
     TRY(output_settle(s, output_path, run->observer, error));
     TRY(scan_open(&run->scan, scan_path, s, run->observer, error));
     TRY(identity_of_files(&run->scan.file, &run->input_stamp, error));
-    TRY(side_files_open(&run->problem.side, s, output_path, error));
+    TRY(side_files_open(&run->problem.side, &run->scan, output_path, error));
     TRY(job_settle_geometry(run, error));
     REQUIRE(!scan_file_uses(&run->scan.file, output_path), error,
             "%s is the scan itself; choose another name for the output", output_path);
@@ -68,6 +68,9 @@ static astra_status prepare(job *run, const char *scan_path, const char *output_
     TRY(job_survey(run, progress, error));
     TRY(job_settle_geometry(run, error));
     TRY(job_advise(run, error));
+    if (!s->dry_run)
+        TRY(side_files_check(&run->problem.side, problem_solved_slices(&run->problem), progress,
+                             error));
     return job_plan(run, NULL, error);
 }
 

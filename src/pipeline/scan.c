@@ -83,11 +83,13 @@ astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
         return ASTRA_OK;
     TRY(settle_input_kind(opened, error));
     TRY(scan_settle_corrections(opened, error));
-    return scan_pick_views(opened, error);
+    TRY(scan_pick_views(opened, error));
+    return scan_open_mask(opened, error);
 }
 
 void scan_close(scan *opened) {
     scan_file_close(&opened->file);
+    volume_close(&opened->mask);
     rig_release(&opened->rig);
     free(opened->shifts);
     free(opened->seen.darkened);

@@ -3,6 +3,7 @@
 #define PIPELINE_SCAN_H
 
 #include "base/observer.h"
+#include "io/volume_reader.h"
 #include "pipeline/rig.h"
 
 enum { SAMPLE_ROWS = 8, WIDEST_PAD = 8, MOST_IO_THREADS = 32 };
@@ -15,8 +16,9 @@ typedef struct scan_repairs {
 /* What a few rows show. They are cropped and flipped, but not binned or padded. */
 typedef struct survey {
     row_choice rows;
-    astra_range shadow; /* the columns that the sample darkens */
-    bool *darkened;     /* which rays it does, as [row][view][column] */
+    astra_range shadow;    /* the columns that the sample darkens */
+    astra_range full_rows; /* working ones, with half as much sample as any or more */
+    bool *darkened;        /* which rays it does, as [row][view][column] */
     scan_repairs repairs;
 } survey;
 
@@ -25,7 +27,8 @@ typedef struct scan {
     astra_settings *settings;
     const astra_observer *observer;
     rig rig;
-    double *shifts; /* for each view, in stored columns and rows; or NULL */
+    double *shifts;     /* for each view, in stored columns and rows; or NULL */
+    stored_volume mask; /* --sinogram-mask, if it is open */
     char angle_source[ASTRA_NAME_SIZE];
     bool is_angle_unit_assumed;
     const char *orientation;
@@ -64,6 +67,11 @@ static inline rig scan_surveyed_rig(const scan *from) {
                       framing_unbinned(from->rig.across));
 }
 
+static inline double scan_working_row(const scan *from, int64_t surveyed) {
+    const framing up = from->rig.up;
+    return working_position(up, stored_position(framing_unbinned(up), (double)surveyed));
+}
+
 static inline bool scan_has(const scan *from, scan_stack stack) {
     return from->file.stacks[stack].count > 0 || !isnan(from->file.stacks[stack].constant);
 }
@@ -88,8 +96,9 @@ astra_status settle_angles(const scan_file *file, astra_settings *settings, sett
 astra_status scan_settle_framing(scan *opened, astra_error *error);
 astra_status scan_pick_views(scan *opened, astra_error *error);
 
-/* Leaves out the marked frames, with a warning that they are `what`. It refuses to lose
- * all views. */
+void scan_remove_frames(scan *from, scan_stack stack, const bool *marks);
+
+/* The same, with a warning that they are `what`. It refuses to lose all views. */
 astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, const char *what,
                               const char *advice, astra_error *error);
 
@@ -97,6 +106,21 @@ astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, c
 
 /* The marked frames as --exclude-views would take them. */
 void scan_list_views(const frame_stack *frames, const bool *marks, char *text, size_t size);
+
+/* scan_mask.c */
+
+struct ring;
+
+/* Leaves out the views that it hides wholly. */
+astra_status scan_open_mask(scan *opened, astra_error *error);
+
+/* Of its array beside this sinogram; all zero where there is no mask. */
+astra_shape scan_mask_shape(const scan *from, astra_shape sinogram);
+
+/* Fills such an array with these rows, framed as `stage` frames them. `way` may be NULL. */
+astra_status scan_read_mask(const scan *from, const rig *stage, row_choice rows,
+                            const struct ring *way, astra_array *out,
+                            const astra_progress *progress, astra_error *error);
 
 /* scan_fields.c */
 

@@ -38,7 +38,7 @@ astra_status scan_settle_framing(scan *opened, astra_error *error) {
     return ASTRA_OK;
 }
 
-static void remove_frames(scan *from, scan_stack stack, const bool *marks) {
+void scan_remove_frames(scan *from, scan_stack stack, const bool *marks) {
     frame_stack *frames = &from->file.stacks[stack];
     const int64_t count = frames->count;
     frames->count = remove_marked(frames->frames, sizeof(frame_ref), marks, count);
@@ -96,7 +96,7 @@ astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, c
         scan_list_views(frames, marks, which, sizeof which);
     WARN(from->observer, "%" PRId64 " of %" PRId64 " %s in %s %s, and were left out%s%s; %s",
          dropped, frames->count, NAMES[stack], info.path, what, *which ? ": " : "", which, advice);
-    remove_frames(from, stack, marks);
+    scan_remove_frames(from, stack, marks);
     return ASTRA_OK;
 }
 
@@ -161,7 +161,7 @@ static astra_status pick(scan *opened, bool *marks, astra_error *error) {
         marks[view] = view < range.first || view >= range.end || (view - range.first) % step != 0;
     if (s->exclude_views)
         TRY(option_mark_list("exclude-views", s->exclude_views, marks, views, error));
-    remove_frames(opened, STACK_VIEWS, marks);
+    scan_remove_frames(opened, STACK_VIEWS, marks);
     REQUIRE(opened->rig.views > 0, error, "--views and --exclude-views leave no view");
 
     for (scan_stack stack = STACK_VIEWS; stack < STACKS; ++stack) {

@@ -1,11 +1,11 @@
-/* The files that an iterative run may take beside its scan: a first guess, and masks. Like the
+/* The volumes that an iterative run may take beside its scan: a first guess, and a mask. Like the
  * scan, they are read one slab at a time. */
 #ifndef PIPELINE_SIDE_FILES_H
 #define PIPELINE_SIDE_FILES_H
 
-#include "io/volume_reader.h"
+#include "core/ring.h"
 #include "pipeline/box.h"
-#include "pipeline/feed.h"
+#include "pipeline/scan.h"
 
 typedef struct side_volume {
     stored_volume stored;
@@ -14,7 +14,6 @@ typedef struct side_volume {
 
 typedef struct side_files {
     side_volume guess, volume_mask;
-    stored_volume sinogram_mask;
     bool masks_circle;
 } side_files;
 
@@ -22,27 +21,26 @@ static inline bool starts_from_fbp(const astra_settings *s) {
     return s->init && (strcmp(s->init, "fbp") == 0 || strcmp(s->init, "fdk") == 0);
 }
 
-/* Refuses a file that is the output itself. Even after a failure, close them. */
-astra_status side_files_open(side_files *made, const astra_settings *settings, const char *output,
+/* Refuses an output that is one of them, or the scan's mask. Even after a failure, close them. */
+astra_status side_files_open(side_files *made, const scan *beside, const char *output,
                              astra_error *error);
 void side_files_close(side_files *self);
 
-/* Refuses those that do not fit the frames, or the slices that are `needed`. */
-astra_status side_files_place(side_files *self, const feed *source, const box *voxels,
-                              astra_range needed, astra_error *error);
+/* Refuses those that do not fit the slices that are `needed`; and then, by reading those slices,
+ * values that are not finite and a mask that leaves nothing. */
+astra_status side_files_place(side_files *self, const box *voxels, astra_range needed,
+                              astra_error *error);
+astra_status side_files_check(const side_files *self, astra_range needed,
+                              const astra_progress *progress, astra_error *error);
 
-/* Of the masks' arrays, for a problem of this shape; all zero where there is no mask. */
+/* Of the mask's array, beside this volume; all zero where there is no mask. */
 astra_shape side_volume_mask_shape(const side_files *self, astra_shape volume);
-astra_shape side_sinogram_mask_shape(const side_files *self, astra_shape sinogram);
 
-/* Each fills an array with these slices, or these working rows. */
+/* Each fills an array with these slices. */
 astra_status side_read_guess(const side_files *self, const ring *way, row_choice slices,
                              astra_array *out, const astra_progress *progress, astra_error *error);
 astra_status side_read_volume_mask(const side_files *self, const ring *way, row_choice slices,
                                    astra_array *out, const astra_progress *progress,
                                    astra_error *error);
-astra_status side_read_sinogram_mask(const side_files *self, const feed *source, row_choice rows,
-                                     astra_array *out, const astra_progress *progress,
-                                     astra_error *error);
 
 #endif

@@ -72,7 +72,7 @@ static astra_status weigh_solver(const problem *job, lane_shape lane, double *by
                                  astra_error *error) {
     const solver_method *method = solver_method_of(job->solver.algorithm);
     const astra_shape voxel_mask = side_volume_mask_shape(&job->side, lane.volume),
-                      ray_mask = side_sinogram_mask_shape(&job->side, lane.sinogram);
+                      ray_mask = scan_mask_shape(job->source.from, lane.sinogram);
     const bool are_alike = job->box.is_stack && voxel_mask.slices <= 1 && ray_mask.slices <= 1;
     double guessing = 0;
     if (starts_from_fbp(job->settings))

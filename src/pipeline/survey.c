@@ -37,6 +37,28 @@ static astra_status mark_darkened(const sampler *self, astra_error *error) {
     return ASTRA_OK;
 }
 
+/* So that a solver's trial is not made on air. */
+static void find_full_rows(const sampler *self) {
+    const row_choice rows = self->rows;
+    const int64_t in_row = self->feed.rig.views * self->feed.rig.columns;
+    double sums[SAMPLE_ROWS] = {0};
+    int64_t fullest = 0;
+    for (int64_t row = 0; row < rows.count; ++row) {
+        for (int64_t i = 0; i < in_row; ++i)
+            sums[row] += self->sinogram[row * in_row + i];
+        fullest = sums[row] > sums[fullest] ? row : fullest;
+    }
+    int64_t first = fullest, last = fullest;
+    while (first > 0 && sums[first - 1] >= sums[fullest] / 2)
+        --first;
+    while (last + 1 < rows.count && sums[last + 1] >= sums[fullest] / 2)
+        ++last;
+    scan *from = self->from;
+    const double a = scan_working_row(from, rows.first + first * rows.step),
+                 b = scan_working_row(from, rows.first + last * rows.step);
+    from->seen.full_rows = (astra_range){llround(fmin(a, b)), llround(fmax(a, b)) + 1};
+}
+
 static astra_range as_surveyed(const scan *from, astra_range asked) {
     const framing up = from->rig.up;
     const int64_t skipped = up.is_flipped ? count_of(up.kept) % up.bin : 0;
@@ -58,8 +80,10 @@ static astra_status survey_rows(sampler *self, astra_range asked, astra_error *e
         TRY(sampler_take(self, rows, false, error));
     }
     TRY(measure_shadow(self, error));
-    if (from->settings->algorithm != ASTRA_ALGORITHM_FBP)
+    if (from->settings->algorithm != ASTRA_ALGORITHM_FBP) {
         TRY(mark_darkened(self, error));
+        find_full_rows(self);
+    }
     if (rig_has_vectors(&from->rig))
         return ASTRA_OK;
     TRY(settle_center(self, as_surveyed(from, asked), error));

@@ -39,17 +39,18 @@ static astra_status find_beam(workshop *shop, astra_input_kind kind, const astra
     step->beam = beam->span;
     step->beam.column_stride = 0;
     return kind == ASTRA_INPUT_COUNTS
-               ? RUN_STEP(shop, white, shape_of(1, 1, x.slices), {x, step->dark, step->beam})
+               ? RUN_STEP(shop, white, shape_of(1, 1, x.slices),
+                          {x, step->dark, step->mask, step->beam})
                : astra_process_sino(ASTRA_OP_SET_SCALAR, beam, NULL, NULL, 1, shop->error);
 }
 
 static astra_status correct(workshop *shop, astra_input_kind kind, const astra_fields *fields,
-                            astra_repairs *repairs) {
+                            const astra_array *mask, astra_repairs *repairs) {
     const span x = shop->x;
     astra_array *bad = NULL, *dead = NULL;
     TRY(workshop_array(shop, shape_of(x.slices, 1, x.lines), NULL, &bad));
     TRY(workshop_array(shop, shape_of(x.slices, 1, x.lines), NULL, &dead));
-    logarithm_step step = {.x = x, .faulty = bad->span};
+    logarithm_step step = {.x = x, .mask = array_repeating(mask), .faulty = bad->span};
     if (kind != ASTRA_INPUT_ATTENUATION)
         TRY(find_beam(shop, kind, fields, &step));
     TRY(RUN_STEP(shop, logarithm, span_shape(x), step));
@@ -62,8 +63,9 @@ static astra_status correct(workshop *shop, astra_input_kind kind, const astra_f
     return ASTRA_OK;
 }
 
-astra_status astra_correct(astra_array *sinogram, astra_input_kind kind, const astra_fields *fields,
-                           astra_repairs *repairs, astra_error *error) {
+astra_status correct_unmasked(astra_array *sinogram, astra_input_kind kind,
+                              const astra_fields *fields, const astra_array *mask,
+                              astra_repairs *repairs, astra_error *error) {
     REQUIRE_GIVEN(repairs, error);
     REQUIRE(kind >= ASTRA_INPUT_COUNTS && kind <= ASTRA_INPUT_ATTENUATION, error,
             "the input kind must be counts, transmission or attenuation");
@@ -72,7 +74,12 @@ astra_status astra_correct(astra_array *sinogram, astra_input_kind kind, const a
             "there are flats, so flat_sets must be 1 or more");
     workshop shop;
     TRY(workshop_open(&shop, sinogram, error));
-    return workshop_close(&shop, correct(&shop, kind, &used, repairs));
+    return workshop_close(&shop, correct(&shop, kind, &used, mask, repairs));
+}
+
+astra_status astra_correct(astra_array *sinogram, astra_input_kind kind, const astra_fields *fields,
+                           astra_repairs *repairs, astra_error *error) {
+    return correct_unmasked(sinogram, kind, fields, NULL, repairs, error);
 }
 
 static astra_status remove_zingers(workshop *shop, float drop) {

@@ -30,6 +30,7 @@ typedef struct solver_method {
     size_t size; /* of the solver's own struct */
     unsigned features;
     int64_t usual_subsets;
+    int64_t slow_passes; /* at the start, whose small changes are no sign of convergence */
     /* What it allocates, leaving out a dual field and a tolerance: its work arrays, those of them
      * that are state, and the sums that alike slices share. */
     array_counts work, state, sums;

@@ -31,6 +31,8 @@ astra_status tolerance_apply(astra_solver *self, astra_error *error) {
     for (int64_t part = 0; part < self->parts; ++part)
         if (self->has_stopped[part]) /* so there are others, and each is a slice */
             TRY(put_back(self, part, error));
+    if (self->iterations <= self->method->slow_passes)
+        return ASTRA_OK;
     const astra_array *move = self->method->last_move ? self->method->last_move(self) : NULL;
     if (!move)
         TRY(astra_process_vol(ASTRA_OP_ADD_SCALED, self->previous, self->volume, NULL, -1, error));

@@ -159,6 +159,7 @@ const solver_method TV_METHOD = {.name = "TV",
                                  .features = TAKES_BOUNDS | TAKES_SUBSETS | TAKES_REGULARIZATION |
                                              TAKES_SMOOTHING,
                                  .usual_subsets = 16,
+                                 .slow_passes = 4, /* while the rays' residuals build up */
                                  .work = {3, 2},
                                  .state = {1, 1},
                                  .init = init,

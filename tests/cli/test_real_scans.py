@@ -56,8 +56,9 @@ def test_tv_is_best_from_sixty_views_of_the_helsinki_disc(program, real_scans, d
         program.json(*words, *flags)
         return relative_error(read_volume()[0][inside], reference[inside])
 
-    sirt = error("--algorithm=sirt", "--min=0", "--iterations=auto")
-    assert error("--algorithm=tv", "--min=0") < 0.9 * min(sirt, error("--filter=hann"))
+    sirt = error("--algorithm=sirt", "--min=0", "--iterations=200")  # about its best
+    tv = error("--algorithm=tv", "--min=0", "--regularization=4")  # as auto chooses
+    assert tv < 0.9 * min(sirt, error("--filter=hann"))
 
 
 def test_diad(program, real_scans):

@@ -90,6 +90,14 @@ def has_iterate():
     return any(WORK.glob("iterate_*"))
 
 
+def stop_with_an_iterate(program, words):
+    count = 0
+    while not has_iterate():
+        remove(WORK)
+        count += 15
+        assert interrupt(program, words, "CHANGES_LEFT", count).returncode == -signal.SIGKILL
+
+
 JOBS = [
     ("out.h5", []),
     ("out.h5", ["--parts=3", "--output-type=uint16", "--preview=p.png"]),
@@ -185,6 +193,7 @@ def test_a_kill_as_the_output_moves_in_needs_no_overwrite(program, flags):
         ["mlem", "--subsets=3", "--iterations=auto"],
         ["tv", "--prior-dimensions=3d", "--iterations=8"],
         ["lbfgs", "--iterations=12", "--min=0", "--tolerance=0.02"],
+        ["lbfgs", "--regularization=9", "--prior-dimensions=3d", "--tolerance=0.02"],
     ],
 )
 def test_every_solver_goes_on_with_its_whole_state(program, device, flags):
@@ -192,17 +201,25 @@ def test_every_solver_goes_on_with_its_whole_state(program, device, flags):
     whole, expected = program.json(*words, "-o", "out.h5"), contents("out.h5")
     remove("out.h5")
     words += ["-o", "out.h5", "--checkpoint-interval=0"]
-    count = 0
-    while not has_iterate():
-        remove(WORK)
-        count += 15
-        assert interrupt(program, words, "CHANGES_LEFT", count).returncode == -signal.SIGKILL
+    stop_with_an_iterate(program, words)
     done = program.run(*words, "--json")
     result = json.loads(done.stdout)
     assert (result["resumed_iterations"] > 0, "choosing" in done.stderr) == (True, False)
     assert contents("out.h5") == expected
     for key in ("iterations", "regularization", "regularization_curve", "iterations_curve"):
         assert result[key] == whole[key]
+
+
+def test_a_changed_part_of_the_first_guess_never_resumes(program):
+    words = [*write_tall_scan(12), "--device=cpu", "--threads=1"]
+    program.json(*words, "-o", "guess.h5", "--parts=2")
+    words += ["-o", "out.h5", "--algorithm=sart", "--init=guess.h5", "--checkpoint-interval=0"]
+    stop_with_an_iterate(program, words)
+    with h5py.File("guess.h5.parts/part_001.h5", "r+") as part:
+        part["exchange/data"][0] = 1
+    result = program.json(*words)
+    assert result["resumed_iterations"] == 0
+    assert "the input has changed" in result["warnings"][-1]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

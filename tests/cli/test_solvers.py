@@ -83,20 +83,75 @@ def test_a_volume_mask_holds_voxels_still(program, device, name):
         ["--algorithm=cgls", "--iterations=5"],
         ["--algorithm=sart", "--bin=2", "--flip-rows", "--flip-columns", "--columns=1:31"],
         ["--algorithm=tv", "--iterations=3", "--views=1::2", "--rows=1:20", "--pad=1.2"],
+        ["--algorithm=sart", "--init=fbp", "--center=auto", "--rings=auto", "--zingers", "--bin=2"],
     ],
 )
 def test_masked_pixels_are_ignored_however_the_frames_are_cut(program, device, flags, each_view):
     integrals = write_small(20)
     mask = np.random.default_rng(1).random(integrals.shape if each_view else (20, 32)) > 0.03
-    mask[..., :5] = mask[..., -5:] = True  # from which padding is drawn
+    mask[..., :2] = False  # from which padding would be drawn
     save("mask.h5", mask.astype("u1") * 255)
     words = [*SMALL, *flags, "--device", device, "--sinogram-mask=mask.h5"]
     clean, volume = program.json(*words), read_volume()
     write_scan(integrals=np.where(mask, integrals, 3))
-    assert program.json(*words)["residuals"] == clean["residuals"]
+    spoiled = program.json(*words)
+    assert (spoiled["residuals"], spoiled["bad_samples"]) == (clean["residuals"], 0)
+    assert spoiled["warnings"] == clean["warnings"]
     assert np.array_equal(read_volume(), volume)
     program.json(*words[:-1])
     assert relative_error(read_volume(), volume) > 0.1
+
+
+def test_a_first_guess_bridges_masked_pixels(program, device):
+    write_small()
+    words = [*SMALL, "--algorithm=sart", "--iterations=1", "--init=fbp", "--device", device]
+    program.json(*words)
+    whole = read_volume()
+    save("mask.h5", np.tile(np.arange(32) != 12, (6, 1)))
+    program.json(*words, "--sinogram-mask=mask.h5")
+    assert relative_error(read_volume(), whole) < 0.05
+
+
+def test_views_that_are_masked_whole_are_left_out(program):
+    integrals = write_small(2)
+    save("mask.h5", np.ones(integrals.shape) * (np.arange(36) % 2)[:, None, None])
+    words = [*SMALL, "--algorithm=sart", "--iterations=auto"]
+    fewer, volume = program.json(*words, "--views=1::2"), read_volume()
+    assert program.json(*words, "--sinogram-mask=mask.h5")["iterations"] == fewer["iterations"] > 1
+    assert relative_error(read_volume(), volume) < 1e-5
+
+
+@pytest.mark.parametrize("flags", [["--prior-dimensions=3d"], ["--lamino-angle=1", "--flip-rows"]])
+def test_choices_are_made_where_the_sample_is(program, device, flags):
+    integrals = line_integrals([(0, 0, -17, 5, 0.1)], np.arange(16) * 22.5, 48, 16, 7.5)
+    noisy = integrals + np.random.default_rng(1).normal(0, 0.02, integrals.shape)
+    write_scan(
+        integrals=integrals, theta=np.arange(16) * 22.5, data=noisy, data_white=None, data_dark=None
+    )
+    words = [*RUN, "--center=7.5", "--input-kind=attenuation", "--algorithm=tv", "--device", device]
+    words += ["--iterations=8", "--threads=1"]
+    assert not any("doubtful" in text for text in program.json(*words, *flags)["warnings"])
+    assert read_volume().max() == pytest.approx(0.1, rel=0.2)
+    assert "show only air or noise" in program.json(*words, "--slices=30:38")["warnings"][-1]
+
+
+def test_tv_is_not_stopped_by_its_slow_start(program, device):
+    write_small()
+    words = [*SMALL, *solver("tv"), "--device", device, "--subsets=1", "--init=fbp"]
+    assert program.json(*words, "--tolerance=0.01")["iterations"] >= 5
+
+
+def test_slabs_under_a_3d_prior_stop_together(program, device):
+    balls = [(0, 0, None, 6, 0.01), (0, 0, 55, 5, 0.1)]
+    write_scan(integrals=line_integrals(balls, np.arange(12) * 15, 140, 16, 7.5))
+    words = [*RUN, "--center=7.5", *solver("lbfgs"), "--prior-dimensions=3d", "--device", device]
+    result, volume = program.json(*words, "--tolerance=0.01"), read_volume()
+    assert result["plan"]["slabs"] > 1
+    assert 5 < result["iterations"] < 60
+    program.json(*words, "--iterations", result["iterations"])
+    assert np.array_equal(read_volume(), volume)
+    warnings = program.json(*words, "--tolerance=0.01", "--iterations=2")["warnings"]
+    assert "was not met in 2 iterations" in warnings[-1]
 
 
 def test_a_tolerance_ends_the_run(program, device):
@@ -123,6 +178,9 @@ def test_a_tolerance_ends_the_run(program, device):
         (["--init=flat.h5"], ["--init flat.h5 is 1 x 6 x 32", "6 x 32 x 32"]),
         (["--init=nan.h5"], ["nan.h5: voxel (0, 0, 0) is nan"]),
         (["--init=nan.h5", "-o", "nan.h5"], ["is the file of --init"]),
+        (["--volume-mask=zeros.h5"], ["--volume-mask zeros.h5 is 0 all over"]),
+        (["--sinogram-mask=hidden.h5"], ["--sinogram-mask hidden.h5 hides every pixel"]),
+        (["--init=two.h5", "--slices=0:2", "--prior-dimensions=3d"], ["ties --slices to"]),
         (["--sinogram-mask=nan.h5"], ["--sinogram-mask nan.h5", "36 x 6 x 32"]),
         (["--sinogram-mask=flat.h5", "--detector-tilt=1"], ["cannot follow", "preprocess"]),
     ],
@@ -130,8 +188,20 @@ def test_a_tolerance_ends_the_run(program, device):
 def test_bad_settings_are_refused(program, flags, naming):
     write_small()
     save("flat.h5", np.ones((6, 32)))
+    save("hidden.h5", np.zeros((6, 32), "u1"))
+    save("zeros.h5", np.zeros((32, 32)))
+    save("two.h5", np.zeros((2, 32, 32)))
     save("nan.h5", np.full((32, 32), np.nan))
     program.refuses(*SMALL, "--algorithm=tv", *flags, naming=naming)
+
+
+def test_a_fault_in_the_last_slab_of_a_guess_is_found_before_the_first(program):
+    write_small(140)
+    guess = np.zeros((140, 32, 32))
+    guess[139, 3, 4] = np.inf
+    save("guess.h5", guess)
+    program.refuses(*SMALL, "--algorithm=sart", "--init=guess.h5", naming=["(139, 3, 4) is inf"])
+    assert not Path(".out.h5.part").exists()
 
 
 def test_settings_without_effect_are_named(program):
