@@ -232,7 +232,7 @@ START_TEST(what_is_masked_has_no_say) {
     ck_assert(same_bits(run(set_up_solver(algorithm, beam, data, guess, &o), 6), clean,
                         sizeof(float) * 2 * VOXELS));
     for (int i = 0; i < 2 * VOXELS; ++i)
-        ck_assert(voxels[i % VOXELS] || clean[i] == guess[i]);
+        ck_assert(voxels[i % VOXELS] != 0 || clean[i] == guess[i]);
     ck_assert_double_gt(relative_error(clean, widened(guess, VOXELS), VOXELS), 1);
 }
 END_TEST

@@ -49,7 +49,7 @@ static float *rays_of_turn(const trial *t, int64_t turn) {
         subset += fmod((double)other * golden, 1) < fmod((double)turn * golden, 1);
     float *mask = zeros(t->rays, sizeof *mask);
     for (int64_t i = 0; i < t->rays; ++i)
-        mask[i] = i / t->s.columns % t->s.views / t->run % t->subsets == subset;
+        mask[i] = (float)(i / t->s.columns % t->s.views / t->run % t->subsets == subset);
     return mask;
 }
 
@@ -142,7 +142,7 @@ static double energy_of(const trial *t, const float *x, double regularization) {
     for (int64_t i = 0; i < t->rays; ++i)
         energy += pow(ax[i] - t->data[i], 2) / 2;
     for (int64_t i = 0; i < t->voxels; ++i)
-        energy += weight * hypot(hypot(i % 12 < 11 ? x[i + 1] - x[i] : 0,
+        energy += weight * hypot(hypot(i % 12 < 11 ? (double)x[i + 1] - x[i] : 0,
                                        i / 12 % 12 < 11 ? x[i + 12] - x[i] : 0),
                                  i + 144 < t->voxels ? (x[i + 144] - x[i]) / t->grid.voxel_z : 0);
     return energy;

@@ -91,10 +91,10 @@ typedef struct astra_settings {
     astra_device_choice device;
     int64_t threads;
     astra_precision precision;
+    bool dry_run;
     int64_t memory_limit, gpu_memory_limit; /* in bytes */
     const char *scratch;
     double checkpoint_interval; /* in seconds */
-    bool dry_run;
 
     double voxel_size[3], volume_center[3]; /* x, y, z */
     int64_t volume_size[3];
@@ -104,9 +104,9 @@ typedef struct astra_settings {
     astra_output_type output_type;
     double output_range[2], mask_circle;
     astra_compression compression;
+    bool overwrite;
     int64_t parts;
     const char *preview;
-    bool overwrite;
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);

@@ -132,7 +132,7 @@ static astra_status read_lines(void *user, ring_piece piece, astra_error *error)
     TRY(volume_read(stored, (astra_range[]){{slice, slice + 1}, piece.lines, {0, r->shape.columns}},
                     piece.values, error));
     for (int64_t i = 0; r->is_mask && i < count_of(piece.lines) * r->shape.columns; ++i)
-        piece.values[i] = piece.values[i] != 0;
+        piece.values[i] = (float)(piece.values[i] != 0);
     return ASTRA_OK;
 }
 
@@ -141,8 +141,8 @@ static astra_status draw_circle(void *user, ring_piece piece, astra_error *error
     const astra_shape shape = ((const slice_reading *)user)->shape;
     for (int64_t y = piece.lines.first; y < piece.lines.end; ++y)
         for (int64_t x = 0; x < shape.columns; ++x)
-            *piece.values++ = hypot((double)(2 * x + 1) / (double)shape.columns - 1,
-                                    (double)(2 * y + 1) / (double)shape.lines - 1) <= 1;
+            *piece.values++ = (float)(hypot((double)(2 * x + 1) / (double)shape.columns - 1,
+                                            (double)(2 * y + 1) / (double)shape.lines - 1) <= 1);
     return ASTRA_OK;
 }
 
