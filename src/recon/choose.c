@@ -12,7 +12,7 @@ enum { FARTHEST = 32, DOUBLING = 2 };
 static const double SLACK[] = {
     [ASTRA_ALGORITHM_SIRT] = 0.015, [ASTRA_ALGORITHM_CGLS] = 0.04, [ASTRA_ALGORITHM_SART] = 0.025,
     [ASTRA_ALGORITHM_MLEM] = 0.007, [ASTRA_ALGORITHM_TV] = 0.025,  [ASTRA_ALGORITHM_LBFGS] = 0.03};
-static const double TIKHONOV_SLACK = 0.03, LEAST_SLACK = 0.001;
+static const double TIKHONOV_SLACK = 0.03, EDGES_SLACK = 0.004, LEAST_SLACK = 0.001;
 
 typedef struct weight_search {
     holdout *trial;
@@ -95,7 +95,7 @@ astra_status choose_regularization(holdout *trial, int64_t iterations, double un
     TRY(descend(&s, 2 * DOUBLING));
     TRY(descend(&s, DOUBLING));
     const double allowed =
-        error_at(&s, s.best) * (1 + (keeps_edges(trial) ? LEAST_SLACK : TIKHONOV_SLACK));
+        error_at(&s, s.best) * (1 + (keeps_edges(trial) ? EDGES_SLACK : TIKHONOV_SLACK));
     int heaviest = s.best;
     TRY(climb(&s, &heaviest, DOUBLING, allowed));
     if (!keeps_edges(trial)) /* Tikhonov's best weight is a narrow one */
