@@ -174,7 +174,8 @@ static bool refuse(void *user, double fraction) {
     return false;
 }
 
-/* Every third is cancelled, and every fifth fails. Every seventh is tiled. */
+/* Every third is cancelled, and every fifth fails. Every seventh is tiled. Each runs all the
+ * solvers, since a kernel's code takes memory from its first launch on. */
 static void run_cycle(const astra_geometry *geometry, int cycle) {
     const astra_context_options card = {ASTRA_DEVICE_CUDA, .threads = 1},
                                 host = {ASTRA_DEVICE_CPU, .threads = 1};
@@ -189,19 +190,19 @@ static void run_cycle(const astra_geometry *geometry, int cycle) {
                                                &(astra_tiling){&card, 1, 4 << 20}, &op, &error));
     OK(astra_array_create(own, ASTRA_VOLUME, cube_shape, &volume, &error));
     OK(astra_array_create(own, ASTRA_SINOGRAM, cube_shape, &rays, &error));
-    astra_solver_options options =
-        astra_solver_defaults((astra_algorithm)(ASTRA_ALGORITHM_SIRT + cycle % 6));
-    options.subsets =
-        options.algorithm >= ASTRA_ALGORITHM_SART && options.algorithm <= ASTRA_ALGORITHM_TV ? 2
-                                                                                             : 0;
-    OK(astra_solver_create(op, rays, volume, &options, &solver, &error));
-    if (cycle % 5 == 0)
-        FAILS(ASTRA_OUT_OF_MEMORY, astra_array_create(own, ASTRA_VOLUME, too_large, &none, &error),
-              "cannot allocate");
-    ck_assert_int_eq(
-        astra_solver_run(solver, 1, cycle % 3 ? NULL : &(astra_progress){refuse}, &error),
-        cycle % 3 ? ASTRA_OK : ASTRA_CANCELLED);
-    astra_solver_destroy(solver);
+    for (int id = ASTRA_ALGORITHM_SIRT; id <= ASTRA_ALGORITHM_LBFGS; ++id) {
+        astra_solver_options options = astra_solver_defaults((astra_algorithm)id);
+        options.subsets = id >= ASTRA_ALGORITHM_SART && id <= ASTRA_ALGORITHM_TV ? 2 : 0;
+        OK(astra_solver_create(op, rays, volume, &options, &solver, &error));
+        if (cycle % 5 == 0)
+            FAILS(ASTRA_OUT_OF_MEMORY,
+                  astra_array_create(own, ASTRA_VOLUME, too_large, &none, &error),
+                  "cannot allocate");
+        ck_assert_int_eq(
+            astra_solver_run(solver, 1, cycle % 3 ? NULL : &(astra_progress){refuse}, &error),
+            cycle % 3 ? ASTRA_OK : ASTRA_CANCELLED);
+        astra_solver_destroy(solver);
+    }
     astra_array_destroy(rays);
     astra_array_destroy(volume);
     astra_operator_destroy(op);
