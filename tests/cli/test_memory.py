@@ -293,7 +293,7 @@ def test_the_default_threads_follow_the_affinity(program):
         ((360, 256, 512), [*LARGE_CONE, "--lamino-angle=20"]),
         ((360, 200, 512), [*PAGANIN, "--detector-tilt=1", "--bin=2"]),
         ((720, 256, 768), ["--algorithm=cgls", "--iterations=2", "--supersampling=2"]),
-        ((180, 256, 768), ["--algorithm=tv", "--iterations=2", "--prior-dimensions=3d"]),
+        ((180, 256, 384), ["--algorithm=tv", "--iterations=2", "--prior-dimensions=3d"]),
         ((24, 512, 512), [*LARGE_CONE, "--algorithm=lbfgs", "--iterations=2", "--init=fbp"]),
     ],
 )
