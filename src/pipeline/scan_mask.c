@@ -6,6 +6,13 @@
 
 #include <stdlib.h>
 
+/* The mask's frame for one of the views in use. */
+static astra_range frame_of_view(const scan *from, int64_t view) {
+    const int64_t frame =
+        from->mask.shape.slices > 1 ? from->file.stacks[STACK_VIEWS].frames[view].time : 0;
+    return (astra_range){frame, frame + 1};
+}
+
 /* With those gone, FBP's weights and the held-out views fit the rest. */
 static astra_status drop_hidden_views(scan *opened, bool *hidden, astra_error *error) {
     const frame_stack *views = &opened->file.stacks[STACK_VIEWS];
@@ -13,14 +20,14 @@ static astra_status drop_hidden_views(scan *opened, bool *hidden, astra_error *e
     const astra_progress *at_start =
         progress_between(&stage, opened->observer ? &opened->observer->progress : NULL, 0, 0);
     int64_t count = 0;
-    for (int64_t i = 0; i < views->count; count += hidden[i++]) {
-        const int64_t view = opened->mask.shape.slices > 1 ? views->frames[i].time : 0;
-        const astra_range pixels[] = {
-            {view, view + 1}, opened->rig.up.kept, opened->rig.across.kept};
+    for (int64_t i = 0; i < views->count; ++i) {
+        const astra_range pixels[] = {frame_of_view(opened, i), opened->rig.up.kept,
+                                      opened->rig.across.kept};
         if (i == 0 || opened->mask.shape.slices > 1)
             TRY(volume_check(&opened->mask, pixels, &hidden[i], at_start, error));
         else
             hidden[i] = hidden[0];
+        count += hidden[i];
     }
     REQUIRE(count < views->count, error,
             "--sinogram-mask %s hides every pixel; it must be 0 only at those to ignore",
@@ -87,14 +94,12 @@ static void bin_row(const float *stored, int64_t rows, framing across, float *ou
 static astra_status read_frame(void *user, ring_piece piece, astra_error *error) {
     const frame_reading *r = user;
     const rig *stage = r->stage;
-    const int64_t count = count_of(piece.lines), bin = stage->up.bin,
-                  view = r->from->mask.shape.slices == 1
-                             ? 0
-                             : r->from->file.stacks[STACK_VIEWS].frames[piece.slice].time;
+    const int64_t count = count_of(piece.lines), bin = stage->up.bin;
     const row_choice stored = stored_choice(
         stage->up, (row_choice){r->rows.first + piece.lines.first * r->rows.step, count, 1});
-    const astra_range pixels[] = {
-        {view, view + 1}, {stored.first, stored.first + stored.count}, stage->across.kept};
+    const astra_range pixels[] = {frame_of_view(r->from, piece.slice),
+                                  {stored.first, stored.first + stored.count},
+                                  stage->across.kept};
     TRY(volume_read(&r->from->mask, pixels, r->stored, error));
     for (int64_t i = 0; i < count; ++i)
         bin_row(r->stored + (stage->up.is_flipped ? count - 1 - i : i) * bin * count_of(pixels[2]),

@@ -1,14 +1,12 @@
 #include "pipeline/side_files.h"
 
-#include <sys/stat.h>
+#include "io/draft.h"
 
 static astra_status check_apart(const char *flag, const stored_volume *stored, const char *output,
                                 astra_error *error) {
-    struct stat own, other;
-    for (int64_t i = 0; i < stored->files.count && stat(output, &other) == 0; ++i)
-        REQUIRE(stat(stored->files.names[i], &own) != 0 || own.st_dev != other.st_dev ||
-                    own.st_ino != other.st_ino,
-                error, "%s is the file of %s; choose another name for the output", output, flag);
+    for (int64_t i = 0; i < stored->files.count; ++i)
+        REQUIRE(!same_file(stored->files.names[i], output), error,
+                "%s is the file of %s; choose another name for the output", output, flag);
     return ASTRA_OK;
 }
 
