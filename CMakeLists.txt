@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(astra_c VERSION 0.1.0 LANGUAGES C DESCRIPTION "Tomographic reconstruction in C and CUDA")
 
 set(ASTRA_C_CUDA AUTO CACHE STRING "Build the CUDA device: ON, OFF, or AUTO where nvcc is found")
+set(ASTRA_C_MPI AUTO CACHE STRING "Let reconstruct run under mpirun: ON, OFF, or AUTO where MPI is found")
 set(ASTRA_C_TESTS AUTO CACHE STRING "Build the tests: ON, OFF, or AUTO where Check is found")
 option(ASTRA_C_WERROR "Treat warnings as errors" OFF)
 option(ASTRA_C_SANITIZE "Build the C code with ASan and UBSan" OFF)

@@ -98,6 +98,14 @@ astra_status start(Card &card, astra_error *error) {
 
 } // namespace
 
+int cuda_count() {
+    int cards = 0;
+    if (cudaGetDeviceCount(&cards) == cudaSuccess)
+        return cards;
+    (void)cudaGetLastError();
+    return 0;
+}
+
 astra_status cuda_open(int index, void *stream, device **made, astra_error *error) {
     int cards = 0;
     const cudaError_t counted = cudaGetDeviceCount(&cards);

@@ -18,9 +18,9 @@ add_library(astra_c SHARED
   io/writer_stacks.c io/xtekct.c
   pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/cards.c pipeline/checkpoint.c
   pipeline/config.c pipeline/engine.c pipeline/engine_iterate.c pipeline/feed.c pipeline/feed_tilt.c
-  pipeline/identity.c pipeline/inspect.c pipeline/iterate_file.c pipeline/job_algorithm.c
+  pipeline/identity.c pipeline/inspect.c pipeline/iterate_file.c pipeline/job.c pipeline/job_algorithm.c
   pipeline/job_choose.c pipeline/job_lanes.c pipeline/job_plan.c pipeline/job_resume.c
-  pipeline/job_settle.c pipeline/option.c pipeline/option_format.c pipeline/output.c
+  pipeline/job_settle.c pipeline/job_team.c pipeline/option.c pipeline/option_format.c pipeline/output.c
   pipeline/output_values.c pipeline/phantom.c pipeline/preprocess.c pipeline/problem.c
   pipeline/project.c pipeline/reconstruct.c pipeline/record.c pipeline/rig.c pipeline/rig_geometry.c
   pipeline/scan.c pipeline/scan_angles.c pipeline/scan_corrections.c pipeline/scan_fields.c

@@ -3,6 +3,20 @@ add_library(commands OBJECT
   cli/console.c cli/info.c cli/reconstruct.c cli/selftest.c cli/simulate.c)
 target_link_libraries(commands PUBLIC astra_c PkgConfig::JANSSON m)
 
+if(ASTRA_C_MPI STREQUAL "AUTO")
+  find_package(MPI QUIET COMPONENTS C)
+elseif(ASTRA_C_MPI)
+  find_package(MPI REQUIRED COMPONENTS C)
+endif()
+if(ASTRA_C_MPI AND MPI_C_FOUND)
+  message(STATUS "astra_c: with MPI")
+  target_sources(commands PRIVATE cli/ranks.c)
+  target_link_libraries(commands PUBLIC MPI::MPI_C Threads::Threads)
+else()
+  message(STATUS "astra_c: without MPI")
+  target_sources(commands PRIVATE cli/no_ranks.c)
+endif()
+
 add_executable(astra-c cli/main.c)
 target_link_libraries(astra-c PRIVATE commands)
 

@@ -21,6 +21,7 @@
 #include <astra_c/simulate.h>
 #include <astra_c/solver.h>
 #include <astra_c/status.h>
+#include <astra_c/team.h>
 #include <astra_c/texture.h>
 
 #endif

@@ -33,6 +33,7 @@ typedef struct astra_device_choice {
     astra_device device;
     int cuda_index;
     int more_cards, more_indices[ASTRA_MOST_CARDS - 1]; /* where an option takes several */
+    bool is_numbered; /* it was cuda:0 rather than cuda, which leaves a team to pick its cards */
 } astra_device_choice;
 
 /* Each comment gives the field's type, and the value that means "not set". */

@@ -59,6 +59,9 @@ typedef struct astra_solver_options {
     /* CGLS, TV and L-BFGS: the prior's weight, which is Tikhonov's in CGLS. It has no unit, and
      * means the same at any pixel size and for any number of views. */
     double regularization;
+    /* In its place, one for each slice of a stack whose prior is not 3D; or NULL. They are copied.
+     */
+    const double *slice_regularizations;
     double view_width; /* that the weight speaks of; 0 is the detector's, at the axis */
     astra_prior_dimensions prior_dimensions; /* TV and L-BFGS, like the next */
     bool photon_weights;                     /* each ray counts as its transmission, exp(-b) */

@@ -134,6 +134,7 @@ typedef struct backend {
 
 astra_status cpu_open(int threads, device **made, astra_error *error);
 astra_status cuda_open(int index, void *stream, device **made, astra_error *error);
+int cuda_count(void);
 
 ASTRA_END_C
 #endif

@@ -27,21 +27,19 @@ SHARED_INLINE voxel_slope slope_at(const span *v, voxel_slope scale, int64_t z, 
 
 /* Summed over the volume: adds the gradient of  weight x^2 / 2,  and gives that. */
 typedef struct tikhonov_step {
-    span x, gradient;
-    float weight;
+    span x, gradient, weights;
 } tikhonov_step;
 
 SHARED_INLINE double tikhonov_at(const tikhonov_step *s, int64_t z, int64_t y, int64_t x) {
-    const float value = *span_at(&s->x, z, y, x), pull = s->weight * value;
+    const float value = *span_at(&s->x, z, y, x), pull = *span_at(&s->weights, z, 0, 0) * value;
     *span_at(&s->gradient, z, y, x) += pull;
     return pull * value / 2;
 }
 
-/* The same for  energy huber(|slope|),  which is t^2 / 2 up to 1, and t - 1/2 beyond. */
+/* The same for  weight huber(|slope|),  which is t^2 / 2 up to 1, and t - 1/2 beyond. */
 typedef struct huber_step {
-    span x, gradient;
+    span x, gradient, weights;
     voxel_slope scale;
-    float energy;
 } huber_step;
 
 /* A slope, cut to a length of 1 at most. */
@@ -53,14 +51,14 @@ SHARED_INLINE voxel_slope slope_capped(voxel_slope s) {
 
 SHARED_INLINE double huber_at(const huber_step *s, int64_t z, int64_t y, int64_t x) {
     const voxel_slope k = s->scale, own = slope_at(&s->x, k, z, y, x), capped = slope_capped(own);
-    const float left = x > 0 ? slope_capped(slope_at(&s->x, k, z, y, x - 1)).x : 0,
+    const float weight = *span_at(&s->weights, z, 0, 0),
+                left = x > 0 ? slope_capped(slope_at(&s->x, k, z, y, x - 1)).x : 0,
                 before = y > 0 ? slope_capped(slope_at(&s->x, k, z, y - 1, x)).y : 0,
                 below = z > 0 && k.z != 0 ? slope_capped(slope_at(&s->x, k, z - 1, y, x)).z : 0;
     *span_at(&s->gradient, z, y, x) +=
-        s->energy *
-        (k.x * (left - capped.x) + k.y * (before - capped.y) + k.z * (below - capped.z));
+        weight * (k.x * (left - capped.x) + k.y * (before - capped.y) + k.z * (below - capped.z));
     const float squared = slope_squared(own);
-    return s->energy * (squared < 1 ? squared / 2 : sqrtf(squared) - 0.5F);
+    return weight * (squared < 1 ? squared / 2 : sqrtf(squared) - 0.5F);
 }
 
 /* Total variation's dual: a slope of length 1 or less at each voxel. Its arrays have one

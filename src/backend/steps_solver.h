@@ -118,8 +118,8 @@ SHARED_INLINE void grow_at(const grow_step *s, int64_t z, int64_t y, int64_t x) 
 /* TV, over the volume. `change` is one subset's, in the data's gradient; it becomes 2 x - last x.
  */
 typedef struct descend_step {
-    span x, gradient, change, steps;
-    float subsets, weight;
+    span x, gradient, change, steps, weights;
+    float subsets;
     dual_field field;
     voxel_limits limits;
 } descend_step;
@@ -127,7 +127,9 @@ typedef struct descend_step {
 SHARED_INLINE void descend_at(const descend_step *s, int64_t z, int64_t y, int64_t x) {
     const float last = *span_at(&s->x, z, y, x), change = *span_at(&s->change, z, y, x),
                 gradient = *span_at(&s->gradient, z, y, x) + change,
-                pull = s->field.x.data ? s->weight * field_pull(&s->field, z, y, x) : 0,
+                pull = s->field.x.data
+                           ? *span_at(&s->weights, z, 0, 0) * field_pull(&s->field, z, y, x)
+                           : 0,
                 step = is_kept(&s->limits.mask, z, y, x) ? *span_at(&s->steps, z, 0, 0) : 0,
                 next = within_limits(&s->limits,
                                      last - step * (gradient + s->subsets * change + pull));
@@ -138,16 +140,15 @@ SHARED_INLINE void descend_at(const descend_step *s, int64_t z, int64_t y, int64
 
 /* Damped CGLS, over its scalars: alpha = (alpha - damping <x, p>) / (|q|^2 + damping |p|^2). */
 typedef struct damped_step {
-    span alpha, q_norm, p_norm, overlap;
-    double damping;
+    span alpha, q_norm, p_norm, overlap, damping;
 } damped_step;
 
 SHARED_INLINE void damped_at(const damped_step *s, int64_t part, int64_t line, int64_t column) {
     float *alpha = span_at(&s->alpha, part, line, column);
     const double q = *span_at(&s->q_norm, part, line, column),
                  p = *span_at(&s->p_norm, part, line, column),
-                 curvature = q * q + s->damping * p * p,
-                 descent = *alpha - s->damping * *span_at(&s->overlap, part, line, column);
+                 damping = *span_at(&s->damping, part, 0, 0), curvature = q * q + damping * p * p,
+                 descent = *alpha - damping * *span_at(&s->overlap, part, line, column);
     *alpha = curvature == 0 ? 0 : (float)(descent / curvature);
 }
 

@@ -15,6 +15,14 @@ static astra_status open_card(const astra_context_options *options, device **mad
 #endif
 }
 
+int context_count_cards(void) {
+#ifdef ASTRA_WITH_CUDA
+    return cuda_count();
+#else
+    return 0;
+#endif
+}
+
 static astra_status open_device(const astra_context_options *options, int threads, device **made,
                                 astra_error *error) {
     if (options->device == ASTRA_DEVICE_CPU)

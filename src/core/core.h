@@ -32,6 +32,9 @@ struct astra_operator {
     astra_array *all_rays;
 };
 
+/* Those that this process can see. */
+int context_count_cards(void);
+
 astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *error);
 
 /* astra_array_create, without the zeros, and so with no work to wait for. */

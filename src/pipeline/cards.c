@@ -54,8 +54,9 @@ static astra_status size_up(card_set *cards, int place, astra_context *context, 
         return FAIL(error, why.status, "%s", why.message);
     int64_t free_bytes = 0;
     TRY(astra_context_free_memory(context, &free_bytes, error));
+    free_bytes -= cards->other_users * CARD_OVERHEAD;
     const int64_t share = (int64_t)((1 - SPARE_SHARE) * (double)free_bytes - SPARE_BYTES) /
-                          times_named(cards, cards->indices[place]);
+                          (times_named(cards, cards->indices[place]) + cards->other_users);
     cards->is_limited &= cards->bytes <= share;
     cards->bytes = min64(cards->bytes, share);
     if (place == 0)

@@ -14,6 +14,7 @@ typedef struct card_set {
     int64_t bytes;      /* for each of them, beyond the overhead */
     bool is_limited;    /* by the flag, rather than by what is free */
     char model[128];    /* of the first */
+    int other_users;    /* processes that are about to take as much of each */
     astra_error absent; /* why there are none, where none were ruled out */
 } card_set;
 

@@ -1,13 +1,14 @@
 /* Lanes take the slabs in turn, and each reads, solves and writes its own. Only one reads at a
  * time, one solves on each device, and one writes, always in the slabs' order. So the stages
- * overlap, and all that is finished is the first so many slices. */
+ * overlap, and all that is finished is the first so many slices. In a team, each of those turns is
+ * a round, with a slab for every member. */
 #include "base/threads.h"
 #include "pipeline/job.h"
 
 typedef struct relay {
     job *run;
     astra_range slices; /* that are left */
-    int64_t slabs;
+    int64_t rounds;
     int lanes, devices;
     double loaded_at, solved_at; /* as shares of a slab's time */
     atomic_llong loaded, solved[ASTRA_MOST_CARDS], written;
@@ -28,7 +29,7 @@ static void settle_range(job *run) {
 
 /* An automatic range comes from the same few slices, however many slabs there are. Where there are
  * several, those slices are reconstructed ahead. */
-static astra_status sample_ahead(job *run, const astra_progress *progress, astra_error *error) {
+astra_status job_sample_range(job *run, const astra_progress *progress, astra_error *error) {
     const row_choice all = rows_spread_over(run->problem.box.slices);
     const int64_t most =
         run->problem.box.is_stack && !problem_margin(&run->problem) ? run->plan.cuts.slices : 1;
@@ -65,25 +66,30 @@ static astra_status write_slab(job *run, engine *lane, astra_range slab,
 static astra_status run_slab(relay *turns, engine *lane, int64_t index,
                              const astra_progress *progress, astra_error *error) {
     job *run = turns->run;
-    const int64_t first = turns->slices.first + index * run->plan.cuts.slices;
-    const astra_range slab = {first, min64(first + run->plan.cuts.slices, turns->slices.end)};
+    const int64_t first =
+        turns->slices.first + (index * run->team.size + run->team.rank) * run->plan.cuts.slices;
+    const astra_range slab =
+        overlap_of((astra_range){first, first + run->plan.cuts.slices}, turns->slices);
     atomic_llong *solved = &turns->solved[index % turns->devices];
     progress_stage stage;
 
     TRY(crew_await(&turns->loaded, index, progress, error));
-    TRY(engine_load(lane, (row_choice){first, count_of(slab), 1},
-                    progress_between(&stage, progress, 0, turns->loaded_at), error));
+    if (count_of(slab) > 0)
+        TRY(engine_load(lane, (row_choice){first, count_of(slab), 1},
+                        progress_between(&stage, progress, 0, turns->loaded_at), error));
     ++turns->loaded;
 
     TRY(crew_await(solved, index / turns->devices, progress, error));
-    TRY(engine_solve(lane, run->output.work.path.text,
-                     progress_between(&stage, progress, turns->loaded_at, turns->solved_at),
-                     error));
+    if (count_of(slab) > 0)
+        TRY(engine_solve(lane, run->output.work.path.text,
+                         progress_between(&stage, progress, turns->loaded_at, turns->solved_at),
+                         error));
     ++*solved;
 
     TRY(crew_await(&turns->written, index, progress, error));
-    TRY(write_slab(run, lane, slab, progress_between(&stage, progress, turns->solved_at, 1),
-                   error));
+    const astra_progress *writing = progress_between(&stage, progress, turns->solved_at, 1);
+    TRY(run->team.size > 1 ? job_write_round(run, lane, writing, error)
+                           : write_slab(run, lane, slab, writing, error));
     ++turns->written;
     return progress_report(progress, 1, error);
 }
@@ -96,28 +102,30 @@ static astra_status run_lane(void *data, int member, const astra_progress *progr
     if (member > 0)
         TRY(engine_init(lane, &run->problem, &run->cards, member % turns->devices, &run->plan,
                         error));
-    for (int64_t index = member; index < turns->slabs; index += turns->lanes) {
+    for (int64_t index = member; index < turns->rounds; index += turns->lanes) {
         progress_stage stage;
         TRY(run_slab(turns, lane, index,
-                     progress_of_step(&stage, progress, index / turns->lanes, turns->slabs),
+                     progress_of_step(&stage, progress, index / turns->lanes, turns->rounds),
                      error));
     }
     return ASTRA_OK;
 }
 
 astra_status job_run_lanes(job *run, const astra_progress *progress, astra_error *error) {
+    progress_stage stage;
+    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
     if (run->done.written.slices == run->report.shape[0])
-        return ASTRA_OK;
+        return job_start_team(run, at_start, error);
     const stage_seconds seconds = job_seconds(run);
     const double total = seconds.reading + seconds.solving + seconds.writing;
     relay turns = {run, problem_slices(&run->problem), .devices = (int)max64(run->cards.count, 1),
                    .loaded_at = seconds.reading / total, .solved_at = 1 - seconds.writing / total};
     turns.slices.first += run->done.written.slices;
-    turns.slabs = ceil_div(count_of(turns.slices), run->plan.cuts.slices);
-    turns.lanes = (int)min64(run->plan.lanes, turns.slabs);
-    progress_stage stage;
-    if (output_lacks_range(&run->output) && turns.slabs > 1)
-        TRY(sample_ahead(run, progress_between(&stage, progress, 0, 0), error));
+    turns.rounds = ceil_div(count_of(turns.slices), run->plan.cuts.slices * run->team.size);
+    turns.lanes = (int)min64(run->plan.lanes, turns.rounds);
+    if (output_lacks_range(&run->output) && turns.rounds * run->team.size > 1)
+        TRY(job_sample_range(run, at_start, error));
+    TRY(job_start_team(run, at_start, error));
     /* An iterate is of no use without the checkpoint that says whose it is. */
     if (!problem_is_fbp(&run->problem))
         TRY(job_save(run, error));

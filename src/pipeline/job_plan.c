@@ -6,9 +6,12 @@
 static const int64_t ASSUMED_CARD = INT64_C(8) << 30;
 
 static budget budget_of(const job *run, const card_set *cards) {
-    return (budget){cards, (int)run->settings->threads, run->scan.memory,
+    return (budget){cards,
+                    (int)run->settings->threads,
+                    run->scan.memory,
                     run->unpacked.uses_scratch ? 0 : run->unpacked.bytes,
-                    output_thread_bytes(&run->report)};
+                    output_thread_bytes(&run->report),
+                    run->team.size - 1};
 }
 
 /* Frames that were unpacked into RAM give way to a plan that needs their room. */
@@ -43,7 +46,10 @@ static astra_status plan_or_fall_back(job *run, card_set *cards, const slab_cuts
 
 stage_seconds job_seconds(const job *run) {
     const budget limits = budget_of(run, &run->cards);
-    return slab_plan_seconds(&run->problem, &limits, &run->plan);
+    const stage_seconds alone = slab_plan_seconds(&run->problem, &limits, &run->plan);
+    const double share =
+        (double)ceil_div(run->plan.slabs, run->team.size) / (double)run->plan.slabs;
+    return (stage_seconds){alone.reading, share * alone.solving, alone.writing};
 }
 
 static int64_t whole_bytes(double bytes) {
@@ -73,16 +79,24 @@ static void report_plan(job *run) {
         .seconds = 1 + (plan->lanes > 1 ? fmax(disk, seconds.solving) : disk + seconds.solving)};
 }
 
+astra_status job_reads(const job *run, scan_reads *reads, astra_error *error) {
+    const slab_plan *plan = &run->plan;
+    astra_range rows;
+    TRY(problem_rows(&run->problem, problem_slices(&run->problem), &rows, error));
+    *reads = feed_reads(&run->problem.source, rows,
+                        ceil_div(plan->slabs, run->team.size) *
+                            ceil_div(plan->seen_rows, plan->cuts.band_rows),
+                        plan->cuts.band_rows);
+    return ASTRA_OK;
+}
+
 astra_status job_unpack(job *run, double growth, const astra_progress *progress,
                         astra_error *error) {
     if (run->unpacked.bytes > 0)
         return ASTRA_OK;
     slab_plan *plan = &run->plan;
-    astra_range rows;
-    TRY(problem_rows(&run->problem, problem_slices(&run->problem), &rows, error));
-    const scan_reads reads = feed_reads(
-        &run->problem.source, rows, plan->slabs * ceil_div(plan->seen_rows, plan->cuts.band_rows),
-        plan->cuts.band_rows);
+    scan_reads reads;
+    TRY(job_reads(run, &reads, error));
     const double spare = (double)run->scan.memory - growth * plan->host_bytes;
     run->unpacked = scan_plan_unpacking(&run->scan, reads, (int64_t)fmax(spare, 0));
     if (growth > 1 && !run->unpacked.takes[STACK_VIEWS]) /* the final plan may yet want them too */
@@ -95,6 +109,34 @@ astra_status job_unpack(job *run, double growth, const astra_progress *progress,
                              progress, error);
 }
 
+static astra_status survey_scan(job *run, const astra_progress *progress, astra_error *error) {
+    const box *b = &run->problem.box;
+    const astra_range own_rows = {b->slices.first + b->first_row, b->slices.end + b->first_row};
+    run->is_surveyed = true;
+    return scan_survey(&run->scan, b->is_stack ? own_rows : (astra_range){0}, progress, error);
+}
+
+astra_status job_read_ahead(job *run, int64_t spare, const atomic_bool *is_due,
+                            const astra_progress *progress, astra_error *error) {
+    scan *from = &run->scan;
+    TRY(scan_require_frames(from, error));
+    spare -= (int64_t)(survey_bytes(from) + scan_lasting_bytes(from) +
+                       from->io_threads * (SLOT_BYTES + scan_thread_bytes(from)));
+    if (spare < 0)
+        return ASTRA_OK;
+    astra_range rows;
+    TRY(problem_rows(&run->problem, problem_slices(&run->problem), &rows, error));
+    const astra_range stored = feed_reads(&run->problem.source, rows, 1, count_of(rows)).rows;
+    const unpacking how =
+        scan_plan_unpacking(from, (scan_reads){stored, 2, count_of(stored)}, spare);
+    if (!how.uses_scratch) {
+        run->unpacked = how;
+        TRY(scan_unpack(from, &how, NULL, progress, error));
+    }
+    TRY(survey_scan(run, progress, error));
+    return scan_warm_cache(from, stored, is_due, progress, error);
+}
+
 typedef struct start {
     job *run;
     card_set cards;
@@ -105,15 +147,16 @@ static astra_status survey_or_start_cards(void *data, int member, const astra_pr
     job *run = ((start *)data)->run;
     if (member == 1)
         return cards_start(&((start *)data)->cards, &run->problem, error);
-    const box *b = &run->problem.box;
-    const astra_range own_rows = {b->slices.first + b->first_row, b->slices.end + b->first_row};
+    if (run->is_surveyed)
+        return ASTRA_OK;
     TRY(job_unpack(run, 2, progress, error)); /* the survey may yet widen the volume */
-    return scan_survey(&run->scan, b->is_stack ? own_rows : (astra_range){0}, progress, error);
+    return survey_scan(run, progress, error);
 }
 
 astra_status job_survey(job *run, const astra_progress *progress, astra_error *error) {
     TRY(scan_require_frames(&run->scan, error));
     run->cards = cards_asked(run->settings);
+    run->cards.other_users = run->card_sharers - 1;
     run->wants_cpu = run->cards.count == 0;
     card_set likely = run->cards;
     TRY(plan_or_fall_back(run, &likely, NULL, error));
@@ -170,6 +213,9 @@ void job_tell_plan(const job *run) {
              s->threads == 1 ? "" : "s", run->cards.absent.status ? "; " : "",
              run->cards.absent.message, kernel);
     }
+    if (run->team.size > 1)
+        NOTE(run->observer, "%d ranks share the slabs; the device and the memory are rank %d's",
+             run->team.size, run->team.rank);
     if (!s->dry_run)
         NOTE(run->observer, "%" PRId64 " slab%s%s, in at most %s%s of RAM", plan->slabs,
              plan->slabs == 1 ? "" : "s", plan->is_tiled ? ", tiled" : "", gpu,

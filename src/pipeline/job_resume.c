@@ -8,8 +8,10 @@ void job_release_engines(job *run) {
         engine_release(&run->engines[lane]);
 }
 
-static astra_status start_first_lane(job *run, astra_error *error) {
+astra_status job_start_first_lane(job *run, astra_error *error) {
     job_release_engines(run);
+    if (!run->engines)
+        ALLOCATE(run->engines, MOST_LANES_IN_ALL, error);
     TRY(engine_init(run->engines, &run->problem, &run->cards, 0, &run->plan, error));
     run->report.kernel = run->engines->kernel;
     return ASTRA_OK;
@@ -37,7 +39,7 @@ static astra_status keep_earlier_cuts(job *run, astra_error *error) {
         TRY(job_plan(run, NULL, error));
         *earlier = run->plan.cuts;
     }
-    return start_first_lane(run, error);
+    return job_start_first_lane(run, error);
 }
 
 /* Says why not, or leaves `obstacle` empty. */
@@ -82,6 +84,34 @@ static astra_status start_afresh(job *run, char **identity, astra_error *error) 
     return output_open(&run->output, run->scan.file.path, run->done.written, &is_lost, error);
 }
 
+static void recall_range(job *run) {
+    if (run->output.is_range_automatic)
+        memcpy(run->settings->output_range, run->done.output_range, sizeof run->done.output_range);
+}
+
+/* The other members of a team go on from the leader's checkpoint. */
+static astra_status follow(job *run, const char *identity, astra_error *error) {
+    const char *folder = run->output.work.path.text;
+    TRY(checkpoint_read(folder, &run->done, error));
+    REQUIRE(run->done.identity, error,
+            "rank 0 works in %s, which this rank cannot see; give every rank the same output, on a "
+            "file system that they share",
+            folder);
+    char change[64];
+    identity_compare(run->done.identity, identity, change, sizeof change);
+    REQUIRE(!change[0], error,
+            "%s is not the same as on rank 0; all ranks need one command, and one kind of device",
+            change);
+    recall_range(run);
+    run->report.resumed_slices = run->done.written.slices;
+    if (run->done.written.slices == run->report.shape[0])
+        return ASTRA_OK;
+    output_share(&run->output);
+    if (!run->output.is_reopened)
+        TRY(output_reopen(&run->output, run->scan.file.path, run->done.written, error));
+    return keep_earlier_cuts(run, error);
+}
+
 static astra_status take_over_as(job *run, char **identity, astra_error *error) {
     const char *folder = run->output.work.path.text;
     if (!job_has_work(run))
@@ -96,8 +126,7 @@ static astra_status take_over_as(job *run, char **identity, astra_error *error) 
     }
     run->has_taken_over = true;
     run->report.resumed_slices = run->done.written.slices;
-    if (run->output.is_range_automatic)
-        memcpy(run->settings->output_range, run->done.output_range, sizeof run->done.output_range);
+    recall_range(run);
     NOTE(run->observer,
          "going on from the work in %s, with %" PRId64 " of %" PRId64 " slices finished", folder,
          run->done.written.slices, run->report.shape[0]);
@@ -105,13 +134,13 @@ static astra_status take_over_as(job *run, char **identity, astra_error *error) 
 }
 
 astra_status job_take_over(job *run, astra_error *error) {
-    ALLOCATE(run->engines, MOST_LANES_IN_ALL, error);
-    TRY(start_first_lane(run, error));
+    TRY(job_start_first_lane(run, error));
     char *identity = NULL;
     astra_status status = identity_of(&run->problem, run->output.place.path.text, run->input_stamp,
                                       run->report.kernel, &identity, error);
     if (status == ASTRA_OK)
-        status = take_over_as(run, &identity, error);
+        status =
+            job_leads(run) ? take_over_as(run, &identity, error) : follow(run, identity, error);
     free(identity);
     return status;
 }

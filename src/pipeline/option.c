@@ -110,6 +110,7 @@ static bool parse_device(const char *text, int most_cards, astra_device_choice *
         choice->device = (astra_device)device;
         return found;
     }
+    choice->is_numbered = true;
     do {
         int64_t index = 0;
         if (cards == most_cards || !take_whole(&text, 0, &index))

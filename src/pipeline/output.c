@@ -7,8 +7,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* The middle slice is kept as floats, so that any run that finishes the volume can preview it. */
@@ -62,34 +64,37 @@ static astra_status check_folder(const char *path, const char *name, astra_error
     return access(home_of(path).text, W_OK) == 0 ? ASTRA_OK : draft_cannot_create(name, error);
 }
 
-astra_status output_begin(output *made, const char *path, astra_report *report,
-                          const astra_observer *observer, checkpoint *earlier, astra_error *error) {
-    const astra_settings *s = &report->settings;
-    *made = (output){report, observer, placement_of(path, s)};
+void output_init(output *made, const char *path, astra_report *report,
+                 const astra_observer *observer) {
+    *made = (output){report, observer, placement_of(path, &report->settings)};
     made->is_range_automatic = output_lacks_range(made);
-    path = made->place.path.text;
-    made->work = work_folder_for(path);
+    made->work = work_folder_for(made->place.path.text);
+}
+
+astra_status output_begin(output *self, checkpoint *earlier, astra_error *error) {
+    const astra_settings *s = &self->report->settings;
+    const char *path = self->place.path.text;
     if (s->preview)
         TRY(s->dry_run ? check_folder(s->preview, s->preview, error)
                        : check_preview(s->preview, error));
-    made->has_unread_work = is_folder(made->work.path.text);
-    if (!made->has_unread_work)
-        TRY(placement_check(&made->place, error));
+    self->has_unread_work = is_folder(self->work.path.text);
+    if (!self->has_unread_work)
+        TRY(placement_check(&self->place, error));
     if (s->dry_run)
-        TRY(check_folder(made->work.path.text, path, error));
+        TRY(check_folder(self->work.path.text, path, error));
     /* Earlier work takes room that is either counted or freed, but only later. */
-    if (!made->has_unread_work && !s->dry_run)
-        TRY(output_check_room(made, 0, 0, error));
+    if (!self->has_unread_work && !s->dry_run)
+        TRY(output_check_room(self, 0, 0, error));
     if (!s->dry_run)
-        TRY(work_folder_hold(&made->work, path, error));
-    TRY(checkpoint_read(made->work.path.text, earlier, error));
-    made->has_unread_work = false;
+        TRY(work_folder_hold(&self->work, path, error));
+    TRY(checkpoint_read(self->work.path.text, earlier, error));
+    self->has_unread_work = false;
     if (!earlier->identity &&
-        size_of_file(file_in(made->work.path.text, CHECKPOINT_NAME).text) >= 0)
-        WARN(observer, "the checkpoint in %s is damaged, so that work is of no use",
-             made->work.path.text);
+        size_of_file(file_in(self->work.path.text, CHECKPOINT_NAME).text) >= 0)
+        WARN(self->observer, "the checkpoint in %s is damaged, so that work is of no use",
+             self->work.path.text);
     /* What is there may be the earlier run's own, if that was stopped as it moved in. */
-    return earlier->placing_stamp ? ASTRA_OK : placement_check(&made->place, error);
+    return earlier->placing_stamp ? ASTRA_OK : placement_check(&self->place, error);
 }
 
 static int64_t piece_lines_of(const astra_report *report) {
@@ -127,6 +132,16 @@ astra_status output_check_room(const output *self, int64_t written, int64_t more
     return ASTRA_OK;
 }
 
+void output_warn_of_format(const output *self) {
+    const astra_report *r = self->report;
+    if (r->settings.output_format == ASTRA_FORMAT_TIFF && needs_big_tiff(sink_bytes(r)) &&
+        r->shape[0] > 1)
+        WARN(self->observer,
+             "%s is over 4 GiB, so it is a BigTIFF, which ImageJ opens only through Bio-Formats; "
+             "--output-format tiff-stack opens anywhere",
+             self->place.path.text);
+}
+
 static void record_settings(const astra_settings *settings, writer *file) {
     options_record(astra_settings_options(), settings, file, SETTINGS_PATH);
 }
@@ -149,12 +164,7 @@ astra_status output_open(output *self, const char *scan_path, sink_mark from, bo
                          astra_error *error) {
     const astra_report *r = self->report;
     const char *folder = self->work.path.text;
-    if (r->settings.output_format == ASTRA_FORMAT_TIFF && needs_big_tiff(sink_bytes(r)) &&
-        r->shape[0] > 1)
-        WARN(self->observer,
-             "%s is over 4 GiB, so it is a BigTIFF, which ImageJ opens only through Bio-Formats; "
-             "--output-format tiff-stack opens anywhere",
-             self->place.path.text);
+    close_files(self);
     TRY(sink_open(
         (sink_terms){r, self->place.path.text, folder, scan_path, record_settings, list_settings},
         from, &self->files, error));
@@ -164,6 +174,28 @@ astra_status output_open(output *self, const char *scan_path, sink_mark from, bo
     if (*is_lost)
         close_files(self);
     return ASTRA_OK;
+}
+
+astra_status output_reopen(output *self, const char *scan_path, sink_mark from,
+                           astra_error *error) {
+    bool is_lost = false;
+    TRY(output_open(self, scan_path, from, &is_lost, error));
+    return is_lost ? FAIL(error, ASTRA_IO_FAILED,
+                          "what other ranks wrote into %s is not there; the output must be on a "
+                          "file system that all of them share",
+                          self->work.path.text)
+                   : ASTRA_OK;
+}
+
+/* Some formats can only be appended to. And NFS writes whole pages from a cache that it only checks
+ * when a file is opened, so two hosts at once could undo each other's bytes. */
+void output_share(output *self) {
+    const astra_settings *s = &self->report->settings;
+    struct statfs disk;
+    self->is_reopened = s->output_format == ASTRA_FORMAT_TIFF ||
+                        (s->output_format == ASTRA_FORMAT_HDF5 &&
+                         (s->compression || statfs(self->work.path.text, &disk) != 0 ||
+                          disk.f_type == NFS_SUPER_MAGIC));
 }
 
 typedef struct writing {
@@ -208,6 +240,8 @@ astra_status output_write(output *self, const ring *way, const astra_array *slic
         status = cannot_write(self->place.path.text, error);
     TRY(status);
     TRY(self->files->commit(self->files, &mark->length, error));
+    if (self->is_reopened)
+        close_files(self);
     mark->slices = end;
     sums->too_low = slab.too_low;
     sums->too_high = slab.too_high;
@@ -220,15 +254,20 @@ astra_status output_finish(output *self, const astra_progress *progress, astra_e
     return status;
 }
 
-static astra_status draw_preview(const output *self, draft *picture, float *slice,
-                                 astra_error *error) {
-    const astra_report *r = self->report;
+astra_status output_read_middle(const output *self, float *slice, astra_error *error) {
     const file_path path = file_in(self->work.path.text, MIDDLE_NAME);
     const int file = open(path.text, O_RDONLY | O_CLOEXEC);
-    const bool is_read = file >= 0 && read_at(file, slice, slice_bytes(r), 0);
+    const bool is_read = file >= 0 && read_at(file, slice, slice_bytes(self->report), 0);
     if ((file >= 0 && close(file) != 0) || !is_read)
         return FAIL(error, ASTRA_IO_FAILED, "cannot read %s for the preview: %s", path.text,
                     strerror(errno));
+    return ASTRA_OK;
+}
+
+static astra_status draw_preview(const output *self, draft *picture, float *slice,
+                                 astra_error *error) {
+    const astra_report *r = self->report;
+    TRY(output_read_middle(self, slice, error));
     TRY(preview_begin(picture, r->settings.preview, error));
     TRY(preview_write(picture, slice, r->shape[1], r->shape[2], error));
     return draft_publish(picture, error);

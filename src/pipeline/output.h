@@ -14,6 +14,7 @@ typedef struct output {
     work_folder work;
     bool has_unread_work; /* so there is no telling whether it may be removed */
     sink *files;
+    bool is_reopened; /* for each write, as other processes write in between */
 
     float *sample; /* of the voxels, for an automatic range */
     int64_t sampled;
@@ -24,10 +25,13 @@ typedef struct output {
 astra_status output_settle(astra_settings *settings, const char *path,
                            const astra_observer *observer, astra_error *error);
 
+/* It borrows `report` and `observer`, and touches nothing. */
+void output_init(output *made, const char *path, astra_report *report,
+                 const astra_observer *observer);
+
 /* Refuses a name that cannot be written, holds the work folder unless the run is dry, and reads the
- * checkpoint that is there. It borrows `report` and `observer`. */
-astra_status output_begin(output *made, const char *path, astra_report *report,
-                          const astra_observer *observer, checkpoint *earlier, astra_error *error);
+ * checkpoint that is there. */
+astra_status output_begin(output *self, checkpoint *earlier, astra_error *error);
 
 /* What each thread that writes takes, beside its slot. */
 int64_t output_thread_bytes(const astra_report *report);
@@ -37,9 +41,17 @@ int64_t output_thread_bytes(const astra_report *report);
 astra_status output_check_room(const output *self, int64_t written, int64_t more,
                                astra_error *error);
 
+void output_warn_of_format(const output *self);
+
 /* Opens its files, to go on after a mark, unless some of the work before that `is_lost`. */
 astra_status output_open(output *self, const char *scan_path, sink_mark from, bool *is_lost,
                          astra_error *error);
+
+/* The same, where none of that work may be lost. */
+astra_status output_reopen(output *self, const char *scan_path, sink_mark from, astra_error *error);
+
+/* Readies it for several processes. They may write at once, unless it `is_reopened`. */
+void output_share(output *self);
 
 /* Adds the next slices, and commits them. */
 astra_status output_write(output *self, const ring *way, const astra_array *slices, sink_mark *mark,
@@ -47,6 +59,9 @@ astra_status output_write(output *self, const ring *way, const astra_array *slic
 
 /* Makes the files whole, in the work folder. */
 astra_status output_finish(output *self, const astra_progress *progress, astra_error *error);
+
+/* While the work folder is there: fills one slice with the middle one, or draws that. */
+astra_status output_read_middle(const output *self, float *slice, astra_error *error);
 astra_status output_preview(const output *self, astra_error *error);
 
 void output_release(output *self, bool keep_work);

@@ -6,6 +6,8 @@
 #include "io/volume_reader.h"
 #include "pipeline/rig.h"
 
+#include <stdatomic.h>
+
 enum { SAMPLE_ROWS = 8, WIDEST_PAD = 8, MOST_IO_THREADS = 32 };
 
 typedef struct scan_repairs {
@@ -168,6 +170,10 @@ unpacking scan_plan_unpacking(const scan *from, scan_reads reads, int64_t spare_
 /* `folder` serves where the settings name no other for scratch. */
 astra_status scan_unpack(scan *from, const unpacking *how, const char *folder,
                          const astra_progress *progress, astra_error *error);
+
+/* Reads these stored rows of plain frames for nothing but the system's cache, until `is_due`. */
+astra_status scan_warm_cache(const scan *from, astra_range rows, const atomic_bool *is_due,
+                             const astra_progress *progress, astra_error *error);
 
 /* scan_corrections.c */
 astra_status scan_settle_corrections(scan *opened, astra_error *error);

@@ -113,3 +113,25 @@ astra_status scan_unpack(scan *from, const unpacking *how, const char *folder,
                              from->io_threads, how->uses_scratch ? folder : NULL, progress, error));
     return ASTRA_OK;
 }
+
+static astra_status drop_batch(void *is_due, const frame_batch *batch, astra_error *error) {
+    return *(const atomic_bool *)is_due ? FAIL(error, ASTRA_CANCELLED, "cancelled") : ASTRA_OK;
+}
+
+/* More than the cache can spare would push out the scan that is being reconstructed. A failure will
+ * come again when the frames are wanted. */
+astra_status scan_warm_cache(const scan *from, astra_range rows, const atomic_bool *is_due,
+                             const astra_progress *progress, astra_error *error) {
+    enum { FEW_THREADS = 4 };
+    const frame_stack *views = &from->file.stacks[STACK_VIEWS];
+    const stack_storage storage = stack_storage_of(views);
+    const astra_range columns = from->rig.across.kept;
+    const int64_t count =
+        min64(count_of(rows), host_free_memory() / 3 / unpacked_bytes(views, 1, count_of(columns)));
+    const frame_taker taker = {drop_batch, (void *)is_due, storage.holds_words,
+                               (int)min64(from->io_threads, FEW_THREADS)};
+    if (!storage.is_packed && count > 0)
+        (void)stack_stream(views, (row_choice){rows.first, count, 1}, columns, &taker, progress,
+                           NULL);
+    return progress_report(progress, 0, error);
+}

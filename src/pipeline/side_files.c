@@ -4,7 +4,7 @@
 
 static astra_status check_apart(const char *flag, const stored_volume *stored, const char *output,
                                 astra_error *error) {
-    for (int64_t i = 0; i < stored->files.count; ++i)
+    for (int64_t i = 0; i < stored->files.count && output; ++i)
         REQUIRE(!same_file(stored->files.names[i], output), error,
                 "%s is the file of %s; choose another name for the output", output, flag);
     return ASTRA_OK;

@@ -21,7 +21,8 @@ static inline bool starts_from_fbp(const astra_settings *s) {
     return s->init && (strcmp(s->init, "fbp") == 0 || strcmp(s->init, "fdk") == 0);
 }
 
-/* Refuses an output that is one of them, or the scan's mask. Even after a failure, close them. */
+/* Refuses an output, if there is one, that is one of them or the scan's mask. Even after a failure,
+ * close them. */
 astra_status side_files_open(side_files *made, const scan *beside, const char *output,
                              astra_error *error);
 void side_files_close(side_files *self);

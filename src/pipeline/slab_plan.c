@@ -47,7 +47,8 @@ static astra_status set_slab(const search *s, int64_t slices) {
 }
 
 static astra_status try_lanes(search *s, int on_each) {
-    s->plan->lanes = (int)min64((int64_t)on_each * devices_of(s), s->plan->slabs);
+    s->plan->lanes = (int)min64((int64_t)on_each * devices_of(s),
+                                ceil_div(s->plan->slabs, 1 + s->limits->other_ranks));
     TRY(slab_plan_weigh(s->job, s->limits, s->plan, s->error));
     s->fits = fits_card(s) && s->plan->host_bytes <= (double)s->limits->host_bytes;
     return ASTRA_OK;
@@ -79,7 +80,8 @@ static astra_status search_slabs(search *s) {
     const int64_t margins = 2 * problem_margin(s->job),
                   best = min64(b->is_stack ? (STACK_SLAB << (doubles || margins)) - margins
                                            : CONE_SLAB,
-                               ceil_div(count_of(b->slices), devices_of(s)));
+                               ceil_div(count_of(b->slices),
+                                        (int64_t)devices_of(s) * (1 + s->limits->other_ranks)));
     for (int on_each = most_lanes(s); on_each > 0 && !s->fits; --on_each) {
         const int64_t thinnest = on_each == 1                                       ? 1
                                  : on_each == 2 && waits_for_disk(s) && b->is_stack ? best / 4

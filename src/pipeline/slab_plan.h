@@ -13,6 +13,7 @@ typedef struct budget {
     int64_t host_bytes;
     int64_t unpacked_bytes; /* of those, what the unpacked frames take */
     int64_t output_bytes;   /* for each thread that writes */
+    int other_ranks;        /* that take as many of the slabs */
 } budget;
 
 /* A lane reads, reconstructs and writes one slab after another. Several lanes overlap. */

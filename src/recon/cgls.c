@@ -7,8 +7,7 @@ typedef struct cgls {
     astra_solver base;
     astra_array *gradient, *direction, *projected;
     astra_array *gradient_norm, *norm, *factor;
-    astra_array *direction_norm, *overlap; /* with damping */
-    double damping;
+    astra_array *damping, *direction_norm, *overlap; /* the first is NULL without any */
     bool direction_is_current;
 } cgls;
 
@@ -17,9 +16,9 @@ static astra_status turn(cgls *self, const astra_progress *progress, astra_error
     astra_operator *op = self->base.op;
     astra_array *beta = self->factor;
     TRY(astra_operator_adjoint(op, self->base.residual, self->gradient, NULL, progress, error));
-    if (self->damping > 0)
-        TRY(astra_process_vol(ASTRA_OP_ADD_SCALED, self->gradient, self->base.volume, NULL,
-                              (float)-self->damping, error));
+    if (self->damping)
+        TRY(astra_process_vol(ASTRA_OP_ADD_SCALED_PRODUCT, self->gradient, self->damping,
+                              self->base.volume, -1, error));
     TRY(array_mask(self->gradient, self->base.options.volume_mask, error));
     TRY(astra_reduce_into(ASTRA_REDUCE_NORM, self->gradient, NULL, self->norm, error));
     TRY(astra_process_vol(ASTRA_OP_SET_QUOTIENT, beta, self->norm, self->gradient_norm, 0, error));
@@ -32,7 +31,7 @@ static astra_status turn(cgls *self, const astra_progress *progress, astra_error
 
 /* Turns <r, q> into the step to the minimum along p. `norm` holds |q|. */
 static astra_status divide_by_curvature(cgls *self, astra_array *alpha, astra_error *error) {
-    if (self->damping == 0) {
+    if (!self->damping) {
         TRY(astra_process_vol(ASTRA_OP_DIVIDE, alpha, self->norm, NULL, 0, error));
         return astra_process_vol(ASTRA_OP_DIVIDE, alpha, self->norm, NULL, 0, error);
     }
@@ -41,7 +40,7 @@ static astra_status divide_by_curvature(cgls *self, astra_array *alpha, astra_er
                           error));
     return RUN_STEP_ON(self->base.context, damped, span_shape(alpha->span), error,
                        {alpha->span, self->norm->span, self->direction_norm->span,
-                        self->overlap->span, self->damping});
+                        self->overlap->span, array_repeating(self->damping)});
 }
 
 /* q = A p;  alpha = <r, q> / |q|^2;  x += alpha p;  r -= alpha q
@@ -86,7 +85,8 @@ static void cgls_list_state(astra_solver *solver, solver_state *state) {
 
 static astra_status cgls_init(astra_solver *solver, astra_error *error) {
     cgls *self = (cgls *)solver;
-    self->damping = prior_of_squares(solver);
+    if (solver->options.regularization > 0)
+        TRY(prior_new_weights(solver, prior_of_squares(solver), &self->damping, error));
     TRY(solver_new_volume(solver, &self->gradient, error));
     TRY(solver_new_volume(solver, &self->direction, error));
     TRY(solver_new_stack(solver, ASTRA_SINOGRAM, solver->rows, &self->projected, error));

@@ -8,6 +8,8 @@
 typedef struct least_squares {
     astra_solver base;
     astra_lbfgs *optimiser;
+    astra_array *weights; /* of the prior, or NULL */
+    voxel_slope huber_scale;
     double *trial_residuals; /* like row_residuals */
     double *sums;            /* for each row or slice */
 } least_squares;
@@ -33,16 +35,12 @@ static astra_status weigh_residual(least_squares *self, double *squares, astra_e
 static astra_status sum_prior(const least_squares *self, span x, span gradient,
                               astra_error *error) {
     const astra_solver *solver = &self->base;
-    if (solver->options.prior == ASTRA_PRIOR_TIKHONOV)
-        return SUM_STEP_ON(solver->context, tikhonov, span_shape(x), self->sums, error,
-                           {x, gradient, (float)prior_of_squares(solver)});
-    const slope_prior prior = prior_of_slopes(solver);
-    const double delta =
-        solver->options.huber_delta > 0 ? solver->options.huber_delta : prior.usual_delta;
-    const voxel_slope scale = {(float)(prior.scale.x / delta), (float)(prior.scale.y / delta),
-                               (float)(prior.scale.z / delta)};
-    return SUM_STEP_ON(solver->context, huber, span_shape(x), self->sums, error,
-                       {x, gradient, scale, (float)(prior.weight * delta)});
+    const span weights = array_repeating(self->weights);
+    return solver->options.prior == ASTRA_PRIOR_TIKHONOV
+               ? SUM_STEP_ON(solver->context, tikhonov, span_shape(x), self->sums, error,
+                             {x, gradient, weights})
+               : SUM_STEP_ON(solver->context, huber, span_shape(x), self->sums, error,
+                             {x, gradient, weights, self->huber_scale});
 }
 
 static astra_status evaluate(void *user, const astra_array *x, astra_array *gradient,
@@ -59,15 +57,30 @@ static astra_status evaluate(void *user, const astra_array *x, astra_array *grad
     add_sums(self, solver->rows, 0.5, energies);
     TRY(astra_operator_adjoint(solver->op, solver->residual, gradient, &negated,
                                progress_between(&stage, progress, 0.5, 1), error));
-    if (solver->options.prior == ASTRA_PRIOR_NONE || solver->options.regularization == 0)
+    if (!self->weights)
         return ASTRA_OK;
     TRY(sum_prior(self, x->span, gradient->span, error));
     add_sums(self, x->span.slices, 1, energies);
     return ASTRA_OK;
 }
 
+static astra_status init_prior(least_squares *self, astra_error *error) {
+    astra_solver *solver = &self->base;
+    if (solver->options.prior == ASTRA_PRIOR_TIKHONOV)
+        return prior_new_weights(solver, prior_of_squares(solver), &self->weights, error);
+    const slope_prior prior = prior_of_slopes(solver);
+    const double delta =
+        solver->options.huber_delta > 0 ? solver->options.huber_delta : prior.usual_delta;
+    self->huber_scale =
+        (voxel_slope){(float)(prior.scale.x / delta), (float)(prior.scale.y / delta),
+                      (float)(prior.scale.z / delta)};
+    return prior_new_weights(solver, prior.weight * delta, &self->weights, error);
+}
+
 static astra_status init(astra_solver *solver, astra_error *error) {
     least_squares *self = (least_squares *)solver;
+    if (solver->options.prior != ASTRA_PRIOR_NONE && solver->options.regularization > 0)
+        TRY(init_prior(self, error));
     ALLOCATE(self->trial_residuals, solver->rows, error);
     ALLOCATE(self->sums, max64(solver->rows, solver->volume->span.slices), error);
     const astra_lbfgs_options options = {LBFGS_HISTORY, solver->options.min, solver->options.max,

@@ -1,5 +1,7 @@
 #include "recon/prior.h"
 
+#include <stdlib.h>
+
 /* The length that weights speak of, as a share of the view's width. */
 static const double DETAIL = 1e-3;
 
@@ -24,17 +26,30 @@ static double sums_per_integral(const astra_operator *op) {
 }
 
 double prior_of_squares(const astra_solver *solver) {
-    return solver->options.regularization * DETAIL * width_of(solver) *
-           sums_per_integral(solver->op);
+    return DETAIL * width_of(solver) * sums_per_integral(solver->op);
 }
 
 slope_prior prior_of_slopes(const astra_solver *solver) {
     const astra_grid *grid = &solver->op->grid;
     const bool is_3d = solver_prior_axes(&solver->options) == 3;
     const double side = fmin(fmin(grid->voxel_x, grid->voxel_y), is_3d ? grid->voxel_z : INFINITY),
-                 length = solver->options.regularization * DETAIL * DETAIL * width_of(solver);
+                 length = DETAIL * DETAIL * width_of(solver);
     return (slope_prior){length * sums_per_integral(solver->op) / side,
                          {(float)(side / grid->voxel_x), (float)(side / grid->voxel_y),
                           is_3d ? (float)(side / grid->voxel_z) : 0},
                          HUBER_SLOPE * side / width_of(solver) / width_of(solver)};
+}
+
+astra_status prior_new_weights(astra_solver *solver, double unit, astra_array **weights,
+                               astra_error *error) {
+    const double *each = solver->options.slice_regularizations;
+    const int64_t count = each ? solver->parts : 1;
+    TRY(solver_new_scalars(solver, count, weights, error));
+    float *values = NULL;
+    ALLOCATE(values, count, error);
+    for (int64_t i = 0; i < count; ++i)
+        values[i] = (float)(unit * (each ? each[i] : solver->options.regularization));
+    const astra_status status = astra_array_upload(*weights, values, error);
+    free(values);
+    return status;
 }

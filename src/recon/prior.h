@@ -1,5 +1,5 @@
-/* A regularization, as the weights that go beside  |A x - b|^2 / 2.  docs/solvers.md derives them.
- */
+/* A regularization of 1, as the weights that go beside  |A x - b|^2 / 2.  docs/solvers.md derives
+ * them. */
 #ifndef RECON_PRIOR_H
 #define RECON_PRIOR_H
 
@@ -18,5 +18,9 @@ typedef struct slope_prior {
     double usual_delta; /* Huber's */
 } slope_prior;
 slope_prior prior_of_slopes(const astra_solver *solver);
+
+/* A solver's array of `unit` times its regularization: one scalar, or one for each slice. */
+astra_status prior_new_weights(astra_solver *solver, double unit, astra_array **weights,
+                               astra_error *error);
 
 #endif

@@ -45,6 +45,8 @@ astra_status astra_solver_create(astra_operator *op, const astra_array *sinogram
     REQUIRE_GIVEN(options, error);
     TRY(operator_check_pair(op, volume, sinogram, error));
     astra_solver_options settled = *options;
+    TRY(solver_options_take_weights(&settled, volume->span.slices, astra_operator_is_stack(op),
+                                    error));
     TRY(solver_options_settle(&settled, op->geometry->views, astra_operator_is_stack(op), error));
     const solver_method *method = solver_method_of(settled.algorithm);
     astra_solver *made = host_allocate(1, (int64_t)method->size, error);

@@ -85,6 +85,10 @@ const solver_method *solver_method_of(astra_algorithm algorithm);
 astra_status solver_options_settle(astra_solver_options *options, int64_t views, bool is_stack,
                                    astra_error *error);
 
+/* Comes before that. Where each slice has a weight, `regularization` becomes the heaviest. */
+astra_status solver_options_take_weights(astra_solver_options *options, int64_t slices,
+                                         bool is_stack, astra_error *error);
+
 /* Of settled options: how many directions a prior takes differences along; 0, 2 or 3. */
 int solver_prior_axes(const astra_solver_options *options);
 

@@ -42,6 +42,27 @@ static astra_status check_taken(const astra_solver_options *o, const solver_meth
     return ASTRA_OK;
 }
 
+static astra_status check_weight(double weight, astra_error *error) {
+    REQUIRE(weight == 0 || (weight >= LIGHTEST_WEIGHT && weight <= HEAVIEST_WEIGHT), error,
+            "the regularization is %g; it must be 0, or from %g to %g", weight, LIGHTEST_WEIGHT,
+            HEAVIEST_WEIGHT);
+    return ASTRA_OK;
+}
+
+astra_status solver_options_take_weights(astra_solver_options *o, int64_t slices, bool is_stack,
+                                         astra_error *error) {
+    if (!o->slice_regularizations)
+        return ASTRA_OK;
+    REQUIRE(is_stack && o->prior_dimensions != ASTRA_PRIOR_3D, error,
+            "these slices are coupled, so they take one regularization for all");
+    o->regularization = 0;
+    for (int64_t i = 0; i < slices; ++i) {
+        TRY(check_weight(o->slice_regularizations[i], error));
+        o->regularization = fmax(o->regularization, o->slice_regularizations[i]);
+    }
+    return ASTRA_OK;
+}
+
 static astra_status check_values(const astra_solver_options *o, int64_t views, astra_error *error) {
     TRY(bounds_check(o->min, o->max, error));
     REQUIRE(o->algorithm != ASTRA_ALGORITHM_MLEM || o->max > 0, error,
@@ -53,10 +74,7 @@ static astra_status check_values(const astra_solver_options *o, int64_t views, a
             o->subsets, views, views);
     REQUIRE(o->tolerance >= 0 && o->tolerance < 1, error,
             "the tolerance is %g; it must be 0 or more, and below 1", o->tolerance);
-    REQUIRE(o->regularization == 0 ||
-                (o->regularization >= LIGHTEST_WEIGHT && o->regularization <= HEAVIEST_WEIGHT),
-            error, "the regularization is %g; it must be 0, or from %g to %g", o->regularization,
-            LIGHTEST_WEIGHT, HEAVIEST_WEIGHT);
+    TRY(check_weight(o->regularization, error));
     REQUIRE(o->view_width >= 0 && isfinite(o->view_width), error,
             "the view's width is %g; it must be above 0, or 0 for the detector's", o->view_width);
     REQUIRE(o->huber_delta >= 0 && isfinite(o->huber_delta), error,

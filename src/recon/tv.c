@@ -19,7 +19,7 @@ typedef struct tv {
     astra_solver base;
     astra_array *ray_duals, *gradient, *field[3];
     astra_array *x, *change;
-    astra_array *voxel_steps, *field_steps;
+    astra_array *weights, *voxel_steps, *field_steps;
     slope_prior prior;
     /* Where a cancel left the pass: the order of its subsets, and how far it came. */
     int64_t *order, turn;
@@ -36,9 +36,10 @@ static astra_status init(astra_solver *solver, astra_error *error) {
         TRY(solver_new_volume(solver, &self->field[axis], error));
     TRY(solver_new_volume(solver, &self->x, error));
     TRY(solver_new_volume(solver, &self->change, error));
-    const int64_t steps = solver_slices_are_alike(solver) ? 1 : solver->parts;
-    TRY(solver_new_scalars(solver, steps, &self->voxel_steps, error));
-    return solver_new_scalars(solver, steps, &self->field_steps, error);
+    TRY(prior_new_weights(solver, self->prior.weight, &self->weights, error));
+    TRY(solver_new_scalars(solver, solver_slices_are_alike(solver) ? 1 : solver->parts,
+                           &self->voxel_steps, error));
+    return solver_new_scalars(solver, solver->parts, &self->field_steps, error);
 }
 
 /* No eigenvalue of a subset's A' W A is above the largest element of A' W A 1. */
@@ -68,16 +69,17 @@ static astra_status bound_curvature(tv *self, astra_array *bounds, astra_array *
 static astra_status prepare(astra_solver *solver, const astra_progress *progress,
                             astra_error *error) {
     tv *self = (tv *)solver;
-    astra_array *inverse = self->field_steps;
+    astra_array *inverse = self->voxel_steps,
+                spare = array_part(self->field_steps, 0, 0, inverse->span.slices);
     const int64_t count = solver->subsets.count;
-    TRY(bound_curvature(self, inverse, self->voxel_steps, progress, error));
+    TRY(bound_curvature(self, inverse, &spare, progress, error));
     TRY(astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, inverse, NULL, NULL,
                           RAY_STEP * (float)count / (count > 1 ? BOLDNESS : LONE_BOLDNESS), error));
-    TRY(astra_array_copy(self->voxel_steps, inverse, error));
-    TRY(astra_process_vol(ASTRA_OP_INVERT, self->voxel_steps, NULL, NULL, 0, error));
-    const double stiffness = 4 * slope_squared(self->prior.scale) * self->prior.weight;
-    return astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, inverse, NULL, NULL,
-                             stiffness > 0 ? (float)(1 / stiffness) : 0, error);
+    TRY(astra_process_vol(ASTRA_OP_SET_QUOTIENT, self->field_steps, inverse, self->weights, 0,
+                          error));
+    TRY(astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, self->field_steps, NULL, NULL,
+                          1 / (4 * slope_squared(self->prior.scale)), error));
+    return astra_process_vol(ASTRA_OP_INVERT, inverse, NULL, NULL, 0, error);
 }
 
 /* Any fixed order rings at low frequencies, so each pass after the first shuffles it anew. */
@@ -98,8 +100,8 @@ static astra_status move_voxels(const tv *self, astra_error *error) {
                               span_or_none(self->field[2]), self->prior.scale};
     TRY(RUN_STEP_ON(solver->context, descend, over, error,
                     {self->x->span, self->gradient->span, self->change->span,
-                     array_repeating(self->voxel_steps), (float)solver->subsets.count,
-                     (float)self->prior.weight, field, solver_limits(solver)}));
+                     array_repeating(self->voxel_steps), array_repeating(self->weights),
+                     (float)solver->subsets.count, field, solver_limits(solver)}));
     return field.x.data
                ? RUN_STEP_ON(solver->context, ascend, over, error,
                              {field, self->change->span, array_repeating(self->field_steps)})

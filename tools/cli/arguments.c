@@ -16,6 +16,8 @@ static const astra_option COMMON_OPTIONS[] = {
      "Print the result as one JSON object"},
     {"quiet", ASTRA_OPTION_SWITCH, offsetof(arguments, quiet), NULL,
      "Show only warnings and errors"},
+    {"mpi", ASTRA_OPTION_SWITCH, offsetof(arguments, mpi), NULL,
+     "On unless --no-mpi, with which each rank of mpirun works alone"},
     {0},
 };
 
@@ -41,6 +43,8 @@ static void print_options(const astra_option *option, const void *defaults) {
 
 static int print_help(const command_syntax *syntax, const void *defaults) {
     printf("usage: astra-c %s %s[OPTIONS]\n\n%s\n\n", syntax->name, syntax->usage, syntax->summary);
+    if (syntax->own_options)
+        print_options(syntax->own_options, NULL);
     print_options(syntax->options, defaults);
     print_options(common_options(syntax), NULL);
     printf("\nEvery switch has a --no- form.\n");
@@ -55,9 +59,16 @@ typedef struct parser {
 } parser;
 
 static const astra_option *find_option(const parser *state, const char *name, void **owner) {
-    const astra_option *own = astra_option_find(state->syntax->options, name);
-    *owner = own ? state->settings : state->given;
-    return own ? own : astra_option_find(common_options(state->syntax), name);
+    const command_syntax *syntax = state->syntax;
+    const astra_option *const tables[] = {syntax->options, syntax->own_options,
+                                          common_options(syntax)};
+    void *const owners[] = {state->settings, syntax->own_settings, state->given};
+    const astra_option *option = NULL;
+    for (size_t i = 0; i < sizeof tables / sizeof *tables && !option; ++i) {
+        option = tables[i] ? astra_option_find(tables[i], name) : NULL;
+        *owner = owners[i];
+    }
+    return option;
 }
 
 /* A length in the settings no longer shows whether it came with a unit. */
@@ -115,6 +126,7 @@ static bool parse_flag(parser *state, const char *flag) {
         return false;
     }
     note_unit(state, option, value);
+    state->given->flags[state->given->flag_count++] = (astra_config_entry){option, value};
     return true;
 }
 
@@ -123,17 +135,19 @@ static bool parse_word(parser *state, const char *word) {
         return parse_flag(state, "output");
     if (strncmp(word, "--", 2) == 0)
         return parse_flag(state, word + 2);
-    if (word[0] == '-' || !state->syntax->input || state->given->input) {
+    if (word[0] == '-' || !state->syntax->input ||
+        (state->given->input && !state->syntax->takes_many_inputs)) {
         complain("%s did not expect \"%s\"; see astra-c %s --help", state->syntax->name, word,
                  state->syntax->name);
         return false;
     }
-    state->given->input = word;
+    state->given->input = state->given->inputs[state->given->input_count++] = word;
     return true;
 }
 
 static bool parse_words(parser state) {
     state.given->input = NULL;
+    state.given->input_count = state.given->flag_count = 0;
     while (state.next < state.end)
         if (!parse_word(&state, *state.next++))
             return false;
@@ -157,23 +171,46 @@ static bool read_config(const parser *state) {
 
 int release_arguments(arguments *given, int exit_status) {
     astra_config_release(&given->config);
+    free((void *)given->inputs);
+    free(given->flags);
     return exit_status;
+}
+
+/* Open MPI's mpirun, those of other MPIs, and srun with PMIx. */
+int launched_ranks(void) {
+    const char *size = getenv("OMPI_COMM_WORLD_SIZE");
+    size = size ? size : getenv("PMI_SIZE");
+    size = size || !getenv("PMIX_RANK") ? size : getenv("SLURM_STEP_NUM_TASKS");
+    const long count = size ? strtol(size, NULL, 10) : 1;
+    return count > 1 && count <= INT32_MAX ? (int)count : 1;
 }
 
 int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *settings,
                     arguments *given) {
-    *given = (arguments){0};
+    *given = (arguments){.mpi = true};
     for (int i = 0; i < argc; ++i)
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
             return print_help(syntax, settings);
+    given->inputs = calloc((size_t)argc + 1, sizeof *given->inputs);
+    given->flags = calloc((size_t)argc + 1, sizeof *given->flags);
+    if (!given->inputs || !given->flags) {
+        complain("out of host memory");
+        return release_arguments(given, EXIT_FAILURE);
+    }
     const parser state = {syntax, settings, given, argv, argv + argc};
     /* The flags name the config file, and are then read again over it. */
     if (!parse_words(state) || (given->config_path && !(read_config(&state) && parse_words(state))))
         return release_arguments(given, EXIT_BAD_INPUT);
-    const bool lacks_input = syntax->input && !given->input;
+    const bool lacks_input = syntax->input && !given->input && !syntax->takes_many_inputs;
     if (lacks_input || (syntax->takes_output && !given->output)) {
         complain("%s is missing; usage: astra-c %s %s[OPTIONS]", lacks_input ? syntax->input : "-o",
                  syntax->name, syntax->usage);
+        return release_arguments(given, EXIT_BAD_INPUT);
+    }
+    if (given->mpi && launched_ranks() > 1 && !syntax->takes_ranks) {
+        complain("%s cannot be shared among %d MPI ranks, which would all do the same; only "
+                 "reconstruct can. Sweeps and batches take --slurm, or --shard with --no-mpi",
+                 syntax->name, launched_ranks());
         return release_arguments(given, EXIT_BAD_INPUT);
     }
     return GO_ON;

@@ -29,13 +29,21 @@ typedef struct command_syntax {
     const char *name, *usage, *summary;
     const astra_option *options;
     const char *input; /* such as "the scan"; NULL if it takes none */
-    bool takes_output;
+    bool takes_output, takes_many_inputs, takes_ranks;
+    /* Flags that no config file may hold, and where they go. They may be NULL. */
+    const astra_option *own_options;
+    void *own_settings;
 } command_syntax;
 
 typedef struct arguments {
     const char *input, *output, *config_path;
     astra_config config;
-    bool json, quiet;
+    bool json, quiet, mpi;
+    /* All that was typed, in order, for flags that may repeat and for commands that are passed on
+     */
+    const char **inputs;
+    astra_config_entry *flags;
+    int64_t input_count, flag_count;
     bool has_units, has_bare_pixel_size; /* as in astra_setup */
 } arguments;
 
@@ -48,6 +56,9 @@ int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *s
 
 /* The settings may point into the config file's text until this. Gives back `exit_status`. */
 int release_arguments(arguments *given, int exit_status);
+
+/* How many an MPI launcher has started, this process among them; or 1. */
+int launched_ranks(void);
 
 /* Tells a setup how its lengths were typed. */
 void note_units(const arguments *given, astra_setup *setup);
@@ -68,7 +79,12 @@ void console_open(console *screen, const arguments *given);
 /* For work that survives a kill: if it is slow to heed such a signal, the program just ends. */
 void console_limit_stopping(void);
 
-/* Reports a failure, and gives the exit status. */
+/* For all but the first of several processes that would say the same. */
+void console_mute(console *screen);
+
+int console_exit_status(astra_status status);
+
+/* Reports a failure, and gives that. */
 int console_close(console *screen, astra_status status, const astra_error *error);
 
 /* Prints `result`, with the seconds and warnings so far, and releases it. */
@@ -78,6 +94,10 @@ void console_note(console *screen, const char *format, ...) __attribute__((forma
 
 /* Prints "astra-c: " and a line to standard error. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Records a failure, and gives its status. */
+astra_status fail(astra_error *error, astra_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 double seconds_now(void);
 

@@ -63,6 +63,16 @@ void complain(const char *format, ...) {
     va_end(values);
 }
 
+astra_status fail(astra_error *error, astra_status status, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    error->status = status;
+    if (vsnprintf(error->message, sizeof error->message, format, values) < 0)
+        error->message[0] = '\0';
+    va_end(values);
+    return status;
+}
+
 static void clear_bar(console *screen) {
     if (screen->bar_is_showing)
         (void)fputs("\r\033[K", stderr);
@@ -144,17 +154,26 @@ void console_open(console *screen, const arguments *given) {
     catch_signals();
 }
 
+void console_mute(console *screen) {
+    screen->quiet = true;
+    screen->observer.warning = NULL;
+}
+
+int console_exit_status(astra_status status) {
+    return status == ASTRA_OK          ? EXIT_SUCCESS
+           : status == ASTRA_CANCELLED ? EXIT_SIGNALLED + stop_signal
+           : status == ASTRA_BAD_INPUT ? EXIT_BAD_INPUT
+                                       : EXIT_FAILURE;
+}
+
 int console_close(console *screen, astra_status status, const astra_error *error) {
     clear_bar(screen);
     json_decref(screen->warnings);
-    if (status == ASTRA_OK)
-        return EXIT_SUCCESS;
-    if (status == ASTRA_CANCELLED) {
+    if (status == ASTRA_CANCELLED)
         complain("stopped by a signal (%s); the output was not made", strsignal(stop_signal));
-        return EXIT_SIGNALLED + stop_signal;
-    }
-    complain("%s", error->message);
-    return status == ASTRA_BAD_INPUT ? EXIT_BAD_INPUT : EXIT_FAILURE;
+    else if (status != ASTRA_OK)
+        complain("%s", error->message);
+    return console_exit_status(status);
 }
 
 astra_status console_print_json(console *screen, json_t *result, astra_error *error) {
@@ -165,9 +184,7 @@ astra_status console_print_json(console *screen, json_t *result, astra_error *er
         json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) == 0 &&
         printf("\n") > 0;
     json_decref(result);
-    if (!printed)
-        *error = (astra_error){ASTRA_IO_FAILED, "cannot print the result as JSON"};
-    return printed ? ASTRA_OK : error->status;
+    return printed ? ASTRA_OK : fail(error, ASTRA_IO_FAILED, "cannot print the result as JSON");
 }
 
 json_t *json_text(const char *text) {

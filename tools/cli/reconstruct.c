@@ -1,4 +1,4 @@
-#include "cli.h"
+#include "ranks.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -128,6 +128,25 @@ static void print_plan(const astra_report *report) {
            plan->gpu_memory ? "cards as fast as an H100 and " : "");
 }
 
+static astra_status reconstruct(const astra_team *team, const arguments *given,
+                                const astra_settings *settings, console *screen,
+                                astra_error *error) {
+    astra_report report;
+    TRY(astra_reconstruct_together(team, given->input, given->output, settings, &screen->observer,
+                                   &report, error));
+    const bool speaks = !team || team->rank == 0;
+    if (!settings->dry_run)
+        tell_result(screen, given->output, &report);
+    else if (speaks && !given->json)
+        print_plan(&report);
+    const astra_status status =
+        speaks && given->json
+            ? console_print_json(screen, json_report(given->output, &report), error)
+            : ASTRA_OK;
+    astra_report_release(&report);
+    return status;
+}
+
 int command_reconstruct(int argc, char **argv) {
     const command_syntax syntax = {
         "reconstruct",
@@ -136,7 +155,8 @@ int command_reconstruct(int argc, char **argv) {
         "files, or a quoted glob. OUT is NAME.h5, NAME.tif, or a folder for TIFF slices.",
         astra_settings_options(),
         "the scan",
-        true};
+        .takes_output = true,
+        .takes_ranks = true};
     astra_settings settings = astra_settings_defaults();
     arguments given;
     const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
@@ -147,18 +167,11 @@ int command_reconstruct(int argc, char **argv) {
     console screen;
     console_open(&screen, &given);
     console_limit_stopping();
-    astra_report report;
     astra_error error;
+    ranks *others = NULL;
     astra_status status =
-        astra_reconstruct(given.input, given.output, &settings, &screen.observer, &report, &error);
-    if (status == ASTRA_OK) {
-        if (!settings.dry_run)
-            tell_result(&screen, given.output, &report);
-        else if (!given.json)
-            print_plan(&report);
-        if (given.json)
-            status = console_print_json(&screen, json_report(given.output, &report), &error);
-        astra_report_release(&report);
-    }
-    return release_arguments(&given, console_close(&screen, status, &error));
+        given.mpi && launched_ranks() > 1 ? ranks_join(&screen, &others, &error) : ASTRA_OK;
+    if (status == ASTRA_OK)
+        status = reconstruct(ranks_team(others), &given, &settings, &screen, &error);
+    return release_arguments(&given, ranks_leave(others, &screen, status, &error));
 }
