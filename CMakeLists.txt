@@ -31,6 +31,8 @@ pkg_check_modules(LZF REQUIRED IMPORTED_TARGET liblzf)
 # 4.5 lets each file have its own error handler; before, there was one for the whole process.
 pkg_check_modules(TIFF REQUIRED IMPORTED_TARGET libtiff-4>=4.5)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+find_library(CSV_LIBRARY csv REQUIRED)
+find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 
 # Functions that fill a table often have no use for one of its arguments.
 set(c_warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wvla -Wstrict-prototypes

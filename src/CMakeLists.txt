@@ -2,6 +2,12 @@ add_library(astra_c SHARED
   backend/kernel_name.c
   base/curve.c base/error.c base/host.c base/lock.c base/number.c base/progress.c base/size.c
   base/threads.c base/units.c base/version.c
+  campaign/batch.c campaign/batch_items.c campaign/batch_merge.c campaign/batch_page.c
+  campaign/batch_range.c campaign/batch_record.c campaign/batch_run.c campaign/batch_table.c
+  campaign/folder.c campaign/journal.c campaign/markup.c campaign/riders.c campaign/scores.c
+  campaign/sweep.c campaign/sweep_grid.c campaign/sweep_merge.c campaign/sweep_order.c
+  campaign/sweep_page.c campaign/sweep_site.c campaign/sweep_solve.c campaign/sweep_store.c
+  campaign/sweep_texts.c campaign/thumbnail.c
   core/array.c core/context.c core/operator.c core/process.c core/reduce.c core/ring.c
   core/row_filter.c core/supersampling.c core/texture.c core/tile_sizes.c core/tiled.c
   cpu/coupled.c cpu/device.c cpu/filter.c cpu/general.c cpu/process.c cpu/projector.c cpu/reduce.c
@@ -15,7 +21,7 @@ add_library(astra_c SHARED
   io/placement.c io/preview.c io/samples.c io/scan_file.c io/sink.c io/sink_packed.c io/sink_plain.c
   io/sink_tiff.c io/source.c io/stream.c io/table.c io/text.c io/tiff.c io/tiff_store.c
   io/tiff_volume.c io/unpack.c io/volume_file.c io/volume_reader.c io/work_folder.c io/writer.c
-  io/writer_stacks.c io/xtekct.c
+  io/sweep_file.c io/writer_stacks.c io/xtekct.c
   pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/cards.c pipeline/checkpoint.c
   pipeline/config.c pipeline/engine.c pipeline/engine_iterate.c pipeline/feed.c pipeline/feed_tilt.c
   pipeline/identity.c pipeline/inspect.c pipeline/iterate_file.c pipeline/job.c pipeline/job_algorithm.c
@@ -25,7 +31,7 @@ add_library(astra_c SHARED
   pipeline/project.c pipeline/reconstruct.c pipeline/record.c pipeline/rig.c pipeline/rig_geometry.c
   pipeline/scan.c pipeline/scan_angles.c pipeline/scan_corrections.c pipeline/scan_fields.c
   pipeline/scan_mask.c pipeline/scan_memory.c pipeline/scan_picks.c pipeline/settings.c
-  pipeline/side_files.c
+  pipeline/row_cache.c pipeline/side_files.c
   pipeline/simulate.c pipeline/slab_costs.c pipeline/slab_plan.c pipeline/survey.c
   pipeline/survey_center.c pipeline/survey_edges.c pipeline/survey_frames.c
   prep/center.c prep/correct.c prep/fan.c prep/mirror.c prep/paganin.c prep/reframe.c prep/rings.c
@@ -41,9 +47,22 @@ set(plain_math -fno-math-errno -fno-trapping-math)
 target_compile_options(astra_c PRIVATE ${plain_math})
 target_link_libraries(astra_c PRIVATE
   OpenMP::OpenMP_C Threads::Threads HDF5::HDF5 PNG::PNG PkgConfig::DEFLATE PkgConfig::KISSFFT
-  PkgConfig::LZ4 PkgConfig::LZF PkgConfig::TIFF m)
+  PkgConfig::LZ4 PkgConfig::LZF PkgConfig::TIFF PkgConfig::JANSSON ${CSV_LIBRARY} m)
+target_include_directories(astra_c SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 target_link_options(astra_c PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(astra_c PROPERTIES LINKER_LANGUAGE C)
+
+# Makes a file into a string of the library's.
+function(embed_text name file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} digits HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${digits})
+  file(CONFIGURE OUTPUT ${name}.c CONTENT "const unsigned char ${name}[] = {${bytes}0};\n")
+  target_sources(astra_c PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+endfunction()
+
+embed_text(PAGE_STYLE campaign/page.css)
+embed_text(SWEEP_SCRIPT campaign/sweep.js)
 
 # The same sources give the CPU's kernels for each instruction set; cpu/projector.c picks at run time.
 function(add_cpu_kernels name)

@@ -3,7 +3,7 @@
 # that are named as arguments.
 set -euo pipefail
 
-packages=(build-essential cmake pkg-config libdeflate-dev libhdf5-dev libjansson-dev
+packages=(build-essential cmake pkg-config libcsv-dev libdeflate-dev libhdf5-dev libjansson-dev
     libkissfft-dev liblz4-dev liblzf-dev libpng-dev libtiff-dev "$@")
 
 if ! command -v apt-get >/dev/null; then

@@ -5,6 +5,7 @@
 
 #include <astra_c/accuracy.h>
 #include <astra_c/array.h>
+#include <astra_c/batch.h>
 #include <astra_c/center.h>
 #include <astra_c/context.h>
 #include <astra_c/fbp.h>
@@ -21,6 +22,7 @@
 #include <astra_c/simulate.h>
 #include <astra_c/solver.h>
 #include <astra_c/status.h>
+#include <astra_c/sweep.h>
 #include <astra_c/team.h>
 #include <astra_c/texture.h>
 

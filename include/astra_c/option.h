@@ -26,8 +26,8 @@ typedef enum astra_toggle {
 
 enum { ASTRA_MOST_NUMBERS = 6 };
 
-/* Stands for "auto" in a count or a weight. */
-enum { ASTRA_AUTO = -1 };
+/* They stand for "auto" in a count or a weight, and for "shared" after the NaN of an interval. */
+enum { ASTRA_AUTO = -1, ASTRA_SHARED = -2 };
 
 typedef struct astra_device_choice {
     astra_device device;
@@ -49,7 +49,7 @@ typedef enum astra_option_type {
     ASTRA_OPTION_NUMBER,         /* double; NaN */
     ASTRA_OPTION_NUMBER_OR_AUTO, /* double; NaN, written "auto" */
     ASTRA_OPTION_NUMBERS,        /* double[ASTRA_MOST_NUMBERS], written A,B,...; NaN */
-    ASTRA_OPTION_INTERVAL,       /* double[2], written LOW,HIGH or "auto"; NaN */
+    ASTRA_OPTION_INTERVAL,       /* double[2], written LOW,HIGH, "auto" or "shared"; NaN */
     ASTRA_OPTION_LENGTH,         /* double in mm above 0, written with or without a unit; NaN */
     ASTRA_OPTION_OFFSET,         /* the same, of either sign or 0; NaN */
     ASTRA_OPTION_LENGTHS,        /* double[3] of lengths, written A or A,B,C; NaN */

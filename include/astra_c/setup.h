@@ -30,6 +30,9 @@ typedef struct astra_setup {
     bool has_units, has_bare_pixel_size;
 } astra_setup;
 
+/* Sets those two from the text of any option. */
+ASTRA_API void astra_setup_note_unit(astra_setup *setup, astra_config_entry entry);
+
 /* A scan that has not been taken. What is not set comes from the scan file `like`, if there is one,
  * and else has a default. */
 typedef struct astra_acquisition {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <locale.h>
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct plain_numbers {
@@ -34,4 +35,13 @@ void number_format(double number, char *text, size_t size) {
             break;
     }
     plain_numbers_end(scope);
+}
+
+double number_rounded(double number, double size, int digits) {
+    if (size == 0 || !isfinite(size))
+        return number;
+    const int last = (int)floor(log10(fabs(size))) + 1 - digits;
+    char text[64];
+    text_format(text, sizeof text, "%.0fe%d", round(number / pow(10, last)) + 0.0, last);
+    return number_read(text, NULL);
 }

@@ -13,6 +13,10 @@
 
 enum { NAME_ATTEMPTS = 1000 };
 
+bool is_any_file(const char *path) {
+    return true;
+}
+
 astra_status draft_check_existing(const char *path, draft_terms terms, astra_error *error) {
     struct stat found;
     if (lstat(path, &found) != 0) {

@@ -17,6 +17,9 @@ typedef struct draft_terms {
     bool (*is_ours)(const char *path);
 } draft_terms;
 
+/* An `is_ours` for names that only we use. */
+bool is_any_file(const char *path);
+
 /* Refuses what would fail at the end, and creates the temporary file. It borrows `path`. */
 astra_status draft_begin(draft *file, const char *path, draft_terms terms, astra_error *error);
 

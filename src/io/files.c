@@ -43,6 +43,22 @@ bool write_at(int descriptor, const void *data, int64_t bytes, int64_t offset) {
     return move_all(true, descriptor, (char *)data, bytes, offset);
 }
 
+static bool move_by_name(bool writes, const char *path, char *data, int64_t bytes, int64_t offset) {
+    const int descriptor = open(path, (writes ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    const bool moved = move_all(writes, descriptor, data, bytes, offset);
+    return close(descriptor) == 0 && moved;
+}
+
+bool read_from(const char *path, void *data, int64_t bytes, int64_t offset) {
+    return move_by_name(false, path, data, bytes, offset);
+}
+
+bool write_into(const char *path, const void *data, int64_t bytes, int64_t offset) {
+    return move_by_name(true, path, (char *)data, bytes, offset);
+}
+
 bool stream_at(int descriptor, const void *data, int64_t bytes, int64_t offset) {
     if (!write_at(descriptor, data, bytes, offset))
         return false;

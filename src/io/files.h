@@ -19,6 +19,10 @@ file_path home_of(const char *path);
 bool read_at(int descriptor, void *data, int64_t bytes, int64_t offset);
 bool write_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
 
+/* The same for a file that exists, and is not open. */
+bool read_from(const char *path, void *data, int64_t bytes, int64_t offset);
+bool write_into(const char *path, const void *data, int64_t bytes, int64_t offset);
+
 /* write_at for gigabytes: they start for the disk at once, so that no flush takes long. */
 bool stream_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
 

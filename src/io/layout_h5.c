@@ -53,6 +53,22 @@ bool has_layout(hid_t file) {
     return found;
 }
 
+astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error) {
+    name_list files = {0}, own = {0};
+    const bool is_file = names_find_files(path, &files, NULL) == ASTRA_OK;
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t file = is_file ? h5_open(files.names[0]) : H5I_INVALID_HID;
+    astra_status status = file < 0 ? ASTRA_OK : list_entries(file, &own, error);
+    h5_close(file);
+    h5_leave(&guard);
+    for (int64_t i = 0; i < own.count && status == ASTRA_OK; ++i)
+        status = names_add(entries, own.names[i], error);
+    names_release(&own);
+    names_release(&files);
+    return status;
+}
+
 /* Whether `path` is `group`, or lies in it. */
 static bool lies_in(const char *path, const char *group) {
     path += strspn(path, "/");

@@ -17,6 +17,19 @@ astra_status names_add(name_list *list, const char *name, astra_error *error) {
     return ASTRA_OK;
 }
 
+int64_t names_find(const name_list *list, const char *name) {
+    for (int64_t i = 0; i < list->count; ++i)
+        if (strcmp(list->names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+bool is_listed(const char *name, const char *const *list) {
+    while (*list && strcmp(*list, name) != 0)
+        ++list;
+    return *list;
+}
+
 void names_release(name_list *list) {
     for (int64_t i = 0; i < list->count; ++i)
         free(list->names[i]);

@@ -13,6 +13,12 @@ typedef struct name_list {
 astra_status names_add(name_list *list, const char *name, astra_error *error);
 void names_release(name_list *list);
 
+/* Where it is, or -1. */
+int64_t names_find(const name_list *list, const char *name);
+
+/* For a list that ends with NULL. */
+bool is_listed(const char *name, const char *const *list);
+
 /* Into natural order, in which 9 comes before 10. */
 void names_sort(name_list *list);
 

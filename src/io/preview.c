@@ -30,23 +30,35 @@ astra_status preview_begin(draft *file, const char *path, astra_error *error) {
     return draft_begin(file, path, (draft_terms){.overwrite = true, .is_ours = is_preview}, error);
 }
 
-static astra_status to_grey(const float *slice, int64_t count, png_byte *grey, astra_error *error) {
+grey_scale grey_scale_of_sorted(const float *values, int64_t count) {
+    /* Where nearly all is one value, what is not must still show. */
+    int64_t tail = count / TAIL_SHARE;
+    if (values[tail] == values[count - 1 - tail])
+        tail = 0;
+    return (grey_scale){values[tail], values[count - 1 - tail]};
+}
+
+astra_status grey_scale_of(const float *values, int64_t count, grey_scale *scale,
+                           astra_error *error) {
     const int64_t step = count / MOST_SAMPLES | 1, samples = ceil_div(count, step);
     float *sorted = NULL;
     ALLOCATE(sorted, samples, error);
     for (int64_t i = 0; i < samples; ++i)
-        sorted[i] = slice[i * step];
+        sorted[i] = values[i * step];
     sort_floats(sorted, samples);
-    /* Where nearly all is one value, what is not must still show. */
-    int64_t tail = samples / TAIL_SHARE;
-    if (sorted[tail] == sorted[samples - 1 - tail])
-        tail = 0;
-    const double black = sorted[tail], range = sorted[samples - 1 - tail] - black;
+    *scale = grey_scale_of_sorted(sorted, samples);
     free(sorted);
-    for (int64_t i = 0; i < count; ++i)
-        grey[i] =
-            range > 0 ? (png_byte)lround(255 * fmin(fmax((slice[i] - black) / range, 0), 1)) : 0;
     return ASTRA_OK;
+}
+
+static void to_grey(grey_image image, int64_t y, png_byte *grey) {
+    const double range = image.scale.white - image.scale.black;
+    const float *line = image.values + y * image.pitch;
+    for (int64_t x = 0; x < image.width; ++x)
+        grey[x] =
+            range > 0
+                ? (png_byte)lround(255 * fmin(fmax((line[x] - image.scale.black) / range, 0), 1))
+                : 0;
 }
 
 /* libpng's own handlers print. */
@@ -56,44 +68,53 @@ static void on_png_error(png_structp png, png_const_charp message) {
 
 static void on_png_warning(png_structp png, png_const_charp message) {}
 
-static bool encode(png_structp png, png_infop info, FILE *file, const png_byte *grey,
-                   int64_t height, int64_t width) {
+static bool encode(png_structp png, png_infop info, FILE *file, grey_image image, png_byte *line) {
     if (setjmp(png_jmpbuf(png)))
         return false;
     char key[] = MARK_KEY, text[] = MARK_TEXT;
     const png_text mark = {.compression = PNG_TEXT_COMPRESSION_NONE, .key = key, .text = text};
     png_init_io(png, file);
-    png_set_IHDR(png, info, (png_uint_32)width, (png_uint_32)height, 8, PNG_COLOR_TYPE_GRAY,
-                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_IHDR(png, info, (png_uint_32)image.width, (png_uint_32)image.height, 8,
+                 PNG_COLOR_TYPE_GRAY, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
+                 PNG_FILTER_TYPE_DEFAULT);
     png_set_text(png, info, &mark, 1);
     png_write_info(png, info);
-    for (int64_t y = 0; y < height; ++y)
-        png_write_row(png, grey + y * width);
+    for (int64_t y = 0; y < image.height; ++y) {
+        to_grey(image, y, line);
+        png_write_row(png, line);
+    }
     png_write_end(png, NULL);
     return true;
 }
 
-static bool save(const char *path, const png_byte *grey, int64_t height, int64_t width) {
-    FILE *file = fopen(path, "wbe");
+/* It closes `file`, which may be NULL. */
+static bool save(FILE *file, grey_image image) {
     if (!file)
         return false;
+    png_byte *line = malloc((size_t)image.width);
     png_structp png =
         png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, on_png_error, on_png_warning);
     png_infop info = png ? png_create_info_struct(png) : NULL;
-    const bool encoded = info && encode(png, info, file, grey, height, width);
+    const bool encoded = line && info && encode(png, info, file, image, line);
     png_destroy_write_struct(&png, &info);
+    free(line);
     return fclose(file) == 0 && encoded;
+}
+
+astra_status preview_encode(grey_image image, byte_buffer *png, astra_error *error) {
+    size_t size = 0;
+    const bool saved = save(open_memstream(&png->data, &size), image);
+    png->size = (int64_t)size;
+    return saved ? ASTRA_OK : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
 }
 
 astra_status preview_write(const draft *file, const float *slice, int64_t height, int64_t width,
                            astra_error *error) {
-    png_byte *grey = NULL;
-    ALLOCATE(grey, height * width, error);
-    astra_status status = to_grey(slice, height * width, grey, error);
+    grey_image image = {slice, height, width, width};
+    TRY(grey_scale_of(slice, height * width, &image.scale, error));
     errno = 0;
-    if (status == ASTRA_OK && !save(file->temporary, grey, height, width))
-        status = FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", file->path,
+    return save(fopen(file->temporary, "wbe"), image)
+               ? ASTRA_OK
+               : FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", file->path,
                       errno ? strerror(errno) : "libpng refused an image of this size");
-    free(grey);
-    return status;
 }

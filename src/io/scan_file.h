@@ -65,6 +65,9 @@ astra_status scan_file_open(scan_file *file, const char *name, const astra_setti
                             const astra_observer *observer, astra_error *error);
 void scan_file_close(scan_file *file);
 
+/* Adds the names that --entry takes for an HDF5 file's scans; none for any other file. */
+astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error);
+
 /* From --angles, or else the file. Call it before any view is removed. Even after a failure, free
  * the list's values. */
 astra_status scan_file_read_angles(const scan_file *file, stored_angles *angles,

@@ -82,6 +82,7 @@ static astra_status try_lock(work_folder *self, const char *path, bool is_new, c
     }
     if (!has_locks && has_ended(other))
         return break_lock(self, path, error);
+    self->is_anothers = true;
     char who[HOST_SIZE + 64] = "";
     if (other.process > 0)
         text_format(who, sizeof who, " (process %ld on %s)", other.process, other.host);

@@ -10,7 +10,7 @@
 
 typedef struct work_folder {
     file_path path;
-    bool is_held;
+    bool is_held, is_anothers; /* the second, once it has been refused for that */
     int lock;
 } work_folder;
 

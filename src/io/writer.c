@@ -32,6 +32,11 @@ static bool is_part(const char *path) {
     return has_format(path, &PART_FORMAT);
 }
 
+static bool is_sweep(const char *path) {
+    return has_format(path, &SWEEP_FORMAT);
+}
+
+const file_format SWEEP_FORMAT = {"astra_c sweep", 1, is_sweep};
 const file_format PART_FORMAT = {"astra_c volume part", 1, is_part};
 const file_format VOLUME_FORMAT = {"astra_c volume", 1, is_volume};
 const file_format SCAN_FORMAT = {"astra_c scan", 1, is_scan};
@@ -76,9 +81,13 @@ static void write_set(writer *file, const char *path, hid_t type, hid_t space, c
     end(file, set);
 }
 
-void write_text(writer *file, const char *path, const char *text) {
+void write_texts(writer *file, const char *path, const char *const *texts, int64_t count) {
     if (begin(file))
-        write_set(file, path, file->text_type, new_space(file, 0), (const void *)&text);
+        write_set(file, path, file->text_type, new_space(file, count), (const void *)texts);
+}
+
+void write_text(writer *file, const char *path, const char *text) {
+    write_texts(file, path, &text, 0);
 }
 
 void write_numbers(writer *file, const char *path, const double *values, int64_t count) {

@@ -15,7 +15,7 @@ typedef struct file_format {
     bool (*is_ours)(const char *path);
 } file_format;
 
-extern const file_format VOLUME_FORMAT, PART_FORMAT, SCAN_FORMAT;
+extern const file_format VOLUME_FORMAT, PART_FORMAT, SCAN_FORMAT, SWEEP_FORMAT;
 
 /* A compressed stack has chunks of at most this much of one slice. */
 enum { CHUNK_LINES = 64, CHUNK_COLUMNS = 1 << 16 };
@@ -47,6 +47,7 @@ void write_link(writer *file, const char *path, const char *target);
 
 /* Data sets. A count of 0 is a scalar. */
 void write_text(writer *file, const char *path, const char *text);
+void write_texts(writer *file, const char *path, const char *const *texts, int64_t count);
 void write_numbers(writer *file, const char *path, const double *values, int64_t count);
 
 void write_table(writer *file, const char *path, const double *values, int64_t rows,
@@ -61,6 +62,10 @@ void write_slices(writer *file, const char *path, int64_t first, int64_t count,
  * must be the first thing written. What was before and after the values does not matter. */
 void write_stack_around(writer *file, int descriptor, const char *path, astra_output_type type,
                         astra_shape shape);
+
+/* The same for `count` stacks of floats, along a fourth axis that comes first. */
+void write_stacks_around(writer *file, int descriptor, const char *path, int64_t count,
+                         astra_shape shape);
 
 /* A stack whose bands of `lines` lines are at the same path in other files. Their names are
  * relative to this one's folder, with %% for %. */

@@ -26,11 +26,10 @@ static hid_t new_box(writer *file, astra_shape shape) {
     return checked(file, H5Screate_simple(3, sizes, NULL));
 }
 
-/* It closes `creation`. */
-static hid_t create_stack(writer *file, const char *path, astra_output_type type, astra_shape shape,
+/* It closes `space` and `creation`. */
+static hid_t create_stack(writer *file, const char *path, astra_output_type type, hid_t space,
                           hid_t creation) {
-    const hid_t space = new_box(file, shape),
-                set = checked(file, H5Dcreate2(file->file, path, stored_type(type), space,
+    const hid_t set = checked(file, H5Dcreate2(file->file, path, stored_type(type), space,
                                                file->with_groups, creation, H5P_DEFAULT));
     h5_close(creation);
     h5_close(space);
@@ -43,23 +42,37 @@ void write_stack(writer *file, const char *path, astra_output_type type, astra_s
     const hid_t creation = checked(file, H5Pcopy(file->timeless));
     if (file->filter)
         compress(file, creation, stored_type(type), shape);
-    end(file, create_stack(file, path, type, shape, creation));
+    end(file, create_stack(file, path, type, new_box(file, shape), creation));
 }
 
-void write_stack_around(writer *file, int descriptor, const char *path, astra_output_type type,
-                        astra_shape shape) {
-    if (!begin(file))
-        return;
+/* It closes `space`, and ends the call. */
+static void create_around(writer *file, int descriptor, const char *path, astra_output_type type,
+                          hid_t space) {
     const hid_t creation = checked(file, H5Pcopy(file->timeless));
     checked(file, H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
     checked(file, H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
-    const hid_t set = create_stack(file, path, type, shape, creation);
+    const hid_t set = create_stack(file, path, type, space, creation);
     text_format(file->guard.cause, sizeof file->guard.cause,
                 "this HDF5 lays out files in a new way");
     /* Nothing may reach the values' file unless it is sure to leave them alone. */
     if (checked(file, set > 0 && H5Dget_offset(set) == VALUES_OFFSET ? 0 : -1) == 0)
         checked(file, h5_move_into(file->file, descriptor, &file->guard));
     end(file, set);
+}
+
+void write_stack_around(writer *file, int descriptor, const char *path, astra_output_type type,
+                        astra_shape shape) {
+    if (begin(file))
+        create_around(file, descriptor, path, type, new_box(file, shape));
+}
+
+void write_stacks_around(writer *file, int descriptor, const char *path, int64_t count,
+                         astra_shape shape) {
+    const hsize_t sizes[] = {(hsize_t)count, (hsize_t)shape.slices, (hsize_t)shape.lines,
+                             (hsize_t)shape.columns};
+    if (begin(file))
+        create_around(file, descriptor, path, ASTRA_OUTPUT_FLOAT32,
+                      checked(file, H5Screate_simple(4, sizes, NULL)));
 }
 
 void write_virtual_stack(writer *file, const char *path, astra_output_type type, astra_shape shape,
@@ -81,7 +94,7 @@ void write_virtual_stack(writer *file, const char *path, astra_output_type type,
         h5_close(part);
     }
     h5_close(whole);
-    end(file, create_stack(file, path, type, shape, creation));
+    end(file, create_stack(file, path, type, new_box(file, shape), creation));
 }
 
 void write_chunk(writer *file, const char *path, const stored_chunk *chunk, const void *bytes) {

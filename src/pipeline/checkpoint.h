@@ -51,6 +51,16 @@ astra_status identity_of(const problem *job, const char *output, uint64_t input,
 /* It changes when any of a scan's files does. */
 astra_status identity_of_files(const scan_file *file, uint64_t *stamp, astra_error *error);
 
+/* Adds a file, or FILE::PATH. Any other text adds nothing. */
+astra_status identity_of_source(const char *source, uint64_t *stamp, astra_error *error);
+
+/* Such lines for settings as they were asked for, on any device, and `more` of them. */
+astra_status identity_of_request(const astra_settings *settings, uint64_t input, const char *more,
+                                 char **identity, astra_error *error);
+
+/* Some settings only change where or how fast it is made. */
+bool changes_result(const astra_option *option);
+
 #define KERNEL_NAME "the device's kernel"
 
 /* What differs first, such as "--filter"; or "". The kernel comes last. */

@@ -1,6 +1,5 @@
 /* Lines of `name = value`, or the two columns that a spreadsheet makes of them. */
-#include "io/text.h"
-#include "pipeline/option.h"
+#include "pipeline/config.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -99,7 +98,7 @@ static astra_status rewrite_numbers(const text_file *file, char *value, astra_er
     return ASTRA_OK;
 }
 
-static astra_status settle_value(const text_file *file, astra_config_entry *entry, char *value,
+astra_status config_settle_value(const text_file *file, astra_config_entry *entry, char *value,
                                  astra_error *error) {
     const astra_option *option = entry->option;
     entry->value = !*value && astra_option_is_switch(option) ? "true" : value;
@@ -153,7 +152,7 @@ static astra_status read_line(const text_file *file, const astra_option *table, 
             "%s, line %" PRId64 ": there is no setting \"%s\"; the names are those of the flags, "
             "such as pixel-size, and a comment starts with #",
             file->path, file->line, name);
-    TRY(settle_value(file, &entry, value, error));
+    TRY(config_settle_value(file, &entry, value, error));
     return add_entry(file, entry, config, error);
 }
 

@@ -105,8 +105,10 @@ static astra_status load_band(engine *self, astra_range rows, const astra_progre
                               astra_error *error) {
     TRY(engine_prepare(self, rows, error));
     astra_array band = array_part(self->sinogram, 0, 0, count_of(rows));
-    return feed_fill(&self->source, (row_choice){rows.first, count_of(rows), self->held.step},
-                     &band, progress, error);
+    const row_choice taken = {rows.first, count_of(rows), self->held.step};
+    return self->job->cache
+               ? row_cache_fill(self->job->cache, &self->source, taken, &band, progress, error)
+               : feed_fill(&self->source, taken, &band, progress, error);
 }
 
 static astra_status load_masks(engine *self, const astra_progress *progress, astra_error *error) {

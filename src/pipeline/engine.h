@@ -56,6 +56,11 @@ static inline astra_range range_of(row_choice slices) {
     return (astra_range){slices.first, slices.first + slices.count};
 }
 
+/* FDK may take them in several bands. */
+static inline bool engine_holds_all_rows(const engine *self) {
+    return count_of(self->rows) <= self->plan->cuts.band_rows;
+}
+
 /* Makes the operator for the slab in hand and these of its rows, unless that is the one it has. */
 astra_status engine_prepare(engine *self, astra_range rows, astra_error *error);
 void engine_release_operator(engine *self);
@@ -73,6 +78,12 @@ astra_solver_options engine_arrays(const engine *self, slab_arrays *arrays);
 /* Fills the volume with what --init asks for. It is a guesser, whose `user` is the engine. */
 astra_status engine_guess(void *user, const astra_operator *op, const astra_array *sinogram,
                           astra_array *volume, const astra_progress *progress, astra_error *error);
+
+/* The same for the slab in hand. */
+astra_status engine_first_guess(engine *self, const astra_progress *progress, astra_error *error);
+
+/* Those of the slab's rows that count toward the run's residuals: not those of its margins. */
+astra_range engine_own_rows(const engine *self);
 
 /* engine_solve, for a solver. */
 astra_status engine_iterate(engine *self, const char *folder, const astra_progress *progress,

@@ -93,6 +93,17 @@ static astra_status guess_on_card(engine *self, bool *has_guessed, const astra_p
     return mask_guess(self, error);
 }
 
+astra_status engine_first_guess(engine *self, const astra_progress *progress, astra_error *error) {
+    bool has_guessed = false;
+    if (self->op->is_tiled && starts_from_fbp(self->job->settings))
+        TRY(guess_on_card(self, &has_guessed, progress, error));
+    slab_arrays part;
+    (void)engine_arrays(self, &part);
+    return has_guessed
+               ? ASTRA_OK
+               : engine_guess(self, self->op, &part.sinogram, &part.volume, progress, error);
+}
+
 /* A run that cannot save its iterates may still finish, so it goes on. Gives the next time due. */
 static astra_status save_iterate(engine *self, slab_iterate state, const astra_progress *progress,
                                  double *due, astra_error *error) {
@@ -108,8 +119,7 @@ static astra_status save_iterate(engine *self, slab_iterate state, const astra_p
                                                            : FAIL(error, status, "%s", why.message);
 }
 
-/* Those of the slab's rows that count toward the run's residuals: not those of its margins. */
-static astra_range own_rows(const engine *self) {
+astra_range engine_own_rows(const engine *self) {
     const int64_t first = self->slices.first - self->held.first;
     return self->job->box.is_stack ? (astra_range){first, first + self->slices.count}
                                    : (astra_range){0, count_of(self->rows)};
@@ -117,7 +127,7 @@ static astra_range own_rows(const engine *self) {
 
 static double own_residual_squared(const engine *self, const astra_solver *solver) {
     double sum = 0;
-    for (int64_t row = own_rows(self).first; row < own_rows(self).end; ++row)
+    for (int64_t row = engine_own_rows(self).first; row < engine_own_rows(self).end; ++row)
         sum += solver->row_residuals[row];
     return sum;
 }
@@ -151,7 +161,7 @@ static astra_status iterate(engine *self, slab_iterate state, const astra_progre
 static astra_status measure_data(engine *self, slab_arrays *part, const astra_array *mask,
                                  astra_error *error) {
     TRY(array_mask(&part->sinogram, mask, error));
-    const astra_range rows = own_rows(self);
+    const astra_range rows = engine_own_rows(self);
     const astra_array own = array_part(&part->sinogram, 0, rows.first, count_of(rows));
     double norm = 0;
     TRY(astra_reduce(ASTRA_REDUCE_NORM, &own, NULL, &norm, error));
@@ -164,12 +174,7 @@ astra_status engine_iterate(engine *self, const char *folder, const astra_progre
     slab_arrays part;
     const astra_solver_options options = engine_arrays(self, &part);
     progress_stage stage;
-    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
-    bool has_guessed = false;
-    if (self->op->is_tiled && starts_from_fbp(self->job->settings))
-        TRY(guess_on_card(self, &has_guessed, at_start, error));
-    if (!has_guessed)
-        TRY(engine_guess(self, self->op, &part.sinogram, &part.volume, at_start, error));
+    TRY(engine_first_guess(self, progress_between(&stage, progress, 0, 0), error));
     TRY(measure_data(self, &part, options.sinogram_mask, error));
     slab_iterate state = {folder, range_of(self->slices), NULL, &self->way,
                           self->sums.residuals_squared};

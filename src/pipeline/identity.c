@@ -7,11 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-/* These change where or how fast a result is made. The kernel's name stands for the first two. */
-static const char *const MERE_MEANS[] = {
-    "device",  "precision", "threads", "memory-limit",        "gpu-memory-limit",
-    "scratch", "overwrite", "preview", "checkpoint-interval", "dry-run"};
+bool changes_result(const astra_option *option) {
+    static const char *const MERE_MEANS[] = {
+        "device",    "threads", "memory-limit",        "gpu-memory-limit", "scratch",
+        "overwrite", "preview", "checkpoint-interval", "dry-run",          NULL};
+    return !is_listed(option->name, MERE_MEANS);
+}
 
 /* A file's contents cannot change without its time of last status change. */
 static astra_status stamp_file(const char *path, uint64_t *stamp, astra_error *error) {
@@ -42,15 +45,38 @@ astra_status identity_of_files(const scan_file *file, uint64_t *stamp, astra_err
     return stamp_file(file->path, stamp, error);
 }
 
+astra_status identity_of_source(const char *source, uint64_t *stamp, astra_error *error) {
+    const file_path path = volume_source_file(source);
+    return access(path.text, F_OK) == 0 ? stamp_file(path.text, stamp, error) : ASTRA_OK;
+}
+
 /* Defaults are left out, so that a release with more settings still knows an earlier one's work. */
-static bool counts(const astra_option *option, const char *value) {
-    for (int i = 0; i < COUNT_OF(MERE_MEANS); ++i)
-        if (strcmp(option->name, MERE_MEANS[i]) == 0)
-            return false;
-    const astra_settings defaults = astra_settings_defaults();
-    char usual[OPTION_TEXT_SIZE];
-    astra_option_format(option, &defaults, usual, sizeof usual);
-    return strcmp(value, usual) != 0 && strcmp(option->name, "center") != 0;
+static bool print_settings(const astra_settings *settings, FILE *text) {
+    bool printed = true;
+    for (const astra_option *option = astra_settings_options(); option->name; ++option) {
+        char value[OPTION_TEXT_SIZE];
+        astra_option_format(option, settings, value, sizeof value);
+        if (changes_result(option) && option_is_set(option, settings))
+            printed &= fprintf(text, "--%s=%s\n", option->name, value) > 0;
+    }
+    return printed;
+}
+
+astra_status identity_of_request(const astra_settings *settings, uint64_t input, const char *more,
+                                 char **identity, astra_error *error) {
+    for (const astra_option *option = astra_settings_options(); option->name; ++option) {
+        char value[OPTION_TEXT_SIZE];
+        astra_option_format(option, settings, value, sizeof value);
+        if (option->type == ASTRA_OPTION_TEXT && changes_result(option))
+            TRY(identity_of_source(value, &input, error));
+    }
+    size_t size = 0;
+    FILE *text = open_memstream(identity, &size);
+    const bool printed = text && print_settings(settings, text) &&
+                         fprintf(text, "%sthe input=%016" PRIx64 "\n", more, input) > 0;
+    return text && fclose(text) == 0 && printed
+               ? ASTRA_OK
+               : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
 }
 
 static bool print(const problem *job, const char *output, uint64_t input, astra_kernel kernel,
@@ -63,16 +89,13 @@ static bool print(const problem *job, const char *output, uint64_t input, astra_
     input = hash_more(input, from->shifts, column_bytes * 2);
     astra_settings settings = *job->settings;
     settings.iterations = job->chooses_iterations ? ASTRA_AUTO : settings.iterations;
-    bool printed = true;
-    for (const astra_option *option = astra_settings_options(); option->name; ++option) {
-        char value[OPTION_TEXT_SIZE];
-        astra_option_format(option, &settings, value, sizeof value);
-        printed &= !counts(option, value) || fprintf(text, "--%s=%s\n", option->name, value) > 0;
-    }
-    /* One that was searched for follows from the rest, so it comes after them. */
+    /* The kernel's name stands for the precision. A centre that was searched for follows from the
+     * rest, so it comes after them. */
+    settings.precision = ASTRA_PRECISION_MIXED;
+    settings.setup.center = NAN;
     char center[32];
     number_format(or_else(job->settings->setup.center, 0), center, sizeof center);
-    return printed &&
+    return print_settings(&settings, text) &&
            fprintf(text,
                    "the input=%016" PRIx64 "\nthe centre=%s\nthe output=%s\n" KERNEL_NAME "=%s\n",
                    input, center, base_name(output), astra_kernel_name(kernel)) > 0;

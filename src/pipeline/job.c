@@ -100,6 +100,8 @@ astra_status job_run(job *run, const char *output_path, astra_error *error) {
     TRY(job_await_leader(run, at_start, error));
     TRY((run->settings->dry_run ? job_tell_of_work : job_take_over)(run, error));
     TRY(job_unpack(run, 1, at_start, error));
+    run->spare_memory = run->scan.memory - run->report.plan.memory;
+    run->is_planned = 1;
     job_tell_plan(run);
     output_warn_of_format(&run->output);
     TRY(output_check_room(&run->output, run->report.resumed_slices,

@@ -25,7 +25,9 @@ typedef struct job {
     card_set cards;
     unpacking unpacked;
     slab_plan plan;
-    engine *engines; /* one for each lane, the first of which is ready */
+    int64_t spare_memory;    /* that it leaves, which another thread may read once... */
+    atomic_llong is_planned; /* ...this is 1 */
+    engine *engines;         /* one for each lane, the first of which is ready */
 
     checkpoint done;
     bool has_taken_over; /* the work folder: `done` is this run's, and no longer an earlier one's */
@@ -49,6 +51,8 @@ astra_status job_run(job *run, const char *output_path, astra_error *error);
 void job_release(job *run, astra_status status);
 
 /* job_algorithm.c: first what needs no scan; the rest comes with each geometry. */
+astra_status settle_algorithm(astra_settings *settings, const astra_observer *observer,
+                              astra_error *error);
 astra_status job_settle_algorithm(job *run, astra_error *error);
 astra_status job_settle_solver(job *run, astra_error *error);
 
@@ -63,6 +67,9 @@ astra_status job_advise(job *run, astra_error *error);
 /* Refuses what cannot fit, then unpacks and surveys the scan while the cards start. */
 astra_status job_survey(job *run, const astra_progress *progress, astra_error *error);
 
+/* Just the survey, with no plan and no card. */
+astra_status job_survey_alone(job *run, const astra_progress *progress, astra_error *error);
+
 /* Before that, while another job computes: surveys the scan and reads its frames, as far as `spare`
  * bytes allow. Once `is_due`, it leaves what the job can as well read itself. */
 astra_status job_read_ahead(job *run, int64_t spare, const atomic_bool *is_due,
@@ -71,14 +78,19 @@ astra_status job_read_ahead(job *run, int64_t spare, const atomic_bool *is_due,
 /* Settles the device and the plan, keeping to `cuts` unless that is NULL, and reports them. */
 astra_status job_plan(job *run, const slab_cuts *cuts, astra_error *error);
 
+bool job_fits(const job *run, const slab_cuts *cuts);
+
 astra_status job_reads(const job *run, scan_reads *reads, astra_error *error);
 
 /* Unpacks the frames, if the plan makes that worthwhile and it has not been done. In memory, they
  * leave room for the plan to grow by this factor. */
 astra_status job_unpack(job *run, double growth, const astra_progress *progress,
                         astra_error *error);
+astra_status job_unpack_for(job *run, scan_reads reads, double growth,
+                            const astra_progress *progress, astra_error *error);
 
 stage_seconds job_seconds(const job *run);
+void job_tell_device(const job *run, bool names_kernel);
 void job_tell_plan(const job *run);
 
 /* job_resume.c: starts the first lane, and goes on from earlier work of the same run, or removes
@@ -101,6 +113,9 @@ static inline astra_status job_save(const job *run, astra_error *error) {
 
 /* job_choose.c: settles what is automatic, or takes it from the earlier run. */
 astra_status job_choose(job *run, const astra_progress *progress, astra_error *error);
+
+/* The same for a job without a work folder, once its first lane has started. */
+astra_status job_choose_afresh(job *run, const astra_progress *progress, astra_error *error);
 
 /* job_lanes.c */
 

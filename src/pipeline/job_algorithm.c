@@ -6,14 +6,19 @@ enum { MOST_ITERATIONS = 10000000 };
 
 static const char *const ITERATIVE = "any --algorithm but fbp";
 
-static void drop_unless(const job *run, bool is_used, const char *flag, const char *users) {
+typedef struct asking {
+    astra_settings *settings;
+    const astra_observer *observer;
+} asking;
+
+static void drop_unless(const asking *run, bool is_used, const char *flag, const char *users) {
     const astra_settings defaults = astra_settings_defaults();
     if (!is_used &&
         option_reset(astra_option_find(astra_settings_options(), flag), run->settings, &defaults))
         WARN(run->observer, "--%s has no effect: it is for %s", flag, users);
 }
 
-static void drop_unused(const job *run) {
+static void drop_unused(const asking *run) {
     astra_settings *s = run->settings;
     const solver_method *method = solver_method_of(s->algorithm);
     const unsigned takes = method ? method->features : TAKES_BOUNDS;
@@ -52,11 +57,11 @@ static astra_status check_values(const astra_settings *s, astra_error *error) {
     return ASTRA_OK;
 }
 
-astra_status job_settle_algorithm(job *run, astra_error *error) {
-    astra_settings *s = run->settings;
+astra_status settle_algorithm(astra_settings *s, const astra_observer *observer,
+                              astra_error *error) {
     TRY(check_values(s, error));
     if (s->device.device == ASTRA_DEVICE_CPU && s->gpu_memory_limit)
-        WARN(run->observer, "--gpu-memory-limit has no effect: it is for --device cuda");
+        WARN(observer, "--gpu-memory-limit has no effect: it is for --device cuda");
     if (s->init && strcmp(s->init, "zero") == 0)
         s->init = NULL;
     /* It is the only prior that CGLS has. */
@@ -64,9 +69,15 @@ astra_status job_settle_algorithm(job *run, astra_error *error) {
         s->prior = ASTRA_PRIOR_AUTO;
         s->regularization = or_else(s->regularization, ASTRA_AUTO);
     }
-    drop_unused(run);
+    drop_unused(&(asking){s, observer});
     if (s->algorithm >= ASTRA_ALGORITHM_TV && s->prior != ASTRA_PRIOR_NONE)
         s->regularization = or_else(s->regularization, ASTRA_AUTO);
+    return ASTRA_OK;
+}
+
+astra_status job_settle_algorithm(job *run, astra_error *error) {
+    astra_settings *s = run->settings;
+    TRY(settle_algorithm(s, run->observer, error));
     run->problem.chooses_iterations = s->iterations == ASTRA_AUTO;
     run->problem.chooses_regularization = s->regularization == ASTRA_AUTO;
     run->asked = *s;

@@ -10,8 +10,7 @@ static astra_status run_trials(job *run, holdout *trial, const astra_progress *p
                                astra_error *error) {
     const problem *p = &run->problem;
     checkpoint *done = &run->done;
-    /* Beside a sum over rays, the same prior weighs more against fewer views. */
-    const double unit = (double)p->geometry->views / (double)trial->training.op->geometry->views;
+    const double unit = trial->weight_factor;
     double weight = or_else(run->settings->regularization, 0);
     if (p->chooses_regularization)
         TRY(choose_regularization(trial, done->iterations, unit, &weight,
@@ -118,4 +117,10 @@ astra_status job_choose(job *run, const astra_progress *progress, astra_error *e
         TRY(settle_choices(run, progress, error));
     return problem_tries_tolerance(&run->problem) ? settle_tolerance(run, progress, error)
                                                   : ASTRA_OK;
+}
+
+astra_status job_choose_afresh(job *run, const astra_progress *progress, astra_error *error) {
+    checkpoint_release(&run->done);
+    run->done.iterations = run->settings->iterations;
+    return job_choose(run, progress, error);
 }

@@ -44,6 +44,12 @@ static astra_status plan_or_fall_back(job *run, card_set *cards, const slab_cuts
     return ASTRA_OK;
 }
 
+bool job_fits(const job *run, const slab_cuts *cuts) {
+    const budget limits = budget_of(run, &run->cards);
+    slab_plan plan;
+    return slab_plan_make(&run->problem, &limits, cuts, &plan, NULL) == ASTRA_OK;
+}
+
 stage_seconds job_seconds(const job *run) {
     const budget limits = budget_of(run, &run->cards);
     const stage_seconds alone = slab_plan_seconds(&run->problem, &limits, &run->plan);
@@ -92,11 +98,16 @@ astra_status job_reads(const job *run, scan_reads *reads, astra_error *error) {
 
 astra_status job_unpack(job *run, double growth, const astra_progress *progress,
                         astra_error *error) {
+    scan_reads reads;
+    TRY(job_reads(run, &reads, error));
+    return job_unpack_for(run, reads, growth, progress, error);
+}
+
+astra_status job_unpack_for(job *run, scan_reads reads, double growth,
+                            const astra_progress *progress, astra_error *error) {
     if (run->unpacked.bytes > 0)
         return ASTRA_OK;
     slab_plan *plan = &run->plan;
-    scan_reads reads;
-    TRY(job_reads(run, &reads, error));
     const double spare = (double)run->scan.memory - growth * plan->host_bytes;
     run->unpacked = scan_plan_unpacking(&run->scan, reads, (int64_t)fmax(spare, 0));
     if (growth > 1 && !run->unpacked.takes[STACK_VIEWS]) /* the final plan may yet want them too */
@@ -109,7 +120,7 @@ astra_status job_unpack(job *run, double growth, const astra_progress *progress,
                              progress, error);
 }
 
-static astra_status survey_scan(job *run, const astra_progress *progress, astra_error *error) {
+astra_status job_survey_alone(job *run, const astra_progress *progress, astra_error *error) {
     const box *b = &run->problem.box;
     const astra_range own_rows = {b->slices.first + b->first_row, b->slices.end + b->first_row};
     run->is_surveyed = true;
@@ -133,7 +144,7 @@ astra_status job_read_ahead(job *run, int64_t spare, const atomic_bool *is_due,
         run->unpacked = how;
         TRY(scan_unpack(from, &how, NULL, progress, error));
     }
-    TRY(survey_scan(run, progress, error));
+    TRY(job_survey_alone(run, progress, error));
     return scan_warm_cache(from, stored, is_due, progress, error);
 }
 
@@ -150,7 +161,7 @@ static astra_status survey_or_start_cards(void *data, int member, const astra_pr
     if (run->is_surveyed)
         return ASTRA_OK;
     TRY(job_unpack(run, 2, progress, error)); /* the survey may yet widen the volume */
-    return survey_scan(run, progress, error);
+    return job_survey_alone(run, progress, error);
 }
 
 astra_status job_survey(job *run, const astra_progress *progress, astra_error *error) {
@@ -196,23 +207,29 @@ astra_status job_plan(job *run, const slab_cuts *cuts, astra_error *error) {
     return ASTRA_OK;
 }
 
-void job_tell_plan(const job *run) {
+void job_tell_device(const job *run, bool names_kernel) {
     const astra_settings *s = run->settings;
-    const astra_plan *plan = &run->report.plan;
-    char names[OPTION_TEXT_SIZE], kernel[32] = "", gpu[64] = "";
+    char names[OPTION_TEXT_SIZE], kernel[32] = "";
     astra_option_format(astra_option_find(astra_settings_options(), "device"), s, names,
                         sizeof names);
-    if (!s->dry_run)
+    if (names_kernel)
         text_format(kernel, sizeof kernel, ", %s kernel", astra_kernel_name(run->report.kernel));
-    if (run->cards.count) {
+    if (run->cards.count)
         NOTE(run->observer, "device %s (%s)%s", names, run->cards.model, kernel);
-        text_format(gpu, sizeof gpu, "%s of GPU memory and ",
-                    size_text((double)plan->gpu_memory).text);
-    } else {
+    else
         NOTE(run->observer, "device cpu (%" PRId64 " thread%s%s%s)%s", s->threads,
              s->threads == 1 ? "" : "s", run->cards.absent.status ? "; " : "",
              run->cards.absent.message, kernel);
-    }
+}
+
+void job_tell_plan(const job *run) {
+    const astra_settings *s = run->settings;
+    const astra_plan *plan = &run->report.plan;
+    char gpu[64] = "";
+    job_tell_device(run, !s->dry_run);
+    if (run->cards.count)
+        text_format(gpu, sizeof gpu, "%s of GPU memory and ",
+                    size_text((double)plan->gpu_memory).text);
     if (run->team.size > 1)
         NOTE(run->observer, "%d ranks share the slabs; the device and the memory are rank %d's",
              run->team.size, run->team.rank);

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/units.h"
+#include "io/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -74,8 +75,10 @@ static int parse_numbers(const char *text, double numbers[ASTRA_MOST_NUMBERS]) {
 }
 
 static bool parse_interval(const char *text, double ends[ASTRA_MOST_NUMBERS]) {
-    ends[0] = ends[1] = NAN;
-    return strcmp(text, "auto") == 0 || (parse_numbers(text, ends) == 2 && ends[0] < ends[1]);
+    ends[0] = NAN;
+    ends[1] = strcmp(text, "shared") == 0 ? ASTRA_SHARED : NAN;
+    return strcmp(text, "auto") == 0 || ends[1] == ASTRA_SHARED ||
+           (parse_numbers(text, ends) == 2 && ends[0] < ends[1]);
 }
 
 static bool take_offset(const char **text, double *millimetres) {
@@ -209,7 +212,7 @@ static const struct {
     [ASTRA_OPTION_NUMBERS] = {ASTRA_MOST_NUMBERS * sizeof(double),
                               "two to six numbers, such as 1,0.05"},
     [ASTRA_OPTION_INTERVAL] = {2 * sizeof(double),
-                               "auto, or a number and a higher one, such as -0.1,2"},
+                               "auto, shared, or a number and a higher one, such as -0.1,2"},
     [ASTRA_OPTION_COUNT] = {sizeof(int64_t), "a whole number from 1 to 2147483647"},
     [ASTRA_OPTION_COUNT_OR_AUTO] = {sizeof(int64_t),
                                     "auto, or a whole number from 1 to 2147483647"},
@@ -267,13 +270,36 @@ astra_status option_check(const astra_option *option, const char *text, astra_er
     return astra_option_parse(&alone, text, &value, error);
 }
 
-bool option_reset(const astra_option *option, void *settings, const void *defaults) {
-    char given[OPTION_TEXT_SIZE], usual[OPTION_TEXT_SIZE];
-    astra_option_format(option, settings, given, sizeof given);
-    astra_option_format(option, defaults, usual, sizeof usual);
-    memcpy((char *)settings + option->offset, (const char *)defaults + option->offset,
+const astra_option *option_find_spelled(const astra_option *table, const char *name) {
+    char plain[64];
+    text_format(plain, sizeof plain, "%s", name + strspn(name, "- "));
+    for (char *c = plain; *c; ++c)
+        *c = (char)(*c == '_' || *c == ' ' ? '-' : *c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
+    return astra_option_find(table, trimmed(plain, "-"));
+}
+
+void option_copy(const astra_option *option, void *to, const void *from) {
+    memcpy((char *)to + option->offset, (const char *)from + option->offset,
            TYPES[option->type].size);
-    return strcmp(given, usual) != 0;
+}
+
+bool option_is_same(const astra_option *option, const void *a, const void *b) {
+    char first[OPTION_TEXT_SIZE], second[OPTION_TEXT_SIZE];
+    astra_option_format(option, a, first, sizeof first);
+    astra_option_format(option, b, second, sizeof second);
+    return strcmp(first, second) == 0;
+}
+
+bool option_has_value(const astra_option *option, const void *settings) {
+    char text[2];
+    astra_option_format(option, settings, text, sizeof text);
+    return text[0];
+}
+
+bool option_reset(const astra_option *option, void *settings, const void *defaults) {
+    const bool changes = !option_is_same(option, settings, defaults);
+    option_copy(option, settings, defaults);
+    return changes;
 }
 
 astra_status options_check(const astra_option *table, const void *settings, astra_error *error) {

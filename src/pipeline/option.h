@@ -3,6 +3,8 @@
 
 #include "geometry/setup.h"
 
+#include <astra_c/settings.h>
+
 enum { OPTION_TEXT_SIZE = 4096 };
 
 /* An entry in the table of options of the settings `type`. */
@@ -45,8 +47,19 @@ enum { OPTION_TEXT_SIZE = 4096 };
 // clang-format on
 // NOLINTEND(bugprone-macro-parentheses)
 
+static inline bool is_shared(const double interval[2]) {
+    return isnan(interval[0]) && interval[1] == ASTRA_SHARED;
+}
+
 /* Refuses a value that would not parse. */
 astra_status option_check(const astra_option *option, const char *text, astra_error *error);
+
+/* astra_option_find, for a name with any case, with _ for -, or with its dashes before it. */
+const astra_option *option_find_spelled(const astra_option *table, const char *name);
+
+void option_copy(const astra_option *option, void *to, const void *from);
+bool option_is_same(const astra_option *option, const void *a, const void *b);
+bool option_has_value(const astra_option *option, const void *settings);
 
 /* Gives whether that changed it. */
 bool option_reset(const astra_option *option, void *settings, const void *defaults);
@@ -57,5 +70,13 @@ astra_status options_check(const astra_option *table, const void *settings, astr
 /* Sets those of `count` marks that a list such as 3,17,40:46 names. It is the value of --`name`. */
 astra_status option_mark_list(const char *name, const char *list, bool *marks, int64_t count,
                               astra_error *error);
+
+/* settings.c */
+
+/* Whether it is not at its default. */
+bool option_is_set(const astra_option *option, const astra_settings *settings);
+
+/* astra_option_parse, which also tells the setup how a length was typed. */
+astra_status settings_take(astra_config_entry entry, astra_settings *settings, astra_error *error);
 
 #endif

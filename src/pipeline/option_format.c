@@ -118,7 +118,10 @@ void astra_option_format(const astra_option *option, const void *settings, char 
     case ASTRA_OPTION_POINT:
     case ASTRA_OPTION_NUMBERS:
     case ASTRA_OPTION_INTERVAL:
-        format_numbers(value.numbers, option_size(option->type), text, size);
+        if (option->type == ASTRA_OPTION_INTERVAL && is_shared(value.numbers))
+            text_format(text, size, "shared");
+        else
+            format_numbers(value.numbers, option_size(option->type), text, size);
         break;
     case ASTRA_OPTION_CHOICE:
         format_choice(option->value, value.choice, text, size);

@@ -36,10 +36,10 @@ astra_status output_settle(astra_settings *s, const char *path, const astra_obse
             error, "that --compression is for HDF5; TIFF takes gzip, which it calls Deflate");
     REQUIRE(!(s->mask_circle <= 0), error, "--mask-circle is %g; it must be above 0, such as 1",
             s->mask_circle);
-    if (s->output_type == ASTRA_OUTPUT_FLOAT32 && !isnan(s->output_range[0])) {
+    if (s->output_type == ASTRA_OUTPUT_FLOAT32 && !isnan(s->output_range[1]))
         WARN(observer, "--output-range has no effect: it is for --output-type uint16 or uint8");
+    if (s->output_type == ASTRA_OUTPUT_FLOAT32 || is_shared(s->output_range))
         s->output_range[0] = s->output_range[1] = NAN;
-    }
     REQUIRE(!isinf(s->output_range[1] - s->output_range[0]), error, "--output-range is too wide");
     REQUIRE(!s->preview || has_suffix(s->preview, ".png"), error,
             "--preview is a PNG, so %s must end in .png", s->preview);
@@ -256,9 +256,7 @@ astra_status output_finish(output *self, const astra_progress *progress, astra_e
 
 astra_status output_read_middle(const output *self, float *slice, astra_error *error) {
     const file_path path = file_in(self->work.path.text, MIDDLE_NAME);
-    const int file = open(path.text, O_RDONLY | O_CLOEXEC);
-    const bool is_read = file >= 0 && read_at(file, slice, slice_bytes(self->report), 0);
-    if ((file >= 0 && close(file) != 0) || !is_read)
+    if (!read_from(path.text, slice, slice_bytes(self->report), 0))
         return FAIL(error, ASTRA_IO_FAILED, "cannot read %s for the preview: %s", path.text,
                     strerror(errno));
     return ASTRA_OK;

@@ -85,6 +85,11 @@ astra_status problem_place_trial(problem *self, astra_error *error) {
     return ASTRA_OK;
 }
 
+bool problem_takes_riders(const problem *self) {
+    return self->box.is_stack && !self->source.turns_upright && !problem_chooses(self) &&
+           self->solver.prior_dimensions != ASTRA_PRIOR_3D;
+}
+
 astra_store problem_bounds(const problem *self) {
     astra_store store = astra_store_plain();
     store.min = (float)or_else(self->settings->min, store.min);

@@ -2,8 +2,14 @@
 #ifndef PIPELINE_PROBLEM_H
 #define PIPELINE_PROBLEM_H
 
-#include "pipeline/feed.h"
+#include "pipeline/row_cache.h"
 #include "pipeline/side_files.h"
+
+/* What a sweep adds to each slab; see campaign/riders.h. All zero for any other job. */
+typedef struct slab_riders {
+    int64_t at_once, in_family, spread;
+    bool holds_out;
+} slab_riders;
 
 /* Lanes share it, and only read it. */
 typedef struct problem {
@@ -18,6 +24,10 @@ typedef struct problem {
     bool chooses_iterations, chooses_regularization;
     row_choice trial_slices; /* that it chooses on */
     astra_range trial_rows;
+
+    /* For a sweep, which has one lane */
+    slab_riders riders;
+    row_cache *cache;
 } problem;
 
 /* A stack has only slabs. The last bits of other results depend on all three. */
@@ -67,6 +77,9 @@ int64_t problem_most_iterations(const problem *self);
 
 /* Chooses `trial_slices` and `trial_rows`. */
 astra_status problem_place_trial(problem *self, astra_error *error);
+
+/* Whether its slab could as well hold one slice under several centres, weights and filters. */
+bool problem_takes_riders(const problem *self);
 
 astra_store problem_bounds(const problem *self);
 

@@ -36,6 +36,7 @@ typedef struct scan {
     const char *orientation;
     int64_t memory; /* the bytes that the whole process may take */
     int io_threads;
+    bool serves_solvers; /* even if its own settings are for FBP */
 
     /* Settled by the survey */
     survey seen;

@@ -1,6 +1,6 @@
 #include "pipeline/option.h"
 
-#include <astra_c/settings.h>
+#include <string.h>
 
 astra_settings astra_settings_defaults(void) {
     return (astra_settings){.angle_start = NAN,
@@ -143,8 +143,8 @@ const astra_option *astra_settings_options(void) {
         OPTION("output-format", CHOICE, output_format, "auto|h5|tiff|tiff-stack",
                "For auto, .tif is one TIFF file, and a name without a suffix a folder of them"),
         OPTION("output-type", CHOICE, output_type, "float32|uint16|uint8", "Integers saturate"),
-        OPTION("output-range", INTERVAL, output_range, "LO,HI|auto",
-               "The values that integers span"),
+        OPTION("output-range", INTERVAL, output_range, "LO,HI|auto|shared",
+               "The values that integers span; shared is one auto for a whole batch"),
         OPTION("parts", COUNT, parts, "[N=16]", "Spread an HDF5 volume over N files, in OUT.parts"),
         OPTION("preview", TEXT, preview, "FILE.png", "Also save the middle slice as a picture"),
         SAVING_OPTIONS,
@@ -157,4 +157,24 @@ const astra_option *astra_preprocess_options(void) {
     static const astra_option OPTIONS[] = {
         PLACE_OPTIONS(astra_settings), READING_OPTIONS, CORRECTING_OPTIONS, SAVING_OPTIONS, {0}};
     return OPTIONS;
+}
+
+bool option_is_set(const astra_option *option, const astra_settings *settings) {
+    const astra_settings defaults = astra_settings_defaults();
+    return !option_is_same(option, settings, &defaults);
+}
+
+astra_status settings_take(astra_config_entry entry, astra_settings *settings, astra_error *error) {
+    astra_setup_note_unit(&settings->setup, entry);
+    return astra_option_parse(entry.option, entry.value, settings, error);
+}
+
+void astra_setup_note_unit(astra_setup *setup, astra_config_entry entry) {
+    if (entry.option->type < ASTRA_OPTION_LENGTH || entry.option->type > ASTRA_OPTION_POINT)
+        return;
+    const bool has_unit = strpbrk(entry.value, "mM"); /* every unit has one, and no number does */
+    if (strcmp(entry.option->name, "pixel-size") == 0)
+        setup->has_bare_pixel_size = !has_unit;
+    else
+        setup->has_units |= has_unit;
 }

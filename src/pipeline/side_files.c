@@ -10,8 +10,8 @@ static astra_status check_apart(const char *flag, const stored_volume *stored, c
     return ASTRA_OK;
 }
 
-static astra_status open_one(const char *flag, const char *source, const char *output,
-                             side_volume *file, astra_error *error) {
+astra_status side_volume_open(const char *flag, const char *source, const char *output,
+                              side_volume *file, astra_error *error) {
     astra_error why;
     if (volume_open(source, false, &file->stored, &why) != ASTRA_OK)
         return FAIL(error, why.status, "%s %s", flag, why.message);
@@ -23,9 +23,9 @@ astra_status side_files_open(side_files *made, const scan *beside, const char *o
     const astra_settings *s = beside->settings;
     *made = (side_files){.masks_circle = s->volume_mask && strcmp(s->volume_mask, "circle") == 0};
     if (s->init && !starts_from_fbp(s))
-        TRY(open_one("--init", s->init, output, &made->guess, error));
+        TRY(side_volume_open("--init", s->init, output, &made->guess, error));
     if (s->volume_mask && !made->masks_circle)
-        TRY(open_one("--volume-mask", s->volume_mask, output, &made->volume_mask, error));
+        TRY(side_volume_open("--volume-mask", s->volume_mask, output, &made->volume_mask, error));
     return check_apart("--sinogram-mask", &beside->mask, output, error);
 }
 
@@ -55,8 +55,8 @@ static astra_status check_place(const char *flag, const side_volume *file, const
 }
 
 /* It has the whole grid, one slice for all, or just the slices that were asked for. */
-static astra_status place_volume(const char *flag, side_volume *file, const box *voxels,
-                                 astra_range needed, astra_error *error) {
+astra_status side_volume_place(const char *flag, side_volume *file, const box *voxels,
+                               astra_range needed, astra_error *error) {
     if (!volume_is_open(&file->stored))
         return ASTRA_OK;
     const astra_shape own = file->stored.shape;
@@ -78,12 +78,12 @@ static astra_status place_volume(const char *flag, side_volume *file, const box 
 
 astra_status side_files_place(side_files *self, const box *voxels, astra_range needed,
                               astra_error *error) {
-    TRY(place_volume("--init", &self->guess, voxels, needed, error));
-    return place_volume("--volume-mask", &self->volume_mask, voxels, needed, error);
+    TRY(side_volume_place("--init", &self->guess, voxels, needed, error));
+    return side_volume_place("--volume-mask", &self->volume_mask, voxels, needed, error);
 }
 
-static astra_status check_values(const side_volume *file, astra_range needed, bool *is_empty,
-                                 const astra_progress *progress, astra_error *error) {
+astra_status side_volume_check(const side_volume *file, astra_range needed, bool *is_empty,
+                               const astra_progress *progress, astra_error *error) {
     const astra_shape shape = file->stored.shape;
     const astra_range own = {needed.first - file->first_slice, needed.end - file->first_slice},
                       voxels[] = {shape.slices > 1 ? own : (astra_range){0, 1},
@@ -98,8 +98,8 @@ static astra_status check_values(const side_volume *file, astra_range needed, bo
 astra_status side_files_check(const side_files *self, astra_range needed,
                               const astra_progress *progress, astra_error *error) {
     bool is_empty = false;
-    TRY(check_values(&self->guess, needed, &is_empty, progress, error));
-    TRY(check_values(&self->volume_mask, needed, &is_empty, progress, error));
+    TRY(side_volume_check(&self->guess, needed, &is_empty, progress, error));
+    TRY(side_volume_check(&self->volume_mask, needed, &is_empty, progress, error));
     REQUIRE(!is_empty, error,
             "--volume-mask %s is 0 all over these slices; it must be 0 only at the voxels to hold "
             "still",
@@ -124,9 +124,7 @@ static astra_status read_lines(void *user, ring_piece piece, astra_error *error)
     const slice_reading *r = user;
     const stored_volume *stored = &r->file->stored;
     const int64_t slice =
-        stored->shape.slices == 1
-            ? 0
-            : r->slices.first + piece.slice * r->slices.step - r->file->first_slice;
+        side_volume_slice(r->file, r->slices.first + piece.slice * r->slices.step);
     TRY(volume_read(stored, (astra_range[]){{slice, slice + 1}, piece.lines, {0, r->shape.columns}},
                     piece.values, error));
     for (int64_t i = 0; r->is_mask && i < count_of(piece.lines) * r->shape.columns; ++i)

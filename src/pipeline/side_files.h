@@ -12,6 +12,19 @@ typedef struct side_volume {
     int64_t first_slice; /* of the grid, that the file begins with */
 } side_volume;
 
+/* The parts of the three calls below, for the file of any flag. */
+astra_status side_volume_open(const char *flag, const char *source, const char *output,
+                              side_volume *file, astra_error *error);
+astra_status side_volume_place(const char *flag, side_volume *file, const box *voxels,
+                               astra_range needed, astra_error *error);
+astra_status side_volume_check(const side_volume *file, astra_range needed, bool *is_empty,
+                               const astra_progress *progress, astra_error *error);
+
+/* Where it has this slice of the grid. */
+static inline int64_t side_volume_slice(const side_volume *file, int64_t slice) {
+    return file->stored.shape.slices == 1 ? 0 : slice - file->first_slice;
+}
+
 typedef struct side_files {
     side_volume guess, volume_mask;
     bool masks_circle;

@@ -28,7 +28,8 @@ static lane_shape lane_shape_of(const problem *job, const slab_plan *plan, bool 
 
 static bool may_use_tensors(const problem *job) {
     return job->settings->precision == ASTRA_PRECISION_MIXED &&
-           problem_options(job).total_slices >= FEWEST_TENSOR_SLICES;
+           problem_options(job).total_slices * max64(job->riders.in_family, 1) >=
+               FEWEST_TENSOR_SLICES;
 }
 
 static double staging_bytes(const problem *job, astra_shape shape, bool on_card) {
@@ -49,7 +50,8 @@ static astra_status weigh_fbp(const problem *job, lane_shape lane, double *bytes
     const astra_grid grid = box_slab(&job->box, job->box.slices);
     detector_window window;
     TRY(fbp_filtered_window(job->geometry, &grid, &window, error));
-    const astra_shape wide = {lane.sinogram.slices, lane.sinogram.lines, window.columns};
+    const astra_shape wide = {lane.sinogram.slices, lane.sinogram.lines,
+                              window.columns + job->riders.spread};
     const bool textured =
         lane.on_card && may_be_general(job) && job->settings->precision == ASTRA_PRECISION_MIXED;
     *bytes = array_bytes(wide) + lane.on_card * FILTER_BYTES +
@@ -73,7 +75,8 @@ static astra_status weigh_solver(const problem *job, lane_shape lane, double *by
     const solver_method *method = solver_method_of(job->solver.algorithm);
     const astra_shape voxel_mask = side_volume_mask_shape(&job->side, lane.volume),
                       ray_mask = scan_mask_shape(job->source.from, lane.sinogram);
-    const bool are_alike = job->box.is_stack && voxel_mask.slices <= 1 && ray_mask.slices <= 1;
+    const bool are_alike =
+        job->box.is_stack && voxel_mask.slices <= 1 && ray_mask.slices <= 1 && !job->riders.spread;
     double guessing = 0;
     if (starts_from_fbp(job->settings))
         TRY(weigh_fbp(job, lane, &guessing, error));
@@ -93,7 +96,8 @@ static astra_status weigh_solver(const problem *job, lane_shape lane, double *by
 static int64_t count_operators(const problem *job) {
     const int64_t subsets = job->solver.subsets;
     return 1 + (subsets > 1) + 8 * subsets / job->geometry->views * (subsets > 1) +
-           problem_chooses(job) + starts_from_fbp(job->settings);
+           problem_chooses(job) + starts_from_fbp(job->settings) +
+           (job->riders.at_once ? 2 + job->riders.holds_out : 0);
 }
 
 static astra_status weigh_operator(const problem *job, lane_shape lane, double *bytes,
@@ -107,6 +111,26 @@ static astra_status weigh_operator(const problem *job, lane_shape lane, double *
     const double volume = staging_bytes(job, lane.volume, lane.on_card);
     *bytes = (lane.rays > 1) * array_bytes(rays) + terms.uses_textures * TEXTURE_COPIES * volume +
              fmax(volume, staging_bytes(job, rays, lane.on_card));
+    return ASTRA_OK;
+}
+
+/* Riders in a stack have a second set of arrays, and FBP's residual takes a projector. */
+static astra_status weigh_riders(const problem *job, lane_shape lane, bool is_tiled, double *bytes,
+                                 astra_error *error) {
+    const slab_riders riders = job->riders;
+    const bool is_stack = job->box.is_stack, is_fbp = problem_is_fbp(job);
+    double projecting = 0, method = 0;
+    lane.volume.slices *= riders.at_once;
+    lane.sinogram.slices *= riders.at_once;
+    lane.sinogram.columns += riders.spread;
+    if (!is_tiled && (is_stack || is_fbp))
+        TRY(weigh_operator(job, lane, &projecting, error));
+    if (is_stack || (is_fbp && riders.holds_out))
+        TRY((is_fbp ? weigh_fbp : weigh_solver)(job, lane, &method, error));
+    const double rays = array_bytes(lane.sinogram),
+                 mask = array_bytes(scan_mask_shape(job->source.from, lane.sinogram));
+    *bytes = projecting + method + riders.holds_out * (1.25 * rays + mask) +
+             is_stack * (array_bytes(lane.volume) + rays * (1 + 1 / (double)lane.sinogram.lines));
     return ASTRA_OK;
 }
 
@@ -135,6 +159,9 @@ astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan
     double solving = 0;
     if (!problem_is_fbp(job))
         TRY(weigh_solver(job, lane, &solving, error));
+    double riding = 0;
+    if (job->riders.at_once)
+        TRY(weigh_riders(job, lane, is_tiled, &riding, error));
     const feed_bytes feeding = feed_weigh(&job->source, lane.sinogram.slices, lane.on_card);
     /* A fan's plan has a gain for each ray, and FBP may have a weight for each. */
     const double tables = table_bytes(lane.sinogram.lines * lane.rays * count_operators(job),
@@ -143,7 +170,7 @@ astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan
                                           ? lane.sinogram.columns
                                           : 0),
                  working = array_bytes(lane.volume) + array_bytes(lane.sinogram) + kernel + tables +
-                           solving + feeding.device,
+                           solving + riding + feeding.device,
                  io = plan->io_threads * io_thread_bytes(job, limits),
                  host = (lane.on_card ? 0 : working + limits->threads * THREAD_BYTES) + 2 * tables +
                         feeding.host + io,
@@ -193,8 +220,10 @@ stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const 
     const int64_t group = !on_card ? 8 : !b->is_stack || may_use_tensors(job) ? 64 : 1;
     const double area = (double)b->grid.nx * (double)b->grid.ny,
                  views = (double)job->geometry->views,
-                 slices = (double)(plan->slabs *
-                                   round_up(plan->cuts.slices + 2 * problem_margin(job), group)),
+                 slices =
+                     (double)(plan->slabs * round_up((plan->cuts.slices + 2 * problem_margin(job)) *
+                                                         max64(job->riders.at_once, 1),
+                                                     group)),
                  passes = fmax((double)job->settings->iterations, 1) * pass_cost(job) *
                           (double)lane_shape_of(job, plan, on_card).rays *
                           (plan->cuts.tile_bytes ? TILED_SLOWDOWN : 1),

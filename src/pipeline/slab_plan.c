@@ -71,7 +71,7 @@ static bool waits_for_disk(const search *s) {
 }
 
 static int most_lanes(const search *s) {
-    return waits_for_disk(s) ? MOST_LANES : MOST_LANES - 1;
+    return s->job->riders.at_once ? 1 : waits_for_disk(s) ? MOST_LANES : MOST_LANES - 1;
 }
 
 static astra_status search_slabs(search *s) {

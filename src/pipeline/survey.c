@@ -80,7 +80,7 @@ static astra_status survey_rows(sampler *self, astra_range asked, astra_error *e
         TRY(sampler_take(self, rows, false, error));
     }
     TRY(measure_shadow(self, error));
-    if (from->settings->algorithm != ASTRA_ALGORITHM_FBP) {
+    if (from->settings->algorithm != ASTRA_ALGORITHM_FBP || from->serves_solvers) {
         TRY(mark_darkened(self, error));
         find_full_rows(self);
     }

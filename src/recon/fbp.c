@@ -84,6 +84,21 @@ astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
     return status;
 }
 
+static astra_status make_back(astra_fbp *fbp, astra_context *context,
+                              const astra_geometry *geometry, const astra_grid *grid,
+                              detector_window window, const astra_operator_options *options,
+                              astra_error *error) {
+    astra_geometry *wide = NULL;
+    TRY(geometry_window(geometry, window, &wide, error));
+    const astra_status status = operator_create(context, wide, grid, options, MODEL_INTERPOLATING,
+                                                USE_BACK, &fbp->back, error);
+    astra_geometry_destroy(wide);
+    TRY(status);
+    return astra_array_create(context, ASTRA_SINOGRAM,
+                              astra_operator_shape(fbp->back, ASTRA_SINOGRAM), &fbp->filtered,
+                              error);
+}
+
 static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra_geometry *geometry,
                              const astra_grid *grid, astra_filter filter,
                              const astra_operator_options *options, astra_error *error) {
@@ -93,15 +108,7 @@ static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra
     detector_window window;
     TRY(fbp_filtered_window(geometry, &resolved, &window, error));
     TRY(make_filter(fbp, context, geometry, filter, window, error));
-    astra_geometry *wide = NULL;
-    TRY(geometry_window(geometry, window, &wide, error));
-    const astra_status status = operator_create(context, wide, &resolved, options,
-                                                MODEL_INTERPOLATING, USE_BACK, &fbp->back, error);
-    astra_geometry_destroy(wide);
-    TRY(status);
-    return astra_array_create(context, ASTRA_SINOGRAM,
-                              astra_operator_shape(fbp->back, ASTRA_SINOGRAM), &fbp->filtered,
-                              error);
+    return make_back(fbp, context, geometry, &resolved, window, options, error);
 }
 
 astra_status astra_fbp_create(astra_context *context, const astra_geometry *geometry,
@@ -153,5 +160,75 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
         status = astra_operator_adjoint(fbp->back, filtered, volume, store,
                                         progress_between(&stage, progress, FILTER_SHARE, 1), error);
     astra_array_destroy(filtered);
+    return status;
+}
+
+/* `own` is the rider's detector, and `wide` the window that `out` spans, in that one's columns. */
+static astra_status filter_rider(const astra_operator *like, const astra_geometry *own,
+                                 astra_filter filter, astra_range wide, const astra_array *in,
+                                 const astra_array *out, const astra_progress *progress,
+                                 astra_error *error) {
+    detector_window window;
+    TRY(fbp_filtered_window(own, &like->grid, &window, error));
+    const astra_range kept =
+        overlap_of(wide, (astra_range){window.first_column, window.first_column + window.columns});
+    astra_array place = array_part(out, 2, kept.first - wide.first, count_of(kept));
+    astra_fbp alone = {0};
+    astra_status status =
+        make_filter(&alone, like->context, own, filter,
+                    (detector_window){0, own->rows, kept.first, count_of(kept)}, error);
+    if (status == ASTRA_OK)
+        status = row_filter_apply(alone.filter, in, &place, progress, error);
+    row_filter_destroy(alone.filter);
+    return status;
+}
+
+static astra_status filter_riders(const astra_operator *like, const fbp_rider *riders, int count,
+                                  detector_window window, const astra_array *sinogram,
+                                  const astra_array *filtered, const astra_progress *progress,
+                                  astra_error *error) {
+    const int64_t each = sinogram->span.slices / count;
+    for (int i = 0; i < count; ++i) {
+        const astra_range columns = riders[i].columns;
+        const int64_t first = window.first_column - columns.first;
+        const astra_array rows = array_part(sinogram, 0, i * each, each),
+                          in = array_part(&rows, 2, columns.first, count_of(columns)),
+                          out = array_part(filtered, 0, i * each, each);
+        astra_geometry *own = NULL;
+        TRY(geometry_window(
+            like->geometry,
+            (detector_window){0, like->geometry->rows, columns.first, count_of(columns)}, &own,
+            error));
+        progress_stage stage;
+        const astra_status status =
+            filter_rider(like, own, riders[i].filter, (astra_range){first, first + window.columns},
+                         &in, &out, progress_of_step(&stage, progress, i, count), error);
+        astra_geometry_destroy(own);
+        TRY(status);
+    }
+    return ASTRA_OK;
+}
+
+astra_status fbp_run_riders(const astra_operator *like, const fbp_rider *riders, int count,
+                            const astra_array *sinogram, astra_array *volume,
+                            const astra_store *store, const astra_progress *progress,
+                            astra_error *error) {
+    detector_window window;
+    TRY(fbp_filtered_window(like->geometry, &like->grid, &window, error));
+    /* A subset has its parent's kernel by name, which need not be one that FBP would choose. */
+    astra_operator_options options = like->options;
+    options.kernel = ASTRA_KERNEL_AUTO;
+    astra_fbp shared = {0};
+    progress_stage stage;
+    astra_status status =
+        make_back(&shared, like->context, like->geometry, &like->grid, window, &options, error);
+    if (status == ASTRA_OK)
+        status = filter_riders(like, riders, count, window, sinogram, shared.filtered,
+                               progress_between(&stage, progress, 0, FILTER_SHARE), error);
+    if (status == ASTRA_OK)
+        status = astra_operator_adjoint(shared.back, shared.filtered, volume, store,
+                                        progress_between(&stage, progress, FILTER_SHARE, 1), error);
+    astra_array_destroy(shared.filtered);
+    astra_operator_destroy(shared.back);
     return status;
 }

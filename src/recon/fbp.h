@@ -3,6 +3,8 @@
 
 #include "geometry/geometry.h"
 
+#include <astra_c/fbp.h>
+
 /* The pixels that FBP keeps of its filtered views, for a resolved grid. */
 astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_grid *grid,
                                  detector_window *wide, astra_error *error);
@@ -10,5 +12,18 @@ astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_gri
 /* Has a device prepare the FFTs that FBP of this grid would use. */
 astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
                          const astra_grid *grid, astra_error *error);
+
+/* An equal share of a sinogram's rows, which were measured in only some of its columns. */
+typedef struct fbp_rider {
+    astra_range columns;
+    astra_filter filter;
+} fbp_rider;
+
+/* FBP with the geometry, the grid and the options of `like`. Each rider is weighted and filtered as
+ * if its detector had just those columns, and then all share one back projection. */
+astra_status fbp_run_riders(const astra_operator *like, const fbp_rider *riders, int count,
+                            const astra_array *sinogram, astra_array *volume,
+                            const astra_store *store, const astra_progress *progress,
+                            astra_error *error);
 
 #endif

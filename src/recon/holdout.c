@@ -94,6 +94,7 @@ astra_status holdout_init(holdout *made, astra_operator *op, const astra_array *
     made->options.sinogram_mask = made->training.mask;
     made->options.subsets = min64(options->subsets, made->training.op->geometry->views);
     made->options.tolerance = 0;
+    made->weight_factor = (double)op->geometry->views / (double)made->training.op->geometry->views;
     return measure_held(made, error);
 }
 

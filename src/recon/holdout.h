@@ -27,8 +27,9 @@ typedef struct holdout {
     astra_array *volume, *misses;
     astra_solver_options options;
     guesser start;
-    double *row_sums;
+    double *row_sums;       /* squares: at first of the data that is held out, then of each miss */
     double held_norm, peak; /* of the data that is held out */
+    double weight_factor;   /* for the training views: the same prior weighs more against fewer */
 } holdout;
 
 /* It borrows the operator, the volume and the masks, and needs HOLDOUT_STRIDE views or more. Even

@@ -28,7 +28,9 @@ static const astra_option *common_options(const command_syntax *syntax) {
 static void print_options(const astra_option *option, const void *defaults) {
     for (; option->name; ++option) {
         const bool is_switch = astra_option_is_switch(option);
-        const int width = printf("  --%s %s", option->name, is_switch ? "" : option->value);
+        const int width =
+            printf("  --%s%s%s", option->name, is_switch || *option->value == '=' ? "" : " ",
+                   is_switch ? "" : option->value);
         if (width >= HELP_COLUMN)
             printf("\n");
         printf("%*s%s", width >= HELP_COLUMN ? HELP_COLUMN : HELP_COLUMN - width, "", option->help);
@@ -71,22 +73,11 @@ static const astra_option *find_option(const parser *state, const char *name, vo
     return option;
 }
 
-/* A length in the settings no longer shows whether it came with a unit. */
-static void note_unit(const parser *state, const astra_option *option, const char *value) {
-    bool has_unit = false;
-    if (option->type < ASTRA_OPTION_LENGTH || option->type > ASTRA_OPTION_POINT)
-        return;
-    for (const char *c = value; *c; ++c)
-        has_unit |= *c == 'm' || *c == 'M'; /* every unit of length has one, and no number does */
-    if (strcmp(option->name, "pixel-size") == 0)
-        state->given->has_bare_pixel_size = !has_unit;
-    else
-        state->given->has_units |= has_unit;
-}
-
 void note_units(const arguments *given, astra_setup *setup) {
-    setup->has_units = given->has_units;
-    setup->has_bare_pixel_size = given->has_bare_pixel_size;
+    for (int64_t i = 0; i < given->config.count; ++i)
+        astra_setup_note_unit(setup, given->config.entries[i]);
+    for (int64_t i = 0; i < given->flag_count; ++i)
+        astra_setup_note_unit(setup, given->flags[i]);
 }
 
 /* `flag` is NAME or NAME=VALUE. */
@@ -125,7 +116,6 @@ static bool parse_flag(parser *state, const char *flag) {
         complain("%s", error.message);
         return false;
     }
-    note_unit(state, option, value);
     state->given->flags[state->given->flag_count++] = (astra_config_entry){option, value};
     return true;
 }
@@ -162,7 +152,6 @@ static bool read_config(const parser *state) {
     for (int64_t i = 0; i < config->count && status == ASTRA_OK; ++i) {
         const astra_config_entry entry = config->entries[i];
         status = astra_option_parse(entry.option, entry.value, state->settings, &error);
-        note_unit(state, entry.option, entry.value);
     }
     if (status != ASTRA_OK)
         complain("%s", error.message);

@@ -16,6 +16,8 @@ enum { EXIT_BAD_INPUT = 2, EXIT_SIGNALLED = 128 };
 
 /* Each takes the arguments after its own name, and returns the exit status. */
 int command_reconstruct(int argc, char **argv);
+int command_sweep(int argc, char **argv);
+int command_batch(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_preprocess(int argc, char **argv);
 int command_simulate(int argc, char **argv);
@@ -44,7 +46,6 @@ typedef struct arguments {
     const char **inputs;
     astra_config_entry *flags;
     int64_t input_count, flag_count;
-    bool has_units, has_bare_pixel_size; /* as in astra_setup */
 } arguments;
 
 enum { GO_ON = -1 };
@@ -109,5 +110,9 @@ json_t *json_number(double number);
 
 /* A setting as its flag would take it. */
 json_t *json_setting(const astra_settings *settings, const char *name);
+
+/* needs.c: the bytes and the seconds of a plan. */
+void print_needs(const astra_plan *plan, bool is_per_card);
+json_t *json_needs(const astra_plan *plan);
 
 #endif

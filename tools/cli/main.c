@@ -11,6 +11,8 @@ static const struct {
     const char *summary;
 } COMMANDS[] = {
     {"reconstruct", command_reconstruct, "Turn a scan into a volume"},
+    {"sweep", command_sweep, "Try a grid of settings on one scan, and score them"},
+    {"batch", command_batch, "Reconstruct many scans"},
     {"info", command_info, "Show what a scan holds, and what looks wrong"},
     {"preprocess", command_preprocess, "Save a scan's corrected views"},
     {"simulate", command_simulate, "Write a raw scan of a phantom, with its true volume"},

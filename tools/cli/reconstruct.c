@@ -16,18 +16,17 @@ static json_t *json_numbers(const double *values, int64_t count) {
 
 static json_t *json_plan(const astra_plan *plan) {
     // clang-format off
-    return json_pack(
-        "{s:I, s:I, s:i, s:b, s:I, s:I, s:I, s:I, s:f}",
+    json_t *result = json_pack(
+        "{s:I, s:I, s:i, s:b}",
         "slabs", (json_int_t)plan->slabs,
         "slab_slices", (json_int_t)plan->slab_slices,
         "lanes", plan->lanes,
-        "tiled", plan->is_tiled,
-        "gpu_memory", (json_int_t)plan->gpu_memory,
-        "memory", (json_int_t)plan->memory,
-        "disk", (json_int_t)plan->disk,
-        "scratch", (json_int_t)plan->scratch,
-        "seconds", plan->seconds);
+        "tiled", plan->is_tiled);
     // clang-format on
+    if (json_object_update_new(result, json_needs(plan)) == 0)
+        return result;
+    json_decref(result);
+    return NULL;
 }
 
 static json_t *json_curve(const astra_curve *curve) {
@@ -99,17 +98,6 @@ static void tell_result(console *screen, const char *output, const astra_report 
                  report->shape[2], report->voxel_size[2], report->length_unit);
 }
 
-/* Rounded up, so that it can be given as a limit. */
-static void print_size(const char *name, int64_t bytes, const char *remark) {
-    const double mebibytes = ceil((double)bytes / (1 << 20));
-    if (bytes == 0)
-        printf("%-12snone\n", name);
-    else if (mebibytes < 1024)
-        printf("%-12s%.0f MiB%s\n", name, mebibytes, remark);
-    else
-        printf("%-12s%.1f GiB%s\n", name, ceil(mebibytes / 102.4) / 10, remark);
-}
-
 static void print_plan(const astra_report *report) {
     const astra_plan *plan = &report->plan;
     printf("volume      %" PRId64 " x %" PRId64 " x %" PRId64 " (z, y, x)\n", report->shape[0],
@@ -117,15 +105,7 @@ static void print_plan(const astra_report *report) {
     printf("slabs       %" PRId64 " of %" PRId64 " slice%s, %d at a time%s\n", plan->slabs,
            plan->slab_slices, plan->slab_slices == 1 ? "" : "s", plan->lanes,
            plan->is_tiled ? ", kept in RAM and projected in tiles" : "");
-    print_size("GPU memory", plan->gpu_memory,
-               report->settings.device.more_cards ? " on each card" : "");
-    print_size("RAM", plan->memory, "");
-    print_size("disk", plan->disk, ", checkpoints included");
-    print_size("scratch", plan->scratch, "");
-    const long seconds = (long)fmin(ceil(plan->seconds), 1e12);
-    printf("time        about %ld:%02ld:%02ld, with %sa disk of 1 GB/s\n", seconds / 3600,
-           seconds / 60 % 60, seconds % 60,
-           plan->gpu_memory ? "cards as fast as an H100 and " : "");
+    print_needs(plan, report->settings.device.more_cards);
 }
 
 static astra_status reconstruct(const astra_team *team, const arguments *given,

@@ -1,0 +1,77 @@
+/* One call of astra_batch, and its parts. */
+#ifndef CAMPAIGN_BATCH_H
+#define CAMPAIGN_BATCH_H
+
+#include "campaign/batch_table.h"
+#include "campaign/folder.h"
+#include "campaign/journal.h"
+#include "pipeline/job.h"
+
+/* One volume that is to be made. */
+typedef struct batch_item {
+    const char *scan;
+    astra_settings settings;
+    char name[NAME_MAX + 1]; /* of its output */
+} batch_item;
+
+typedef struct batch {
+    astra_settings base;
+    astra_batch_options options;
+    astra_batch_report report;
+    journal log;
+    campaign_folder folder;
+
+    batch_table table;
+    name_list scans, entries; /* that the items borrow */
+    batch_item *items;
+    int64_t count, capacity;
+    double shared_range[2];
+} batch;
+
+static inline file_path batch_output(const batch *self, const batch_item *item) {
+    return file_in(self->folder.path, item->name);
+}
+
+static inline bool shares_range(const astra_settings *settings) {
+    return settings->output_type != ASTRA_OUTPUT_FLOAT32 && is_shared(settings->output_range);
+}
+
+/* batch_items.c: lists and names the volumes. A scan that cannot be read is one, which will fail.
+ */
+astra_status batch_list_items(batch *self, const char *const *scans, int64_t count,
+                              const astra_progress *progress, astra_error *error);
+
+/* batch_record.c; docs/files.md describes the records. */
+
+/* It changes with the settings, with the files that they name, and with `input`. */
+astra_status stamp_request(const astra_settings *settings, uint64_t input, request_stamp *stamp,
+                           astra_error *error);
+
+/* Of an item as it was asked for, which needs no scan to be opened. */
+astra_status stamp_item(const batch_item *item, request_stamp *stamp, astra_error *error);
+
+astra_status records_create(const batch *self, astra_error *error);
+file_path record_path(const batch *self, const batch_item *item);
+
+/* Sets one part of an item's record, unless `key` is NULL, and drops any earlier failure. It
+ * releases `part`. */
+astra_status record_update(const batch *self, const batch_item *item, const char *key, json_t *part,
+                           astra_error *error);
+
+/* The part "done", for a job that has just finished; NULL for a lack of memory. */
+astra_status record_describe(const batch *self, const job *run, const journal *heard, json_t **done,
+                             astra_error *error);
+
+/* batch_range.c: settles `shared_range`, if an item asks for it. */
+astra_status batch_share_range(batch *self, const astra_progress *progress, astra_error *error);
+
+/* batch_run.c: both take every `step`th item from `first` on, unless it is done. */
+astra_status batch_run(batch *self, int64_t first, int64_t step, const astra_progress *progress,
+                       astra_error *error);
+astra_status batch_plan(batch *self, int64_t first, int64_t step, const astra_progress *progress,
+                        astra_error *error);
+
+/* batch_merge.c: writes the table and the page, and counts what is not done. */
+astra_status batch_merge(batch *self, astra_error *error);
+
+#endif

@@ -1,0 +1,86 @@
+/* One range for the integers of a whole series. It must be known before the first volume is
+ * written, so it spans the automatic ranges of a few scans, and the folder keeps it for all the
+ * others. */
+#include "campaign/batch.h"
+
+#include <stdlib.h>
+
+enum { SAMPLED_VOLUMES = 8 };
+
+static astra_status sample(batch *self, const batch_item *item, job *run,
+                           const astra_progress *progress, astra_error *error) {
+    const file_path path = batch_output(self, item);
+    TRY(job_open(run, item->scan, path.text, error));
+    output_init(&run->output, path.text, &run->report, NULL);
+    TRY(job_prepare(run, progress, error));
+    TRY(job_start_first_lane(run, error));
+    TRY(job_choose_afresh(run, progress, error));
+    TRY(job_sample_range(run, progress, error));
+    const double *own = run->settings->output_range;
+    self->shared_range[0] = fmin(self->shared_range[0], own[0]);
+    self->shared_range[1] = fmax(self->shared_range[1], own[1]);
+    return ASTRA_OK;
+}
+
+/* A scan that fails will again in its turn, and the next stands in for it. */
+static astra_status sample_series(batch *self, job *run, const astra_progress *progress,
+                                  astra_error *error) {
+    const int64_t samples = min64(self->count, SAMPLED_VOLUMES);
+    for (int64_t i = 0, next = 0; i < samples; ++i) {
+        astra_status status = ASTRA_BAD_INPUT;
+        next = max64(next, i * (self->count - 1) / max64(samples - 1, 1));
+        for (; next < self->count && status != ASTRA_OK; ++next) {
+            if (!shares_range(&self->items[next].settings))
+                continue;
+            job_init(run, &self->items[next].settings, NULL);
+            status = sample(self, &self->items[next], run, progress, NULL);
+            job_release(run, status);
+            if (status == ASTRA_CANCELLED)
+                return FAIL(error, status, "cancelled");
+        }
+    }
+    return ASTRA_OK;
+}
+
+static bool load_range(batch *self, const char *path) {
+    json_t *kept = record_load(path);
+    self->shared_range[0] = number_of(kept, "low");
+    self->shared_range[1] = number_of(kept, "high");
+    json_decref(kept);
+    return self->shared_range[0] < self->shared_range[1];
+}
+
+/* Several processes may have sampled at once, on unlike devices. All take the first to be saved. */
+static astra_status find_range(batch *self, const char *path, const astra_progress *progress,
+                               astra_error *error) {
+    job *run = NULL;
+    ALLOCATE(run, 1, error);
+    astra_status status = sample_series(self, run, progress, error);
+    free(run);
+    TRY(status);
+    if (isnan(self->shared_range[0]))
+        return ASTRA_OK;
+    status = record_save_first(
+        path, json_pack("{s:f, s:f}", "low", self->shared_range[0], "high", self->shared_range[1]),
+        error);
+    return load_range(self, path) ? ASTRA_OK : status;
+}
+
+astra_status batch_share_range(batch *self, const astra_progress *progress, astra_error *error) {
+    bool is_shared = false;
+    for (int64_t i = 0; i < self->count; ++i)
+        is_shared |= shares_range(&self->items[i].settings);
+    if (!is_shared)
+        return ASTRA_OK;
+    request_stamp stamp;
+    TRY(stamp_request(&self->base, 0, &stamp, error));
+    char name[64];
+    text_format(name, sizeof name, "range-%s.json", stamp.text);
+    const file_path path = file_in(self->folder.state.text, name);
+    if (!load_range(self, path.text) && !self->base.dry_run)
+        TRY(find_range(self, path.text, progress, error));
+    if (!isnan(self->shared_range[0]))
+        NOTE(&self->log.observer, "the integers of all the volumes span %.4g to %.4g",
+             self->shared_range[0], self->shared_range[1]);
+    return ASTRA_OK;
+}

@@ -1,0 +1,203 @@
+/* submit.sh: it submits itself as a job array and as the merge, so that the command is written
+ * once, and no name is ever read by more than one shell. */
+#include "campaign.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SCRIPT_NAME "submit.sh"
+#define HEADING "#!/usr/bin/env bash\n# astra_c submit script "
+
+enum { SCRIPT_VERSION = 1 };
+
+/* A plan's time is a rough guess for a fast card, and its memory leaves none for reading ahead. */
+static const double TIME_FACTOR = 3, SPARE_SECONDS = 300, MEMORY_FACTOR = 1.5, SPARE_MIB = 512;
+
+/* A failure stays in the stream. */
+__attribute__((format(printf, 2, 3))) static void put(FILE *script, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    (void)vfprintf(script, format, values);
+    va_end(values);
+}
+
+/* As one word, and on one line: sbatch refuses a script with a carriage return in it. */
+static void put_quoted(FILE *script, const char *text) {
+    put(script, "'");
+    for (const unsigned char *c = (const unsigned char *)text; *c; ++c)
+        if (*c < ' ')
+            put(script, "'$'\\x%02x''", *c);
+        else if (*c == '\'')
+            put(script, "'\\''");
+        else
+            put(script, "%c", *c);
+    put(script, "'");
+}
+
+static bool is_flag(astra_config_entry flag, const char *name) {
+    return strcmp(flag.option->name, name) == 0;
+}
+
+static bool site_gives(const arguments *given, const char *start) {
+    for (int64_t i = 0; i < given->flag_count; ++i)
+        if (is_flag(given->flags[i], "sbatch") &&
+            strncmp(given->flags[i].value, start, strlen(start)) == 0)
+            return true;
+    return false;
+}
+
+bool sbatch_asks_for_cards(const arguments *given) {
+    return site_gives(given, "--gres=gpu") || site_gives(given, "--gpus") ||
+           site_gives(given, "-G");
+}
+
+static void put_command(FILE *script, const arguments *given, const char *command,
+                        const char *program, const char *home) {
+    put(script, "run() {\n    cd ");
+    put_quoted(script, home);
+    put(script, "\n    exec ");
+    put_quoted(script, program);
+    put(script, " %s --no-mpi \"$@\"", command);
+    for (int64_t i = 0; i < given->input_count; ++i) {
+        put(script, " \\\n        ");
+        put_quoted(script, given->inputs[i]);
+    }
+    for (const astra_config_entry *flag = given->flags; flag < given->flags + given->flag_count;
+         ++flag) {
+        if (is_flag(*flag, "slurm") || is_flag(*flag, "sbatch") || is_flag(*flag, "json"))
+            continue;
+        put(script, " \\\n        --%s=", flag->option->name);
+        put_quoted(script, flag->value);
+    }
+    put(script, "\n}\n");
+}
+
+/* Slurm refuses --mem beside --mem-per-cpu. */
+static void put_resources(FILE *script, const arguments *given, int64_t threads, int64_t bytes,
+                          double seconds) {
+    put(script, " --ntasks=1 --time=%.0f", ceil((TIME_FACTOR * seconds + SPARE_SECONDS) / 60));
+    if (!site_gives(given, "--cpus-per-gpu"))
+        put(script, " --cpus-per-task=%" PRId64, threads);
+    if (!site_gives(given, "--mem-per-"))
+        put(script, " --mem=%.0fM", ceil(MEMORY_FACTOR * (double)bytes / (1 << 20) + SPARE_MIB));
+}
+
+static void put_options(FILE *script, const arguments *given, slurm_needs needs) {
+    put(script, "site_options=(");
+    for (int64_t i = 0; i < given->flag_count; ++i)
+        if (is_flag(given->flags[i], "sbatch")) {
+            put(script, " ");
+            put_quoted(script, given->flags[i].value);
+        }
+    put(script, " )\ntask_options=( --job-name=astra-%s --array=0-%" PRId64, needs.command,
+        needs.tasks - 1);
+    put_resources(script, given, needs.threads, needs.task.memory, needs.task.seconds);
+    put(script, "%s )\nmerge_options=( --job-name=astra-merge",
+        needs.task.gpu_memory && !sbatch_asks_for_cards(given) ? " --gres=gpu:1" : "");
+    put_resources(script, given, needs.threads, needs.merge_memory, needs.merge_seconds);
+    put(script, " )\n\n");
+}
+
+static const char SUBMISSION[] =
+    "site_options+=(\"$@\")\n"
+    "for option in \"${site_options[@]}\"; do\n"
+    "    case $option in\n"
+    "    --array* | -a* | --gres* | --gpu* | -G* | --*-per-gpu*) ;;\n"
+    "    *) merge_options+=(\"$option\") ;;\n"
+    "    esac\n"
+    "done\n"
+    "cd \"$(dirname -- \"${BASH_SOURCE[0]}\")\"\n"
+    "mkdir -p logs\n"
+    "submit=(sbatch --parsable --requeue --open-mode=append)\n"
+    "tasks=$(\"${submit[@]}\" --output=logs/task-%a.log \"${task_options[@]}\" "
+    "\"${site_options[@]}\" \\\n"
+    "    " SCRIPT_NAME " task)\n"
+    "merge=$(\"${submit[@]}\" --output=logs/merge.log \"${merge_options[@]}\" \\\n"
+    "    --dependency=\"afterany:${tasks%%;*}\" " SCRIPT_NAME " merge)\n"
+    "echo \"Submitted the tasks as job ${tasks%%;*}, and their merge as job ${merge%%;*}\"\n";
+
+static void put_script(FILE *script, const arguments *given, slurm_needs needs, const char *program,
+                       const char *home) {
+    put(script,
+        HEADING "%d\n# Run it to submit the %s, and again for whatever is then missing. Its "
+                "arguments go to\n"
+                "# sbatch, each as one word, such as --array=3,7.\nset -eo pipefail\n\n",
+        SCRIPT_VERSION, needs.command);
+    put_options(script, given, needs);
+    put_command(script, given, needs.command, program, home);
+    put(script,
+        "\nmeans=()\n"
+        "[[ -z $SLURM_CPUS_PER_TASK ]] || means+=(--threads=\"$SLURM_CPUS_PER_TASK\")\n"
+        "[[ ${SLURM_MEM_PER_NODE:-0} == 0 ]] || means+=(--memory-limit=\"$SLURM_MEM_PER_NODE\"M)\n"
+        "case $1 in\n"
+        "task) run \"${means[@]}\" --shard=\"$SLURM_ARRAY_TASK_ID/%" PRId64 "\" ;;\n"
+        "merge) run \"${means[@]}\" --merge ;;\n"
+        "esac\n\n%s",
+        needs.tasks, SUBMISSION);
+}
+
+static bool may_replace(const char *path) {
+    char start[sizeof HEADING] = "";
+    struct stat found;
+    if (lstat(path, &found) != 0)
+        return true;
+    FILE *file = S_ISREG(found.st_mode) ? fopen(path, "re") : NULL;
+    const bool is_read = file && fread(start, 1, sizeof start - 1, file) > 0;
+    return file && fclose(file) == 0 && is_read && strcmp(start, HEADING) == 0;
+}
+
+static bool save_script(const char *temporary, const char *path, const arguments *given,
+                        slurm_needs needs) {
+    char program[PATH_MAX], home[PATH_MAX];
+    if (!realpath("/proc/self/exe", program) || !getcwd(home, sizeof home))
+        return false;
+    const int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0777);
+    FILE *script = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    if (!script)
+        return false;
+    put_script(script, given, needs, program, home);
+    const bool is_whole = fflush(script) == 0 && !ferror(script);
+    return fclose(script) == 0 && is_whole && rename(temporary, path) == 0;
+}
+
+astra_status write_submit_script(const arguments *given, slurm_needs needs, console *screen,
+                                 astra_error *error) {
+    char path[PATH_MAX], temporary[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/" SCRIPT_NAME, given->output) >= PATH_MAX ||
+        snprintf(temporary, sizeof temporary, "%s/." SCRIPT_NAME ".%d", given->output,
+                 (int)getpid()) >= PATH_MAX)
+        return fail(error, ASTRA_BAD_INPUT, "the output's name is too long");
+    for (int64_t i = 0; i < given->flag_count; ++i)
+        if (is_flag(given->flags[i], "sbatch") && given->flags[i].value[0] != '-')
+            return fail(error, ASTRA_BAD_INPUT,
+                        "--sbatch cannot be \"%s\"; it takes one option as one word, such as "
+                        "--sbatch=--partition=gpu",
+                        given->flags[i].value);
+    if (!may_replace(path))
+        return fail(
+            error, ASTRA_BAD_INPUT,
+            "%s exists and is not an earlier script of ours; choose another folder, or remove it",
+            path);
+    if (mkdir(given->output, 0777) != 0 && errno != EEXIST)
+        return fail(error, ASTRA_BAD_INPUT, "cannot create %s: %s", given->output, strerror(errno));
+    if (!save_script(temporary, path, given, needs)) {
+        fail(error, ASTRA_IO_FAILED, "cannot write %s: %s", path, strerror(errno));
+        (void)unlink(temporary); /* if it was made */
+        return error->status;
+    }
+    console_note(screen,
+                 "wrote %s, for %" PRId64 " task%s with %" PRId64
+                 " CPUs and %s; run it to submit them",
+                 path, needs.tasks, needs.tasks == 1 ? "" : "s", needs.threads,
+                 needs.task.gpu_memory ? "a card each" : "no card (add --device cuda for one)");
+    return ASTRA_OK;
+}
