@@ -16,7 +16,7 @@ set_tests_properties(cuda fp32 tensor texture fp16 PROPERTIES RESOURCE_LOCK card
 add_test(NAME sample COMMAND sample_disc)
 set_tests_properties(sample PROPERTIES PASS_REGULAR_EXPRESSION "disc is 0.020 per pixel")
 
-foreach(mock cgroups full_disk no_locks)
+foreach(mock cgroups full_disk loopback no_locks)
   add_library(${mock} MODULE cli/${mock}.c)
 endforeach()
 target_link_libraries(cgroups PRIVATE ${CMAKE_DL_LIBS})

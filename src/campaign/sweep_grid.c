@@ -90,6 +90,19 @@ static astra_status add_values(sweep_axis *axis, char *list, astra_error *error)
     return ASTRA_OK;
 }
 
+bool axis_is_at_end(const sweep_axis *axis, int64_t point) {
+    double own = NAN, other = NAN;
+    int64_t lower = 0, higher = 0;
+    if (!read_number(axis->option, axis_value(axis, point), &own))
+        return false;
+    for (int64_t i = 0; i < axis->values.count; ++i)
+        if (read_number(axis->option, axis->values.names[i], &other)) {
+            lower += other < own;
+            higher += other > own;
+        }
+    return lower + higher >= 2 && (lower == 0 || higher == 0);
+}
+
 bool sweep_grid_varies(const sweep_grid *self, const astra_option *option) {
     for (int i = 0; i < self->count; ++i)
         if (self->axes[i].option == option)

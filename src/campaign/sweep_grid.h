@@ -33,6 +33,9 @@ static inline const char *axis_value(const sweep_axis *axis, int64_t point) {
     return axis->values.names[axis_place(axis, point)];
 }
 
+/* Whether the point has the lowest or the highest of three or more numbers. */
+bool axis_is_at_end(const sweep_axis *axis, int64_t point);
+
 bool sweep_grid_varies(const sweep_grid *self, const astra_option *option);
 
 /* They borrow text from the grid. */

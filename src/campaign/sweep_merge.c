@@ -225,6 +225,14 @@ static bool varies_only_geometry(const sweep_grid *grid) {
     return is_geometry;
 }
 
+static void warn_of_ends(const sweep *of, int64_t best) {
+    for (const sweep_axis *axis = of->grid.axes; axis < of->grid.axes + of->grid.count; ++axis)
+        if (axis_is_at_end(axis, best))
+            WARN(&of->log.observer,
+                 "the best --%s, %s, is at the end of its range; a better one may lie beyond",
+                 axis->option->name, axis_value(axis, best));
+}
+
 static void find_best(merge *self) {
     sweep_results *results = &self->results;
     astra_sweep_report *report = &self->of->report;
@@ -245,6 +253,7 @@ static void find_best(merge *self) {
         if (or_else(sign * results->points[row].numbers[column], INFINITY) <
             or_else(sign * results->points[results->best].numbers[column], INFINITY))
             results->best = row;
+    warn_of_ends(self->of, results->best);
     report->best = results->best;
     report->best_by = score;
     report->best_score = results->points[results->best].numbers[column];

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 import tifffile
 from scans import PAGANIN, line_integrals, read_volume, write_scan
+from volumes import contents
 
 WORK = Path(".out.h5.part")
 BALLS = [(1, 0, None, 5, 0.02), (2, 1, 20, 3, 0.2), (-1, 2, -40, 3, 0.1)]
@@ -28,19 +29,6 @@ def write_tall_scan(rows=270, columns=16, views=12):
     degrees = np.arange(views) * 180 / views
     write_scan(integrals=line_integrals(BALLS, degrees, rows, columns, (columns - 1) / 2))
     return ["reconstruct", "scan.h5", f"--center={(columns - 1) / 2}"]
-
-
-def contents(name):
-    """All that an output says of its volume."""
-    if name.endswith(".h5"):
-        with h5py.File(name) as file:
-            data, record = file["exchange/data"], file["entry/reconstruction"]
-            sums = [
-                record[key][()].tobytes() for key in ("residuals", "bad_samples") if key in record
-            ]
-            return data[:].tobytes(), data.attrs.get("scale_factor"), sums
-    files = [name] if name.endswith(".tif") else sorted(Path(name).glob("slice_*"))
-    return [tifffile.imread(file).tobytes() for file in files]
 
 
 def remove(*names):

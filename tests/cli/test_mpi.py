@@ -1,0 +1,130 @@
+"""The ranks of a real mpirun give the local result, or fail together."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import cones
+import numpy as np
+import pytest
+from conftest import BIN
+from scans import line_integrals, read_volume, relative_error, write_scan
+from volumes import contents
+
+RUN = ("reconstruct", "scan.h5", "--center=11.5")
+CONE = ["--geometry=cone", "--source-distance=150", "--detector-distance=150", "--pixel-size=2"]
+LAUNCHED = os.environ | {"OMPI_COMM_WORLD_SIZE": "2"}
+
+
+def has_mpi():
+    return b"MPI_Init_thread" in (BIN / "reconstruct").read_bytes()
+
+
+@pytest.fixture
+def mpirun(program):
+    """Runs a command for each rank. One that is a dict and a command has that environment."""
+    if not has_mpi() or not shutil.which("mpirun"):
+        pytest.skip("this build has no MPI, or there is no mpirun")
+    local = ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo", "--mca", "pml", "ob1"]
+
+    def launch(*ranks):
+        words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to=none", *local]
+        for rank in ranks:
+            variables, command = (rank[0], rank[1:]) if isinstance(rank[0], dict) else ({}, rank)
+            own = [f"{name}={value}" for name, value in variables.items()]
+            words += ["-n", "1", "env", *own, *program.command(*command), ":"]
+        return subprocess.run(
+            words[:-1],
+            env=program.preloading("loopback"),
+            capture_output=True,
+            text=True,
+            check=False,
+            timeout=120,
+        )
+
+    return launch
+
+
+def write_tall(rows=300):
+    balls = [(1, 0, None, 7, 0.02), (2, 1, 20, 3, 0.2), (-1, 2, -90, 3, 0.1)]
+    write_scan(integrals=line_integrals(balls, np.arange(0, 180, 10), rows, 24, 11.5))
+
+
+@pytest.mark.parametrize(
+    ("ranks", "name", "flags"),
+    [
+        (2, "v.h5", ["--algorithm=cgls", "--iterations=auto", "--preview=v.png"]),
+        (3, "v.h5", ["--compression=gzip", "--output-type=uint16"]),
+        (2, "v.h5", ["--parts=3", "--slices=7:8"]),
+        (2, "v.tif", ["--algorithm=sirt", "--iterations=2", "--slices=3:290"]),
+        (2, "v", []),
+    ],
+)
+def test_ranks_give_the_bits_of_one_process(program, mpirun, device, ranks, name, flags):
+    write_tall()
+    words = [*RUN, *flags, f"--device={device}", "--json"]
+    done = mpirun(*[(*words, "-o", name)] * ranks)
+    assert done.returncode == 0, done.stderr
+    alone = program.json(*words, "-o", f"alone{name}")
+    assert contents(name) == contents(f"alone{name}")
+    assert json.loads(done.stdout)["bad_samples"] == alone["bad_samples"]
+    assert (done.stderr.count("wrote "), list(Path().glob(".*.part"))) == (1, [])
+
+
+def test_ranks_share_fdk(program, mpirun, device):
+    cones.write_orbit(np.arange(0, 360, 6))
+    words = ["reconstruct", "scan.h5", *CONE, f"--device={device}", "--precision=fp32"]
+    done = mpirun(*[(*words, "-o", "out.h5")] * 2)
+    assert "2 slabs" in done.stderr
+    program.json(*words, "-o", "alone.h5")
+    assert relative_error(read_volume(), read_volume("alone.h5")) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("flags", "other_flags", "cause"),
+    [
+        ([*CONE, "--algorithm=cgls"], [], "its beam couples the slices"),
+        (["--algorithm=tv", "--prior-dimensions=3d"], [], "a 3D prior couples"),
+        ([], ["--filter=hann"], "rank 1: --filter is not the same"),
+        ([], ["-o", "other.h5"], "rank 1: rank 0 works in"),
+        ([], ["--flats=gone.h5"], "rank 1: "),
+    ],
+)
+def test_what_ranks_cannot_share_is_refused_once(program, mpirun, flags, other_flags, cause):
+    write_tall(rows=8)
+    words = [*RUN, "-o", "out.h5", *flags]
+    done = mpirun(words, [*words, *other_flags])
+    assert (done.returncode, done.stderr.count(cause)) == (2, 1), done.stderr
+    assert [path.name for path in Path().iterdir()] == ["scan.h5"]
+
+
+@pytest.mark.parametrize("variable", ["WRITES_LEFT", "CHANGES_LEFT"])
+def test_a_failed_rank_fails_the_job_and_the_work_is_kept(program, mpirun, variable):
+    write_tall()
+    words = [*RUN, "--algorithm=sirt", "--iterations=2", "--device=cpu"]
+    broken = {"LD_PRELOAD": program.preloading("full_disk")["LD_PRELOAD"], variable: 100}
+    done = mpirun((*words, "-o", "out.h5"), (broken, *words, "-o", "out.h5"))
+    assert done.returncode != 0
+    assert variable == "CHANGES_LEFT" or "rank 1: cannot write out.h5" in done.stderr
+    assert not Path("out.h5").exists()
+    done = mpirun(*[(*words, "-o", "out.h5", "--json")] * 3)
+    assert json.loads(done.stdout)["resumed_slices"] == 128
+    program.json(*words, "-o", "alone.h5")
+    assert contents("out.h5") == contents("alone.h5")
+
+
+def test_other_commands_refuse_several_ranks_unless_told_to_work_alone(program):
+    write_tall(rows=2)
+    words = ("sweep", "scan.h5", "-o", "out", "--vary=center=11,12")
+    program.refuses(*words, naming=["2 MPI ranks", "--shard"], env=LAUNCHED)
+    assert program.json(*words, "--no-mpi", env=LAUNCHED)["computed"] == 2
+    assert program.json(*RUN, "-o", "out.h5", "--no-mpi", env=LAUNCHED)["shape"][0] == 2
+
+
+def test_a_build_without_mpi_refuses_several_ranks(program):
+    if has_mpi():
+        pytest.skip("this build has MPI")
+    write_tall(rows=2)
+    program.refuses(*RUN, "-o", "out.h5", naming=["ASTRA_C_MPI=ON"], env=LAUNCHED)
