@@ -167,6 +167,29 @@ START_TEST(tv_and_lbfgs_meet_at_the_least_energy) {
 }
 END_TEST
 
+START_TEST(each_slice_of_a_stack_may_have_its_own_weight) {
+    static const astra_algorithm WEIGHTED[] = {ASTRA_ALGORITHM_CGLS, ASTRA_ALGORITHM_TV,
+                                               ASTRA_ALGORITHM_LBFGS};
+    static const double WEIGHTS[] = {300, 30000};
+    trial t = trial_of(_i % 2 * 2);
+    if (!t.op)
+        return;
+    t.subsets = _i / 2 == 1 ? t.subsets : 0;
+    astra_solver_options o = astra_solver_defaults(WEIGHTED[_i / 2]);
+    o.slice_regularizations = WEIGHTS;
+    const float *together = solved(&t, t.op, o, 4);
+    o.slice_regularizations = NULL;
+    const int64_t each = t.voxels / 2;
+    for (int slice = 0; slice < 2; ++slice) {
+        o.regularization = WEIGHTS[slice];
+        const double *alone = widened(solved(&t, t.op, o, 4), t.voxels);
+        const int64_t own = slice * each, other = each - own;
+        ck_assert_double_lt(relative_error(together + own, alone + own, each), 1e-5);
+        ck_assert_double_gt(relative_error(together + other, alone + other, each), 1e-2);
+    }
+}
+END_TEST
+
 START_TEST(a_tiled_operator_has_subsets_too) {
     const trial t = trial_of(3 + _i % 3);
     if (!t.op)
@@ -188,5 +211,6 @@ void add_subset_tests(Suite *suite) {
     tcase_add_loop_test(tests, mlem_matches_the_textbook, 0, KINDS);
     tcase_add_loop_test(add_lengthy_case(suite, "subsets"), tv_and_lbfgs_meet_at_the_least_energy,
                         0, KINDS);
+    tcase_add_loop_test(tests, each_slice_of_a_stack_may_have_its_own_weight, 0, 6);
     tcase_add_loop_test(tests, a_tiled_operator_has_subsets_too, 0, 6);
 }

@@ -59,7 +59,8 @@ static int64_t next_wanted(const sweep *self, int64_t place) {
 static void add_to_plan(const sweep *self, const sweep_site *site, astra_plan *sum) {
     const job *run = &site->run;
     const stage_seconds seconds = job_seconds(run);
-    int64_t trips = 0;
+    const int64_t at_once = run->problem.riders.at_once;
+    double solving = 0;
     rider_family family;
     for (astra_range points = {0, site->cohort.first}; points.end < site->cohort.end;) {
         points = site_family(site, self, points.end, &family);
@@ -68,10 +69,12 @@ static void add_to_plan(const sweep *self, const sweep_site *site, astra_plan *s
             one = sweep_sharers(self->points, one.end, points, SHARES_RUN);
             riders += sweep_count_wanted(self->points, one) > 0;
         }
-        trips += ceil_div(riders, run->problem.riders.at_once);
+        const int64_t full_trips = riders / at_once;
+        solving +=
+            (double)full_trips * seconds.solving + job_seconds_to_solve(run, riders % at_once);
     }
     const int passes = (1 + self->options.holdout) * (1 + problem_is_fbp(&run->problem));
-    sum->seconds += seconds.reading + (double)(trips * passes) * seconds.solving +
+    sum->seconds += seconds.reading + passes * solving +
                     (double)sweep_count_wanted(self->points, site->cohort) * seconds.writing;
     sum->memory = max64(sum->memory, run->report.plan.memory);
     sum->gpu_memory = max64(sum->gpu_memory, run->report.plan.gpu_memory);

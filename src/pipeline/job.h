@@ -90,6 +90,7 @@ astra_status job_unpack_for(job *run, scan_reads reads, double growth,
                             const astra_progress *progress, astra_error *error);
 
 stage_seconds job_seconds(const job *run);
+double job_seconds_to_solve(const job *run, int64_t riders);
 void job_tell_device(const job *run, bool names_kernel);
 void job_tell_plan(const job *run);
 

@@ -58,6 +58,13 @@ stage_seconds job_seconds(const job *run) {
     return (stage_seconds){alone.reading, share * alone.solving, alone.writing};
 }
 
+double job_seconds_to_solve(const job *run, int64_t riders) {
+    const budget limits = budget_of(run, &run->cards);
+    problem ridden = run->problem;
+    ridden.riders.at_once = riders;
+    return riders > 0 ? slab_plan_seconds(&ridden, &limits, &run->plan).solving : 0;
+}
+
 static int64_t whole_bytes(double bytes) {
     return (int64_t)fmin(ceil(bytes), 0x1p62);
 }

@@ -94,6 +94,41 @@ def test_the_process_stays_within_its_plan_and_its_limit(
 
 
 @pytest.mark.lengthy
+@pytest.mark.parametrize(
+    ("flags", "mebibytes"),
+    [
+        (["--vary=center=180:200:0.5", "--holdout"], 200),
+        ([*TV[:-1], "--vary=regularization=1:40:1", "--slices=0:2", "--center=190"], 200),
+        (["--algorithm=cgls", "--iterations=1", "--vary=center=180:200:1", "--holdout"], 400),
+    ],
+)
+def test_a_sweep_stays_within_its_plan(program, plain_build, device, flags, mebibytes):
+    limit = (mebibytes + 384 * (device == "cuda")) * MIB
+    write_noise((40, 4, 384))
+    words = ["sweep", "scan.h5", "-o", "out", *flags, f"--device={device}", "--threads=2"]
+    result, peak, _ = watched(program, *words, f"--memory-limit={limit}")
+    assert peak <= result["plan"]["memory"] <= limit
+
+
+@pytest.mark.lengthy
+def test_a_batch_reads_ahead_only_within_its_limit(program, plain_build, device):
+    limit = (130 + 384 * (device == "cuda")) * MIB
+    center = write_noise((200, 300, 256), chunks=(1, 300, 256), compression="lzf")
+    scans = [shutil.copy("scan.h5", f"{name}.h5") for name in "abc"]
+    words = [
+        *scans,
+        "-o",
+        "out",
+        center,
+        "--volume-size=64,64",
+        f"--device={device}",
+        "--threads=2",
+    ]
+    result, peak, _ = watched(program, "batch", *words, f"--memory-limit={limit}")
+    assert (result["computed"], peak <= limit) == (3, True), peak
+
+
+@pytest.mark.lengthy
 def test_ten_times_the_rows_take_no_more_memory(program, plain_build):
     peaks = []
     for rows in (128, 1280):

@@ -27,10 +27,20 @@ def mpirun(program):
     """Runs a command for each rank. One that is a dict and a command has that environment."""
     if not has_mpi() or not shutil.which("mpirun"):
         pytest.skip("this build has no MPI, or there is no mpirun")
-    local = ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo", "--mca", "pml", "ob1"]
+    local = [
+        "--mca",
+        "btl",
+        "self,vader",
+        "--mca",
+        "oob_tcp_if_include",
+        "lo",
+        "--mca",
+        "pml",
+        "ob1",
+    ]
 
     def launch(*ranks):
-        words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to=none", *local]
+        words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *local]
         for rank in ranks:
             variables, command = (rank[0], rank[1:]) if isinstance(rank[0], dict) else ({}, rank)
             own = [f"{name}={value}" for name, value in variables.items()]

@@ -14,7 +14,6 @@ import cones
 import h5py
 import numpy as np
 import pytest
-import tifffile
 from scans import PAGANIN, line_integrals, read_volume, write_scan
 from volumes import contents
 

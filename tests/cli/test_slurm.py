@@ -1,5 +1,6 @@
 """Job arrays under a real Slurm give the local result."""
 
+import math
 import re
 import shutil
 import subprocess
@@ -15,7 +16,9 @@ SWEEP = ["--algorithm=sirt", "--device=cpu", "--vary=center=14:17:0.5", "--vary=
 
 
 def write_small(name="scan.h5", center=15.5):
-    return write_scan(name, line_integrals([(2, 1, None, 9, 0.02)], np.arange(0, 180, 5), 3, 32, center))
+    return write_scan(
+        name, line_integrals([(2, 1, None, 9, 0.02)], np.arange(0, 180, 5), 3, 32, center)
+    )
 
 
 @pytest.fixture
@@ -28,7 +31,7 @@ def cluster(program):
 
 @pytest.mark.lengthy
 def test_a_sweep_with_a_cancelled_task_gives_the_local_result(program, cluster):
-    scan, folder = write_small(f"{NASTY}\r\n.h5"), Path(NASTY)
+    scan, folder = write_small(f"{NASTY}\r\n.h5"), Path(f"{NASTY}\\n")
     program.json("sweep", scan, "-o", "local", *SWEEP)
     program.json("sweep", scan, "-o", folder, *SWEEP, "--slurm=3", "--sbatch=--comment=it's $HOME")
     assert [path.name for path in folder.iterdir()] == ["submit.sh"]
@@ -69,6 +72,7 @@ def test_a_batch_with_a_cancelled_task_gives_the_local_result(program, cluster):
         assert np.array_equal(read_volume(f"out/{scan}"), read_volume(f"local/{scan}"))
     timeless = [[row | {"seconds": ""} for row in read_table(name)] for name in ("out", "local")]
     assert timeless[0] == timeless[1]
+    assert "wrote out/s1.h5" in Path("out/logs/task-1.log").read_text()
 
 
 def options_of(program, *words):
@@ -79,12 +83,15 @@ def options_of(program, *words):
 
 def test_memory_and_time_follow_the_plan(program):
     write_small()
-    heavy = ["--algorithm=sirt", "--iterations=3000", "--vary=center=8:24:0.25"]
+    heavy = ["--algorithm=sirt", "--iterations=3000", "--vary=center=8:23.75:0.25"]
     heavy += ["--volume-size=1000,1000", "--device=cpu"]
     plan = program.json("sweep", "scan.h5", "-o", "out", *heavy, "--threads=2", "--dry-run")["plan"]
     one, four = (options_of(program, *heavy, f"--slurm={count}") for count in (1, 4))
     assert plan["seconds"] < 60 * int(one["--time"]) < 5 * plan["seconds"]
-    assert 3 < int(one["--time"]) / int(four["--time"]) <= 4
+    spare_minutes = 5
+    assert int(four["--time"]) - spare_minutes == math.ceil(
+        (int(one["--time"]) - spare_minutes) / 4
+    )
     assert plan["memory"] < int(one["--mem"][:-1]) << 20 < 2 * plan["memory"] + (1 << 30)
     assert (four["--array"], "--gres" in four) == ("0-3", False)
 

@@ -169,7 +169,7 @@ def test_other_bins_give_the_slice_that_has_the_same_rows(program):
 )
 def test_steps_include_their_stop(program, varied, values):
     write_noisy(rows=1, views=8)
-    program.json(*SWEEP, "--center=24", "--vary", varied)
+    program.json(*SWEEP, "--center=24", f"--vary={varied}")
     assert [next(iter(row.values())) for row in read_table()] == values
 
 

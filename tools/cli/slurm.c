@@ -117,11 +117,15 @@ static const char SUBMISSION[] =
     "done\n"
     "cd \"$(dirname -- \"${BASH_SOURCE[0]}\")\"\n"
     "mkdir -p logs\n"
+    "# Slurm reads a log's whole path as a pattern. Where that would change it, jobs open their "
+    "own.\n"
+    "logs=(logs/task-%a.log logs/merge.log)\n"
+    "[[ $(pwd -P) != *[%\\\\]* ]] || logs=(/dev/null /dev/null)\n"
     "submit=(sbatch --parsable --requeue --open-mode=append)\n"
-    "tasks=$(\"${submit[@]}\" --output=logs/task-%a.log \"${task_options[@]}\" "
+    "tasks=$(\"${submit[@]}\" --output=\"${logs[0]}\" \"${task_options[@]}\" "
     "\"${site_options[@]}\" \\\n"
     "    " SCRIPT_NAME " task)\n"
-    "merge=$(\"${submit[@]}\" --output=logs/merge.log \"${merge_options[@]}\" \\\n"
+    "merge=$(\"${submit[@]}\" --output=\"${logs[1]}\" \"${merge_options[@]}\" \\\n"
     "    --dependency=\"afterany:${tasks%%;*}\" " SCRIPT_NAME " merge)\n"
     "echo \"Submitted the tasks as job ${tasks%%;*}, and their merge as job ${merge%%;*}\"\n";
 
@@ -138,9 +142,14 @@ static void put_script(FILE *script, const arguments *given, slurm_needs needs, 
         "\nmeans=()\n"
         "[[ -z $SLURM_CPUS_PER_TASK ]] || means+=(--threads=\"$SLURM_CPUS_PER_TASK\")\n"
         "[[ ${SLURM_MEM_PER_NODE:-0} == 0 ]] || means+=(--memory-limit=\"$SLURM_MEM_PER_NODE\"M)\n"
+        "log_to() { [[ ! /dev/stderr -ef /dev/null ]] || exec &>>\"logs/$1.log\"; }\n"
         "case $1 in\n"
-        "task) run \"${means[@]}\" --shard=\"$SLURM_ARRAY_TASK_ID/%" PRId64 "\" ;;\n"
-        "merge) run \"${means[@]}\" --merge ;;\n"
+        "task)\n"
+        "    log_to \"task-$SLURM_ARRAY_TASK_ID\"\n"
+        "    run \"${means[@]}\" --shard=\"$SLURM_ARRAY_TASK_ID/%" PRId64 "\" ;;\n"
+        "merge)\n"
+        "    log_to merge\n"
+        "    run \"${means[@]}\" --merge ;;\n"
         "esac\n\n%s",
         needs.tasks, SUBMISSION);
 }
