@@ -57,8 +57,7 @@ function show(chosen) {
   const picture = points[chosen].querySelector("img");
   document.getElementById("whole").src = picture.src;
   if (picture.dataset.middle) document.getElementById("middle").src = picture.dataset.middle;
-  document.querySelector("#sheet .chosen")?.classList.remove("chosen");
-  points[chosen].classList.add("chosen");
+  for (const [index, point] of points.entries()) point.classList.toggle("chosen", index === chosen);
   for (const row of numberRows) {
     row.cells[1].textContent = points[chosen].dataset[row.dataset.name];
   }
