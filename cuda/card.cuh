@@ -197,7 +197,7 @@ astra_status cuda_create_transform(device *self, astra_shape shape, image_transf
 astra_status cuda_create_projector(device *self, const projection_plan *plan,
                                    const astra_operator_options *options, const projector *lender,
                                    projector **made, astra_error *error);
-astra_status cuda_create_filter(device *self, const filter_plan *plan, row_filter **made,
+astra_status cuda_create_filter(device *self, int64_t length, row_filter **made,
                                 astra_error *error);
 astra_status cuda_create_texture(device *self, const texture_plan *plan, bool in_place,
                                  device_texture **made, astra_error *error);

@@ -68,6 +68,21 @@ struct CudaFilter : row_filter {
     BatchFft fft;
 };
 
+astra_status filter_load(row_filter *base, const filter_plan *plan, astra_error *error) {
+    CudaFilter &self = *static_cast<CudaFilter *>(base);
+    const Card &card = *self.card;
+    USE_CARD(card);
+    const line_weights &weights = plan->weights;
+    TRY(self.response.upload(plan->response, self.length, card, error));
+    TRY(self.weight_values.upload(weights.values, plan->views * weights.columns, card, error));
+    if (weights.slants)
+        TRY(self.slants.upload(weights.slants, plan->views, card, error));
+    self.weights = {self.weight_values.get(), weights.columns,
+                    weights.slants ? self.slants.get() : nullptr};
+    self.first_column = plan->first_column;
+    return ASTRA_OK;
+}
+
 astra_status filter_apply(row_filter *base, span in, span out, const astra_progress *,
                           astra_error *error) {
     const CudaFilter &self = *static_cast<CudaFilter *>(base);
@@ -95,25 +110,19 @@ void filter_destroy(row_filter *base) {
 
 } // namespace
 
-astra_status cuda_create_filter(device *base, const filter_plan *plan, row_filter **made,
+astra_status cuda_create_filter(device *base, int64_t length, row_filter **made,
                                 astra_error *error) {
     const Card &card = Card::of(base);
     USE_CARD(card);
     TRY(create_object<CudaFilter>(made, error));
     CudaFilter &self = *static_cast<CudaFilter *>(*made);
+    self.load = filter_load;
     self.apply = filter_apply;
     self.destroy = filter_destroy;
     self.card = &card;
-    self.length = int(plan->length);
+    self.length = int(length);
     // The batch does not follow the slab's size, which could change cuFFT's method and so the bits.
-    self.batch = int(max64(1, BATCH_BYTES / (plan->length * int64_t(sizeof(float2)))));
-    self.first_column = plan->first_column;
-    TRY(self.response.upload(plan->response, plan->length, card, error));
-    const line_weights &weights = plan->weights;
-    TRY(self.weight_values.upload(weights.values, plan->views * weights.columns, card, error));
-    if (weights.slants)
-        TRY(self.slants.upload(weights.slants, plan->views, card, error));
-    self.weights = {self.weight_values.get(), weights.columns, self.slants.get()};
-    TRY(self.lines.reserve(plan->length * self.batch, card, error));
+    self.batch = int(max64(1, BATCH_BYTES / (length * int64_t(sizeof(float2)))));
+    TRY(self.lines.reserve(length * self.batch, card, error));
     return self.fft.plan(1, self.length, self.batch, card.stream, error);
 }

@@ -2,10 +2,10 @@ add_library(astra_c SHARED
   backend/kernel_name.c
   base/curve.c base/error.c base/host.c base/lock.c base/number.c base/progress.c base/size.c
   base/threads.c base/units.c base/version.c
-  campaign/batch.c campaign/batch_items.c campaign/batch_merge.c campaign/batch_page.c
-  campaign/batch_range.c campaign/batch_record.c campaign/batch_run.c campaign/batch_table.c
-  campaign/folder.c campaign/journal.c campaign/markup.c campaign/riders.c campaign/scores.c
-  campaign/sweep.c campaign/sweep_grid.c campaign/sweep_merge.c campaign/sweep_order.c
+  campaign/batch.c campaign/batch_items.c campaign/batch_merge.c campaign/batch_names.c
+  campaign/batch_page.c campaign/batch_range.c campaign/batch_record.c campaign/batch_run.c
+  campaign/batch_table.c campaign/folder.c campaign/journal.c campaign/markup.c campaign/riders.c
+  campaign/scores.c campaign/sweep.c campaign/sweep_grid.c campaign/sweep_merge.c campaign/sweep_order.c
   campaign/sweep_page.c campaign/sweep_site.c campaign/sweep_solve.c campaign/sweep_store.c
   campaign/sweep_texts.c campaign/thumbnail.c
   core/array.c core/context.c core/operator.c core/process.c core/reduce.c core/ring.c
@@ -38,7 +38,8 @@ add_library(astra_c SHARED
   prep/stripes.c prep/workshop.c
   recon/accuracy.c recon/cgls.c recon/choose.c recon/fbp.c recon/holdout.c recon/lbfgs.c
   recon/least_squares.c recon/mlem.c recon/prior.c recon/ramp.c recon/sirt.c recon/solver.c
-  recon/solver_options.c recon/subsets.c recon/sums.c recon/tolerance.c recon/tv.c)
+  recon/solver_options.c recon/subsets.c recon/sums.c recon/tolerance.c recon/tv.c
+  recon/view_filter.c)
 add_library(astra_c::astra_c ALIAS astra_c)
 target_include_directories(astra_c PUBLIC ../include PRIVATE .)
 target_compile_definitions(astra_c PRIVATE ASTRA_VERSION="${PROJECT_VERSION}")

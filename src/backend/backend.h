@@ -50,8 +50,7 @@ struct projector {
  *
  * backend/padding.h defines that line. */
 typedef struct filter_plan {
-    int64_t length;        /* of the FFT */
-    const float *response; /* `length` real factors, the FFT's 1 / length among them */
+    const float *response; /* a real factor for each point of the FFT, with its 1 / length */
     int64_t views;
     line_weights weights;
     int64_t first_column; /* 0 or less */
@@ -59,6 +58,8 @@ typedef struct filter_plan {
 
 typedef struct row_filter row_filter;
 struct row_filter {
+    /* Copies the plan, in place of the last one. */
+    astra_status (*load)(row_filter *self, const filter_plan *plan, astra_error *error);
     astra_status (*apply)(row_filter *self, span in, span out, const astra_progress *progress,
                           astra_error *error);
     void (*destroy)(row_filter *self);
@@ -124,7 +125,7 @@ typedef struct backend {
     astra_status (*create_projector)(device *self, const projection_plan *plan,
                                      const astra_operator_options *options, const projector *lender,
                                      projector **made, astra_error *error);
-    astra_status (*create_filter)(device *self, const filter_plan *plan, row_filter **made,
+    astra_status (*create_filter)(device *self, int64_t length, row_filter **made,
                                   astra_error *error);
     astra_status (*create_texture)(device *self, const texture_plan *plan, bool in_place,
                                    device_texture **made, astra_error *error);

@@ -67,6 +67,7 @@ static astra_status run_batch(batch *self, const char *const *scans, int64_t cou
     TRY(check_request(self, error));
     TRY(folder_check(&self->folder, path, "batch", NAMES, error));
     TRY(batch_list_items(self, scans, count, at_start, error));
+    TRY(batch_name_items(self, error));
     TRY(check_items(self, error));
     if (!self->base.dry_run)
         TRY(records_create(self, error));

@@ -11,6 +11,8 @@
 typedef struct batch_item {
     const char *scan;
     astra_settings settings;
+    char label[64];          /* which of the scan's entries and runs it is, as in its name */
+    request_stamp owner;     /* who it is to the records, whatever its settings */
     char name[NAME_MAX + 1]; /* of its output */
 } batch_item;
 
@@ -36,12 +38,23 @@ static inline bool shares_range(const astra_settings *settings) {
     return settings->output_type != ASTRA_OUTPUT_FLOAT32 && is_shared(settings->output_range);
 }
 
-/* batch_items.c: lists and names the volumes. A scan that cannot be read is one, which will fail.
- */
+/* batch_items.c: lists the volumes. A scan that cannot be read is one, which will fail. */
 astra_status batch_list_items(batch *self, const char *const *scans, int64_t count,
                               const astra_progress *progress, astra_error *error);
 
+/* batch_names.c */
+
+astra_status batch_name_items(batch *self, astra_error *error);
+
+/* A scan's whole path, less its suffix. A pattern goes by its folder. */
+file_path stem_path(const char *source);
+
+/* Where its last so many parts begin. */
+const char *tail_of(const char *path, int parts);
+
 /* batch_record.c; docs/files.md describes the records. */
+
+#define RECORD_SUFFIX ".json"
 
 /* It changes with the settings, with the files that they name, and with `input`. */
 astra_status stamp_request(const astra_settings *settings, uint64_t input, request_stamp *stamp,
@@ -51,6 +64,7 @@ astra_status stamp_request(const astra_settings *settings, uint64_t input, reque
 astra_status stamp_item(const batch_item *item, request_stamp *stamp, astra_error *error);
 
 astra_status records_create(const batch *self, astra_error *error);
+file_path records_folder(const batch *self);
 file_path record_path(const batch *self, const batch_item *item);
 
 /* Sets one part of an item's record, unless `key` is NULL, and drops any earlier failure. It
@@ -61,6 +75,10 @@ astra_status record_update(const batch *self, const batch_item *item, const char
 /* The part "done", for a job that has just finished; NULL for a lack of memory. */
 astra_status record_describe(const batch *self, const job *run, const journal *heard, json_t **done,
                              astra_error *error);
+
+/* Refuses a finished volume that has been cut short since. One that was only edited passes. */
+astra_status record_check_volume(const batch *self, const batch_item *item, const json_t *done,
+                                 astra_error *error);
 
 /* batch_range.c: settles `shared_range`, if an item asks for it. */
 astra_status batch_share_range(batch *self, const astra_progress *progress, astra_error *error);

@@ -3,10 +3,10 @@
 
 #include "base/random.h"
 #include "campaign/thumbnail.h"
+#include "io/tiff.h"
+#include "io/volume_reader.h"
 
 #include <stdlib.h>
-
-#define RECORDS_NAME "volumes"
 
 enum { PAGE_PIXELS = 24 << 20, WIDEST_THUMBNAIL = 256 };
 
@@ -26,14 +26,18 @@ astra_status stamp_item(const batch_item *item, request_stamp *stamp, astra_erro
     return stamp_request(&item->settings, hash_more(0, name, (int64_t)strlen(name)), stamp, error);
 }
 
+file_path records_folder(const batch *self) {
+    return file_in(self->folder.state.text, "volumes");
+}
+
 astra_status records_create(const batch *self, astra_error *error) {
     TRY(folder_create(&self->folder, error));
-    return make_folder(file_in(self->folder.state.text, RECORDS_NAME).text, error);
+    return make_folder(records_folder(self).text, error);
 }
 
 file_path record_path(const batch *self, const batch_item *item) {
     file_path path;
-    text_format(path.text, sizeof path.text, "%s/" RECORDS_NAME "/%s.json", self->folder.state.text,
+    text_format(path.text, sizeof path.text, "%s/%s" RECORD_SUFFIX, records_folder(self).text,
                 item->name);
     return path;
 }
@@ -44,7 +48,9 @@ astra_status record_update(const batch *self, const batch_item *item, const char
     json_t *record = record_load(path.text);
     record = record ? record : json_object();
     (void)json_object_del(record, "failed"); /* it need not be there */
-    if (key && json_object_set_new(record, key, part) != 0) {
+    const bool begins = key && strcmp(key, "begun") == 0;
+    if ((key && json_object_set_new(record, key, part) != 0) ||
+        (begins && json_object_set_new(record, "owner", json_string(item->owner.text)) != 0)) {
         json_decref(record);
         record = NULL;
     }
@@ -72,6 +78,36 @@ static json_t *list_of(const name_list *texts) {
     return list;
 }
 
+/* Of a file, or of those in a folder. */
+static int64_t stored_bytes(const char *path) {
+    if (!is_folder(path))
+        return size_of_file(path);
+    name_list names = {0};
+    (void)names_in_folder(path, &names, NULL); /* what cannot be listed counts as lost */
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < names.count; ++i)
+        bytes +=
+            has_tiff_suffix(names.names[i]) ? size_of_file(file_in(path, names.names[i]).text) : 0;
+    names_release(&names);
+    return bytes;
+}
+
+astra_status record_check_volume(const batch *self, const batch_item *item, const json_t *done,
+                                 astra_error *error) {
+    const file_path path = batch_output(self, item);
+    bool is_whole = (double)stored_bytes(path.text) >= number_of(done, "bytes");
+    if (item->settings.output_format == ASTRA_FORMAT_HDF5 &&
+        (!is_whole || item->settings.parts > 1)) {
+        stored_volume volume = {0};
+        is_whole = volume_open(path.text, false, &volume, NULL) == ASTRA_OK;
+        volume_close(&volume);
+    }
+    REQUIRE(is_whole, error,
+            "%s has been damaged since it was written; remove it to have it made again",
+            path.text);
+    return ASTRA_OK;
+}
+
 astra_status record_describe(const batch *self, const job *run, const journal *heard, json_t **done,
                              astra_error *error) {
     const astra_report *r = &run->report;
@@ -81,7 +117,8 @@ astra_status record_describe(const batch *self, const job *run, const journal *h
     const astra_status status = draw_middle(self, run, slice, &picture, error);
     // clang-format off
     *done = status != ASTRA_OK ? NULL : json_pack(
-        "{s:o, s:o, s:o, s:o, s:s}",
+        "{s:I, s:o, s:o, s:o, s:o, s:s}",
+        "bytes", (json_int_t)stored_bytes(run->output.place.path.text),
         "center", record_number(r->settings.setup.center),
         "center_confidence", record_number(r->center_confidence),
         "residual", record_number(r->residuals ? r->residuals[r->settings.iterations - 1] : NAN),

@@ -28,7 +28,8 @@ static bool is_one_of(const char *cell, const char *const *words) {
 
 static astra_status read_heading(reading *r, astra_error *error) {
     static const char *const SCANS[] = {"scan", "scans", "file", "filename", "path", "name", NULL},
-                             *const REMARKS[] = {"note", "notes", "comment", "comments", NULL};
+                             *const REMARKS[] = {"note",   "notes",   "comment", "comments",
+                                                 "remark", "remarks", NULL};
     char **cells = r->cells.names;
     for (const char *const *word = SCANS; *word && r->scan_column < 0; ++word)
         for (int64_t i = 0; i < r->cells.count && r->scan_column < 0; ++i)

@@ -43,6 +43,7 @@ typedef struct sweep {
     astra_report volume;
     box box;
     framing up;
+    bool is_offset; /* a full turn with the axis near one side */
     int64_t survey_bytes;
     side_volume truth;
 
@@ -62,6 +63,9 @@ static inline int64_t sweep_point_bytes(const sweep *self) {
 
 /* Opens the sweep's own site for its first row, and settles the grid of all. */
 astra_status site_open_first(sweep *self, const astra_progress *progress, astra_error *error);
+
+/* Gives a point's settings that grid. In a stack, its slices stay its own rows. */
+void sweep_impose_grid(const sweep *self, bool is_stack, astra_settings *settings);
 
 /* For the point in this place of the order, unless it is open for that. A site that is not
  * surveyed can only plan. */

@@ -45,6 +45,7 @@ typedef struct merge {
     sweep_results results;
     work_folder work;
     int threads, draft; /* the second is of VALUES_NAME, or -1 */
+    bool is_mapped;
     int64_t slice, voxels;
     float *slices, *truth; /* the first has one for each thread */
     picture_sums *sums;
@@ -116,8 +117,9 @@ static astra_status take_slice(const void *user, int64_t row, int thread, astra_
     const int64_t *shape = self->of->volume.shape, bytes = self->voxels * (int64_t)sizeof(float);
     float *values = self->slices + thread * self->voxels;
     TRY(store_read(self->of, row, self->slice, values, error));
-    if (self->draft >= 0 && !stream_at(self->draft, values, bytes,
-                                       VALUES_OFFSET + (row * shape[0] + self->slice) * bytes))
+    if (self->draft >= 0 &&
+        !(self->is_mapped ? map_at : stream_at)(
+            self->draft, values, bytes, VALUES_OFFSET + (row * shape[0] + self->slice) * bytes))
         return cannot_write(file_in(self->of->folder.path, VALUES_NAME).text, error);
     const grey_image slice = {values, shape[1], shape[2], shape[2], self->bins};
     scores_add(&self->sums[row], slice, self->truth);
@@ -233,19 +235,27 @@ static void warn_of_ends(const sweep *of, int64_t best) {
                  axis->option->name, axis_value(axis, best));
 }
 
+/* On an offset scan, the centre sets how much of the picture is empty, and so its entropy. But a
+ * wrong one makes opposite views disagree, which the residual shows. */
+static astra_score usual_score(const sweep_results *results) {
+    const sweep *of = results->of;
+    if (results->has[COLUMN_TRUTH] || results->has[COLUMN_HOLDOUT])
+        return results->has[COLUMN_TRUTH] ? ASTRA_SCORE_TRUTH : ASTRA_SCORE_HOLDOUT;
+    if (!varies_only_geometry(&of->grid))
+        WARN(&of->log.observer,
+             "the best point is the one of least entropy, which suits the geometry but else "
+             "favours the smoothest picture; look at the page, or add --holdout");
+    else if (of->is_offset && !isnan(results->points[0].numbers[COLUMN_RESIDUAL]))
+        return ASTRA_SCORE_RESIDUAL;
+    return ASTRA_SCORE_ENTROPY;
+}
+
 static void find_best(merge *self) {
     sweep_results *results = &self->results;
     astra_sweep_report *report = &self->of->report;
     astra_score score = self->of->options.best_by;
-    if (score == ASTRA_SCORE_AUTO || !results->has[SCORE_COLUMN[score]]) {
-        for (score = ASTRA_SCORE_TRUTH;
-             score < ASTRA_SCORE_ENTROPY && !results->has[SCORE_COLUMN[score]];)
-            ++score;
-        if (score == ASTRA_SCORE_ENTROPY && !varies_only_geometry(&self->of->grid))
-            WARN(&self->of->log.observer,
-                 "the best point is the one of least entropy, which suits the geometry but else "
-                 "favours the smoothest picture; look at the page, or add --holdout");
-    }
+    if (score == ASTRA_SCORE_AUTO || !results->has[SCORE_COLUMN[score]])
+        score = usual_score(results);
     const result_column column = results->best_by = SCORE_COLUMN[score];
     const double sign = score == ASTRA_SCORE_SHARPNESS ? -1 : 1;
     results->best = 0;
@@ -297,6 +307,7 @@ static astra_status run_merge(merge *self, const astra_progress *progress, astra
     if (!of->is_merged && (self->draft = open(file_in(self->work.path.text, DRAFT_NAME).text,
                                               O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
         return cannot_write(path.text, error);
+    self->is_mapped = is_in_memory(of->folder.path);
     ALLOCATE(self->results.points, of->grid.points, error);
     ALLOCATE(self->sums, of->grid.points, error);
     if (!(self->slices =

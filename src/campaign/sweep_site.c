@@ -52,6 +52,9 @@ astra_status site_open_first(sweep *self, const astra_progress *progress, astra_
     TRY(job_advise(run, error));
     self->volume = run->report;
     self->box = run->problem.box;
+    astra_weighting w;
+    self->is_offset = astra_fbp_weighting(run->problem.geometry, &w, NULL) == ASTRA_OK &&
+                      w.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
     self->up = run->scan.rig.up;
     self->survey_bytes = (int64_t)(survey_bytes(&run->scan) + scan_lasting_bytes(&run->scan));
     return ASTRA_OK;
@@ -79,25 +82,27 @@ static astra_status follow_rows(sweep_site *site, const sweep *of, astra_error *
     return job_settle_geometry(run, error);
 }
 
+void sweep_impose_grid(const sweep *self, bool is_stack, astra_settings *s) {
+    const astra_settings *first = &self->volume.settings;
+    for (int axis = 0; axis < 3; ++axis) {
+        const astra_settings *from = is_stack && axis == 2 ? &self->base : first;
+        s->voxel_size[axis] = (is_stack && axis > 0 ? &self->base : first)->voxel_size[axis];
+        s->volume_size[axis] = from->volume_size[axis];
+        s->volume_center[axis] = from->volume_center[axis];
+    }
+}
+
 static astra_status take_grid(sweep_site *site, const sweep *of, astra_error *error) {
     job *run = &site->run;
     astra_settings *s = run->settings;
-    const astra_settings *first = &of->volume.settings;
     const int64_t count = count_of(of->box.slices);
     if (!site->own_slices)
         ALLOCATE(site->own_slices, count, error);
-    memcpy(s->voxel_size, of->base.voxel_size, sizeof s->voxel_size);
-    s->voxel_size[0] = first->voxel_size[0];
+    sweep_impose_grid(of, true, s);
     s->slices = (astra_range){0};
-    for (int axis = 0; axis < 3; ++axis) {
-        s->volume_size[axis] = (axis < 2 ? first : &of->base)->volume_size[axis];
-        s->volume_center[axis] = (axis < 2 ? first : &of->base)->volume_center[axis];
-    }
     if (of->box.is_stack && job_settle_geometry(run, NULL) == ASTRA_OK && run->problem.box.is_stack)
         return follow_rows(site, of, error);
-    memcpy(s->voxel_size, first->voxel_size, sizeof s->voxel_size);
-    s->volume_size[2] = first->volume_size[2];
-    s->volume_center[2] = first->volume_center[2];
+    sweep_impose_grid(of, false, s);
     s->slices = of->box.slices;
     for (int64_t i = 0; i < count; ++i)
         site->own_slices[i] = s->slices.first + i;

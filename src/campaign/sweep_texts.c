@@ -1,6 +1,8 @@
 /* A sweep's table, and the config file of its best point. */
 #include "campaign/sweep_results.h"
 
+#include <stdlib.h>
+
 astra_status print_sweep_table(const void *user, FILE *text, astra_error *error) {
     const sweep_results *results = user;
     const sweep_grid *grid = &results->of->grid;
@@ -35,6 +37,24 @@ static void print_setting(const sweep *of, const astra_option *option, const ast
         put(text, "%s = %s%s%s%s\n", option->name, quote, value, quote, has_unit ? "mm" : "");
 }
 
+/* Some settings, such as --bin, give another grid than the first point's, which was scored. */
+static astra_status keep_grid(const sweep *of, astra_settings *s, astra_error *error) {
+    job *own = NULL;
+    ALLOCATE(own, 1, error);
+    job_init(own, s, NULL);
+    const astra_status status = job_open(own, of->scan_path, NULL, error);
+    const astra_grid *a = &own->problem.box.grid, *b = &of->box.grid;
+    const bool is_stack = of->box.is_stack && own->problem.box.is_stack,
+               same_plane = a->nx == b->nx && a->ny == b->ny && a->voxel_x == b->voxel_x,
+               same_height =
+                   a->nz == b->nz && a->voxel_z == b->voxel_z && a->center_z == b->center_z;
+    if (!same_plane || !(is_stack || same_height))
+        sweep_impose_grid(of, is_stack, s);
+    job_release(own, status);
+    free(own);
+    return status;
+}
+
 /* It leaves out the slices that were tried, how the sweep was run, and what the algorithm has no
  * use for. */
 astra_status print_sweep_config(const void *user, FILE *text, astra_error *error) {
@@ -47,6 +67,7 @@ astra_status print_sweep_config(const void *user, FILE *text, astra_error *error
     s.regularization = or_else(numbers[COLUMN_REGULARIZATION], s.regularization);
     s.iterations = (int64_t)or_else(numbers[COLUMN_ITERATIONS], (double)s.iterations);
     s.slices = (astra_range){0};
+    TRY(keep_grid(of, &s, error));
     put(text,
         "# The best point of a sweep, by %s: row %" PRId64 " of " TABLE_NAME ", counted from 0.\n"
         "# For the whole volume: reconstruct SCAN -o OUT --config " CONFIG_NAME "\n"

@@ -129,8 +129,9 @@ astra_status supersampled_back(astra_operator *op, span sinogram, const span_sto
     (context)->device->backend->sum_step((context)->device, STEP_##name,                           \
                                          (name##_step[]){__VA_ARGS__}, over, sums, error)
 
-astra_status row_filter_create(astra_context *context, const filter_plan *plan, row_filter **filter,
+astra_status row_filter_create(astra_context *context, int64_t length, row_filter **filter,
                                astra_error *error);
+astra_status row_filter_load(row_filter *filter, const filter_plan *plan, astra_error *error);
 astra_status row_filter_apply(row_filter *filter, const astra_array *in, astra_array *out,
                               const astra_progress *progress, astra_error *error);
 void row_filter_destroy(row_filter *filter);

@@ -36,8 +36,7 @@ astra_status cpu_create_transform(device *cpu, astra_shape shape, image_transfor
 astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
                                   const astra_operator_options *options, const projector *lender,
                                   projector **made, astra_error *error);
-astra_status cpu_create_filter(device *self, const filter_plan *plan, row_filter **made,
-                               astra_error *error);
+astra_status cpu_create_filter(device *self, int64_t length, row_filter **made, astra_error *error);
 
 astra_status cpu_create_texture(device *cpu, const texture_plan *plan, bool in_place,
                                 device_texture **made, astra_error *error);

@@ -45,6 +45,21 @@ static void filter_pair(const cpu_filter *filter, const span *in, const span *ou
     }
 }
 
+static astra_status filter_load(row_filter *self, const filter_plan *plan, astra_error *error) {
+    cpu_filter *filter = (cpu_filter *)self;
+    const line_weights *weights = &plan->weights;
+    memcpy(filter->response, plan->response, sizeof(float) * (size_t)filter->length);
+    free(filter->weight_values);
+    free(filter->slants);
+    filter->slants = NULL;
+    DUPLICATE(filter->weight_values, weights->values, plan->views * weights->columns, error);
+    if (weights->slants)
+        DUPLICATE(filter->slants, weights->slants, plan->views, error);
+    filter->weights = (line_weights){filter->weight_values, weights->columns, filter->slants};
+    filter->first_column = plan->first_column;
+    return ASTRA_OK;
+}
+
 static astra_status filter_apply(row_filter *self, span in, span out,
                                  const astra_progress *progress, astra_error *error) {
     const cpu_filter *filter = (const cpu_filter *)self;
@@ -68,22 +83,16 @@ static void filter_destroy(row_filter *self) {
     free(filter);
 }
 
-astra_status cpu_create_filter(device *self, const filter_plan *plan, row_filter **made,
+astra_status cpu_create_filter(device *self, int64_t length, row_filter **made,
                                astra_error *error) {
     cpu_filter *filter = NULL;
     ALLOCATE(filter, 1, error);
-    *filter = (cpu_filter){.base = {filter_apply, filter_destroy},
+    *filter = (cpu_filter){.base = {filter_load, filter_apply, filter_destroy},
                            .threads = cpu_threads(self),
-                           .length = (int)plan->length,
-                           .first_column = plan->first_column};
+                           .length = (int)length};
     *made = &filter->base;
-    const line_weights *weights = &plan->weights;
-    DUPLICATE(filter->response, plan->response, plan->length, error);
-    DUPLICATE(filter->weight_values, weights->values, plan->views * weights->columns, error);
-    if (weights->slants)
-        DUPLICATE(filter->slants, weights->slants, plan->views, error);
-    filter->weights = (line_weights){filter->weight_values, weights->columns, filter->slants};
-    ALLOCATE(filter->work, plan->length * 2 * filter->threads, error);
+    ALLOCATE(filter->response, length, error);
+    ALLOCATE(filter->work, length * 2 * filter->threads, error);
     filter->forward = kiss_fft_alloc(filter->length, 0, NULL, NULL);
     filter->inverse = kiss_fft_alloc(filter->length, 1, NULL, NULL);
     if (!filter->forward || !filter->inverse)

@@ -7,6 +7,7 @@
  * the limit of a far source. The shares of a ray and its opposite add up to 1. */
 #include "geometry/redundancy.h"
 
+#include "base/threads.h"
 #include "geometry/coverage.h"
 
 #include <stdlib.h>
@@ -108,30 +109,46 @@ static astra_status measure_circle(const astra_geometry *g, coverage *seen, astr
     return ASTRA_OK;
 }
 
-astra_status redundancy_weights(const astra_geometry *g, ray_weights *weights, astra_error *error) {
+typedef struct weighing {
+    const astra_geometry *geometry;
     coverage seen;
-    TRY(measure_circle(g, &seen, error));
-    const astra_redundancy redundancy = redundancy_of(g, &seen);
-    const bool full_turn = redundancy == ASTRA_REDUNDANCY_FULL_TURN;
+    astra_redundancy redundancy;
+    double *azimuths, *arcs, share_of_arc;
+    const ray_weights *weights;
+} weighing;
+
+static astra_status weigh_view(const void *user, int64_t view, int thread, astra_error *error) {
+    const weighing *w = user;
+    const double arc = w->arcs[view] * w->share_of_arc;
+    for (int64_t c = 0; c < w->weights->columns; ++c)
+        w->weights->values[view * w->weights->columns + c] =
+            (float)(arc *
+                    share_of(w->geometry, &w->seen, w->redundancy, view, w->azimuths[view], c) *
+                    sweep_of(w->geometry, view, c));
+    return ASTRA_OK;
+}
+
+astra_status redundancy_weights(const astra_geometry *g, int threads, ray_weights *weights,
+                                astra_error *error) {
+    weighing w = {g, .weights = weights};
+    TRY(measure_circle(g, &w.seen, error));
+    w.redundancy = redundancy_of(g, &w.seen);
+    const bool full_turn = w.redundancy == ASTRA_REDUNDANCY_FULL_TURN;
     /* Opposite parallel views are the same view, so they divide one arc between them. */
-    const bool by_direction = redundancy == ASTRA_REDUNDANCY_HALF_TURN ||
-                              (full_turn && !g->divergent && !seen.is_laminography);
+    const bool by_direction = w.redundancy == ASTRA_REDUNDANCY_HALF_TURN ||
+                              (full_turn && !g->divergent && !w.seen.is_laminography);
+    w.share_of_arc = full_turn && !by_direction ? 0.5 : 1;
     weights->columns =
-        g->divergent || redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR ? g->columns : 1;
+        g->divergent || w.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR ? g->columns : 1;
     ALLOCATE(weights->values, g->views * weights->columns, error);
-    double *azimuths = NULL, *arcs = NULL;
-    astra_status status = coverage_azimuths(g, &azimuths, error);
+    astra_status status = coverage_azimuths(g, &w.azimuths, error);
     if (status == ASTRA_OK)
-        status = angles_arcs(azimuths, g->views, by_direction ? M_PI : 2 * M_PI, &arcs, error);
-    for (int64_t view = 0; status == ASTRA_OK && view < g->views; ++view) {
-        const double arc = full_turn && !by_direction ? arcs[view] / 2 : arcs[view];
-        for (int64_t c = 0; c < weights->columns; ++c)
-            weights->values[view * weights->columns + c] =
-                (float)(arc * share_of(g, &seen, redundancy, view, azimuths[view], c) *
-                        sweep_of(g, view, c));
-    }
-    free(azimuths);
-    free(arcs);
+        status = angles_arcs(w.azimuths, g->views, by_direction ? M_PI : 2 * M_PI, &w.arcs, error);
+    if (status == ASTRA_OK)
+        status =
+            tasks_run(weights->columns > 1 ? threads : 1, g->views, weigh_view, &w, NULL, error);
+    free(w.azimuths);
+    free(w.arcs);
     return status;
 }
 

@@ -14,7 +14,7 @@ typedef struct ray_weights {
 
 /* These hold every factor that comes before the ramp filter but one: in a cone beam, the cosine of
  * each ray to the detector's normal. Even after a failure, free the values. */
-astra_status redundancy_weights(const astra_geometry *geometry, ray_weights *weights,
+astra_status redundancy_weights(const astra_geometry *geometry, int threads, ray_weights *weights,
                                 astra_error *error);
 
 /* The distance from a view's source to the plane of its detector. */

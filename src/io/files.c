@@ -4,8 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 file_path file_in(const char *folder, const char *name) {
@@ -65,6 +68,27 @@ bool stream_at(int descriptor, const void *data, int64_t bytes, int64_t offset) 
     /* It is only advice: the flush that follows reports any failure. */
     (void)sync_file_range(descriptor, offset, bytes, SYNC_FILE_RANGE_WRITE);
     return true;
+}
+
+bool is_in_memory(const char *path) {
+    struct statfs disk;
+    return statfs(path, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+}
+
+/* The pages are claimed first, or a full disk would be a SIGBUS. */
+bool map_at(int descriptor, const void *data, int64_t bytes, int64_t offset) {
+    const int64_t lead = offset % sysconf(_SC_PAGESIZE);
+    int claimed = 0;
+    do
+        claimed = fallocate(descriptor, 0, offset, bytes);
+    while (claimed != 0 && errno == EINTR);
+    char *place = claimed == 0 ? mmap(NULL, (size_t)(lead + bytes), PROT_WRITE, MAP_SHARED,
+                                      descriptor, offset - lead)
+                               : MAP_FAILED;
+    if (place == MAP_FAILED)
+        return write_at(descriptor, data, bytes, offset);
+    memcpy(place + lead, data, (size_t)bytes);
+    return munmap(place, (size_t)(lead + bytes)) == 0;
 }
 
 bool flush_descriptor(int descriptor) {

@@ -98,7 +98,7 @@ static astra_status add_tiffs_in(const char *folder, name_list *files, astra_err
 astra_status names_find_files(const char *name, name_list *files, astra_error *error) {
     if (is_folder(name))
         return add_tiffs_in(name, files, error);
-    if (access(name, F_OK) == 0 || !strpbrk(name, "*?["))
+    if (!is_pattern(name))
         return add_file(files, name, error);
     glob_t matches = {0};
     astra_status status = glob(name, GLOB_NOSORT, NULL, &matches) == 0
@@ -109,4 +109,8 @@ astra_status names_find_files(const char *name, name_list *files, astra_error *e
     globfree(&matches);
     names_sort(files);
     return status;
+}
+
+bool is_pattern(const char *name) {
+    return access(name, F_OK) != 0 && strpbrk(name, "*?[");
 }

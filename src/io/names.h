@@ -31,6 +31,9 @@ astra_status names_in_folder(const char *folder, name_list *names, astra_error *
 
 bool is_folder(const char *path);
 
+/* A glob, and no file's own name. */
+bool is_pattern(const char *name);
+
 static inline const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

@@ -6,11 +6,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #define PART_NAME "part_%03" PRId64 ".h5"
@@ -28,23 +25,6 @@ typedef struct plain_sink {
 static astra_range band_of(const astra_report *report, int64_t part) {
     const int64_t lines = part_lines(report);
     return (astra_range){part * lines, min64((part + 1) * lines, report->shape[1])};
-}
-
-/* Writes to one file in memory queue on its lock, but page faults do not. The pages are claimed
- * first, or a full disk would be a SIGBUS. */
-static bool map_at(int file, const void *data, int64_t bytes, int64_t offset) {
-    const int64_t lead = offset % sysconf(_SC_PAGESIZE);
-    int claimed = 0;
-    do
-        claimed = fallocate(file, 0, offset, bytes);
-    while (claimed != 0 && errno == EINTR);
-    char *place = claimed == 0 ? mmap(NULL, (size_t)(lead + bytes), PROT_WRITE, MAP_SHARED, file,
-                                      offset - lead)
-                               : MAP_FAILED;
-    if (place == MAP_FAILED)
-        return write_at(file, data, bytes, offset);
-    memcpy(place + lead, data, (size_t)bytes);
-    return munmap(place, (size_t)(lead + bytes)) == 0;
 }
 
 static astra_status put(sink *base, int64_t slice, astra_range lines, void *values,
@@ -177,8 +157,7 @@ astra_status plain_sink_open(sink_terms terms, sink_mark from, sink **made, astr
         return cannot_write(terms.output, error);
     while (self->count < count)
         TRY(open_next(self, from.slices, error));
-    struct statfs disk;
-    self->is_mapped = count == 1 && statfs(terms.folder, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+    self->is_mapped = count == 1 && is_in_memory(terms.folder);
     self->base.most_threads = self->is_mapped ? MAPPING_THREADS : 0;
     return !has_parts || flush_to_disk(parts.text) ? ASTRA_OK : cannot_write(terms.output, error);
 }

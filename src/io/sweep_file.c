@@ -3,7 +3,6 @@
 #include "io/h5_values.h"
 
 #define RECORD_PATH "/entry/sweep"
-#define PLOT_PATH "/entry/data"
 
 void sweep_file_describe(writer *file, int descriptor, int64_t points, const astra_report *volume,
                          const char *scan, const char *stamp) {
@@ -11,13 +10,7 @@ void sweep_file_describe(writer *file, int descriptor, int64_t points, const ast
                         (astra_shape){volume->shape[0], volume->shape[1], volume->shape[2]});
     write_format(file, &SWEEP_FORMAT);
     volume_file_label(file, VOLUME_PATH, volume->voxel_size, volume->origin, volume->length_unit);
-    label_text(file, VOLUME_PATH, "target", VOLUME_PATH);
-    label_text(file, "/", "default", "entry");
-    write_group(file, "/entry", "NXentry");
-    label_text(file, "/entry", "default", "data");
-    write_group(file, PLOT_PATH, "NXdata");
-    write_link(file, PLOT_PATH "/data", VOLUME_PATH);
-    label_text(file, PLOT_PATH, "signal", "data");
+    volume_file_plot(file);
 
     write_group(file, RECORD_PATH, "NXprocess");
     write_text(file, RECORD_PATH "/program", "astra_c");

@@ -34,18 +34,21 @@ void volume_file_label(writer *file, const char *path, const double voxel_size[3
     label_numbers(file, path, "origin", origin, 3);
 }
 
-static astra_status lay_out(writer *file, const astra_report *report, astra_error *error) {
-    write_format(file, &VOLUME_FORMAT);
-    volume_file_label(file, VOLUME_PATH, report->voxel_size, report->origin, report->length_unit);
-    label_text(file, VOLUME_PATH, "orientation", report->orientation);
+void volume_file_plot(writer *file) {
     label_text(file, VOLUME_PATH, "target", VOLUME_PATH);
-
     label_text(file, "/", "default", "entry");
     write_group(file, "/entry", "NXentry");
     label_text(file, "/entry", "default", "data");
     write_group(file, PLOT_PATH, "NXdata");
     write_link(file, PLOT_PATH "/data", VOLUME_PATH);
     label_text(file, PLOT_PATH, "signal", "data");
+}
+
+static astra_status lay_out(writer *file, const astra_report *report, astra_error *error) {
+    write_format(file, &VOLUME_FORMAT);
+    volume_file_label(file, VOLUME_PATH, report->voxel_size, report->origin, report->length_unit);
+    label_text(file, VOLUME_PATH, "orientation", report->orientation);
+    volume_file_plot(file);
     label_texts(file, PLOT_PATH, "axes", AXES, 3);
     for (int axis = 0; axis < 3; ++axis)
         TRY(write_axis(file, report, axis, error));

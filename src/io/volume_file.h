@@ -30,6 +30,9 @@ static inline value_scale scale_of(const astra_settings *s) {
 void volume_file_label(writer *file, const char *path, const double voxel_size[3],
                        const double origin[3], const char *length_unit);
 
+/* Makes the NeXus entry, with the data set at VOLUME_PATH as its default plot. */
+void volume_file_plot(writer *file);
+
 bool volume_file_has_parts(const char *path);
 
 /* For integers, what those at VOLUME_PATH stand for. */

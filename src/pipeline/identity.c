@@ -16,13 +16,15 @@ bool changes_result(const astra_option *option) {
     return !is_listed(option->name, MERE_MEANS);
 }
 
-/* A file's contents cannot change without its time of last status change. */
-static astra_status stamp_file(const char *path, uint64_t *stamp, astra_error *error) {
+static astra_status stamp_file(const char *path, stamp_rule rule, uint64_t *stamp,
+                               astra_error *error) {
     struct stat found;
     if (stat(path, &found) != 0) {
         REQUIRE(errno == ENOENT, error, "%s: %s", path, strerror(errno)); /* such as a glob */
         return ASTRA_OK;
     }
+    if (rule == STAMP_WRITES)
+        found.st_ctim = (struct timespec){0};
     const int64_t facts[] = {found.st_size, found.st_mtim.tv_sec, found.st_mtim.tv_nsec,
                              found.st_ctim.tv_sec, found.st_ctim.tv_nsec};
     char real[PATH_MAX];
@@ -32,22 +34,25 @@ static astra_status stamp_file(const char *path, uint64_t *stamp, astra_error *e
     return ASTRA_OK;
 }
 
-static astra_status stamp_files(const name_list *files, uint64_t *stamp, astra_error *error) {
+static astra_status stamp_files(const name_list *files, stamp_rule rule, uint64_t *stamp,
+                                astra_error *error) {
     for (int64_t i = 0; i < files->count; ++i)
-        TRY(stamp_file(files->names[i], stamp, error));
+        TRY(stamp_file(files->names[i], rule, stamp, error));
     return ASTRA_OK;
 }
 
-astra_status identity_of_files(const scan_file *file, uint64_t *stamp, astra_error *error) {
+astra_status identity_of_files(const scan_file *file, stamp_rule rule, uint64_t *stamp,
+                               astra_error *error) {
     *stamp = 0;
     for (const frame_store *store = file->stores; store; store = store->next)
-        TRY(stamp_files(&store->files, stamp, error));
-    return stamp_file(file->path, stamp, error);
+        TRY(stamp_files(&store->files, rule, stamp, error));
+    return stamp_file(file->path, rule, stamp, error);
 }
 
 astra_status identity_of_source(const char *source, uint64_t *stamp, astra_error *error) {
     const file_path path = volume_source_file(source);
-    return access(path.text, F_OK) == 0 ? stamp_file(path.text, stamp, error) : ASTRA_OK;
+    return access(path.text, F_OK) == 0 ? stamp_file(path.text, STAMP_WRITES, stamp, error)
+                                        : ASTRA_OK;
 }
 
 /* Defaults are left out, so that a release with more settings still knows an earlier one's work. */
@@ -106,7 +111,7 @@ astra_status identity_of(const problem *job, const char *output, uint64_t input,
     const stored_volume *const SIDE[] = {&job->side.guess.stored, &job->side.volume_mask.stored,
                                          &job->source.from->mask};
     for (int i = 0; i < COUNT_OF(SIDE); ++i)
-        TRY(stamp_files(&SIDE[i]->files, &input, error));
+        TRY(stamp_files(&SIDE[i]->files, STAMP_ANY_CHANGE, &input, error));
     size_t size = 0;
     FILE *text = open_memstream(identity, &size);
     const bool printed = text && print(job, output, input, kernel, text);

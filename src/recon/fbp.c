@@ -1,9 +1,7 @@
 #include "recon/fbp.h"
 
 #include "base/progress.h"
-#include "core/core.h"
-#include "geometry/redundancy.h"
-#include "recon/ramp.h"
+#include "recon/view_filter.h"
 
 #include <stdlib.h>
 
@@ -12,7 +10,7 @@ static const double FILTER_SHARE = 0.2;
 
 struct astra_fbp {
     astra_shape sinogram_shape;
-    row_filter *filter;
+    view_filter filter;
     astra_array *filtered; /* wider than the detector */
     astra_operator *back;
 };
@@ -31,56 +29,18 @@ astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_gri
     return ASTRA_OK;
 }
 
-static astra_status make_slants(const astra_geometry *geometry, cone_slant **slants,
-                                astra_error *error) {
-    ALLOCATE(*slants, geometry->views, error);
-    for (int64_t view = 0; view < geometry->views; ++view) {
-        const view_vectors *v = &geometry->vectors[view];
-        const double scale = 1 / focal_length(v);
-        const vec3 first = vec3_scale(scale, geometry_ray(geometry, view, 0, 0).direction),
-                   u = vec3_scale(scale, v->per_column), w = vec3_scale(scale, v->per_row);
-        (*slants)[view] = (cone_slant){{(float)first.x, (float)first.y, (float)first.z},
-                                       {(float)u.x, (float)u.y, (float)u.z},
-                                       {(float)w.x, (float)w.y, (float)w.z}};
-    }
-    return ASTRA_OK;
-}
-
-static astra_status make_filter(astra_fbp *fbp, astra_context *context,
-                                const astra_geometry *geometry, astra_filter filter,
-                                detector_window wide, astra_error *error) {
-    /* No lag from a measured column to a filtered one may wrap around. */
-    const int64_t length = ramp_length(
-        2 * max64(wide.first_column + wide.columns, geometry->columns - wide.first_column));
-    float *response = NULL;
-    ALLOCATE(response, length, error);
-    ramp_response(filter, length, response);
-    ray_weights weights = {0};
-    cone_slant *slants = NULL;
-    astra_status status = redundancy_weights(geometry, &weights, error);
-    if (status == ASTRA_OK && geometry->divergent && !geometry->planar)
-        status = make_slants(geometry, &slants, error);
-    const filter_plan plan = {length,
-                              response,
-                              geometry->views,
-                              {weights.values, weights.columns, slants},
-                              wide.first_column};
-    if (status == ASTRA_OK)
-        status = row_filter_create(context, &plan, &fbp->filter, error);
-    free(response);
-    free(weights.values);
-    free(slants);
-    return status;
+static astra_range columns_of(detector_window window) {
+    return (astra_range){window.first_column, window.first_column + window.columns};
 }
 
 astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
                          const astra_grid *grid, astra_error *error) {
-    astra_fbp trial = {0};
+    view_filter trial = {0};
     detector_window window;
     TRY(fbp_filtered_window(geometry, grid, &window, error));
     const astra_status status =
-        make_filter(&trial, context, geometry, ASTRA_FILTER_RAMP, window, error);
-    row_filter_destroy(trial.filter);
+        view_filter_fit(&trial, context, geometry, ASTRA_FILTER_RAMP, columns_of(window), error);
+    view_filter_release(&trial);
     return status;
 }
 
@@ -107,7 +67,7 @@ static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra
     TRY(grid_resolve(geometry, grid, &resolved, error));
     detector_window window;
     TRY(fbp_filtered_window(geometry, &resolved, &window, error));
-    TRY(make_filter(fbp, context, geometry, filter, window, error));
+    TRY(view_filter_fit(&fbp->filter, context, geometry, filter, columns_of(window), error));
     return make_back(fbp, context, geometry, &resolved, window, options, error);
 }
 
@@ -134,7 +94,7 @@ astra_status astra_fbp_create(astra_context *context, const astra_geometry *geom
 void astra_fbp_destroy(astra_fbp *fbp) {
     if (!fbp)
         return;
-    row_filter_destroy(fbp->filter);
+    view_filter_release(&fbp->filter);
     astra_array_destroy(fbp->filtered);
     astra_operator_destroy(fbp->back);
     free(fbp);
@@ -154,7 +114,7 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
     TRY(astra_array_slices(fbp->filtered, 0, astra_array_shape(sinogram).slices, &filtered, error));
     progress_stage stage;
     astra_status status =
-        row_filter_apply(fbp->filter, sinogram, filtered,
+        row_filter_apply(fbp->filter.rows, sinogram, filtered,
                          progress_between(&stage, progress, 0, FILTER_SHARE), error);
     if (status == ASTRA_OK)
         status = astra_operator_adjoint(fbp->back, filtered, volume, store,
@@ -164,28 +124,21 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
 }
 
 /* `own` is the rider's detector, and `wide` the window that `out` spans, in that one's columns. */
-static astra_status filter_rider(const astra_operator *like, const astra_geometry *own,
-                                 astra_filter filter, astra_range wide, const astra_array *in,
-                                 const astra_array *out, const astra_progress *progress,
-                                 astra_error *error) {
+static astra_status filter_rider(view_filter *filter, const astra_operator *like,
+                                 const astra_geometry *own, astra_filter kind, astra_range wide,
+                                 const astra_array *in, const astra_array *out,
+                                 const astra_progress *progress, astra_error *error) {
     detector_window window;
     TRY(fbp_filtered_window(own, &like->grid, &window, error));
-    const astra_range kept =
-        overlap_of(wide, (astra_range){window.first_column, window.first_column + window.columns});
+    const astra_range kept = overlap_of(wide, columns_of(window));
     astra_array place = array_part(out, 2, kept.first - wide.first, count_of(kept));
-    astra_fbp alone = {0};
-    astra_status status =
-        make_filter(&alone, like->context, own, filter,
-                    (detector_window){0, own->rows, kept.first, count_of(kept)}, error);
-    if (status == ASTRA_OK)
-        status = row_filter_apply(alone.filter, in, &place, progress, error);
-    row_filter_destroy(alone.filter);
-    return status;
+    TRY(view_filter_fit(filter, like->context, own, kind, kept, error));
+    return row_filter_apply(filter->rows, in, &place, progress, error);
 }
 
-static astra_status filter_riders(const astra_operator *like, const fbp_rider *riders, int count,
-                                  detector_window window, const astra_array *sinogram,
-                                  const astra_array *filtered, const astra_progress *progress,
+static astra_status filter_riders(astra_fbp *shared, const astra_operator *like,
+                                  const fbp_rider *riders, int count, detector_window window,
+                                  const astra_array *sinogram, const astra_progress *progress,
                                   astra_error *error) {
     const int64_t each = sinogram->span.slices / count;
     for (int i = 0; i < count; ++i) {
@@ -193,7 +146,7 @@ static astra_status filter_riders(const astra_operator *like, const fbp_rider *r
         const int64_t first = window.first_column - columns.first;
         const astra_array rows = array_part(sinogram, 0, i * each, each),
                           in = array_part(&rows, 2, columns.first, count_of(columns)),
-                          out = array_part(filtered, 0, i * each, each);
+                          out = array_part(shared->filtered, 0, i * each, each);
         astra_geometry *own = NULL;
         TRY(geometry_window(
             like->geometry,
@@ -201,8 +154,9 @@ static astra_status filter_riders(const astra_operator *like, const fbp_rider *r
             error));
         progress_stage stage;
         const astra_status status =
-            filter_rider(like, own, riders[i].filter, (astra_range){first, first + window.columns},
-                         &in, &out, progress_of_step(&stage, progress, i, count), error);
+            filter_rider(&shared->filter, like, own, riders[i].filter,
+                         (astra_range){first, first + window.columns}, &in, &out,
+                         progress_of_step(&stage, progress, i, count), error);
         astra_geometry_destroy(own);
         TRY(status);
     }
@@ -223,11 +177,12 @@ astra_status fbp_run_riders(const astra_operator *like, const fbp_rider *riders,
     astra_status status =
         make_back(&shared, like->context, like->geometry, &like->grid, window, &options, error);
     if (status == ASTRA_OK)
-        status = filter_riders(like, riders, count, window, sinogram, shared.filtered,
+        status = filter_riders(&shared, like, riders, count, window, sinogram,
                                progress_between(&stage, progress, 0, FILTER_SHARE), error);
     if (status == ASTRA_OK)
         status = astra_operator_adjoint(shared.back, shared.filtered, volume, store,
                                         progress_between(&stage, progress, FILTER_SHARE, 1), error);
+    view_filter_release(&shared.filter);
     astra_array_destroy(shared.filtered);
     astra_operator_destroy(shared.back);
     return status;

@@ -121,6 +121,46 @@ def test_a_rerun_does_only_what_is_missing_or_has_changed(program):
     assert not np.array_equal(read_volume("out/s1.h5"), before)
 
 
+def test_new_rights_or_links_are_no_change_of_a_scan(program):
+    program.json(*BATCH, write_one("a.h5"))
+    Path("a.h5").chmod(0o400)
+    os.link("a.h5", "archived.h5")
+    assert program.json(*BATCH, "a.h5")["computed"] == 0
+
+
+@pytest.mark.parametrize(
+    ("flag", "pattern"),
+    [
+        ("--output-format=hdf5", "a.h5"),
+        ("--output-format=tiff", "a.tif"),
+        ("--output-format=tiff-stack", "a/*.tif"),
+        ("--parts=2", "a.h5.parts/*.h5"),
+    ],
+)
+def test_a_volume_that_was_cut_short_is_not_done(program, flag, pattern):
+    words = [*BATCH, write_one("a.h5"), flag]
+    program.json(*words)
+    victim = max(Path("out").glob(pattern))
+    size = victim.stat().st_size
+    os.truncate(victim, size // 2)
+    done = program.run(*words)
+    assert (done.returncode, read_table()[0]["status"]) == (1, "failed")
+    assert "damaged" in done.stderr
+    assert victim.stat().st_size == size // 2
+    for path in Path("out").glob("a*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    assert program.json(*words)["computed"] == 1
+    assert victim.stat().st_size == size
+
+
+def test_a_volume_that_was_repacked_is_still_done(program):
+    program.json(*BATCH, write_one("a.h5"))
+    with h5py.File("small.h5", "w") as file:
+        file["exchange/data"] = read_volume("out/a.h5").astype("f2")
+    Path("small.h5").replace("out/a.h5")
+    assert program.json(*BATCH, "a.h5", "--overwrite")["computed"] == 0
+
+
 def test_a_volume_that_another_task_is_at_is_left_to_it(program):
     scans = [write_one("a.h5"), write_one("b.h5")]
     program.json(*BATCH, *scans, "--shard=1/2")
@@ -152,6 +192,13 @@ def test_stems_that_collide_take_their_folders(program):
     scans = ["mon/a/scan.h5", "tue/a/scan.h5", "tue/b/scan.h5", "x.y.h5", "x.y.nxs"]
     program.json(*BATCH, *map(write_one, scans), scans[0], "--center=23.5")
     assert outputs() == ["mon_a_scan.h5", "tue_a_scan.h5", "b_scan.h5", "x.y.h5", "x.y_2.h5"]
+
+
+def test_volumes_keep_their_names_as_scans_arrive(program):
+    program.json(*BATCH, write_one("tue/scan.h5"), write_one("x.nxs"))
+    scans = [write_one("mon/scan.h5"), "tue/scan.h5", write_one("x.h5"), "x.nxs"]
+    assert [program.json(*BATCH, *scans)["computed"] for _ in range(2)] == [2, 0]
+    assert outputs() == ["mon_scan.h5", "scan.h5", "x_2.h5", "x.h5"]
 
 
 def test_a_quoted_glob_is_many_scans_in_natural_order(program):
@@ -216,6 +263,19 @@ def test_a_table_gives_flags_for_each_scan(program, table):
     own = ["--center=22.5", "--filter=hann", "--exclude-views=3,7"]
     assert np.array_equal(read_volume("out/a.h5"), single(program, scans[0], *own))
     assert list(column("center")) == [22.5, 24]
+
+
+def test_a_cell_is_the_path_of_a_scan_or_else_the_end_of_one(program):
+    Path("t.csv").write_text("scan,center\na.h5,23\nb.h5,24\n")
+    write_one("b.h5")
+    scans = [write_one(name) for name in ("a.h5", "in/a.h5", "in/b.h5")]
+    program.json(*BATCH, *scans, "--table=t.csv", "--center=22")
+    assert list(column("center")) == [23, 22, 24]
+
+
+def test_a_table_without_rows_draws_a_warning(program):
+    Path("t.csv").write_text("scan,center,Remarks\n")
+    assert "no rows" in program.json(*BATCH, write_one("a.h5"), "--table=t.csv")["warnings"][0]
 
 
 def test_a_table_may_list_the_scans_and_one_twice(program):

@@ -102,10 +102,32 @@ def test_the_best_config_reconstructs_the_best_point(program):
     assert relative_error(read_volume("all.h5")[2], point) < 1e-4
 
 
+def test_the_best_config_keeps_the_grid_that_was_scored(program):
+    simulate(program)
+    words = ["--center=33", "--device=cpu", "--best-by=residual"]
+    assert program.json(*SWEEP, *words, "--vary=filter=hann,ramp")["best"]["row"] == 1
+    assert "volume-size" not in Path("out/best.cfg").read_text()
+    words[-1] = "--best-by=sharpness"
+    best = program.json(*SWEEP, *words, "--vary=bin=2,1", "--overwrite")["best"]
+    assert best["flags"] == "--bin=1"
+    program.json("reconstruct", "scan.h5", "-o", "all.h5", "--config=out/best.cfg", "--device=cpu")
+    point = read_volume("out/sweep.h5")[1, 0]
+    assert min(relative_error(own, point) for own in read_volume("all.h5")) < 1e-5
+
+
+def test_the_centre_of_an_offset_scan_is_found_by_the_residual(program):
+    degrees = np.arange(0, 360, 1.5)
+    balls = [(0, 0, None, 60, 0.01), (5, 3, None, 6, 0.02), (-30, 25, None, 9, 0.02)]
+    write_scan(integrals=line_integrals(balls, degrees, 1, 96, 18), theta=degrees)
+    best = program.json(*SWEEP, "--vary=center=14:22:1")["best"]
+    assert (best["by"], best["flags"]) == ("residual", "--center=18")
+
+
 def test_a_finished_sweep_is_scored_again_without_computing(program):
     simulate(program)
     first = program.json(*SWEEP, "--vary=center=33:37:2")
     assert any("end of its range" in warning for warning in first["warnings"])
+    Path("scan.h5").chmod(0o400)
     again = program.json(*SWEEP, "--vary=center=33:37:2", "--truth=scan.h5")
     assert (again["computed"], again["best"]["by"]) == (0, "truth_error")
     assert column("truth_error").argmin() == 0
