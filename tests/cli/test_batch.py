@@ -131,7 +131,7 @@ def test_new_rights_or_links_are_no_change_of_a_scan(program):
 @pytest.mark.parametrize(
     ("flag", "pattern"),
     [
-        ("--output-format=hdf5", "a.h5"),
+        ("--output-format=h5", "a.h5"),
         ("--output-format=tiff", "a.tif"),
         ("--output-format=tiff-stack", "a/*.tif"),
         ("--parts=2", "a.h5.parts/*.h5"),

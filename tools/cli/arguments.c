@@ -176,7 +176,7 @@ int launched_ranks(void) {
 
 int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *settings,
                     arguments *given) {
-    *given = (arguments){.mpi = true};
+    *given = (arguments){.mpi = true, .own_settings = syntax->own_settings};
     for (int i = 0; i < argc; ++i)
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
             return print_help(syntax, settings);

@@ -50,8 +50,11 @@ static astra_status tell_plan(const arguments *given, const batch_flags *flags, 
     return ASTRA_OK;
 }
 
-static astra_status batch(const arguments *given, batch_flags *flags, astra_settings settings,
-                          console *screen, astra_error *error) {
+static astra_status batch(const arguments *given, void *typed, console *screen,
+                          astra_error *error) {
+    console_limit_stopping();
+    astra_settings settings = *(astra_settings *)typed;
+    batch_flags *flags = given->own_settings;
     astra_batch_options *o = &flags->options;
     const bool only_plans = settings.dry_run;
     if (flags->series && !(parse_pair(flags->series, ':', &o->series_length, &o->series_stride) &&
@@ -92,16 +95,5 @@ int command_batch(int argc, char **argv) {
         .own_options = OPTIONS,
         .own_settings = &flags};
     astra_settings settings = astra_settings_defaults();
-    arguments given;
-    const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
-    if (early != GO_ON)
-        return early;
-
-    note_units(&given, &settings.setup);
-    console screen;
-    console_open(&screen, &given);
-    console_limit_stopping();
-    astra_error error;
-    const astra_status status = batch(&given, &flags, settings, &screen, &error);
-    return release_arguments(&given, console_close(&screen, status, &error));
+    return run_command(&syntax, argc, argv, &settings, &settings.setup, batch);
 }

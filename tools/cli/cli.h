@@ -41,8 +41,8 @@ typedef struct arguments {
     const char *input, *output, *config_path;
     astra_config config;
     bool json, quiet, mpi;
-    /* All that was typed, in order, for flags that may repeat and for commands that are passed on
-     */
+    void *own_settings; /* the syntax's */
+    /* All that was typed, in order, for flags that repeat and commands that are passed on. */
     const char **inputs;
     astra_config_entry *flags;
     int64_t input_count, flag_count;
@@ -110,6 +110,15 @@ json_t *json_number(double number);
 
 /* A setting as its flag would take it. */
 json_t *json_setting(const astra_settings *settings, const char *name);
+
+/* command.c */
+
+typedef astra_status command_work(const arguments *given, void *settings, console *screen,
+                                  astra_error *error);
+
+/* Parses into `settings`, of which `setup` is a part, does the work, and gives the exit status. */
+int run_command(const command_syntax *syntax, int argc, char **argv, void *settings,
+                astra_setup *setup, command_work *work);
 
 /* needs.c: the bytes and the seconds of a plan. */
 void print_needs(const astra_plan *plan, bool is_per_card);

@@ -136,6 +136,17 @@ static void print_info(const char *path, const astra_scan_info *info) {
                settings->propagation_distance);
 }
 
+static astra_status inspect(const arguments *given, void *settings, console *screen,
+                            astra_error *error) {
+    screen->quiet = true;
+    astra_scan_info info;
+    TRY(astra_inspect(given->input, settings, &screen->observer, &info, error));
+    if (given->json)
+        return console_print_json(screen, json_info(given->input, &info), error);
+    print_info(given->input, &info);
+    return ASTRA_OK;
+}
+
 int command_info(int argc, char **argv) {
     const command_syntax syntax = {
         "info",
@@ -146,21 +157,5 @@ int command_info(int argc, char **argv) {
         "the scan",
         false};
     astra_settings settings = astra_settings_defaults();
-    arguments given;
-    const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
-    if (early != GO_ON)
-        return early;
-
-    note_units(&given, &settings.setup);
-    given.quiet = true;
-    console screen;
-    console_open(&screen, &given);
-    astra_scan_info info;
-    astra_error error;
-    astra_status status = astra_inspect(given.input, &settings, &screen.observer, &info, &error);
-    if (status == ASTRA_OK && given.json)
-        status = console_print_json(&screen, json_info(given.input, &info), &error);
-    else if (status == ASTRA_OK)
-        print_info(given.input, &info);
-    return release_arguments(&given, console_close(&screen, status, &error));
+    return run_command(&syntax, argc, argv, &settings, &settings.setup, inspect);
 }

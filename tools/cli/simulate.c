@@ -3,18 +3,24 @@
 
 #include <inttypes.h>
 
-static int finish(console *screen, arguments *given, astra_status status, astra_shape shape,
-                  astra_error *error) {
-    if (status == ASTRA_OK)
-        console_note(screen, "wrote %s: %" PRId64 " views of %" PRId64 " x %" PRId64, given->output,
-                     shape.lines, shape.slices, shape.columns);
-    if (status == ASTRA_OK && given->json)
-        status = console_print_json(screen,
-                                    json_pack("{s:o, s:[III]}", "output", json_text(given->output),
-                                              "shape", (json_int_t)shape.lines,
-                                              (json_int_t)shape.slices, (json_int_t)shape.columns),
-                                    error);
-    return release_arguments(given, console_close(screen, status, error));
+static astra_status tell_written(const arguments *given, astra_shape shape, console *screen,
+                                 astra_error *error) {
+    console_note(screen, "wrote %s: %" PRId64 " views of %" PRId64 " x %" PRId64, given->output,
+                 shape.lines, shape.slices, shape.columns);
+    if (!given->json)
+        return ASTRA_OK;
+    return console_print_json(screen,
+                              json_pack("{s:o, s:[III]}", "output", json_text(given->output),
+                                        "shape", (json_int_t)shape.lines, (json_int_t)shape.slices,
+                                        (json_int_t)shape.columns),
+                              error);
+}
+
+static astra_status simulate(const arguments *given, void *scan, console *screen,
+                             astra_error *error) {
+    astra_shape shape;
+    TRY(astra_simulate(given->output, scan, &screen->observer, &shape, error));
+    return tell_written(given, shape, screen, error);
 }
 
 int command_simulate(int argc, char **argv) {
@@ -29,19 +35,14 @@ int command_simulate(int argc, char **argv) {
                                    NULL,
                                    true};
     astra_simulation scan = astra_simulation_defaults();
-    arguments given;
-    const int early = parse_arguments(&syntax, argc, argv, &scan, &given);
-    if (early != GO_ON)
-        return early;
+    return run_command(&syntax, argc, argv, &scan, &scan.acquisition.setup, simulate);
+}
 
-    note_units(&given, &scan.acquisition.setup);
-    console screen;
-    console_open(&screen, &given);
-    astra_shape shape = {0};
-    astra_error error;
-    const astra_status status =
-        astra_simulate(given.output, &scan, &screen.observer, &shape, &error);
-    return finish(&screen, &given, status, shape, &error);
+static astra_status project(const arguments *given, void *scan, console *screen,
+                            astra_error *error) {
+    astra_shape shape;
+    TRY(astra_project(given->input, given->output, scan, &screen->observer, &shape, error));
+    return tell_written(given, shape, screen, error);
 }
 
 int command_project(int argc, char **argv) {
@@ -54,19 +55,14 @@ int command_project(int argc, char **argv) {
         "the volume",
         true};
     astra_projection scan = astra_projection_defaults();
-    arguments given;
-    const int early = parse_arguments(&syntax, argc, argv, &scan, &given);
-    if (early != GO_ON)
-        return early;
+    return run_command(&syntax, argc, argv, &scan, &scan.acquisition.setup, project);
+}
 
-    note_units(&given, &scan.acquisition.setup);
-    console screen;
-    console_open(&screen, &given);
-    astra_shape shape = {0};
-    astra_error error;
-    const astra_status status =
-        astra_project(given.input, given.output, &scan, &screen.observer, &shape, &error);
-    return finish(&screen, &given, status, shape, &error);
+static astra_status preprocess(const arguments *given, void *settings, console *screen,
+                               astra_error *error) {
+    astra_shape shape;
+    TRY(astra_preprocess(given->input, given->output, settings, &screen->observer, &shape, error));
+    return tell_written(given, shape, screen, error);
 }
 
 int command_preprocess(int argc, char **argv) {
@@ -78,17 +74,5 @@ int command_preprocess(int argc, char **argv) {
         "the scan",
         true};
     astra_settings settings = astra_settings_defaults();
-    arguments given;
-    const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
-    if (early != GO_ON)
-        return early;
-
-    note_units(&given, &settings.setup);
-    console screen;
-    console_open(&screen, &given);
-    astra_shape shape = {0};
-    astra_error error;
-    const astra_status status =
-        astra_preprocess(given.input, given.output, &settings, &screen.observer, &shape, &error);
-    return finish(&screen, &given, status, shape, &error);
+    return run_command(&syntax, argc, argv, &settings, &settings.setup, preprocess);
 }

@@ -82,6 +82,22 @@ static astra_status sweep(const arguments *given, sweep_flags *flags, astra_sett
                        : ASTRA_OK;
 }
 
+static astra_status gather_and_sweep(const arguments *given, void *settings, console *screen,
+                                     astra_error *error) {
+    console_limit_stopping();
+    sweep_flags *flags = given->own_settings;
+    const char **varied = calloc((size_t)given->flag_count, sizeof *varied);
+    if (!varied)
+        return fail(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
+    for (int64_t i = 0; i < given->flag_count; ++i)
+        if (strcmp(given->flags[i].option->name, "vary") == 0)
+            varied[flags->options.varied_count++] = given->flags[i].value;
+    flags->options.varied = varied;
+    const astra_status status = sweep(given, flags, *(astra_settings *)settings, screen, error);
+    free((void *)varied);
+    return status;
+}
+
 int command_sweep(int argc, char **argv) {
     sweep_flags flags = {0};
     const command_syntax syntax = {"sweep",
@@ -95,23 +111,5 @@ int command_sweep(int argc, char **argv) {
                                    .own_options = OPTIONS,
                                    .own_settings = &flags};
     astra_settings settings = astra_settings_defaults();
-    arguments given;
-    const int early = parse_arguments(&syntax, argc, argv, &settings, &given);
-    if (early != GO_ON)
-        return early;
-
-    note_units(&given, &settings.setup);
-    console screen;
-    console_open(&screen, &given);
-    console_limit_stopping();
-    const char **varied = calloc((size_t)given.flag_count, sizeof *varied);
-    for (int64_t i = 0; varied && i < given.flag_count; ++i)
-        if (strcmp(given.flags[i].option->name, "vary") == 0)
-            varied[flags.options.varied_count++] = given.flags[i].value;
-    flags.options.varied = varied;
-    astra_error error;
-    const astra_status status = varied ? sweep(&given, &flags, settings, &screen, &error)
-                                       : fail(&error, ASTRA_OUT_OF_MEMORY, "out of host memory");
-    free((void *)varied);
-    return release_arguments(&given, console_close(&screen, status, &error));
+    return run_command(&syntax, argc, argv, &settings, &settings.setup, gather_and_sweep);
 }
