@@ -103,8 +103,7 @@ astra_status record_check_volume(const batch *self, const batch_item *item, cons
         volume_close(&volume);
     }
     REQUIRE(is_whole, error,
-            "%s has been damaged since it was written; remove it to have it made again",
-            path.text);
+            "%s has been damaged since it was written; remove it to have it made again", path.text);
     return ASTRA_OK;
 }
 
