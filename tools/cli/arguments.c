@@ -62,13 +62,16 @@ typedef struct parser {
 
 static const astra_option *find_option(const parser *state, const char *name, void **owner) {
     const command_syntax *syntax = state->syntax;
-    const astra_option *const tables[] = {syntax->options, syntax->own_options,
-                                          common_options(syntax)};
-    void *const owners[] = {state->settings, syntax->own_settings, state->given};
+    const struct {
+        const astra_option *options;
+        void *owner;
+    } tables[] = {{syntax->options, state->settings},
+                  {syntax->own_options, syntax->own_settings},
+                  {common_options(syntax), state->given}};
     const astra_option *option = NULL;
     for (size_t i = 0; i < sizeof tables / sizeof *tables && !option; ++i) {
-        option = tables[i] ? astra_option_find(tables[i], name) : NULL;
-        *owner = owners[i];
+        option = tables[i].options ? astra_option_find(tables[i].options, name) : NULL;
+        *owner = tables[i].owner;
     }
     return option;
 }
