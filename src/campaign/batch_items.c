@@ -111,10 +111,12 @@ static bool ends_with(const char *source, const char *stemmed, const char *cell)
 static bool is_path_of_a_scan(const batch *self, const char *cell) {
     if (names_find(&self->scans, cell) >= 0)
         return true;
-    bool is_found = false;
-    for (int64_t i = access(cell, F_OK) == 0 ? self->scans.count : 0; i-- > 0 && !is_found;)
-        is_found = same_file(cell, self->scans.names[i]);
-    return is_found;
+    if (access(cell, F_OK) != 0)
+        return false;
+    for (int64_t i = 0; i < self->scans.count; ++i)
+        if (same_file(cell, self->scans.names[i]))
+            return true;
+    return false;
 }
 
 /* A scan is a volume for each of its rows, or one if it has none. */

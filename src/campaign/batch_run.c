@@ -34,9 +34,7 @@ static astra_status consult_record(turn *self, astra_error *error) {
         memcpy(settings.output_range, of->shared_range, sizeof of->shared_range);
     job_init(&self->run, &settings, &self->heard.observer);
     TRY(job_open(&self->run, self->item->scan, self->output.text, error));
-    uint64_t input = 0;
-    TRY(identity_of_files(&self->run.scan.file, STAMP_WRITES, &input, error));
-    TRY(stamp_request(&settings, input, &self->made, error));
+    TRY(stamp_request(&settings, self->run.input_stamps.writes, &self->made, error));
     json_t *record = record_load(record_path(of, self->item).text);
     const char *begun = text_of(record, "begun"),
                *done = text_of(json_object_get(record, "done"), "made");
@@ -44,7 +42,7 @@ static astra_status consult_record(turn *self, astra_error *error) {
     astra_status status = ASTRA_OK;
     if (is_last_begun && strcmp(done, begun) == 0 && access(self->output.text, F_OK) == 0) {
         status = record_check_volume(of, self->item, json_object_get(record, "done"), error);
-        self->state = status == ASTRA_OK ? TURN_WAS_DONE : TURN_IS_DUE;
+        self->state = TURN_WAS_DONE;
     }
     self->run.settings->overwrite |= is_last_begun && strcmp(done, begun) != 0;
     self->had_failed = json_object_get(record, "failed");

@@ -1,6 +1,7 @@
 /* A job that is opened once, and settled again and again on the sweep's grid. */
 #include "campaign/sweep.h"
 
+#include "geometry/redundancy.h"
 #include "recon/holdout.h"
 
 #include <stdlib.h>
@@ -52,9 +53,7 @@ astra_status site_open_first(sweep *self, const astra_progress *progress, astra_
     TRY(job_advise(run, error));
     self->volume = run->report;
     self->box = run->problem.box;
-    astra_weighting w;
-    self->is_offset = astra_fbp_weighting(run->problem.geometry, &w, NULL) == ASTRA_OK &&
-                      w.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
+    self->is_offset = is_offset_scan(run->problem.geometry);
     self->up = run->scan.rig.up;
     self->survey_bytes = (int64_t)(survey_bytes(&run->scan) + scan_lasting_bytes(&run->scan));
     return ASTRA_OK;

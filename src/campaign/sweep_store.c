@@ -28,8 +28,7 @@ static astra_status print_grid(const sweep *self, FILE *text, uint64_t *input, a
 }
 
 static astra_status describe_request(sweep *self, astra_error *error) {
-    uint64_t input = 0;
-    TRY(identity_of_files(&self->site.run.scan.file, STAMP_WRITES, &input, error));
+    uint64_t input = self->site.run.input_stamps.writes;
     char *grid = NULL;
     size_t size = 0;
     FILE *text = open_memstream(&grid, &size);

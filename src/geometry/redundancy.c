@@ -170,3 +170,9 @@ astra_status astra_fbp_weighting(const astra_geometry *geometry, astra_weighting
                                    .needed_arc = seen.is_laminography ? 2 * M_PI : M_PI + fan};
     return ASTRA_OK;
 }
+
+bool is_offset_scan(const astra_geometry *geometry) {
+    coverage seen;
+    return measure_circle(geometry, &seen, NULL) == ASTRA_OK &&
+           redundancy_of(geometry, &seen) == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
+}

@@ -26,9 +26,11 @@ bool write_into(const char *path, const void *data, int64_t bytes, int64_t offse
 /* write_at for gigabytes: they start for the disk at once, so that no flush takes long. */
 bool stream_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
 
+/* Whether its file system is a tmpfs. */
+bool is_in_memory(const char *path);
+
 /* write_at for several threads at one file in memory: writes would queue on its lock, but page
  * faults do not. */
-bool is_in_memory(const char *path);
 bool map_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
 
 /* Puts a file on its disk, or a folder's names. */

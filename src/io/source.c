@@ -43,7 +43,7 @@ static astra_status split_source(const scan_file *scan, const char *flag, const 
     text_format(parts->files, sizeof parts->files, "%.*s",
                 colons ? (int)(colons - source) : INT_MAX, is_own ? scan->path : source);
     parts->path = is_own ? source : colons ? colons + 2 : NULL;
-    REQUIRE(parts->path || access(source, F_OK) == 0 || strpbrk(source, "*?["), error,
+    REQUIRE(parts->path || access(source, F_OK) == 0 || is_pattern(source), error,
             "%s %s: there is no such file, and no such data set in %s", flag, source, scan->path);
     return ASTRA_OK;
 }

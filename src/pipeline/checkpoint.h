@@ -50,11 +50,12 @@ astra_status identity_of(const problem *job, const char *output, uint64_t input,
 
 /* Contents cannot change without the time of last status change, so work in hand goes by that.
  * Finished work must outlast a chmod or a new link, so it goes by the size and the last write. */
-typedef enum stamp_rule { STAMP_ANY_CHANGE, STAMP_WRITES } stamp_rule;
+typedef struct file_stamps {
+    uint64_t any_change, writes;
+} file_stamps;
 
-/* It changes when any of a scan's files does. */
-astra_status identity_of_files(const scan_file *file, stamp_rule rule, uint64_t *stamp,
-                               astra_error *error);
+/* They change when any of a scan's files does. */
+astra_status identity_of_files(const scan_file *file, file_stamps *stamps, astra_error *error);
 
 /* Adds the writes of a file, or FILE::PATH. Any other text adds nothing. */
 astra_status identity_of_source(const char *source, uint64_t *stamp, astra_error *error);

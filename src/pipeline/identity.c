@@ -16,43 +16,48 @@ bool changes_result(const astra_option *option) {
     return !is_listed(option->name, MERE_MEANS);
 }
 
-static astra_status stamp_file(const char *path, stamp_rule rule, uint64_t *stamp,
-                               astra_error *error) {
+static uint64_t add_facts(uint64_t stamp, const char *name, const struct stat *of,
+                          struct timespec changed) {
+    const int64_t facts[] = {of->st_size, of->st_mtim.tv_sec, of->st_mtim.tv_nsec, changed.tv_sec,
+                             changed.tv_nsec};
+    return hash_more(hash_more(stamp, facts, sizeof facts), name, (int64_t)strlen(name));
+}
+
+static astra_status stamp_file(const char *path, file_stamps *stamps, astra_error *error) {
     struct stat found;
     if (stat(path, &found) != 0) {
         REQUIRE(errno == ENOENT, error, "%s: %s", path, strerror(errno)); /* such as a glob */
         return ASTRA_OK;
     }
-    if (rule == STAMP_WRITES)
-        found.st_ctim = (struct timespec){0};
-    const int64_t facts[] = {found.st_size, found.st_mtim.tv_sec, found.st_mtim.tv_nsec,
-                             found.st_ctim.tv_sec, found.st_ctim.tv_nsec};
+    if (!S_ISREG(found.st_mode))
+        return ASTRA_OK;
     char real[PATH_MAX];
     const char *name = realpath(path, real) ? real : path;
-    if (S_ISREG(found.st_mode))
-        *stamp = hash_more(hash_more(*stamp, facts, sizeof facts), name, (int64_t)strlen(name));
+    stamps->any_change = add_facts(stamps->any_change, name, &found, found.st_ctim);
+    stamps->writes = add_facts(stamps->writes, name, &found, (struct timespec){0});
     return ASTRA_OK;
 }
 
-static astra_status stamp_files(const name_list *files, stamp_rule rule, uint64_t *stamp,
-                                astra_error *error) {
+static astra_status stamp_files(const name_list *files, file_stamps *stamps, astra_error *error) {
     for (int64_t i = 0; i < files->count; ++i)
-        TRY(stamp_file(files->names[i], rule, stamp, error));
+        TRY(stamp_file(files->names[i], stamps, error));
     return ASTRA_OK;
 }
 
-astra_status identity_of_files(const scan_file *file, stamp_rule rule, uint64_t *stamp,
-                               astra_error *error) {
-    *stamp = 0;
+astra_status identity_of_files(const scan_file *file, file_stamps *stamps, astra_error *error) {
+    *stamps = (file_stamps){0};
     for (const frame_store *store = file->stores; store; store = store->next)
-        TRY(stamp_files(&store->files, rule, stamp, error));
-    return stamp_file(file->path, rule, stamp, error);
+        TRY(stamp_files(&store->files, stamps, error));
+    return stamp_file(file->path, stamps, error);
 }
 
 astra_status identity_of_source(const char *source, uint64_t *stamp, astra_error *error) {
     const file_path path = volume_source_file(source);
-    return access(path.text, F_OK) == 0 ? stamp_file(path.text, STAMP_WRITES, stamp, error)
-                                        : ASTRA_OK;
+    file_stamps stamps = {.writes = *stamp};
+    if (access(path.text, F_OK) == 0)
+        TRY(stamp_file(path.text, &stamps, error));
+    *stamp = stamps.writes;
+    return ASTRA_OK;
 }
 
 /* Defaults are left out, so that a release with more settings still knows an earlier one's work. */
@@ -110,11 +115,12 @@ astra_status identity_of(const problem *job, const char *output, uint64_t input,
                          astra_kernel kernel, char **identity, astra_error *error) {
     const stored_volume *const SIDE[] = {&job->side.guess.stored, &job->side.volume_mask.stored,
                                          &job->source.from->mask};
+    file_stamps stamps = {.any_change = input};
     for (int i = 0; i < COUNT_OF(SIDE); ++i)
-        TRY(stamp_files(&SIDE[i]->files, STAMP_ANY_CHANGE, &input, error));
+        TRY(stamp_files(&SIDE[i]->files, &stamps, error));
     size_t size = 0;
     FILE *text = open_memstream(identity, &size);
-    const bool printed = text && print(job, output, input, kernel, text);
+    const bool printed = text && print(job, output, stamps.any_change, kernel, text);
     return text && fclose(text) == 0 && printed
                ? ASTRA_OK
                : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");

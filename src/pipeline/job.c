@@ -35,9 +35,9 @@ static astra_status finish(job *run, const astra_progress *progress, astra_error
         return usable;
     }
     TRY(report_sums(run, error));
-    uint64_t stamp = 0;
-    if (identity_of_files(&run->scan.file, STAMP_ANY_CHANGE, &stamp, NULL) != ASTRA_OK ||
-        stamp != run->input_stamp)
+    file_stamps now;
+    if (identity_of_files(&run->scan.file, &now, NULL) != ASTRA_OK ||
+        now.any_change != run->input_stamps.any_change)
         WARN(run->observer,
              "the files of %s changed while they were read, so the volume may mix old and new "
              "frames; run again once the scan is whole",
@@ -72,7 +72,7 @@ astra_status job_open(job *run, const char *scan_path, const char *output_path,
         TRY(output_settle(s, output_path, run->observer, error));
     TRY(scan_open(&run->scan, scan_path, s, run->observer, error));
     run->scan.memory /= s->memory_limit ? 1 : run->team.size_on_host;
-    TRY(identity_of_files(&run->scan.file, STAMP_ANY_CHANGE, &run->input_stamp, error));
+    TRY(identity_of_files(&run->scan.file, &run->input_stamps, error));
     TRY(side_files_open(&run->problem.side, &run->scan, output_path, error));
     TRY(job_settle_geometry(run, error));
     REQUIRE(!output_path || !scan_file_uses(&run->scan.file, output_path), error,

@@ -17,7 +17,7 @@ typedef struct job {
     int card_sharers; /* the members that use its card */
     scan scan;
     bool is_surveyed;
-    uint64_t input_stamp;
+    file_stamps input_stamps;
     problem problem;
     output output;
 

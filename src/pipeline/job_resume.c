@@ -136,8 +136,9 @@ static astra_status take_over_as(job *run, char **identity, astra_error *error) 
 astra_status job_take_over(job *run, astra_error *error) {
     TRY(job_start_first_lane(run, error));
     char *identity = NULL;
-    astra_status status = identity_of(&run->problem, run->output.place.path.text, run->input_stamp,
-                                      run->report.kernel, &identity, error);
+    astra_status status =
+        identity_of(&run->problem, run->output.place.path.text, run->input_stamps.any_change,
+                    run->report.kernel, &identity, error);
     if (status == ASTRA_OK)
         status =
             job_leads(run) ? take_over_as(run, &identity, error) : follow(run, identity, error);
@@ -150,8 +151,9 @@ astra_status job_tell_of_work(job *run, astra_error *error) {
         return ASTRA_OK;
     const char *folder = run->output.work.path.text;
     char *identity = NULL, change[64] = "";
-    const astra_status status = identity_of(&run->problem, run->output.place.path.text,
-                                            run->input_stamp, ASTRA_KERNEL_AUTO, &identity, error);
+    const astra_status status =
+        identity_of(&run->problem, run->output.place.path.text, run->input_stamps.any_change,
+                    ASTRA_KERNEL_AUTO, &identity, error);
     if (status == ASTRA_OK)
         identity_compare(run->done.identity, identity, change, sizeof change);
     free(identity);

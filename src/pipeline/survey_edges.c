@@ -1,5 +1,6 @@
 /* What the detector's edges show: air, a beam that drifts, or a sample wider than the view. */
 #include "backend/order.h"
+#include "geometry/redundancy.h"
 #include "pipeline/survey.h"
 
 #include <stdlib.h>
@@ -144,11 +145,8 @@ static double reach_of(astra_orbit orbit, int side) {
 static astra_status find_covered_side(const rig *stage, int *side, astra_error *error) {
     astra_geometry *geometry = NULL;
     TRY(rig_geometry(stage, true, &geometry, error));
-    astra_weighting w;
     const astra_orbit orbit = rig_orbit(stage);
-    const bool is_covered = astra_fbp_weighting(geometry, &w, NULL) == ASTRA_OK &&
-                            w.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
-    *side = is_covered ? reach_of(orbit, 1) < reach_of(orbit, 0) : -1;
+    *side = is_offset_scan(geometry) ? reach_of(orbit, 1) < reach_of(orbit, 0) : -1;
     astra_geometry_destroy(geometry);
     return ASTRA_OK;
 }
