@@ -1,5 +1,3 @@
-find_package(CUDAToolkit REQUIRED)
-
 add_library(astra_c_cuda OBJECT
   card.cu fft.cu filter.cu half_scale.cu memory.cu process.cu projector.cu reduce.cu sample.cu
   sort.cu steps.cu texture.cu transform.cu
@@ -9,10 +7,5 @@ set_target_properties(astra_c_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_P
 target_include_directories(astra_c_cuda PRIVATE ../include ../src .)
 target_compile_definitions(astra_c_cuda PRIVATE ASTRA_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 target_compile_options(astra_c_cuda PRIVATE
-  -Xcompiler=-Wall,-Wextra,-Wno-unused-parameter,-fno-exceptions
+  -Xcompiler=-Wall,-Wextra,-Wno-unused-parameter,-Wno-missing-field-initializers,-fno-exceptions
   "$<$<BOOL:${ASTRA_C_WERROR}>:--Werror=all-warnings;-Xcompiler=-Werror>")
-
-# The runtime is static and cuFFT is loaded on first use, so programs start with neither installed.
-target_sources(astra_c PRIVATE $<TARGET_OBJECTS:astra_c_cuda>)
-target_compile_definitions(astra_c PRIVATE ASTRA_WITH_CUDA)
-target_link_libraries(astra_c PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS} stdc++)

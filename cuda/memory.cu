@@ -26,8 +26,8 @@ astra_status allocate_from_driver(int64_t bytes, void **memory, astra_error *err
     const cudaError_t allocated = cudaMalloc(memory, bytes);
     if (allocated == cudaErrorMemoryAllocation) {
         (void)cudaGetLastError();
-        return FAIL(error, ASTRA_OUT_OF_MEMORY, "cannot allocate %.3g GiB on the CUDA card",
-                    gibibytes(bytes));
+        return FAIL(error, ASTRA_OUT_OF_MEMORY, "cannot allocate %s on the CUDA card",
+                    size_text(double(bytes)).text);
     }
     return allocated == cudaSuccess ? ASTRA_OK : cuda_failure(allocated, "cudaMalloc", error);
 }
@@ -124,8 +124,11 @@ astra_status cuda_check_memory(device *self, const void *memory, astra_error *er
     cudaPointerAttributes found;
     CUDA_TRY(cudaPointerGetAttributes(&found, memory));
     REQUIRE(found.type == cudaMemoryTypeManaged ||
+                (found.type == cudaMemoryTypeHost && found.devicePointer == memory) ||
                 (found.type == cudaMemoryTypeDevice && found.device == card.index),
-            error, "the memory at %p is not on %s; for host memory, create an array and upload it",
+            error,
+            "the memory at %p is not on %s; for host memory that is not pinned, create an array "
+            "and upload it",
             memory, card.name);
     return ASTRA_OK;
 }

@@ -29,9 +29,9 @@ __device__ float sample_filtered(const texture_plan &plan, cudaTextureObject_t h
     const bool layered = plan.kind == ASTRA_TEXTURE_LAYERED;
     if (layered && layer.weight[0] == 0)
         return 0;
-    const astra_texel_type type = plan.texels.type;
-    const float largest = type == ASTRA_TEXEL_UINT8    ? UINT8_MAX
-                          : type == ASTRA_TEXEL_UINT16 ? UINT16_MAX
+    const astra_value_type type = plan.texels.type;
+    const float largest = type == ASTRA_VALUE_UINT8    ? UINT8_MAX
+                          : type == ASTRA_VALUE_UINT16 ? UINT16_MAX
                                                        : 1;
     return largest * fetch_as<float4>(handle, plan.kind, channel, near(0), near(1),
                                       layered ? layer.index[0] : near(2));
@@ -94,7 +94,7 @@ astra_status texture_sample(const device_texture *base, const sample_request *re
                             astra_error *error) {
     const CudaTexture &self = *static_cast<const CudaTexture *>(base);
     USE_CARD(*self.card);
-    const astra_texel_type type = self.plan.texels.type;
+    const astra_value_type type = self.plan.texels.type;
     auto kernel = texel_type_is_signed(type) ? sample<int4, false> : sample<uint4, false>;
     if (filters_in_hardware(self.plan))
         kernel = sample<float4, true>;
@@ -135,7 +135,7 @@ astra_status fit_spline(const Card &card, texture_plan &plan, CardBuffer<float> 
     TRY(memory.reserve(count, card, error));
     TRY(card.launch(widen_texels, ceil_div(count, THREADS), THREADS, error, plan.texels, count,
                     memory.get()));
-    plan.texels = texels_packed(plan.texels, ASTRA_TEXEL_FLOAT32, memory.get());
+    plan.texels = texels_packed(plan.texels, ASTRA_VALUE_FLOAT32, memory.get());
     for (int axis = 0; axis < texture_smooth_axes(plan.kind); ++axis) {
         const spline_lines lines = spline_lines_along(&plan.texels, axis);
         TRY(card.launch(prefilter, ceil_div(lines.outers * lines.stride, THREADS), THREADS, error,
@@ -160,7 +160,7 @@ astra_status cuda_create_texture(device *base, const texture_plan *plan, bool in
     CardBuffer<char> packed;
     CardBuffer<float> coefficients;
     TRY(pack(card, self.plan.texels, packed, error));
-    if (plan->sampler.interpolation == ASTRA_CUBIC)
+    if (plan->sampler.interpolation == ASTRA_INTERPOLATION_CUBIC)
         TRY(fit_spline(card, self.plan, coefficients, error));
     TRY(self.object.allocate(card, self.plan, error));
     TRY(self.object.fill(self.plan.texels, card.stream, error));

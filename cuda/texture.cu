@@ -49,17 +49,17 @@ astra_status check_size(const Card &card, const texture_plan &plan, Limits limit
 
 // Signed integers are left out: as fractions, their two lowest values would be one.
 bool filters_in_hardware(const texture_plan &plan) {
-    const astra_texel_type type = plan.texels.type;
-    return plan.sampler.interpolation == ASTRA_LINEAR &&
+    const astra_value_type type = plan.texels.type;
+    return plan.sampler.interpolation == ASTRA_INTERPOLATION_LINEAR &&
            plan.sampler.precision == ASTRA_PRECISION_MIXED &&
-           (texel_type_is_float(type) || type == ASTRA_TEXEL_UINT8 || type == ASTRA_TEXEL_UINT16) &&
+           (texel_type_is_float(type) || type == ASTRA_VALUE_UINT8 || type == ASTRA_VALUE_UINT16) &&
            max64(plan.texels.shape.columns, plan.texels.shape.lines) <= WIDEST_FILTERED;
 }
 
 texture_plan projector_texture(astra_texture_kind kind, astra_shape shape) {
     return {kind,
-            {nullptr, shape, ASTRA_TEXEL_FLOAT32, 1, 0, 0},
-            {ASTRA_LINEAR, ASTRA_BORDER, ASTRA_PRECISION_MIXED}};
+            {nullptr, shape, ASTRA_VALUE_FLOAT32, 1, 0, 0},
+            {ASTRA_INTERPOLATION_LINEAR, ASTRA_ADDRESSING_BORDER, ASTRA_PRECISION_MIXED}};
 }
 
 CardTexture::~CardTexture() {
@@ -73,8 +73,8 @@ astra_status CardTexture::bind(const texture_plan &plan, const cudaResourceDesc 
                                astra_error *error) {
     cudaTextureDesc sampling = {};
     for (cudaTextureAddressMode &mode : sampling.addressMode)
-        mode =
-            plan.sampler.addressing == ASTRA_CLAMP ? cudaAddressModeClamp : cudaAddressModeBorder;
+        mode = plan.sampler.addressing == ASTRA_ADDRESSING_CLAMP ? cudaAddressModeClamp
+                                                                 : cudaAddressModeBorder;
     // The hardware keeps a 1D texture as one line of a 2D one, and reads it at that line's edge.
     if (plan.kind == ASTRA_TEXTURE_1D)
         sampling.addressMode[1] = cudaAddressModeClamp;

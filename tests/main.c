@@ -40,39 +40,12 @@ static astra_status try_target(void) {
     return status;
 }
 
-static Suite *target_suite(void) {
-    Suite *suite = suite_create(target->name);
-    if (target->kernel != ASTRA_KERNEL_AUTO && target->kernel != ASTRA_KERNEL_FP16) {
-        add_projector_tests(suite);
-        add_fbp_tests(suite);
-        add_solver_tests(suite);
-    }
-    if (target->kernel != ASTRA_KERNEL_AUTO) {
-        add_geometry_tests(suite);
-        add_fdk_tests(suite);
-        add_tiled_tests(suite);
-        add_subset_tests(suite);
-    } else {
-        add_array_tests(suite);
-        add_process_tests(suite);
-        add_reduce_tests(suite);
-        add_lbfgs_tests(suite);
-        add_texture_tests(suite);
-        add_correct_tests(suite);
-        add_ring_tests(suite);
-        add_center_tests(suite);
-        add_embedding_tests(suite);
-    }
-    add_large_tests(suite);
-    return suite;
-}
-
 int main(int argc, char **argv) {
     for (int i = 0; argc == 2 && i < COUNT_OF(TARGETS); ++i)
         if (strcmp(argv[1], TARGETS[i].name) == 0)
             target = &TARGETS[i];
     if (!target) {
-        printf("usage: astra_c_tests cpu|portable|avx2|avx512|cuda|fp32|tensor|texture|fp16\n");
+        printf("usage: %s cpu|portable|avx2|avx512|cuda|fp32|tensor|texture|fp16\n", argv[0]);
         return EXIT_FAILURE;
     }
     const bool on_card = target->device == ASTRA_DEVICE_CUDA;
@@ -85,7 +58,9 @@ int main(int argc, char **argv) {
         return skip ? EXIT_SKIPPED : EXIT_FAILURE;
     }
 
-    SRunner *runner = srunner_create(target_suite());
+    Suite *suite = suite_create(target->name);
+    add_tests(suite);
+    SRunner *runner = srunner_create(suite);
     /* CUDA has started in this process, and does not survive a fork. */
     if (on_card)
         srunner_set_fork_status(runner, CK_NOFORK);

@@ -35,15 +35,21 @@ extern astra_error error;
 /* A new test case in `suite`. Each of its tests gets a fresh context. */
 TCase *add_case(Suite *suite, const char *name);
 
+/* All the tests of the program, for the target. */
+void add_tests(Suite *suite);
+
 void add_array_tests(Suite *suite);
 void add_center_tests(Suite *suite);
 void add_correct_tests(Suite *suite);
+void add_cuda_caller_tests(Suite *suite);
+void add_custom_tests(Suite *suite);
 void add_embedding_tests(Suite *suite);
 void add_fbp_tests(Suite *suite);
 void add_fdk_tests(Suite *suite);
 void add_geometry_tests(Suite *suite);
 void add_large_tests(Suite *suite);
 void add_lbfgs_tests(Suite *suite);
+void add_live_tests(Suite *suite);
 void add_process_tests(Suite *suite);
 void add_projector_tests(Suite *suite);
 void add_reduce_tests(Suite *suite);
@@ -51,6 +57,7 @@ void add_ring_tests(Suite *suite);
 void add_solver_tests(Suite *suite);
 void add_subset_tests(Suite *suite);
 void add_texture_tests(Suite *suite);
+void add_thread_tests(Suite *suite);
 void add_tiled_tests(Suite *suite);
 
 /* The same, for tests that are about accuracy and need size for it. They have the tag "lengthy". */

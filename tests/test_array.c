@@ -33,16 +33,16 @@ END_TEST
 
 START_TEST(slices_share_their_array) {
     astra_array *whole = array_of(ASTRA_VOLUME, (astra_shape){4, 1, 2}, NULL), *part = NULL;
-    OK(astra_array_slices(whole, 1, 2, &part, &error));
+    OK(astra_array_wrap_slices(whole, 1, 2, &part, &error));
     OK(astra_array_upload(part, (float[]){1, 2, 3, 4}, &error));
     astra_array *shifted = NULL;
-    OK(astra_array_slices(whole, 2, 2, &shifted, &error));
+    OK(astra_array_wrap_slices(whole, 2, 2, &shifted, &error));
     REFUSED(astra_array_copy(shifted, part, &error), "overlap");
     REFUSED(astra_process_vol(ASTRA_OP_ADD, shifted, part, NULL, 0, &error), "overlaps");
     astra_array_destroy(shifted);
     astra_array_destroy(part);
     ck_assert(same_bits(values_of(whole), (float[]){0, 0, 1, 2, 3, 4, 0, 0}, 32));
-    REFUSED(astra_array_slices(whole, 3, 2, &part, &error), "of an array of 4");
+    REFUSED(astra_array_wrap_slices(whole, 3, 2, &part, &error), "of an array of 4");
 }
 END_TEST
 

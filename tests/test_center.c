@@ -147,11 +147,11 @@ START_TEST(opposite_rays_tell_which_way_a_fan_turned) {
         240, even_angles(240, _i ? -220 : 360), 1, 128, 2, 66.3, ASTRA_BEAM_FAN, 300, 300, 7};
     const float *sinogram = ball_sinogram(scene_of(o), BALLS, COUNT_OF(BALLS));
     double right = NAN, wrong = NAN, short_arc = 0;
-    OK(astra_opposite_mismatch(&o, sinogram, &right, &error));
+    OK(astra_measure_mismatch(&o, sinogram, &right, &error));
     o.angles = even_angles(240, _i ? 220 : -360);
-    OK(astra_opposite_mismatch(&o, sinogram, &wrong, &error));
+    OK(astra_measure_mismatch(&o, sinogram, &wrong, &error));
     o.angles = even_angles(240, 90);
-    OK(astra_opposite_mismatch(&o, sinogram, &short_arc, &error));
+    OK(astra_measure_mismatch(&o, sinogram, &short_arc, &error));
     ck_assert_msg(wrong > 4 * right && isnan(short_arc), "%g, %g and %g", right, wrong, short_arc);
 }
 END_TEST

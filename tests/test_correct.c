@@ -186,10 +186,10 @@ START_TEST(paganin_damps_each_frequency_by_its_formula) {
         values[i] = (float)-log(0.5 + waves[i]);
     }
     const guarded_array sinogram = guarded(ASTRA_SINOGRAM, shape, values);
-    OK(astra_paganin(sinogram.array, &beam, &error));
+    OK(astra_retrieve_phase(sinogram.array, &beam, &error));
     assert_guards_intact(sinogram);
     const float *got = values_of(sinogram.array);
-    const int64_t margin = astra_paganin_margin(&beam);
+    const int64_t margin = astra_phase_margin(&beam);
     ck_assert(gain < 0.6 && margin == 16);
     for (int64_t i = margin * 505; i < (90 - margin) * 505; ++i)
         if (i % 101 >= 16 && i % 101 < 85)
@@ -214,7 +214,7 @@ START_TEST(bad_arguments_are_refused) {
             "no view 3");
     REFUSED(astra_reframe(x, y, &(astra_reframing){.shifts = (double[6]){NAN}}, &error),
             "shift of nan");
-    REFUSED(astra_paganin(x, &(astra_propagation){100, 0, 1, 1, 1}, &error), "energy (0)");
+    REFUSED(astra_retrieve_phase(x, &(astra_propagation){100, 0, 1, 1, 1}, &error), "energy (0)");
     REFUSED(astra_correct_hardening(x, (double[]){1, NAN}, 2, &error), "p^2");
     REFUSED(astra_extend_views(x, (astra_range){1, 5}, 2, 3, &error), "from 0 to 3");
 }

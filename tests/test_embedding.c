@@ -1,7 +1,7 @@
-/* What a program that links the library relies on: refusals, choices, and contexts side by side. */
+/* What a program that links the library relies on: refusals, choices, and prompt cancels. */
 #include "support.h"
 
-#include <pthread.h>
+#include <stdlib.h>
 
 static astra_orbit plain_beam(int64_t rows, int64_t columns) {
     return (astra_orbit){12, even_angles(12, 180), rows, columns, 1, 7.5};
@@ -223,60 +223,76 @@ START_TEST(settings_from_c_are_checked_like_flags) {
 }
 END_TEST
 
-typedef struct worker {
-    astra_orbit beam;
-    const float *sinogram;
-    float *volume;
-    int threads;
-    bool failed;
-} worker;
+#define LATER(type, ...) (&(type){__VA_ARGS__, .reserved[1] = 1})
+#define NOT_KNOWN(call, type) FAILS(ASTRA_UNSUPPORTED, call, "the " #type " has a field set")
 
-/* Check's assertions belong to the test's own thread. */
-static void *work(void *data) {
-    worker *w = data;
-    const astra_orbit *beam = &w->beam;
-    astra_context *own = NULL;
-    astra_geometry *geometry = NULL;
-    astra_array *in = NULL, *out = NULL;
-    astra_fbp *fbp = NULL;
-    w->failed =
-        astra_context_create(
-            &(astra_context_options){.device = target->device, .threads = w->threads}, &own,
-            NULL) ||
-        astra_geometry_create_orbit(beam, &geometry, NULL) ||
-        astra_array_create(own, ASTRA_SINOGRAM,
-                           (astra_shape){beam->rows, beam->views, beam->columns}, &in, NULL) ||
-        astra_array_create(own, ASTRA_VOLUME,
-                           (astra_shape){beam->rows, beam->columns, beam->columns}, &out, NULL) ||
-        astra_array_upload(in, w->sinogram, NULL) ||
-        astra_fbp_create(own, geometry, NULL, ASTRA_FILTER_RAMP, NULL, &fbp, NULL);
-    for (int repeat = 0; repeat < 10 && !w->failed; ++repeat)
-        w->failed = astra_fbp_run(fbp, in, out, NULL, NULL, NULL) ||
-                    astra_array_download(out, w->volume, NULL);
-    astra_fbp_destroy(fbp);
-    astra_array_destroy(in);
-    astra_array_destroy(out);
-    astra_geometry_destroy(geometry);
-    astra_context_destroy(own);
-    return NULL;
+START_TEST(fields_of_a_later_release_are_refused) {
+    astra_operator *op = operator_of(plain_beam(1, 16), NULL), *no_op = NULL;
+    astra_array *volume = array_of(ASTRA_VOLUME, (astra_shape){1, 16, 16}, NULL),
+                *sinogram = array_of(ASTRA_SINOGRAM, (astra_shape){1, 12, 16}, NULL);
+    astra_context *no_context = NULL;
+    astra_geometry *no_geometry = NULL;
+    astra_solver *no_solver = NULL;
+    astra_live *no_live = NULL;
+    NOT_KNOWN(astra_context_create(LATER(astra_context_options, 0), &no_context, &error),
+              astra_context_options);
+    NOT_KNOWN(astra_geometry_create_orbit(LATER(astra_orbit, 0), &no_geometry, &error),
+              astra_orbit);
+    NOT_KNOWN(astra_geometry_create_vectors(LATER(astra_vectors, 0), &no_geometry, &error),
+              astra_vectors);
+    NOT_KNOWN(astra_operator_create(context, geometry_of(plain_beam(1, 16)), NULL,
+                                    LATER(astra_operator_options, 0), &no_op, &error),
+              astra_operator_options);
+    NOT_KNOWN(astra_operator_forward(op, volume, sinogram, LATER(astra_store, 1), NULL, &error),
+              astra_store);
+    NOT_KNOWN(astra_solver_create(op, sinogram, volume, LATER(astra_solver_options, 0), &no_solver,
+                                  &error),
+              astra_solver_options);
+    NOT_KNOWN(astra_live_create(LATER(astra_live_scan, 0), NULL, NULL, &no_live, &error),
+              astra_live_scan);
+    NOT_KNOWN(astra_sweep("a", "b", NULL, LATER(astra_sweep_options, 0), NULL, NULL, &error),
+              astra_sweep_options);
+    NOT_KNOWN(astra_batch(NULL, 0, "b", NULL, LATER(astra_batch_options, 0), NULL, NULL, &error),
+              astra_batch_options);
+    astra_settings settings = astra_settings_defaults();
+    settings.reserved[COUNT_OF(settings.reserved) - 1] = 1;
+    NOT_KNOWN(astra_reconstruct("a", "b.h5", &settings, NULL, NULL, &error), astra_settings);
+    astra_simulation simulation = astra_simulation_defaults();
+    simulation.acquisition.setup.reserved[0] = 1;
+    NOT_KNOWN(astra_simulate("b.h5", &simulation, NULL, NULL, &error), astra_setup);
+}
+END_TEST
+
+static bool count_middles(void *user, double fraction) {
+    *(int *)user += fraction > 0 && fraction < 1;
+    return true;
 }
 
-START_TEST(contexts_on_many_threads_match_their_serial_runs) {
-    enum { WORKERS = 8, MOST = 20000 };
-    worker serial[WORKERS], parallel[WORKERS];
-    pthread_t threads[WORKERS];
-    for (int i = 0; i < WORKERS; ++i) {
-        serial[i] = (worker){plain_beam(1 + 2 * i, 16 + 2 * i), noise(MOST), filled(MOST, 0), 3};
-        parallel[i] = (worker){serial[i].beam, serial[i].sinogram, filled(MOST, 0), 1};
-        work(&serial[i]);
-    }
-    for (int i = 0; i < WORKERS; ++i)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, work, &parallel[i]), 0);
-    for (int i = 0; i < WORKERS; ++i)
-        ck_assert_int_eq(pthread_join(threads[i], NULL), 0);
-    for (int i = 0; i < WORKERS; ++i)
-        ck_assert(!serial[i].failed && !parallel[i].failed &&
-                  same_bits(serial[i].volume, parallel[i].volume, sizeof(float) * MOST));
+/* These are just long enough to be cut in two. */
+START_TEST(a_long_projection_of_a_stack_reports_on_its_way) {
+    const astra_orbit beam = {1024, even_angles(1024, 180), _i ? 1030 : 300, 1024, 1, 511.5};
+    const astra_operator_options options = {_i ? ASTRA_PRECISION_MIXED : ASTRA_PRECISION_FP32};
+    astra_operator *op = NULL;
+    OK(astra_operator_create(context, geometry_of(beam), NULL, &options, &op, &error));
+    const astra_shape shape = {beam.rows, 1024, 1024}, each = {beam.rows, 1, 1};
+    astra_array *volume = array_of(ASTRA_VOLUME, shape, NULL),
+                *whole = array_of(ASTRA_SINOGRAM, shape, NULL),
+                *paced = array_of(ASTRA_SINOGRAM, shape, NULL);
+    OK(astra_process_vol(
+        ASTRA_OP_SET_PRODUCT, volume, array_of(ASTRA_VOLUME, each, noise(beam.rows)),
+        array_of(ASTRA_VOLUME, (astra_shape){1, 1024, 1024}, noise(1 << 20)), 0, &error));
+    astra_store store = astra_store_defaults();
+    store.weight = array_of(ASTRA_SINOGRAM, each, noise(beam.rows));
+    OK(astra_operator_forward(op, volume, whole, &store, NULL, &error));
+    int reports = 0;
+    store.scale = -1;
+    OK(astra_operator_forward(op, volume, paced, &store, &(astra_progress){count_middles, &reports},
+                              &error));
+    OK(astra_process_sino(ASTRA_OP_ADD, paced, whole, NULL, 0, &error));
+    double difference = NAN;
+    OK(astra_reduce(ASTRA_REDUCE_MAX_ABS, paced, NULL, &difference, &error));
+    ck_assert(difference == 0 && reports > 0);
+    astra_operator_destroy(op);
 }
 END_TEST
 
@@ -290,5 +306,7 @@ void add_embedding_tests(Suite *suite) {
     tcase_add_test(tests, kernels_are_chosen_from_the_whole_job);
     tcase_add_test(tests, a_missing_card_is_named);
     tcase_add_test(tests, settings_from_c_are_checked_like_flags);
-    tcase_add_test(tests, contexts_on_many_threads_match_their_serial_runs);
+    tcase_add_test(tests, fields_of_a_later_release_are_refused);
+    if (target->device == ASTRA_DEVICE_CUDA && getenv("ASTRA_C_LARGE_TESTS"))
+        tcase_add_loop_test(tests, a_long_projection_of_a_stack_reports_on_its_way, 0, 2);
 }

@@ -129,7 +129,7 @@ START_TEST(fdk_reaches_every_voxel) {
     OK(astra_fbp_run(fbp, array_of(ASTRA_SINOGRAM, scene_shape(s), rays), volume, NULL, NULL,
                      &error));
     astra_fbp_destroy(fbp);
-    OK(astra_array_slices(volume, 1060, 1, &top, &error));
+    OK(astra_array_wrap_slices(volume, 1060, 1, &top, &error));
     ck_assert_double_eq_tol(measure_shell(values_of(top),
                                           (astra_grid){SIDE, SIDE, 1, 1, 0, 0, 1, 1, 0},
                                           (ball){0, 0, 0, 400}, 0, 1)
@@ -158,7 +158,7 @@ START_TEST(all_views_go_back_as_their_two_halves_do) {
         astra_array *some = NULL;
         OK(astra_array_wrap(context, ASTRA_SINOGRAM, scene_shape(s), astra_array_memory(ones),
                             &some, &error));
-        astra_store add = astra_store_plain();
+        astra_store add = astra_store_defaults();
         add.addend = sums[run > 0];
         OK(astra_operator_adjoint(op, some, sums[run > 0], &add, NULL, &error));
         astra_array_destroy(some);

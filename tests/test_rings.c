@@ -67,6 +67,18 @@ START_TEST(a_clean_scan_keeps_its_mean) {
 }
 END_TEST
 
+START_TEST(a_thin_margin_of_air_stays_air) {
+    const int margin = 2 + 3 * _i;
+    const disc swinging = {14, 0, 50 - margin, 0.02};
+    const astra_orbit beam = {VIEWS, even_angles(VIEWS, 360), 1, COLUMNS, 1, 63.5};
+    const float *after =
+        after_removal(SHAPE, disc_sinogram(beam, &swinging, 1), ASTRA_RINGS_AUTO, 0);
+    for (int i = 0; i < VALUES; ++i)
+        if (i % COLUMNS < margin || i % COLUMNS >= COLUMNS - margin)
+            ck_assert_float_eq_tol(after[i], 0, 0.002F);
+}
+END_TEST
+
 START_TEST(wide_stripes_are_levelled) {
     float *striped = clean_scan(_i % 2);
     add_stripe(striped, 44, 11, 1.04);
@@ -146,6 +158,7 @@ void add_ring_tests(Suite *suite) {
     TCase *tests = add_case(suite, "rings");
     tcase_add_loop_test(tests, five_columns_of_two_percent_are_cut_fivefold, 0, 6);
     tcase_add_loop_test(tests, a_clean_scan_keeps_its_mean, 0, 2);
+    tcase_add_loop_test(tests, a_thin_margin_of_air_stays_air, 0, 3);
     tcase_add_loop_test(tests, wide_stripes_are_levelled, 0, 4);
     tcase_add_test(tests, dead_stripes_are_interpolated);
     tcase_add_loop_test(tests, sorting_takes_the_median_of_each_rank, 0, 4);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { TYPES = ASTRA_TEXEL_UINT32 + 1, POINTS = 300 };
+enum { TYPES = ASTRA_VALUE_UINT32 + 1, POINTS = 300 };
 
 static const astra_shape SHAPES[] = {[ASTRA_TEXTURE_1D] = {1, 1, 37},
                                      [ASTRA_TEXTURE_2D] = {1, 9, 13},
@@ -19,30 +19,30 @@ typedef struct image {
     double *values, largest;
 } image;
 
-static double put_texel(astra_texel_type type, void *line, int64_t i) {
+static double put_texel(astra_value_type type, void *line, int64_t i) {
     const uint32_t bits = i % 7 == 0 ? 0x80008080 : (uint32_t)((random_signed() + 1) * 0x1p31);
     switch (type) {
-    case ASTRA_TEXEL_FLOAT16: /* any sign and mantissa, and exponents from 0 to 3 */
+    case ASTRA_VALUE_FLOAT16: /* any sign and mantissa, and exponents from 0 to 3 */
         ((uint16_t *)line)[i] = (uint16_t)((bits & 0x8fff) | 0x4000);
         return ldexp(1024 + (bits & 1023), (int)(bits >> 10 & 3) - 9) * (bits & 0x8000 ? -1 : 1);
-    case ASTRA_TEXEL_INT8:
+    case ASTRA_VALUE_INT8:
         return ((int8_t *)line)[i] = (int8_t)bits;
-    case ASTRA_TEXEL_UINT8:
+    case ASTRA_VALUE_UINT8:
         return ((uint8_t *)line)[i] = (uint8_t)bits;
-    case ASTRA_TEXEL_INT16:
+    case ASTRA_VALUE_INT16:
         return ((int16_t *)line)[i] = (int16_t)bits;
-    case ASTRA_TEXEL_UINT16:
+    case ASTRA_VALUE_UINT16:
         return ((uint16_t *)line)[i] = (uint16_t)bits;
-    case ASTRA_TEXEL_INT32:
+    case ASTRA_VALUE_INT32:
         return ((int32_t *)line)[i] = (int32_t)bits;
-    case ASTRA_TEXEL_UINT32:
+    case ASTRA_VALUE_UINT32:
         return ((uint32_t *)line)[i] = bits;
     default:
         return ((float *)line)[i] = (float)random_signed();
     }
 }
 
-static image image_of(astra_shape shape, astra_texel_type type, int channels) {
+static image image_of(astra_shape shape, astra_value_type type, int channels) {
     const int64_t width = shape.columns * channels, pitch = 128 * (width / 32 + 1);
     char *data = zeros(shape.slices * (shape.lines + 1), (size_t)pitch);
     image made = {{data, shape, type, channels, pitch, pitch * (shape.lines + 1)},
@@ -66,11 +66,11 @@ static double expected(image im, astra_texture_kind kind, astra_sampler how, int
         int64_t index = 0;
         for (int axis = 2; axis >= 0; --axis) {
             const double node = floor(at[axis]) + (corner >> axis & 1), off = at[axis] - node;
-            const bool box =
-                how.interpolation == ASTRA_NEAREST || (axis == 2 && kind == ASTRA_TEXTURE_LAYERED);
+            const bool box = how.interpolation == ASTRA_INTERPOLATION_NEAREST ||
+                             (axis == 2 && kind == ASTRA_TEXTURE_LAYERED);
             const double inside = fmin(fmax(node, 0), (double)size[axis] - 1);
             weight *= box ? off >= -0.5 && off < 0.5 : 1 - fabs(off);
-            weight *= inside == node || how.addressing == ASTRA_CLAMP;
+            weight *= inside == node || how.addressing == ASTRA_ADDRESSING_CLAMP;
             index = index * size[axis] + (int64_t)inside;
         }
         sum += weight * im.values[index * im.texels.channels + channel];
@@ -102,11 +102,11 @@ static void assert_samples(const astra_texture *texture, image im, astra_texture
         for (int i = 0; i < POINTS && axis < axes_of(kind); ++i) {
             const double share = (random_signed() + 1) / 2,
                          anywhere = share * (double)(size[axis] + 3) - 2;
-            at[axis][i] =
-                (float)(how.interpolation == ASTRA_CUBIC ? floor(share * (double)size[axis])
-                        : i % 4 == 0                     ? round(2 * anywhere) / 2
-                        : i % 50 == 1                    ? anywhere * 1e20
-                                                         : anywhere);
+            at[axis][i] = (float)(how.interpolation == ASTRA_INTERPOLATION_CUBIC
+                                      ? floor(share * (double)size[axis])
+                                  : i % 4 == 0  ? round(2 * anywhere) / 2
+                                  : i % 50 == 1 ? anywhere * 1e20
+                                                : anywhere);
         }
     }
     at[0][POINTS - 1] = NAN;
@@ -121,8 +121,8 @@ static void assert_samples(const astra_texture *texture, image im, astra_texture
         worst = difference <= worst ? worst : difference;
     }
     /* Each of the hardware's weights may be off by 1/512, between values of either sign. */
-    const bool coarse =
-        on_card() && how.interpolation == ASTRA_LINEAR && how.precision == ASTRA_PRECISION_MIXED;
+    const bool coarse = on_card() && how.interpolation == ASTRA_INTERPOLATION_LINEAR &&
+                        how.precision == ASTRA_PRECISION_MIXED;
     ck_assert_msg(worst <= (coarse ? 2.5 * axes_of(kind) / 256 : 2e-6) * im.largest &&
                       isnan(values[POINTS - 1]),
                   "kind %d, type %d, %d channels, sampler {%d, %d, %d}: off by %g of %g", (int)kind,
@@ -130,14 +130,15 @@ static void assert_samples(const astra_texture *texture, image im, astra_texture
                   (int)how.addressing, (int)how.precision, worst, im.largest);
 }
 
-static const astra_sampler SAMPLERS[] = {{ASTRA_LINEAR, ASTRA_BORDER},
-                                         {ASTRA_LINEAR, ASTRA_CLAMP},
-                                         {ASTRA_LINEAR, ASTRA_BORDER, ASTRA_PRECISION_FP32},
-                                         {ASTRA_LINEAR, ASTRA_CLAMP, ASTRA_PRECISION_FP32},
-                                         {ASTRA_NEAREST, ASTRA_BORDER},
-                                         {ASTRA_NEAREST, ASTRA_CLAMP},
-                                         {ASTRA_CUBIC, ASTRA_BORDER},
-                                         {ASTRA_CUBIC, ASTRA_CLAMP}};
+static const astra_sampler SAMPLERS[] = {
+    {ASTRA_INTERPOLATION_LINEAR, ASTRA_ADDRESSING_BORDER},
+    {ASTRA_INTERPOLATION_LINEAR, ASTRA_ADDRESSING_CLAMP},
+    {ASTRA_INTERPOLATION_LINEAR, ASTRA_ADDRESSING_BORDER, ASTRA_PRECISION_FP32},
+    {ASTRA_INTERPOLATION_LINEAR, ASTRA_ADDRESSING_CLAMP, ASTRA_PRECISION_FP32},
+    {ASTRA_INTERPOLATION_NEAREST, ASTRA_ADDRESSING_BORDER},
+    {ASTRA_INTERPOLATION_NEAREST, ASTRA_ADDRESSING_CLAMP},
+    {ASTRA_INTERPOLATION_CUBIC, ASTRA_ADDRESSING_BORDER},
+    {ASTRA_INTERPOLATION_CUBIC, ASTRA_ADDRESSING_CLAMP}};
 
 /* The same bytes, in the memory of the context's device. */
 static astra_texels on_device(astra_texels texels) {
@@ -149,7 +150,7 @@ static astra_texels on_device(astra_texels texels) {
 START_TEST(every_format_samples_to_its_formula) {
     const astra_texture_kind kind = (astra_texture_kind)(_i / TYPES);
     for (int channels = 1; channels <= 4; channels *= 2) {
-        const image im = image_of(SHAPES[kind], (astra_texel_type)(_i % TYPES), channels);
+        const image im = image_of(SHAPES[kind], (astra_value_type)(_i % TYPES), channels);
         const astra_texels resident = on_device(im.texels);
         for (int k = 0; k < COUNT_OF(SAMPLERS); ++k) {
             astra_texture *texture = NULL;
@@ -157,7 +158,7 @@ START_TEST(every_format_samples_to_its_formula) {
                                     &SAMPLERS[k], &texture, &error));
             assert_samples(texture, im, kind, SAMPLERS[k]);
             astra_texture_destroy(texture);
-            if (kind != ASTRA_TEXTURE_2D || SAMPLERS[k].interpolation == ASTRA_CUBIC)
+            if (kind != ASTRA_TEXTURE_2D || SAMPLERS[k].interpolation == ASTRA_INTERPOLATION_CUBIC)
                 continue;
             OK(astra_texture_wrap(context, &resident, &SAMPLERS[k], &texture, &error));
             assert_samples(texture, im, kind, SAMPLERS[k]);
@@ -171,7 +172,7 @@ static const astra_affine IDENTITY = {{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}};
 
 static float *resampled(const astra_texture *texture, astra_affine map, astra_shape shape) {
     const guarded_array out = guarded(ASTRA_VOLUME, shape, NULL);
-    OK(astra_resample(texture, 0, &map, out.array, &error));
+    OK(astra_texture_resample(texture, 0, &map, out.array, &error));
     assert_guards_intact(out);
     return values_of(out.array);
 }
@@ -182,13 +183,13 @@ START_TEST(a_wrapped_texture_sees_later_writes_and_a_copy_does_not) {
     const astra_memory memory = astra_array_memory(array);
     astra_texture *wrapped = NULL, *copy = NULL;
     OK(astra_texture_wrap(
-        context, &(astra_texels){memory.data, shape, ASTRA_TEXEL_FLOAT32, 1, memory.line_pitch},
+        context, &(astra_texels){memory.data, shape, ASTRA_VALUE_FLOAT32, 1, memory.line_pitch},
         NULL, &wrapped, &error));
-    OK(astra_texture_from_array(array, ASTRA_TEXTURE_2D, NULL, &copy, &error));
+    OK(astra_texture_create_from_array(array, ASTRA_TEXTURE_2D, NULL, &copy, &error));
     OK(astra_process_vol(ASTRA_OP_SET_SCALAR, array, NULL, NULL, 3, &error));
     ck_assert(same_bits(resampled(wrapped, IDENTITY, shape), filled(45, 3), 45 * sizeof(float)));
     ck_assert(same_bits(resampled(copy, IDENTITY, shape), filled(45, 1), 45 * sizeof(float)));
-    REFUSED(astra_resample(wrapped, 0, &IDENTITY, array, &error), "overlaps");
+    REFUSED(astra_texture_resample(wrapped, 0, &IDENTITY, array, &error), "overlaps");
     astra_texture_destroy(wrapped);
     astra_texture_destroy(copy);
 }
@@ -208,8 +209,9 @@ START_TEST(a_turned_volume_follows_its_formula) {
         values[i] = (float)cubic(in_slice.rem, in_slice.quot, div(i, SIDE * SIDE).quot);
     }
     astra_texture *texture = NULL;
-    OK(astra_texture_from_array(array_of(ASTRA_VOLUME, shape, values), ASTRA_TEXTURE_3D,
-                                &(astra_sampler){ASTRA_CUBIC}, &texture, &error));
+    OK(astra_texture_create_from_array(array_of(ASTRA_VOLUME, shape, values), ASTRA_TEXTURE_3D,
+                                       &(astra_sampler){ASTRA_INTERPOLATION_CUBIC}, &texture,
+                                       &error));
     const astra_affine m = {{0.8, -0.6, 0.1, 16.2}, {0.6, 0.8, 0, 13.9}, {0, -0.2, 1.3, 14.5}};
     double *truth = zeros(count_of(out), sizeof *truth), *next = truth;
     for (int z = 0; z < OUT; ++z)
@@ -224,7 +226,7 @@ END_TEST
 
 START_TEST(bad_textures_are_refused) {
     astra_texture *texture = NULL;
-    const astra_texels good = {filled(4096, 0), {1, 4, 8}, ASTRA_TEXEL_UINT16, 2};
+    const astra_texels good = {filled(4096, 0), {1, 4, 8}, ASTRA_VALUE_UINT16, 2};
     astra_texels t = good;
     t.channels = 3;
     REFUSED(astra_texture_create(context, ASTRA_TEXTURE_2D, &t, NULL, &texture, &error),
@@ -238,14 +240,15 @@ START_TEST(bad_textures_are_refused) {
     t.line_pitch = 33;
     REFUSED(astra_texture_create(context, ASTRA_TEXTURE_2D, &t, NULL, &texture, &error),
             "not aligned");
-    REFUSED(astra_texture_wrap(context, &good, &(astra_sampler){ASTRA_CUBIC}, &texture, &error),
+    REFUSED(astra_texture_wrap(context, &good, &(astra_sampler){ASTRA_INTERPOLATION_CUBIC},
+                               &texture, &error),
             "needs a copy");
     if (on_card()) {
         REFUSED(astra_texture_wrap(context, &good, NULL, &texture, &error), "is not on cuda");
         t = (astra_texels){good.data, good.shape, good.type, 2, 36, 1024};
         t = on_device(t);
         REFUSED(astra_texture_wrap(context, &t, NULL, &texture, &error), "pitch of 36");
-        t = (astra_texels){good.data, {2049, 1, 1}, ASTRA_TEXEL_FLOAT32, 1};
+        t = (astra_texels){good.data, {2049, 1, 1}, ASTRA_VALUE_FLOAT32, 1};
         FAILS(ASTRA_UNSUPPORTED,
               astra_texture_create(context, ASTRA_TEXTURE_LAYERED, &t, NULL, &texture, &error),
               "at most 2048 slices");
@@ -254,8 +257,9 @@ START_TEST(bad_textures_are_refused) {
 
     OK(astra_texture_create(context, ASTRA_TEXTURE_2D, &good, NULL, &texture, &error));
     astra_array *out = array_of(ASTRA_VOLUME, good.shape, NULL);
-    REFUSED(astra_resample(texture, 2, &IDENTITY, out, &error), "no channel 2");
-    REFUSED(astra_resample(texture, 0, &(astra_affine){{1, NAN}}, out, &error), "must be finite");
+    REFUSED(astra_texture_resample(texture, 2, &IDENTITY, out, &error), "no channel 2");
+    REFUSED(astra_texture_resample(texture, 0, &(astra_affine){{1, NAN}}, out, &error),
+            "must be finite");
     REFUSED(astra_texture_sample(texture, 0, out, NULL, NULL, out, &error), "needs y");
     astra_texture_destroy(texture);
 }

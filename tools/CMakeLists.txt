@@ -1,3 +1,4 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 add_library(commands OBJECT
   cli/arguments.c cli/batch.c cli/bench.c cli/bench_arrays.c cli/bench_corrections.c
   cli/bench_projection.c cli/campaign.c cli/command.c cli/console.c cli/info.c cli/needs.c
@@ -24,3 +25,11 @@ target_link_libraries(astra-c PRIVATE commands)
 add_executable(reconstruct cli/main.c)
 target_compile_definitions(reconstruct PRIVATE ONLY_RECONSTRUCT)
 target_link_libraries(reconstruct PRIVATE commands)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  set(manual ${PROJECT_BINARY_DIR}/astra-c.1)
+  add_custom_command(OUTPUT ${manual} DEPENDS astra-c cli/manual.cmake cli/astra-c.1.in VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:astra-c> -DVERSION=${PROJECT_VERSION}
+            -DOUTPUT=${manual} -P ${CMAKE_CURRENT_SOURCE_DIR}/cli/manual.cmake)
+  add_custom_target(astra_c_manual ALL DEPENDS ${manual})
+endif()

@@ -2,21 +2,26 @@
 
 quality  SART, TV and the automatic choices against the best settings, on six kinds of scan
 speed    the time to SIRT's best error at P512 and C512, and each solver's error against time
+
+It needs CuPy, and astra_c on the PYTHONPATH.
 """
 
 import argparse
 import json
 import subprocess
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import cupy
 import h5py
 import numpy as np
-from solver_library import Problem
+
+import astra_c
 
 # Views for each column, and the arc.
 SCANS = {
@@ -34,10 +39,31 @@ class Scan:
         self.program = programs / "astra-c"
         self.path, self.result = (Path(self.scratch.name, name) for name in ("scan.h5", "out.h5"))
         self.run("simulate", "-o", self.path, "--geometry", beam, "--photons", 10000, *flags)
-        self.problem = Problem(programs.parent / "lib/libastra_c.so", self.path, beam == "cone")
+        with h5py.File(self.path) as file:
+            counts, flat, dark = (
+                cupy.asarray(file[f"exchange/data{s}"][:], np.float32)
+                for s in ("", "_white", "_dark")
+            )
+            angles = np.radians(file["exchange/theta"][:].astype(np.float64))
+            self.truth = cupy.asarray(file["simulation/volume"][:])
+        self.sinogram = (
+            -cupy.log(cupy.maximum(counts - dark, 0.5) / (flat - dark)).swapaxes(0, 1).copy()
+        )
+        rows, _, columns = self.sinogram.shape
+        # These are simulate's defaults.
+        distance, pixel = (0.02 * columns, 0.02) if beam == "cone" else (0, 0.01)
+        geometry = astra_c.Geometry.orbit(
+            angles,
+            rows,
+            columns,
+            beam=beam,
+            pixel_size=pixel,
+            source_distance=distance,
+            detector_distance=distance,
+        )
+        self.projector = astra_c.Projector(geometry, device="cuda")
 
     def close(self) -> None:
-        self.problem.close()
         self.scratch.cleanup()
 
     def run(self, *words: Any) -> Any:
@@ -54,10 +80,16 @@ class Scan:
         return float(np.linalg.norm(difference) / np.linalg.norm(truth)), report
 
     def curve(self, algorithm: str, passes: int, **options: Any) -> list[tuple[float, float]]:
-        """It ends early once the error is well past its least."""
+        """After each pass, the seconds so far and the error. It ends once well past its least."""
         points: list[tuple[float, float]] = []
-        for point in self.problem.follow(algorithm, passes, **options):
-            points.append(point)
+        seconds, start = 0.0, time.perf_counter()
+        solver = astra_c.Solver(self.projector, self.sinogram, algorithm, **options)
+        for _ in range(passes):
+            volume = solver.run(1)
+            seconds += time.perf_counter() - start
+            error = cupy.linalg.norm(volume - self.truth) / cupy.linalg.norm(self.truth)
+            points.append((seconds, float(error)))
+            start = time.perf_counter()
             if algorithm in LONGEST and "regularization" not in options:
                 best = min(range(len(points)), key=lambda i: points[i][1])
                 if len(points) > 1.3 * best + 8:

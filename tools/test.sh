@@ -9,7 +9,7 @@ tools/install-packages.sh check hdf5-filter-plugin python3-venv
 venv=$(realpath -m "${TEST_VENV:-$build/venv}")
 python=$venv/bin/python
 [[ -x $python ]] || /usr/bin/python3 -m venv "$venv"
-"$python" -m pip install --quiet --requirement tests/cli/requirements.txt
+"$python" -m pip install --quiet --requirement tests/requirements.txt
 
 cmake -S . -B "$build" -DASTRA_C_TESTS=ON -DASTRA_C_PYTHON="$python" "$@"
 cmake --build "$build" --parallel "$(nproc)"

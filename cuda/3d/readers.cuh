@@ -90,7 +90,7 @@ public:
         for (int page = 0; page * PAGE_LAYERS < in.planes; ++page)
             TRY(pages[page].fill({padded_line(&in, page * PAGE_LAYERS, 0),
                                   page_shape({in.planes, in.lines, in.elements}, page),
-                                  ASTRA_TEXEL_FLOAT32, 1, in.line_stride * int64_t(sizeof(float)),
+                                  ASTRA_VALUE_FLOAT32, 1, in.line_stride * int64_t(sizeof(float)),
                                   in.plane_stride * int64_t(sizeof(float))},
                                  card.stream, error));
         return ASTRA_OK;

@@ -12,6 +12,7 @@ typedef struct astra_accuracy {
     double adjoint_gap;   /* |<Ax, Ax> - <x, A'Ax>| / <Ax, Ax> */
     double fbp_error;     /* in the middle of a ball; NaN where FBP cannot give its true value */
     bool passed;          /* all are within the kernel's bounds, and FBP within 1% */
+    int64_t reserved[4];
 } astra_accuracy;
 
 /* Takes the default grid, cut to its middle 32 slices, and 16 of the views; FBP takes them all.

@@ -26,20 +26,32 @@ typedef struct astra_memory {
     int64_t line_pitch, slice_pitch;
 } astra_memory;
 
+/* Of the texels and the frames that a caller gives. Arrays are always float32. */
+typedef enum astra_value_type {
+    ASTRA_VALUE_FLOAT32 = 0,
+    ASTRA_VALUE_FLOAT16,
+    ASTRA_VALUE_INT8,
+    ASTRA_VALUE_UINT8,
+    ASTRA_VALUE_INT16,
+    ASTRA_VALUE_UINT16,
+    ASTRA_VALUE_INT32,
+    ASTRA_VALUE_UINT32
+} astra_value_type;
+
 /* A new array of zeros. */
 ASTRA_API astra_status astra_array_create(astra_context *context, astra_array_kind kind,
                                           astra_shape shape, astra_array **array,
                                           astra_error *error);
 
-/* An array over the caller's memory, which must outlive it: host memory for a CPU context, device
- * or managed memory for a CUDA one. */
+/* An array over the caller's memory, which must outlive it: host or managed memory for a CPU
+ * context, and device, managed or pinned host memory for a CUDA one. */
 ASTRA_API astra_status astra_array_wrap(astra_context *context, astra_array_kind kind,
                                         astra_shape shape, astra_memory memory, astra_array **array,
                                         astra_error *error);
 
 /* An array over `count` slices of `whole`, which must outlive it. */
-ASTRA_API astra_status astra_array_slices(astra_array *whole, int64_t first, int64_t count,
-                                          astra_array **array, astra_error *error);
+ASTRA_API astra_status astra_array_wrap_slices(astra_array *whole, int64_t first, int64_t count,
+                                               astra_array **array, astra_error *error);
 
 ASTRA_API void astra_array_destroy(astra_array *array);
 

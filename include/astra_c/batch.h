@@ -14,6 +14,7 @@ typedef struct astra_batch_options {
     /* A volume for each run of so many views. A stride of 0 is the length. */
     int64_t series_length, series_stride;
     astra_part part;
+    int64_t reserved[16];
 } astra_batch_options;
 
 typedef struct astra_batch_report {
@@ -21,6 +22,7 @@ typedef struct astra_batch_report {
     int64_t computed;        /* by this call */
     int64_t failed, missing; /* the second were not run, or another process is at them */
     astra_plan plan;         /* of a dry run; only its bytes and seconds */
+    int64_t reserved[8];
 } astra_batch_report;
 
 /* Without `scans`, it takes those of the table. In the settings, an entry of "all" gives a volume

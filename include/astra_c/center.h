@@ -19,6 +19,7 @@ typedef struct astra_center {
     double column; /* to a hundredth */
     astra_center_method method;
     double confidence; /* from 0 to 1, and over a half for ASTRA_CENTER_MIRROR alone */
+    int64_t reserved[4];
 } astra_center;
 
 /* Finds the rotation axis of an attenuation sinogram, from all its rows together. The orbit's own
@@ -30,8 +31,8 @@ ASTRA_API astra_status astra_find_center(const astra_orbit *orbit, const float *
 /* How much the rays of a fan or a cone differ from those that run the other way along the same
  * lines, against their size: near 0 for the right orbit, and NaN where there are no such pairs.
  * It is much smaller with the angles negated if the scan turned the other way. */
-ASTRA_API astra_status astra_opposite_mismatch(const astra_orbit *orbit, const float *sinogram,
-                                               double *mismatch, astra_error *error);
+ASTRA_API astra_status astra_measure_mismatch(const astra_orbit *orbit, const float *sinogram,
+                                              double *mismatch, astra_error *error);
 
 ASTRA_END_C
 #endif

@@ -25,8 +25,11 @@ enum { ASTRA_MOST_CARDS = 16 };
 typedef struct astra_context_options {
     astra_device device;
     int cuda_index;
-    void *cuda_stream; /* a cudaStream_t to queue on, or NULL for a stream of the context's own */
-    int threads;       /* for work on the CPU; 0 is one for each core that we may use */
+    /* A cudaStream_t to queue on, or NULL for a stream of the context's own. CUDA's default stream
+     * is cudaStreamLegacy. */
+    void *cuda_stream;
+    int threads; /* for work on the CPU; 0 is one for each core that we may use */
+    int64_t reserved[8];
 } astra_context_options;
 
 /* `options` may be NULL. No call changes the caller's current CUDA device. */
@@ -40,6 +43,9 @@ ASTRA_API void astra_context_destroy(astra_context *context);
 ASTRA_API astra_device astra_context_device(const astra_context *context);
 
 ASTRA_API int astra_context_threads(const astra_context *context);
+
+/* The cudaStream_t that it queues on, for the caller's own work; NULL on the CPU. */
+ASTRA_API void *astra_context_stream(const astra_context *context);
 
 /* "cpu" or "cuda:N". */
 ASTRA_API const char *astra_context_name(const astra_context *context);

@@ -36,10 +36,11 @@ typedef struct astra_weighting {
     double widest_step;             /* that is bridged, in radians */
     double arc,
         needed_arc; /* the longest between wedges, in radians; with too little, edges blur */
+    int64_t reserved[4];
 } astra_weighting;
 
 /* What astra_fbp_create would choose. Both refuse a geometry that no analytic method fits, and a
- * detector that is tilted by over 5 degrees, which astra_resample can set upright. */
+ * detector that is tilted by over 5 degrees, which astra_texture_resample can set upright. */
 ASTRA_API astra_status astra_fbp_weighting(const astra_geometry *geometry,
                                            astra_weighting *weighting, astra_error *error);
 

@@ -31,6 +31,7 @@ typedef struct astra_orbit {
     /* For parallel and cone beams. The origin falls `row_shift` rows past the middle one, and the
      * detector tilts in its own plane about that point. */
     double row_shift, detector_tilt, lamino_angle;
+    int64_t reserved[8];
 } astra_orbit;
 
 /* Any views. Each is the source (or the rays' direction), the detector's middle, the step from one
@@ -42,6 +43,7 @@ typedef struct astra_vectors {
     int64_t rows, columns;
     astra_beam beam;
     int per_view; /* 6 for a fan, 12 for a cone, and either for a parallel beam */
+    int64_t reserved[4];
 } astra_vectors;
 
 /* A box of voxels, with the position of its middle. A voxel is at most 256 times larger or smaller

@@ -26,6 +26,7 @@ typedef struct astra_lbfgs_options {
     float min, max;          /* bounds on every element */
     const astra_array *mask; /* elements at 0 stand still; may be NULL, and repeats */
     bool per_slice;          /* each slice is a problem of its own; else all are one */
+    int64_t reserved[8];
 } astra_lbfgs_options;
 
 /* A history of 5, no bounds, no mask, and one problem. */

@@ -41,6 +41,7 @@ typedef struct astra_operator_options {
     /* Makes a pixel the mean of this many rays across, and as many down unless in a stack. Use it
      * where voxels are smaller than pixels. The operator keeps a sinogram for each ray. */
     int supersampling;
+    int64_t reserved[8];
 } astra_operator_options;
 
 /* Arithmetic fused into a projection's last write:
@@ -51,10 +52,11 @@ typedef struct astra_operator_options {
 typedef struct astra_store {
     float scale, min, max;
     const astra_array *weight, *addend;
+    int64_t reserved[4];
 } astra_store;
 
 /* out = projection: the start for other stores. */
-ASTRA_API astra_store astra_store_plain(void);
+ASTRA_API astra_store astra_store_defaults(void);
 
 /* Checks, chooses the kernel and allocates its buffers. `grid` and `options` may be NULL for their
  * defaults. The operator keeps no pointer to `geometry`. */
@@ -68,6 +70,7 @@ typedef struct astra_tiling {
     const astra_context_options *devices;
     int count;
     int64_t bytes; /* the most that it takes on a card, for each time that the card is listed */
+    int64_t reserved[4];
 } astra_tiling;
 
 /* An operator for coupled slices that do not fit on a card, or that several cards should share. Its
@@ -80,18 +83,45 @@ ASTRA_API astra_status astra_operator_create_tiled(astra_context *host,
                                                    const astra_tiling *tiling, astra_operator **op,
                                                    astra_error *error);
 
+/* One direction of a caller's operator, which fills all of `out`. The sinogram holds the `views`
+ * that are listed, on the host, in that order; or all views for NULL. On a card, work may be left
+ * queued on the context's stream. Any status but ASTRA_OK ends the outer call with it, and with
+ * the message in `error`, which is never NULL. */
+typedef astra_status astra_project_function(void *user, const astra_array *in, astra_array *out,
+                                            const int64_t *views, const astra_progress *progress,
+                                            astra_error *error);
+
+/* A linear map and its exact adjoint. All solvers but CGLS need its entries to be 0 or more. */
+typedef struct astra_custom {
+    astra_project_function *forward, *adjoint;
+    void *user;
+    /* Every slice has the same matrix and a row of its own, and the functions take fewer slices. */
+    bool is_stack;
+    bool takes_subsets; /* without it `views` is always NULL, and solvers take one subset */
+    int64_t reserved[8];
+} astra_custom;
+
+/* An operator that calls the caller's functions, for any solver. The geometry and the grid give the
+ * arrays' shapes, the order of subsets and the scale of the priors, so they need only be close. It
+ * keeps a spare volume and a spare sinogram, from when a store first needs one. */
+ASTRA_API astra_status astra_operator_create_custom(astra_context *context,
+                                                    const astra_geometry *geometry,
+                                                    const astra_grid *grid,
+                                                    const astra_custom *custom, astra_operator **op,
+                                                    astra_error *error);
+
 ASTRA_API void astra_operator_destroy(astra_operator *op);
 
 ASTRA_API astra_shape astra_operator_shape(const astra_operator *op, astra_array_kind kind);
-ASTRA_API astra_kernel astra_operator_kernel(const astra_operator *op);
+ASTRA_API astra_kernel astra_operator_kernel(const astra_operator *op); /* AUTO for a caller's */
 ASTRA_API bool astra_operator_is_stack(const astra_operator *op);
 
 /* "avx2", "tensor" and so on; NULL for a value that names no kernel. */
 ASTRA_API const char *astra_kernel_name(astra_kernel kernel);
 
-/* Both queue. In a stack, the two arrays may have fewer slices than the detector has rows, and a
- * value that is not finite spoils no other slice. `store` and `progress` may be NULL. A cancel
- * leaves the output partly written. */
+/* Both queue, and with a `progress` they keep the queue short enough to cancel. In a stack, the two
+ * arrays may have fewer slices than the detector has rows, and a value that is not finite spoils no
+ * other slice. `store` and `progress` may be NULL. A cancel leaves the output partly written. */
 ASTRA_API astra_status astra_operator_forward(astra_operator *op, const astra_array *volume,
                                               astra_array *sinogram, const astra_store *store,
                                               const astra_progress *progress, astra_error *error);

@@ -69,16 +69,17 @@ typedef struct astra_option {
      * 16 where a flag has none. */
     const char *value;
     const char *help;
+    int64_t reserved[2];
 } astra_option;
 
-static inline bool astra_option_is_switch(const astra_option *option) {
-    return option->type == ASTRA_OPTION_SWITCH || option->type == ASTRA_OPTION_TOGGLE;
-}
+/* Whether its flag takes no value. */
+ASTRA_API bool astra_option_is_switch(const astra_option *option);
 
 /* NULL if the table has no such option. */
 ASTRA_API const astra_option *astra_option_find(const astra_option *table, const char *name);
 
-/* Sets the option's field from `text`. A switch takes "true" or "false". */
+/* Sets the option's field from `text`. A switch takes "true" or "false". Settings that have
+ * a length, an offset or a point must begin with an astra_setup, which notes how it was typed. */
 ASTRA_API astra_status astra_option_parse(const astra_option *option, const char *text,
                                           void *settings, astra_error *error);
 

@@ -1,6 +1,6 @@
 /* From raw frames to clean line integrals, on any device. The calls are listed in the order that
  * suits them, and all but the first take attenuation. They block. docs/corrections.md has the
- * methods. Only astra_reframe and astra_paganin let one detector row change another. */
+ * methods. Only astra_reframe and astra_retrieve_phase let one detector row change another. */
 #ifndef ASTRA_C_PREP_H
 #define ASTRA_C_PREP_H
 
@@ -24,6 +24,7 @@ typedef struct astra_fields {
      * the third. Without them, the sets are spread evenly from the first view to the last. */
     const double *places;
     const float *dark; /* [row][column]; zero without it */
+    int64_t reserved[4];
 } astra_fields;
 
 typedef struct astra_repairs {
@@ -71,6 +72,7 @@ typedef struct astra_reframing {
     /* For each view of the output, how far its content has drifted along the input's columns and
      * then its rows; or NULL. It is moved back by cubic interpolation, and the edges repeat. */
     const double *shifts;
+    int64_t reserved[4];
 } astra_reframing;
 
 /* Crops, picks, shifts, bins and then flips `in` into all of `out`. They must not overlap. */
@@ -82,15 +84,16 @@ typedef struct astra_propagation {
     double delta_over_beta;
     double energy;                              /* keV */
     double distance, pixel_width, pixel_height; /* mm */
+    int64_t reserved[4];
 } astra_propagation;
 
 /* How many rows on each side of a row reach it, to 1e-4. */
-ASTRA_API int64_t astra_paganin_margin(const astra_propagation *beam);
+ASTRA_API int64_t astra_phase_margin(const astra_propagation *beam);
 
 /* Paganin's phase retrieval of each view. The result is the attenuation that the sample would show
  * without propagation. On CUDA this loads cuFFT. */
-ASTRA_API astra_status astra_paganin(astra_array *sinogram, const astra_propagation *beam,
-                                     astra_error *error);
+ASTRA_API astra_status astra_retrieve_phase(astra_array *sinogram, const astra_propagation *beam,
+                                            astra_error *error);
 
 /* p becomes factors[0] p + factors[1] p^2 + ..., with up to ASTRA_MOST_NUMBERS terms. */
 ASTRA_API astra_status astra_correct_hardening(astra_array *sinogram, const double *factors,

@@ -15,6 +15,7 @@ typedef struct astra_plan {
     bool is_tiled; /* the volume stays in RAM, and the cards work on tiles of it */
     int64_t gpu_memory, memory, disk, scratch; /* the first is on each card */
     double seconds;                            /* a rough guess */
+    int64_t reserved[4];
 } astra_plan;
 
 /* What an automatic choice tried, in rising order, and by what share each missed the views that
@@ -40,6 +41,7 @@ typedef struct astra_report {
     astra_plan plan;
     /* What a run that was stopped had left: whole slices, and iterations of a slab. */
     int64_t resumed_slices, resumed_iterations;
+    int64_t reserved[32];
 } astra_report;
 
 /* Something appears at `output` only once it is whole. After a cancel or a failure, the same call
@@ -82,6 +84,7 @@ typedef struct astra_scan_info {
     const char *orientation; /* this and the next are as in astra_report */
     double center_confidence;
     astra_settings settings; /* with what the file and the survey settle */
+    int64_t reserved[32];
 } astra_scan_info;
 
 /* What astra_reconstruct would find in a scan. It reads only a few rows of the frames. */

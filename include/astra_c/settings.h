@@ -51,6 +51,8 @@ typedef enum astra_compression {
 /* Start from astra_settings_defaults. Each field is the flag of the same name, and option.h says
  * which value leaves it unset. Lengths are mm, angles degrees, and energies keV. */
 typedef struct astra_settings {
+    astra_setup setup;
+
     /* Where the scan's parts are, and what they hold */
     const char *entry, *data, *flats, *darks, *image_key, *angles;
     astra_stored_order stored_order;
@@ -58,7 +60,6 @@ typedef struct astra_settings {
     double angle_start, angle_step, angle_end;
     astra_angle_unit angle_unit; /* of stored angles */
     bool reverse_rotation;
-    astra_setup setup;
 
     /* Which pixels and views to take, and how */
     astra_range rows, columns;
@@ -107,6 +108,7 @@ typedef struct astra_settings {
     bool overwrite;
     int64_t parts;
     const char *preview;
+    int64_t reserved[128];
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);

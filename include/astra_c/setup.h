@@ -25,13 +25,12 @@ typedef struct astra_setup {
     double detector_tilt, lamino_angle;
     const char *vectors; /* a text file, with one view on each line */
 
-    /* Not flags, but how they were typed. A length with a unit is refused where no pixel size is
-     * known, and a bare pixel size that is large for a parallel beam draws a warning. */
+    /* Not flags: astra_option_parse notes how lengths were typed. One with a unit is refused where
+     * no pixel size is known, and a bare pixel size that is large for a parallel beam draws a
+     * warning. */
     bool has_units, has_bare_pixel_size;
+    int64_t reserved[16];
 } astra_setup;
-
-/* Sets those two from the text of any option. */
-ASTRA_API void astra_setup_note_unit(astra_setup *setup, astra_config_entry entry);
 
 /* A scan that has not been taken. What is not set comes from the scan file `like`, if there is one,
  * and else has a default. */
@@ -40,6 +39,7 @@ typedef struct astra_acquisition {
     int64_t columns, rows, views;
     double arc;
     const char *like;
+    int64_t reserved[8];
 } astra_acquisition;
 
 /* Nothing is set. */
@@ -47,9 +47,10 @@ ASTRA_API astra_acquisition astra_acquisition_defaults(void);
 ASTRA_API const astra_option *astra_acquisition_options(void);
 
 /* Its geometry, with the defaults of astra_simulate. `observer` may be NULL. */
-ASTRA_API astra_status astra_acquisition_geometry(const astra_acquisition *acquisition,
-                                                  const astra_observer *observer,
-                                                  astra_geometry **geometry, astra_error *error);
+ASTRA_API astra_status astra_geometry_create_acquisition(const astra_acquisition *acquisition,
+                                                         const astra_observer *observer,
+                                                         astra_geometry **geometry,
+                                                         astra_error *error);
 
 ASTRA_END_C
 #endif

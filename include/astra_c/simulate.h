@@ -21,6 +21,7 @@ typedef struct astra_simulation {
     astra_phantom phantom;
     int64_t photons, seed;
     bool overwrite;
+    int64_t reserved[16];
 } astra_simulation;
 
 ASTRA_API astra_simulation astra_simulation_defaults(void);
@@ -42,6 +43,7 @@ typedef struct astra_projection {
     int64_t threads;
     astra_precision precision;
     bool overwrite;
+    int64_t reserved[16];
 } astra_projection;
 
 ASTRA_API astra_projection astra_projection_defaults(void);

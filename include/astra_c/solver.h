@@ -67,6 +67,7 @@ typedef struct astra_solver_options {
     bool photon_weights;                     /* each ray counts as its transmission, exp(-b) */
     astra_prior prior;                       /* L-BFGS, like the next */
     double huber_delta;                      /* between neighbouring voxels, or 0 for the default */
+    int64_t reserved[16];
 } astra_solver_options;
 
 /* No masks, bounds, tolerance or regularization. */

@@ -6,6 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define ASTRA_VERSION_MAJOR 1
+#define ASTRA_VERSION_MINOR 0
+#define ASTRA_VERSION_PATCH 0
+
 #define ASTRA_API __attribute__((visibility("default")))
 #ifdef __cplusplus
 #define ASTRA_BEGIN_C extern "C" {
@@ -49,9 +53,13 @@ typedef struct astra_observer {
     void (*note)(void *user, const char *text);    /* what was chosen */
     void (*warning)(void *user, const char *text); /* what looks wrong, and its fix */
     void *user;
+    int64_t reserved[4];
 } astra_observer;
 
-/* "MAJOR.MINOR.PATCH" */
+/* "ok", "bad input" and so on; NULL for a value that names no status. */
+ASTRA_API const char *astra_status_name(astra_status status);
+
+/* "MAJOR.MINOR.PATCH" of the library that is running, which may be later than its headers. */
 ASTRA_API const char *astra_version(void);
 
 ASTRA_END_C

@@ -27,6 +27,7 @@ typedef struct astra_sweep_options {
     bool holdout;      /* also solves without some views, and scores how well it predicts them */
     astra_score best_by;
     astra_part part;
+    int64_t reserved[16];
 } astra_sweep_options;
 
 typedef struct astra_sweep_report {
@@ -47,6 +48,7 @@ typedef struct astra_sweep_report {
     astra_plan plan;      /* only its bytes and seconds */
     int64_t merge_memory; /* in bytes */
     double merge_seconds;
+    int64_t reserved[16];
 } astra_sweep_report;
 
 /* Without `slices` in the settings, it takes the middle one. It blocks. `settings`, `observer` and

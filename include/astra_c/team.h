@@ -17,6 +17,7 @@ typedef struct astra_team {
     bool (*gather)(void *user, const void *own, void *all, int64_t bytes,
                    const astra_progress *progress);
     void *user;
+    int64_t reserved[8];
 } astra_team;
 
 /* astra_reconstruct, which every member calls with the same arguments. All must see the scan and

@@ -19,28 +19,17 @@ typedef enum astra_texture_kind {
     ASTRA_TEXTURE_3D
 } astra_texture_kind;
 
-typedef enum astra_texel_type {
-    ASTRA_TEXEL_FLOAT32 = 0,
-    ASTRA_TEXEL_FLOAT16,
-    ASTRA_TEXEL_INT8,
-    ASTRA_TEXEL_UINT8,
-    ASTRA_TEXEL_INT16,
-    ASTRA_TEXEL_UINT16,
-    ASTRA_TEXEL_INT32,
-    ASTRA_TEXEL_UINT32
-} astra_texel_type;
-
 typedef enum astra_interpolation {
-    ASTRA_LINEAR = 0,
-    ASTRA_NEAREST, /* halves round up */
+    ASTRA_INTERPOLATION_LINEAR = 0,
+    ASTRA_INTERPOLATION_NEAREST, /* halves round up */
     /* The B-spline that passes through every texel. The texture keeps its coefficients in fp32, and
      * the addressing applies to those. One value that is not finite spoils all that it filters. */
-    ASTRA_CUBIC
+    ASTRA_INTERPOLATION_CUBIC
 } astra_interpolation;
 
 typedef enum astra_addressing {
-    ASTRA_BORDER = 0, /* zeros lie outside */
-    ASTRA_CLAMP       /* the nearest texel does */
+    ASTRA_ADDRESSING_BORDER = 0, /* zeros lie outside */
+    ASTRA_ADDRESSING_CLAMP       /* the nearest texel does */
 } astra_addressing;
 
 /* All zero is the default. */
@@ -50,13 +39,14 @@ typedef struct astra_sampler {
     /* MIXED lets a card interpolate floats and unsigned 8 and 16-bit integers linearly in hardware,
      * whose weights have 8 fractional bits. All else is computed in fp32. */
     astra_precision precision;
+    int64_t reserved[4];
 } astra_sampler;
 
 /* Texels in memory, as [slice][line][column][channel]. Pitches are in bytes; 0 means no padding. */
 typedef struct astra_texels {
     const void *data;
     astra_shape shape; /* with 1 for the axes that the kind lacks */
-    astra_texel_type type;
+    astra_value_type type;
     int channels; /* 1, 2 or 4 */
     int64_t line_pitch, slice_pitch;
 } astra_texels;
@@ -69,9 +59,10 @@ ASTRA_API astra_status astra_texture_create(astra_context *context, astra_textur
                                             astra_error *error);
 
 /* The same, from an array of the texture's context. */
-ASTRA_API astra_status astra_texture_from_array(const astra_array *array, astra_texture_kind kind,
-                                                const astra_sampler *sampler,
-                                                astra_texture **texture, astra_error *error);
+ASTRA_API astra_status astra_texture_create_from_array(const astra_array *array,
+                                                       astra_texture_kind kind,
+                                                       const astra_sampler *sampler,
+                                                       astra_texture **texture, astra_error *error);
 
 /* A 2D texture on memory of the context's device, with no copy, and so not cubic. It sees later
  * writes, and the memory must outlive it. A card wants the address and the pitch aligned, as those
@@ -98,9 +89,9 @@ typedef struct astra_affine {
 
 /* Turns, scales, shears or shifts one channel of an image or a volume into `out`. It does not blur,
  * so shrinking by much aliases. Queues. */
-ASTRA_API astra_status astra_resample(const astra_texture *texture, int channel,
-                                      const astra_affine *map, astra_array *out,
-                                      astra_error *error);
+ASTRA_API astra_status astra_texture_resample(const astra_texture *texture, int channel,
+                                              const astra_affine *map, astra_array *out,
+                                              astra_error *error);
 
 ASTRA_END_C
 #endif

@@ -21,20 +21,20 @@ typedef struct sample_request {
     int channel;
 } sample_request;
 
-SHARED_INLINE int texel_type_bytes(astra_texel_type type) {
-    if (type == ASTRA_TEXEL_INT8 || type == ASTRA_TEXEL_UINT8)
+SHARED_INLINE int texel_type_bytes(astra_value_type type) {
+    if (type == ASTRA_VALUE_INT8 || type == ASTRA_VALUE_UINT8)
         return 1;
-    return type == ASTRA_TEXEL_FLOAT16 || type == ASTRA_TEXEL_INT16 || type == ASTRA_TEXEL_UINT16
+    return type == ASTRA_VALUE_FLOAT16 || type == ASTRA_VALUE_INT16 || type == ASTRA_VALUE_UINT16
                ? 2
                : 4;
 }
 
-SHARED_INLINE bool texel_type_is_float(astra_texel_type type) {
-    return type == ASTRA_TEXEL_FLOAT32 || type == ASTRA_TEXEL_FLOAT16;
+SHARED_INLINE bool texel_type_is_float(astra_value_type type) {
+    return type == ASTRA_VALUE_FLOAT32 || type == ASTRA_VALUE_FLOAT16;
 }
 
-SHARED_INLINE bool texel_type_is_signed(astra_texel_type type) {
-    return type == ASTRA_TEXEL_INT8 || type == ASTRA_TEXEL_INT16 || type == ASTRA_TEXEL_INT32;
+SHARED_INLINE bool texel_type_is_signed(astra_value_type type) {
+    return type == ASTRA_VALUE_INT8 || type == ASTRA_VALUE_INT16 || type == ASTRA_VALUE_INT32;
 }
 
 SHARED_INLINE int64_t texel_bytes(const astra_texels *texels) {
@@ -53,19 +53,19 @@ SHARED_INLINE float half_to_float(uint16_t bits) {
 SHARED_INLINE float texel_value(const astra_texels *t, int64_t slice, int64_t line, int64_t index) {
     const void *at = (const char *)t->data + slice * t->slice_pitch + line * t->line_pitch;
     switch (t->type) {
-    case ASTRA_TEXEL_FLOAT16:
+    case ASTRA_VALUE_FLOAT16:
         return half_to_float(((const uint16_t *)at)[index]);
-    case ASTRA_TEXEL_INT8:
+    case ASTRA_VALUE_INT8:
         return ((const int8_t *)at)[index];
-    case ASTRA_TEXEL_UINT8:
+    case ASTRA_VALUE_UINT8:
         return ((const uint8_t *)at)[index];
-    case ASTRA_TEXEL_INT16:
+    case ASTRA_VALUE_INT16:
         return ((const int16_t *)at)[index];
-    case ASTRA_TEXEL_UINT16:
+    case ASTRA_VALUE_UINT16:
         return ((const uint16_t *)at)[index];
-    case ASTRA_TEXEL_INT32:
+    case ASTRA_VALUE_INT32:
         return (float)((const int32_t *)at)[index];
-    case ASTRA_TEXEL_UINT32:
+    case ASTRA_VALUE_UINT32:
         return (float)((const uint32_t *)at)[index];
     default:
         return ((const float *)at)[index];
@@ -73,7 +73,7 @@ SHARED_INLINE float texel_value(const astra_texels *t, int64_t slice, int64_t li
 }
 
 /* Texels like these, of another type, without padding at `data`. */
-static inline astra_texels texels_packed(astra_texels like, astra_texel_type type,
+static inline astra_texels texels_packed(astra_texels like, astra_value_type type,
                                          const void *data) {
     like.data = data;
     like.type = type;
@@ -115,22 +115,25 @@ typedef struct axis_taps {
 } axis_taps;
 
 SHARED_INLINE axis_taps axis_taps_at(const texture_plan *plan, int axis, double position) {
-    const astra_interpolation how =
-        axis < texture_smooth_axes(plan->kind) ? plan->sampler.interpolation : ASTRA_NEAREST;
+    const astra_interpolation how = axis < texture_smooth_axes(plan->kind)
+                                        ? plan->sampler.interpolation
+                                        : ASTRA_INTERPOLATION_NEAREST;
     const int size = (int)texture_size(&plan->texels, axis);
     const double near = position > -3 ? (position < size + 2 ? position : size + 2) : -3;
-    const double below = floor(how == ASTRA_NEAREST ? near + 0.5 : near);
+    const double below = floor(how == ASTRA_INTERPOLATION_NEAREST ? near + 0.5 : near);
     const float f = (float)(near - below), g = 1 - f;
     const axis_taps nearest = {1, {0}, {1}}, linear = {2, {0}, {g, f}},
                     cubic = {4,
                              {0},
                              {g * g * g / 6, 2.0F / 3 - f * f * (1 - f / 2),
                               2.0F / 3 - g * g * (1 - g / 2), f * f * f / 6}};
-    axis_taps taps = how == ASTRA_NEAREST ? nearest : how == ASTRA_LINEAR ? linear : cubic;
+    axis_taps taps = how == ASTRA_INTERPOLATION_NEAREST  ? nearest
+                     : how == ASTRA_INTERPOLATION_LINEAR ? linear
+                                                         : cubic;
     for (int k = 0; k < 4; ++k) {
-        const int index = (int)below - (how == ASTRA_CUBIC) + k;
+        const int index = (int)below - (how == ASTRA_INTERPOLATION_CUBIC) + k;
         taps.index[k] = index < 0 ? 0 : (index < size ? index : size - 1);
-        if (taps.index[k] != index && plan->sampler.addressing == ASTRA_BORDER)
+        if (taps.index[k] != index && plan->sampler.addressing == ASTRA_ADDRESSING_BORDER)
             taps.weight[k] = 0;
     }
     return taps;
@@ -156,7 +159,7 @@ static inline spline_lines spline_lines_along(const astra_texels *texels, int ax
 SHARED_INLINE void spline_prefilter(float *x, spline_lines lines, int64_t together,
                                     astra_addressing addressing) {
     enum { SETTLED = 10 }; /* from here on, the pivots are the same in float */
-    const float edge = addressing == ASTRA_CLAMP ? 1 : 0;
+    const float edge = addressing == ASTRA_ADDRESSING_CLAMP ? 1 : 0;
     const int64_t last = lines.length - 1, stride = lines.stride;
     float pivots[SETTLED] = {4 + edge};
     for (int i = 1; i < SETTLED; ++i)

@@ -21,3 +21,15 @@ void text_format(char *text, size_t size, const char *format, ...) {
         text[0] = '\0';
     va_end(arguments);
 }
+
+const char *astra_status_name(astra_status status) {
+    static const char *const NAMES[] = {[ASTRA_OK] = "ok",
+                                        [ASTRA_BAD_INPUT] = "bad input",
+                                        [ASTRA_UNSUPPORTED] = "unsupported",
+                                        [ASTRA_NO_DEVICE] = "no device",
+                                        [ASTRA_OUT_OF_MEMORY] = "out of memory",
+                                        [ASTRA_IO_FAILED] = "input or output failed",
+                                        [ASTRA_DEVICE_FAILED] = "device failed",
+                                        [ASTRA_CANCELLED] = "cancelled"};
+    return (unsigned)status < COUNT_OF(NAMES) ? NAMES[status] : NULL;
+}

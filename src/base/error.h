@@ -36,5 +36,17 @@ void text_format(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3
 #define REQUIRE_GIVEN(pointer, error)                                                              \
     REQUIRE((pointer) != NULL, error, "%s: %s is NULL", __func__, #pointer)
 
+/* For a call whose failure is only an answer, and goes into `is_yes`. A lack of memory is no
+ * answer, so that is passed on. */
+static inline astra_status answer_of(astra_status asked, bool *is_yes, astra_error *error) {
+    *is_yes = asked == ASTRA_OK;
+    return asked == ASTRA_OUT_OF_MEMORY ? FAIL(error, asked, "out of host memory") : ASTRA_OK;
+}
+
+/* Refuses a public struct of this `type` that has a field of a later release set. */
+#define CHECK_ROOM(given, type, error)                                                             \
+    TRY(room_check((given)->reserved, COUNT_OF(((type *)0)->reserved), #type, error))
+astra_status room_check(const int64_t *reserved, int count, const char *type, astra_error *error);
+
 ASTRA_END_C
 #endif

@@ -33,8 +33,8 @@ void *host_reserve(int64_t bytes, astra_error *error) {
     void *memory =
         possible ? aligned_alloc((size_t)alignment, (size_t)round_up(bytes, alignment)) : NULL;
     if (!memory) {
-        error_set(error, ASTRA_OUT_OF_MEMORY, "cannot allocate %.3g GiB of host memory",
-                  gibibytes(bytes));
+        error_set(error, ASTRA_OUT_OF_MEMORY, "cannot allocate %s of host memory",
+                  size_text((double)bytes).text);
         return NULL;
     }
     /* Kernels stride across slices, and so across small pages. It is only advice, and may fail. */

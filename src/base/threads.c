@@ -98,8 +98,7 @@ astra_status crew_run(int members, member_function *work, void *job, const astra
     while (started < members &&
            !pthread_create(&all.members[started].thread, NULL, member_runs, &all.members[started]))
         ++started;
-    static const astra_error NO_THREAD = {ASTRA_OUT_OF_MEMORY,
-                                          "cannot start a thread; see ulimit -u and ulimit -v"};
+    static const astra_error NO_THREAD = {ASTRA_OUT_OF_MEMORY, CANNOT_START_THREAD};
     if (started < members)
         outcome_note(&all.result, NO_THREAD.status, &NO_THREAD);
     else

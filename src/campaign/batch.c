@@ -6,7 +6,8 @@
 
 static astra_status check_request(batch *self, astra_error *error) {
     const astra_batch_options *o = &self->options;
-    TRY(options_check(astra_settings_options(), &self->base, error));
+    CHECK_ROOM(&self->options, astra_batch_options, error);
+    TRY(settings_check(&self->base, error));
     TRY(part_check(o->part, error));
     REQUIRE(o->series_length >= 0 && o->series_stride >= 0 && o->series_length <= MOST_FRAMES &&
                 o->series_stride <= MOST_FRAMES,

@@ -47,12 +47,15 @@ static astra_status add_item(batch *self, batch_item item, astra_error *error) {
     return ASTRA_OK;
 }
 
-static int64_t count_views(const batch_item *item) {
+/* One that cannot be opened has none. */
+static astra_status count_views(const batch_item *item, int64_t *views, astra_error *error) {
     scan_file file;
-    const int64_t views =
-        scan_file_open(&file, item->scan, &item->settings, NULL, NULL) == ASTRA_OK ? file.views : 0;
+    bool is_open = false;
+    const astra_status status =
+        answer_of(scan_file_open(&file, item->scan, &item->settings, NULL, NULL), &is_open, error);
+    *views = is_open ? file.views : 0;
     scan_file_close(&file);
-    return views;
+    return status;
 }
 
 /* The runs lie within --views. Where not even one does, that one is refused in its turn. */
@@ -62,7 +65,9 @@ static astra_status add_series(batch *self, const batch_item *whole, astra_error
     if (length == 0)
         return add_item(self, *whole, error);
     const astra_stride asked = whole->settings.views;
-    const int64_t end = given_or(asked.end, count_views(whole));
+    int64_t end = asked.end;
+    if (end == 0)
+        TRY(count_views(whole, &end, error));
     REQUIRE(!asked.end || asked.first + length <= asked.end, error,
             "--series takes %" PRId64 " views at a time, but --views spans only %" PRId64, length,
             asked.end - asked.first);

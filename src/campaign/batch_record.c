@@ -99,8 +99,9 @@ astra_status record_check_volume(const batch *self, const batch_item *item, cons
     if (item->settings.output_format == ASTRA_FORMAT_HDF5 &&
         (!is_whole || item->settings.parts > 1)) {
         stored_volume volume = {0};
-        is_whole = volume_open(path.text, false, &volume, NULL) == ASTRA_OK;
+        const astra_status opened = volume_open(path.text, false, &volume, NULL);
         volume_close(&volume);
+        TRY(answer_of(opened, &is_whole, error));
     }
     REQUIRE(is_whole, error,
             "%s has been damaged since it was written; remove it to have it made again", path.text);

@@ -74,7 +74,7 @@ static astra_status read_cell(reading *r, int64_t column, table_row *row, astra_
             r->file.path, r->file.line, text);
     astra_config_entry entry = {r->options[column]};
     TRY(config_settle_value(&r->file, &entry, text, error));
-    return settings_take(entry, &row->settings, error);
+    return astra_option_parse(entry.option, entry.value, &row->settings, error);
 }
 
 static astra_status read_row(reading *r, astra_error *error) {

@@ -120,7 +120,7 @@ static astra_status run_fbp(const ridden_slab *self, const astra_operator *op,
                             const astra_array *sinogram, astra_array *volume,
                             const astra_progress *progress, astra_error *error) {
     const problem *job = self->lane->job;
-    const astra_store store = problem_is_fbp(job) ? problem_bounds(job) : astra_store_plain();
+    const astra_store store = problem_is_fbp(job) ? problem_bounds(job) : astra_store_defaults();
     TRY(fbp_run_riders(op, self->riders->places, self->riders->count, sinogram, volume, &store,
                        progress, error));
     return array_mask(volume, self->options.volume_mask, error);

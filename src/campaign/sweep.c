@@ -9,7 +9,8 @@ static const double MERGE_SHARE = 0.1;
 static astra_status check_request(sweep *self, astra_error *error) {
     const astra_sweep_options *o = &self->options;
     const astra_option *options = astra_settings_options();
-    TRY(options_check(options, &self->base, error));
+    CHECK_ROOM(o, astra_sweep_options, error);
+    TRY(settings_check(&self->base, error));
     TRY(part_check(o->part, error));
     REQUIRE((unsigned)o->best_by <= ASTRA_SCORE_RESIDUAL, error, "%d is not an astra_score",
             (int)o->best_by);

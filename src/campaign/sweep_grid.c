@@ -38,8 +38,12 @@ static astra_status add_value(sweep_axis *axis, const char *text, astra_error *e
 
 static bool read_number(const astra_option *option, const char *text, double *number) {
     const astra_option alone = {option->name,
-                                takes_length(option) ? ASTRA_OPTION_OFFSET : ASTRA_OPTION_NUMBER};
-    return text && astra_option_parse(&alone, text, number, NULL) == ASTRA_OK;
+                                takes_length(option) ? ASTRA_OPTION_OFFSET : ASTRA_OPTION_NUMBER,
+                                offsetof(astra_setup, axis_offset)};
+    astra_setup read = {0};
+    const bool is_number = text && astra_option_parse(&alone, text, &read, NULL) == ASTRA_OK;
+    *number = is_number ? read.axis_offset : *number;
+    return is_number;
 }
 
 static astra_status add_steps(sweep_axis *axis, const char *steps, astra_error *error) {
@@ -174,8 +178,8 @@ astra_settings sweep_grid_settings(const sweep_grid *self, const astra_settings 
                                    int64_t point) {
     astra_settings settings = *base;
     for (const sweep_axis *axis = self->axes; axis < self->axes + self->count; ++axis)
-        (void)settings_take((astra_config_entry){axis->option, axis_value(axis, point)}, &settings,
-                            NULL); /* each value has been checked */
+        (void)astra_option_parse(axis->option, axis_value(axis, point), &settings,
+                                 NULL); /* each value has been checked */
     return settings;
 }
 

@@ -53,7 +53,9 @@ astra_status site_open_first(sweep *self, const astra_progress *progress, astra_
     TRY(job_advise(run, error));
     self->volume = run->report;
     self->box = run->problem.box;
-    self->is_offset = is_offset_scan(run->problem.geometry);
+    astra_weighting weighting;
+    TRY(weighting_or_none(run->problem.geometry, &weighting, error));
+    self->is_offset = weighting.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
     self->up = run->scan.rig.up;
     self->survey_bytes = (int64_t)(survey_bytes(&run->scan) + scan_lasting_bytes(&run->scan));
     return ASTRA_OK;
@@ -99,7 +101,10 @@ static astra_status take_grid(sweep_site *site, const sweep *of, astra_error *er
         ALLOCATE(site->own_slices, count, error);
     sweep_impose_grid(of, true, s);
     s->slices = (astra_range){0};
-    if (of->box.is_stack && job_settle_geometry(run, NULL) == ASTRA_OK && run->problem.box.is_stack)
+    bool fits = false;
+    if (of->box.is_stack)
+        TRY(answer_of(job_settle_geometry(run, NULL), &fits, error));
+    if (fits && run->problem.box.is_stack)
         return follow_rows(site, of, error);
     sweep_impose_grid(of, false, s);
     s->slices = of->box.slices;

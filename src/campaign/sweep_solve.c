@@ -191,7 +191,7 @@ static astra_status measure_rows(const trip *self, astra_array *rays, double *sq
 /* It leaves the residual in place of the data. */
 static astra_status score_fbp(trip *self, const astra_progress *progress, astra_error *error) {
     slab_arrays *arrays = &self->slab.arrays;
-    astra_store difference = astra_store_plain();
+    astra_store difference = astra_store_defaults();
     difference.scale = -1;
     difference.addend = &arrays->sinogram;
     TRY(measure_rows(self, &arrays->sinogram, self->wholes, error));

@@ -106,8 +106,8 @@ astra_array array_part(const astra_array *whole, int axis, int64_t first, int64_
     return (astra_array){whole->context, whole->kind, part, false};
 }
 
-astra_status astra_array_slices(astra_array *whole, int64_t first, int64_t count,
-                                astra_array **array, astra_error *error) {
+astra_status astra_array_wrap_slices(astra_array *whole, int64_t first, int64_t count,
+                                     astra_array **array, astra_error *error) {
     REQUIRE_GIVEN(array, error);
     *array = NULL;
     REQUIRE_GIVEN(whole, error);

@@ -45,6 +45,7 @@ astra_status astra_context_create(const astra_context_options *options, astra_co
     REQUIRE_GIVEN(context, error);
     *context = NULL;
     const astra_context_options chosen = options ? *options : (astra_context_options){0};
+    CHECK_ROOM(&chosen, astra_context_options, error);
     REQUIRE((unsigned)chosen.device <= ASTRA_DEVICE_CUDA, error, "%d is not an astra_device",
             (int)chosen.device);
     REQUIRE(chosen.threads >= 0 && chosen.threads <= MAX_THREADS, error,
@@ -76,6 +77,10 @@ int astra_context_threads(const astra_context *context) {
     return context->threads;
 }
 
+void *astra_context_stream(const astra_context *context) {
+    return context->device->queue;
+}
+
 const char *astra_context_name(const astra_context *context) {
     return context->device->name;
 }
@@ -86,6 +91,7 @@ const char *astra_context_description(const astra_context *context) {
 
 astra_status astra_context_synchronize(astra_context *context, astra_error *error) {
     REQUIRE_GIVEN(context, error);
+    context->queued_seconds = 0;
     return context->device->backend->synchronize(context->device, error);
 }
 

@@ -10,6 +10,7 @@ enum { LINE_ALIGNMENT = 32 };
 struct astra_context {
     device *device;
     int threads;
+    double queued_seconds; /* of projections, roughly, since the last wait */
 };
 
 struct astra_array {
@@ -24,7 +25,10 @@ struct astra_operator {
     astra_geometry *geometry;
     astra_grid grid; /* resolved */
     astra_operator_options options;
-    bool is_tiled;
+    /* Where the projector is not a device's own: how to make one for some of its views. */
+    astra_status (*init_subset)(astra_operator *op, const astra_operator *whole,
+                                const int64_t *views, astra_error *error);
+    bool takes_no_subsets;
     projection_plan plan;
     projector *projector;
     /* With supersampling, the plan has the views once for each ray of a pixel. */
@@ -110,8 +114,19 @@ astra_status operator_keep_if(astra_status status, astra_operator **op);
 astra_status operator_subset(const astra_operator *whole, const int64_t *views, int64_t count,
                              astra_operator **op, astra_error *error);
 
-/* Its part for a tiled operator. */
-astra_status tiled_subset_init(astra_operator *op, const astra_operator *whole, astra_error *error);
+/* Does by element-wise operators what a store would. `projection` is already scaled, and is lost.
+ */
+astra_status store_in_steps(device *dev, span projection, const span_store *store,
+                            astra_error *error);
+
+/* One direction of a projector, with its rays supersampled or not. */
+astra_status operator_apply(astra_operator *op, bool forward, span in, const span_store *store,
+                            const astra_progress *progress, astra_error *error);
+
+/* The same, but it never lets a card's queue grow too long for a prompt cancel. */
+astra_status operator_apply_paced(astra_operator *op, bool forward, span in,
+                                  const span_store *store, const astra_progress *progress,
+                                  astra_error *error);
 
 /* The two directions of an operator that has several rays in a pixel. */
 astra_status supersampled_forward(astra_operator *op, span volume, const span_store *store,

@@ -6,7 +6,7 @@
 
 enum { MAX_SUPERSAMPLING = 16 };
 
-astra_store astra_store_plain(void) {
+astra_store astra_store_defaults(void) {
     return (astra_store){.scale = 1, .min = -INFINITY, .max = INFINITY};
 }
 
@@ -29,6 +29,7 @@ static astra_status plan_supersampled(astra_operator *op, const astra_operator *
 }
 
 static astra_status check_options(const astra_operator_options *options, astra_error *error) {
+    CHECK_ROOM(options, astra_operator_options, error);
     REQUIRE((unsigned)options->precision <= ASTRA_PRECISION_FP32, error,
             "%d is not an astra_precision", (int)options->precision);
     REQUIRE(astra_kernel_name(options->kernel), error, "%d is not an astra_kernel",
@@ -96,12 +97,12 @@ astra_status operator_create(astra_context *context, const astra_geometry *geome
 astra_status operator_subset(const astra_operator *whole, const int64_t *views, int64_t count,
                              astra_operator **op, astra_error *error) {
     ALLOCATE(*op, 1, error);
-    **op = (astra_operator){whole->context,     NULL, whole->grid, whole->options, whole->is_tiled,
-                            .rays_per_pixel = 1};
+    **op = (astra_operator){
+        whole->context, NULL, whole->grid, whole->options, whole->init_subset, .rays_per_pixel = 1};
     astra_status status = geometry_pick(whole->geometry, views, count, &(*op)->geometry, error);
     if (status == ASTRA_OK)
-        status = whole->is_tiled ? tiled_subset_init(*op, whole, error)
-                                 : operator_init(*op, whole, MODEL_JOSEPH, USE_BOTH, error);
+        status = whole->init_subset ? whole->init_subset(*op, whole, views, error)
+                                    : operator_init(*op, whole, MODEL_JOSEPH, USE_BOTH, error);
     return operator_keep_if(status, op);
 }
 
@@ -150,22 +151,25 @@ astra_status operator_check_pair(const astra_operator *op, const astra_array *vo
     return ASTRA_OK;
 }
 
+astra_status operator_apply(astra_operator *op, bool forward, span in, const span_store *store,
+                            const astra_progress *progress, astra_error *error) {
+    projector *kernel = op->projector;
+    if (op->all_rays)
+        return (forward ? supersampled_forward : supersampled_back)(op, in, store, progress, error);
+    return (forward ? kernel->forward : kernel->back)(kernel, in, store, progress, error);
+}
+
 static astra_status project(astra_operator *op, const astra_array *in, astra_array *out,
                             const astra_store *given, const astra_progress *progress,
                             astra_error *error) {
-    const astra_store store = given ? *given : astra_store_plain();
+    const astra_store store = given ? *given : astra_store_defaults();
+    CHECK_ROOM(&store, astra_store, error);
     TRY(bounds_check(store.min, store.max, error));
     span_store fused = {.out = out->span, .scale = store.scale, .min = store.min, .max = store.max};
     TRY(array_as_input_to(store.weight, out, "the store's weight", &fused.weight, error));
     TRY(array_as_input_to(store.addend, out, "the store's addend", &fused.addend, error));
     TRY(progress_report(progress, 0, error));
-    const bool forward = in->kind == ASTRA_VOLUME;
-    projector *kernel = op->projector;
-    if (op->all_rays)
-        TRY((forward ? supersampled_forward : supersampled_back)(op, in->span, &fused, progress,
-                                                                 error));
-    else
-        TRY((forward ? kernel->forward : kernel->back)(kernel, in->span, &fused, progress, error));
+    TRY(operator_apply_paced(op, in->kind == ASTRA_VOLUME, in->span, &fused, progress, error));
     (void)progress_report(progress, 1, NULL); /* too late to cancel */
     return ASTRA_OK;
 }

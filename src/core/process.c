@@ -45,3 +45,24 @@ astra_status array_mask(astra_array *x, const astra_array *mask, astra_error *er
 astra_status array_set_to_mask(astra_array *x, const astra_array *mask, astra_error *error) {
     return array_process(mask ? ASTRA_OP_SET : ASTRA_OP_SET_SCALAR, x, mask, NULL, 1, error);
 }
+
+astra_status store_in_steps(device *dev, span projection, const span_store *store,
+                            astra_error *error) {
+    const span none = {0};
+    const struct {
+        bool is_needed;
+        astra_op op;
+        span a;
+        float s;
+    } steps[] = {{store->weight.data, ASTRA_OP_MULTIPLY, store->weight},
+                 {store->addend.data, ASTRA_OP_ADD, store->addend},
+                 {store->min > -INFINITY, ASTRA_OP_CLAMP_MIN_SCALAR, none, store->min},
+                 {store->max < INFINITY, ASTRA_OP_CLAMP_MAX_SCALAR, none, store->max}};
+    for (int i = 0; i < COUNT_OF(steps); ++i)
+        if (steps[i].is_needed)
+            TRY(dev->backend->process(dev, steps[i].op, projection, steps[i].a, none, steps[i].s,
+                                      error));
+    return projection.data == store->out.data
+               ? ASTRA_OK
+               : dev->backend->process(dev, ASTRA_OP_SET, store->out, projection, none, 0, error);
+}

@@ -32,15 +32,7 @@ astra_status supersampled_forward(astra_operator *op, span volume, const span_st
     const span sum = rays_of(op, 0, rows);
     for (int64_t ray = 1; ray < op->rays_per_pixel; ++ray)
         TRY(process(op, ASTRA_OP_ADD, sum, rays_of(op, ray, rows), 0, error));
-    if (store->weight.data)
-        TRY(process(op, ASTRA_OP_MULTIPLY, sum, store->weight, 0, error));
-    if (store->addend.data)
-        TRY(process(op, ASTRA_OP_ADD, sum, store->addend, 0, error));
-    if (store->min > -INFINITY)
-        TRY(process(op, ASTRA_OP_CLAMP_MIN_SCALAR, sum, NONE, store->min, error));
-    if (store->max < INFINITY)
-        TRY(process(op, ASTRA_OP_CLAMP_MAX_SCALAR, sum, NONE, store->max, error));
-    return process(op, ASTRA_OP_SET, store->out, sum, 0, error);
+    return store_in_steps(op->context->device, sum, store, error);
 }
 
 astra_status supersampled_back(astra_operator *op, span sinogram, const span_store *store,

@@ -11,13 +11,15 @@ struct astra_texture {
 static astra_status check_choices(const texture_plan *plan, astra_error *error) {
     const astra_texels *t = &plan->texels;
     const astra_sampler *s = &plan->sampler;
+    CHECK_ROOM(s, astra_sampler, error);
     REQUIRE((unsigned)plan->kind <= ASTRA_TEXTURE_3D, error, "%d is not an astra_texture_kind",
             (int)plan->kind);
-    REQUIRE((unsigned)t->type <= ASTRA_TEXEL_UINT32, error, "%d is not an astra_texel_type",
+    REQUIRE((unsigned)t->type <= ASTRA_VALUE_UINT32, error, "%d is not an astra_value_type",
             (int)t->type);
     REQUIRE(t->channels == 1 || t->channels == 2 || t->channels == 4, error,
             "a texel cannot have %d channels; it has 1, 2 or 4", t->channels);
-    REQUIRE((unsigned)s->interpolation <= ASTRA_CUBIC && (unsigned)s->addressing <= ASTRA_CLAMP &&
+    REQUIRE((unsigned)s->interpolation <= ASTRA_INTERPOLATION_CUBIC &&
+                (unsigned)s->addressing <= ASTRA_ADDRESSING_CLAMP &&
                 (unsigned)s->precision <= ASTRA_PRECISION_FP32,
             error, "the sampler {%d, %d, %d} holds a value that its enum lacks",
             (int)s->interpolation, (int)s->addressing, (int)s->precision);
@@ -63,7 +65,7 @@ static astra_status make(astra_context *context, astra_texture_kind kind,
     texture_plan plan = {kind, *texels, sampler ? *sampler : (astra_sampler){0}};
     TRY(check_choices(&plan, error));
     TRY(check_layout(&plan, error));
-    REQUIRE(!in_place || plan.sampler.interpolation != ASTRA_CUBIC, error,
+    REQUIRE(!in_place || plan.sampler.interpolation != ASTRA_INTERPOLATION_CUBIC, error,
             "a cubic texture needs a copy for its coefficients; use astra_texture_create");
     device *dev = context->device;
     if (in_place && dev->backend->check_memory)
@@ -92,12 +94,12 @@ astra_status astra_texture_create(astra_context *context, astra_texture_kind kin
     return make(context, kind, texels, sampler, false, texture, error);
 }
 
-astra_status astra_texture_from_array(const astra_array *array, astra_texture_kind kind,
-                                      const astra_sampler *sampler, astra_texture **texture,
-                                      astra_error *error) {
+astra_status astra_texture_create_from_array(const astra_array *array, astra_texture_kind kind,
+                                             const astra_sampler *sampler, astra_texture **texture,
+                                             astra_error *error) {
     REQUIRE_GIVEN(array, error);
     const astra_memory memory = astra_array_memory(array);
-    const astra_texels texels = {memory.data, astra_array_shape(array), ASTRA_TEXEL_FLOAT32,
+    const astra_texels texels = {memory.data, astra_array_shape(array), ASTRA_VALUE_FLOAT32,
                                  1,           memory.line_pitch,        memory.slice_pitch};
     return make(array->context, kind, &texels, sampler, false, texture, error);
 }
@@ -142,8 +144,8 @@ astra_status astra_texture_sample(const astra_texture *texture, int channel, con
     return texture->on_device->sample(texture->on_device, &request, error);
 }
 
-astra_status astra_resample(const astra_texture *texture, int channel, const astra_affine *map,
-                            astra_array *out, astra_error *error) {
+astra_status astra_texture_resample(const astra_texture *texture, int channel,
+                                    const astra_affine *map, astra_array *out, astra_error *error) {
     TRY(check_output(texture, channel, out, error));
     REQUIRE_GIVEN(map, error);
     for (int k = 0; k < 4; ++k)

@@ -132,7 +132,7 @@ static astra_status add_piece(const pass *job, const ring *worker, block tile, b
     const bool forward = job->forward;
     astra_array *in = NULL;
     astra_operator *op = NULL;
-    astra_store add = astra_store_plain();
+    astra_store add = astra_store_defaults();
     add.addend = is_first ? NULL : sums;
     astra_status status = create_block(worker, !forward, piece, job->in.columns, &in, error);
     if (status == ASTRA_OK)
@@ -273,6 +273,17 @@ static astra_status ask_kernel(tiled *self, astra_error *error) {
     return ASTRA_OK;
 }
 
+static astra_status init_subset(astra_operator *op, const astra_operator *whole,
+                                const int64_t *views, astra_error *error) {
+    tiled *self = NULL;
+    DUPLICATE(self, (const tiled *)whole->projector, 1, error);
+    op->projector = &self->base;
+    self->borrows = true;
+    self->geometry = op->geometry;
+    self->terms.sinogram.lines = op->geometry->views;
+    return plan_init(&op->plan, op->geometry, &op->grid, MODEL_JOSEPH, error);
+}
+
 static astra_status tiled_init(astra_operator *op, const astra_tiling *tiling, astra_error *error) {
     const astra_geometry *geometry = op->geometry;
     tiled *self = NULL;
@@ -283,7 +294,7 @@ static astra_status tiled_init(astra_operator *op, const astra_tiling *tiling, a
                     op->options,
                     .threads = op->context->threads};
     op->projector = &self->base;
-    op->is_tiled = true;
+    op->init_subset = init_subset;
     self->options.total_slices = geometry->rows;
     REQUIRE(!grid_is_stack(geometry, &self->grid), error,
             "a stack is not tiled: its slices are independent, so project a few at a time");
@@ -294,19 +305,9 @@ static astra_status tiled_init(astra_operator *op, const astra_tiling *tiling, a
         return FAIL(error, ASTRA_OUT_OF_MEMORY,
                     "even the thinnest tiles need %" PRId64 " bytes on each device, not %" PRId64,
                     tile_least_bytes(&self->terms), tiling->bytes);
+    CHECK_ROOM(tiling, astra_tiling, error);
     TRY(hire(self, tiling, error));
     return ask_kernel(self, error);
-}
-
-astra_status tiled_subset_init(astra_operator *op, const astra_operator *whole,
-                               astra_error *error) {
-    tiled *self = NULL;
-    DUPLICATE(self, (const tiled *)whole->projector, 1, error);
-    op->projector = &self->base;
-    self->borrows = true;
-    self->geometry = op->geometry;
-    self->terms.sinogram.lines = op->geometry->views;
-    return plan_init(&op->plan, op->geometry, &op->grid, MODEL_JOSEPH, error);
 }
 
 astra_status astra_operator_create_tiled(astra_context *host, const astra_geometry *geometry,

@@ -74,14 +74,14 @@ astra_status cpu_create_texture(device *cpu, const texture_plan *plan, bool in_p
     const astra_shape shape = plan->texels.shape;
     const int64_t width = shape.columns * plan->texels.channels;
     ALLOCATE(self->copy, shape.slices * shape.lines * width, error);
-    self->base.plan.texels = texels_packed(plan->texels, ASTRA_TEXEL_FLOAT32, self->copy);
+    self->base.plan.texels = texels_packed(plan->texels, ASTRA_VALUE_FLOAT32, self->copy);
     const int threads = cpu_threads_for(cpu, (span){NULL, shape.slices, shape.lines, width});
 #pragma omp parallel for num_threads(threads)
     for (int64_t line = 0; line < shape.slices * shape.lines; ++line)
         for (int64_t i = 0; i < width; ++i)
             self->copy[line * width + i] =
                 texel_value(&plan->texels, line / shape.lines, line % shape.lines, i);
-    if (plan->sampler.interpolation == ASTRA_CUBIC)
+    if (plan->sampler.interpolation == ASTRA_INTERPOLATION_CUBIC)
         for (int axis = 0; axis < texture_smooth_axes(plan->kind); ++axis)
             prefilter(self, axis, threads);
     return ASTRA_OK;

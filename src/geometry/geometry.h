@@ -64,11 +64,16 @@ typedef struct detector_window {
     int64_t first_row, rows, first_column, columns;
 } detector_window;
 
+static inline astra_range window_columns(detector_window window) {
+    const astra_range columns = {window.first_column, window.first_column + window.columns};
+    return columns;
+}
+
 /* The same views, seen through `window`. A fan's rows cannot move. */
 astra_status geometry_window(const astra_geometry *geometry, detector_window window,
                              astra_geometry **made, astra_error *error);
 
-/* These views, in this order; all of them for NULL. */
+/* These views, in this order; the first `count` for NULL. */
 astra_status geometry_pick(const astra_geometry *geometry, const int64_t *views, int64_t count,
                            astra_geometry **made, astra_error *error);
 

@@ -24,6 +24,7 @@ static bool is_level(const astra_orbit *o) {
 
 astra_status orbit_check(const astra_orbit *o, astra_error *error) {
     REQUIRE(o, error, "the orbit is NULL");
+    CHECK_ROOM(o, astra_orbit, error);
     REQUIRE(o->angles, error, "the orbit's angles are NULL");
     REQUIRE((unsigned)o->beam <= ASTRA_BEAM_CONE, error, "%d is not an astra_beam", (int)o->beam);
     TRY(geometry_check_sizes(o->views, o->rows, o->columns, error));

@@ -171,8 +171,9 @@ astra_status astra_fbp_weighting(const astra_geometry *geometry, astra_weighting
     return ASTRA_OK;
 }
 
-bool is_offset_scan(const astra_geometry *geometry) {
-    coverage seen;
-    return measure_circle(geometry, &seen, NULL) == ASTRA_OK &&
-           redundancy_of(geometry, &seen) == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
+astra_status weighting_or_none(const astra_geometry *geometry, astra_weighting *weighting,
+                               astra_error *error) {
+    *weighting = (astra_weighting){0};
+    bool unused = false;
+    return answer_of(astra_fbp_weighting(geometry, weighting, NULL), &unused, error);
 }

@@ -17,8 +17,9 @@ typedef struct ray_weights {
 astra_status redundancy_weights(const astra_geometry *geometry, int threads, ray_weights *weights,
                                 astra_error *error);
 
-/* Whether it is a full turn with the axis near one side, which opposite views make up for. */
-bool is_offset_scan(const astra_geometry *geometry);
+/* astra_fbp_weighting, but all zero for a geometry that no analytic method fits. */
+astra_status weighting_or_none(const astra_geometry *geometry, astra_weighting *weighting,
+                               astra_error *error);
 
 /* The distance from a view's source to the plane of its detector. */
 double focal_length(const view_vectors *view);

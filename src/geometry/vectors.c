@@ -28,6 +28,7 @@ astra_status astra_geometry_create_vectors(const astra_vectors *vectors, astra_g
     REQUIRE_GIVEN(geometry, error);
     *geometry = NULL;
     REQUIRE_GIVEN(vectors, error);
+    CHECK_ROOM(vectors, astra_vectors, error);
     REQUIRE_GIVEN(vectors->values, error);
     const astra_beam beam = vectors->beam;
     const int per_view = vectors->per_view;

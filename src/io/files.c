@@ -114,10 +114,16 @@ int64_t size_of_file(const char *path) {
     return stat(path, &found) == 0 ? found.st_size : -1;
 }
 
+astra_status status_of_errno(void) {
+    return errno == ENOMEM ? ASTRA_OUT_OF_MEMORY : ASTRA_IO_FAILED;
+}
+
 astra_status cannot_write(const char *name, astra_error *error) {
-    return FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", name, strerror(errno));
+    const astra_status status = status_of_errno();
+    return FAIL(error, status, "cannot write %s: %s", name, strerror(errno));
 }
 
 astra_status cannot_finish(const char *name, astra_error *error) {
-    return FAIL(error, ASTRA_IO_FAILED, "cannot finish %s: %s", name, strerror(errno));
+    const astra_status status = status_of_errno();
+    return FAIL(error, status, "cannot finish %s: %s", name, strerror(errno));
 }

@@ -44,6 +44,8 @@ bool close_as(int descriptor, const char *temporary, const char *path);
 /* It is -1 for what does not exist. */
 int64_t size_of_file(const char *path);
 
+astra_status status_of_errno(void);
+
 /* The failure to write `name`, or to put it in its place, by errno. */
 astra_status cannot_write(const char *name, astra_error *error);
 astra_status cannot_finish(const char *name, astra_error *error);

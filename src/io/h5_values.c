@@ -137,10 +137,21 @@ astra_status h5_texts(hid_t file, const char *path, name_list *texts, astra_erro
 }
 
 void h5_text(hid_t file, const char *path, char *text, size_t size) {
-    name_list texts = {0};
-    const bool is_one = h5_texts(file, path, &texts, NULL) == ASTRA_OK && texts.count == 1;
-    text_format(text, size, "%s", is_one ? texts.names[0] : "");
-    names_release(&texts);
+    const item it = item_open(file, path);
+    h5_path found = {""};
+    if (it.count == 1 && H5Tget_class(it.type) == H5T_STRING) {
+        char *pointer = NULL;
+        const hid_t cut = H5Tcopy(it.type);
+        if (H5Tis_variable_str(it.type) > 0 && item_read(it, it.type, (void *)&pointer) && pointer)
+            found = path_in(pointer, "");
+        else if (H5Tis_variable_str(it.type) > 0 || H5Tset_size(cut, sizeof found.text - 1) < 0 ||
+                 !item_read(it, cut, found.text))
+            found.text[0] = '\0';
+        (void)H5free_memory(pointer);
+        h5_close(cut);
+    }
+    item_close(it);
+    text_format(text, size, "%s", trimmed(found.text, " \r\n"));
 }
 
 static void read_unit(hid_t file, const char *path, char *unit, size_t size) {
@@ -168,16 +179,6 @@ static astra_status read_values(item it, const char *name, const char *path, sto
     return ASTRA_OK;
 }
 
-static astra_status read_item(hid_t file, const char *name, const char *path, stored_values *read,
-                              astra_error *error) {
-    *read = (stored_values){0};
-    const item it = item_open(file, path);
-    const astra_status status = it.id < 0 ? ASTRA_OK : read_values(it, name, path, read, error);
-    item_close(it);
-    read_unit(file, path, read->unit, sizeof read->unit);
-    return status;
-}
-
 astra_status h5_read_values(hid_t file, const char *name, const char *path, stored_values *read,
                             astra_error *error) {
     *read = (stored_values){0};
@@ -189,22 +190,53 @@ astra_status h5_read_values(hid_t file, const char *name, const char *path, stor
         status = h5_check_readable(set, name, path, NULL, error);
     h5_close(set);
     TRY(status);
-    return read_item(file, name, path, read, error);
+    const item it = item_open(file, path);
+    status = read_values(it, name, path, read, error);
+    item_close(it);
+    read_unit(file, path, read->unit, sizeof read->unit);
+    return status;
+}
+
+/* How many numbers it has put in `values`: all of up to `most`, or none. */
+static int64_t read_few(item it, double *values, int64_t most) {
+    return it.count >= 1 && it.count <= most && holds_numbers(it) &&
+                   item_read(it, H5T_NATIVE_DOUBLE, values)
+               ? it.count
+               : 0;
+}
+
+static bool read_middle(item it, double *value) {
+    enum { FEW = 1024 };
+    double few[FEW];
+    if (read_few(it, few, FEW) > 0) {
+        *value = few[it.count / 2];
+        return true;
+    }
+    if (it.count <= FEW || H5Iget_type(it.id) != H5I_DATASET || !holds_numbers(it))
+        return false;
+    hsize_t sizes[H5S_MAX_RANK], place[H5S_MAX_RANK], rest = (hsize_t)it.count / 2;
+    for (int axis = H5Sget_simple_extent_dims(it.space, sizes, NULL) - 1; axis >= 0; --axis) {
+        place[axis] = rest % sizes[axis];
+        rest /= sizes[axis];
+    }
+    const hid_t one = H5Screate(H5S_SCALAR);
+    const bool is_read = H5Sselect_elements(it.space, H5S_SELECT_SET, 1, place) >= 0 &&
+                         H5Dread(it.id, H5T_NATIVE_DOUBLE, one, it.space, H5P_DEFAULT, value) >= 0;
+    h5_close(one);
+    return is_read;
 }
 
 measure h5_measure(hid_t file, const char *path) {
-    stored_values read;
+    const item it = item_open(file, path);
     measure found = {NAN};
-    if (read_item(file, "", path, &read, NULL) == ASTRA_OK && read.count > 0) {
-        found.value = read.values[read.count / 2];
-    } else {
+    if (!read_middle(it, &found.value)) {
         char text[64], *end = NULL;
         h5_text(file, path, text, sizeof text);
         const double number = number_read(text, &end);
         found.value = end != text && !*end ? number : NAN;
     }
-    free(read.values);
-    memcpy(found.unit, read.unit, sizeof found.unit);
+    item_close(it);
+    read_unit(file, path, found.unit, sizeof found.unit);
     found.value = isfinite(found.value) ? found.value : NAN;
     return found;
 }
@@ -216,12 +248,11 @@ double h5_length(hid_t file, const char *path, const char *usual_unit) {
 }
 
 void h5_triple(hid_t file, const char *path, double values[3]) {
-    stored_values read;
-    const bool fits =
-        read_item(file, "", path, &read, NULL) == ASTRA_OK && read.count >= 1 && read.count <= 3;
-    for (int i = 0; i < 3; ++i)
-        values[i] = !fits ? NAN : i < read.count ? read.values[i] : 0;
-    free(read.values);
+    const item it = item_open(file, path);
+    const int64_t count = read_few(it, values, 3);
+    item_close(it);
+    for (int64_t i = count; i < 3; ++i)
+        values[i] = count > 0 ? 0 : NAN;
 }
 
 typedef struct listing {

@@ -1,6 +1,7 @@
 /* Reading an HDF5 file's small things. Call these between h5_enter and h5_leave.
  *
- * A value's path is a data set's, or OBJECT@ATTRIBUTE. */
+ * A value's path is a data set's, or OBJECT@ATTRIBUTE. Those that give no status allocate nothing,
+ * so a lack of memory cannot pass for a value that is missing. */
 #ifndef IO_H5_VALUES_H
 #define IO_H5_VALUES_H
 

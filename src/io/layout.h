@@ -1,4 +1,5 @@
-/* The layouts of scans, and what they share. All of it runs between h5_enter and h5_leave. */
+/* The layouts of scans, and what they share. All that reads a file runs between h5_enter and
+ * h5_leave. */
 #ifndef IO_LAYOUT_H
 #define IO_LAYOUT_H
 
@@ -24,9 +25,10 @@ extern const h5_layout EXCHANGE_LAYOUT, FXI_LAYOUT, TDF_LAYOUT, NXTOMO_LAYOUT, D
 astra_status read_h5_scan(scan_file *scan, const name_list *files, astra_error *error);
 astra_status read_tiff_scan(scan_file *scan, const name_list *files, astra_error *error);
 astra_status read_nikon_scan(scan_file *scan, astra_error *error);
+astra_status read_live_scan(scan_file *file, const astra_live_scan *given, astra_error *error);
 
 /* For a file that --flats or --darks names: whether it has a layout, and its stacks if so. */
-bool has_layout(hid_t file);
+astra_status look_for_layout(hid_t file, bool *is_found, astra_error *error);
 astra_status read_h5_fields(scan_file *scan, const char *name, astra_error *error);
 
 astra_status add_tiff_views(scan_file *scan, const name_list *views, astra_error *error);

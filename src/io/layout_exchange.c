@@ -109,8 +109,12 @@ static astra_status read_log(scan_file *scan, astra_error *error) {
     double *steps = NULL;
     ALLOCATE(steps, scan->views, error);
     astra_status status = h5_texts(scan->h5, "/defaults/HDF5FrameLocation", &places, error);
-    if (h5_read_values(scan->h5, scan->path, "/defaults/NDArrayUniqueId", &ids, NULL) != ASTRA_OK)
-        ids.count = 0;
+    bool has_ids = false;
+    if (status == ASTRA_OK)
+        status =
+            answer_of(h5_read_values(scan->h5, scan->path, "/defaults/NDArrayUniqueId", &ids, NULL),
+                      &has_ids, error);
+    ids.count = has_ids ? ids.count : 0;
     if (status == ASTRA_OK)
         status = take_recorded_angles(scan, follow_log(scan, &places, &ids, steps) ? steps : NULL,
                                       error);

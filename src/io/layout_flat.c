@@ -19,11 +19,11 @@ static astra_status complete_fxi(scan_file *scan, astra_error *error) {
                            TIME_UNKNOWN, error));
     }
     /* The pixel may be text, such as "20.3nm". */
-    static const astra_option PIXEL = {"pixel-size", ASTRA_OPTION_LENGTH};
+    static const astra_option PIXEL = {"pixel-size", ASTRA_OPTION_LENGTH,
+                                       offsetof(astra_setup, pixel_size)};
     char text[32];
     h5_text(scan->h5, "/Pixel Size", text, sizeof text);
-    if (!strchr(text, 'm') ||
-        astra_option_parse(&PIXEL, text, &scan->setup.pixel_size, NULL) != ASTRA_OK)
+    if (!strchr(text, 'm') || astra_option_parse(&PIXEL, text, &scan->setup, NULL) != ASTRA_OK)
         take_pixel_size(scan, "", (const char *const[]){"/Pixel Size", NULL}, "nm");
     scan->energy = read_energy(scan, "/X_eng", "keV");
     return ASTRA_OK;

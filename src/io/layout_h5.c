@@ -46,20 +46,23 @@ static astra_status list_entries(hid_t file, name_list *entries, astra_error *er
     return status;
 }
 
-bool has_layout(hid_t file) {
+astra_status look_for_layout(hid_t file, bool *is_found, astra_error *error) {
     name_list entries = {0};
-    const bool found = list_entries(file, &entries, NULL) == ASTRA_OK && entries.count > 0;
+    const astra_status status = answer_of(list_entries(file, &entries, NULL), is_found, error);
+    *is_found &= entries.count > 0;
     names_release(&entries);
-    return found;
+    return status;
 }
 
 astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error) {
     name_list files = {0}, own = {0};
-    const bool is_file = names_find_files(path, &files, NULL) == ASTRA_OK;
+    bool is_file = false;
+    astra_status status = answer_of(names_find_files(path, &files, NULL), &is_file, error);
     h5_guard guard;
     h5_enter(&guard);
     const hid_t file = is_file ? h5_open(files.names[0]) : H5I_INVALID_HID;
-    astra_status status = file < 0 ? ASTRA_OK : list_entries(file, &own, error);
+    if (file >= 0)
+        status = list_entries(file, &own, error);
     h5_close(file);
     h5_leave(&guard);
     for (int64_t i = 0; i < own.count && status == ASTRA_OK; ++i)

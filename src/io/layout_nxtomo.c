@@ -43,17 +43,20 @@ static astra_status locate_nxtomo(scan_file *scan, astra_error *error) {
     return ASTRA_OK;
 }
 
-static void read_flat_gain(scan_file *scan, const char *path) {
+static astra_status read_flat_gain(scan_file *scan, const char *path, astra_error *error) {
     stored_values times;
     const frame_stack *views = &scan->stacks[STACK_VIEWS], *flats = &scan->stacks[STACK_FLATS];
-    if (h5_read_values(scan->h5, scan->path, path_in(scan->entry.text, path).text, &times, NULL) ==
-            ASTRA_OK &&
-        times.count == scan->keyed_frames && flats->count > 0) {
+    bool is_read = false;
+    const astra_status status = answer_of(
+        h5_read_values(scan->h5, scan->path, path_in(scan->entry.text, path).text, &times, NULL),
+        &is_read, error);
+    if (is_read && times.count == scan->keyed_frames && flats->count > 0) {
         const double gain = times.values[views->frames[views->count / 2].index] /
                             times.values[flats->frames[flats->count / 2].index];
         scan->flat_gain = gain > 0 && isfinite(gain) ? gain : 1;
     }
     free(times.values);
+    return status;
 }
 
 /* A flip is a half turn of the detector about one of its own axes. In McStas' frame x runs across
@@ -98,7 +101,7 @@ static astra_status complete_nxtomo(scan_file *scan, astra_error *error) {
                                "");
     const double center = number_at(scan, DETECTOR "/x_rotation_axis_pixel_position");
     scan->setup.center = center > 0 && center < (double)(scan->columns - 1) ? center : NAN;
-    read_flat_gain(scan, DETECTOR "/count_time");
+    TRY(read_flat_gain(scan, DETECTOR "/count_time", error));
     read_flips(scan);
     return ASTRA_OK;
 }

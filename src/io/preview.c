@@ -1,5 +1,7 @@
 #include "io/preview.h"
 
+#include "io/files.h"
+
 #include "base/size.h"
 #include "base/sort.h"
 
@@ -113,8 +115,9 @@ astra_status preview_write(const draft *file, const float *slice, int64_t height
     grey_image image = {slice, height, width, width};
     TRY(grey_scale_of(slice, height * width, &image.scale, error));
     errno = 0;
-    return save(fopen(file->temporary, "wbe"), image)
-               ? ASTRA_OK
-               : FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", file->path,
-                      errno ? strerror(errno) : "libpng refused an image of this size");
+    if (save(fopen(file->temporary, "wbe"), image))
+        return ASTRA_OK;
+    const astra_status status = status_of_errno();
+    return FAIL(error, status, "cannot write %s: %s", file->path,
+                errno ? strerror(errno) : "libpng refused an image of this size");
 }

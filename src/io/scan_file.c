@@ -145,6 +145,17 @@ astra_status take_pose(scan_file *scan, pose scanner, astra_error *error) {
     return ASTRA_OK;
 }
 
+/* Numbers the views, and adds the flats and darks that flags name. */
+static astra_status complete_stacks(scan_file *scan, astra_error *error) {
+    for (int64_t view = 0; view < scan->stacks[STACK_VIEWS].count; ++view)
+        scan->stacks[STACK_VIEWS].frames[view].time = view;
+    for (scan_stack stack = STACK_FLATS; stack < STACKS && !scan->lack.status; ++stack)
+        if (flag_for(scan, stack))
+            TRY(add_fields_from(scan, stack, flag_for(scan, stack), error));
+    scan->flat_gain = scan->settings->flats ? 1 : scan->flat_gain;
+    return ASTRA_OK;
+}
+
 static astra_status read_scan(scan_file *scan, const name_list *files, astra_error *error) {
     const astra_settings *s = scan->settings;
     const char *first = files->names[0];
@@ -157,17 +168,11 @@ static astra_status read_scan(scan_file *scan, const name_list *files, astra_err
     TRY(is_h5      ? read_h5_scan(scan, files, error)
         : is_nikon ? read_nikon_scan(scan, error)
                    : read_tiff_scan(scan, files, error));
-    for (int64_t view = 0; view < scan->stacks[STACK_VIEWS].count; ++view)
-        scan->stacks[STACK_VIEWS].frames[view].time = view;
-    for (scan_stack stack = STACK_FLATS; stack < STACKS && !scan->lack.status; ++stack)
-        if (flag_for(scan, stack))
-            TRY(add_fields_from(scan, stack, flag_for(scan, stack), error));
-    scan->flat_gain = s->flats ? 1 : scan->flat_gain;
-    return ASTRA_OK;
+    return complete_stacks(scan, error);
 }
 
-astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
-                            const astra_observer *observer, astra_error *error) {
+static void begin(scan_file *file, const char *name, const astra_settings *settings,
+                  const astra_observer *observer) {
     *file = (scan_file){.stacks = {{.constant = NAN}, {.constant = NAN}, {.constant = NAN}},
                         .flat_gain = 1,
                         .setup = setup_defaults(),
@@ -178,6 +183,23 @@ astra_status scan_file_open(scan_file *file, const char *name, const astra_setti
                         .observer = observer,
                         .angles = {.usual_unit = ASTRA_ANGLES_DEGREES, .sign = 1}};
     text_format(file->path, sizeof file->path, "%s", name);
+}
+
+astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
+                                 const astra_settings *settings, const astra_observer *observer,
+                                 astra_error *error) {
+    begin(file, "the live scan", settings, observer);
+    TRY(read_live_scan(file, given, error));
+    h5_guard guard;
+    h5_enter(&guard);
+    const astra_status status = complete_stacks(file, error);
+    h5_leave(&guard);
+    return status;
+}
+
+astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
+                            const astra_observer *observer, astra_error *error) {
+    begin(file, name, settings, observer);
     name_list files = {0};
     astra_status status = names_find_files(name, &files, error);
     h5_guard guard;

@@ -7,6 +7,8 @@
 #include "io/h5_values.h"
 #include "io/table.h"
 
+#include <astra_c/live.h>
+
 /* Where the scans that we write have their parts. */
 #define VIEWS_PATH "/exchange/data"
 #define FLATS_PATH "/exchange/data_white"
@@ -64,6 +66,18 @@ typedef struct scan_file {
 astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
                             const astra_observer *observer, astra_error *error);
 void scan_file_close(scan_file *file);
+
+/* The same for a scan whose views cannot be read yet. It borrows the flats and the darks. */
+astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
+                                 const astra_settings *settings, const astra_observer *observer,
+                                 astra_error *error);
+
+/* A store, which the scan owns, over frames of its size in borrowed memory. Messages call them
+ * `what`. */
+astra_status scan_file_add_memory(scan_file *file, const char *what, astra_frames frames,
+                                  frame_store **store, astra_error *error);
+astra_status sample_type_of(astra_value_type type, const char *what, const sample_type **found,
+                            astra_error *error);
 
 /* Adds the names that --entry takes for an HDF5 file's scans; none for any other file. */
 astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error);

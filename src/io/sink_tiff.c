@@ -14,7 +14,8 @@ typedef struct tiff_sink {
 } tiff_sink;
 
 static astra_status tiff_failure(const sink *self, const tiff_file *file, astra_error *error) {
-    return FAIL(error, ASTRA_IO_FAILED, "cannot write %s: %s", self->terms.output,
+    const astra_status status = status_of_errno();
+    return FAIL(error, status, "cannot write %s: %s", self->terms.output,
                 errno ? strerror(errno) : file->cause);
 }
 

@@ -111,7 +111,10 @@ static astra_status borrow_fields(scan_file *scan, scan_stack stack, const char 
 static astra_status add_h5_fields(scan_file *scan, scan_stack stack, const char *name, hid_t file,
                                   const char *path, astra_error *error) {
     h5_path only;
-    if (!path && has_layout(file))
+    bool has_layout = false;
+    if (!path)
+        TRY(look_for_layout(file, &has_layout, error));
+    if (has_layout)
         return borrow_fields(scan, stack, name, error);
     if (!path)
         TRY(find_only_frames(file, name, "name the data set, as FILE::PATH", &only, error));

@@ -194,7 +194,9 @@ astra_status table_read_list(const char *path, const char *const *names, table *
     }
     const bool numbered = status == ASTRA_OK && is_numbered(read);
     table column;
-    if (read_file(path, true, &column, NULL) == ASTRA_OK && column.columns == 1) {
+    bool is_read = false;
+    const astra_status asked = answer_of(read_file(path, true, &column, NULL), &is_read, error);
+    if (is_read && column.columns == 1 && status != ASTRA_OUT_OF_MEMORY) {
         free(read->values);
         *read = column;
         REQUIRE(!numbered, error,
@@ -204,6 +206,7 @@ astra_status table_read_list(const char *path, const char *const *names, table *
         return ASTRA_OK;
     }
     free(column.values);
+    TRY(asked);
     TRY(status);
     REQUIRE(numbered, error,
             "%s has %" PRId64 " numbers on a line; write one, or a running number and then one",

@@ -128,6 +128,8 @@ static astra_status settle_views(astra_acquisition *a, const astra_observer *obs
 astra_status acquisition_settle(astra_acquisition *a, const astra_grid *volume,
                                 const astra_observer *observer, rig *made, astra_error *error) {
     *made = (rig){0};
+    CHECK_ROOM(a, astra_acquisition, error);
+    CHECK_ROOM(&a->setup, astra_setup, error);
     TRY(a->like ? settle_like(a, observer, made, error)
                 : rig_settle(made, &a->setup, NULL, observer, error));
     TRY(settle_views(a, observer, made, error));
@@ -150,9 +152,9 @@ astra_status acquisition_begin_file(const astra_acquisition *acquisition, const 
     return rig_record(settled, *file, error);
 }
 
-astra_status astra_acquisition_geometry(const astra_acquisition *acquisition,
-                                        const astra_observer *observer, astra_geometry **geometry,
-                                        astra_error *error) {
+astra_status astra_geometry_create_acquisition(const astra_acquisition *acquisition,
+                                               const astra_observer *observer,
+                                               astra_geometry **geometry, astra_error *error) {
     REQUIRE_GIVEN(geometry, error);
     *geometry = NULL;
     REQUIRE_GIVEN(acquisition, error);

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "geometry/angles.h"
+#include "geometry/redundancy.h"
 
 /* An arc may fall this far short before it shows. */
 static const double ARC_SLACK = 1 * M_PI / 180;
@@ -10,7 +11,8 @@ static const double ARC_SLACK = 1 * M_PI / 180;
 static bool leaves_near_side(const scan *from) {
     const rig surveyed = scan_surveyed_rig(from);
     const bool low = from->seen.shadow.first == 0, high = from->seen.shadow.end == surveyed.columns;
-    return low != high && low == (rig_orbit(&surveyed).center < (double)surveyed.columns / 2);
+    return count_of(from->seen.shadow) > 0 && low != high &&
+           low == (rig_orbit(&surveyed).center < (double)surveyed.columns / 2);
 }
 
 /* A stage that counts modulo a turn jumps by one. Shuffled views jump anywhere, and stay as they
@@ -57,8 +59,7 @@ static astra_status advise_on_lost_views(const scan *from, astra_error *error) {
 
 astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, astra_error *error) {
     astra_weighting w;
-    if (astra_fbp_weighting(geometry, &w, NULL) != ASTRA_OK)
-        w = (astra_weighting){0};
+    TRY(weighting_or_none(geometry, &w, error));
     /* A parallel half turn of a wide sample is a scan of its inside, and no offset scan. */
     const bool is_half_turn = !geometry->divergent && w.arc < 200 * DEGREE;
     if (w.is_offset && w.wedges > 0 && !is_half_turn && from->rig.angles && leaves_near_side(from))

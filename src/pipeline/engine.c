@@ -156,7 +156,7 @@ static astra_status add_bands(engine *self, astra_array *volume, const astra_pro
         if (i > 0)
             TRY(load_band(self, band_at(self, i), progress_between(&stage, progress, from, from),
                           error));
-        astra_store store = i + 1 == bands ? problem_bounds(self->job) : astra_store_plain();
+        astra_store store = i + 1 == bands ? problem_bounds(self->job) : astra_store_defaults();
         store.addend = i > 0 ? volume : NULL;
         const astra_array band = array_part(self->sinogram, 0, 0, count_of(band_at(self, i)));
         TRY(astra_fbp_run(self->fbp, &band, volume, &store,

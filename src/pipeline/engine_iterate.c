@@ -95,7 +95,7 @@ static astra_status guess_on_card(engine *self, bool *has_guessed, const astra_p
 
 astra_status engine_first_guess(engine *self, const astra_progress *progress, astra_error *error) {
     bool has_guessed = false;
-    if (self->op->is_tiled && starts_from_fbp(self->job->settings))
+    if (self->plan->cuts.tile_bytes > 0 && starts_from_fbp(self->job->settings))
         TRY(guess_on_card(self, &has_guessed, progress, error));
     slab_arrays part;
     (void)engine_arrays(self, &part);

@@ -33,7 +33,7 @@ static int64_t paganin_margin(const feed *self) {
     if (self->is_for_survey || isnan(self->from->settings->paganin))
         return 0;
     const astra_propagation beam = scan_propagation(self->from);
-    return astra_paganin_margin(&beam);
+    return astra_phase_margin(&beam);
 }
 
 astra_status feed_read_raw(feed *self, row_choice rows, const astra_progress *progress,
@@ -189,7 +189,7 @@ static astra_status retrieve_phase(feed *self, row_choice rows, row_choice neede
                                    const astra_progress *progress, astra_error *error) {
     const astra_propagation beam = scan_propagation(self->from);
     TRY(fill_framed(self, needed, wide, progress, error));
-    TRY(astra_paganin(wide, &beam, error));
+    TRY(astra_retrieve_phase(wide, &beam, error));
     const astra_array inner = array_part(wide, 0, rows.first - needed.first, rows.count);
     TRY(astra_array_copy(out, &inner, error));
     return astra_context_synchronize(self->context, error);

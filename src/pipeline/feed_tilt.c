@@ -40,15 +40,16 @@ astra_status turn_upright(const rig *tilted, row_choice rows, const astra_array 
         const int64_t count = min64(VIEWS_TURNED_AT_ONCE, tilted->views - first);
         const astra_texels frames = {span_at(&in->span, 0, first, 0),
                                      {count, in->span.slices, in->span.columns},
-                                     ASTRA_TEXEL_FLOAT32,
+                                     ASTRA_VALUE_FLOAT32,
                                      1,
                                      memory.slice_pitch,
                                      memory.line_pitch};
         astra_array views = array_part(out, 1, first, count);
         astra_texture *texture = NULL;
-        TRY(astra_texture_create(in->context, ASTRA_TEXTURE_LAYERED, &frames,
-                                 &(astra_sampler){ASTRA_CUBIC, ASTRA_CLAMP}, &texture, error));
-        const astra_status status = astra_resample(texture, 0, &map, &views, error);
+        TRY(astra_texture_create(
+            in->context, ASTRA_TEXTURE_LAYERED, &frames,
+            &(astra_sampler){ASTRA_INTERPOLATION_CUBIC, ASTRA_ADDRESSING_CLAMP}, &texture, error));
+        const astra_status status = astra_texture_resample(texture, 0, &map, &views, error);
         astra_texture_destroy(texture);
         TRY(status);
     }

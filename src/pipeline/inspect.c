@@ -42,9 +42,13 @@ static astra_status examine(scan *opened, astra_error *error) {
     TRY(rig_geometry(&opened->rig, true, &geometry, error));
     box voxels;
     astra_error why;
-    if (box_settle(opened->settings, geometry, &voxels, &why) != ASTRA_OK)
+    bool is_fine = false;
+    astra_status status =
+        answer_of(box_settle(opened->settings, geometry, &voxels, &why), &is_fine, error);
+    if (status == ASTRA_OK && !is_fine)
         WARN(observer, "reconstruct would refuse these settings: %s", why.message);
-    const astra_status status = advise_on_arc(opened, geometry, error);
+    if (status == ASTRA_OK)
+        status = advise_on_arc(opened, geometry, error);
     astra_geometry_destroy(geometry);
     return status;
 }
@@ -55,7 +59,7 @@ astra_status astra_inspect(const char *path, const astra_settings *settings,
     REQUIRE_GIVEN(path, error);
     REQUIRE_GIVEN(info, error);
     *info = (astra_scan_info){.settings = settings ? *settings : astra_settings_defaults()};
-    TRY(options_check(astra_settings_options(), &info->settings, error));
+    TRY(settings_check(&info->settings, error));
     scan opened;
     astra_status status = scan_open(&opened, path, &info->settings, observer, error);
     if (status == ASTRA_OK)

@@ -66,7 +66,7 @@ void job_init(job *run, const astra_settings *settings, const astra_observer *ob
 astra_status job_open(job *run, const char *scan_path, const char *output_path,
                       astra_error *error) {
     astra_settings *s = run->settings;
-    TRY(options_check(astra_settings_options(), s, error));
+    TRY(settings_check(s, error));
     TRY(job_settle_algorithm(run, error));
     if (output_path)
         TRY(output_settle(s, output_path, run->observer, error));

@@ -137,8 +137,8 @@ astra_status job_settle_solver(job *run, astra_error *error) {
     report_solver(run);
     astra_weighting unused;
     astra_error why;
-    REQUIRE(!starts_from_fbp(s) || astra_fbp_weighting(p->geometry, &unused, &why) == ASTRA_OK,
-            error, "--init fbp cannot be used: %s", why.message);
+    if (starts_from_fbp(s) && astra_fbp_weighting(p->geometry, &unused, &why) != ASTRA_OK)
+        return FAIL(error, why.status, "--init fbp cannot be used: %s", why.message);
     return problem_chooses(p) || problem_tries_tolerance(p) ? problem_place_trial(p, error)
                                                             : ASTRA_OK;
 }

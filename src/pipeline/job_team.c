@@ -32,11 +32,12 @@ static void take_card(job *run) {
 astra_status job_join(job *run, const astra_team *team, astra_error *error) {
     if (!team || team->size == 1)
         return ASTRA_OK;
+    CHECK_ROOM(team, astra_team, error);
     REQUIRE(team->rank >= 0 && team->rank < team->size && team->rank_on_host >= 0 &&
                 team->rank_on_host < team->size_on_host && team->gather,
             error, "a team needs ranks from 0 to below its sizes, and a gather function");
     astra_settings *s = run->settings;
-    TRY(options_check(astra_settings_options(), s, error));
+    TRY(settings_check(s, error));
     run->team = *team;
     const int64_t fair_cores = max64(sysconf(_SC_NPROCESSORS_ONLN) / team->size_on_host, 1);
     s->threads = given_or(s->threads, min64(host_cores(), fair_cores));

@@ -250,24 +250,41 @@ const astra_option *astra_option_find(const astra_option *table, const char *nam
     return NULL;
 }
 
+bool astra_option_is_switch(const astra_option *option) {
+    return option->type == ASTRA_OPTION_SWITCH || option->type == ASTRA_OPTION_TOGGLE;
+}
+
+static astra_status read_value(const astra_option *option, const char *text, option_value *value,
+                               astra_error *error) {
+    const char *wanted = TYPES[option->type].wanted;
+    REQUIRE(parse_value(option, text, value), error, "--%s cannot be \"%s\"; it takes %s",
+            option->name, text, wanted ? wanted : option->value);
+    return ASTRA_OK;
+}
+
+static void note_unit(const astra_option *option, const char *text, astra_setup *setup) {
+    const bool has_unit = strpbrk(text, "mM"); /* every unit has one, and no number does */
+    if (option->offset == offsetof(astra_setup, pixel_size))
+        setup->has_bare_pixel_size = !has_unit;
+    else
+        setup->has_units |= has_unit;
+}
+
 astra_status astra_option_parse(const astra_option *option, const char *text, void *settings,
                                 astra_error *error) {
     REQUIRE_GIVEN(option, error);
     REQUIRE_GIVEN(text, error);
     REQUIRE_GIVEN(settings, error);
     option_value value = {.counts = {0}};
-    const char *wanted = TYPES[option->type].wanted;
-    REQUIRE(parse_value(option, text, &value), error, "--%s cannot be \"%s\"; it takes %s",
-            option->name, text, wanted ? wanted : option->value);
+    TRY(read_value(option, text, &value, error));
     memcpy((char *)settings + option->offset, &value, TYPES[option->type].size);
+    if (option->type >= ASTRA_OPTION_LENGTH && option->type <= ASTRA_OPTION_POINT)
+        note_unit(option, text, settings);
     return ASTRA_OK;
 }
 
 astra_status option_check(const astra_option *option, const char *text, astra_error *error) {
-    astra_option alone = *option;
-    alone.offset = 0;
-    option_value value;
-    return astra_option_parse(&alone, text, &value, error);
+    return read_value(option, text, &(option_value){.counts = {0}}, error);
 }
 
 const astra_option *option_find_spelled(const astra_option *table, const char *name) {

@@ -76,7 +76,7 @@ astra_status option_mark_list(const char *name, const char *list, bool *marks, i
 /* Whether it is not at its default. */
 bool option_is_set(const astra_option *option, const astra_settings *settings);
 
-/* astra_option_parse, which also tells the setup how a length was typed. */
-astra_status settings_take(astra_config_entry entry, astra_settings *settings, astra_error *error);
+/* options_check, and that no field of a later release is set. */
+astra_status settings_check(const astra_settings *settings, astra_error *error);
 
 #endif

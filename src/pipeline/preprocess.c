@@ -80,7 +80,7 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     const astra_progress *progress = observer ? &observer->progress : NULL;
     astra_settings *s = &run->settings;
     const rig *stage = &run->scan.rig;
-    TRY(options_check(astra_preprocess_options(), s, error));
+    TRY(settings_check(s, error));
     REQUIRE(!has_tiff_suffix(output), error,
             "%s: corrected views are saved as HDF5, so name it .h5", output);
     TRY(scan_open(&run->scan, path, s, observer, error));

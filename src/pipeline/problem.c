@@ -91,7 +91,7 @@ bool problem_takes_riders(const problem *self) {
 }
 
 astra_store problem_bounds(const problem *self) {
-    astra_store store = astra_store_plain();
+    astra_store store = astra_store_defaults();
     store.min = (float)or_else(self->settings->min, store.min);
     store.max = (float)or_else(self->settings->max, store.max);
     return store;

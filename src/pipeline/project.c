@@ -108,6 +108,7 @@ static astra_status compute(projection_job *run, astra_error *error) {
 static astra_status project(projection_job *run, const char *volume, const char *output,
                             astra_error *error) {
     astra_projection *s = &run->settings;
+    CHECK_ROOM(s, astra_projection, error);
     TRY(options_check(astra_projection_options(), s, error));
     REQUIRE(!same_file(output, volume), error,
             "%s is the volume itself; choose another name for the output", output);

@@ -66,10 +66,9 @@ static void pin_volume_if_row_misses(const scan *opened) {
         s->volume_center[2] = or_else(s->volume_center[2], 0);
 }
 
-astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
-                       const astra_observer *observer, astra_error *error) {
-    *opened = (scan){.settings = settings, .observer = observer, .center_confidence = NAN};
-    TRY(scan_file_open(&opened->file, path, settings, observer, error));
+static astra_status settle(scan *opened, astra_error *error) {
+    astra_settings *settings = opened->settings;
+    const astra_observer *observer = opened->observer;
     pin_volume_if_row_misses(opened);
     TRY(rig_settle(&opened->rig, &settings->setup, &opened->file, observer, error));
     opened->rig.views = opened->file.views;
@@ -85,6 +84,20 @@ astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
     TRY(scan_settle_corrections(opened, error));
     TRY(scan_pick_views(opened, error));
     return scan_open_mask(opened, error);
+}
+
+astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
+                       const astra_observer *observer, astra_error *error) {
+    *opened = (scan){.settings = settings, .observer = observer, .center_confidence = NAN};
+    TRY(scan_file_open(&opened->file, path, settings, observer, error));
+    return settle(opened, error);
+}
+
+astra_status scan_open_live(scan *opened, const astra_live_scan *given, astra_settings *settings,
+                            const astra_observer *observer, astra_error *error) {
+    *opened = (scan){.settings = settings, .observer = observer, .center_confidence = NAN};
+    TRY(scan_file_open_live(&opened->file, given, settings, observer, error));
+    return settle(opened, error);
 }
 
 void scan_close(scan *opened) {

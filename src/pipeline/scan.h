@@ -49,6 +49,8 @@ typedef struct scan {
  * `opened` needs scan_close. */
 astra_status scan_open(scan *opened, const char *path, astra_settings *settings,
                        const astra_observer *observer, astra_error *error);
+astra_status scan_open_live(scan *opened, const astra_live_scan *given, astra_settings *settings,
+                            const astra_observer *observer, astra_error *error);
 void scan_close(scan *opened);
 
 /* Comes next. From a few rows spread over the detector, it leaves out blank frames, says what looks
@@ -57,7 +59,11 @@ void scan_close(scan *opened);
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error);
 
-/* At most what that takes, beside its threads for reading. */
+/* The last part of that, for a scan with no survey: once the centre and --pad are settled, it
+ * widens the rig. */
+astra_status scan_pad(scan *from, astra_error *error);
+
+/* At most what a survey takes, beside its threads for reading. */
 double survey_bytes(const scan *from);
 
 static inline astra_status scan_require_frames(const scan *from, astra_error *error) {

@@ -18,7 +18,7 @@ static void warn_repeated(const scan *opened, bool is_repeated, const char *flag
 
 static void check_rows_for_paganin(const scan *opened) {
     const astra_propagation beam = scan_propagation(opened);
-    const int64_t margin = astra_paganin_margin(&beam);
+    const int64_t margin = astra_phase_margin(&beam);
     if (count_of(opened->rig.up.kept) < opened->file.rows && opened->rig.rows < margin)
         WARN(opened->observer,
              "Paganin's filter reaches %" PRId64 " rows up and down, but --rows keeps only %" PRId64

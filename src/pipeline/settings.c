@@ -164,17 +164,8 @@ bool option_is_set(const astra_option *option, const astra_settings *settings) {
     return !option_is_same(option, settings, &defaults);
 }
 
-astra_status settings_take(astra_config_entry entry, astra_settings *settings, astra_error *error) {
-    astra_setup_note_unit(&settings->setup, entry);
-    return astra_option_parse(entry.option, entry.value, settings, error);
-}
-
-void astra_setup_note_unit(astra_setup *setup, astra_config_entry entry) {
-    if (entry.option->type < ASTRA_OPTION_LENGTH || entry.option->type > ASTRA_OPTION_POINT)
-        return;
-    const bool has_unit = strpbrk(entry.value, "mM"); /* every unit has one, and no number does */
-    if (strcmp(entry.option->name, "pixel-size") == 0)
-        setup->has_bare_pixel_size = !has_unit;
-    else
-        setup->has_units |= has_unit;
+astra_status settings_check(const astra_settings *settings, astra_error *error) {
+    CHECK_ROOM(settings, astra_settings, error);
+    CHECK_ROOM(&settings->setup, astra_setup, error);
+    return options_check(astra_settings_options(), settings, error);
 }

@@ -127,6 +127,7 @@ static astra_status write_truth(const simulator *self, const astra_progress *pro
 static astra_status simulate(simulator *self, const char *output, const astra_observer *observer,
                              astra_error *error) {
     astra_simulation *s = &self->settings;
+    CHECK_ROOM(s, astra_simulation, error);
     TRY(options_check(astra_simulation_options(), s, error));
     REQUIRE(s->photons <= BEAM_COUNTS, error,
             "--photons is %" PRId64 "; 16-bit counts have room for %d", s->photons, BEAM_COUNTS);

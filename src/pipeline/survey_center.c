@@ -29,7 +29,7 @@ static row_choice rows_at_source(const rig *cone) {
 static astra_status check_direction(const sampler *s, bool center_is_given, astra_error *error) {
     astra_orbit orbit = orbit_of(s);
     double as_given = NAN, reversed = NAN, *angles = NULL;
-    TRY(astra_opposite_mismatch(&orbit, s->sinogram, &as_given, error));
+    TRY(astra_measure_mismatch(&orbit, s->sinogram, &as_given, error));
     if (!(as_given > LEAST_MISMATCH))
         return ASTRA_OK;
     ALLOCATE(angles, orbit.views, error);
@@ -43,7 +43,7 @@ static astra_status check_direction(const sampler *s, bool center_is_given, astr
             : center_of_orbit(&orbit, s->sinogram, s->feed.context->threads, &center, error);
     orbit.center = center.column;
     if (status == ASTRA_OK)
-        status = astra_opposite_mismatch(&orbit, s->sinogram, &reversed, error);
+        status = astra_measure_mismatch(&orbit, s->sinogram, &reversed, error);
     free(angles);
     if (reversed < CLEARLY_BETTER * as_given)
         WARN(s->from->observer,

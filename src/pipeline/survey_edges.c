@@ -146,12 +146,21 @@ static astra_status find_covered_side(const rig *stage, int *side, astra_error *
     astra_geometry *geometry = NULL;
     TRY(rig_geometry(stage, true, &geometry, error));
     const astra_orbit orbit = rig_orbit(stage);
-    *side = is_offset_scan(geometry) ? reach_of(orbit, 1) < reach_of(orbit, 0) : -1;
+    astra_weighting weighting;
+    const astra_status status = weighting_or_none(geometry, &weighting, error);
     astra_geometry_destroy(geometry);
-    return ASTRA_OK;
+    *side = weighting.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR
+                ? reach_of(orbit, 1) < reach_of(orbit, 0)
+                : -1;
+    return status;
 }
 
-static void pad(scan *from, int covered) {
+astra_status scan_pad(scan *from, astra_error *error) {
+    if (from->settings->pad == 1)
+        return ASTRA_OK;
+    const rig surveyed = scan_surveyed_rig(from);
+    int covered = -1;
+    TRY(find_covered_side(&surveyed, &covered, error));
     const astra_orbit orbit = rig_orbit(&from->rig);
     framing across = from->rig.across;
     from->sample_radius = from->settings->pad * fmax(reach_of(orbit, 0), reach_of(orbit, 1));
@@ -161,6 +170,7 @@ static void pad(scan *from, int covered) {
     NOTE(from->observer,
          "views padded to %" PRId64 " columns, for a sample %g times as wide as the view",
          from->rig.columns, from->settings->pad);
+    return ASTRA_OK;
 }
 
 static void judge_edges(const sampler *self, profile mean, int covered) {
@@ -206,7 +216,5 @@ astra_status check_edges(const sampler *self, astra_error *error) {
     TRY(mean_view(self, &mean, error));
     judge_edges(self, mean, covered);
     free(mean.values);
-    if (self->from->settings->pad > 1)
-        pad(self->from, covered);
-    return ASTRA_OK;
+    return scan_pad(self->from, error);
 }

@@ -70,6 +70,7 @@ astra_status correct_unmasked(astra_array *sinogram, astra_input_kind kind,
     REQUIRE(kind >= ASTRA_INPUT_COUNTS && kind <= ASTRA_INPUT_ATTENUATION, error,
             "the input kind must be counts, transmission or attenuation");
     const astra_fields used = fields && kind == ASTRA_INPUT_COUNTS ? *fields : (astra_fields){0};
+    CHECK_ROOM(&used, astra_fields, error);
     REQUIRE(!used.flats || used.flat_sets >= 1, error,
             "there are flats, so flat_sets must be 1 or more");
     workshop shop;

@@ -156,8 +156,8 @@ static double mismatch_of(const fan *f) {
     return size > 0 ? sqrt(difference / size) : NAN;
 }
 
-astra_status astra_opposite_mismatch(const astra_orbit *orbit, const float *sinogram,
-                                     double *mismatch, astra_error *error) {
+astra_status astra_measure_mismatch(const astra_orbit *orbit, const float *sinogram,
+                                    double *mismatch, astra_error *error) {
     REQUIRE_GIVEN(sinogram, error);
     REQUIRE_GIVEN(mismatch, error);
     TRY(orbit_check(orbit, error));

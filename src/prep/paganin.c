@@ -18,7 +18,7 @@ static int64_t margin_in(const astra_propagation *beam, double pixel) {
     return (int64_t)fmin(fmax(ceil(9 * smoothing_length(beam) / pixel), LEAST_MARGIN), MAX_AXIS);
 }
 
-int64_t astra_paganin_margin(const astra_propagation *beam) {
+int64_t astra_phase_margin(const astra_propagation *beam) {
     return margin_in(beam, beam->pixel_height);
 }
 
@@ -73,9 +73,10 @@ static astra_status filter_views(workshop *shop, const astra_propagation *beam,
     return ASTRA_OK;
 }
 
-astra_status astra_paganin(astra_array *sinogram, const astra_propagation *beam,
-                           astra_error *error) {
+astra_status astra_retrieve_phase(astra_array *sinogram, const astra_propagation *beam,
+                                  astra_error *error) {
     REQUIRE_GIVEN(beam, error);
+    CHECK_ROOM(beam, astra_propagation, error);
     REQUIRE(beam->delta_over_beta > 0 && beam->energy > 0 && beam->distance > 0 &&
                 beam->pixel_width > 0 && beam->pixel_height > 0 && isfinite(smoothing_length(beam)),
             error,

@@ -48,6 +48,7 @@ astra_status astra_reframe(const astra_array *in, astra_array *out, const astra_
                            astra_error *error) {
     REQUIRE_GIVEN(in, error);
     REQUIRE_GIVEN(how, error);
+    CHECK_ROOM(how, astra_reframing, error);
     workshop shop;
     TRY(workshop_open(&shop, out, error));
     return workshop_close(&shop, reframe(&shop, in, how));

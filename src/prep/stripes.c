@@ -62,6 +62,21 @@ static void widen(const float *values, int64_t count, double *wide) {
         wide[i] = values[i];
 }
 
+static bool is_still(float activity, double usual) {
+    return usual > fmax(8 * activity, 10 * NOTHING);
+}
+
+/* The air beside a sample that nearly fills the view is as still as a stuck column, but it reaches
+ * the detector's edge. */
+static astra_range between_air(const float *activity, const double *usual, int64_t columns) {
+    int64_t first = 0, end = columns;
+    while (first < end && is_still(activity[first], usual[first]))
+        ++first;
+    while (end > first && is_still(activity[end - 1], usual[end - 1]))
+        --end;
+    return (astra_range){first > 1 ? first : 0, end < columns - 1 ? end : columns};
+}
+
 bool stripes_find_dead(const float *measures, int64_t columns, double *work, float *live) {
     const float *activity = measures + MEASURE_ACTIVITY * columns,
                 *quirk = measures + MEASURE_QUIRK * columns;
@@ -73,8 +88,10 @@ bool stripes_find_dead(const float *measures, int64_t columns, double *work, flo
 
     float *before = live, *after = live + columns, last = -1;
     bool any = false;
+    const astra_range inner = between_air(activity, usual_activity, columns);
     for (int64_t c = 0; c < columns; ++c) {
-        const bool is_stuck = usual_activity[c] > fmax(8 * activity[c], 10 * NOTHING),
+        const bool is_stuck = c >= inner.first && c < inner.end &&
+                              is_still(activity[c], usual_activity[c]),
                    flickers = activity[c] > fmax(5 * usual_activity[c], 0.02),
                    strays = quirk[c] > fmax(10 * usual_doubt[c], 0.01);
         const bool is_dead = columns >= FEWEST_COLUMNS && (is_stuck || flickers || strays);

@@ -133,8 +133,9 @@ static astra_status measure_fbp(trial *t, const astra_geometry *whole, double *f
                                 astra_error *error) {
     enum { SIDE = 4, LEAST_RADIUS = 12 };
     astra_weighting weighting;
-    if (astra_fbp_weighting(whole, &weighting, NULL) != ASTRA_OK || weighting.is_laminography ||
-        weighting.arc < weighting.needed_arc - 1e-6)
+    bool has_fbp = false;
+    TRY(answer_of(astra_fbp_weighting(whole, &weighting, NULL), &has_fbp, error));
+    if (!has_fbp || weighting.is_laminography || weighting.arc < weighting.needed_arc - 1e-6)
         return ASTRA_OK;
     const double voxel = whole->pixel_width;
     t->grid = (astra_grid){SIDE, SIDE, voxel, voxel, 0, 0, 1, whole->pixel_height, 0};

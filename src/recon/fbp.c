@@ -29,17 +29,13 @@ astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_gri
     return ASTRA_OK;
 }
 
-static astra_range columns_of(detector_window window) {
-    return (astra_range){window.first_column, window.first_column + window.columns};
-}
-
 astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
                          const astra_grid *grid, astra_error *error) {
     view_filter trial = {0};
     detector_window window;
     TRY(fbp_filtered_window(geometry, grid, &window, error));
-    const astra_status status =
-        view_filter_fit(&trial, context, geometry, ASTRA_FILTER_RAMP, columns_of(window), error);
+    const astra_status status = view_filter_fit(&trial, context, geometry, ASTRA_FILTER_RAMP,
+                                                window_columns(window), error);
     view_filter_release(&trial);
     return status;
 }
@@ -67,7 +63,7 @@ static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra
     TRY(grid_resolve(geometry, grid, &resolved, error));
     detector_window window;
     TRY(fbp_filtered_window(geometry, &resolved, &window, error));
-    TRY(view_filter_fit(&fbp->filter, context, geometry, filter, columns_of(window), error));
+    TRY(view_filter_fit(&fbp->filter, context, geometry, filter, window_columns(window), error));
     return make_back(fbp, context, geometry, &resolved, window, options, error);
 }
 
@@ -111,7 +107,8 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
     TRY(operator_check_array(fbp->back, sinogram, ASTRA_SINOGRAM, fbp->sinogram_shape, error));
 
     astra_array *filtered = NULL;
-    TRY(astra_array_slices(fbp->filtered, 0, astra_array_shape(sinogram).slices, &filtered, error));
+    TRY(astra_array_wrap_slices(fbp->filtered, 0, astra_array_shape(sinogram).slices, &filtered,
+                                error));
     progress_stage stage;
     astra_status status =
         row_filter_apply(fbp->filter.rows, sinogram, filtered,
@@ -130,7 +127,7 @@ static astra_status filter_rider(view_filter *filter, const astra_operator *like
                                  const astra_progress *progress, astra_error *error) {
     detector_window window;
     TRY(fbp_filtered_window(own, &like->grid, &window, error));
-    const astra_range kept = overlap_of(wide, columns_of(window));
+    const astra_range kept = overlap_of(wide, window_columns(window));
     astra_array place = array_part(out, 2, kept.first - wide.first, count_of(kept));
     TRY(view_filter_fit(filter, like->context, own, kind, kept, error));
     return row_filter_apply(filter->rows, in, &place, progress, error);

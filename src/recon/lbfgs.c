@@ -210,6 +210,7 @@ static astra_status lbfgs_init(astra_lbfgs *self, astra_error *error) {
     const astra_lbfgs_options *o = &self->options;
     const astra_array *x = self->x;
     const astra_shape shape = astra_array_shape(x);
+    CHECK_ROOM(o, astra_lbfgs_options, error);
     REQUIRE(o->history >= 1 && o->history <= ASTRA_LONGEST_HISTORY, error,
             "the history is %d; it must be from 1 to %d", o->history, ASTRA_LONGEST_HISTORY);
     TRY(bounds_check(o->min, o->max, error));

@@ -47,7 +47,7 @@ static astra_status evaluate(void *user, const astra_array *x, astra_array *grad
                              double *energies, const astra_progress *progress, astra_error *error) {
     least_squares *self = user;
     astra_solver *solver = &self->base;
-    astra_store negated = astra_store_plain();
+    astra_store negated = astra_store_defaults();
     negated.scale = -1;
     progress_stage stage;
     memset(energies, 0, sizeof *energies * (size_t)solver->parts);

@@ -47,7 +47,7 @@ static astra_status take_turn(mlem *self, int64_t turn, const astra_progress *pr
     astra_solver *solver = &self->base;
     const subset *views = &solver->subsets.items[turn];
     astra_array rays = solver_subset_room(solver, views, solver->rows);
-    astra_store scaled = astra_store_plain();
+    astra_store scaled = astra_store_defaults();
     scaled.weight = self->sums.of_voxels;
     progress_stage stage;
     TRY(astra_operator_forward(views->op, self->next, &rays, NULL,

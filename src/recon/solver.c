@@ -43,8 +43,14 @@ astra_status astra_solver_create(astra_operator *op, const astra_array *sinogram
     REQUIRE_GIVEN(solver, error);
     *solver = NULL;
     REQUIRE_GIVEN(options, error);
+    CHECK_ROOM(options, astra_solver_options, error);
     TRY(operator_check_pair(op, volume, sinogram, error));
     astra_solver_options settled = *options;
+    REQUIRE(settled.subsets <= 1 || !op->takes_no_subsets, error,
+            "this operator cannot project some of its views; set its takes_subsets, or take one "
+            "subset");
+    if (op->takes_no_subsets && settled.subsets == 0)
+        settled.subsets = 1;
     TRY(solver_options_take_weights(&settled, volume->span.slices, astra_operator_is_stack(op),
                                     error));
     TRY(solver_options_settle(&settled, op->geometry->views, astra_operator_is_stack(op), error));
@@ -100,7 +106,7 @@ astra_status solver_subtract(astra_solver *self, const astra_array *x,
     double peak = 1;
     if (self->iterations == 0)
         TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, x, NULL, &peak, error));
-    astra_store difference = astra_store_plain();
+    astra_store difference = astra_store_defaults();
     difference.scale = -1;
     difference.addend = self->data;
     return peak == 0

@@ -1,6 +1,5 @@
 #include "recon/view_filter.h"
 
-#include "geometry/redundancy.h"
 #include "recon/ramp.h"
 
 #include <stdlib.h>
@@ -20,6 +19,40 @@ static astra_status make_slants(const astra_geometry *geometry, cone_slant **sla
     return ASTRA_OK;
 }
 
+astra_status view_weights_init(view_weights *made, const astra_geometry *geometry, int threads,
+                               astra_error *error) {
+    *made = (view_weights){geometry->views};
+    TRY(redundancy_weights(geometry, threads, &made->rays, error));
+    return geometry->divergent && !geometry->planar ? make_slants(geometry, &made->slants, error)
+                                                    : ASTRA_OK;
+}
+
+astra_status view_weights_like(view_weights *made, const view_weights *all, int64_t views,
+                               astra_error *error) {
+    *made = (view_weights){views, {all->rays.columns}};
+    ALLOCATE(made->rays.values, views * all->rays.columns, error);
+    if (all->slants)
+        ALLOCATE(made->slants, views, error);
+    return ASTRA_OK;
+}
+
+void view_weights_pick(view_weights *some, const view_weights *all, const int64_t *views,
+                       int64_t count) {
+    const int64_t columns = all->rays.columns;
+    some->views = count;
+    for (int64_t i = 0; i < count; ++i) {
+        memcpy(some->rays.values + i * columns, all->rays.values + views[i] * columns,
+               sizeof(float) * (size_t)columns);
+        if (all->slants)
+            some->slants[i] = all->slants[views[i]];
+    }
+}
+
+void view_weights_release(view_weights *self) {
+    free(self->rays.values);
+    free(self->slants);
+}
+
 static astra_status fit_response(view_filter *self, astra_filter kind, int64_t length,
                                  astra_error *error) {
     if (length == self->length && kind == self->kind)
@@ -34,25 +67,33 @@ static astra_status fit_response(view_filter *self, astra_filter kind, int64_t l
     return ASTRA_OK;
 }
 
+astra_status view_filter_plan(view_filter *self, astra_context *context, int64_t width,
+                              astra_filter kind, astra_range columns, astra_error *error) {
+    /* No lag from a measured column to a filtered one may wrap around. */
+    TRY(fit_response(self, kind, ramp_length(2 * max64(columns.end, width - columns.first)),
+                     error));
+    return self->rows ? ASTRA_OK : row_filter_create(context, self->length, &self->rows, error);
+}
+
+astra_status view_filter_weigh(view_filter *self, const view_weights *weights, int64_t first_column,
+                               astra_error *error) {
+    const filter_plan plan = {self->response,
+                              weights->views,
+                              {weights->rays.values, weights->rays.columns, weights->slants},
+                              first_column};
+    return row_filter_load(self->rows, &plan, error);
+}
+
 astra_status view_filter_fit(view_filter *self, astra_context *context,
                              const astra_geometry *geometry, astra_filter kind, astra_range columns,
                              astra_error *error) {
-    /* No lag from a measured column to a filtered one may wrap around. */
-    TRY(fit_response(
-        self, kind, ramp_length(2 * max64(columns.end, geometry->columns - columns.first)), error));
-    ray_weights weights = {0};
-    cone_slant *slants = NULL;
-    astra_status status = redundancy_weights(geometry, context->threads, &weights, error);
-    if (status == ASTRA_OK && geometry->divergent && !geometry->planar)
-        status = make_slants(geometry, &slants, error);
-    const filter_plan plan = {
-        self->response, geometry->views, {weights.values, weights.columns, slants}, columns.first};
-    if (status == ASTRA_OK && !self->rows)
-        status = row_filter_create(context, self->length, &self->rows, error);
+    view_weights weights;
+    astra_status status = view_weights_init(&weights, geometry, context->threads, error);
     if (status == ASTRA_OK)
-        status = row_filter_load(self->rows, &plan, error);
-    free(weights.values);
-    free(slants);
+        status = view_filter_plan(self, context, geometry->columns, kind, columns, error);
+    if (status == ASTRA_OK)
+        status = view_filter_weigh(self, &weights, columns.first, error);
+    view_weights_release(&weights);
     return status;
 }
 

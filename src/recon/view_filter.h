@@ -3,8 +3,25 @@
 #define RECON_VIEW_FILTER_H
 
 #include "core/core.h"
+#include "geometry/redundancy.h"
 
 #include <astra_c/fbp.h>
+
+/* All that some views are multiplied by before the filter. */
+typedef struct view_weights {
+    int64_t views;
+    ray_weights rays;
+    cone_slant *slants; /* in a cone */
+} view_weights;
+
+/* A geometry's own, and room for some of another's. Even after a failure, release them. */
+astra_status view_weights_init(view_weights *made, const astra_geometry *geometry, int threads,
+                               astra_error *error);
+astra_status view_weights_like(view_weights *made, const view_weights *all, int64_t views,
+                               astra_error *error);
+void view_weights_pick(view_weights *some, const view_weights *all, const int64_t *views,
+                       int64_t count);
+void view_weights_release(view_weights *self);
 
 /* It starts as zeros. */
 typedef struct view_filter {
@@ -21,5 +38,11 @@ astra_status view_filter_fit(view_filter *self, astra_context *context,
                              const astra_geometry *geometry, astra_filter kind, astra_range columns,
                              astra_error *error);
 void view_filter_release(view_filter *self);
+
+/* The two halves of that, for a detector that is `width` columns wide. */
+astra_status view_filter_plan(view_filter *self, astra_context *context, int64_t width,
+                              astra_filter kind, astra_range columns, astra_error *error);
+astra_status view_filter_weigh(view_filter *self, const view_weights *weights, int64_t first_column,
+                               astra_error *error);
 
 #endif

@@ -76,13 +76,6 @@ static const astra_option *find_option(const parser *state, const char *name, vo
     return option;
 }
 
-void note_units(const arguments *given, astra_setup *setup) {
-    for (int64_t i = 0; i < given->config.count; ++i)
-        astra_setup_note_unit(setup, given->config.entries[i]);
-    for (int64_t i = 0; i < given->flag_count; ++i)
-        astra_setup_note_unit(setup, given->flags[i]);
-}
-
 /* `flag` is NAME or NAME=VALUE. */
 static bool parse_flag(parser *state, const char *flag) {
     char name[NAME_SIZE] = "";

@@ -95,5 +95,5 @@ int command_batch(int argc, char **argv) {
         .own_options = OPTIONS,
         .own_settings = &flags};
     astra_settings settings = astra_settings_defaults();
-    return run_command(&syntax, argc, argv, &settings, &settings.setup, batch);
+    return run_command(&syntax, argc, argv, &settings, batch);
 }

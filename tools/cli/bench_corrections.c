@@ -39,7 +39,7 @@ IN_PLACE(drift, astra_remove_drift, (astra_range){0, 32},
          (astra_range){w->shape.columns - 32, w->shape.columns})
 IN_PLACE(rings, astra_remove_rings, ASTRA_RINGS_AUTO, 0)
 IN_PLACE(sorting, astra_remove_rings, ASTRA_RINGS_SORT, 21)
-IN_PLACE(paganin, astra_paganin, &(astra_propagation){1000, 20, 50, 1e-3, 1e-3})
+IN_PLACE(paganin, astra_retrieve_phase, &(astra_propagation){1000, 20, 50, 1e-3, 1e-3})
 IN_PLACE(hardening, astra_correct_hardening, (double[]){1, 0.1, 0.01}, 3)
 IN_PLACE(padding, astra_extend_views, (astra_range){w->shape.columns / 4, 3 * w->shape.columns / 4},
          (double)w->shape.columns / 2, (double)w->shape.columns / 2)

@@ -61,9 +61,6 @@ int release_arguments(arguments *given, int exit_status);
 /* How many an MPI launcher has started, this process among them; or 1. */
 int launched_ranks(void);
 
-/* Tells a setup how its lengths were typed. */
-void note_units(const arguments *given, astra_setup *setup);
-
 /* console.c */
 
 /* Standard error during a run: notes, warnings and the progress bar. */
@@ -116,9 +113,9 @@ json_t *json_setting(const astra_settings *settings, const char *name);
 typedef astra_status command_work(const arguments *given, void *settings, console *screen,
                                   astra_error *error);
 
-/* Parses into `settings`, of which `setup` is a part, does the work, and gives the exit status. */
+/* Parses into `settings`, does the work, and gives the exit status. */
 int run_command(const command_syntax *syntax, int argc, char **argv, void *settings,
-                astra_setup *setup, command_work *work);
+                command_work *work);
 
 /* needs.c: the bytes and the seconds of a plan. */
 void print_needs(const astra_plan *plan, bool is_per_card);

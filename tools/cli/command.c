@@ -1,12 +1,11 @@
 #include "cli.h"
 
 int run_command(const command_syntax *syntax, int argc, char **argv, void *settings,
-                astra_setup *setup, command_work *work) {
+                command_work *work) {
     arguments given;
     const int early = parse_arguments(syntax, argc, argv, settings, &given);
     if (early != GO_ON)
         return early;
-    note_units(&given, setup);
     console screen;
     console_open(&screen, &given);
     astra_error error;

@@ -157,5 +157,5 @@ int command_info(int argc, char **argv) {
         "the scan",
         false};
     astra_settings settings = astra_settings_defaults();
-    return run_command(&syntax, argc, argv, &settings, &settings.setup, inspect);
+    return run_command(&syntax, argc, argv, &settings, inspect);
 }

@@ -143,7 +143,6 @@ int command_reconstruct(int argc, char **argv) {
     if (early != GO_ON)
         return early;
 
-    note_units(&given, &settings.setup);
     console screen;
     console_open(&screen, &given);
     console_limit_stopping();

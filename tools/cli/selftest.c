@@ -64,8 +64,8 @@ static astra_status make_geometries(selftest *run, const astra_acquisition *give
             scan.columns = 96;
             scan.views = 150;
         }
-        TRY(astra_acquisition_geometry(&scan, &run->screen.observer, &run->geometries[run->count],
-                                       &run->error));
+        TRY(astra_geometry_create_acquisition(&scan, &run->screen.observer,
+                                              &run->geometries[run->count], &run->error));
     }
     return ASTRA_OK;
 }
@@ -165,7 +165,6 @@ int command_selftest(int argc, char **argv) {
     if (early != GO_ON)
         return early;
 
-    note_units(&given, &settings.acquisition.setup);
     selftest run = {.print_rows = !given.json, .rows = json_array()};
     console_open(&run.screen, &given);
     astra_status status = make_geometries(&run, &settings.acquisition);

@@ -35,7 +35,7 @@ int command_simulate(int argc, char **argv) {
                                    NULL,
                                    true};
     astra_simulation scan = astra_simulation_defaults();
-    return run_command(&syntax, argc, argv, &scan, &scan.acquisition.setup, simulate);
+    return run_command(&syntax, argc, argv, &scan, simulate);
 }
 
 static astra_status project(const arguments *given, void *scan, console *screen,
@@ -55,7 +55,7 @@ int command_project(int argc, char **argv) {
         "the volume",
         true};
     astra_projection scan = astra_projection_defaults();
-    return run_command(&syntax, argc, argv, &scan, &scan.acquisition.setup, project);
+    return run_command(&syntax, argc, argv, &scan, project);
 }
 
 static astra_status preprocess(const arguments *given, void *settings, console *screen,
@@ -74,5 +74,5 @@ int command_preprocess(int argc, char **argv) {
         "the scan",
         true};
     astra_settings settings = astra_settings_defaults();
-    return run_command(&syntax, argc, argv, &settings, &settings.setup, preprocess);
+    return run_command(&syntax, argc, argv, &settings, preprocess);
 }

@@ -111,5 +111,5 @@ int command_sweep(int argc, char **argv) {
                                    .own_options = OPTIONS,
                                    .own_settings = &flags};
     astra_settings settings = astra_settings_defaults();
-    return run_command(&syntax, argc, argv, &settings, &settings.setup, gather_and_sweep);
+    return run_command(&syntax, argc, argv, &settings, gather_and_sweep);
 }

@@ -1,0 +1,200 @@
+#include "live/builder.h"
+
+#include "core/footprint.h"
+
+#include <stdlib.h>
+
+/* Each batch reads and writes the whole volume, which a few dozen views make up for. */
+enum { MOST_BATCH_VIEWS = 32, MOST_BATCH_BYTES = 256 << 20 };
+
+static astra_status settle(builder *self, const astra_live_scan *given, astra_error *error) {
+    job *run = &self->run;
+    astra_settings *s = run->settings;
+    TRY(live_check_settings(s, error));
+    REQUIRE(!given->angles ||
+                (!s->angles && s->angle_unit != ASTRA_ANGLES_DEGREES && isnan(s->angle_start) &&
+                 isnan(s->angle_step) && isnan(s->angle_end)),
+            error, "the live scan has angles, in radians, so leave them out of the settings");
+    TRY(job_settle_algorithm(run, error));
+    TRY(scan_open_live(&run->scan, given, s, run->observer, error));
+    TRY(live_check_scan(&run->scan, error));
+    TRY(scan_pad(&run->scan, error));
+    TRY(job_settle_geometry(run, error));
+    TRY(job_advise(run, error));
+    return problem_rows(&run->problem, run->problem.box.slices, &self->rows, error);
+}
+
+/* `means` is [row][set][column], for the columns that are kept. */
+static astra_status replace_frames(builder *self, scan_stack stack, const float *means,
+                                   int64_t sets, float *frames, astra_error *error) {
+    scan *from = &self->run.scan;
+    const astra_range kept = from->rig.across.kept;
+    const int64_t rows = from->file.rows, columns = from->file.columns;
+    frame_store *store = NULL;
+    TRY(scan_file_add_memory(&from->file, "the mean", (astra_frames){frames, sets}, &store, error));
+    frame_ref *refs = from->file.stacks[stack].frames;
+    for (int64_t set = 0, first = 0; set < sets; ++set) {
+        for (int64_t row = 0; row < rows; ++row)
+            memcpy(frames + (set * rows + row) * columns + kept.first,
+                   means + (row * sets + set) * count_of(kept),
+                   sizeof(float) * (size_t)count_of(kept));
+        const frame_ref mean = {store, set, refs[first].time};
+        first = scan_set_end(from, stack, first);
+        refs[set] = mean;
+    }
+    from->file.stacks[stack].count = sets;
+    return ASTRA_OK;
+}
+
+/* So that the caller's flats and darks are read once, and not kept. */
+static astra_status average_fields(builder *self, astra_error *error) {
+    const scan *from = &self->run.scan;
+    const int64_t pixels = from->file.rows * from->file.columns;
+    ALLOCATE(self->means, (scan_flat_sets(from) + 1) * pixels, error);
+    scan_fields fields;
+    astra_status status =
+        scan_read_fields(from, (row_choice){0, from->file.rows, 1}, &fields, error);
+    if (status == ASTRA_OK && fields.flats && from->file.stacks[STACK_FLATS].count > 0)
+        status = replace_frames(self, STACK_FLATS, fields.flats, fields.sets, self->means, error);
+    if (status == ASTRA_OK && fields.dark && from->file.stacks[STACK_DARKS].count > 0)
+        status = replace_frames(self, STACK_DARKS, fields.dark, 1,
+                                self->means + fields.sets * pixels, error);
+    scan_fields_release(&fields);
+    return status;
+}
+
+static astra_status make_slots(builder *self, astra_value_type type, astra_error *error) {
+    scan *from = &self->run.scan;
+    const sample_type *values = NULL;
+    TRY(sample_type_of(type, "the frames", &values, error));
+    self->frame_bytes = from->file.rows * from->file.columns * values->bytes;
+    self->batch_views = min64(min64(MOST_BATCH_VIEWS, from->rig.views),
+                              max64(MOST_BATCH_BYTES / self->frame_bytes, 1));
+    ALLOCATE(self->slots, 2 * self->batch_views * self->frame_bytes, error);
+    ALLOCATE(self->frames, self->batch_views, error);
+    ALLOCATE(self->views, self->batch_views, error);
+    ALLOCATE(self->shifts, 2 * self->batch_views, error);
+    return scan_file_add_memory(&from->file, "the stream of frames",
+                                (astra_frames){self->slots, 2 * self->batch_views, type},
+                                &self->slot_store, error);
+}
+
+static astra_status open_device(builder *self, astra_error *error) {
+    job *run = &self->run;
+    run->cards = cards_asked(run->settings);
+    TRY(cards_start(&run->cards, &run->problem, error));
+    const astra_context_options options = cards_place(&run->cards, 0, (int)run->settings->threads);
+    run->settings->device.device = options.device;
+    astra_context *context = NULL;
+    TRY(astra_context_create(&options, &context, error));
+    return ring_open(&self->way, context, run->scan.io_threads, error);
+}
+
+static feed batch_feed(const builder *self, const scan *from, int64_t views) {
+    feed source = self->run.problem.source;
+    source.from = from;
+    source.context = self->way.context;
+    source.way = &self->way;
+    source.rig.views = views;
+    return source;
+}
+
+static astra_status make_arrays(builder *self, astra_error *error) {
+    const problem *p = &self->run.problem;
+    astra_context *context = self->way.context;
+    const feed source = batch_feed(self, &self->run.scan, self->batch_views);
+    const astra_shape voxels = {count_of(p->box.slices), p->box.grid.ny, p->box.grid.nx};
+    astra_error why;
+    if (astra_array_create(context, ASTRA_VOLUME, voxels, &self->volume, &why) != ASTRA_OK)
+        return FAIL(error, why.status,
+                    "the live volume must fit on %s: %s; take less of it with --slices or --bin",
+                    astra_context_name(context), why.message);
+    TRY(astra_array_create(context, ASTRA_SINOGRAM, feed_shape(&source, count_of(self->rows)),
+                           &self->sinogram, error));
+    astra_geometry *geometry = NULL;
+    astra_grid grid;
+    TRY(problem_part(p, p->box.slices, self->rows, &geometry, &grid, error));
+    const astra_operator_options options = problem_options(p);
+    const astra_status status =
+        fbp_sum_init(&self->sum, context, geometry, &grid, p->settings->filter, &options,
+                     self->batch_views, error);
+    astra_geometry_destroy(geometry);
+    TRY(status);
+    /* A batch makes and frees many arrays, and each cudaFree would wait for the caller's work. */
+    device *dev = context->device;
+    const double passing = fmax(feed_weigh(&source, count_of(self->rows), true).device,
+                                2 * array_bytes(astra_array_shape(self->sum.filtered)));
+    return dev->backend->set_aside ? dev->backend->set_aside(dev, (int64_t)passing, error)
+                                   : ASTRA_OK;
+}
+
+astra_status builder_init(builder *made, const astra_live_scan *given,
+                          const astra_settings *settings, const astra_observer *observer,
+                          astra_error *error) {
+    if (observer)
+        made->observer = *observer;
+    job_init(&made->run, settings, &made->observer);
+    CHECK_ROOM(given, astra_live_scan, error);
+    TRY(settle(made, given, error));
+    TRY(average_fields(made, error));
+    TRY(make_slots(made, given->type, error));
+    TRY(open_device(made, error));
+    TRY(make_arrays(made, error));
+    made->run.report.kernel = made->sum.kernel;
+    job_tell_device(&made->run, true);
+    return astra_context_synchronize(made->way.context, error);
+}
+
+void builder_release(builder *self) {
+    astra_context *context = self->way.context;
+    fbp_sum_release(&self->sum);
+    astra_array_destroy(self->volume);
+    astra_array_destroy(self->sinogram);
+    ring_close(&self->way);
+    astra_context_destroy(context);
+    job_release(&self->run, ASTRA_OK);
+    free(self->shifts);
+    free(self->views);
+    free(self->frames);
+    free(self->slots);
+    free(self->means);
+}
+
+static int compare_views(const void *left, const void *right) {
+    const arrival *a = left, *b = right;
+    return (a->view > b->view) - (a->view < b->view);
+}
+
+/* The scan as if these were all its views. It borrows everything. */
+static scan scan_of_batch(builder *self, const arrival *arrivals, int64_t count) {
+    const scan *whole = &self->run.scan;
+    for (int64_t i = 0; i < count; ++i) {
+        const int64_t view = self->views[i] = arrivals[i].view;
+        self->frames[i] = (frame_ref){self->slot_store, arrivals[i].slot,
+                                      whole->file.stacks[STACK_VIEWS].frames[view].time};
+        if (whole->shifts)
+            memcpy(self->shifts + 2 * i, whole->shifts + 2 * view, 2 * sizeof(double));
+    }
+    scan some = *whole;
+    some.file.stacks[STACK_VIEWS] = (frame_stack){self->frames, count, .constant = NAN};
+    some.rig.views = count;
+    some.shifts = whole->shifts ? self->shifts : NULL;
+    return some;
+}
+
+astra_status builder_add(builder *self, arrival *arrivals, int64_t count,
+                         const astra_progress *progress, astra_error *error) {
+    qsort(arrivals, (size_t)count, sizeof *arrivals, compare_views); /* as flats are interpolated */
+    const scan some = scan_of_batch(self, arrivals, count);
+    feed source = batch_feed(self, &some, count);
+    astra_array sinogram = array_part(self->sinogram, 1, 0, count);
+    const astra_status status =
+        feed_fill(&source, (row_choice){self->rows.first, count_of(self->rows), 1}, &sinogram,
+                  progress, error);
+    feed_release(&source);
+    TRY(status);
+    self->repairs.rows = source.repairs.rows;
+    self->repairs.made.dead_pixels = source.repairs.made.dead_pixels;
+    self->repairs.made.bad_samples += source.repairs.made.bad_samples;
+    return fbp_sum_add(&self->sum, self->views, &sinogram, self->volume, progress, error);
+}

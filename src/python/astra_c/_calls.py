@@ -1,0 +1,125 @@
+"""The C library, and its errors, handles and callbacks as Python has them."""
+
+import logging
+import warnings
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from cffi import FFI
+
+Progress = Callable[[float], bool | None]
+
+ffi: Any = FFI()
+ffi.cdef((Path(__file__).parent / "_api.h").read_text())
+lib: Any = ffi.dlopen(str(Path(__file__).parent / "libastra_c.so"))
+
+
+class Error(Exception):
+    """A call failed. `status` is the name of the C library's, such as "no device"."""
+
+    def __init__(self, message: str, status: str = "bad input") -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class BadInputError(Error, ValueError):
+    """An argument, a setting or a file's content is wrong."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """On the host or on the card."""
+
+
+class CancelledError(Error):
+    """The progress function returned False."""
+
+
+class ScanWarning(UserWarning):
+    """Something looks wrong with a scan or its settings."""
+
+
+ERRORS = {
+    lib.ASTRA_BAD_INPUT: BadInputError,
+    lib.ASTRA_OUT_OF_MEMORY: OutOfMemoryError,
+    lib.ASTRA_CANCELLED: CancelledError,
+}
+
+
+def text_of(characters: Any) -> str:
+    return bytes(ffi.string(characters)).decode(errors="replace")
+
+
+def version() -> str:
+    return text_of(lib.astra_version())
+
+
+def call(function: Any, *arguments: Any) -> None:
+    """Adds the last argument, the error. Other Python threads run meanwhile."""
+    error = ffi.new("astra_error *")
+    if status := function(*arguments, error):
+        name = text_of(lib.astra_status_name(status))
+        raise ERRORS.get(status, Error)(text_of(error.message), name)
+
+
+def choice(kind: str, name: str) -> int:
+    """The constant ASTRA_KIND_NAME."""
+    prefix = f"ASTRA_{kind.upper()}_"
+    constants = ffi.typeof(f"astra_{kind}").relements
+    choices = {
+        key.removeprefix(prefix).lower().replace("_", "-"): constants[key] for key in constants
+    }
+    if name not in choices:
+        raise BadInputError(
+            f"there is no {kind} {name!r}; choose from {', '.join(sorted(choices))}"
+        )
+    return int(choices[name])
+
+
+class Handle:
+    """An object of the library's, destroyed with its last reference and before `borrowed`."""
+
+    def __init__(self, kind: str, create: Any, *arguments: Any, borrowed: object = None) -> None:
+        made = ffi.new(f"astra_{kind} **")
+        call(create, *arguments, made)
+        self.pointer: Any = made[0]
+        destroy = getattr(lib, f"astra_{kind}_destroy")
+        ending = weakref.finalize(self, lambda pointer, _: destroy(pointer), made[0], borrowed)
+        ending.atexit = False  # a daemon thread may still be using it
+
+
+class Listener:
+    """Callbacks for some calls. What one raises, Ctrl-C included, cancels and is raised again."""
+
+    def __init__(self, progress: Progress | None = None) -> None:
+        raised: list[BaseException] = []
+        warned: list[str] = []
+        self._raised, self._warned = raised, warned
+
+        def callback(signature: str, function: Callable[..., Any]) -> Any:
+            return ffi.callback(signature, function, onerror=lambda _, why, __: raised.append(why))
+
+        def report(_: Any, fraction: float) -> bool:
+            answer = None if raised or progress is None else progress(fraction)
+            return not raised and (answer is None or bool(answer))
+
+        log = logging.getLogger("astra_c")
+        self._callbacks = (
+            callback("bool(void *, double)", report),
+            callback("void(void *, const char *)", lambda _, text: log.info("%s", text_of(text))),
+            callback("void(void *, const char *)", lambda _, text: warned.append(text_of(text))),
+        )
+        self.observer: Any = ffi.new(
+            "astra_observer *", [[self._callbacks[0]], *self._callbacks[1:]]
+        )
+        self.progress: Any = ffi.addressof(self.observer, "progress")
+
+    def __enter__(self) -> "Listener":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._warned:
+            warnings.warn(self._warned.pop(0), ScanWarning, stacklevel=3)
+        if self._raised:
+            raise self._raised.pop() from None

@@ -1,0 +1,68 @@
+"""From file to file."""
+
+import itertools
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from ._calls import Listener, Progress, call, ffi, lib, text_of
+from ._settings import Settings, c_text
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a reconstruction made. Its triples are (z, y, x)."""
+
+    shape: tuple[int, int, int]
+    voxel_size: tuple[float, float, float]
+    origin: tuple[float, float, float]
+    length_unit: str
+    center: float
+    residuals: tuple[float, ...]
+    settings: dict[str, str]  # as they took effect, in the text of flags
+
+
+def report_of(given: Any) -> Report:
+    settings, text = {}, ffi.new("char[4096]")
+    for i in itertools.count():
+        option = lib.astra_settings_options() + i
+        if not option.name:
+            break
+        lib.astra_option_format(option, ffi.addressof(given, "settings"), text, len(text))
+        if value := text_of(text):
+            settings[text_of(option.name).replace("-", "_")] = value
+    return Report(
+        tuple(given.shape),
+        tuple(given.voxel_size),
+        tuple(given.origin),
+        text_of(given.length_unit),
+        given.settings.setup.center,
+        tuple(given.residuals[0 : given.settings.iterations]) if given.residuals else (),
+        settings,
+    )
+
+
+def reconstruct(
+    scan: FilePath, output: FilePath, *, progress: Progress | None = None, **settings: Any
+) -> Report:
+    """Does what `reconstruct SCAN -o OUTPUT` does. The settings are its flags, with _ for -."""
+    given, report = Settings("settings", settings), ffi.new("astra_report *")
+    try:
+        with Listener(progress) as listener:
+            paths = c_text(scan), c_text(output)
+            call(lib.astra_reconstruct, *paths, given.pointer, listener.observer, report)
+        return report_of(report)
+    finally:
+        lib.astra_report_release(report)
+
+
+def simulate(
+    output: FilePath, *, progress: Progress | None = None, **settings: Any
+) -> tuple[int, int, int]:
+    """Does what `astra-c simulate -o OUTPUT` does, and gives the rows, views and columns."""
+    given, shape = Settings("simulation", settings), ffi.new("astra_shape *")
+    with Listener(progress) as listener:
+        call(lib.astra_simulate, c_text(output), given.pointer, listener.observer, shape)
+    return shape.slices, shape.lines, shape.columns

@@ -1,0 +1,127 @@
+"""Where the rays and the voxels are. docs/geometry.md defines the axes and every sign."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._astra_dicts import Entries, projection_vectors, volume_box
+from ._calls import BadInputError, Handle, choice, ffi, lib
+
+
+def angles_of(angles: ArrayLike) -> NDArray[np.float64]:
+    values = np.ascontiguousarray(angles, np.float64)
+    if values.ndim != 1:
+        raise BadInputError(f"the angles have the shape {values.shape}; they must be a list")
+    return values
+
+
+class Geometry:
+    """The views of a scan. Make one with `orbit`, `vectors` or `from_astra`."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+
+    @classmethod
+    def orbit(
+        cls,
+        angles: ArrayLike,
+        rows: int,
+        columns: int,
+        *,
+        beam: str = "parallel",
+        pixel_size: float = 1,
+        center: float | None = None,
+        source_distance: float = 0,
+        detector_distance: float = 0,
+        axis_offset: float = 0,
+        row_shift: float = 0,
+        detector_tilt: float = 0,
+        lamino_angle: float = 0,
+    ) -> "Geometry":
+        """Views on a circle about z, as in astra_orbit. Angles are radians."""
+        values = angles_of(angles)
+        orbit = {
+            "views": len(values),
+            "angles": ffi.from_buffer("double[]", values),
+            "rows": rows,
+            "columns": columns,
+            "pixel_size": pixel_size,
+            "center": (columns - 1) / 2 if center is None else center,
+            "beam": choice("beam", beam),
+            "source_distance": source_distance,
+            "detector_distance": detector_distance,
+            "axis_offset": axis_offset,
+            "row_shift": row_shift,
+            "detector_tilt": detector_tilt,
+            "lamino_angle": lamino_angle,
+        }
+        given = ffi.new("astra_orbit *", orbit)
+        return cls(Handle("geometry", lib.astra_geometry_create_orbit, given))
+
+    @classmethod
+    def vectors(cls, vectors: ArrayLike, rows: int, columns: int, *, beam: str) -> "Geometry":
+        """Any views, with 12 numbers for each, or 6 in 2D."""
+        values = np.ascontiguousarray(vectors, np.float64)
+        if values.ndim != 2:
+            raise BadInputError(f"the vectors have the shape {values.shape}; give a row a view")
+        numbers, kind = ffi.from_buffer("double[]", values), choice("beam", beam)
+        given = ffi.new(
+            "astra_vectors *", [len(values), numbers, rows, columns, kind, values.shape[1]]
+        )
+        return cls(Handle("geometry", lib.astra_geometry_create_vectors, given))
+
+    @classmethod
+    def from_astra(cls, projection_geometry: Entries) -> "Geometry":
+        """From the ASTRA Toolbox's dictionary. In 2D, volumes then have their highest y first."""
+        vectors, rows, columns, beam = projection_vectors(projection_geometry)
+        return cls.vectors(vectors, rows, columns, beam=beam)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of its sinograms: rows, views, columns."""
+        shape = lib.astra_geometry_shape(self._handle.pointer)
+        return shape.slices, shape.lines, shape.columns
+
+    @property
+    def default_grid(self) -> "Grid":
+        """On the axis, with a slice for each row and voxels as wide as a pixel is there."""
+        g = lib.astra_geometry_default_grid(self._handle.pointer)
+        voxel, center = (g.voxel_z, g.voxel_y, g.voxel_x), (g.center_z, g.center_y, g.center_x)
+        return Grid((g.nz, g.ny, g.nx), voxel, center)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A box of voxels, as (z, y, x). As (y, x), it has a slice for each detector row."""
+
+    shape: Sequence[int]
+    voxel_size: float | Sequence[float] = 1
+    center: float | Sequence[float] = 0
+
+    def __post_init__(self) -> None:
+        axes = len(self.shape)
+        if axes not in (2, 3) or {np.shape(self.voxel_size), np.shape(self.center)} - {(), (axes,)}:
+            raise BadInputError(f"{self} needs 2 or 3 sizes, and one or as many of the others")
+        if min(self.shape) < 1:
+            raise BadInputError(f"a grid cannot have the shape {self.shape}")
+
+    @classmethod
+    def from_astra(cls, volume_geometry: Entries) -> "Grid":
+        """From the ASTRA Toolbox's dictionary. A 2D one goes with a 2D `Geometry.from_astra`."""
+        return cls(*volume_box(volume_geometry))
+
+
+def c_grid(grid: Grid) -> Any:
+    fields: dict[str, float] = {}
+    axes = "zyx"[-len(grid.shape) :]
+    voxel, center = (np.broadcast_to(v, len(axes)) for v in (grid.voxel_size, grid.center))
+    for i, axis in enumerate(axes):
+        fields |= {
+            f"n{axis}": grid.shape[i],
+            f"voxel_{axis}": voxel[i],
+            f"center_{axis}": center[i],
+        }
+    return ffi.new("astra_grid *", fields)

@@ -1,0 +1,117 @@
+"""FBP or FDK while the scan is being taken. docs/live.md says more."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ._arrays import Array, Context, Operand, device_of
+from ._calls import BadInputError, Handle, Listener, Progress, call, ffi, lib
+from ._files import Report, report_of
+from ._geometry import angles_of
+from ._settings import Settings
+
+
+def _value_type(dtype: np.dtype[Any]) -> int | None:
+    return getattr(lib, f"ASTRA_VALUE_{dtype.name.upper()}", None) if dtype.isnative else None
+
+
+class Live:
+    """Takes raw frames of (rows, columns) in any order. Any thread may call it.
+
+    The angles are radians. Flats and darks are one frame or a stack of them. The settings are those
+    of `reconstruct`, and must give the centre.
+    """
+
+    def __init__(
+        self,
+        angles: ArrayLike,
+        frame_shape: tuple[int, int],
+        dtype: DTypeLike = np.uint16,
+        *,
+        flats: ArrayLike | None = None,
+        darks: ArrayLike | None = None,
+        **settings: Any,
+    ) -> None:
+        self._frame_shape, self._dtype = tuple(frame_shape), np.dtype(dtype)
+        if _value_type(self._dtype) is None:
+            raise BadInputError(
+                f"frames cannot be {self._dtype}; give float32, or integers of up to 32 bits"
+            )
+        radians, fields = angles_of(angles), {}
+        for name, given in ("flats", flats), ("darks", darks):
+            if np.ndim(given) == 0:  # type: ignore[arg-type]
+                settings[name] = given
+            else:
+                fields[name] = self._stack(name, np.asarray(given))
+        scan = {
+            "views": len(radians),
+            "rows": frame_shape[0],
+            "columns": frame_shape[1],
+            "type": _value_type(self._dtype),
+            "angles": ffi.from_buffer("double[]", radians),
+            **fields,
+        }
+        parsed = Settings("settings", settings)
+        with Listener() as self._listener:
+            arguments = ffi.new("astra_live_scan *", scan), parsed.pointer, self._listener.observer
+            self._handle = Handle(
+                "live", lib.astra_live_create, *arguments, borrowed=(parsed, self._listener)
+            )
+        self.report: Report = report_of(lib.astra_live_report(self._handle.pointer))
+
+    def _stack(self, name: str, frames: NDArray[Any]) -> list[Any]:
+        if frames.ndim > 3 or frames.shape[-2:] != self._frame_shape:
+            raise BadInputError(
+                f"the {name} have the shape {frames.shape}, but a frame is {self._frame_shape}"
+            )
+        is_known = _value_type(frames.dtype) is not None and frames.dtype != np.float16
+        frames = np.require(frames, frames.dtype if is_known else np.float32, ["C", "A"])
+        count = len(frames) if frames.ndim == 3 else 1
+        return [ffi.from_buffer(frames), count, _value_type(frames.dtype)]
+
+    def push(self, view: int, frame: ArrayLike) -> None:
+        """Copies the frame of one view. It waits only if the device has fallen behind."""
+        values = np.asarray(frame)
+        if values.shape != self._frame_shape or not np.can_cast(values.dtype, self._dtype):
+            raise BadInputError(
+                f"a frame is {self._frame_shape} of {self._dtype}, but view {view} is "
+                f"{values.shape} of {values.dtype}"
+            )
+        pixels = ffi.from_buffer(np.require(values, self._dtype, ["C", "A"]))
+        call(lib.astra_live_push, self._handle.pointer, view, pixels)
+
+    def _read(
+        self, function: Any, *first: int, count: int, out: Array | None, progress: Progress | None
+    ) -> Array:
+        out = np.empty((count, *self.report.shape[1:]), np.float32) if out is None else out
+        target = Operand(Context(device_of(out)), lib.ASTRA_VOLUME, out, "out", is_written=True)
+        if target.shape[0] != count:
+            raise BadInputError(f"out has {target.shape[0]} slices, but {count} were asked for")
+        with Listener(progress) as listener:
+            call(function, self._handle.pointer, *first, target.pointer, listener.progress)
+        return out
+
+    def preview(
+        self,
+        slices: slice = slice(None),
+        *,
+        out: Array | None = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Some slices, from the frames so far, and scaled up for those that are missing."""
+        first, end, step = slices.indices(self.report.shape[0])
+        if step != 1 or end <= first:
+            raise BadInputError(
+                f"{slices} must be some neighbours among {self.report.shape[0]} slices"
+            )
+        return self._read(
+            lib.astra_live_preview, first, count=end - first, out=out, progress=progress
+        )
+
+    def finish(self, *, out: Array | None = None, progress: Progress | None = None) -> Array:
+        """The whole volume, once every view has been pushed."""
+        with self._listener:
+            return self._read(
+                lib.astra_live_finish, count=self.report.shape[0], out=out, progress=progress
+            )

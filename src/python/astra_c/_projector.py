@@ -1,0 +1,175 @@
+"""The projector, its adjoint and FBP, on the caller's arrays."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arrays import Array, Context, Operand, Shape, empty_like
+from ._astra_dicts import Entries
+from ._calls import BadInputError, Handle, Listener, Progress, call, choice, ffi, lib, text_of
+from ._geometry import Geometry, Grid, c_grid
+from ._solver import Solver
+
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import LinearOperator
+
+NAMES = {lib.ASTRA_VOLUME: "the volume", lib.ASTRA_SINOGRAM: "the sinogram"}
+AXES = {lib.ASTRA_VOLUME: "(z, y, x)", lib.ASTRA_SINOGRAM: "(rows, views, columns)"}
+
+
+class Projector:
+    """A, from a volume [z, y, x] to a sinogram [row, view, column], and its exact adjoint.
+
+    The geometry and the grid may be the ASTRA Toolbox's dictionaries. Arrays are NumPy's, or
+    float32 ones of CuPy or PyTorch, and with one slice they may be 2D. A result is of its input's
+    kind, unless it goes into `out`. Every call blocks, and threads take turns.
+    """
+
+    def __init__(
+        self,
+        geometry: Geometry | Entries,
+        grid: Grid | Entries | None = None,
+        *,
+        device: object = "auto",
+        precision: str = "mixed",
+        supersampling: int = 1,
+        threads: int | None = None,
+    ) -> None:
+        self.geometry = Geometry.from_astra(geometry) if isinstance(geometry, Mapping) else geometry
+        self.grid = (
+            Grid.from_astra(grid)
+            if isinstance(grid, Mapping)
+            else grid or self.geometry.default_grid
+        )
+        self._context = Context(device, threads)
+        options = {"precision": choice("precision", precision), "supersampling": supersampling}
+        self._options = ffi.new("astra_operator_options *", options)
+        self._operator = self._create("operator", lib.astra_operator_create)
+        self._last_fbp: tuple[str, Handle] | None = None
+
+    def _create(self, kind: str, create: Any, *more: int) -> Handle:
+        context = self._context.handle
+        arguments = context.pointer, self.geometry._handle.pointer, c_grid(self.grid), *more
+        return Handle(kind, create, *arguments, self._options, borrowed=context)
+
+    def _shape(self, kind: int) -> Shape:
+        shape = lib.astra_operator_shape(self._operator.pointer, kind)
+        return shape.slices, shape.lines, shape.columns
+
+    @property
+    def volume_shape(self) -> Shape:
+        return self._shape(lib.ASTRA_VOLUME)
+
+    @property
+    def sinogram_shape(self) -> Shape:
+        return self._shape(lib.ASTRA_SINOGRAM)
+
+    @property
+    def device(self) -> str:
+        """Either "cpu" or "cuda:N"."""
+        return self._context.name
+
+    @property
+    def kernel(self) -> str:
+        return text_of(lib.astra_kernel_name(lib.astra_operator_kernel(self._operator.pointer)))
+
+    def _operand(self, kind: int, array: Array, *, is_written: bool = False) -> Operand:
+        operand = Operand(self._context, kind, array, NAMES[kind], is_written=is_written)
+        if operand.shape != self._shape(kind):
+            raise BadInputError(
+                f"{NAMES[kind]} has the shape {tuple(np.shape(array))}, but the geometry gives "
+                f"{self._shape(kind)}, as {AXES[kind]}"
+            )
+        return operand
+
+    def _new(self, kind: int, model: Array, ndim: int) -> Array:
+        shape = self._shape(kind)
+        return empty_like(model, shape[1:] if ndim == 2 and shape[0] == 1 else shape)
+
+    def _apply(
+        self,
+        function: Any,
+        handle: Handle,
+        kind: int,
+        given: Array,
+        out: Array | None,
+        progress: Progress | None,
+    ) -> Array:
+        """`kind` is the result's."""
+        with self._context.lock, Listener(progress) as listener:
+            other = lib.ASTRA_SINOGRAM if kind == lib.ASTRA_VOLUME else lib.ASTRA_VOLUME
+            source = self._operand(other, given)
+            out = self._new(kind, given, source.ndim) if out is None else out
+            target = self._operand(kind, out, is_written=True)
+            try:
+                call(
+                    function,
+                    handle.pointer,
+                    source.pointer,
+                    target.pointer,
+                    ffi.NULL,
+                    listener.progress,
+                )
+            finally:
+                self._context.synchronize()  # the caller may free its arrays, even after a cancel
+            target.fetch()
+        return out
+
+    def forward(
+        self, volume: Array, *, out: Array | None = None, progress: Progress | None = None
+    ) -> Array:
+        """The line integrals through a volume."""
+        return self._apply(
+            lib.astra_operator_forward, self._operator, lib.ASTRA_SINOGRAM, volume, out, progress
+        )
+
+    def adjoint(
+        self, sinogram: Array, *, out: Array | None = None, progress: Progress | None = None
+    ) -> Array:
+        """The transpose of `forward`."""
+        return self._apply(
+            lib.astra_operator_adjoint, self._operator, lib.ASTRA_VOLUME, sinogram, out, progress
+        )
+
+    def fbp(
+        self,
+        sinogram: Array,
+        filter: str = "ramp",
+        *,
+        out: Array | None = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Filtered back projection, which is FDK in a cone."""
+        with self._context.lock:
+            if self._last_fbp is None or self._last_fbp[0] != filter:
+                self._last_fbp = None  # its memory goes first
+                made = self._create("fbp", lib.astra_fbp_create, choice("filter", filter))
+                self._last_fbp = filter, made
+            return self._apply(
+                lib.astra_fbp_run, self._last_fbp[1], lib.ASTRA_VOLUME, sinogram, out, progress
+            )
+
+    def solve(
+        self,
+        sinogram: Array,
+        algorithm: str,
+        iterations: int,
+        *,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Array:
+        """The volume after some iterations of a `Solver`, whose options it takes."""
+        return Solver(self, sinogram, algorithm, **options).run(iterations, progress=progress)
+
+    def as_linear_operator(self) -> "LinearOperator":
+        """For SciPy's solvers, on flattened NumPy arrays."""
+        from scipy.sparse.linalg import LinearOperator
+
+        return LinearOperator(
+            (math.prod(self.sinogram_shape), math.prod(self.volume_shape)),
+            matvec=lambda x: self.forward(np.reshape(np.asarray(x), self.volume_shape)).ravel(),
+            rmatvec=lambda y: self.adjoint(np.reshape(np.asarray(y), self.sinogram_shape)).ravel(),
+            dtype=np.float32,
+        )

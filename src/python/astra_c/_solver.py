@@ -1,0 +1,102 @@
+"""The iterative solvers. docs/solvers.md has their formulas."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from ._arrays import Array, Operand, await_pending_work
+from ._calls import BadInputError, Handle, Listener, Progress, call, choice, ffi, lib
+
+if TYPE_CHECKING:
+    from ._projector import Projector
+
+DIMENSIONS = {None: lib.ASTRA_PRIOR_AS_OPERATOR, 2: lib.ASTRA_PRIOR_2D, 3: lib.ASTRA_PRIOR_3D}
+
+
+class Solver:
+    """One of "sirt", "cgls", "sart", "mlem", "tv" and "lbfgs", with astra_solver_options.
+
+    `volume` is the first guess, and is updated in place; without it the solver starts from zeros.
+    Write to none of the arrays while the solver is in use.
+    """
+
+    def __init__(
+        self,
+        projector: "Projector",
+        sinogram: Array,
+        algorithm: str,
+        *,
+        volume: Array | None = None,
+        volume_mask: Array | None = None,
+        sinogram_mask: Array | None = None,
+        min: float = -math.inf,
+        max: float = math.inf,
+        tolerance: float = 0,
+        relaxation: float = 0,
+        subsets: int = 0,
+        regularization: float = 0,
+        prior: str = "auto",
+        prior_dimensions: int | None = None,
+        huber_delta: float = 0,
+        photon_weights: bool = False,
+    ) -> None:
+        if prior_dimensions not in DIMENSIONS:
+            raise BadInputError(f"prior_dimensions is {prior_dimensions!r}; it must be 2 or 3")
+        options: dict[str, Any] = {
+            "algorithm": choice("algorithm", algorithm),
+            "min": min,
+            "max": max,
+            "tolerance": tolerance,
+            "relaxation": relaxation,
+            "subsets": subsets,
+            "regularization": regularization,
+            "prior": choice("prior", prior),
+            "prior_dimensions": DIMENSIONS[prior_dimensions],
+            "huber_delta": huber_delta,
+            "photon_weights": photon_weights,
+        }
+        self._context = context = projector._context
+        with context.lock:
+            data = projector._operand(lib.ASTRA_SINOGRAM, sinogram)
+            if volume is None:
+                volume = projector._new(lib.ASTRA_VOLUME, sinogram, data.ndim)
+                volume[...] = 0
+            self.volume: Array = volume
+            self._iterate = projector._operand(lib.ASTRA_VOLUME, volume, is_written=True)
+            self._iterate.send()
+            borrowed = [projector._operator, data.handle, self._iterate.handle]
+            masks = [
+                ("volume_mask", lib.ASTRA_VOLUME, volume_mask),
+                ("sinogram_mask", lib.ASTRA_SINOGRAM, sinogram_mask),
+            ]
+            for name, kind, mask in masks:
+                if mask is not None:
+                    borrowed.append(Operand(context, kind, mask, name).handle)
+                    options[name] = borrowed[-1].pointer
+            pointers = (handle.pointer for handle in borrowed[:3])
+            given = ffi.new("astra_solver_options *", options)
+            self._handle = Handle(
+                "solver", lib.astra_solver_create, *pointers, given, borrowed=borrowed
+            )
+
+    def run(self, iterations: int, *, progress: Progress | None = None) -> Array:
+        """Runs up to so many more, and gives `volume`. A cancel leaves the last iterate there."""
+        with self._context.lock, Listener(progress) as listener:
+            await_pending_work(self._context, self.volume)
+            try:
+                call(lib.astra_solver_run, self._handle.pointer, iterations, listener.progress)
+            finally:
+                self._iterate.fetch()
+        return self.volume
+
+    @property
+    def iterations(self) -> int:
+        return int(lib.astra_solver_iterations(self._handle.pointer))
+
+    @property
+    def residual(self) -> float:
+        """|b - A x| after the last iteration."""
+        return float(lib.astra_solver_residual(self._handle.pointer))
+
+    @property
+    def has_converged(self) -> bool:
+        return bool(lib.astra_solver_has_converged(self._handle.pointer))

@@ -1,0 +1,27 @@
+/* Stands between the library and the allocators, through the linker's --wrap. It makes one call
+ * fail, and counts what has not been given back. Libraries that ours calls are not touched, but for
+ * Jansson, which has a hook. */
+#ifndef TESTS_FAULTS_INJECTOR_H
+#define TESTS_FAULTS_INJECTOR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum fault_kind {
+    FAULT_ALLOCATION, /* of memory on the host or the card, a thread, a stream or a texture */
+    FAULT_LAUNCH,
+    FAULT_NO_CODE /* for the card */
+} fault_kind;
+
+/* The call of this kind with this number, counted from 1, will fail; or none for 0. */
+void fault_plan(fault_kind kind, int64_t call);
+bool fault_has_struck(void);
+
+int64_t things_held(void);
+
+/* For the wrappers. `hold` gives back its argument; both accept NULL. */
+bool fault_is_due(fault_kind kind);
+void *hold(void *thing);
+void let_go(const void *thing);
+
+#endif

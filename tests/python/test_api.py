@@ -1,0 +1,69 @@
+"""The frozen interface. api.txt lists what a program that was built against a release relies on.
+
+A line of it may never change or go. For new lines, run this file as a script into api.txt.
+"""
+
+import inspect
+import subprocess
+from pathlib import Path
+
+import astra_c
+from astra_c._calls import ffi, lib
+
+LISTED = Path(__file__).with_name("api.txt")
+
+
+def c_interface():
+    for name in dir(lib):
+        value = getattr(lib, name)
+        if isinstance(value, int):
+            yield f"constant {name} = {value}"
+        else:
+            yield f"function {name}: {ffi.typeof(value).cname}"
+    for name in ffi.list_types()[1]:
+        struct = ffi.typeof(f"struct {name}")
+        if struct.fields:
+            yield f"struct {name}: {ffi.sizeof(struct)} bytes"
+        for field, place in struct.fields or []:
+            if field != "reserved":
+                yield f"struct {name}.{field}: {place.type.cname} at {place.offset}"
+
+
+def python_interface():
+    for name in astra_c.__all__:
+        thing = getattr(astra_c, name)
+        members = vars(thing) if inspect.isclass(thing) else {"": thing}
+        yield f"python {name}"
+        for member in members:
+            if member.startswith("_") and member != "__init__":
+                continue
+            value, label = getattr(thing, member, thing), f"{name}.{member}".rstrip(".")
+            yield f"python {label}"
+            if inspect.isfunction(value) or inspect.ismethod(value):
+                for i, given in enumerate(inspect.signature(value).parameters.values()):
+                    place = f" at {i}" if given.kind == given.POSITIONAL_OR_KEYWORD else ""
+                    yield f"python {label}({given.replace(annotation=given.empty)}){place}"
+
+
+def interface():
+    return sorted({*c_interface(), *python_interface()})
+
+
+def test_nothing_that_is_listed_has_changed():
+    assert set(LISTED.read_text().splitlines()) - set(interface()) == set()
+
+
+def test_everything_is_listed():
+    assert set(interface()) - set(LISTED.read_text().splitlines()) == set()
+
+
+def test_the_library_exports_the_listed_functions_and_nothing_else():
+    library = Path(astra_c.__file__).with_name("libastra_c.so")
+    shown = subprocess.check_output(["nm", "--dynamic", "--defined-only", library], text=True)
+    listed = [line.split()[1] for line in LISTED.read_text().splitlines() if line[:8] == "function"]
+    assert sorted(line.split()[-1] + ":" for line in shown.splitlines()) == sorted(listed)
+    assert all(name.startswith("astra_") for name in listed)
+
+
+if __name__ == "__main__":
+    print("\n".join(interface()))

@@ -1,0 +1,116 @@
+#include "workloads.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct path {
+    char text[PATH_MAX];
+} path;
+
+static path in_folder(const char *folder, const char *name) {
+    path joined;
+    if (snprintf(joined.text, sizeof joined.text, "%s/%s", folder, name) >= PATH_MAX)
+        abort();
+    return joined;
+}
+
+char *scratch_create(void) {
+    const char *parent = getenv("TMPDIR");
+    path name = in_folder(parent ? parent : "/tmp", "astra_c-XXXXXX");
+    char *made = mkdtemp(name.text) ? realpath(name.text, NULL) : NULL;
+    if (!made)
+        abort();
+    return made;
+}
+
+static int remove_entry(const char *name, const struct stat *status, int kind, struct FTW *place) {
+    return remove(name);
+}
+
+void scratch_remove(const char *folder) {
+    (void)nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS); /* it may never have been made */
+}
+
+/* Results go in a folder that is emptied first, so that every run does the same work. */
+static path fresh(const workload *w, const char *name) {
+    const path results = in_folder(w->folder, "results");
+    scratch_remove(results.text);
+    if (mkdir(results.text, 0700) != 0)
+        abort();
+    return in_folder(results.text, name);
+}
+
+static astra_settings settings_for(const workload *w) {
+    astra_settings settings = astra_settings_defaults();
+    settings.device.device = w->device;
+    settings.threads = w->threads;
+    return settings;
+}
+
+astra_status use_simulate(workload *w) {
+    astra_simulation scan = astra_simulation_defaults();
+    scan.acquisition.setup.geometry =
+        w->variant % 2 ? ASTRA_GEOMETRY_CONE : ASTRA_GEOMETRY_PARALLEL;
+    scan.acquisition.columns = 16 + w->variant;
+    scan.acquisition.rows = 2;
+    scan.acquisition.views = 16 + w->variant;
+    scan.overwrite = true;
+    return astra_simulate(in_folder(w->folder, "scan.h5").text, &scan, NULL, NULL, &w->error);
+}
+
+astra_status use_reconstruct(workload *w) {
+    astra_settings settings = settings_for(w);
+    const path output = fresh(w, w->variant % 2 ? "volume.tif" : "volume.h5"),
+               preview = in_folder(w->folder, "results/slice.png");
+    settings.algorithm = ASTRA_ALGORITHM_CGLS;
+    settings.iterations = 2;
+    settings.init = "fbp";
+    settings.preview = preview.text;
+    settings.compression = ASTRA_COMPRESSION_GZIP;
+    settings.output_type = w->variant % 2 ? ASTRA_OUTPUT_UINT16 : ASTRA_OUTPUT_FLOAT32;
+    astra_report report;
+    STEP(astra_reconstruct(in_folder(w->folder, "scan.h5").text, output.text, &settings, NULL,
+                           &report, &w->error));
+    workload_digest(w, report.residuals, 2 * sizeof(double));
+    astra_report_release(&report);
+    return ASTRA_OK;
+}
+
+astra_status use_other_commands(workload *w) {
+    const path scan = in_folder(w->folder, "scan.h5"), clean = fresh(w, "clean.h5"),
+               volume = in_folder(w->folder, "results/volume.h5");
+    astra_settings settings = settings_for(w);
+    settings.compression = ASTRA_COMPRESSION_GZIP;
+    STEP(astra_preprocess(scan.text, clean.text, &settings, NULL, NULL, &w->error));
+    astra_scan_info info;
+    STEP(astra_inspect(clean.text, &settings, NULL, &info, &w->error));
+    workload_digest(w, &info.settings.setup.center, sizeof(double));
+    STEP(astra_reconstruct(clean.text, volume.text, &settings, NULL, NULL, &w->error));
+    astra_projection projection = astra_projection_defaults();
+    projection.device = settings.device;
+    projection.threads = w->threads;
+    return astra_project(volume.text, in_folder(w->folder, "results/again.h5").text, &projection,
+                         NULL, NULL, &w->error);
+}
+
+astra_status use_sweep(workload *w) {
+    const astra_settings settings = settings_for(w);
+    const astra_sweep_options options = {(const char *[]){"center=7,7.5"}, 1};
+    astra_sweep_report report;
+    STEP(astra_sweep(in_folder(w->folder, "scan.h5").text, fresh(w, "sweep").text, &settings,
+                     &options, NULL, &report, &w->error));
+    workload_digest(w, &report.best_score, sizeof report.best_score);
+    return ASTRA_OK;
+}
+
+astra_status use_batch(workload *w) {
+    const astra_settings settings = settings_for(w);
+    const path scan = in_folder(w->folder, "scan.h5");
+    astra_batch_report report;
+    STEP(astra_batch((const char *[]){scan.text}, 1, fresh(w, "batch").text, &settings, NULL, NULL,
+                     &report, &w->error));
+    workload_digest(w, &report.computed, sizeof report.computed);
+    return ASTRA_OK;
+}
