@@ -94,7 +94,8 @@ set(astra_c_libraries ${cuda_runtime} ${libraries} PARENT_SCOPE)
 add_library(astra_c SHARED ${objects})
 target_link_libraries(astra_c PRIVATE ${cuda_runtime} ${libraries})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(astra_c PRIVATE LINKER:--version-script=${exports})
+# OpenMP's threads outlive a call, so the library must stay loaded after a dlclose.
+target_link_options(astra_c PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 set_target_properties(astra_c PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
 

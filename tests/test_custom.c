@@ -18,6 +18,7 @@ static astra_status multiply(matrix *m, bool forward, const astra_array *in, ast
     float from[SLICES * RAYS], to[SLICES * RAYS] = {0};
     if (m->failure || astra_array_download(in, from, why))
         return m->failure ? m->failure : why->status;
+    ck_assert(astra_array_context(in) == context && astra_array_context(out) == context);
     m->subset_calls += views != NULL;
     for (int64_t slice = 0; slice < rays.slices; ++slice)
         for (int64_t ray = 0; ray < used; ++ray)

@@ -131,6 +131,12 @@ static bool refuse(void *user, double fraction) {
     return false;
 }
 
+static bool push_again(void *user, double fraction) {
+    const feeder *f = user;
+    REFUSED(astra_live_push(f->live, 7, f->frames[7], &error), "from its own progress function");
+    return true;
+}
+
 START_TEST(mistakes_and_cancels_lose_nothing) {
     feeder f = feeder_of();
     OK(astra_live_create(&f.scan, &f.settings, NULL, &f.live, &error));
@@ -145,6 +151,7 @@ START_TEST(mistakes_and_cancels_lose_nothing) {
     REFUSED(astra_live_preview(f.live, 1, volume, NULL, &error), "from slice 1");
     FAILS(ASTRA_CANCELLED, astra_live_preview(f.live, 0, volume, &(astra_progress){refuse}, &error),
           "cancelled");
+    OK(astra_live_preview(f.live, 0, volume, &(astra_progress){push_again, &f}, &error));
     for (const int *view = (const int[]){7, 40, 41, 42, 0}; *view; ++view)
         OK(astra_live_push(f.live, *view, f.frames[*view], &error));
     OK(astra_live_finish(f.live, volume, NULL, &error));
@@ -174,6 +181,9 @@ START_TEST(what_needs_the_whole_scan_is_refused) {
     astra_live_scan scan = f.scan;
     scan.flats = (astra_frames){0};
     REFUSED(astra_live_create(&scan, &f.settings, NULL, &f.live, &error), "counts needs flats");
+    scan.flats = f.scan.darks;
+    scan.darks = f.scan.flats;
+    REFUSED(astra_live_create(&scan, &f.settings, NULL, &f.live, &error), "flats show no beam");
     scan = f.scan;
     scan.angles = NULL;
     REFUSED(astra_live_create(&scan, &f.settings, NULL, &f.live, &error), "holds no angles");
@@ -190,7 +200,9 @@ END_TEST
 void add_live_tests(Suite *suite) {
     TCase *tests = add_case(suite, "live");
     tcase_add_loop_test(tests, previews_have_the_right_level_and_the_end_is_fdk_s, 0, 2);
-    tcase_add_test(tests, several_threads_push_and_preview_at_once);
     tcase_add_test(tests, mistakes_and_cancels_lose_nothing);
     tcase_add_test(tests, what_needs_the_whole_scan_is_refused);
+    TCase *threaded = add_case(suite, "live_threads");
+    tcase_set_tags(threaded, "threads");
+    tcase_add_test(threaded, several_threads_push_and_preview_at_once);
 }

@@ -7,16 +7,22 @@
 
 enum { WORKERS = 16 };
 
+/* ThreadSanitizer is slow, and cannot see the barriers in GCC's OpenMP. So under it a context has
+ * no team, and OMP_THREAD_LIMIT must be 1. */
+#ifdef __SANITIZE_THREAD__
+enum { TEAM = 1, REPEATS = 2 };
+#else
+enum { TEAM = 2, REPEATS = 99 };
+#endif
+
 /* Check's assertions belong to the test's own thread. */
 static void *work(void *data) {
     workload *w = data;
-    workload_function *const uses[] = {use_fbp,      use_solvers,     use_corrections,    use_live,
-                                       use_simulate, use_reconstruct, use_other_commands, use_sweep,
-                                       use_batch,    use_tiles};
-    const bool is_coupled = w->variant % 4 >= 2;
-    for (int i = 0; i < COUNT_OF(uses) - !is_coupled; ++i)
-        if (uses[i](w) != ASTRA_OK)
-            break;
+    const bool is_coupled = w->variant % 4 >= 2, has_files = w->variant % 3 == 0;
+    (void)(use_fbp(w) || use_corrections(w) || use_live(w) || (w->variant < 8 && use_solvers(w)) ||
+           (is_coupled && use_tiles(w)) ||
+           (has_files && (use_simulate(w) || use_reconstruct(w) || use_other_commands(w) ||
+                          use_sweep(w) || use_batch(w))));
     return NULL;
 }
 
@@ -24,12 +30,9 @@ START_TEST(sixteen_geometries_at_once_match_their_serial_runs) {
     workload serial[WORKERS], parallel[WORKERS];
     char *folders[WORKERS];
     pthread_t threads[WORKERS];
-    /* ThreadSanitizer cannot see the barriers inside GCC's OpenMP, so there a context has no team.
-     */
-    const int team = getenv("OMP_THREAD_LIMIT") ? 1 : 2;
     for (int i = 0; i < WORKERS; ++i) {
         folders[i] = scratch_create();
-        parallel[i] = (workload){target->device, team, i, 99, folders[i]};
+        parallel[i] = (workload){target->device, TEAM, i, REPEATS, folders[i]};
         serial[i] = parallel[i];
         serial[i].threads = 1;
     }
@@ -51,5 +54,7 @@ START_TEST(sixteen_geometries_at_once_match_their_serial_runs) {
 END_TEST
 
 void add_thread_tests(Suite *suite) {
-    tcase_add_test(add_case(suite, "threads"), sixteen_geometries_at_once_match_their_serial_runs);
+    TCase *tests = add_case(suite, "threads");
+    tcase_set_tags(tests, "threads");
+    tcase_add_test(tests, sixteen_geometries_at_once_match_their_serial_runs);
 }

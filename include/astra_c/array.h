@@ -55,6 +55,7 @@ ASTRA_API astra_status astra_array_wrap_slices(astra_array *whole, int64_t first
 
 ASTRA_API void astra_array_destroy(astra_array *array);
 
+ASTRA_API astra_context *astra_array_context(const astra_array *array);
 ASTRA_API astra_shape astra_array_shape(const astra_array *array);
 
 /* Where the array lies on its device. Synchronize the context before touching it. */

@@ -13,6 +13,7 @@ ASTRA_BEGIN_C
 typedef struct astra_part {
     int64_t shard, shards; /* one of so many, counted from 0, and no merge */
     bool only_merges;
+    int64_t reserved[4];
 } astra_part;
 
 ASTRA_END_C

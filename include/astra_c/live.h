@@ -16,13 +16,14 @@ typedef struct astra_frames {
     const void *data;
     int64_t count;
     astra_value_type type; /* any but FLOAT16 */
+    int64_t reserved[4];
 } astra_frames;
 
 /* What a scan's file would hold, but for its views. All of it is copied. */
 typedef struct astra_live_scan {
     int64_t views, rows, columns;
     astra_value_type type; /* of the frames that will be pushed */
-    const double *angles;  /* in radians; NULL where the settings give angles or vectors */
+    const double *angles;  /* radians, or the settings' angle_unit; NULL if those give the views */
     astra_frames flats, darks;
     int64_t reserved[16];
 } astra_live_scan;
@@ -42,9 +43,9 @@ ASTRA_API void astra_live_destroy(astra_live *live);
  * texts. It belongs to `live`. Its repairs are counted by astra_live_finish. */
 ASTRA_API const astra_report *astra_live_report(const astra_live *live);
 
-/* Copies the raw frame of one view from unpadded host memory. It waits only if the device has
- * fallen behind. A failure of the work on earlier frames is returned by this and all later calls.
- */
+/* Copies the raw frame of one view from unpadded host memory. It waits only when a batch of frames
+ * is waiting, because the device has fallen behind or a preview is being copied. A failure of the
+ * work on earlier frames is returned by this and all later calls. */
 ASTRA_API astra_status astra_live_push(astra_live *live, int64_t view, const void *frame,
                                        astra_error *error);
 

@@ -30,6 +30,7 @@ typedef struct astra_fields {
 typedef struct astra_repairs {
     int64_t dead_pixels; /* detector pixels whose flat shows next to no beam */
     int64_t bad_samples; /* other values that are not finite, or not above the dark */
+    int64_t reserved[4];
 } astra_repairs;
 
 /* Turns a sinogram into attenuation: -log((counts - dark) / (flat - dark)). `fields` may be NULL,

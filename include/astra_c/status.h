@@ -41,7 +41,8 @@ typedef struct astra_error {
 } astra_error;
 
 /* `report` runs on the calling thread, with a fraction that rises from 0 to 1, and returns false to
- * cancel. It may be called hundreds of times a second. A NULL astra_progress means no reports. */
+ * cancel. It may be called hundreds of times a second, in the middle of the work, so it must not
+ * work with the call's context or objects. A NULL astra_progress means no reports. */
 typedef struct astra_progress {
     bool (*report)(void *user, double fraction);
     void *user;

@@ -49,6 +49,7 @@ typedef struct astra_texels {
     astra_value_type type;
     int channels; /* 1, 2 or 4 */
     int64_t line_pitch, slice_pitch;
+    int64_t reserved[4];
 } astra_texels;
 
 /* Copies texels from host memory, or from the context's card, and blocks. `sampler` may be NULL.

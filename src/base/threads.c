@@ -20,6 +20,29 @@ static void outcome_note(outcome *result, astra_status status, const astra_error
         *result->error = *why;
 }
 
+static void *pass_gate(void *gate) {
+    (void)pthread_mutex_lock(gate); /* a plain mutex cannot fail */
+    (void)pthread_mutex_unlock(gate);
+    return NULL;
+}
+
+astra_status threads_check_room(int team, astra_error *error) {
+    pthread_t *threads = NULL;
+    ALLOCATE(threads, team, error);
+    pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+    (void)pthread_mutex_lock(&gate);
+    int running = 1;
+    while (running < team && pthread_create(&threads[running], NULL, pass_gate, &gate) == 0)
+        ++running;
+    (void)pthread_mutex_unlock(&gate);
+    for (int i = 1; i < running; ++i)
+        (void)pthread_join(threads[i], NULL); /* it is ours, and joinable */
+    free(threads);
+    return running >= team ? ASTRA_OK
+                           : FAIL(error, ASTRA_OUT_OF_MEMORY,
+                                  CANNOT_START_THREAD ", or ask for fewer than %d threads", team);
+}
+
 astra_status tasks_run(int threads, int64_t count, task_function *task, const void *job,
                        const astra_progress *progress, astra_error *error) {
     outcome result = {ASTRA_OK, error};

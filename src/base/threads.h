@@ -8,6 +8,9 @@
 
 #define CANNOT_START_THREAD "cannot start a thread; see ulimit -u and ulimit -v"
 
+/* OpenMP ends the process if it cannot start a thread. This sees beforehand that a team could. */
+astra_status threads_check_room(int team, astra_error *error);
+
 /* Shares `count` short tasks among the threads, until all are done, or one fails. */
 typedef astra_status task_function(const void *job, int64_t index, int thread, astra_error *error);
 astra_status tasks_run(int threads, int64_t count, task_function *task, const void *job,

@@ -71,6 +71,7 @@ astra_status folder_create(const campaign_folder *self, astra_error *error) {
 }
 
 astra_status part_check(astra_part part, astra_error *error) {
+    CHECK_ROOM(&part, astra_part, error);
     REQUIRE(part.shard >= 0 && part.shard < max64(part.shards, 1) && part.shards >= 0 &&
                 part.shards <= INT32_MAX,
             error, "there is no shard %" PRId64 " of %" PRId64 "; they count from 0", part.shard,

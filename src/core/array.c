@@ -123,6 +123,10 @@ void astra_array_destroy(astra_array *array) {
     free(array);
 }
 
+astra_context *astra_array_context(const astra_array *array) {
+    return array->context;
+}
+
 astra_shape astra_array_shape(const astra_array *array) {
     return (astra_shape){SHAPE_VALUES(array->span)};
 }

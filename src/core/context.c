@@ -1,4 +1,5 @@
 #include "base/host.h"
+#include "base/threads.h"
 #include "core/core.h"
 
 #include <stdlib.h>
@@ -15,6 +16,11 @@ static astra_status open_card(const astra_context_options *options, device **mad
 #endif
 }
 
+static astra_status open_cpu(int threads, device **made, astra_error *error) {
+    TRY(threads_check_room(threads, error));
+    return cpu_open(threads, made, error);
+}
+
 int context_count_cards(void) {
 #ifdef ASTRA_WITH_CUDA
     return cuda_count();
@@ -26,14 +32,14 @@ int context_count_cards(void) {
 static astra_status open_device(const astra_context_options *options, int threads, device **made,
                                 astra_error *error) {
     if (options->device == ASTRA_DEVICE_CPU)
-        return cpu_open(threads, made, error);
+        return open_cpu(threads, made, error);
     if (options->device == ASTRA_DEVICE_CUDA)
         return open_card(options, made, error);
 
     astra_error no_card;
     if (open_card(options, made, &no_card) == ASTRA_OK)
         return ASTRA_OK;
-    TRY(cpu_open(threads, made, error));
+    TRY(open_cpu(threads, made, error));
     char *description = (*made)->description;
     const size_t used = strlen(description);
     text_format(description + used, sizeof(*made)->description - used, "; %s", no_card.message);

@@ -12,6 +12,7 @@ static astra_status check_choices(const texture_plan *plan, astra_error *error) 
     const astra_texels *t = &plan->texels;
     const astra_sampler *s = &plan->sampler;
     CHECK_ROOM(s, astra_sampler, error);
+    CHECK_ROOM(&plan->texels, astra_texels, error);
     REQUIRE((unsigned)plan->kind <= ASTRA_TEXTURE_3D, error, "%d is not an astra_texture_kind",
             (int)plan->kind);
     REQUIRE((unsigned)t->type <= ASTRA_VALUE_UINT32, error, "%d is not an astra_value_type",

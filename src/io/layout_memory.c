@@ -58,6 +58,7 @@ astra_status scan_file_add_memory(scan_file *file, const char *what, astra_frame
 static astra_status add_given_fields(scan_file *file, scan_stack stack, astra_frames frames,
                                      astra_error *error) {
     const char *what = stack == STACK_FLATS ? "the flats" : "the darks";
+    CHECK_ROOM(&frames, astra_frames, error);
     if (frames.count == 0 && !frames.data)
         return ASTRA_OK;
     REQUIRE(frames.count > 0 && frames.data, error, "%s need both their data and their count",

@@ -11,13 +11,13 @@ static astra_status settle(builder *self, const astra_live_scan *given, astra_er
     job *run = &self->run;
     astra_settings *s = run->settings;
     TRY(live_check_settings(s, error));
-    REQUIRE(!given->angles ||
-                (!s->angles && s->angle_unit != ASTRA_ANGLES_DEGREES && isnan(s->angle_start) &&
-                 isnan(s->angle_step) && isnan(s->angle_end)),
-            error, "the live scan has angles, in radians, so leave them out of the settings");
+    REQUIRE(!given->angles || (!s->angles && isnan(s->angle_start) && isnan(s->angle_step) &&
+                               isnan(s->angle_end)),
+            error, "the live scan has its angles, so leave them out of the settings");
     TRY(job_settle_algorithm(run, error));
     TRY(scan_open_live(&run->scan, given, s, run->observer, error));
     TRY(live_check_scan(&run->scan, error));
+    TRY(scan_check_fields(&run->scan, error));
     TRY(scan_pad(&run->scan, error));
     TRY(job_settle_geometry(run, error));
     TRY(job_advise(run, error));
@@ -46,6 +46,19 @@ static astra_status replace_frames(builder *self, scan_stack stack, const float 
     return ASTRA_OK;
 }
 
+static astra_status check_beam(const scan *from, const scan_fields *fields, astra_error *error) {
+    const int64_t columns = count_of(from->rig.across.kept), in_row = fields->sets * columns;
+    bool has_beam = !fields->flats;
+    for (int64_t i = 0; i < from->file.rows * in_row && !has_beam; ++i)
+        has_beam = fields->flats[i] >
+                   (fields->dark ? fields->dark[i / in_row * columns + i % columns] : 0);
+    REQUIRE(
+        has_beam, error,
+        "the live scan's flats show no beam above the dark level; check that the flats and darks "
+        "are not swapped");
+    return ASTRA_OK;
+}
+
 /* So that the caller's flats and darks are read once, and not kept. */
 static astra_status average_fields(builder *self, astra_error *error) {
     const scan *from = &self->run.scan;
@@ -54,6 +67,8 @@ static astra_status average_fields(builder *self, astra_error *error) {
     scan_fields fields;
     astra_status status =
         scan_read_fields(from, (row_choice){0, from->file.rows, 1}, &fields, error);
+    if (status == ASTRA_OK)
+        status = check_beam(from, &fields, error);
     if (status == ASTRA_OK && fields.flats && from->file.stacks[STACK_FLATS].count > 0)
         status = replace_frames(self, STACK_FLATS, fields.flats, fields.sets, self->means, error);
     if (status == ASTRA_OK && fields.dark && from->file.stacks[STACK_DARKS].count > 0)

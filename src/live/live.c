@@ -26,6 +26,7 @@ struct astra_live {
     int64_t waiting;       /* in that batch */
     int64_t pushed, added; /* views */
     int64_t awaited;       /* how many a reader of the volume needs to have been added */
+    pthread_t reader;
     bool is_adding;
     astra_error failure;
 };
@@ -142,9 +143,17 @@ static astra_status pass_on_failure(const astra_live *self, astra_error *error) 
     return why->status == ASTRA_OK ? ASTRA_OK : FAIL(error, why->status, "%s", why->message);
 }
 
+static astra_status refuse_callback(const astra_live *self, astra_error *error) {
+    REQUIRE(
+        self->awaited == NO_READER || !pthread_equal(self->reader, pthread_self()), error,
+        "a live reconstruction cannot be used from its own progress function, which it waits for");
+    return ASTRA_OK;
+}
+
 static astra_status take_frame(astra_live *self, int64_t view, const void *frame,
                                astra_error *error) {
     const builder *work = &self->work;
+    TRY(refuse_callback(self, error));
     while (self->waiting == work->batch_views && self->failure.status == ASTRA_OK)
         (void)pthread_cond_wait(&self->changed, &self->lock);
     TRY(pass_on_failure(self, error));
@@ -197,9 +206,11 @@ static void let_go(astra_live *self) {
 /* Once all that was pushed has been added, it keeps the volume still until let_go. */
 static astra_status hold_volume(astra_live *self, const astra_progress *progress,
                                 astra_error *error) {
+    TRY(refuse_callback(self, error));
     while (self->awaited != NO_READER)
         TRY(nap(self, progress, error));
     self->awaited = self->pushed;
+    self->reader = pthread_self();
     (void)pthread_cond_broadcast(&self->changed);
     astra_status status = pass_on_failure(self, error);
     while (status == ASTRA_OK && (self->added < self->awaited || self->is_adding))
@@ -239,14 +250,6 @@ static astra_status copy_out(const astra_live *self, int64_t first_slice, int64_
     return ASTRA_OK;
 }
 
-static astra_status tell_of_repairs(astra_live *self, astra_error *error) {
-    job *run = &self->work.run;
-    run->report.repairs = self->work.repairs.made;
-    TRY(scan_check_usable(&run->scan, self->work.repairs, error));
-    scan_warn_of_repairs(&run->scan, self->work.repairs);
-    return ASTRA_OK;
-}
-
 static astra_status read_volume(astra_live *self, int64_t first_slice, astra_array *out,
                                 bool is_final, const astra_progress *progress, astra_error *error) {
     const span all = self->work.volume->span, some = out->span;
@@ -264,9 +267,8 @@ static astra_status read_volume(astra_live *self, int64_t first_slice, astra_arr
     (void)pthread_mutex_unlock(&self->lock);
     TRY(status);
     if (is_final)
-        status = tell_of_repairs(self, error);
-    if (status == ASTRA_OK)
-        status = copy_out(self, first_slice, views, out, progress, error);
+        self->work.run.report.repairs = self->work.repairs.made;
+    status = copy_out(self, first_slice, views, out, progress, error);
     (void)pthread_mutex_lock(&self->lock);
     let_go(self);
     (void)pthread_mutex_unlock(&self->lock);
@@ -300,5 +302,9 @@ astra_status astra_live_finish(astra_live *live, astra_array *volume,
     const astra_status status = require_all_views(live, error);
     (void)pthread_mutex_unlock(&live->lock);
     TRY(status);
-    return read_volume(live, 0, volume, true, progress, error);
+    TRY(read_volume(live, 0, volume, true, progress, error));
+    const builder *work = &live->work; /* which has nothing left to add */
+    TRY(scan_check_usable(&work->run.scan, work->repairs, error));
+    scan_warn_of_repairs(&work->run.scan, work->repairs);
+    return ASTRA_OK;
 }

@@ -59,8 +59,9 @@ void scan_close(scan *opened);
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error);
 
-/* The last part of that, for a scan with no survey: once the centre and --pad are settled, it
- * widens the rig. */
+/* The parts of that which need no views. The first leaves out spoiled flats and darks. The second
+ * widens the rig, once the centre and --pad are settled. */
+astra_status scan_check_fields(scan *from, astra_error *error);
 astra_status scan_pad(scan *from, astra_error *error);
 
 /* At most what a survey takes, beside its threads for reading. */

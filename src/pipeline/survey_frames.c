@@ -269,6 +269,35 @@ static astra_status check_fields(scan *from, scan_stack stack, row_choice rows, 
     return status;
 }
 
+static astra_status check_darks_and_flats(scan *from, row_choice rows, light *usual,
+                                          astra_error *error) {
+    if (from->settings->input_kind != ASTRA_INPUT_COUNTS)
+        return ASTRA_OK;
+    usual->dark = or_else(from->file.stacks[STACK_DARKS].constant, 0);
+    TRY(check_fields(from, STACK_DARKS, rows, usual, error));
+    return check_fields(from, STACK_FLATS, rows, usual, error);
+}
+
+/* A view is taken to be half as bright as the middle flat. */
+astra_status scan_check_fields(scan *from, astra_error *error) {
+    const rig surveyed = scan_surveyed_rig(from);
+    const row_choice rows =
+        stored_choice(surveyed.up, rows_spread_over((astra_range){0, surveyed.rows}));
+    const frame_stack *flats = &from->file.stacks[STACK_FLATS];
+    light usual = {or_else(flats->constant, 0) / 2};
+    if (flats->count > 0) {
+        raw_rows raw = {NULL, rows.count, 1, surveyed.columns};
+        ALLOCATE(raw.values, raw.rows * raw.columns, error);
+        const astra_status status =
+            stack_read(&(frame_stack){flats->frames + flats->count / 2, 1}, rows,
+                       from->rig.across.kept, 1, raw.values, NULL, error);
+        usual.view = mean_of_frame(raw, 0) / 2;
+        free(raw.values);
+        TRY(status);
+    }
+    return check_darks_and_flats(from, rows, &usual, error);
+}
+
 astra_status check_frames(sampler *self, astra_error *error) {
     scan *from = self->from;
     const row_choice rows = stored_choice(self->feed.rig.up, self->rows);
@@ -277,11 +306,7 @@ astra_status check_frames(sampler *self, astra_error *error) {
     TRY(drop_blank(from, STACK_VIEWS, &raw, error));
     self->feed.rig.views = raw.frames;
     light usual = {mean_of_frame(raw, raw.frames / 2), 0};
-    if (from->settings->input_kind == ASTRA_INPUT_COUNTS) {
-        usual.dark = or_else(from->file.stacks[STACK_DARKS].constant, 0);
-        TRY(check_fields(from, STACK_DARKS, rows, &usual, error));
-        TRY(check_fields(from, STACK_FLATS, rows, &usual, error));
-    }
+    TRY(check_darks_and_flats(from, rows, &usual, error));
     if (from->settings->input_kind == ASTRA_INPUT_ATTENUATION)
         return ASTRA_OK;
     check_saturation(from, STACK_VIEWS, raw);

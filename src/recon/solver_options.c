@@ -89,6 +89,8 @@ static astra_status check_values(const astra_solver_options *o, int64_t views, a
 astra_status solver_options_settle(astra_solver_options *o, int64_t views, bool is_stack,
                                    astra_error *error) {
     const solver_method *method = solver_method_of(o->algorithm);
+    REQUIRE(o->algorithm != ASTRA_ALGORITHM_FBP, error,
+            "FBP is not an iterative algorithm, and has calls of its own");
     REQUIRE(method, error, "%d is not an iterative astra_algorithm", (int)o->algorithm);
     TRY(check_taken(o, method, error));
     TRY(check_values(o, views, error));

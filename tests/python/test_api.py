@@ -32,7 +32,11 @@ def c_interface():
 def python_interface():
     for name in astra_c.__all__:
         thing = getattr(astra_c, name)
-        members = vars(thing) if inspect.isclass(thing) else {"": thing}
+        members = [""]
+        if inspect.isclass(thing):
+            members = [
+                m for base in thing.__mro__ if "astra_c" in base.__module__ for m in vars(base)
+            ]
         yield f"python {name}"
         for member in members:
             if member.startswith("_") and member != "__init__":

@@ -54,8 +54,11 @@ def test_shuffled_frames_give_the_batch_s_volume(device, case):
     astra_c.simulate("scan.h5", columns=48, rows=18, views=100, photons=20000, **taken)
     with h5py.File("scan.h5", "r+") as file:
         flat = file["exchange/data_white"][:1]
-        del file["exchange/data_white"]
-        file["exchange/data_white"] = np.concatenate([flat, flat + 40, flat + 900, flat + 800])
+        dark = file["exchange/data_dark"][:1]
+        del file["exchange/data_white"], file["exchange/data_dark"]
+        # One flat had the shutter closed, and one dark had it open.
+        file["exchange/data_white"] = np.concatenate([flat, dark, flat + 900, flat + 800])
+        file["exchange/data_dark"] = np.concatenate([dark, dark + 2, flat])
         file["exchange/data_white"][:, 5, 30] = 0
     np.savetxt("shifts.txt", np.random.default_rng(2).normal(size=(100, 2)))
     taken.pop("arc", None)
@@ -73,9 +76,7 @@ def test_the_tooth_gives_the_batch_s_volume(device):
 def test_repairs_are_told_at_the_end_and_mistakes_at_once(device):
     flat = np.full((2, 16), 1000)
     flat[1, 5] = 0
-    live = astra_c.Live(
-        np.arange(8) * np.pi / 8, (2, 16), flats=flat, darks=1, center=7.5, device=device
-    )
+    live = astra_c.Live(8, (2, 16), angle_step=22.5, flats=flat, darks=1, center=7.5, device=device)
     with pytest.raises(astra_c.BadInputError, match=r"view 0 is \(2, 16\) of float64"):
         live.push(0, np.ones((2, 16)))
     for view in range(8):
@@ -84,3 +85,6 @@ def test_repairs_are_told_at_the_end_and_mistakes_at_once(device):
         live.finish(out=np.zeros((1, 16, 16), "f4"))
     with pytest.warns(astra_c.ScanWarning, match="dead pixels.* 1 of 32"):
         assert np.array_equal(live.finish(), live.preview())
+    assert live.report.dead_pixels == 1
+    with pytest.raises(astra_c.BadInputError, match="rows and columns"):
+        astra_c.Live(8, (8, 2, 16))

@@ -1,4 +1,4 @@
-import gc
+import pickle
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -78,6 +78,13 @@ def test_on_the_cpu_out_may_lie_in_a_larger_array():
         (lambda p: Geometry.orbit(ANGLES, 1, 8, beam="cone"), "source distance"),
         (lambda p: Grid((4, 4, 4), (1, 1)), "2 or 3 sizes"),
         (lambda p: Projector(p.geometry, device="gpu"), "--device"),
+        (lambda p: Projector(p.geometry, (3, 24, 24)), "a Geometry and a Grid"),
+        (lambda p: p.solve(noise((3, 40, 24)), "fbp", 1), "FBP is not an iterative"),
+        (
+            lambda p: p.fbp(noise((3, 40, 24)), progress=lambda _: p.forward(noise((3, 24, 24)))),
+            "its own progress",
+        ),
+        (lambda p: (p.close(), p.kernel), "this Projector is closed"),
     ],
 )
 def test_mistakes_are_named(device, call, words):
@@ -101,8 +108,7 @@ def test_a_solver_outlives_its_projector_and_keeps_to_its_mask(device, algorithm
     mask[:2] = 0
     y = projector.forward(truth)
     solver = Solver(projector, y, algorithm, volume_mask=mask)
-    del projector
-    gc.collect()
+    projector.close()
     assert distance(solver.run(60), truth) < 0.05
     assert not solver.volume[:2].any()
     assert solver.iterations > 5
@@ -124,6 +130,11 @@ def test_a_cancel_at_iteration_5_of_1000_keeps_iterate_5(device, stop):
         solver.run(1000, progress=progress)
     assert np.array_equal(solver.volume, projector.solve(y, "sirt", 5))
     assert np.array_equal(solver.run(3), projector.solve(y, "sirt", 8))
+
+
+def test_a_copy_projects_alike(device):
+    projector, x = stack(device, supersampling=2), noise((3, 24, 24))
+    assert np.array_equal(pickle.loads(pickle.dumps(projector)).forward(x), projector.forward(x))
 
 
 def test_threads_may_share_a_projector(device):

@@ -56,5 +56,11 @@ def test_tensors_are_used_in_place(device):
     assert projector.fbp(y).device == y.device
     with pytest.raises(BadInputError, match="convert it to float32"):
         projector.adjoint(y.double())
+    with pytest.raises(BadInputError, match="cannot be shared"):
+        projector.adjoint(y.clone().requires_grad_())
+    product = (y.clone().requires_grad_() * y).sum()
+    projector.forward(around[:, 1:, 2:8], out=y)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
     with pytest.raises(BadInputError, match="contiguous"):
         projector.adjoint(y[:1].expand(8, 9, 6))

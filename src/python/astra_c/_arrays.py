@@ -3,6 +3,8 @@
 import ctypes
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +39,7 @@ class Context:
     """A device, with the lock that keeps it to one thread at a time."""
 
     def __init__(self, device: object, threads: int | None = None) -> None:
-        chosen = Settings("settings", {"device": str(device), "threads": threads}).pointer
+        chosen = Settings("settings", {"device": device, "threads": threads}).pointer
         if chosen.device.more_cards:
             raise BadInputError(f"{device} names several cards; give one")
         options = [chosen.device.device, chosen.device.cuda_index, ffi.NULL, chosen.threads]
@@ -45,7 +47,21 @@ class Context:
         self.handle = Handle("context", lib.astra_context_create, given)
         self.name = text_of(lib.astra_context_name(self.handle.pointer))
         self.stream = int(ffi.cast("uintptr_t", lib.astra_context_stream(self.handle.pointer)))
-        self.lock = threading.RLock()
+        self._lock, self._is_busy = threading.RLock(), False
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._lock:
+            if self._is_busy:
+                raise BadInputError(
+                    "a projector cannot be used from its own progress function; make a second one, "
+                    "or run a solver one iteration at a time"
+                )
+            self._is_busy = True
+            try:
+                yield
+            finally:
+                self._is_busy = False
 
     def synchronize(self) -> None:
         call(lib.astra_context_synchronize, self.handle.pointer)
@@ -62,11 +78,15 @@ def device_of(array: Array) -> str:
     return f"cuda:{index}" if kind in (CUDA, MANAGED) else "cpu"
 
 
+def _is_tensor(array: Array) -> bool:
+    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+
+
 def empty_like(model: Array, shape: tuple[int, ...]) -> Array:
     """Of the model's library and device, where that is PyTorch or CuPy, and else NumPy's."""
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    if torch and isinstance(model, torch.Tensor):
-        return model.new_empty(shape, dtype=torch.float32)
+    if _is_tensor(model):
+        return model.new_empty(shape, dtype=sys.modules["torch"].float32)
+    cupy = sys.modules.get("cupy")
     if cupy and isinstance(model, cupy.ndarray):
         with model.device:
             return cupy.empty(shape, np.float32)
@@ -101,7 +121,10 @@ def _numpy_memory(array: Array, name: str, is_written: bool) -> Memory:
 
 def _dlpack_memory(array: Array, name: str, stream: int | None) -> Memory:
     # The stream then waits for the array's pending work. The capsule keeps the memory alive.
-    capsule = array.__dlpack__(stream=stream) if stream else array.__dlpack__()
+    try:
+        capsule = array.__dlpack__(stream=stream) if stream else array.__dlpack__()
+    except (BufferError, RuntimeError) as why:
+        raise BadInputError(f"{name} cannot be shared: {why}") from why
     tensor = ffi.cast("dlpack_tensor *", _capsule_pointer(capsule, b"dltensor"))
     if (tensor.type_code, tensor.bits, tensor.lanes) != FLOAT32:
         raise BadInputError(f"{name} holds {array.dtype}; convert it to float32")
@@ -128,6 +151,8 @@ class Operand:
         )
         if len(memory.shape) not in (2, 3):
             raise BadInputError(f"{name} has the shape {memory.shape}; it must be 2D or 3D")
+        if is_written and _is_tensor(array):
+            array[:0].zero_()  # tells autograd that the tensor changes
         self.ndim = len(memory.shape)
         self._context, self._is_staged = context, place != context.name
         self.shape = shape = (1, *memory.shape)[-3:]

@@ -1,19 +1,27 @@
 """The C library, and its errors, handles and callbacks as Python has them."""
 
+import ctypes
 import logging
+import os
 import warnings
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from cffi import FFI
 
-Progress = Callable[[float], bool | None]
+Progress = Callable[[float], object]  # False cancels
 
 ffi: Any = FFI()
 ffi.cdef((Path(__file__).parent / "_api.h").read_text())
-lib: Any = ffi.dlopen(str(Path(__file__).parent / "libastra_c.so"))
+_LIBRARY = str(Path(__file__).parent / "libastra_c.so")
+lib: Any = ffi.dlopen(_LIBRARY)
+
+# A forked child would wait for ever on OpenMP's threads, so they end first. They start again.
+_end_threads = getattr(ctypes.CDLL(_LIBRARY), "omp_pause_resource_all", lambda _: None)
+os.register_at_fork(before=lambda: _end_threads(1))
 
 
 class Error(Exception):
@@ -84,9 +92,39 @@ class Handle:
         made = ffi.new(f"astra_{kind} **")
         call(create, *arguments, made)
         self.pointer: Any = made[0]
-        destroy = getattr(lib, f"astra_{kind}_destroy")
-        ending = weakref.finalize(self, lambda pointer, _: destroy(pointer), made[0], borrowed)
+        self.process = os.getpid()
+        ending = weakref.finalize(self, _destroy, kind, made[0], self.process, borrowed)
         ending.atexit = False  # a daemon thread may still be using it
+
+
+def _destroy(kind: str, pointer: Any, process: int, _borrowed: object) -> None:
+    if os.getpid() == process:  # a forked child has none of its parent's threads or cards
+        getattr(lib, f"astra_{kind}_destroy")(pointer)
+
+
+Self = TypeVar("Self", bound="Resource")
+
+
+class Resource:
+    """Its memory goes with its last reference, or at `close`, or at the end of a `with` block."""
+
+    _parts: dict[str, Any] | None
+
+    @property
+    def _held(self) -> dict[str, Any]:
+        if (parts := self._parts) is None:
+            raise BadInputError(f"this {type(self).__name__} is closed")
+        return parts
+
+    def close(self) -> None:
+        """What a call under way, or a solver, still needs lasts until that is done."""
+        self._parts = None
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 class Listener:
@@ -102,7 +140,7 @@ class Listener:
 
         def report(_: Any, fraction: float) -> bool:
             answer = None if raised or progress is None else progress(fraction)
-            return not raised and (answer is None or bool(answer))
+            return not raised and answer is not False and answer is not np.False_
 
         log = logging.getLogger("astra_c")
         self._callbacks = (

@@ -11,7 +11,7 @@ from ._settings import Settings, c_text
 FilePath = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """What a reconstruction made. Its triples are (z, y, x)."""
 
@@ -20,6 +20,9 @@ class Report:
     origin: tuple[float, float, float]
     length_unit: str
     center: float
+    kernel: str
+    dead_pixels: int
+    bad_samples: int
     residuals: tuple[float, ...]
     settings: dict[str, str]  # as they took effect, in the text of flags
 
@@ -34,13 +37,16 @@ def report_of(given: Any) -> Report:
         if value := text_of(text):
             settings[text_of(option.name).replace("-", "_")] = value
     return Report(
-        tuple(given.shape),
-        tuple(given.voxel_size),
-        tuple(given.origin),
-        text_of(given.length_unit),
-        given.settings.setup.center,
-        tuple(given.residuals[0 : given.settings.iterations]) if given.residuals else (),
-        settings,
+        shape=tuple(given.shape),
+        voxel_size=tuple(given.voxel_size),
+        origin=tuple(given.origin),
+        length_unit=text_of(given.length_unit),
+        center=given.settings.setup.center,
+        kernel=text_of(lib.astra_kernel_name(given.kernel)),
+        dead_pixels=given.repairs.dead_pixels,
+        bad_samples=given.repairs.bad_samples,
+        residuals=tuple(given.residuals[0 : given.settings.iterations]) if given.residuals else (),
+        settings=settings,
     )
 
 

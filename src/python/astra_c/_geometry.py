@@ -12,7 +12,7 @@ from ._calls import BadInputError, Handle, choice, ffi, lib
 
 
 def angles_of(angles: ArrayLike) -> NDArray[np.float64]:
-    values = np.ascontiguousarray(angles, np.float64)
+    values = np.array(angles, np.float64, order="C")
     if values.ndim != 1:
         raise BadInputError(f"the angles have the shape {values.shape}; they must be a list")
     return values
@@ -21,8 +21,16 @@ def angles_of(angles: ArrayLike) -> NDArray[np.float64]:
 class Geometry:
     """The views of a scan. Make one with `orbit`, `vectors` or `from_astra`."""
 
-    def __init__(self, handle: Handle) -> None:
-        self._handle = handle
+    def __init__(self, *described: Any) -> None:
+        """Its arguments are private."""
+        kind, array_field, values, fields = self._described = described
+        given = ffi.new(
+            f"astra_{kind} *", fields | {array_field: ffi.from_buffer("double[]", values)}
+        )
+        self._handle = Handle("geometry", getattr(lib, f"astra_geometry_create_{kind}"), given)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._described
 
     @classmethod
     def orbit(
@@ -45,7 +53,6 @@ class Geometry:
         values = angles_of(angles)
         orbit = {
             "views": len(values),
-            "angles": ffi.from_buffer("double[]", values),
             "rows": rows,
             "columns": columns,
             "pixel_size": pixel_size,
@@ -58,20 +65,17 @@ class Geometry:
             "detector_tilt": detector_tilt,
             "lamino_angle": lamino_angle,
         }
-        given = ffi.new("astra_orbit *", orbit)
-        return cls(Handle("geometry", lib.astra_geometry_create_orbit, given))
+        return cls("orbit", "angles", values, orbit)
 
     @classmethod
     def vectors(cls, vectors: ArrayLike, rows: int, columns: int, *, beam: str) -> "Geometry":
         """Any views, with 12 numbers for each, or 6 in 2D."""
-        values = np.ascontiguousarray(vectors, np.float64)
+        values = np.array(vectors, np.float64, order="C")
         if values.ndim != 2:
             raise BadInputError(f"the vectors have the shape {values.shape}; give a row a view")
-        numbers, kind = ffi.from_buffer("double[]", values), choice("beam", beam)
-        given = ffi.new(
-            "astra_vectors *", [len(values), numbers, rows, columns, kind, values.shape[1]]
-        )
-        return cls(Handle("geometry", lib.astra_geometry_create_vectors, given))
+        views, per_view = values.shape
+        sizes = {"views": views, "rows": rows, "columns": columns, "per_view": per_view}
+        return cls("vectors", "values", values, sizes | {"beam": choice("beam", beam)})
 
     @classmethod
     def from_astra(cls, projection_geometry: Entries) -> "Geometry":
@@ -105,6 +109,8 @@ class Grid:
         axes = len(self.shape)
         if axes not in (2, 3) or {np.shape(self.voxel_size), np.shape(self.center)} - {(), (axes,)}:
             raise BadInputError(f"{self} needs 2 or 3 sizes, and one or as many of the others")
+        for name, value in vars(self).items():  # a list could be changed under a projector
+            object.__setattr__(self, name, tuple(value) if np.ndim(value) else value)
         if min(self.shape) < 1:
             raise BadInputError(f"a grid cannot have the shape {self.shape}")
 

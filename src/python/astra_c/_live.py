@@ -1,12 +1,13 @@
 """FBP or FDK while the scan is being taken. docs/live.md says more."""
 
+import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._arrays import Array, Context, Operand, device_of
-from ._calls import BadInputError, Handle, Listener, Progress, call, ffi, lib
+from ._calls import BadInputError, Handle, Listener, Progress, Resource, call, ffi, lib
 from ._files import Report, report_of
 from ._geometry import angles_of
 from ._settings import Settings
@@ -16,11 +17,12 @@ def _value_type(dtype: np.dtype[Any]) -> int | None:
     return getattr(lib, f"ASTRA_VALUE_{dtype.name.upper()}", None) if dtype.isnative else None
 
 
-class Live:
+class Live(Resource):
     """Takes raw frames of (rows, columns) in any order. Any thread may call it.
 
-    The angles are radians. Flats and darks are one frame or a stack of them. The settings are those
-    of `reconstruct`, and must give the centre.
+    The angles are radians; where the settings give angles or vectors, pass the number of views.
+    Flats and darks are a stack of frames, one frame or a number. The settings are those of
+    `reconstruct`, and must give the centre.
     """
 
     def __init__(
@@ -34,31 +36,49 @@ class Live:
         **settings: Any,
     ) -> None:
         self._frame_shape, self._dtype = tuple(frame_shape), np.dtype(dtype)
+        if len(self._frame_shape) != 2:
+            raise BadInputError(f"a frame has rows and columns, and not the shape {frame_shape}")
         if _value_type(self._dtype) is None:
             raise BadInputError(
                 f"frames cannot be {self._dtype}; give float32, or integers of up to 32 bits"
             )
-        radians, fields = angles_of(angles), {}
+        fields: dict[str, Any] = {"views": angles}
+        if not isinstance(angles, int | np.integer):
+            radians = angles_of(angles)
+            fields = {"views": len(radians), "angles": ffi.from_buffer("double[]", radians)}
         for name, given in ("flats", flats), ("darks", darks):
             if np.ndim(given) == 0:  # type: ignore[arg-type]
                 settings[name] = given
             else:
                 fields[name] = self._stack(name, np.asarray(given))
         scan = {
-            "views": len(radians),
             "rows": frame_shape[0],
             "columns": frame_shape[1],
             "type": _value_type(self._dtype),
-            "angles": ffi.from_buffer("double[]", radians),
             **fields,
         }
         parsed = Settings("settings", settings)
         with Listener() as self._listener:
             arguments = ffi.new("astra_live_scan *", scan), parsed.pointer, self._listener.observer
-            self._handle = Handle(
+            live = Handle(
                 "live", lib.astra_live_create, *arguments, borrowed=(parsed, self._listener)
             )
-        self.report: Report = report_of(lib.astra_live_report(self._handle.pointer))
+        self._parts = {"live": live}
+        self._shape = self.report.shape
+
+    def _handle(self) -> Handle:
+        live: Handle = self._held["live"]
+        if live.process != os.getpid():
+            raise BadInputError(
+                "a Live does not survive a fork; make it in the process that uses it"
+            )
+        return live
+
+    @property
+    def report(self) -> Report:
+        """Its repairs are counted by `finish`."""
+        live = self._handle()
+        return report_of(lib.astra_live_report(live.pointer))
 
     def _stack(self, name: str, frames: NDArray[Any]) -> list[Any]:
         if frames.ndim > 3 or frames.shape[-2:] != self._frame_shape:
@@ -79,17 +99,19 @@ class Live:
                 f"{values.shape} of {values.dtype}"
             )
         pixels = ffi.from_buffer(np.require(values, self._dtype, ["C", "A"]))
-        call(lib.astra_live_push, self._handle.pointer, view, pixels)
+        live = self._handle()
+        call(lib.astra_live_push, live.pointer, view, pixels)
 
     def _read(
         self, function: Any, *first: int, count: int, out: Array | None, progress: Progress | None
     ) -> Array:
-        out = np.empty((count, *self.report.shape[1:]), np.float32) if out is None else out
+        out = np.empty((count, *self._shape[1:]), np.float32) if out is None else out
         target = Operand(Context(device_of(out)), lib.ASTRA_VOLUME, out, "out", is_written=True)
         if target.shape[0] != count:
             raise BadInputError(f"out has {target.shape[0]} slices, but {count} were asked for")
+        live = self._handle()
         with Listener(progress) as listener:
-            call(function, self._handle.pointer, *first, target.pointer, listener.progress)
+            call(function, live.pointer, *first, target.pointer, listener.progress)
         return out
 
     def preview(
@@ -100,11 +122,11 @@ class Live:
         progress: Progress | None = None,
     ) -> Array:
         """Some slices, from the frames so far, and scaled up for those that are missing."""
-        first, end, step = slices.indices(self.report.shape[0])
+        if not isinstance(slices, slice):
+            raise BadInputError(f"for slice {slices} alone, ask for slice({slices}, {slices} + 1)")
+        first, end, step = slices.indices(self._shape[0])
         if step != 1 or end <= first:
-            raise BadInputError(
-                f"{slices} must be some neighbours among {self.report.shape[0]} slices"
-            )
+            raise BadInputError(f"{slices} must be some neighbours among {self._shape[0]} slices")
         return self._read(
             lib.astra_live_preview, first, count=end - first, out=out, progress=progress
         )
@@ -113,5 +135,5 @@ class Live:
         """The whole volume, once every view has been pushed."""
         with self._listener:
             return self._read(
-                lib.astra_live_finish, count=self.report.shape[0], out=out, progress=progress
+                lib.astra_live_finish, count=self._shape[0], out=out, progress=progress
             )

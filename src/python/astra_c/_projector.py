@@ -1,5 +1,6 @@
 """The projector, its adjoint and FBP, on the caller's arrays."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,18 @@ import numpy as np
 
 from ._arrays import Array, Context, Operand, Shape, empty_like
 from ._astra_dicts import Entries
-from ._calls import BadInputError, Handle, Listener, Progress, call, choice, ffi, lib, text_of
+from ._calls import (
+    BadInputError,
+    Handle,
+    Listener,
+    Progress,
+    Resource,
+    call,
+    choice,
+    ffi,
+    lib,
+    text_of,
+)
 from ._geometry import Geometry, Grid, c_grid
 from ._solver import Solver
 
@@ -19,7 +31,7 @@ NAMES = {lib.ASTRA_VOLUME: "the volume", lib.ASTRA_SINOGRAM: "the sinogram"}
 AXES = {lib.ASTRA_VOLUME: "(z, y, x)", lib.ASTRA_SINOGRAM: "(rows, views, columns)"}
 
 
-class Projector:
+class Projector(Resource):
     """A, from a volume [z, y, x] to a sinogram [row, view, column], and its exact adjoint.
 
     The geometry and the grid may be the ASTRA Toolbox's dictionaries. Arrays are NumPy's, or
@@ -37,25 +49,43 @@ class Projector:
         supersampling: int = 1,
         threads: int | None = None,
     ) -> None:
-        self.geometry = Geometry.from_astra(geometry) if isinstance(geometry, Mapping) else geometry
-        self.grid = (
-            Grid.from_astra(grid)
-            if isinstance(grid, Mapping)
-            else grid or self.geometry.default_grid
-        )
-        self._context = Context(device, threads)
+        if isinstance(geometry, Mapping):
+            geometry = Geometry.from_astra(geometry)
+        if isinstance(grid, Mapping):
+            grid = Grid.from_astra(grid)
+        if not (isinstance(geometry, Geometry) and isinstance(grid, Grid | None)):
+            raise BadInputError("a projector takes a Geometry and a Grid, or ASTRA's dictionaries")
+        self._geometry, self._grid = geometry, grid or geometry.default_grid
+        self._asked: dict[str, Any] = {
+            "device": device,
+            "precision": precision,
+            "supersampling": supersampling,
+            "threads": threads,
+        }
         options = {"precision": choice("precision", precision), "supersampling": supersampling}
         self._options = ffi.new("astra_operator_options *", options)
-        self._operator = self._create("operator", lib.astra_operator_create)
-        self._last_fbp: tuple[str, Handle] | None = None
+        self._parts = {"context": Context(device, threads)}
+        self._parts["operator"] = self._create("operator", lib.astra_operator_create)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), **self._asked), (self._geometry, self._grid)
 
     def _create(self, kind: str, create: Any, *more: int) -> Handle:
-        context = self._context.handle
-        arguments = context.pointer, self.geometry._handle.pointer, c_grid(self.grid), *more
+        context = self._held["context"].handle
+        arguments = context.pointer, self._geometry._handle.pointer, c_grid(self._grid), *more
         return Handle(kind, create, *arguments, self._options, borrowed=context)
 
+    @property
+    def geometry(self) -> Geometry:
+        return self._geometry
+
+    @property
+    def grid(self) -> Grid:
+        return self._grid
+
     def _shape(self, kind: int) -> Shape:
-        shape = lib.astra_operator_shape(self._operator.pointer, kind)
+        operator = self._held["operator"]
+        shape = lib.astra_operator_shape(operator.pointer, kind)
         return shape.slices, shape.lines, shape.columns
 
     @property
@@ -69,14 +99,15 @@ class Projector:
     @property
     def device(self) -> str:
         """Either "cpu" or "cuda:N"."""
-        return self._context.name
+        return str(self._held["context"].name)
 
     @property
     def kernel(self) -> str:
-        return text_of(lib.astra_kernel_name(lib.astra_operator_kernel(self._operator.pointer)))
+        operator = self._held["operator"]
+        return text_of(lib.astra_kernel_name(lib.astra_operator_kernel(operator.pointer)))
 
     def _operand(self, kind: int, array: Array, *, is_written: bool = False) -> Operand:
-        operand = Operand(self._context, kind, array, NAMES[kind], is_written=is_written)
+        operand = Operand(self._held["context"], kind, array, NAMES[kind], is_written=is_written)
         if operand.shape != self._shape(kind):
             raise BadInputError(
                 f"{NAMES[kind]} has the shape {tuple(np.shape(array))}, but the geometry gives "
@@ -98,7 +129,8 @@ class Projector:
         progress: Progress | None,
     ) -> Array:
         """`kind` is the result's."""
-        with self._context.lock, Listener(progress) as listener:
+        context = self._held["context"]
+        with context.turn(), Listener(progress) as listener:
             other = lib.ASTRA_SINOGRAM if kind == lib.ASTRA_VOLUME else lib.ASTRA_VOLUME
             source = self._operand(other, given)
             out = self._new(kind, given, source.ndim) if out is None else out
@@ -113,7 +145,7 @@ class Projector:
                     listener.progress,
                 )
             finally:
-                self._context.synchronize()  # the caller may free its arrays, even after a cancel
+                context.synchronize()  # the caller may free its arrays, even after a cancel
             target.fetch()
         return out
 
@@ -122,7 +154,12 @@ class Projector:
     ) -> Array:
         """The line integrals through a volume."""
         return self._apply(
-            lib.astra_operator_forward, self._operator, lib.ASTRA_SINOGRAM, volume, out, progress
+            lib.astra_operator_forward,
+            self._held["operator"],
+            lib.ASTRA_SINOGRAM,
+            volume,
+            out,
+            progress,
         )
 
     def adjoint(
@@ -130,7 +167,12 @@ class Projector:
     ) -> Array:
         """The transpose of `forward`."""
         return self._apply(
-            lib.astra_operator_adjoint, self._operator, lib.ASTRA_VOLUME, sinogram, out, progress
+            lib.astra_operator_adjoint,
+            self._held["operator"],
+            lib.ASTRA_VOLUME,
+            sinogram,
+            out,
+            progress,
         )
 
     def fbp(
@@ -142,14 +184,14 @@ class Projector:
         progress: Progress | None = None,
     ) -> Array:
         """Filtered back projection, which is FDK in a cone."""
-        with self._context.lock:
-            if self._last_fbp is None or self._last_fbp[0] != filter:
-                self._last_fbp = None  # its memory goes first
-                made = self._create("fbp", lib.astra_fbp_create, choice("filter", filter))
-                self._last_fbp = filter, made
-            return self._apply(
-                lib.astra_fbp_run, self._last_fbp[1], lib.ASTRA_VOLUME, sinogram, out, progress
-            )
+        held = self._held
+        with held["context"].turn():
+            if held.get("filter") != filter:
+                held["filter"] = held["fbp"] = None  # its memory goes first
+                held["fbp"] = self._create("fbp", lib.astra_fbp_create, choice("filter", filter))
+                held["filter"] = filter
+            fbp = held["fbp"]
+        return self._apply(lib.astra_fbp_run, fbp, lib.ASTRA_VOLUME, sinogram, out, progress)
 
     def solve(
         self,

@@ -42,6 +42,6 @@ class Settings:
                 raise BadInputError(
                     f"there is no setting {name!r}; they are named as the flags are"
                 )
-            if value is not None:
-                self._texts.append(c_text(as_flag(value)))
+            if value is not None and (text := as_flag(value)):
+                self._texts.append(c_text(text))
                 call(lib.astra_option_parse, option, self._texts[-1], self.pointer)

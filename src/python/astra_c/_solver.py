@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import Array, Operand, await_pending_work
-from ._calls import BadInputError, Handle, Listener, Progress, call, choice, ffi, lib
+from ._calls import BadInputError, Handle, Listener, Progress, Resource, call, choice, ffi, lib
 
 if TYPE_CHECKING:
     from ._projector import Projector
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 DIMENSIONS = {None: lib.ASTRA_PRIOR_AS_OPERATOR, 2: lib.ASTRA_PRIOR_2D, 3: lib.ASTRA_PRIOR_3D}
 
 
-class Solver:
+class Solver(Resource):
     """One of "sirt", "cgls", "sart", "mlem", "tv" and "lbfgs", with astra_solver_options.
 
     `volume` is the first guess, and is updated in place; without it the solver starts from zeros.
@@ -54,16 +54,16 @@ class Solver:
             "huber_delta": huber_delta,
             "photon_weights": photon_weights,
         }
-        self._context = context = projector._context
-        with context.lock:
+        context = projector._held["context"]
+        with context.turn():
             data = projector._operand(lib.ASTRA_SINOGRAM, sinogram)
             if volume is None:
                 volume = projector._new(lib.ASTRA_VOLUME, sinogram, data.ndim)
                 volume[...] = 0
-            self.volume: Array = volume
-            self._iterate = projector._operand(lib.ASTRA_VOLUME, volume, is_written=True)
-            self._iterate.send()
-            borrowed = [projector._operator, data.handle, self._iterate.handle]
+            self._volume = volume
+            iterate = projector._operand(lib.ASTRA_VOLUME, volume, is_written=True)
+            iterate.send()
+            borrowed = [projector._held["operator"], data.handle, iterate.handle]
             masks = [
                 ("volume_mask", lib.ASTRA_VOLUME, volume_mask),
                 ("sinogram_mask", lib.ASTRA_SINOGRAM, sinogram_mask),
@@ -74,29 +74,37 @@ class Solver:
                     options[name] = borrowed[-1].pointer
             pointers = (handle.pointer for handle in borrowed[:3])
             given = ffi.new("astra_solver_options *", options)
-            self._handle = Handle(
-                "solver", lib.astra_solver_create, *pointers, given, borrowed=borrowed
-            )
+            solver = Handle("solver", lib.astra_solver_create, *pointers, given, borrowed=borrowed)
+        self._parts = {"context": context, "iterate": iterate, "solver": solver}
 
     def run(self, iterations: int, *, progress: Progress | None = None) -> Array:
         """Runs up to so many more, and gives `volume`. A cancel leaves the last iterate there."""
-        with self._context.lock, Listener(progress) as listener:
-            await_pending_work(self._context, self.volume)
+        held = self._held
+        with held["context"].turn(), Listener(progress) as listener:
+            await_pending_work(held["context"], self._volume)
             try:
-                call(lib.astra_solver_run, self._handle.pointer, iterations, listener.progress)
+                call(lib.astra_solver_run, held["solver"].pointer, iterations, listener.progress)
             finally:
-                self._iterate.fetch()
-        return self.volume
+                held["iterate"].fetch()
+        return self._volume
+
+    def _ask(self, getter: Any) -> Any:
+        solver = self._held["solver"]
+        return getter(solver.pointer)
+
+    @property
+    def volume(self) -> Array:
+        return self._volume
 
     @property
     def iterations(self) -> int:
-        return int(lib.astra_solver_iterations(self._handle.pointer))
+        return int(self._ask(lib.astra_solver_iterations))
 
     @property
     def residual(self) -> float:
         """|b - A x| after the last iteration."""
-        return float(lib.astra_solver_residual(self._handle.pointer))
+        return float(self._ask(lib.astra_solver_residual))
 
     @property
     def has_converged(self) -> bool:
-        return bool(lib.astra_solver_has_converged(self._handle.pointer))
+        return bool(self._ask(lib.astra_solver_has_converged))

@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import torch
 
+from ._calls import BadInputError
 from ._projector import Projector
 
 __all__ = ["adjoint", "forward"]
@@ -14,6 +15,8 @@ class _Projection(torch.autograd.Function):
     def forward(
         ctx: Any, given: torch.Tensor, projector: Projector, is_adjoint: bool
     ) -> torch.Tensor:
+        if given.is_complex():
+            raise BadInputError("the tensor is complex; give its real and imaginary parts in turn")
         ctx.projector, ctx.is_adjoint, ctx.shape = projector, is_adjoint, given.shape
         shapes = projector.volume_shape, projector.sinogram_shape
         source, target = shapes[::-1] if is_adjoint else shapes
