@@ -69,5 +69,12 @@ def test_the_library_exports_the_listed_functions_and_nothing_else():
     assert all(name.startswith("astra_") for name in listed)
 
 
+def test_the_reference_has_every_function():
+    page = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    names = [name for name in dir(lib) if name.startswith("astra_")]
+    assert names
+    assert [name for name in names if f"`{name.removeprefix('astra_')}`" not in page] == []
+
+
 if __name__ == "__main__":
     print("\n".join(interface()))
