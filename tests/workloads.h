@@ -27,7 +27,7 @@ void workload_digest(workload *w, const void *data, size_t bytes);
 
 /* A new, empty folder for free(), and the end of one. */
 char *scratch_create(void);
-void scratch_remove(const char *path);
+void scratch_remove(const char *folder);
 
 #define STEP(call)                                                                                 \
     do {                                                                                           \

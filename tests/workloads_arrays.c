@@ -166,7 +166,7 @@ static astra_status start_live(bench *b) {
     if (o->beam != ASTRA_BEAM_PARALLEL) {
         settings.setup.source_distance = o->source_distance;
         settings.setup.detector_distance = 0;
-        settings.setup.detector_tilt = o->detector_tilt ? o->detector_tilt * 180 / M_PI : NAN;
+        settings.setup.detector_tilt = o->detector_tilt != 0 ? o->detector_tilt * 180 / M_PI : NAN;
     }
     const astra_live_scan scan = {o->views, o->rows, o->columns, .angles = b->angles,
                                   .flats = {b->values + 5, 2}};

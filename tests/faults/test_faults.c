@@ -130,6 +130,7 @@ void add_tests(Suite *suite) {
         tcase_add_loop_test(tests, each_launch_may_fail, 0, COUNT_OF(ON_ARRAYS));
         tcase_add_test(tests, a_build_without_code_for_the_card_says_so);
     }
-    tcase_add_loop_test(add_case(suite, "files"), each_allocation_may_fail_on_files, 0,
+    tcase_add_loop_test(add_case(suite, "files"), each_allocation_may_fail_on_files, 0, 2);
+    tcase_add_loop_test(add_lengthy_case(suite, "more_files"), each_allocation_may_fail_on_files, 2,
                         COUNT_OF(ON_FILES));
 }
