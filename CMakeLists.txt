@@ -70,7 +70,7 @@ if(with_cuda)
     set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The cards to build for" FORCE)
   endif()
   message(STATUS "astra_c: with CUDA, for architectures ${CMAKE_CUDA_ARCHITECTURES}")
-else()
+elseif(ASTRA_C_CUDA STREQUAL "AUTO")
   message(STATUS "astra_c: without CUDA; to get it, put nvcc on the PATH and use a new build folder")
 endif()
 

@@ -47,7 +47,9 @@ foreach(program astra-c reconstruct)
   install(FILES tools/cli/completion.bash RENAME ${program}
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
-install(DIRECTORY docs/ TYPE DOC)
+# The manual links to the headers and the samples.
+install(DIRECTORY docs include samples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+install(FILES README.md TYPE DOC)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -150,6 +150,7 @@ START_TEST(arrays_that_do_not_fit_are_refused) {
         astra_solver_options options;
         const char *words;
     } WRONG[] = {{{ASTRA_ALGORITHM_FBP}, "not an iterative"},
+                 {{ASTRA_ALGORITHM_SIRT}, "both bounds are 0"},
                  {{ASTRA_ALGORITHM_CGLS, .max = 1}, "CGLS takes no bounds"},
                  {{ASTRA_ALGORITHM_SIRT, .regularization = 1}, "SIRT takes no regularization"},
                  {{ASTRA_ALGORITHM_SART, .subsets = 13}, "13 subsets of 12 views"},
@@ -220,6 +221,9 @@ START_TEST(settings_from_c_are_checked_like_flags) {
     settings.algorithm = (astra_algorithm)7;
     REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
             "fbp/fdk|sirt|cgls");
+    memset(&settings, 0, sizeof settings);
+    REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
+            "astra_settings_defaults");
 }
 END_TEST
 

@@ -64,7 +64,10 @@ def cancel() -> None:
     for name, geometry in problems.items():
         projector, ones = astra_c.Projector(geometry), cupy.ones(geometry.shape, np.float32)
         for algorithm in "sirt", "cgls", "sart", "tv":
-            silence = longest_silence(astra_c.Solver(projector, ones, algorithm))
+            weight = 1 if algorithm == "tv" else 0
+            silence = longest_silence(
+                astra_c.Solver(projector, ones, algorithm, regularization=weight)
+            )
             print(f"{name}, {algorithm}: {silence:.2f} s", flush=True)
 
 

@@ -12,7 +12,9 @@ static astra_status open_card(const astra_context_options *options, device **mad
 #ifdef ASTRA_WITH_CUDA
     return cuda_open(options->cuda_index, options->cuda_stream, made, error);
 #else
-    return FAIL(error, ASTRA_NO_DEVICE, "this build has no CUDA support");
+    return FAIL(
+        error, ASTRA_NO_DEVICE,
+        "this build has no CUDA support; use the CPU, or build again with nvcc on the PATH");
 #endif
 }
 

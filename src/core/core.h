@@ -62,6 +62,8 @@ astra_status array_set_to_mask(astra_array *x, const astra_array *mask, astra_er
 
 static inline astra_status bounds_check(float min, float max, astra_error *error) {
     REQUIRE(min <= max, error, "the lower bound (%g) must not exceed the upper (%g)", min, max);
+    REQUIRE(min != 0 || max != 0, error,
+            "both bounds are 0, which leaves only zeros; in C, start from the struct's defaults");
     return ASTRA_OK;
 }
 

@@ -167,5 +167,7 @@ bool option_is_set(const astra_option *option, const astra_settings *settings) {
 astra_status settings_check(const astra_settings *settings, astra_error *error) {
     CHECK_ROOM(settings, astra_settings, error);
     CHECK_ROOM(&settings->setup, astra_setup, error);
+    REQUIRE(settings->pad != 0 || settings->setup.pixel_size != 0, error,
+            "the settings must start from astra_settings_defaults, and not from zeros");
     return options_check(astra_settings_options(), settings, error);
 }

@@ -64,7 +64,6 @@ astra_status solver_options_take_weights(astra_solver_options *o, int64_t slices
 }
 
 static astra_status check_values(const astra_solver_options *o, int64_t views, astra_error *error) {
-    TRY(bounds_check(o->min, o->max, error));
     REQUIRE(o->algorithm != ASTRA_ALGORITHM_MLEM || o->max > 0, error,
             "the upper bound is %g, but MLEM's voxels are above 0", o->max);
     REQUIRE(o->relaxation >= 0 && o->relaxation < 2, error,
@@ -83,7 +82,7 @@ static astra_status check_values(const astra_solver_options *o, int64_t views, a
             (int)o->prior);
     REQUIRE((unsigned)o->prior_dimensions <= ASTRA_PRIOR_3D, error,
             "%d is not an astra_prior_dimensions", (int)o->prior_dimensions);
-    return ASTRA_OK;
+    return bounds_check(o->min, o->max, error);
 }
 
 astra_status solver_options_settle(astra_solver_options *o, int64_t views, bool is_stack,

@@ -235,8 +235,6 @@ def test_both_programs_are_one_and_quiet_is_quiet(program):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_the_tooth(program, real_scans, device, algorithm):
     scan, flags = real_scans / "aps_tooth.h5", ["--algorithm", algorithm, "--device", device]
-    if (algorithm, device) == ("sirt", "cpu"):
-        flags += ["--iterations", 100]  # the default takes over a minute there
     result, volume = reconstruct(program, *flags, scan=scan)
     assert result["center"] == pytest.approx(295.9, abs=0.6)
     assert result["warnings"] == []

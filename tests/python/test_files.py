@@ -22,6 +22,7 @@ def test_a_scan_becomes_its_true_volume(device, caplog):
             slices=slice(2, 5),
             volume_size=(48, 48),
             zingers=False,
+            rows=(0, 6),
             device=device,
             progress=fractions.append,
         )
@@ -45,8 +46,10 @@ def test_warnings_errors_and_cancels_are_python_s():
         astra_c.reconstruct("scan.h5", "volume.h5", iterations=3)
     with pytest.raises(ValueError, match="--overwrite"):
         astra_c.reconstruct("scan.h5", "volume.h5")
-    with pytest.raises(astra_c.BadInputError, match="no setting 'centre'"):
+    with pytest.raises(astra_c.BadInputError, match="no setting 'centre'; try 'center'"):
         astra_c.reconstruct("scan.h5", "other.h5", centre=3)
+    with pytest.raises(astra_c.BadInputError, match="angles takes SOURCE, and not an array"):
+        astra_c.reconstruct("scan.h5", "other.h5", angles=np.arange(16))
     with pytest.raises(astra_c.BadInputError, match="null character"):
         astra_c.reconstruct("scan.h5", "other.h5\0")
     with pytest.raises(MemoryError):

@@ -79,7 +79,8 @@ def test_on_the_cpu_out_may_lie_in_a_larger_array():
         (lambda p: Grid((4, 4, 4), (1, 1)), "2 or 3 sizes"),
         (lambda p: Projector(p.geometry, device="gpu"), "--device"),
         (lambda p: Projector(p.geometry, (3, 24, 24)), "a Geometry and a Grid"),
-        (lambda p: p.solve(noise((3, 40, 24)), "fbp", 1), "FBP is not an iterative"),
+        (lambda p: p.solve(noise((3, 40, 24)), "fbp", 1), "call fbp"),
+        (lambda p: p.solve(noise((3, 40, 24)), "tv", 1), "give tv a number as its regularization"),
         (
             lambda p: p.fbp(noise((3, 40, 24)), progress=lambda _: p.forward(noise((3, 24, 24)))),
             "its own progress",
@@ -90,6 +91,13 @@ def test_on_the_cpu_out_may_lie_in_a_larger_array():
 def test_mistakes_are_named(device, call, words):
     with pytest.raises(BadInputError, match=words):
         call(stack(device))
+
+
+def test_degrees_and_a_lost_centre_draw_warnings():
+    with pytest.warns(astra_c.ScanWarning, match="looks like degrees"):
+        Geometry.orbit(np.degrees(ANGLES), 1, 24)
+    with pytest.warns(astra_c.ScanWarning, match="off the detector's 24 columns"):
+        Geometry.orbit(ANGLES, 1, 24, center=295.9)
 
 
 def test_scipy_s_lsqr_takes_the_steps_of_our_cgls(device):
@@ -107,7 +115,7 @@ def test_a_solver_outlives_its_projector_and_keeps_to_its_mask(device, algorithm
     truth, mask = blob((1, -2), 2.5, axis, axis), np.ones((24, 24))
     mask[:2] = 0
     y = projector.forward(truth)
-    solver = Solver(projector, y, algorithm, volume_mask=mask)
+    solver = Solver(projector, y, algorithm, volume_mask=mask, regularization=0)
     projector.close()
     assert distance(solver.run(60), truth) < 0.05
     assert not solver.volume[:2].any()

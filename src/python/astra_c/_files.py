@@ -1,12 +1,11 @@
 """From file to file."""
 
-import itertools
 import os
 from dataclasses import dataclass
 from typing import Any
 
 from ._calls import Listener, Progress, call, ffi, lib, text_of
-from ._settings import Settings, c_text
+from ._settings import Settings, c_text, options_of
 
 FilePath = str | os.PathLike[str]
 
@@ -29,13 +28,10 @@ class Report:
 
 def report_of(given: Any) -> Report:
     settings, text = {}, ffi.new("char[4096]")
-    for i in itertools.count():
-        option = lib.astra_settings_options() + i
-        if not option.name:
-            break
+    for name, option in options_of("settings"):
         lib.astra_option_format(option, ffi.addressof(given, "settings"), text, len(text))
         if value := text_of(text):
-            settings[text_of(option.name).replace("-", "_")] = value
+            settings[name] = value
     return Report(
         shape=tuple(given.shape),
         voxel_size=tuple(given.voxel_size),

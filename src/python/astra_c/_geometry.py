@@ -1,5 +1,6 @@
 """Where the rays and the voxels are. docs/geometry.md defines the axes and every sign."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._astra_dicts import Entries, projection_vectors, volume_box
-from ._calls import BadInputError, Handle, choice, ffi, lib
+from ._calls import BadInputError, Handle, ScanWarning, choice, ffi, lib
 
 
 def angles_of(angles: ArrayLike) -> NDArray[np.float64]:
@@ -51,6 +52,18 @@ class Geometry:
     ) -> "Geometry":
         """Views on a circle about z, as in astra_orbit. Angles are radians."""
         values = angles_of(angles)
+        if len(values) and 150 < (span := np.ptp(values)) < 370:
+            warnings.warn(
+                f"the angles span {span:g}, which looks like degrees; give radians",
+                ScanWarning,
+                stacklevel=2,
+            )
+        if center is not None and not -1 < center < columns:
+            warnings.warn(
+                f"the centre, {center:g}, is off the detector's {columns} columns",
+                ScanWarning,
+                stacklevel=2,
+            )
         orbit = {
             "views": len(values),
             "rows": rows,
@@ -106,7 +119,7 @@ class Grid:
     center: float | Sequence[float] = 0
 
     def __post_init__(self) -> None:
-        axes = len(self.shape)
+        axes = len(self.shape) if np.ndim(self.shape) else 0
         if axes not in (2, 3) or {np.shape(self.voxel_size), np.shape(self.center)} - {(), (axes,)}:
             raise BadInputError(f"{self} needs 2 or 3 sizes, and one or as many of the others")
         for name, value in vars(self).items():  # a list could be changed under a projector

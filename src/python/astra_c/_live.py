@@ -91,12 +91,12 @@ class Live(Resource):
         return [ffi.from_buffer(frames), count, _value_type(frames.dtype)]
 
     def push(self, view: int, frame: ArrayLike) -> None:
-        """Copies the frame of one view. It waits only if the device has fallen behind."""
+        """Copies the frame of one view. It waits only while a whole batch is waiting."""
         values = np.asarray(frame)
         if values.shape != self._frame_shape or not np.can_cast(values.dtype, self._dtype):
             raise BadInputError(
                 f"a frame is {self._frame_shape} of {self._dtype}, but view {view} is "
-                f"{values.shape} of {values.dtype}"
+                f"{values.shape} of {values.dtype}; give Live the detector's frame_shape and dtype"
             )
         pixels = ffi.from_buffer(np.require(values, self._dtype, ["C", "A"]))
         live = self._handle()
@@ -123,7 +123,7 @@ class Live(Resource):
     ) -> Array:
         """Some slices, from the frames so far, and scaled up for those that are missing."""
         if not isinstance(slices, slice):
-            raise BadInputError(f"for slice {slices} alone, ask for slice({slices}, {slices} + 1)")
+            raise BadInputError("give the slices as slice(first, end)")
         first, end, step = slices.indices(self._shape[0])
         if step != 1 or end <= first:
             raise BadInputError(f"{slices} must be some neighbours among {self._shape[0]} slices")

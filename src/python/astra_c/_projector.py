@@ -107,10 +107,11 @@ class Projector(Resource):
         return text_of(lib.astra_kernel_name(lib.astra_operator_kernel(operator.pointer)))
 
     def _operand(self, kind: int, array: Array, *, is_written: bool = False) -> Operand:
-        operand = Operand(self._held["context"], kind, array, NAMES[kind], is_written=is_written)
+        name = NAMES[kind] + " that takes the result" * is_written
+        operand = Operand(self._held["context"], kind, array, name, is_written=is_written)
         if operand.shape != self._shape(kind):
             raise BadInputError(
-                f"{NAMES[kind]} has the shape {tuple(np.shape(array))}, but the geometry gives "
+                f"{name} has the shape {tuple(np.shape(array))}, but the geometry gives "
                 f"{self._shape(kind)}, as {AXES[kind]}"
             )
         return operand
@@ -202,7 +203,9 @@ class Projector(Resource):
         progress: Progress | None = None,
         **options: Any,
     ) -> Array:
-        """The volume after some iterations of a `Solver`, whose options it takes."""
+        """The volume after some iterations of a `Solver`, whose keywords it takes."""
+        if algorithm in ("fbp", "fdk"):
+            raise BadInputError(f"{algorithm} is not an iterative algorithm; call fbp")
         return Solver(self, sinogram, algorithm, **options).run(iterations, progress=progress)
 
     def as_linear_operator(self) -> "LinearOperator":

@@ -1,12 +1,16 @@
 """Keyword arguments, as the flags of the same names."""
 
+import difflib
+import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from ._calls import BadInputError, call, ffi, lib
+from ._calls import BadInputError, call, ffi, lib, text_of
+
+RANGES = lib.ASTRA_OPTION_RANGE, lib.ASTRA_OPTION_STRIDE
 
 
 def as_flag(value: Any) -> str:
@@ -29,19 +33,31 @@ def c_text(text: str | os.PathLike[str]) -> Any:
     return ffi.new("char[]", encoded)
 
 
+def options_of(kind: str) -> Iterator[tuple[str, Any]]:
+    """Each keyword of a kind of settings, with its astra_option."""
+    table = getattr(lib, f"astra_{kind}_options")()
+    for option in itertools.takewhile(lambda o: o.name, (table + i for i in itertools.count())):
+        yield text_of(option.name).replace("-", "_"), option
+
+
 class Settings:
     """An astra_settings or an astra_simulation, with the texts that it borrows."""
 
     def __init__(self, kind: str, given: Mapping[str, Any]) -> None:
         self.pointer: Any = ffi.new(f"astra_{kind} *", getattr(lib, f"astra_{kind}_defaults")())
         self._texts = []
-        options = getattr(lib, f"astra_{kind}_options")()
+        options = dict(options_of(kind))
         for name, value in given.items():
-            option = lib.astra_option_find(options, c_text(name.replace("_", "-")))
-            if not option:
+            if name not in options:
+                close = "".join(f"; try {n!r}" for n in difflib.get_close_matches(name, options, 1))
+                raise BadInputError(f"there is no setting {name!r}{close}")
+            option = options[name]
+            if np.ndim(value) and option.type == lib.ASTRA_OPTION_TEXT and name != "exclude_views":
                 raise BadInputError(
-                    f"there is no setting {name!r}; they are named as the flags are"
+                    f"{name} takes {text_of(option.value)}, and not an array; save it to a file"
                 )
+            if isinstance(value, tuple) and option.type in RANGES:
+                value = slice(*value)
             if value is not None and (text := as_flag(value)):
                 self._texts.append(c_text(text))
                 call(lib.astra_option_parse, option, self._texts[-1], self.pointer)

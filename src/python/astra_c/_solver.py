@@ -33,7 +33,7 @@ class Solver(Resource):
         tolerance: float = 0,
         relaxation: float = 0,
         subsets: int = 0,
-        regularization: float = 0,
+        regularization: float | None = None,
         prior: str = "auto",
         prior_dimensions: int | None = None,
         huber_delta: float = 0,
@@ -41,6 +41,12 @@ class Solver(Resource):
     ) -> None:
         if prior_dimensions not in DIMENSIONS:
             raise BadInputError(f"prior_dimensions is {prior_dimensions!r}; it must be 2 or 3")
+        has_prior = algorithm in ("tv", "lbfgs") and prior != "none"
+        if isinstance(regularization, str) or (has_prior and regularization is None):
+            raise BadInputError(
+                f"give {algorithm} a number as its regularization, such as 2; only reconstruct "
+                "chooses one, and its report has the value"
+            )
         options: dict[str, Any] = {
             "algorithm": choice("algorithm", algorithm),
             "min": min,
@@ -48,7 +54,7 @@ class Solver(Resource):
             "tolerance": tolerance,
             "relaxation": relaxation,
             "subsets": subsets,
-            "regularization": regularization,
+            "regularization": regularization or 0,
             "prior": choice("prior", prior),
             "prior_dimensions": DIMENSIONS[prior_dimensions],
             "huber_delta": huber_delta,
