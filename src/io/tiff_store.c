@@ -68,7 +68,7 @@ static astra_status read_form(TIFF *tiff, const char *path, page_form *form, ast
                                   : min64(size_field(tiff, TIFFTAG_ROWSPERSTRIP), form->height);
     form->block_width = is_tiled ? size_field(tiff, TIFFTAG_TILEWIDTH) : form->width;
     const int64_t block = size_product(form->block_height, form->block_width * form->sample->bytes);
-    REQUIRE(block > 0 && block <= LARGEST_BLOCK, error,
+    REQUIRE(form->block_height > 0 && form->block_width > 0 && block <= LARGEST_BLOCK, error,
             "%s has strips or tiles of %" PRId64 " x %" PRId64 "; the limit is 2 GiB each", path,
             form->block_height, form->block_width);
     return ASTRA_OK;
