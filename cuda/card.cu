@@ -93,7 +93,6 @@ astra_status start(Card &card, astra_error *error) {
         CUDA_TRY(cudaStreamCreate(&card.stream));
         card.owns_stream = true;
     }
-    card.queue = card.stream;
     return ASTRA_OK;
 }
 

@@ -128,7 +128,6 @@ private:
 struct Card : device {
     int index;
     ContextCalls context_calls;
-    cudaStream_t stream;
     bool owns_stream;
     int code_capability; // of the code that runs on this card, as 10 * major + minor
     mutable Arena arena;

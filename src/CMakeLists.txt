@@ -18,8 +18,8 @@ add_library(astra_c_host OBJECT
   io/codec.c io/draft.c io/files.c io/frames.c io/h5.c io/h5_check.c io/h5_direct.c io/h5_lzf.c
   io/h5_store.c io/h5_values.c io/h5_virtual.c io/layout_als.c io/layout_cil.c io/layout_exchange.c
   io/layout_flat.c io/layout_h5.c io/layout_memory.c io/layout_nikon.c io/layout_nxtomo.c
-  io/layout_tiff.c io/names.c
-  io/placement.c io/preview.c io/samples.c io/scan_file.c io/sink.c io/sink_packed.c io/sink_plain.c
+  io/layout_tiff.c io/names.c io/placement.c io/plain_store.c
+  io/preview.c io/samples.c io/scan_file.c io/sink.c io/sink_packed.c io/sink_plain.c
   io/sink_tiff.c io/source.c io/stream.c io/table.c io/text.c io/tiff.c io/tiff_store.c
   io/tiff_volume.c io/unpack.c io/volume_file.c io/volume_reader.c io/work_folder.c io/writer.c
   io/sweep_file.c io/writer_stacks.c io/xtekct.c

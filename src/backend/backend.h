@@ -21,7 +21,7 @@ enum { FEWEST_TENSOR_SLICES = 8 };
 typedef struct device {
     const struct backend *backend;
     astra_device kind;
-    void *queue; /* a card's cudaStream_t */
+    struct CUstream_st *stream; /* a card's cudaStream_t */
     char name[16];
     char description[384];
 } device;

@@ -86,7 +86,7 @@ int astra_context_threads(const astra_context *context) {
 }
 
 void *astra_context_stream(const astra_context *context) {
-    return context->device->queue;
+    return context->device->stream;
 }
 
 const char *astra_context_name(const astra_context *context) {

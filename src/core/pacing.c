@@ -20,6 +20,12 @@ static double seconds_for_slice(const astra_operator *op) {
            (double)plan->sinogram.lines / updates_a_second;
 }
 
+/* A caller's operator has no kernel of ours, and paces itself. */
+static bool runs_our_kernel_on_card(const astra_operator *op) {
+    return astra_context_device(op->context) == ASTRA_DEVICE_CUDA &&
+           op->projector->kernel != ASTRA_KERNEL_AUTO;
+}
+
 static astra_status await_room(astra_context *context, double seconds, astra_error *error) {
     if (context->queued_seconds > 0 && context->queued_seconds + seconds > LONGEST_QUEUE)
         TRY(astra_context_synchronize(context, error));
@@ -36,8 +42,7 @@ static span slices_of(span s, int64_t first, int64_t count) {
 astra_status operator_apply_paced(astra_operator *op, bool forward, span in,
                                   const span_store *store, const astra_progress *progress,
                                   astra_error *error) {
-    if (!progress || !progress->report || astra_context_device(op->context) != ASTRA_DEVICE_CUDA ||
-        op->projector->kernel == ASTRA_KERNEL_AUTO)
+    if (!progress || !progress->report || !runs_our_kernel_on_card(op))
         return operator_apply(op, forward, in, store, progress, error);
     const double each = seconds_for_slice(op);
     if (!plan_is_stack(&op->plan)) {

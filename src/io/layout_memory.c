@@ -1,25 +1,9 @@
 /* A scan that lies in the caller's memory, and whose views are yet to come. */
 #include "io/layout.h"
+#include "io/stores.h"
 
-#include <stdlib.h>
-
-typedef struct memory_store {
-    frame_store base;
-    plain_array values;
-} memory_store;
-
-static astra_status memory_read(frame_store *base, const row_choice box[3], box_target out,
-                                read_space *space, astra_error *error) {
-    (void)plain_read(&((memory_store *)base)->values, box, out, NULL); /* only files can fail */
-    return ASTRA_OK;
-}
-
-static void memory_close(frame_store *base) {
-    free(base);
-}
-
-astra_status sample_type_of(astra_value_type type, const char *what, const sample_type **found,
-                            astra_error *error) {
+static astra_status sample_type_of(astra_value_type type, const char *what,
+                                   const sample_type **found, astra_error *error) {
     static const char *const NAMES[] = {
         [ASTRA_VALUE_FLOAT32] = "float32", [ASTRA_VALUE_INT8] = "int8",
         [ASTRA_VALUE_UINT8] = "uint8",     [ASTRA_VALUE_INT16] = "int16",
@@ -36,22 +20,14 @@ astra_status scan_file_add_memory(scan_file *file, const char *what, astra_frame
                                   frame_store **store, astra_error *error) {
     const sample_type *type = NULL;
     TRY(sample_type_of(frames.type, what, &type, error));
-    memory_store *made = NULL;
-    ALLOCATE(made, 1, error);
-    *made = (memory_store){{memory_read,
-                            NULL,
-                            memory_close,
-                            .sizes = {frames.count, file->rows, file->columns},
-                            FRAME_ORDER,
-                            {1, 1, 1},
-                            .holds_words = frames.type == ASTRA_VALUE_UINT16,
-                            .gain = 1,
-                            .next = file->stores},
-                           {type, {frames.count, file->rows, file->columns}, (char *)frames.data}};
+    plain_store *made = NULL;
+    TRY(plain_store_create(type, (astra_shape){frames.count, file->rows, file->columns}, &made,
+                           error));
+    made->values.memory = (char *)frames.data;
+    made->base.next = file->stores;
     *store = file->stores = &made->base;
     text_format(made->base.file, sizeof made->base.file, "%s", file->path);
     text_format(made->base.place, sizeof made->base.place, "%s", what);
-    text_format(made->base.type, sizeof made->base.type, "%s", type->name);
     return store_check(*store, error);
 }
 

@@ -76,8 +76,6 @@ astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
  * `what`. */
 astra_status scan_file_add_memory(scan_file *file, const char *what, astra_frames frames,
                                   frame_store **store, astra_error *error);
-astra_status sample_type_of(astra_value_type type, const char *what, const sample_type **found,
-                            astra_error *error);
 
 /* Adds the names that --entry takes for an HDF5 file's scans; none for any other file. */
 astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error);

@@ -1,4 +1,4 @@
-/* The two kinds of frame_store. Each sets `made` as soon as there is something to close. */
+/* The kinds of frame_store. Each sets `made` as soon as there is something to close. */
 #ifndef IO_STORES_H
 #define IO_STORES_H
 
@@ -13,5 +13,18 @@ astra_status h5_store_open(hid_t file, const char *name, const char *path, frame
 /* All the pages of `count` files, one after another. `name` is for messages. */
 astra_status tiff_store_open(const char *name, char *const *paths, int64_t count,
                              frame_store **made, astra_error *error);
+
+typedef struct plain_store {
+    frame_store base; /* whose file, for a scratch copy, is the folder that it lies in */
+    plain_array values;
+    char *own_memory; /* it frees this, and closes the descriptor of its values */
+} plain_store;
+
+/* Of frames, rows and columns. The caller then says where its values are. */
+astra_status plain_store_create(const sample_type *type, astra_shape sizes, plain_store **made,
+                                astra_error *error);
+
+/* For a scratch file, with the reason in errno. */
+astra_status plain_store_failure(const plain_store *self, const char *verb, astra_error *error);
 
 #endif

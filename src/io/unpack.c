@@ -1,40 +1,14 @@
 /* A plain copy of frames whose chunks would else be unpacked again for every slab. */
 #include "io/draft.h"
+#include "io/stores.h"
 #include "io/stream.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-typedef struct copy_store {
-    frame_store base; /* whose file is the folder that it lies in */
-    plain_array values;
-} copy_store;
-
-static astra_status copy_failure(const copy_store *self, const char *verb, astra_error *error) {
-    return FAIL(error, ASTRA_IO_FAILED,
-                "cannot %s the unpacked frames in %s: %s; name another folder with --scratch", verb,
-                self->base.file, strerror(errno));
-}
-
-static astra_status copy_read(frame_store *base, const row_choice box[3], box_target out,
-                              read_space *space, astra_error *error) {
-    const copy_store *self = (const copy_store *)base;
-    return plain_read(&self->values, box, out, space->buffers) ? ASTRA_OK
-                                                               : copy_failure(self, "read", error);
-}
-
-static void copy_close(frame_store *base) {
-    copy_store *self = (copy_store *)base;
-    if (self->values.descriptor >= 0)
-        (void)close(self->values.descriptor); /* nothing in it is needed again */
-    free(self->values.memory);
-    free(self);
-}
-
 static astra_status keep_batch(void *user, const frame_batch *batch, astra_error *error) {
-    const copy_store *self = user;
+    const plain_store *self = user;
     const plain_array *to = &self->values;
     const int64_t line_bytes = to->sizes[2] * to->type->bytes, rows = count_of(batch->rows),
                   together = batch->values.line_pitch == line_bytes ? rows : 1;
@@ -46,7 +20,7 @@ static astra_status keep_batch(void *user, const frame_batch *batch, astra_error
             if (to->memory)
                 memcpy(to->memory + offset, from, (size_t)(together * line_bytes));
             else if (!write_at(to->descriptor, from, together * line_bytes, offset))
-                return copy_failure(self, "write", error);
+                return plain_store_failure(self, "write", error);
         }
     return ASTRA_OK;
 }
@@ -56,10 +30,10 @@ int64_t unpacked_bytes(const frame_stack *stack, int64_t rows, int64_t columns) 
 }
 
 /* The file loses its name at once, so that no kind of stop leaves it behind. */
-static astra_status make_room(copy_store *self, const char *folder, int64_t bytes,
+static astra_status make_room(plain_store *self, const char *folder, int64_t bytes,
                               astra_error *error) {
     if (!folder) {
-        self->values.memory = host_reserve(bytes, error);
+        self->values.memory = self->own_memory = host_reserve(bytes, error);
         return self->values.memory ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
     }
     text_format(self->base.file, sizeof self->base.file, "%s", folder);
@@ -67,18 +41,16 @@ static astra_status make_room(copy_store *self, const char *folder, int64_t byte
     self->values.descriptor = mkostemp(path.text, O_CLOEXEC);
     return self->values.descriptor >= 0 && unlink(path.text) == 0
                ? ASTRA_OK
-               : copy_failure(self, "write", error);
+               : plain_store_failure(self, "write", error);
 }
 
 astra_status stack_unpack(frame_stack *stack, astra_range rows, astra_range columns, int threads,
                           const char *folder, const astra_progress *progress, astra_error *error) {
     const bool are_words = stack_storage_of(stack).holds_words;
-    copy_store *self = NULL;
-    ALLOCATE(self, 1, error);
-    *self = (copy_store){{copy_read, NULL, copy_close, .axes = FRAME_ORDER, .gain = 1},
-                         {sample_type_named(are_words ? "uint16" : "float32"),
-                          {stack->count, count_of(rows), count_of(columns)},
-                          .descriptor = -1}};
+    plain_store *self = NULL;
+    TRY(plain_store_create(sample_type_named(are_words ? "uint16" : "float32"),
+                           (astra_shape){stack->count, count_of(rows), count_of(columns)}, &self,
+                           error));
     astra_status status =
         make_room(self, folder, unpacked_bytes(stack, count_of(rows), count_of(columns)), error);
     if (status == ASTRA_OK)
@@ -86,7 +58,7 @@ astra_status stack_unpack(frame_stack *stack, astra_range rows, astra_range colu
             stack_stream(stack, (row_choice){rows.first, count_of(rows), 1}, columns,
                          &(frame_taker){keep_batch, self, are_words, threads}, progress, error);
     if (status != ASTRA_OK) {
-        copy_close(&self->base);
+        self->base.close(&self->base);
         return status;
     }
     for (int64_t i = 0; i < stack->count; ++i)

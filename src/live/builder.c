@@ -24,34 +24,13 @@ static astra_status settle(builder *self, const astra_live_scan *given, astra_er
     return problem_rows(&run->problem, run->problem.box.slices, &self->rows, error);
 }
 
-/* `means` is [row][set][column], for the columns that are kept. */
-static astra_status replace_frames(builder *self, scan_stack stack, const float *means,
-                                   int64_t sets, float *frames, astra_error *error) {
-    scan *from = &self->run.scan;
-    const astra_range kept = from->rig.across.kept;
-    const int64_t rows = from->file.rows, columns = from->file.columns;
-    frame_store *store = NULL;
-    TRY(scan_file_add_memory(&from->file, "the mean", (astra_frames){frames, sets}, &store, error));
-    frame_ref *refs = from->file.stacks[stack].frames;
-    for (int64_t set = 0, first = 0; set < sets; ++set) {
-        for (int64_t row = 0; row < rows; ++row)
-            memcpy(frames + (set * rows + row) * columns + kept.first,
-                   means + (row * sets + set) * count_of(kept),
-                   sizeof(float) * (size_t)count_of(kept));
-        const frame_ref mean = {store, set, refs[first].time};
-        first = scan_set_end(from, stack, first);
-        refs[set] = mean;
-    }
-    from->file.stacks[stack].count = sets;
-    return ASTRA_OK;
-}
-
-static astra_status check_beam(const scan *from, const scan_fields *fields, astra_error *error) {
-    const int64_t columns = count_of(from->rig.across.kept), in_row = fields->sets * columns;
-    bool has_beam = !fields->flats;
+static astra_status check_beam(const scan *from, astra_error *error) {
+    const float *flats = from->means[STACK_FLATS], *dark = from->means[STACK_DARKS];
+    const int64_t columns = count_of(from->rig.across.kept),
+                  in_row = scan_flat_sets(from) * columns;
+    bool has_beam = !flats;
     for (int64_t i = 0; i < from->file.rows * in_row && !has_beam; ++i)
-        has_beam = fields->flats[i] >
-                   (fields->dark ? fields->dark[i / in_row * columns + i % columns] : 0);
+        has_beam = flats[i] > (dark ? dark[i / in_row * columns + i % columns] : 0);
     REQUIRE(
         has_beam, error,
         "the live scan's flats show no beam above the dark level; check that the flats and darks "
@@ -59,29 +38,10 @@ static astra_status check_beam(const scan *from, const scan_fields *fields, astr
     return ASTRA_OK;
 }
 
-/* So that the caller's flats and darks are read once, and not kept. */
-static astra_status average_fields(builder *self, astra_error *error) {
-    const scan *from = &self->run.scan;
-    const int64_t pixels = from->file.rows * from->file.columns;
-    ALLOCATE(self->means, (scan_flat_sets(from) + 1) * pixels, error);
-    scan_fields fields;
-    astra_status status =
-        scan_read_fields(from, (row_choice){0, from->file.rows, 1}, &fields, error);
-    if (status == ASTRA_OK)
-        status = check_beam(from, &fields, error);
-    if (status == ASTRA_OK && fields.flats && from->file.stacks[STACK_FLATS].count > 0)
-        status = replace_frames(self, STACK_FLATS, fields.flats, fields.sets, self->means, error);
-    if (status == ASTRA_OK && fields.dark && from->file.stacks[STACK_DARKS].count > 0)
-        status = replace_frames(self, STACK_DARKS, fields.dark, 1,
-                                self->means + fields.sets * pixels, error);
-    scan_fields_release(&fields);
-    return status;
-}
-
 static astra_status make_slots(builder *self, astra_value_type type, astra_error *error) {
     scan *from = &self->run.scan;
-    const sample_type *values = NULL;
-    TRY(sample_type_of(type, "the frames", &values, error));
+    const sample_type *values =
+        sample_type_named(from->file.stacks[STACK_VIEWS].frames[0].store->type);
     self->frame_bytes = from->file.rows * from->file.columns * values->bytes;
     self->batch_views = min64(min64(MOST_BATCH_VIEWS, from->rig.views),
                               max64(MOST_BATCH_BYTES / self->frame_bytes, 1));
@@ -151,7 +111,8 @@ astra_status builder_init(builder *made, const astra_live_scan *given,
     job_init(&made->run, settings, &made->observer);
     CHECK_ROOM(given, astra_live_scan, error);
     TRY(settle(made, given, error));
-    TRY(average_fields(made, error));
+    TRY(scan_keep_fields(&made->run.scan, error)); /* the caller's frames are not ours to keep */
+    TRY(check_beam(&made->run.scan, error));
     TRY(make_slots(made, given->type, error));
     TRY(open_device(made, error));
     TRY(make_arrays(made, error));
@@ -172,7 +133,6 @@ void builder_release(builder *self) {
     free(self->views);
     free(self->frames);
     free(self->slots);
-    free(self->means);
 }
 
 static int compare_views(const void *left, const void *right) {

@@ -18,7 +18,6 @@ typedef struct builder {
     job run;
     astra_observer observer;
     astra_range rows; /* working ones, that the volume needs */
-    float *means;     /* of the flats' sets and then the darks, which stand in for their frames */
 
     /* Two batches: one fills while the other is added. */
     int64_t batch_views, frame_bytes;

@@ -27,12 +27,15 @@ struct astra_live {
     int64_t pushed, added; /* views */
     int64_t awaited;       /* how many a reader of the volume needs to have been added */
     pthread_t reader;
-    bool is_adding;
     astra_error failure;
 };
 
 static int64_t views_in_use(const astra_live *self) {
     return self->work.run.scan.rig.views;
+}
+
+static bool is_adding(const astra_live *self) {
+    return self->added + self->waiting < self->pushed;
 }
 
 /* A reader that has its views keeps the volume still. */
@@ -53,7 +56,6 @@ static void add_batch(astra_live *self) {
     const int64_t count = self->waiting;
     self->first_slot = self->work.batch_views - self->first_slot;
     self->waiting = 0;
-    self->is_adding = true;
     (void)pthread_cond_broadcast(&self->changed);
     (void)pthread_mutex_unlock(&self->lock);
     astra_error why;
@@ -63,7 +65,6 @@ static void add_batch(astra_live *self) {
     if (status != ASTRA_OK)
         self->failure = why;
     self->added += count;
-    self->is_adding = false;
     (void)pthread_cond_broadcast(&self->changed);
 }
 
@@ -213,7 +214,7 @@ static astra_status hold_volume(astra_live *self, const astra_progress *progress
     self->reader = pthread_self();
     (void)pthread_cond_broadcast(&self->changed);
     astra_status status = pass_on_failure(self, error);
-    while (status == ASTRA_OK && (self->added < self->awaited || self->is_adding))
+    while (status == ASTRA_OK && (self->added < self->awaited || is_adding(self)))
         if ((status = nap(self, progress, error)) == ASTRA_OK)
             status = pass_on_failure(self, error);
     if (status != ASTRA_OK)

@@ -105,6 +105,8 @@ void scan_close(scan *opened) {
     volume_close(&opened->mask);
     rig_release(&opened->rig);
     free(opened->shifts);
+    free(opened->means[STACK_FLATS]);
+    free(opened->means[STACK_DARKS]);
     free(opened->seen.darkened);
 }
 

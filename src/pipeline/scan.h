@@ -29,8 +29,9 @@ typedef struct scan {
     astra_settings *settings;
     const astra_observer *observer;
     rig rig;
-    double *shifts;     /* for each view, in stored columns and rows; or NULL */
-    stored_volume mask; /* --sinogram-mask, if it is open */
+    double *shifts;       /* for each view, in stored columns and rows; or NULL */
+    stored_volume mask;   /* --sinogram-mask, if it is open */
+    float *means[STACKS]; /* after scan_keep_fields, as [stored row][set][column] */
     char angle_source[ASTRA_NAME_SIZE];
     bool is_angle_unit_assumed;
     const char *orientation;
@@ -151,6 +152,9 @@ typedef struct scan_fields {
 astra_status scan_read_fields(const scan *from, row_choice rows, scan_fields *fields,
                               astra_error *error);
 void scan_fields_release(scan_fields *fields);
+
+/* Averages all the rows of the flats and the darks, whose frames are then never read again. */
+astra_status scan_keep_fields(scan *from, astra_error *error);
 
 /* scan_memory.c */
 

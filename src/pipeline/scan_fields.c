@@ -72,11 +72,21 @@ static float mean_of(const scan *from, scan_stack stack, const float *values, in
 }
 
 /* As [row][set][column]. */
-static astra_status read_means(const scan *from, scan_stack stack, row_choice rows, int64_t sets,
-                               float **means, astra_error *error) {
+static astra_status read_means(const scan *from, scan_stack stack, row_choice rows, float **means,
+                               astra_error *error) {
+    if (from->settings->input_kind != ASTRA_INPUT_COUNTS || !scan_has(from, stack))
+        return ASTRA_OK;
     const frame_stack *all = &from->file.stacks[stack];
-    const int64_t columns = count_of(from->rig.across.kept);
+    const int64_t columns = count_of(from->rig.across.kept),
+                  sets = stack == STACK_FLATS ? scan_flat_sets(from) : 1;
     ALLOCATE(*means, rows.count * sets * columns, error);
+    if (from->means[stack]) {
+        for (int64_t i = 0; i < rows.count; ++i)
+            memcpy(*means + i * sets * columns,
+                   from->means[stack] + (rows.first + i * rows.step) * sets * columns,
+                   sizeof(float) * (size_t)(sets * columns));
+        return ASTRA_OK;
+    }
     for (int64_t i = 0; i < rows.count * columns && all->count == 0; ++i)
         (*means)[i] = (float)all->constant;
     float *frames = NULL;
@@ -118,13 +128,10 @@ static void place_views(const scan *from, double *places) {
 astra_status scan_read_fields(const scan *from, row_choice rows, scan_fields *fields,
                               astra_error *error) {
     *fields = (scan_fields){.sets = scan_flat_sets(from)};
-    if (from->settings->input_kind != ASTRA_INPUT_COUNTS)
+    TRY(read_means(from, STACK_DARKS, rows, &fields->dark, error));
+    TRY(read_means(from, STACK_FLATS, rows, &fields->flats, error));
+    if (!fields->flats)
         return ASTRA_OK;
-    if (scan_has(from, STACK_DARKS))
-        TRY(read_means(from, STACK_DARKS, rows, 1, &fields->dark, error));
-    if (!scan_has(from, STACK_FLATS))
-        return ASTRA_OK;
-    TRY(read_means(from, STACK_FLATS, rows, fields->sets, &fields->flats, error));
     const int64_t columns = count_of(from->rig.across.kept), per_row = fields->sets * columns;
     for (int64_t i = 0; i < rows.count * per_row && from->file.flat_gain != 1; ++i) {
         const float dark = fields->dark ? fields->dark[i / per_row * columns + i % columns] : 0;
@@ -139,4 +146,15 @@ void scan_fields_release(scan_fields *fields) {
     free(fields->flats);
     free(fields->dark);
     free(fields->places);
+}
+
+astra_status scan_keep_fields(scan *from, astra_error *error) {
+    for (scan_stack stack = STACK_FLATS; stack <= STACK_DARKS; ++stack) {
+        float *means = NULL;
+        const astra_status status =
+            read_means(from, stack, (row_choice){0, from->file.rows, 1}, &means, error);
+        from->means[stack] = means;
+        TRY(status);
+    }
+    return ASTRA_OK;
 }

@@ -64,7 +64,7 @@ class Live(Resource):
                 "live", lib.astra_live_create, *arguments, borrowed=(parsed, self._listener)
             )
         self._parts = {"live": live}
-        self._shape = self.report.shape
+        self._shape, self._threads = self.report.shape, settings.get("threads")
 
     def _handle(self) -> Handle:
         live: Handle = self._held["live"]
@@ -106,7 +106,8 @@ class Live(Resource):
         self, function: Any, *first: int, count: int, out: Array | None, progress: Progress | None
     ) -> Array:
         out = np.empty((count, *self._shape[1:]), np.float32) if out is None else out
-        target = Operand(Context(device_of(out)), lib.ASTRA_VOLUME, out, "out", is_written=True)
+        context = Context(device_of(out), self._threads)
+        target = Operand(context, lib.ASTRA_VOLUME, out, "out", is_written=True)
         if target.shape[0] != count:
             raise BadInputError(f"out has {target.shape[0]} slices, but {count} were asked for")
         live = self._handle()
