@@ -1,7 +1,7 @@
 add_library(astra_c_host OBJECT
   backend/kernel_name.c
-  base/curve.c base/error.c base/host.c base/lock.c base/number.c base/progress.c base/size.c
-  base/threads.c base/units.c base/version.c
+  base/curve.c base/error.c base/heartbeat.c base/host.c base/lock.c base/number.c base/progress.c
+  base/size.c base/threads.c base/units.c base/version.c
   campaign/batch.c campaign/batch_items.c campaign/batch_merge.c campaign/batch_names.c
   campaign/batch_page.c campaign/batch_range.c campaign/batch_record.c campaign/batch_run.c
   campaign/batch_table.c campaign/folder.c campaign/journal.c campaign/markup.c campaign/riders.c

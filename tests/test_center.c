@@ -6,7 +6,7 @@ static astra_center center_of(astra_orbit beam, const float *sinogram) {
     astra_center center;
     beam.pixel_size = beam.pixel_size > 0 ? beam.pixel_size : 1;
     beam.center = (double)(beam.columns - 1) / 2;
-    OK(astra_find_center(&beam, sinogram, &center, &error));
+    OK(astra_find_center(&beam, sinogram, &center, NULL, &error));
     return center;
 }
 
@@ -137,7 +137,7 @@ START_TEST(a_wild_first_guess_does_no_harm) {
     const float *sinogram = ball_sinogram(scene_of(o), BALLS, COUNT_OF(BALLS));
     o.center = _i ? 8.9e8 : -400;
     astra_center found;
-    OK(astra_find_center(&o, sinogram, &found, &error));
+    OK(astra_find_center(&o, sinogram, &found, NULL, &error));
     ck_assert_double_eq_tol(found.column, 60.4, 0.25);
 }
 END_TEST
@@ -147,11 +147,11 @@ START_TEST(opposite_rays_tell_which_way_a_fan_turned) {
         240, even_angles(240, _i ? -220 : 360), 1, 128, 2, 66.3, ASTRA_BEAM_FAN, 300, 300, 7};
     const float *sinogram = ball_sinogram(scene_of(o), BALLS, COUNT_OF(BALLS));
     double right = NAN, wrong = NAN, short_arc = 0;
-    OK(astra_measure_mismatch(&o, sinogram, &right, &error));
+    OK(astra_measure_mismatch(&o, sinogram, &right, NULL, &error));
     o.angles = even_angles(240, _i ? 220 : -360);
-    OK(astra_measure_mismatch(&o, sinogram, &wrong, &error));
+    OK(astra_measure_mismatch(&o, sinogram, &wrong, NULL, &error));
     o.angles = even_angles(240, 90);
-    OK(astra_measure_mismatch(&o, sinogram, &short_arc, &error));
+    OK(astra_measure_mismatch(&o, sinogram, &short_arc, NULL, &error));
     ck_assert_msg(wrong > 4 * right && isnan(short_arc), "%g, %g and %g", right, wrong, short_arc);
 }
 END_TEST

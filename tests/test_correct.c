@@ -8,7 +8,7 @@ static void assert_near(const float *values, const double *truth, int count) {
 static void correct(astra_input_kind kind, astra_shape shape, float *values,
                     const astra_fields *fields, astra_repairs *repairs) {
     const guarded_array sinogram = guarded(ASTRA_SINOGRAM, shape, values);
-    OK(astra_correct(sinogram.array, kind, fields, repairs, &error));
+    OK(astra_correct(sinogram.array, kind, fields, repairs, NULL, &error));
     assert_guards_intact(sinogram);
     OK(astra_array_download(sinogram.array, values, &error));
 }
@@ -101,7 +101,7 @@ START_TEST(zingers_go_and_nothing_else_changes) {
     for (int i = 0; i < COUNT_OF(places); ++i)
         struck[places[i]] -= 0.5F;
     const guarded_array sinogram = guarded(ASTRA_SINOGRAM, shape, struck);
-    OK(astra_remove_zingers(sinogram.array, 0.1, &error));
+    OK(astra_remove_zingers(sinogram.array, 0.1, NULL, &error));
     assert_guards_intact(sinogram);
     const float *mended = values_of(sinogram.array);
     for (int64_t i = 0; i < count_of(shape); ++i)
@@ -113,14 +113,14 @@ END_TEST
 START_TEST(drift_is_the_level_of_the_air) {
     const float values[] = {0.1F, 0.3F, 1.2F, 0.2F, /**/ -0.1F, -0.1F, 0.9F, -0.1F};
     astra_array *sinogram = array_of(ASTRA_SINOGRAM, (astra_shape){1, 2, 4}, values);
-    OK(astra_remove_drift(sinogram, (astra_range){0, 2}, (astra_range){3, 4}, &error));
+    OK(astra_remove_drift(sinogram, (astra_range){0, 2}, (astra_range){3, 4}, NULL, &error));
     assert_near(values_of(sinogram), (double[]){-0.1, 0.1, 1, 0, 0, 0, 1, 0}, 8);
 }
 END_TEST
 
 START_TEST(hardening_is_a_polynomial_through_zero) {
     astra_array *sinogram = array_of(ASTRA_SINOGRAM, (astra_shape){1, 1, 3}, (float[]){0, 2, -1});
-    OK(astra_correct_hardening(sinogram, (double[]){1, 0.25, 0, 0, 0, 0.015625}, 6, &error));
+    OK(astra_correct_hardening(sinogram, (double[]){1, 0.25, 0, 0, 0, 0.015625}, 6, NULL, &error));
     assert_near(values_of(sinogram), (double[]){0, 4, -0.734375}, 3);
 }
 END_TEST
@@ -140,7 +140,7 @@ START_TEST(reframing_crops_picks_shifts_bins_and_flips) {
     const double shifts[] = {0.3, -1.75, -2, 0.5};
     const astra_reframing how = {4, 3, 2, 3, _i & 1, _i & 2, _i & 4, views, shifts};
     const guarded_array out = guarded(ASTRA_SINOGRAM, to, filled(count_of(to), 0));
-    OK(astra_reframe(guarded(ASTRA_SINOGRAM, from, values).array, out.array, &how, &error));
+    OK(astra_reframe(guarded(ASTRA_SINOGRAM, from, values).array, out.array, &how, NULL, &error));
     assert_guards_intact(out);
     const float *got = values_of(out.array);
     for (int i = 0; i < count_of(to); ++i) {
@@ -167,7 +167,7 @@ START_TEST(a_cylinder_is_extended_as_itself) {
     for (int i = 0; i < 600; ++i)
         cut[i] = i % 200 >= 60 && i % 200 < 150 ? whole[i] : NAN;
     astra_array *sinogram = array_of(ASTRA_SINOGRAM, (astra_shape){1, 3, 200}, cut);
-    OK(astra_extend_views(sinogram, (astra_range){60, 150}, 97.3, 90, &error));
+    OK(astra_extend_views(sinogram, (astra_range){60, 150}, 97.3, 90, NULL, &error));
     ck_assert_double_lt(relative_error(values_of(sinogram), widened(whole, 600), 600), 3e-4);
 }
 END_TEST
@@ -186,7 +186,7 @@ START_TEST(paganin_damps_each_frequency_by_its_formula) {
         values[i] = (float)-log(0.5 + waves[i]);
     }
     const guarded_array sinogram = guarded(ASTRA_SINOGRAM, shape, values);
-    OK(astra_retrieve_phase(sinogram.array, &beam, &error));
+    OK(astra_retrieve_phase(sinogram.array, &beam, NULL, &error));
     assert_guards_intact(sinogram);
     const float *got = values_of(sinogram.array);
     const int64_t margin = astra_phase_margin(&beam);
@@ -202,21 +202,24 @@ START_TEST(bad_arguments_are_refused) {
     astra_array *x = array_of(ASTRA_SINOGRAM, shape, NULL),
                 *y = array_of(ASTRA_SINOGRAM, shape, NULL);
     const astra_fields late = {filled(16, 1), 2, (double[]){0, 1, 1.5}};
-    REFUSED(astra_correct(x, ASTRA_INPUT_COUNTS, &late, &(astra_repairs){0}, &error),
+    REFUSED(astra_correct(x, ASTRA_INPUT_COUNTS, &late, &(astra_repairs){0}, NULL, &error),
             "lies at 1.5");
-    REFUSED(astra_remove_zingers(array_of(ASTRA_VOLUME, shape, NULL), 0.1, &error), "a volume");
-    REFUSED(astra_remove_zingers(x, 0, &error), "above 0");
-    REFUSED(astra_remove_drift(x, (astra_range){2, 5}, (astra_range){0}, &error), "from 0 to 3");
-    REFUSED(astra_remove_rings(x, ASTRA_RINGS_SORT, 4, &error), "must be odd");
-    REFUSED(astra_reframe(x, x, &(astra_reframing){0}, &error), "overlap");
-    REFUSED(astra_reframe(x, y, &(astra_reframing){.column_bin = 2}, &error), "do not fit");
-    REFUSED(astra_reframe(x, y, &(astra_reframing){.views = (int64_t[]){0, 3, 1}}, &error),
+    REFUSED(astra_remove_zingers(array_of(ASTRA_VOLUME, shape, NULL), 0.1, NULL, &error),
+            "a volume");
+    REFUSED(astra_remove_zingers(x, 0, NULL, &error), "above 0");
+    REFUSED(astra_remove_drift(x, (astra_range){2, 5}, (astra_range){0}, NULL, &error),
+            "from 0 to 3");
+    REFUSED(astra_remove_rings(x, ASTRA_RINGS_SORT, 4, NULL, &error), "must be odd");
+    REFUSED(astra_reframe(x, x, &(astra_reframing){0}, NULL, &error), "overlap");
+    REFUSED(astra_reframe(x, y, &(astra_reframing){.column_bin = 2}, NULL, &error), "do not fit");
+    REFUSED(astra_reframe(x, y, &(astra_reframing){.views = (int64_t[]){0, 3, 1}}, NULL, &error),
             "no view 3");
-    REFUSED(astra_reframe(x, y, &(astra_reframing){.shifts = (double[6]){NAN}}, &error),
+    REFUSED(astra_reframe(x, y, &(astra_reframing){.shifts = (double[6]){NAN}}, NULL, &error),
             "shift of nan");
-    REFUSED(astra_retrieve_phase(x, &(astra_propagation){100, 0, 1, 1, 1}, &error), "energy (0)");
-    REFUSED(astra_correct_hardening(x, (double[]){1, NAN}, 2, &error), "p^2");
-    REFUSED(astra_extend_views(x, (astra_range){1, 5}, 2, 3, &error), "from 0 to 3");
+    REFUSED(astra_retrieve_phase(x, &(astra_propagation){100, 0, 1, 1, 1}, NULL, &error),
+            "energy (0)");
+    REFUSED(astra_correct_hardening(x, (double[]){1, NAN}, 2, NULL, &error), "p^2");
+    REFUSED(astra_extend_views(x, (astra_range){1, 5}, 2, 3, NULL, &error), "from 0 to 3");
 }
 END_TEST
 

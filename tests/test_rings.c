@@ -19,7 +19,7 @@ static float *clean_scan(int sample) {
 static float *after_removal(astra_shape shape, const float *values, astra_rings method,
                             int window) {
     const guarded_array sinogram = guarded(ASTRA_SINOGRAM, shape, values);
-    OK(astra_remove_rings(sinogram.array, method, window, &error));
+    OK(astra_remove_rings(sinogram.array, method, window, NULL, &error));
     assert_guards_intact(sinogram);
     return values_of(sinogram.array);
 }

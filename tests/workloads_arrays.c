@@ -138,16 +138,17 @@ static astra_status tiles(bench *b) {
 
 static astra_status corrections(bench *b) {
     astra_center center;
-    STEP(astra_find_center(&b->orbit, b->values, &center, b->error));
+    STEP(astra_find_center(&b->orbit, b->values, &center, NULL, b->error));
     workload_digest(b->w, &center.column, sizeof center.column);
     astra_repairs repairs = {0};
     STEP(astra_correct(b->sinogram, ASTRA_INPUT_COUNTS, &(astra_fields){b->values + 3, 2}, &repairs,
-                       b->error));
-    STEP(astra_remove_zingers(b->sinogram, 0.1, b->error));
-    STEP(astra_remove_drift(b->sinogram, (astra_range){0, 2}, (astra_range){0}, b->error));
-    STEP(astra_remove_rings(b->sinogram, ASTRA_RINGS_AUTO, 0, b->error));
-    STEP(astra_remove_rings(b->sinogram, ASTRA_RINGS_SORT, 3, b->error));
-    STEP(astra_retrieve_phase(b->sinogram, &(astra_propagation){10, 20, 10, 0.01, 0.01}, b->error));
+                       NULL, b->error));
+    STEP(astra_remove_zingers(b->sinogram, 0.1, NULL, b->error));
+    STEP(astra_remove_drift(b->sinogram, (astra_range){0, 2}, (astra_range){0}, NULL, b->error));
+    STEP(astra_remove_rings(b->sinogram, ASTRA_RINGS_AUTO, 0, NULL, b->error));
+    STEP(astra_remove_rings(b->sinogram, ASTRA_RINGS_SORT, 3, NULL, b->error));
+    STEP(astra_retrieve_phase(b->sinogram, &(astra_propagation){10, 20, 10, 0.01, 0.01}, NULL,
+                              b->error));
     STEP(astra_texture_create_from_array(b->sinogram, ASTRA_TEXTURE_3D,
                                          &(astra_sampler){ASTRA_INTERPOLATION_CUBIC}, &b->texture,
                                          b->error));

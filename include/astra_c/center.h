@@ -1,5 +1,5 @@
 /* Finding the rotation axis. These calls take attenuation in unpadded host memory, as
- * [row][view][column], and block. */
+ * [row][view][column], and block. They report no fraction between 0 and 1. */
 #ifndef ASTRA_C_CENTER_H
 #define ASTRA_C_CENTER_H
 
@@ -26,13 +26,15 @@ typedef struct astra_center {
  * centre is only where the search of a fan or a cone starts, and its tilt and row shift are not
  * read. A cone's rows should be those nearest to the source's plane. */
 ASTRA_API astra_status astra_find_center(const astra_orbit *orbit, const float *sinogram,
-                                         astra_center *center, astra_error *error);
+                                         astra_center *center, const astra_progress *progress,
+                                         astra_error *error);
 
 /* How much the rays of a fan or a cone differ from those that run the other way along the same
  * lines, against their size: near 0 for the right orbit, and NaN where there are no such pairs.
  * It is much smaller with the angles negated if the scan turned the other way. */
 ASTRA_API astra_status astra_measure_mismatch(const astra_orbit *orbit, const float *sinogram,
-                                              double *mismatch, astra_error *error);
+                                              double *mismatch, const astra_progress *progress,
+                                              astra_error *error);
 
 ASTRA_END_C
 #endif

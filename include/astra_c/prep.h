@@ -1,6 +1,7 @@
 /* From raw frames to clean line integrals, on any device. The calls are listed in the order that
  * suits them, and all but the first take attenuation. They block. docs/corrections.md has the
- * methods. Only astra_reframe and astra_retrieve_phase let one detector row change another. */
+ * methods. Only astra_reframe and astra_retrieve_phase let one detector row change another.
+ * They report no fraction between 0 and 1, and a cancel leaves the output partly corrected. */
 #ifndef ASTRA_C_PREP_H
 #define ASTRA_C_PREP_H
 
@@ -38,16 +39,17 @@ typedef struct astra_repairs {
  * added to `repairs`, so the result is finite. A line with nothing to go on becomes zeros. */
 ASTRA_API astra_status astra_correct(astra_array *sinogram, astra_input_kind kind,
                                      const astra_fields *fields, astra_repairs *repairs,
-                                     astra_error *error);
+                                     const astra_progress *progress, astra_error *error);
 
 /* Replaces values that are brighter, by the share `threshold`, than their neighbours in their row
  * and in the views before and after. */
 ASTRA_API astra_status astra_remove_zingers(astra_array *sinogram, double threshold,
-                                            astra_error *error);
+                                            const astra_progress *progress, astra_error *error);
 
 /* Subtracts from each line its mean over the columns that see only air. One range may be empty. */
 ASTRA_API astra_status astra_remove_drift(astra_array *sinogram, astra_range air,
-                                          astra_range more_air, astra_error *error);
+                                          astra_range more_air, const astra_progress *progress,
+                                          astra_error *error);
 
 typedef enum astra_rings {
     ASTRA_RINGS_OFF = 0,
@@ -61,7 +63,7 @@ enum { ASTRA_WIDEST_RING_WINDOW = 63 };
 
 /* `window` is the median's odd number of columns, for ASTRA_RINGS_SORT. */
 ASTRA_API astra_status astra_remove_rings(astra_array *sinogram, astra_rings method, int window,
-                                          astra_error *error);
+                                          const astra_progress *progress, astra_error *error);
 
 /* All zero copies the first rows, views and columns. */
 typedef struct astra_reframing {
@@ -78,7 +80,8 @@ typedef struct astra_reframing {
 
 /* Crops, picks, shifts, bins and then flips `in` into all of `out`. They must not overlap. */
 ASTRA_API astra_status astra_reframe(const astra_array *in, astra_array *out,
-                                     const astra_reframing *how, astra_error *error);
+                                     const astra_reframing *how, const astra_progress *progress,
+                                     astra_error *error);
 
 /* A plane wave. For a cone, divide both lengths by the magnification. */
 typedef struct astra_propagation {
@@ -94,16 +97,18 @@ ASTRA_API int64_t astra_phase_margin(const astra_propagation *beam);
 /* Paganin's phase retrieval of each view. The result is the attenuation that the sample would show
  * without propagation. On CUDA this loads cuFFT. */
 ASTRA_API astra_status astra_retrieve_phase(astra_array *sinogram, const astra_propagation *beam,
-                                            astra_error *error);
+                                            const astra_progress *progress, astra_error *error);
 
 /* p becomes factors[0] p + factors[1] p^2 + ..., with up to ASTRA_MOST_NUMBERS terms. */
 ASTRA_API astra_status astra_correct_hardening(astra_array *sinogram, const double *factors,
-                                               int count, astra_error *error);
+                                               int count, const astra_progress *progress,
+                                               astra_error *error);
 
 /* Fills the columns on both sides of `measured` as if the sample were a cylinder of `radius`
  * columns about the column `center`. */
 ASTRA_API astra_status astra_extend_views(astra_array *sinogram, astra_range measured,
-                                          double center, double radius, astra_error *error);
+                                          double center, double radius,
+                                          const astra_progress *progress, astra_error *error);
 
 ASTRA_END_C
 #endif

@@ -22,6 +22,8 @@ typedef struct device {
     const struct backend *backend;
     astra_device kind;
     struct CUstream_st *stream; /* a card's cudaStream_t */
+    /* With one, the CPU's passes over arrays can be cancelled, and leave those arrays half done. */
+    struct heartbeat *beat;
     char name[16];
     char description[384];
 } device;

@@ -16,4 +16,8 @@
 #define NOTE(observer, ...) TELL(observer, note, __VA_ARGS__)
 #define WARN(observer, ...) TELL(observer, warning, __VA_ARGS__)
 
+static inline const astra_progress *observer_progress(const astra_observer *observer) {
+    return observer ? &observer->progress : NULL;
+}
+
 #endif

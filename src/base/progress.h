@@ -27,5 +27,11 @@ progress_of_step(progress_stage *stage, const astra_progress *outer, int64_t ste
 /* ASTRA_CANCELLED if the caller wants to stop. */
 astra_status progress_report(const astra_progress *progress, double fraction, astra_error *error);
 
+/* The last report of work that is whole, and so too late to cancel. */
+static inline astra_status progress_finish(const astra_progress *progress) {
+    (void)progress_report(progress, 1, NULL);
+    return ASTRA_OK;
+}
+
 ASTRA_END_C
 #endif

@@ -94,7 +94,7 @@ astra_status astra_batch(const char *const *scans, int64_t count, const char *fo
                   options ? *options : (astra_batch_options){0}, .shared_range = {NAN, NAN}};
     journal_init(&self.log, observer);
     const astra_status status =
-        run_batch(&self, scans, count, folder, observer ? &observer->progress : NULL, error);
+        run_batch(&self, scans, count, folder, observer_progress(observer), error);
     if (report)
         *report = self.report;
     free(self.items);

@@ -10,6 +10,7 @@ enum { SAMPLED_VOLUMES = 8 };
 static astra_status sample(batch *self, const batch_item *item, job *run,
                            const astra_progress *progress, astra_error *error) {
     const file_path path = batch_output(self, item);
+    progress = heartbeat_start(&run->beat, progress);
     TRY(job_open(run, item->scan, path.text, error));
     output_init(&run->output, path.text, &run->report, NULL);
     TRY(job_prepare(run, progress, error));

@@ -205,8 +205,7 @@ astra_status astra_sweep(const char *scan_path, const char *folder, const astra_
     self->options = *options;
     self->report.best = -1;
     journal_init(&self->log, observer);
-    const astra_status status =
-        run_sweep(self, folder, observer ? &observer->progress : NULL, error);
+    const astra_status status = run_sweep(self, folder, observer_progress(observer), error);
     if (report)
         *report = self->report;
     site_close(&self->site);

@@ -358,6 +358,7 @@ static void ready_cache(sweep_site *site, const sweep_point *first) {
 astra_status sweep_solve(sweep *self, const astra_progress *progress, astra_error *error) {
     sweep_site *site = &self->site;
     job *run = &site->run;
+    progress = heartbeat_start(&run->beat, progress);
     progress_stage stage;
     const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
     ready_cache(site, &self->points[site->cohort.first]);

@@ -170,8 +170,7 @@ static astra_status project(astra_operator *op, const astra_array *in, astra_arr
     TRY(array_as_input_to(store.addend, out, "the store's addend", &fused.addend, error));
     TRY(progress_report(progress, 0, error));
     TRY(operator_apply_paced(op, in->kind == ASTRA_VOLUME, in->span, &fused, progress, error));
-    (void)progress_report(progress, 1, NULL); /* too late to cancel */
-    return ASTRA_OK;
+    return progress_finish(progress);
 }
 
 astra_status astra_operator_forward(astra_operator *op, const astra_array *volume,

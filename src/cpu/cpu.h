@@ -3,6 +3,7 @@
 #define CPU_CPU_H
 
 #include "backend/backend.h"
+#include "base/heartbeat.h"
 
 typedef struct cpu_device {
     device base;

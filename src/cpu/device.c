@@ -22,14 +22,20 @@ static astra_status cpu_reserve(device *self, int64_t bytes, void **memory, astr
     return *memory ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
 }
 
-/* The first touch of a page is slow, so the threads share it. */
+/* The first touch of a page is slow, and unevenly so. The threads share it as they come free. */
 static astra_status cpu_allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
     enum { STRETCH = 4 << 20 };
     TRY(cpu_reserve(self, bytes, memory, error));
-#pragma omp parallel for num_threads(cpu_threads(self)) if (bytes > STRETCH)
+#pragma omp parallel for schedule(dynamic) num_threads(cpu_threads(self)) if (bytes > STRETCH)
     for (int64_t first = 0; first < bytes; first += STRETCH)
-        memset((char *)*memory + first, 0, (size_t)min64(STRETCH, bytes - first));
-    return ASTRA_OK;
+        if (heartbeat_goes_on(self->beat))
+            memset((char *)*memory + first, 0, (size_t)min64(STRETCH, bytes - first));
+    const astra_status status = heartbeat_check(self->beat, error);
+    if (status != ASTRA_OK) {
+        free(*memory);
+        *memory = NULL;
+    }
+    return status;
 }
 
 static void cpu_release(device *self, void *memory) {
@@ -40,9 +46,10 @@ static astra_status cpu_copy(device *self, span to, span from, astra_error *erro
 #pragma omp parallel for collapse(2) num_threads(cpu_threads_for(self, to))
     for (int64_t slice = 0; slice < to.slices; ++slice)
         for (int64_t line = 0; line < to.lines; ++line)
-            memmove(span_at(&to, slice, line, 0), span_at(&from, slice, line, 0),
-                    (size_t)to.columns * sizeof(float));
-    return ASTRA_OK;
+            if (heartbeat_goes_on(self->beat))
+                memmove(span_at(&to, slice, line, 0), span_at(&from, slice, line, 0),
+                        (size_t)to.columns * sizeof(float));
+    return heartbeat_check(self->beat, error);
 }
 
 static astra_status cpu_transfer(device *self, pitched to, pitched from, astra_shape bytes,
@@ -71,8 +78,9 @@ static astra_status cpu_widen(device *self, span x, astra_error *error) {
 #pragma omp parallel for collapse(2) num_threads(cpu_threads_for(self, x))
     for (int64_t slice = 0; slice < x.slices; ++slice)
         for (int64_t line = 0; line < x.lines; ++line)
-            widen_line(span_at(&x, slice, line, 0), x.columns);
-    return ASTRA_OK;
+            if (heartbeat_goes_on(self->beat))
+                widen_line(span_at(&x, slice, line, 0), x.columns);
+    return heartbeat_check(self->beat, error);
 }
 
 static const backend CPU_BACKEND = {

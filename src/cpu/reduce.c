@@ -56,7 +56,8 @@ astra_status cpu_reduce(device *self, const reduce_request *request, astra_error
     ALLOCATE(partial, bands, error);
 #pragma omp parallel for num_threads(cpu_threads_for(self, request->a))
     for (int64_t i = 0; i < bands; ++i)
-        partial[i] = reduce_band(request, i / BANDS, i % BANDS);
+        if (heartbeat_goes_on(self->beat))
+            partial[i] = reduce_band(request, i / BANDS, i % BANDS);
 
     for (int64_t result = 0; result < request->results; ++result) {
         double merged = reduction_identity(reduction);
@@ -69,5 +70,5 @@ astra_status cpu_reduce(device *self, const reduce_request *request, astra_error
             *span_at(&request->to_device, result, 0, 0) = (float)value;
     }
     free(partial);
-    return ASTRA_OK;
+    return heartbeat_check(self->beat, error);
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* A step may be a single line of heavy calls, so lines are shared out in pieces. */
-enum { PIECE = 256 };
+enum { PIECE = 256, TURNS_EACH = 64 };
 
 #define DEFINE_RUN(name)                                                                           \
     static void run_##name(const void *arguments, int64_t slice, int64_t line, int64_t first,      \
@@ -21,12 +21,17 @@ astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, a
     static void (*const RUNS[])(const void *, int64_t, int64_t, int64_t, int64_t) = {
 #define ENTRY(name) run_##name,
         FOR_EACH_STEP(ENTRY)};
-#pragma omp parallel for collapse(3) num_threads(cpu_threads(self))
+    /* Calls differ in cost, and a cancel goes unheard once the caller's thread has run out. */
+    const int64_t turns = TURNS_EACH * (int64_t)cpu_threads(self),
+                  together =
+                      max64(over.slices * over.lines * ceil_div(over.columns, PIECE) / turns, 1);
+#pragma omp parallel for collapse(3) schedule(dynamic, together) num_threads(cpu_threads(self))
     for (int64_t slice = 0; slice < over.slices; ++slice)
         for (int64_t line = 0; line < over.lines; ++line)
             for (int64_t first = 0; first < over.columns; first += PIECE)
-                RUNS[kind](arguments, slice, line, first, min64(first + PIECE, over.columns));
-    return ASTRA_OK;
+                if (heartbeat_goes_on(self->beat))
+                    RUNS[kind](arguments, slice, line, first, min64(first + PIECE, over.columns));
+    return heartbeat_check(self->beat, error);
 }
 
 #define DEFINE_SUM(name)                                                                           \
@@ -49,12 +54,13 @@ astra_status cpu_sum_step(device *self, summed_step_kind kind, const void *argum
     ALLOCATE(of_line, over.slices * over.lines, error);
 #pragma omp parallel for num_threads(cpu_threads(self))
     for (int64_t i = 0; i < over.slices * over.lines; ++i)
-        of_line[i] = SUMS[kind](arguments, i / over.lines, i % over.lines, over.columns);
+        if (heartbeat_goes_on(self->beat))
+            of_line[i] = SUMS[kind](arguments, i / over.lines, i % over.lines, over.columns);
     memset(sums, 0, sizeof *sums * (size_t)over.slices);
     for (int64_t i = 0; i < over.slices * over.lines; ++i)
         sums[i / over.lines] += of_line[i];
     free(of_line);
-    return ASTRA_OK;
+    return heartbeat_check(self->beat, error);
 }
 
 static int compare_keys(const void *left, const void *right) {
@@ -66,10 +72,12 @@ astra_status cpu_sort_columns(device *self, span x, uint64_t *keys, astra_error 
 #pragma omp parallel for collapse(2) num_threads(cpu_threads(self))
     for (int64_t row = 0; row < x.slices; ++row)
         for (int64_t c = 0; c < x.columns; ++c) {
+            if (!heartbeat_goes_on(self->beat))
+                continue;
             uint64_t *column = keys + (row * x.columns + c) * x.lines;
             for (int64_t view = 0; view < x.lines; ++view)
                 column[view] = sort_key(*span_at(&x, row, view, c), view);
             qsort(column, (size_t)x.lines, sizeof *column, compare_keys);
         }
-    return ASTRA_OK;
+    return heartbeat_check(self->beat, error);
 }

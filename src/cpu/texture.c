@@ -36,14 +36,15 @@ static float sample_one(const texture_plan *plan, const sample_request *request,
 static astra_status texture_sample(const device_texture *base, const sample_request *request,
                                    astra_error *error) {
     const span *out = &request->out;
-#pragma omp parallel for collapse(2)                                                               \
-    num_threads(cpu_threads_for(((const cpu_texture *)base)->cpu, *out))
+    const device *cpu = ((const cpu_texture *)base)->cpu;
+#pragma omp parallel for collapse(2) num_threads(cpu_threads_for(cpu, *out))
     for (int64_t slice = 0; slice < out->slices; ++slice)
         for (int64_t line = 0; line < out->lines; ++line)
-            for (int64_t column = 0; column < out->columns; ++column)
-                *span_at(out, slice, line, column) =
-                    sample_one(&base->plan, request, slice, line, column);
-    return ASTRA_OK;
+            if (heartbeat_goes_on(cpu->beat))
+                for (int64_t column = 0; column < out->columns; ++column)
+                    *span_at(out, slice, line, column) =
+                        sample_one(&base->plan, request, slice, line, column);
+    return heartbeat_check(cpu->beat, error);
 }
 
 static void texture_destroy(device_texture *base) {
@@ -57,9 +58,10 @@ static void prefilter(const cpu_texture *self, int axis, int threads) {
 #pragma omp parallel for collapse(2) num_threads(threads)
     for (int64_t outer = 0; outer < lines.outers; ++outer)
         for (int64_t inner = 0; inner < lines.stride; inner += FILTERED_TOGETHER)
-            spline_prefilter(self->copy + outer * lines.length * lines.stride + inner, lines,
-                             min64(FILTERED_TOGETHER, lines.stride - inner),
-                             plan->sampler.addressing);
+            if (heartbeat_goes_on(self->cpu->beat))
+                spline_prefilter(self->copy + outer * lines.length * lines.stride + inner, lines,
+                                 min64(FILTERED_TOGETHER, lines.stride - inner),
+                                 plan->sampler.addressing);
 }
 
 astra_status cpu_create_texture(device *cpu, const texture_plan *plan, bool in_place,
@@ -78,11 +80,12 @@ astra_status cpu_create_texture(device *cpu, const texture_plan *plan, bool in_p
     const int threads = cpu_threads_for(cpu, (span){NULL, shape.slices, shape.lines, width});
 #pragma omp parallel for num_threads(threads)
     for (int64_t line = 0; line < shape.slices * shape.lines; ++line)
-        for (int64_t i = 0; i < width; ++i)
-            self->copy[line * width + i] =
-                texel_value(&plan->texels, line / shape.lines, line % shape.lines, i);
+        if (heartbeat_goes_on(cpu->beat))
+            for (int64_t i = 0; i < width; ++i)
+                self->copy[line * width + i] =
+                    texel_value(&plan->texels, line / shape.lines, line % shape.lines, i);
     if (plan->sampler.interpolation == ASTRA_INTERPOLATION_CUBIC)
         for (int axis = 0; axis < texture_smooth_axes(plan->kind); ++axis)
             prefilter(self, axis, threads);
-    return ASTRA_OK;
+    return heartbeat_check(cpu->beat, error);
 }

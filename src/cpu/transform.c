@@ -7,7 +7,7 @@
 
 typedef struct cpu_transform {
     image_transform base;
-    int threads;
+    const device *cpu;
     astra_shape shape;
     kiss_fft_cfg along[2], down[2]; /* forward, inverse */
     kiss_fft_cpx *work;             /* a line or a column for each thread */
@@ -15,6 +15,8 @@ typedef struct cpu_transform {
 
 static void transform_one(const cpu_transform *self, kiss_fft_cfg plan, kiss_fft_cpx *values,
                           int64_t count, int64_t stride) {
+    if (!heartbeat_goes_on(self->cpu->beat))
+        return;
     kiss_fft_cpx *out =
         self->work + omp_get_thread_num() * max64(self->shape.lines, self->shape.columns);
     kiss_fft_stride(plan, values, out, (int)stride);
@@ -28,15 +30,15 @@ static astra_status transform_run(image_transform *base, float *images, bool inv
     const int64_t count = self->shape.slices, height = self->shape.lines,
                   width = self->shape.columns;
     kiss_fft_cpx *values = (kiss_fft_cpx *)images;
-#pragma omp parallel for num_threads(self->threads)
+#pragma omp parallel for num_threads(cpu_threads(self->cpu))
     for (int64_t line = 0; line < count * height; ++line)
         transform_one(self, self->along[inverse], values + line * width, width, 1);
-#pragma omp parallel for collapse(2) num_threads(self->threads)
+#pragma omp parallel for collapse(2) num_threads(cpu_threads(self->cpu))
     for (int64_t image = 0; image < count; ++image)
         for (int64_t c = 0; c < width; ++c)
             transform_one(self, self->down[inverse], values + image * height * width + c, height,
                           width);
-    return ASTRA_OK;
+    return heartbeat_check(self->cpu->beat, error);
 }
 
 static void transform_destroy(image_transform *base) {
@@ -53,9 +55,9 @@ astra_status cpu_create_transform(device *cpu, astra_shape shape, image_transfor
                                   astra_error *error) {
     cpu_transform *self = NULL;
     ALLOCATE(self, 1, error);
-    *self = (cpu_transform){{transform_run, transform_destroy}, cpu_threads(cpu), shape};
+    *self = (cpu_transform){{transform_run, transform_destroy}, cpu, shape};
     *made = &self->base;
-    ALLOCATE(self->work, self->threads * max64(shape.lines, shape.columns), error);
+    ALLOCATE(self->work, cpu_threads(cpu) * max64(shape.lines, shape.columns), error);
     for (int inverse = 0; inverse < 2; ++inverse) {
         self->along[inverse] = kiss_fft_alloc((int)shape.columns, inverse, NULL, NULL);
         self->down[inverse] = kiss_fft_alloc((int)shape.lines, inverse, NULL, NULL);

@@ -45,6 +45,7 @@ static astra_status describe(stored_volume *volume, const h5_guard *guard, astra
                 max64(shape.slices, max64(shape.lines, shape.columns)) <= MAX_AXIS,
             error, "%s: each size of %s must be from 1 to %d", path, name, MAX_AXIS);
     volume->shape = shape;
+    volume->chunk_slices = max64(storage.chunk[0], 1);
     h5_triple(file, path_in(name, "@voxel_size").text, volume->voxel_size);
     h5_triple(file, path_in(name, "@origin").text, volume->origin);
     h5_text(file, path_in(name, "@length_units").text, volume->length_unit,

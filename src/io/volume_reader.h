@@ -15,6 +15,7 @@ typedef struct stored_volume {
     name_list files;   /* it, and all others that hold its values */
     bool has_integers;
     astra_shape shape;
+    int64_t chunk_slices;            /* that are stored together */
     double voxel_size[3], origin[3]; /* z, y, x; NaN where the file does not say */
     char length_unit[16];
     double factor, offset;

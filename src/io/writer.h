@@ -4,6 +4,7 @@
 #ifndef IO_WRITER_H
 #define IO_WRITER_H
 
+#include "base/progress.h"
 #include "io/names.h"
 
 #include <astra_c/settings.h>
@@ -81,8 +82,9 @@ void write_chunk(writer *file, const char *path, const stored_chunk *chunk, cons
 /* The views of a scan of attenuation, whose sinogram has `shape`; and then some rows of that
  * sinogram, of `shape`. `image` has room for those rows of one view. */
 void write_attenuation_stack(writer *file, astra_shape shape);
-void write_attenuation_rows(writer *file, int64_t first, astra_shape shape, const float *sinogram,
-                            float *image);
+astra_status write_attenuation_rows(writer *file, int64_t first, astra_shape shape,
+                                    const float *sinogram, float *image,
+                                    const astra_progress *progress, astra_error *error);
 
 /* Attributes of the object at `path`. */
 void label_text(writer *file, const char *path, const char *name, const char *text);

@@ -139,8 +139,9 @@ void write_attenuation_stack(writer *file, astra_shape shape) {
     label_text(file, VIEWS_PATH, "units", "attenuation");
 }
 
-void write_attenuation_rows(writer *file, int64_t first, astra_shape shape, const float *sinogram,
-                            float *image) {
+astra_status write_attenuation_rows(writer *file, int64_t first, astra_shape shape,
+                                    const float *sinogram, float *image,
+                                    const astra_progress *progress, astra_error *error) {
     for (int64_t view = 0; view < shape.lines; ++view) {
         for (int64_t row = 0; row < shape.slices; ++row)
             memcpy(image + row * shape.columns,
@@ -148,5 +149,8 @@ void write_attenuation_rows(writer *file, int64_t first, astra_shape shape, cons
                    sizeof(float) * (size_t)shape.columns);
         write_box(file, VIEWS_PATH, (astra_range){view, view + 1},
                   (astra_range){first, first + shape.slices}, image);
+        TRY(writer_status(file, error));
+        TRY(progress_report(progress, (double)(view + 1) / (double)shape.lines, error));
     }
+    return ASTRA_OK;
 }

@@ -247,8 +247,7 @@ static astra_status copy_out(const astra_live *self, int64_t first_slice, int64_
                            error));
     }
     TRY(astra_context_synchronize(out->context, error));
-    (void)progress_report(progress, 1, NULL); /* too late to cancel */
-    return ASTRA_OK;
+    return progress_finish(progress);
 }
 
 static astra_status read_volume(astra_live *self, int64_t first_slice, astra_array *out,

@@ -68,6 +68,7 @@ astra_status engine_init(engine *made, const problem *job, const card_set *cards
         cards_place(plan->cuts.tile_bytes ? &(card_set){0} : cards, place, threads);
     astra_context *context = NULL;
     TRY(astra_context_create(&options, &context, error));
+    context->device->beat = job->beat;
     TRY(ring_open(&made->way, context, plan->io_threads, error));
     made->source.context = context;
     made->source.way = &made->way;

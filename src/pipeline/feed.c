@@ -1,5 +1,6 @@
 /* Each fill_ function gives rows one stage further on than the one above it. Stripes go before
- * anything that would smear them across the detector. */
+ * anything that would smear them across the detector. The corrections hear a cancel through the
+ * context's heartbeat. */
 #include "pipeline/feed.h"
 
 #include "core/footprint.h"
@@ -104,7 +105,7 @@ static astra_status take_logarithm(feed *self, row_choice stored, astra_array *x
         status = load_mask(self, stored, x, &mask, progress, error);
     if (status == ASTRA_OK)
         status = correct_unmasked(x, self->from->settings->input_kind, &fields, mask,
-                                  &self->repairs.made, error);
+                                  &self->repairs.made, NULL, error);
     self->repairs.rows += stored.count;
     astra_array_destroy(mask);
     scan_fields_release(&means);
@@ -118,10 +119,10 @@ static astra_status fill_stored(feed *self, row_choice stored, astra_array *out,
     TRY(load_stored(self, stored, out, progress, error));
     TRY(take_logarithm(self, stored, out, progress, error));
     if (s->zingers)
-        TRY(astra_remove_zingers(out, s->zinger_threshold, error));
+        TRY(astra_remove_zingers(out, s->zinger_threshold, NULL, error));
     if (count_of(from->air[0]) + count_of(from->air[1]) > 0)
-        TRY(astra_remove_drift(out, from->air[0], from->air[1], error));
-    return s->rings ? astra_remove_rings(out, s->rings, (int)s->ring_width, error) : ASTRA_OK;
+        TRY(astra_remove_drift(out, from->air[0], from->air[1], NULL, error));
+    return s->rings ? astra_remove_rings(out, s->rings, (int)s->ring_width, NULL, error) : ASTRA_OK;
 }
 
 static bool reframes(const feed *self) {
@@ -154,7 +155,7 @@ static astra_status fill_piece(feed *self, row_choice rows, astra_array *out,
                            error));
     astra_status status = fill_stored(self, stored, in, progress, error);
     if (status == ASTRA_OK)
-        status = astra_reframe(in, out, &how, error);
+        status = astra_reframe(in, out, &how, NULL, error);
     astra_array_destroy(in);
     return status;
 }
@@ -189,7 +190,7 @@ static astra_status retrieve_phase(feed *self, row_choice rows, row_choice neede
                                    const astra_progress *progress, astra_error *error) {
     const astra_propagation beam = scan_propagation(self->from);
     TRY(fill_framed(self, needed, wide, progress, error));
-    TRY(astra_retrieve_phase(wide, &beam, error));
+    TRY(astra_retrieve_phase(wide, &beam, NULL, error));
     const astra_array inner = array_part(wide, 0, rows.first - needed.first, rows.count);
     TRY(astra_array_copy(out, &inner, error));
     return astra_context_synchronize(self->context, error);
@@ -223,7 +224,7 @@ static astra_status fill_hardened(feed *self, row_choice rows, astra_array *out,
     while (count < ASTRA_MOST_NUMBERS && !isnan(factors[count]) && !self->is_for_survey)
         ++count;
     TRY(fill_retrieved(self, rows, out, progress, error));
-    return count ? astra_correct_hardening(out, factors, count, error) : ASTRA_OK;
+    return count ? astra_correct_hardening(out, factors, count, NULL, error) : ASTRA_OK;
 }
 
 static astra_status fill_upright(feed *self, row_choice rows, astra_array *out,
@@ -251,7 +252,7 @@ astra_status feed_fill(feed *self, row_choice rows, astra_array *out,
     if (count_of(measured) == self->rig.columns)
         return ASTRA_OK;
     return astra_extend_views(out, measured, rig_orbit(&self->rig).center,
-                              self->from->sample_radius, error);
+                              self->from->sample_radius, NULL, error);
 }
 
 bool feed_filters_rows(const feed *self) {

@@ -37,7 +37,7 @@ static astra_status examine(scan *opened, astra_error *error) {
     const astra_range slices = opened->settings->slices;
     const int64_t rows = opened->rig.rows;
     TRY(scan_survey(opened, (astra_range){slices.first, min64(given_or(slices.end, rows), rows)},
-                    observer ? &observer->progress : NULL, error));
+                    observer_progress(observer), error));
     scan_warn_of_repairs(opened, opened->seen.repairs);
     TRY(rig_geometry(&opened->rig, true, &geometry, error));
     box voxels;

@@ -91,7 +91,7 @@ astra_status job_prepare(job *run, const astra_progress *progress, astra_error *
 }
 
 astra_status job_run(job *run, const char *output_path, astra_error *error) {
-    const astra_progress *progress = run->observer ? &run->observer->progress : NULL;
+    const astra_progress *progress = heartbeat_start(&run->beat, observer_progress(run->observer));
     progress_stage start, end;
     const astra_progress *at_start = progress_between(&start, progress, 0, 0);
     output_init(&run->output, output_path, &run->report, run->observer);

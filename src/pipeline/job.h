@@ -13,6 +13,7 @@ typedef struct job {
     astra_settings *settings; /* the report's */
     astra_settings asked;     /* those, before the algorithm's defaults are filled in */
     const astra_observer *observer;
+    heartbeat beat; /* of the call under way, for its engines */
     astra_team team;
     int card_sharers; /* the members that use its card */
     scan scan;

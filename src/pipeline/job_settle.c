@@ -37,6 +37,7 @@ astra_status job_settle_geometry(job *run, astra_error *error) {
     const bool would_be_stack =
         s->setup.geometry == ASTRA_GEOMETRY_PARALLEL && or_else(s->setup.lamino_angle, 0) == 0;
     run->problem.settings = s;
+    run->problem.beat = &run->beat;
     run->problem.source.from = &run->scan;
     run->problem.source.rig = run->scan.rig;
     run->problem.source.turns_upright = rig_is_tilted(&run->scan.rig) && (is_fbp || would_be_stack);

@@ -14,6 +14,7 @@ typedef struct job {
     scan scan;
     feed feed;
     ring way;
+    heartbeat beat;
     writer *file;
     astra_array *slab;
     float *values, *image;
@@ -50,19 +51,19 @@ static astra_status save_views(job *run, const astra_progress *progress, astra_e
     for (int64_t first = 0; first < whole.slices; first += most) {
         const int64_t count = min64(most, whole.slices - first);
         astra_array part = array_part(run->slab, 0, 0, count);
+        const double from = (double)first / (double)whole.slices,
+                     to = (double)(first + count) / (double)whole.slices, filled = (from + to) / 2;
         progress_stage stage;
         TRY(feed_fill(&run->feed, (row_choice){first, count, 1}, &part,
-                      progress_between(&stage, progress, (double)first / (double)whole.slices,
-                                       (double)(first + count) / (double)whole.slices),
-                      error));
+                      progress_between(&stage, progress, from, filled), error));
         double peak = 0;
         TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, &part, NULL, &peak, error));
         REQUIRE(isfinite(peak), error,
                 "the corrected views overflow float32; check --input-kind and --beam-hardening");
         TRY(astra_array_download(&part, run->values, error));
-        write_attenuation_rows(run->file, first, feed_shape(&run->feed, count), run->values,
-                               run->image);
-        TRY(writer_status(run->file, error));
+        TRY(write_attenuation_rows(run->file, first, feed_shape(&run->feed, count), run->values,
+                                   run->image, progress_between(&stage, progress, filled, to),
+                                   error));
     }
     return ASTRA_OK;
 }
@@ -77,7 +78,7 @@ static astra_status check_geometry(const rig *stage, astra_error *error) {
 
 static astra_status preprocess(job *run, const char *path, const char *output,
                                const astra_observer *observer, astra_error *error) {
-    const astra_progress *progress = observer ? &observer->progress : NULL;
+    const astra_progress *progress = heartbeat_start(&run->beat, observer_progress(observer));
     astra_settings *s = &run->settings;
     const rig *stage = &run->scan.rig;
     TRY(settings_check(s, error));
@@ -92,6 +93,7 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     const astra_context_options place = {s->device.device, s->device.cuda_index,
                                          .threads = (int)s->threads};
     TRY(astra_context_create(&place, &run->feed.context, error));
+    run->feed.context->device->beat = &run->beat;
     NOTE(observer, "device %s (%s)", astra_context_name(run->feed.context),
          astra_context_description(run->feed.context));
     progress_stage survey_stage;

@@ -17,6 +17,7 @@ typedef struct problem {
     feed source; /* with no context: the model for each lane's own */
     astra_geometry *geometry;
     box box;
+    heartbeat *beat;
 
     /* For an iterative run */
     astra_solver_options solver; /* without its masks */

@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "core/core.h"
 #include "io/draft.h"
 #include "io/volume_reader.h"
 #include "pipeline/acquisition.h"
@@ -35,6 +36,7 @@ const astra_option *astra_projection_options(void) {
 typedef struct projection_job {
     astra_projection settings;
     const astra_observer *observer;
+    heartbeat beat;
     stored_volume stored;
     astra_grid grid;
     rig rig;
@@ -47,12 +49,19 @@ typedef struct projection_job {
 } projection_job;
 
 static astra_status read_volume(projection_job *run, const char *source, astra_error *error) {
+    enum { VOXELS_AT_ONCE = 1 << 22 };
     TRY(volume_open(source, false, &run->stored, error));
     const astra_shape shape = run->stored.shape;
-    ALLOCATE(run->voxels, size_product(shape.slices * shape.lines, shape.columns), error);
-    return volume_read(&run->stored,
-                       (astra_range[]){{0, shape.slices}, {0, shape.lines}, {0, shape.columns}},
-                       run->voxels, error);
+    const int64_t area = shape.lines * shape.columns,
+                  at_once = round_up(ceil_div(VOXELS_AT_ONCE, area), run->stored.chunk_slices);
+    ALLOCATE(run->voxels, size_product(shape.slices, area), error);
+    for (int64_t z = 0; z < shape.slices; z += at_once) {
+        const astra_range some[] = {
+            {z, min64(z + at_once, shape.slices)}, {0, shape.lines}, {0, shape.columns}};
+        TRY(volume_read(&run->stored, some, run->voxels + z * area, error));
+        TRY(heartbeat_check(&run->beat, error));
+    }
+    return ASTRA_OK;
 }
 
 static void place_volume(projection_job *run, const char *path) {
@@ -77,22 +86,25 @@ static void place_volume(projection_job *run, const char *path) {
                              center[1], counts[2], voxel[2], center[2]};
 }
 
-static astra_status write_views(const projection_job *run, astra_error *error) {
+static astra_status write_views(const projection_job *run, const astra_progress *progress,
+                                astra_error *error) {
     const astra_shape shape = astra_geometry_shape(run->geometry);
     write_attenuation_stack(run->file, shape);
-    write_attenuation_rows(run->file, 0, shape, run->rays, run->frame);
+    TRY(write_attenuation_rows(run->file, 0, shape, run->rays, run->frame, progress, error));
     options_record(astra_projection_options(), &run->settings, run->file, "/projection/parameters");
     return writer_publish(run->file, error);
 }
 
-static astra_status compute(projection_job *run, astra_error *error) {
+static astra_status compute(projection_job *run, const astra_progress *progress,
+                            astra_error *error) {
     const astra_projection *s = &run->settings;
-    const astra_context_options device = {s->device.device, s->device.cuda_index,
-                                          .threads = (int)s->threads};
+    const astra_context_options place = {s->device.device, s->device.cuda_index,
+                                         .threads = (int)s->threads};
     const astra_operator_options options = {.precision = s->precision,
                                             .supersampling = (int)s->supersampling};
     const astra_shape shape = astra_geometry_shape(run->geometry);
-    TRY(astra_context_create(&device, &run->context, error));
+    TRY(astra_context_create(&place, &run->context, error));
+    run->context->device->beat = &run->beat;
     TRY(astra_operator_create(run->context, run->geometry, &run->grid, &options, &run->op, error));
     note_device(run->observer, run->context, astra_operator_kernel(run->op));
     TRY(astra_array_create(run->context, ASTRA_VOLUME, run->stored.shape, &run->volume, error));
@@ -100,8 +112,7 @@ static astra_status compute(projection_job *run, astra_error *error) {
     ALLOCATE(run->rays, shape.slices * shape.lines * shape.columns, error);
     ALLOCATE(run->frame, shape.slices * shape.columns, error);
     TRY(astra_array_upload(run->volume, run->voxels, error));
-    TRY(astra_operator_forward(run->op, run->volume, run->sinogram, NULL,
-                               run->observer ? &run->observer->progress : NULL, error));
+    TRY(astra_operator_forward(run->op, run->volume, run->sinogram, NULL, progress, error));
     return astra_array_download(run->sinogram, run->rays, error);
 }
 
@@ -112,6 +123,7 @@ static astra_status project(projection_job *run, const char *volume, const char 
     TRY(options_check(astra_projection_options(), s, error));
     REQUIRE(!same_file(output, volume), error,
             "%s is the volume itself; choose another name for the output", output);
+    const astra_progress *progress = heartbeat_start(&run->beat, observer_progress(run->observer));
     TRY(read_volume(run, volume, error));
     place_volume(run, volume);
     TRY(acquisition_settle(&s->acquisition, &run->grid, run->observer, &run->rig, error));
@@ -129,8 +141,9 @@ static astra_status project(projection_job *run, const char *volume, const char 
     const int64_t bytes = size_product(4 * run->rig.rows * run->rig.columns, run->rig.views);
     TRY(acquisition_begin_file(&s->acquisition, &run->rig, output, bytes, s->overwrite, &run->file,
                                error));
-    TRY(compute(run, error));
-    return write_views(run, error);
+    progress_stage stage;
+    TRY(compute(run, progress_between(&stage, progress, 0, 0.9), error));
+    return write_views(run, progress_between(&stage, progress, 0.9, 1), error);
 }
 
 astra_status astra_project(const char *volume, const char *output,

@@ -2,6 +2,7 @@
 #ifndef PIPELINE_SCAN_H
 #define PIPELINE_SCAN_H
 
+#include "base/heartbeat.h"
 #include "base/observer.h"
 #include "io/volume_reader.h"
 #include "pipeline/rig.h"

@@ -18,7 +18,7 @@ static astra_status drop_hidden_views(scan *opened, bool *hidden, astra_error *e
     const frame_stack *views = &opened->file.stacks[STACK_VIEWS];
     progress_stage stage;
     const astra_progress *at_start =
-        progress_between(&stage, opened->observer ? &opened->observer->progress : NULL, 0, 0);
+        progress_between(&stage, observer_progress(opened->observer), 0, 0);
     int64_t count = 0;
     for (int64_t i = 0; i < views->count; ++i) {
         const astra_range pixels[] = {frame_of_view(opened, i), opened->rig.up.kept,

@@ -147,7 +147,7 @@ static astra_status simulate(simulator *self, const char *output, const astra_ob
     ALLOCATE(self->line, g->nx, error);
     ALLOCATE(self->image, max64(g->nz, g->ny) * g->nx, error);
     options_record(astra_simulation_options(), s, self->file, "/simulation/parameters");
-    const astra_progress *progress = observer ? &observer->progress : NULL;
+    const astra_progress *progress = observer_progress(observer);
     progress_stage stage;
     TRY(write_frames(self, STACK_DARKS, DARKS_PATH, 1, NULL, error));
     TRY(write_frames(self, STACK_FLATS, FLATS_PATH, 1, NULL, error));

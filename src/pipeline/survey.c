@@ -107,7 +107,8 @@ double survey_bytes(const scan *from) {
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error) {
     TRY(scan_require_frames(from, error));
-    sampler self = {from, survey_feed(from), progress};
+    heartbeat beat;
+    sampler self = {from, survey_feed(from), heartbeat_start(&beat, progress)};
     if (survey_bytes(from) > (double)from->memory)
         return FAIL(error, ASTRA_OUT_OF_MEMORY,
                     "%s: even a few rows of its %" PRId64
@@ -117,6 +118,7 @@ astra_status scan_survey(scan *from, astra_range asked, const astra_progress *pr
                     size_text((double)from->memory).text);
     const astra_context_options cpu = {ASTRA_DEVICE_CPU, .threads = (int)from->settings->threads};
     TRY(astra_context_create(&cpu, &self.feed.context, error));
+    self.feed.context->device->beat = &beat;
     const astra_status status = survey_rows(&self, asked, error);
     free(self.sinogram);
     feed_release(&self.feed);

@@ -12,6 +12,10 @@ static astra_status read_rows(sampler *s, row_choice rows, astra_error *error) {
     return sampler_take(s, rows, rig_is_tilted(&s->feed.rig), error);
 }
 
+static search_means means_of(const sampler *s) {
+    return (search_means){s->feed.context->threads, s->feed.context->device->beat};
+}
+
 static astra_orbit orbit_of(const sampler *s) {
     astra_orbit orbit = rig_upright_orbit(&s->feed.rig);
     orbit.rows = s->rows.count;
@@ -29,7 +33,7 @@ static row_choice rows_at_source(const rig *cone) {
 static astra_status check_direction(const sampler *s, bool center_is_given, astra_error *error) {
     astra_orbit orbit = orbit_of(s);
     double as_given = NAN, reversed = NAN, *angles = NULL;
-    TRY(astra_measure_mismatch(&orbit, s->sinogram, &as_given, error));
+    TRY(mismatch_of_orbit(&orbit, s->sinogram, means_of(s).beat, &as_given, error));
     if (!(as_given > LEAST_MISMATCH))
         return ASTRA_OK;
     ALLOCATE(angles, orbit.views, error);
@@ -37,13 +41,12 @@ static astra_status check_direction(const sampler *s, bool center_is_given, astr
         angles[view] = -orbit.angles[view];
     orbit.angles = angles;
     astra_center center = {orbit.center};
-    astra_status status =
-        center_is_given
-            ? ASTRA_OK
-            : center_of_orbit(&orbit, s->sinogram, s->feed.context->threads, &center, error);
+    astra_status status = center_is_given
+                              ? ASTRA_OK
+                              : center_of_orbit(&orbit, s->sinogram, means_of(s), &center, error);
     orbit.center = center.column;
     if (status == ASTRA_OK)
-        status = astra_measure_mismatch(&orbit, s->sinogram, &reversed, error);
+        status = mismatch_of_orbit(&orbit, s->sinogram, means_of(s).beat, &reversed, error);
     free(angles);
     if (reversed < CLEARLY_BETTER * as_given)
         WARN(s->from->observer,
@@ -84,12 +87,12 @@ static astra_status find_center(sampler *s, astra_range others, astra_error *err
     const rig *stage = &s->feed.rig;
     astra_orbit orbit = orbit_of(s);
     astra_center center;
-    TRY(center_of_orbit(&orbit, s->sinogram, s->feed.context->threads, &center, error));
+    TRY(center_of_orbit(&orbit, s->sinogram, means_of(s), &center, error));
     if (center.method != ASTRA_CENTER_MIRROR && others.first < others.end) {
         astra_center second;
         TRY(read_rows(s, rows_spread_over(others), error));
         orbit = orbit_of(s);
-        TRY(center_of_orbit(&orbit, s->sinogram, s->feed.context->threads, &second, error));
+        TRY(center_of_orbit(&orbit, s->sinogram, means_of(s), &second, error));
         if (second.method < center.method) {
             center = second;
             TRY(measure_shadow(s, error));

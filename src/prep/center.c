@@ -51,8 +51,8 @@ static double center_by_centroid(const turn *scan) {
 }
 
 astra_status center_of_parallel(astra_shape shape, const float *sinogram, const double *angles,
-                                int threads, astra_center *center, astra_error *error) {
-    turn scan = {shape, sinogram, NULL, threads};
+                                search_means means, astra_center *center, astra_error *error) {
+    turn scan = {shape, sinogram, NULL, means};
     *center = (astra_center){NAN, ASTRA_CENTER_MIRROR};
     astra_status status = turn_order(&scan, angles, error);
     if (status == ASTRA_OK)
@@ -68,8 +68,9 @@ astra_status center_of_parallel(astra_shape shape, const float *sinogram, const 
 
 /* Over a full turn, each row's mean view is its own mirror image, however the rays are tipped. It
  * is what every view of a sample that had been smeared round the axis would be. */
-static astra_status center_by_mean_view(const astra_orbit *o, const float *sinogram, int threads,
-                                        astra_center *center, astra_error *error) {
+static astra_status center_by_mean_view(const astra_orbit *o, const float *sinogram,
+                                        search_means means, astra_center *center,
+                                        astra_error *error) {
     enum { COPIES = 256 };
     double angles[COPIES], *arcs = NULL;
     float *smeared = NULL;
@@ -87,31 +88,35 @@ static astra_status center_by_mean_view(const astra_orbit *o, const float *sinog
     }
     if (status == ASTRA_OK)
         status = center_of_parallel((astra_shape){o->rows, COPIES, o->columns}, smeared, angles,
-                                    threads, center, error);
+                                    means, center, error);
     free(arcs);
     free(smeared);
     return status;
 }
 
-astra_status center_of_orbit(const astra_orbit *orbit, const float *sinogram, int threads,
+astra_status center_of_orbit(const astra_orbit *orbit, const float *sinogram, search_means means,
                              astra_center *center, astra_error *error) {
     TRY(orbit_check(orbit, error));
     angle_gaps gaps;
     TRY(angles_gaps(orbit->angles, orbit->views, 2 * M_PI, &gaps, error));
     if (orbit->lamino_angle != 0 && angles_are_full_turn(&gaps))
-        TRY(center_by_mean_view(orbit, sinogram, threads, center, error));
+        TRY(center_by_mean_view(orbit, sinogram, means, center, error));
     else if (orbit->beam != ASTRA_BEAM_PARALLEL)
-        TRY(center_of_fan(orbit, sinogram, threads, center, error));
+        TRY(center_of_fan(orbit, sinogram, means, center, error));
     else
         TRY(center_of_parallel((astra_shape){orbit->rows, orbit->views, orbit->columns}, sinogram,
-                               orbit->angles, threads, center, error));
+                               orbit->angles, means, center, error));
     center->column = round(100 * center->column) / 100;
     return ASTRA_OK;
 }
 
 astra_status astra_find_center(const astra_orbit *orbit, const float *sinogram,
-                               astra_center *center, astra_error *error) {
+                               astra_center *center, const astra_progress *progress,
+                               astra_error *error) {
     REQUIRE_GIVEN(sinogram, error);
     REQUIRE_GIVEN(center, error);
-    return center_of_orbit(orbit, sinogram, 1, center, error);
+    heartbeat beat;
+    TRY(progress_report(heartbeat_start(&beat, progress), 0, error));
+    TRY(center_of_orbit(orbit, sinogram, (search_means){1, &beat}, center, error));
+    return progress_finish(progress);
 }

@@ -65,7 +65,8 @@ static astra_status correct(workshop *shop, astra_input_kind kind, const astra_f
 
 astra_status correct_unmasked(astra_array *sinogram, astra_input_kind kind,
                               const astra_fields *fields, const astra_array *mask,
-                              astra_repairs *repairs, astra_error *error) {
+                              astra_repairs *repairs, const astra_progress *progress,
+                              astra_error *error) {
     REQUIRE_GIVEN(repairs, error);
     REQUIRE(kind >= ASTRA_INPUT_COUNTS && kind <= ASTRA_INPUT_ATTENUATION, error,
             "the input kind must be counts, transmission or attenuation");
@@ -74,13 +75,14 @@ astra_status correct_unmasked(astra_array *sinogram, astra_input_kind kind,
     REQUIRE(!used.flats || used.flat_sets >= 1, error,
             "there are flats, so flat_sets must be 1 or more");
     workshop shop;
-    TRY(workshop_open(&shop, sinogram, error));
+    TRY(workshop_open(&shop, sinogram, progress, error));
     return workshop_close(&shop, correct(&shop, kind, &used, mask, repairs));
 }
 
 astra_status astra_correct(astra_array *sinogram, astra_input_kind kind, const astra_fields *fields,
-                           astra_repairs *repairs, astra_error *error) {
-    return correct_unmasked(sinogram, kind, fields, NULL, repairs, error);
+                           astra_repairs *repairs, const astra_progress *progress,
+                           astra_error *error) {
+    return correct_unmasked(sinogram, kind, fields, NULL, repairs, progress, error);
 }
 
 static astra_status remove_zingers(workshop *shop, float drop) {
@@ -97,11 +99,12 @@ static astra_status remove_zingers(workshop *shop, float drop) {
     return ASTRA_OK;
 }
 
-astra_status astra_remove_zingers(astra_array *sinogram, double threshold, astra_error *error) {
+astra_status astra_remove_zingers(astra_array *sinogram, double threshold,
+                                  const astra_progress *progress, astra_error *error) {
     REQUIRE(threshold > 0 && isfinite(threshold), error,
             "the zinger threshold is %g; it must be above 0, such as 0.1", threshold);
     workshop shop;
-    TRY(workshop_open(&shop, sinogram, error));
+    TRY(workshop_open(&shop, sinogram, progress, error));
     return workshop_close(&shop, remove_zingers(&shop, (float)log1p(threshold)));
 }
 
@@ -118,14 +121,14 @@ static astra_status remove_drift(workshop *shop, astra_range air, astra_range mo
 }
 
 astra_status astra_remove_drift(astra_array *sinogram, astra_range air, astra_range more_air,
-                                astra_error *error) {
+                                const astra_progress *progress, astra_error *error) {
     workshop shop;
-    TRY(workshop_open(&shop, sinogram, error));
+    TRY(workshop_open(&shop, sinogram, progress, error));
     return workshop_close(&shop, remove_drift(&shop, air, more_air));
 }
 
 astra_status astra_correct_hardening(astra_array *sinogram, const double *factors, int count,
-                                     astra_error *error) {
+                                     const astra_progress *progress, astra_error *error) {
     REQUIRE_GIVEN(factors, error);
     REQUIRE(count >= 1 && count <= ASTRA_MOST_NUMBERS, error,
             "the polynomial has %d factors; it must have from 1 to %d", count, ASTRA_MOST_NUMBERS);
@@ -136,7 +139,7 @@ astra_status astra_correct_hardening(astra_array *sinogram, const double *factor
         step.factors[k] = (float)factors[k];
     }
     workshop shop;
-    TRY(workshop_open(&shop, sinogram, error));
+    TRY(workshop_open(&shop, sinogram, progress, error));
     step.x = shop.x;
     return workshop_close(&shop, RUN_STEP(&shop, hardening, span_shape(shop.x), step));
 }

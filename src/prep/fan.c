@@ -82,7 +82,7 @@ static double fan_at(const fan *f, double angle, double column) {
 }
 
 /* One round: sorts the rays into `parallel`, at `angles`, and moves the orbit's centre. */
-static astra_status improve_center(fan *f, float *parallel, double *angles, int threads,
+static astra_status improve_center(fan *f, float *parallel, double *angles, search_means means,
                                    astra_center *center, astra_error *error) {
     const astra_orbit *o = &f->orbit;
     double low = angle_of_column(o, 0), high = angle_of_column(o, (double)(o->columns - 1));
@@ -103,11 +103,12 @@ static astra_status improve_center(fan *f, float *parallel, double *angles, int 
     for (int64_t view = 0; view < shape.lines; ++view)
         angles[view] = first + arc * (double)view / (double)shape.lines;
     for (int64_t c = 0; c < shape.columns; ++c) {
+        TRY(heartbeat_check(means.beat, error));
         const double g = asin(sin(low) + (double)c * per_column), column = column_of_angle(o, g);
         for (int64_t view = 0; view < shape.lines; ++view)
             parallel[view * shape.columns + c] = (float)fan_at(f, angles[view] + g, column);
     }
-    TRY(center_of_parallel(shape, parallel, angles, threads, center, error));
+    TRY(center_of_parallel(shape, parallel, angles, means, center, error));
     center->column = center->method == ASTRA_CENTER_ASSUMED
                          ? (double)(o->columns - 1) / 2
                          : column_of_angle(o, asin(sin(low) + center->column * per_column));
@@ -115,7 +116,7 @@ static astra_status improve_center(fan *f, float *parallel, double *angles, int 
     return ASTRA_OK;
 }
 
-astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, int threads,
+astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, search_means means,
                            astra_center *center, astra_error *error) {
     *center = (astra_center){(double)(orbit->columns - 1) / 2, ASTRA_CENTER_ASSUMED};
     fan f;
@@ -127,7 +128,7 @@ astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, int 
     for (int round = 0; round < MOST_ROUNDS && status == ASTRA_OK && f.span > DEGREE; ++round) {
         const double guess = f.orbit.center =
             fmin(fmax(f.orbit.center, 0), (double)(orbit->columns - 1));
-        status = improve_center(&f, parallel, angles, threads, center, error);
+        status = improve_center(&f, parallel, angles, means, center, error);
         if (fabs(center->column - guess) < SETTLED_COLUMNS)
             break;
     }
@@ -137,10 +138,12 @@ astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, int 
     return status;
 }
 
-static double mismatch_of(const fan *f) {
+static astra_status compare_opposites(const fan *f, heartbeat *beat, double *mismatch,
+                                      astra_error *error) {
     const astra_orbit *o = &f->orbit;
     double difference = 0, size = 0;
     for (int64_t c = 0; c < o->columns; ++c) {
+        TRY(heartbeat_check(beat, error));
         const double g = angle_of_column(o, (double)c), mirrored = column_of_angle(o, -g);
         for (int64_t i = 0; i < o->views && mirrored >= 0 && mirrored <= (double)(o->columns - 1);
              ++i) {
@@ -153,20 +156,30 @@ static double mismatch_of(const fan *f) {
             size += there * there + back * back;
         }
     }
-    return size > 0 ? sqrt(difference / size) : NAN;
+    *mismatch = size > 0 ? sqrt(difference / size) : NAN;
+    return ASTRA_OK;
 }
 
-astra_status astra_measure_mismatch(const astra_orbit *orbit, const float *sinogram,
-                                    double *mismatch, astra_error *error) {
-    REQUIRE_GIVEN(sinogram, error);
-    REQUIRE_GIVEN(mismatch, error);
+astra_status mismatch_of_orbit(const astra_orbit *orbit, const float *sinogram, heartbeat *beat,
+                               double *mismatch, astra_error *error) {
     TRY(orbit_check(orbit, error));
     REQUIRE(orbit->beam != ASTRA_BEAM_PARALLEL, error,
             "opposite rays tell nothing of which way a parallel beam turned");
     fan f;
-    const astra_status status = fan_init(&f, orbit, sinogram, error);
+    astra_status status = fan_init(&f, orbit, sinogram, error);
     if (status == ASTRA_OK)
-        *mismatch = mismatch_of(&f);
+        status = compare_opposites(&f, beat, mismatch, error);
     fan_release(&f);
     return status;
+}
+
+astra_status astra_measure_mismatch(const astra_orbit *orbit, const float *sinogram,
+                                    double *mismatch, const astra_progress *progress,
+                                    astra_error *error) {
+    REQUIRE_GIVEN(sinogram, error);
+    REQUIRE_GIVEN(mismatch, error);
+    heartbeat beat;
+    TRY(progress_report(heartbeat_start(&beat, progress), 0, error));
+    TRY(mismatch_of_orbit(orbit, sinogram, &beat, mismatch, error));
+    return progress_finish(progress);
 }

@@ -71,7 +71,7 @@ static kiss_fft_cpx *clear_input(search *s, int thread, int count) {
 static void transform_half_turn(search *s, int64_t row, double start) {
     const sorted_view *views = s->scan->views;
     int64_t i = 0;
-#pragma omp parallel for schedule(static) firstprivate(i) num_threads(s->scan->threads)
+#pragma omp parallel for schedule(static) firstprivate(i) num_threads(s->scan->means.threads)
     for (int step = 0; step < s->steps; ++step) {
         const double angle = start + M_PI * step / s->steps;
         while (i + 2 < s->scan->shape.lines && views[i + 1].angle < angle)
@@ -99,7 +99,7 @@ static int lowest_harmonic(const search *s, int frequency) {
 
 /* The sawtooth of each frequency, scaled to add up to 1. */
 static void compute_weights(search *s) {
-#pragma omp parallel for num_threads(s->scan->threads)
+#pragma omp parallel for num_threads(s->scan->means.threads)
     for (int f = 0; f < s->frequencies; ++f) {
         /* The sawtooth: the sum over k of sin(k angle) / k, at angles half a step from the join. */
         kiss_fft_cpx *in = clear_input(s, omp_get_thread_num(), 2 * s->steps),
@@ -119,7 +119,7 @@ static void compute_weights(search *s) {
 
 static void weigh_ends(const search *s, kiss_fft_cpx *first, kiss_fft_cpx *last) {
     enum { BAND = 128 };
-#pragma omp parallel for num_threads(s->scan->threads)
+#pragma omp parallel for num_threads(s->scan->means.threads)
     for (int low = 0; low < s->frequencies; low += BAND)
         for (int64_t step = 0; step < s->steps; ++step) {
             const float *weights = s->weights + step * s->frequencies;
@@ -241,8 +241,8 @@ static astra_status prepare(search *s, int views, int half_turns, astra_error *e
     if (!s->along_detector || !s->along_angle)
         return FAIL(error, ASTRA_OUT_OF_MEMORY, "no memory for the FFTs that find the centre");
     s->longest = (int)max64(s->length, 2 * (int64_t)s->steps);
-    ALLOCATE(s->in, (int64_t)s->longest * s->scan->threads, error);
-    ALLOCATE(s->out, (int64_t)s->longest * s->scan->threads, error);
+    ALLOCATE(s->in, (int64_t)s->longest * s->scan->means.threads, error);
+    ALLOCATE(s->out, (int64_t)s->longest * s->scan->means.threads, error);
     ALLOCATE(s->spectra, (int64_t)s->frequencies * s->steps, error);
     ALLOCATE(s->weights, (int64_t)s->frequencies * s->steps, error);
     ALLOCATE(s->ends, (int64_t)s->frequencies * 2 * s->pairs, error);
@@ -260,6 +260,8 @@ static match find_match(search *s, double arc, int half_turns) {
     for (int64_t row = 0; row < s->scan->shape.slices; ++row) {
         find_stripes(s, row);
         for (int k = 0; k < half_turns; ++k, ends += 2 * (int64_t)s->frequencies) {
+            if (!heartbeat_goes_on(s->scan->means.beat))
+                return (match){NAN};
             transform_half_turn(s, row, spare * (k + 0.5) / half_turns);
             weigh_ends(s, ends, ends + s->frequencies);
         }
@@ -308,5 +310,5 @@ astra_status center_by_mirror(const turn *scan, astra_center *center, astra_erro
     free(s.stripes);
     free(s.energy_before);
     free(s.products);
-    return status;
+    return status == ASTRA_OK ? heartbeat_check(scan->means.beat, error) : status;
 }

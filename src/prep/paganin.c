@@ -74,7 +74,7 @@ static astra_status filter_views(workshop *shop, const astra_propagation *beam,
 }
 
 astra_status astra_retrieve_phase(astra_array *sinogram, const astra_propagation *beam,
-                                  astra_error *error) {
+                                  const astra_progress *progress, astra_error *error) {
     REQUIRE_GIVEN(beam, error);
     CHECK_ROOM(beam, astra_propagation, error);
     REQUIRE(beam->delta_over_beta > 0 && beam->energy > 0 && beam->distance > 0 &&
@@ -85,7 +85,7 @@ astra_status astra_retrieve_phase(astra_array *sinogram, const astra_propagation
             beam->delta_over_beta, beam->energy, beam->distance, beam->pixel_width,
             beam->pixel_height);
     workshop shop;
-    TRY(workshop_open(&shop, sinogram, error));
+    TRY(workshop_open(&shop, sinogram, progress, error));
     image_transform *transform = NULL;
     const astra_status status = workshop_close(&shop, filter_views(&shop, beam, &transform));
     if (transform)

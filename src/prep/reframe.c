@@ -45,12 +45,12 @@ static astra_status reframe(workshop *shop, const astra_array *in, const astra_r
 }
 
 astra_status astra_reframe(const astra_array *in, astra_array *out, const astra_reframing *how,
-                           astra_error *error) {
+                           const astra_progress *progress, astra_error *error) {
     REQUIRE_GIVEN(in, error);
     REQUIRE_GIVEN(how, error);
     CHECK_ROOM(how, astra_reframing, error);
     workshop shop;
-    TRY(workshop_open(&shop, out, error));
+    TRY(workshop_open(&shop, out, progress, error));
     return workshop_close(&shop, reframe(&shop, in, how));
 }
 
@@ -66,8 +66,8 @@ static astra_status extend(workshop *shop, astra_range measured, double center, 
 }
 
 astra_status astra_extend_views(astra_array *sinogram, astra_range measured, double center,
-                                double radius, astra_error *error) {
+                                double radius, const astra_progress *progress, astra_error *error) {
     workshop shop;
-    TRY(workshop_open(&shop, sinogram, error));
+    TRY(workshop_open(&shop, sinogram, progress, error));
     return workshop_close(&shop, extend(&shop, measured, center, radius));
 }

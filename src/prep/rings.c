@@ -33,9 +33,11 @@ static astra_status mend_dead(const ring_job *job, bool *any) {
     bool found = false;
 #pragma omp parallel for num_threads(job->threads) reduction(|| : found)
     for (int64_t row = 0; row < rows; ++row)
-        found = stripes_find_dead(shop->values + row * MEASURES * columns, columns, own_work(job),
-                                  job->verdicts + row * 2 * columns) ||
-                found;
+        if (heartbeat_goes_on(shop->device->beat))
+            found = stripes_find_dead(shop->values + row * MEASURES * columns, columns,
+                                      own_work(job), job->verdicts + row * 2 * columns) ||
+                    found;
+    TRY(heartbeat_check(shop->device->beat, shop->error));
     *any = found;
     if (!found)
         return ASTRA_OK;
@@ -49,8 +51,10 @@ static astra_status subtract_offsets(const ring_job *job, bool only_wide) {
     const int64_t rows = shop->x.slices, columns = shop->x.columns;
 #pragma omp parallel for num_threads(job->threads)
     for (int64_t row = 0; row < rows; ++row)
-        stripes_find_offsets(shop->values + row * MEASURES * columns, columns, only_wide,
-                             own_work(job), job->verdicts + row * columns);
+        if (heartbeat_goes_on(shop->device->beat))
+            stripes_find_offsets(shop->values + row * MEASURES * columns, columns, only_wide,
+                                 own_work(job), job->verdicts + row * columns);
+    TRY(heartbeat_check(shop->device->beat, shop->error));
     astra_array *offsets = NULL;
     TRY(workshop_array(shop, shape_of(rows, 1, columns), job->verdicts, &offsets));
     return astra_process_sino(ASTRA_OP_ADD_SCALED, shop->sinogram, offsets, NULL, -1, shop->error);
@@ -98,14 +102,14 @@ static astra_status remove_rings(ring_job *job, astra_rings method, int window) 
 }
 
 astra_status astra_remove_rings(astra_array *sinogram, astra_rings method, int window,
-                                astra_error *error) {
+                                const astra_progress *progress, astra_error *error) {
     REQUIRE((unsigned)method <= ASTRA_RINGS_SORT, error, "%d is not an astra_rings", (int)method);
     REQUIRE(method != ASTRA_RINGS_SORT ||
                 (window >= 3 && window <= ASTRA_WIDEST_RING_WINDOW && window % 2 == 1),
             error, "the ring width is %d; it must be odd, from 3 to %d", window,
             ASTRA_WIDEST_RING_WINDOW);
     workshop shop;
-    TRY(workshop_open(&shop, sinogram, error));
+    TRY(workshop_open(&shop, sinogram, progress, error));
     ring_job job = {&shop, sinogram->context->threads};
     const astra_status status =
         method == ASTRA_RINGS_OFF ? ASTRA_OK : remove_rings(&job, method, window);

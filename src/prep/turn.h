@@ -3,14 +3,13 @@
 #define PREP_TURN_H
 
 #include "geometry/angles.h"
-
-#include <astra_c/center.h>
+#include "prep/center.h"
 
 typedef struct turn {
     astra_shape shape;
     const float *sinogram;
     sorted_view *views; /* starting after the widest gap, with angles measured from there */
-    int threads;
+    search_means means;
 } turn;
 
 static inline const float *turn_line(const turn *scan, int64_t row, int64_t i) {
@@ -22,8 +21,8 @@ astra_status turn_order(turn *scan, const double *angles, astra_error *error);
 
 /* astra_find_center, for each kind of beam. */
 astra_status center_of_parallel(astra_shape shape, const float *sinogram, const double *angles,
-                                int threads, astra_center *center, astra_error *error);
-astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, int threads,
+                                search_means means, astra_center *center, astra_error *error);
+astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, search_means means,
                            astra_center *center, astra_error *error);
 
 /* The column about which opposite views mirror each other. It leaves the column at NaN where the

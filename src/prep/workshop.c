@@ -6,10 +6,15 @@
 
 enum { SCRATCH_BYTES = 256 << 20 };
 
-astra_status workshop_open(workshop *shop, astra_array *sinogram, astra_error *error) {
+astra_status workshop_open(workshop *shop, astra_array *sinogram, const astra_progress *progress,
+                           astra_error *error) {
     REQUIRE(sinogram, error, "the sinogram is NULL");
     REQUIRE(sinogram->kind == ASTRA_SINOGRAM, error, "a volume was given where a sinogram belongs");
     *shop = (workshop){sinogram, sinogram->span, sinogram->context->device, error};
+    TRY(progress_report(progress, 0, error));
+    shop->outer_beat = shop->device->beat;
+    if (heartbeat_start(&shop->beat, progress))
+        shop->device->beat = &shop->beat;
     return ASTRA_OK;
 }
 
@@ -21,7 +26,10 @@ astra_status workshop_close(workshop *shop, astra_status status) {
     if (shop->memory)
         shop->device->backend->release(shop->device, shop->memory);
     free(shop->values);
-    return status == ASTRA_OK ? waited : status;
+    shop->device->beat = shop->outer_beat;
+    TRY(status);
+    TRY(waited);
+    return progress_finish(shop->beat.outer);
 }
 
 astra_status workshop_array(workshop *shop, astra_shape shape, const float *values,

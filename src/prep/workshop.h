@@ -2,6 +2,7 @@
 #ifndef PREP_WORKSHOP_H
 #define PREP_WORKSHOP_H
 
+#include "base/heartbeat.h"
 #include "core/core.h"
 
 #include <astra_c/prep.h>
@@ -13,13 +14,15 @@ typedef struct workshop {
     span x; /* the sinogram's */
     device *device;
     astra_error *error;
+    heartbeat beat, *outer_beat; /* the device's, while it is open and before */
     astra_array *arrays[MOST_SCRATCH];
     void *memory;  /* on the device */
     float *values; /* on the host */
 } workshop;
 
 /* Refuses what is not a sinogram. Only after a success does `shop` need workshop_close. */
-astra_status workshop_open(workshop *shop, astra_array *sinogram, astra_error *error);
+astra_status workshop_open(workshop *shop, astra_array *sinogram, const astra_progress *progress,
+                           astra_error *error);
 
 /* Waits for the work and frees its memory. It passes on a failed `status`. */
 astra_status workshop_close(workshop *shop, astra_status status);
@@ -38,7 +41,8 @@ double paganin_bytes(astra_shape sinogram, const astra_propagation *beam);
 /* astra_correct, which also bridges the pixels where `mask` is 0, and counts them as no repair. */
 astra_status correct_unmasked(astra_array *sinogram, astra_input_kind kind,
                               const astra_fields *fields, const astra_array *mask,
-                              astra_repairs *repairs, astra_error *error);
+                              astra_repairs *repairs, const astra_progress *progress,
+                              astra_error *error);
 
 /* Up to `count` rows of the sinogram. */
 span workshop_some_rows(const workshop *shop, int64_t first, int64_t count);

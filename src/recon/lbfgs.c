@@ -103,9 +103,11 @@ static astra_status start(astra_lbfgs *self, const astra_progress *progress, ast
 }
 
 /* Leaves the inverse Hessian times the free gradient in `trial`. */
-static astra_status find_direction(astra_lbfgs *self, int64_t known, astra_error *error) {
+static astra_status find_direction(astra_lbfgs *self, int64_t known, const astra_progress *progress,
+                                   astra_error *error) {
     TRY(steer(self, NULL, self->moves[slot_of(self, 0)], error));
     for (int64_t age = 0; age < known; ++age) {
+        TRY(progress_report(progress, 0, error));
         const int slot = slot_of(self, age);
         const bool is_oldest = age + 1 == known;
         for (int64_t i = 0; i < self->count; ++i) {
@@ -119,6 +121,7 @@ static astra_status find_direction(astra_lbfgs *self, int64_t known, astra_error
                   is_oldest ? self->changes[slot] : self->moves[slot_of(self, age + 1)], error));
     }
     for (int64_t age = known - 1; age >= 0; --age) {
+        TRY(progress_report(progress, 0, error));
         const int slot = slot_of(self, age);
         for (int64_t i = 0; i < self->count; ++i)
             set_factors(self, i, 1,
@@ -131,9 +134,10 @@ static astra_status find_direction(astra_lbfgs *self, int64_t known, astra_error
 }
 
 /* Sets `moves` if any problem's trial promises something. */
-static astra_status make_trial(astra_lbfgs *self, bool *moves, astra_error *error) {
+static astra_status make_trial(astra_lbfgs *self, bool *moves, const astra_progress *progress,
+                               astra_error *error) {
     const int64_t known = min64(self->course.steps, self->options.history);
-    TRY(find_direction(self, known, error));
+    TRY(find_direction(self, known, progress, error));
     for (int64_t i = 0; i < self->count; ++i)
         set_factors(self, i, self->problems[i].length * (known ? 1 : self->problems[i].scale), 0);
     const venture_step step = arrays_of(self);
@@ -192,18 +196,17 @@ astra_status astra_lbfgs_run(astra_lbfgs *lbfgs, int64_t iterations, const astra
     if (!lbfgs->course.has_started)
         TRY(start(lbfgs, progress_between(&stage, progress, 0, 0), error));
     for (int64_t i = 0; i < iterations && !lbfgs->course.has_converged; ++i) {
-        TRY(progress_report(progress, (double)i / (double)iterations, error));
+        const astra_progress *own = progress_of_step(&stage, progress, i, iterations);
+        TRY(progress_report(own, 0, error));
         bool moves = false;
-        TRY(make_trial(lbfgs, &moves, error));
+        TRY(make_trial(lbfgs, &moves, own, error));
         lbfgs->course.has_converged = !moves;
         if (moves)
             TRY(lbfgs->energy(lbfgs->user, lbfgs->trial, lbfgs->trial_gradient,
-                              lbfgs->trial_energies,
-                              progress_of_step(&stage, progress, i, iterations), error));
+                              lbfgs->trial_energies, own, error));
         TRY(learn(lbfgs, error));
     }
-    (void)progress_report(progress, 1, NULL); /* too late to cancel */
-    return ASTRA_OK;
+    return progress_finish(progress);
 }
 
 static astra_status lbfgs_init(astra_lbfgs *self, astra_error *error) {

@@ -25,14 +25,14 @@ static astra_status call_flats(void *work, astra_error *error) {
     const workload *w = work;
     TRY(astra_array_copy(w->sinogram, w->input, error));
     return astra_correct(w->sinogram, ASTRA_INPUT_COUNTS, &(astra_fields){w->flats, 2},
-                         &(astra_repairs){0}, error);
+                         &(astra_repairs){0}, NULL, error);
 }
 
 #define IN_PLACE(name, function, ...)                                                              \
     static astra_status call_##name(void *work, astra_error *error) {                              \
         const workload *w = work;                                                                  \
         TRY(astra_array_copy(w->sinogram, w->input, error));                                       \
-        return function(w->sinogram, __VA_ARGS__, error);                                          \
+        return function(w->sinogram, __VA_ARGS__, NULL, error);                                    \
     }
 IN_PLACE(zingers, astra_remove_zingers, 0.1)
 IN_PLACE(drift, astra_remove_drift, (astra_range){0, 32},
@@ -48,12 +48,13 @@ static astra_status call_binning(void *work, astra_error *error) {
     const workload *w = work;
     const astra_reframing how = {
         .row_bin = 2, .column_bin = 2, .bins_intensity = true, .flip_rows = true};
-    return astra_reframe(w->input, w->binned, &how, error);
+    return astra_reframe(w->input, w->binned, &how, NULL, error);
 }
 
 static astra_status call_shifts(void *work, astra_error *error) {
     const workload *w = work;
-    return astra_reframe(w->input, w->sinogram, &(astra_reframing){.shifts = w->numbers}, error);
+    return astra_reframe(w->input, w->sinogram, &(astra_reframing){.shifts = w->numbers}, NULL,
+                         error);
 }
 
 static astra_status prepare(bench *run, workload *w) {

@@ -1,0 +1,28 @@
+/* Lets work that knows nothing of the whole hear a cancel, by repeating the last report. */
+#ifndef BASE_HEARTBEAT_H
+#define BASE_HEARTBEAT_H
+
+#include "base/progress.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* A zeroed one never cancels. */
+typedef struct heartbeat {
+    astra_progress inner;
+    const astra_progress *outer;
+    pthread_t thread; /* the only one that may report to it */
+    double fraction, due;
+    atomic_bool is_cancelled;
+} heartbeat;
+
+/* On the caller's thread. Gives the progress to use in place of `outer`. */
+const astra_progress *heartbeat_start(heartbeat *self, const astra_progress *outer);
+
+/* From any thread, and cheap enough for each line of an array. `self` may be NULL. */
+bool heartbeat_goes_on(heartbeat *self);
+
+/* The same, as ASTRA_CANCELLED. */
+astra_status heartbeat_check(heartbeat *self, astra_error *error);
+
+#endif
