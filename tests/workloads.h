@@ -11,7 +11,8 @@ typedef struct workload {
     int variant;        /* of the geometry; no two are alike */
     int repeats;        /* of the work that has no set-up */
     const char *folder; /* its own, for files */
-    uint64_t digest;    /* of every bit of its results */
+    astra_observer observer;
+    uint64_t digest; /* of every bit of its results */
     astra_error error;
 } workload;
 

@@ -8,6 +8,7 @@ enum { MOST_VIEWS = 64, MOST_VALUES = 1 << 15 };
 typedef struct bench {
     workload *w;
     astra_error *error;
+    const astra_progress *progress;
     double angles[MOST_VIEWS];
     astra_orbit orbit;
     float values[MOST_VALUES];
@@ -63,7 +64,7 @@ static astra_status set_up(bench *b, astra_device device) {
 }
 
 static astra_status on_bench(workload *w, astra_device device, astra_status (*work)(bench *)) {
-    bench b = {w, &w->error};
+    bench b = {w, &w->error, &w->observer.progress};
     astra_status status = set_up(&b, device);
     if (status == ASTRA_OK)
         status = work(&b);
@@ -84,7 +85,7 @@ static astra_status fbp(bench *b) {
     STEP(astra_fbp_create(b->context, b->geometry, NULL, ASTRA_FILTER_HANN, NULL, &b->fbp,
                           b->error));
     for (int i = 0; i <= b->w->repeats; ++i) {
-        STEP(astra_fbp_run(b->fbp, b->sinogram, b->volume, NULL, NULL, b->error));
+        STEP(astra_fbp_run(b->fbp, b->sinogram, b->volume, NULL, b->progress, b->error));
         STEP(digest(b, b->volume));
     }
     return ASTRA_OK;
@@ -102,7 +103,7 @@ static astra_status start_solver(bench *b, astra_operator *op, astra_algorithm a
 
 static astra_status solve(bench *b, astra_operator *op, astra_algorithm algorithm) {
     STEP(start_solver(b, op, algorithm));
-    STEP(astra_solver_run(b->solver, 1, NULL, b->error));
+    STEP(astra_solver_run(b->solver, 1, b->progress, b->error));
     return digest(b, b->volume);
 }
 
@@ -138,17 +139,18 @@ static astra_status tiles(bench *b) {
 
 static astra_status corrections(bench *b) {
     astra_center center;
-    STEP(astra_find_center(&b->orbit, b->values, &center, NULL, b->error));
+    STEP(astra_find_center(&b->orbit, b->values, &center, b->progress, b->error));
     workload_digest(b->w, &center.column, sizeof center.column);
     astra_repairs repairs = {0};
     STEP(astra_correct(b->sinogram, ASTRA_INPUT_COUNTS, &(astra_fields){b->values + 3, 2}, &repairs,
-                       NULL, b->error));
-    STEP(astra_remove_zingers(b->sinogram, 0.1, NULL, b->error));
-    STEP(astra_remove_drift(b->sinogram, (astra_range){0, 2}, (astra_range){0}, NULL, b->error));
-    STEP(astra_remove_rings(b->sinogram, ASTRA_RINGS_AUTO, 0, NULL, b->error));
-    STEP(astra_remove_rings(b->sinogram, ASTRA_RINGS_SORT, 3, NULL, b->error));
-    STEP(astra_retrieve_phase(b->sinogram, &(astra_propagation){10, 20, 10, 0.01, 0.01}, NULL,
-                              b->error));
+                       b->progress, b->error));
+    STEP(astra_remove_zingers(b->sinogram, 0.1, b->progress, b->error));
+    STEP(astra_remove_drift(b->sinogram, (astra_range){0, 2}, (astra_range){0}, b->progress,
+                            b->error));
+    STEP(astra_remove_rings(b->sinogram, ASTRA_RINGS_AUTO, 0, b->progress, b->error));
+    STEP(astra_remove_rings(b->sinogram, ASTRA_RINGS_SORT, 3, b->progress, b->error));
+    STEP(astra_retrieve_phase(b->sinogram, &(astra_propagation){10, 20, 10, 0.01, 0.01},
+                              b->progress, b->error));
     STEP(astra_texture_create_from_array(b->sinogram, ASTRA_TEXTURE_3D,
                                          &(astra_sampler){ASTRA_INTERPOLATION_CUBIC}, &b->texture,
                                          b->error));
@@ -179,9 +181,9 @@ static astra_status live(bench *b) {
     for (int64_t view = 0; view < b->orbit.views; ++view) {
         STEP(astra_live_push(b->live, view, b->values + view, b->error));
         if (view == 4)
-            STEP(astra_live_preview(b->live, 0, b->volume, NULL, b->error));
+            STEP(astra_live_preview(b->live, 0, b->volume, b->progress, b->error));
     }
-    STEP(astra_live_finish(b->live, b->volume, NULL, b->error));
+    STEP(astra_live_finish(b->live, b->volume, b->progress, b->error));
     return digest(b, b->volume);
 }
 

@@ -57,7 +57,8 @@ astra_status use_simulate(workload *w) {
     scan.acquisition.rows = 2;
     scan.acquisition.views = 16 + w->variant;
     scan.overwrite = true;
-    return astra_simulate(in_folder(w->folder, "scan.h5").text, &scan, NULL, NULL, &w->error);
+    return astra_simulate(in_folder(w->folder, "scan.h5").text, &scan, &w->observer, NULL,
+                          &w->error);
 }
 
 astra_status use_reconstruct(workload *w) {
@@ -71,8 +72,8 @@ astra_status use_reconstruct(workload *w) {
     settings.compression = ASTRA_COMPRESSION_GZIP;
     settings.output_type = w->variant % 2 ? ASTRA_OUTPUT_UINT16 : ASTRA_OUTPUT_FLOAT32;
     astra_report report;
-    STEP(astra_reconstruct(in_folder(w->folder, "scan.h5").text, output.text, &settings, NULL,
-                           &report, &w->error));
+    STEP(astra_reconstruct(in_folder(w->folder, "scan.h5").text, output.text, &settings,
+                           &w->observer, &report, &w->error));
     workload_digest(w, report.residuals, 2 * sizeof(double));
     astra_report_release(&report);
     return ASTRA_OK;
@@ -83,16 +84,16 @@ astra_status use_other_commands(workload *w) {
                volume = in_folder(w->folder, "results/volume.h5");
     astra_settings settings = settings_for(w);
     settings.compression = ASTRA_COMPRESSION_GZIP;
-    STEP(astra_preprocess(scan.text, clean.text, &settings, NULL, NULL, &w->error));
+    STEP(astra_preprocess(scan.text, clean.text, &settings, &w->observer, NULL, &w->error));
     astra_scan_info info;
-    STEP(astra_inspect(clean.text, &settings, NULL, &info, &w->error));
+    STEP(astra_inspect(clean.text, &settings, &w->observer, &info, &w->error));
     workload_digest(w, &info.settings.setup.center, sizeof(double));
-    STEP(astra_reconstruct(clean.text, volume.text, &settings, NULL, NULL, &w->error));
+    STEP(astra_reconstruct(clean.text, volume.text, &settings, &w->observer, NULL, &w->error));
     astra_projection projection = astra_projection_defaults();
     projection.device = settings.device;
     projection.threads = w->threads;
     return astra_project(volume.text, in_folder(w->folder, "results/again.h5").text, &projection,
-                         NULL, NULL, &w->error);
+                         &w->observer, NULL, &w->error);
 }
 
 astra_status use_sweep(workload *w) {
@@ -100,7 +101,7 @@ astra_status use_sweep(workload *w) {
     const astra_sweep_options options = {(const char *[]){"center=7,7.5"}, 1};
     astra_sweep_report report;
     STEP(astra_sweep(in_folder(w->folder, "scan.h5").text, fresh(w, "sweep").text, &settings,
-                     &options, NULL, &report, &w->error));
+                     &options, &w->observer, &report, &w->error));
     workload_digest(w, &report.best_score, sizeof report.best_score);
     return ASTRA_OK;
 }
@@ -109,8 +110,8 @@ astra_status use_batch(workload *w) {
     const astra_settings settings = settings_for(w);
     const path scan = in_folder(w->folder, "scan.h5");
     astra_batch_report report;
-    STEP(astra_batch((const char *[]){scan.text}, 1, fresh(w, "batch").text, &settings, NULL, NULL,
-                     &report, &w->error));
+    STEP(astra_batch((const char *[]){scan.text}, 1, fresh(w, "batch").text, &settings, NULL,
+                     &w->observer, &report, &w->error));
     workload_digest(w, &report.computed, sizeof report.computed);
     return ASTRA_OK;
 }

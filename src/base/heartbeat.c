@@ -7,9 +7,9 @@ static const double INTERVAL = 0.02; /* seconds */
 static bool report(void *user, double fraction) {
     heartbeat *self = user;
     self->fraction = fraction;
-    self->due = clock_now() + INTERVAL;
     if (progress_report(self->outer, fraction, NULL) != ASTRA_OK)
         self->is_cancelled = true;
+    self->due = clock_now() + INTERVAL; /* from now, or a slow listener would get all the time */
     return !self->is_cancelled;
 }
 

@@ -16,7 +16,8 @@ typedef struct heartbeat {
     atomic_bool is_cancelled;
 } heartbeat;
 
-/* On the caller's thread. Gives the progress to use in place of `outer`. */
+/* On the caller's thread. Gives the progress to use in place of `outer`, which also remembers a
+ * cancel that came too late for the part of the work that heard it. */
 const astra_progress *heartbeat_start(heartbeat *self, const astra_progress *outer);
 
 /* From any thread, and cheap enough for each line of an array. `self` may be NULL. */

@@ -1,3 +1,4 @@
+#include "base/host.h"
 #include "base/observer.h"
 #include "base/random.h"
 #include "io/volume_file.h"
@@ -83,11 +84,12 @@ static astra_status write_frames(const simulator *self, scan_stack stack, const 
                                  int64_t frames, const astra_progress *progress,
                                  astra_error *error) {
     const int64_t rows = self->rig.rows, columns = self->rig.columns;
+    const int threads = rows * columns > 4096 ? host_cores() : 1;
     write_stack(self->file, path, ASTRA_OUTPUT_UINT16, (astra_shape){frames, rows, columns});
     label_text(self->file, path, "axes", "theta:y:x");
     label_text(self->file, path, "units", "counts");
     for (int64_t frame = 0; frame < frames; ++frame) {
-#pragma omp parallel for if (rows * columns > 4096)
+#pragma omp parallel for num_threads(threads)
         for (int64_t i = 0; i < rows * columns; ++i)
             self->image[i] =
                 (float)(DARK_COUNTS + counts_at(self, stack, frame, i / columns, i % columns));

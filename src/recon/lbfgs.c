@@ -3,7 +3,7 @@
  * history at a time. */
 #include "recon/lbfgs.h"
 
-#include "base/progress.h"
+#include "base/heartbeat.h"
 #include "core/core.h"
 
 #include <stdlib.h>
@@ -192,6 +192,8 @@ astra_status astra_lbfgs_run(astra_lbfgs *lbfgs, int64_t iterations, const astra
                              astra_error *error) {
     REQUIRE_GIVEN(lbfgs, error);
     REQUIRE(iterations >= 0, error, "cannot run %" PRId64 " iterations", iterations);
+    heartbeat beat;
+    progress = heartbeat_start(&beat, progress);
     progress_stage stage;
     if (!lbfgs->course.has_started)
         TRY(start(lbfgs, progress_between(&stage, progress, 0, 0), error));

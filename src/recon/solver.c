@@ -1,5 +1,7 @@
 #include "recon/solver.h"
 
+#include "base/heartbeat.h"
+
 #include <stdlib.h>
 
 static astra_status new_work_array(astra_solver *self, astra_array_kind kind, astra_shape shape,
@@ -163,6 +165,8 @@ astra_status astra_solver_run(astra_solver *solver, int64_t iterations,
     REQUIRE_GIVEN(solver, error);
     REQUIRE(iterations >= 0, error, "cannot run %" PRId64 " iterations", iterations);
     const astra_solver_options *o = &solver->options;
+    heartbeat beat;
+    progress = heartbeat_start(&beat, progress);
     bool goes_on = !astra_solver_has_converged(solver);
     for (int64_t i = 0; i < iterations && goes_on; ++i) {
         progress_stage stage;

@@ -9,10 +9,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static _Atomic fault_kind planned;
 static atomic_llong calls_left;
-static atomic_bool has_struck;
+static atomic_bool has_struck, is_hurried;
+static atomic_llong looks;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const void *held[1 << 14];
@@ -54,6 +56,10 @@ int64_t things_held(void) {
     return held_count;
 }
 
+void hurry_clock(bool hurries) {
+    is_hurried = hurries;
+}
+
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker names these
 #define WRAP_MAKER(name, parameters, call)                                                         \
     void *__wrap_##name parameters;                                                                \
@@ -93,6 +99,15 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
                           void *user) {
     return fault_is_due(FAULT_ALLOCATION) ? EAGAIN : pthread_create(thread, attributes, run, user);
+}
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
+    if (!is_hurried || clock != CLOCK_MONOTONIC)
+        return clock_gettime(clock, now);
+    const int64_t look = ++looks;
+    *now = (struct timespec){look / 20, look % 20 * 50000000};
+    return 0;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 

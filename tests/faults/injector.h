@@ -19,6 +19,9 @@ bool fault_has_struck(void);
 
 int64_t things_held(void);
 
+/* In a hurry, a twentieth of a second passes whenever the library looks at the clock. */
+void hurry_clock(bool hurries);
+
 /* For the wrappers. `hold` gives back its argument; both accept NULL. */
 bool fault_is_due(fault_kind kind);
 void *hold(void *thing);

@@ -3,6 +3,7 @@
 A line of it may never change or go. For new lines, run this file as a script into api.txt.
 """
 
+import ast
 import inspect
 import subprocess
 from pathlib import Path
@@ -49,8 +50,24 @@ def python_interface():
                     yield f"python {label}({given.replace(annotation=given.empty)}){place}"
 
 
+def torch_interface():
+    """From its source, since PyTorch may be missing."""
+    for node in ast.parse(Path(astra_c.__file__).with_name("torch.py").read_text()).body:
+        if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+            for i, given in enumerate(node.args.args):
+                yield f"python torch.{node.name}({given.arg}) at {i}"
+
+
+def flags():
+    for kind in ["settings", "preprocess", "acquisition", "simulation", "projection"]:
+        option = getattr(lib, f"astra_{kind}_options")()
+        while option.name:
+            yield f"flag of {kind}: {ffi.string(option.name).decode()}"
+            option += 1
+
+
 def interface():
-    return sorted({*c_interface(), *python_interface()})
+    return sorted({*c_interface(), *python_interface(), *torch_interface(), *flags()})
 
 
 def test_nothing_that_is_listed_has_changed():
