@@ -11,9 +11,8 @@ import json
 import subprocess
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -133,9 +132,10 @@ def judge_kind(given: argparse.Namespace, beam: str, kind: str) -> str:
 
 
 def quality(given: argparse.Namespace) -> None:
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    # Threads use a card together, where processes would take turns at every wait.
+    with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(judge_kind, given, b, kind) for b in SCANS for kind in SCANS[b]]
-        for job in jobs:
+        for job in as_completed(jobs):
             print(job.result(), flush=True)
 
 
