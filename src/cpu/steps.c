@@ -16,16 +16,19 @@ enum { PIECE = 256, TURNS_EACH = 64 };
     }
 FOR_EACH_STEP(DEFINE_RUN)
 
+/* Calls differ in cost, and a cancel goes unheard once the caller's thread has run out of them. */
+static int64_t pieces_at_once(const device *self, astra_shape over) {
+    const int64_t pieces = over.slices * over.lines * ceil_div(over.columns, PIECE);
+    return max64(pieces / TURNS_EACH / cpu_threads(self), 1);
+}
+
 astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
                           astra_error *error) {
     static void (*const RUNS[])(const void *, int64_t, int64_t, int64_t, int64_t) = {
 #define ENTRY(name) run_##name,
         FOR_EACH_STEP(ENTRY)};
-    /* Calls differ in cost, and a cancel goes unheard once the caller's thread has run out. */
-    const int64_t turns = TURNS_EACH * (int64_t)cpu_threads(self),
-                  together =
-                      max64(over.slices * over.lines * ceil_div(over.columns, PIECE) / turns, 1);
-#pragma omp parallel for collapse(3) schedule(dynamic, together) num_threads(cpu_threads(self))
+#pragma omp parallel for collapse(3) schedule(dynamic, pieces_at_once(self, over))                 \
+    num_threads(cpu_threads(self))
     for (int64_t slice = 0; slice < over.slices; ++slice)
         for (int64_t line = 0; line < over.lines; ++line)
             for (int64_t first = 0; first < over.columns; first += PIECE)

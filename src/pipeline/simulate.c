@@ -40,6 +40,7 @@ typedef struct simulator {
     writer *file;
     double *line;
     float *image; /* a frame, or a slice */
+    int threads;
 } simulator;
 
 /* The beam fades toward the sides and the pixels differ, so the flats matter. */
@@ -84,12 +85,11 @@ static astra_status write_frames(const simulator *self, scan_stack stack, const 
                                  int64_t frames, const astra_progress *progress,
                                  astra_error *error) {
     const int64_t rows = self->rig.rows, columns = self->rig.columns;
-    const int threads = rows * columns > 4096 ? host_cores() : 1;
     write_stack(self->file, path, ASTRA_OUTPUT_UINT16, (astra_shape){frames, rows, columns});
     label_text(self->file, path, "axes", "theta:y:x");
     label_text(self->file, path, "units", "counts");
     for (int64_t frame = 0; frame < frames; ++frame) {
-#pragma omp parallel for num_threads(threads)
+#pragma omp parallel for num_threads(self->threads) if (rows * columns > 4096)
         for (int64_t i = 0; i < rows * columns; ++i)
             self->image[i] =
                 (float)(DARK_COUNTS + counts_at(self, stack, frame, i / columns, i % columns));
@@ -146,6 +146,7 @@ static astra_status simulate(simulator *self, const char *output, const astra_ob
     const int64_t bytes = size_product(g->nz * g->nx, 2 * (self->rig.views + 2) + 4 * g->ny);
     TRY(acquisition_begin_file(&s->acquisition, &self->rig, output, bytes, s->overwrite,
                                &self->file, error));
+    self->threads = host_cores();
     ALLOCATE(self->line, g->nx, error);
     ALLOCATE(self->image, max64(g->nz, g->ny) * g->nx, error);
     options_record(astra_simulation_options(), s, self->file, "/simulation/parameters");
