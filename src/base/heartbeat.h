@@ -20,15 +20,10 @@ typedef struct heartbeat {
  * cancel that came too late for the part of the work that heard it. */
 const astra_progress *heartbeat_start(heartbeat *self, const astra_progress *outer);
 
-/* From any thread. `self` may be NULL. */
+/* From any thread, and cheap enough for each line of an array. `self` may be NULL. */
 bool heartbeat_goes_on(heartbeat *self);
 
-/* For each line of an array, which may take little longer than a look at the clock. */
-static inline bool heartbeat_allows_line(heartbeat *self, int64_t line) {
-    return line % 64 ? !(self && self->is_cancelled) : heartbeat_goes_on(self);
-}
-
-/* heartbeat_goes_on, as ASTRA_CANCELLED. */
+/* The same, as ASTRA_CANCELLED. */
 astra_status heartbeat_check(heartbeat *self, astra_error *error);
 
 #endif

@@ -46,7 +46,7 @@ static astra_status cpu_copy(device *self, span to, span from, astra_error *erro
 #pragma omp parallel for collapse(2) num_threads(cpu_threads_for(self, to))
     for (int64_t slice = 0; slice < to.slices; ++slice)
         for (int64_t line = 0; line < to.lines; ++line)
-            if (heartbeat_allows_line(self->beat, line))
+            if (heartbeat_goes_on(self->beat))
                 memmove(span_at(&to, slice, line, 0), span_at(&from, slice, line, 0),
                         (size_t)to.columns * sizeof(float));
     return heartbeat_check(self->beat, error);
@@ -78,7 +78,7 @@ static astra_status cpu_widen(device *self, span x, astra_error *error) {
 #pragma omp parallel for collapse(2) num_threads(cpu_threads_for(self, x))
     for (int64_t slice = 0; slice < x.slices; ++slice)
         for (int64_t line = 0; line < x.lines; ++line)
-            if (heartbeat_allows_line(self->beat, line))
+            if (heartbeat_goes_on(self->beat))
                 widen_line(span_at(&x, slice, line, 0), x.columns);
     return heartbeat_check(self->beat, error);
 }

@@ -50,7 +50,7 @@ astra_status cpu_process(device *self, astra_op op, span x, span a, span b, floa
 #pragma omp parallel for collapse(2) num_threads(cpu_threads_for(self, x))
     for (int64_t slice = 0; slice < x.slices; ++slice)
         for (int64_t line = 0; line < x.lines; ++line)
-            if (heartbeat_allows_line(self->beat, line))
+            if (heartbeat_goes_on(self->beat))
                 process_line(op, span_at(&x, slice, line, 0), x.columns,
                              operand_line(&a, slice, line), operand_line(&b, slice, line), s);
     return heartbeat_check(self->beat, error);

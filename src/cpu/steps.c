@@ -32,7 +32,7 @@ astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, a
     for (int64_t slice = 0; slice < over.slices; ++slice)
         for (int64_t line = 0; line < over.lines; ++line)
             for (int64_t first = 0; first < over.columns; first += PIECE)
-                if (heartbeat_allows_line(self->beat, line))
+                if (heartbeat_goes_on(self->beat))
                     RUNS[kind](arguments, slice, line, first, min64(first + PIECE, over.columns));
     return heartbeat_check(self->beat, error);
 }

@@ -97,7 +97,7 @@ static bool refuse_one(void *user, double fraction) {
     return false;
 }
 
-/* On a hurried clock, passes on the CPU report every few lines. A sample of those must do. */
+/* On a hurried clock, each line of each pass on the CPU reports. A sample of those must do. */
 static void cancel_in_turn(const trial *t, workload model) {
     enum { CANCELS = 60 };
     workload right = model;
@@ -176,7 +176,7 @@ START_TEST(any_report_may_cancel_on_files) {
 END_TEST
 
 START_TEST(a_correction_stops_in_the_middle_of_a_pass) {
-    const astra_shape shape = {1, 4000, 4};
+    const astra_shape shape = {1, 400, 4};
     astra_context *one_thread = NULL;
     astra_array *sinogram = NULL;
     OK(astra_context_create(&(astra_context_options){ASTRA_DEVICE_CPU, .threads = 1}, &one_thread,
