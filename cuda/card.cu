@@ -46,6 +46,8 @@ const backend CUDA_BACKEND = {
     cuda_run_step,
     cuda_sum_step,
     cuda_sort_columns,
+    cuda_sobel,
+    cuda_histogram,
     cuda_create_projector,
     cuda_create_filter,
     cuda_create_texture,

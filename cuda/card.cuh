@@ -191,6 +191,9 @@ astra_status cuda_run_step(device *self, step_kind kind, const void *arguments, 
 astra_status cuda_sum_step(device *self, summed_step_kind kind, const void *arguments,
                            astra_shape over, double *sums, astra_error *error);
 astra_status cuda_sort_columns(device *self, span x, uint64_t *keys, astra_error *error);
+astra_status cuda_sobel(device *self, span in, span out, bool per_slice, astra_error *error);
+astra_status cuda_histogram(device *self, const histogram_request *request, int64_t *counts,
+                            astra_error *error);
 astra_status cuda_create_transform(device *self, astra_shape shape, image_transform **made,
                                    astra_error *error);
 astra_status cuda_create_projector(device *self, const projection_plan *plan,

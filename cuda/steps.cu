@@ -2,22 +2,11 @@
 // place. The solvers' steps touch many arrays, so a block takes a whole line, and finds their
 // addresses once. All but the sorted median are bound by memory.
 #include "merge.cuh"
+#include "steps.cuh"
 
 namespace {
 
-constexpr int THREADS = 256, LINE_THREADS = 128;
-
-// Division is several times faster in 32 bits, which nearly every step fits.
-template <class Step, void (*at)(const Step *, int64_t, int64_t, int64_t)>
-__global__ __launch_bounds__(THREADS) void run(const Step step, astra_shape over) {
-    const int64_t place = int64_t(blockIdx.x) * THREADS + threadIdx.x;
-    const bool is_small = place <= UINT32_MAX;
-    const int64_t lines =
-        is_small ? uint32_t(place) / uint32_t(over.columns) : place / over.columns;
-    const int64_t slice = is_small ? uint32_t(lines) / uint32_t(over.lines) : lines / over.lines;
-    if (slice < over.slices)
-        at(&step, slice, lines - slice * over.lines, place - lines * over.columns);
-}
+constexpr int LINE_THREADS = 128;
 
 // Blocks go through the slices first, so that a 3D stencil finds all its neighbours in the L2
 // cache.
@@ -45,20 +34,18 @@ astra_status cuda_run_step(device *self, step_kind kind, const void *arguments, 
                            astra_error *error) {
     const Card &card = Card::of(self);
     USE_CARD(card);
-    const int64_t blocks = ceil_div(over.slices * over.lines * over.columns, THREADS);
-#define LAUNCH(name)                                                                               \
-    case STEP_##name:                                                                              \
-        return card.launch(run<name##_step, name##_at>, blocks, THREADS, error,                    \
-                           *static_cast<const name##_step *>(arguments), over);
 #define LAUNCH_LINES(name)                                                                         \
     case STEP_##name:                                                                              \
         return card.launch(run_lines<name##_step, name##_at>, over.slices * over.lines,            \
                            LINE_THREADS, error, *static_cast<const name##_step *>(arguments),      \
                            unsigned(over.slices), int(over.columns));
-    switch (kind) { FOR_EACH_CORRECTION_STEP(LAUNCH) FOR_EACH_SOLVER_STEP(LAUNCH_LINES) }
-#undef LAUNCH
+    switch (kind) {
+        FOR_EACH_CORRECTION_STEP(LAUNCH_PLACES)
+        FOR_EACH_SOLVER_STEP(LAUNCH_LINES)
+    default:
+        return launch_analysis_step(card, kind, arguments, over, error);
+    }
 #undef LAUNCH_LINES
-    return ASTRA_OK;
 }
 
 astra_status cuda_sum_step(device *self, summed_step_kind kind, const void *arguments,

@@ -4,9 +4,9 @@ target_link_libraries(test_support PUBLIC PkgConfig::CHECK Threads::Threads m)
 
 add_executable(astra_c_tests
   reference.c scene.c suites.c test_array.c test_center.c test_correct.c test_custom.c
-  test_embedding.c test_fbp.c test_fdk.c test_geometries.c test_large.c test_lbfgs.c test_live.c
-  test_process.c test_projector.c test_reduce.c test_rings.c test_solver.c test_subsets.c
-  test_texture.c test_threads.c test_tiled.c)
+  test_embedding.c test_fbp.c test_fdk.c test_filters.c test_geometries.c test_labels.c test_large.c
+  test_lbfgs.c test_live.c test_process.c test_projector.c test_reduce.c test_rings.c
+  test_solver.c test_subsets.c test_texture.c test_threads.c test_tiled.c)
 target_link_libraries(astra_c_tests PRIVATE astra_c test_support)
 if(with_cuda)
   target_sources(astra_c_tests PRIVATE test_cuda_caller.c)

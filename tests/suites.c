@@ -21,6 +21,8 @@ void add_tests(Suite *suite) {
         add_correct_tests(suite);
         add_ring_tests(suite);
         add_center_tests(suite);
+        add_filter_tests(suite);
+        add_label_tests(suite);
         add_embedding_tests(suite);
         add_custom_tests(suite);
         add_live_tests(suite);

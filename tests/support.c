@@ -6,7 +6,7 @@ const test_target *target;
 astra_context *context;
 astra_error error;
 
-typedef enum thing_kind { MEMORY, CONTEXT, ARRAY, GEOMETRY, OPERATOR, SOLVER } thing_kind;
+typedef enum thing_kind { MEMORY, CONTEXT, ARRAY, LABELS, GEOMETRY, OPERATOR, SOLVER } thing_kind;
 
 static struct {
     thing_kind kind;
@@ -44,6 +44,8 @@ static void tear_down(void) {
             astra_context_destroy(pointer);
         else if (kind == ARRAY)
             astra_array_destroy(pointer);
+        else if (kind == LABELS)
+            astra_labels_destroy(pointer);
         else if (kind == GEOMETRY)
             astra_geometry_destroy(pointer);
         else if (kind == OPERATOR)
@@ -131,6 +133,20 @@ enum { GUARD = 67 };
 static astra_memory guarded_layout(astra_shape shape) {
     const int64_t line = shape.columns + 3;
     return (astra_memory){NULL, 4 * line, 4 * (line * shape.lines + 5)};
+}
+
+astra_labels *labels_of(astra_shape shape, const int32_t *values) {
+    astra_labels *labels = NULL;
+    OK(astra_labels_create(context, shape, &labels, &error));
+    if (values)
+        OK(astra_labels_upload(labels, values, &error));
+    return keep(LABELS, labels);
+}
+
+int32_t *numbers_of(const astra_labels *labels, astra_shape shape) {
+    int32_t *values = zeros(count_of(shape), sizeof *values);
+    OK(astra_labels_download(labels, values, &error));
+    return values;
 }
 
 guarded_array guarded(astra_array_kind kind, astra_shape shape, const float *values) {

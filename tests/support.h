@@ -46,7 +46,9 @@ void add_custom_tests(Suite *suite);
 void add_embedding_tests(Suite *suite);
 void add_fbp_tests(Suite *suite);
 void add_fdk_tests(Suite *suite);
+void add_filter_tests(Suite *suite);
 void add_geometry_tests(Suite *suite);
+void add_label_tests(Suite *suite);
 void add_large_tests(Suite *suite);
 void add_lbfgs_tests(Suite *suite);
 void add_live_tests(Suite *suite);
@@ -83,6 +85,23 @@ void shuffle(double *values, int64_t count);
 /* Zeros for NULL `values`. */
 astra_array *array_of(astra_array_kind kind, astra_shape shape, const float *values);
 float *values_of(const astra_array *array);
+
+/* The same for labels. */
+astra_labels *labels_of(astra_shape shape, const int32_t *values);
+int32_t *numbers_of(const astra_labels *labels, astra_shape shape);
+
+typedef struct voxel_index {
+    int64_t z, y, x;
+} voxel_index;
+
+static inline voxel_index voxel_of(astra_shape shape, int64_t index) {
+    return (voxel_index){index / shape.columns / shape.lines, index / shape.columns % shape.lines,
+                         index % shape.columns};
+}
+
+static inline int64_t index_of(astra_shape shape, voxel_index at) {
+    return (at.z * shape.lines + at.y) * shape.columns + at.x;
+}
 
 /* An array that is wrapped in the middle of NaNs, with odd pitches and no alignment. */
 typedef struct guarded_array {

@@ -37,6 +37,44 @@ START_TEST(arithmetic_reaches_every_element) {
 }
 END_TEST
 
+/* Each slice is 1 above the last, so the gradient is 2 x 16, and half that at both ends. */
+START_TEST(sobel_reaches_every_voxel) {
+    astra_array *edges = array_of(ASTRA_VOLUME, (astra_shape){SLICES, SIDE, SIDE}, NULL);
+    OK(astra_sobel(numbered_volume(), edges, false, NULL, &error));
+    double low[SLICES], high[SLICES];
+    OK(astra_reduce_slices(ASTRA_REDUCE_MIN, edges, NULL, low, &error));
+    OK(astra_reduce_slices(ASTRA_REDUCE_MAX, edges, NULL, high, &error));
+    for (int k = 0; k < SLICES; ++k)
+        ck_assert(low[k] == (k % (SLICES - 1) ? 32 : 16) && high[k] == low[k]);
+}
+END_TEST
+
+/* Slabs of 100 slices, 10 apart. The last lies past 2^31 voxels. */
+START_TEST(labels_reach_past_2_to_the_31_voxels) {
+    enum { SLABS = 6, PERIOD = 110, GAP = 10 };
+    const astra_shape shape = {(int64_t)SLABS * PERIOD, SIDE, SIDE};
+    float *profile = filled(shape.slices, 0);
+    for (int k = 0; k < shape.slices; ++k)
+        profile[k] = (float)(k % PERIOD >= GAP);
+    astra_array *volume = array_of(ASTRA_VOLUME, shape, NULL);
+    OK(astra_process_vol(ASTRA_OP_ADD, volume,
+                         array_of(ASTRA_VOLUME, (astra_shape){shape.slices, 1, 1}, profile), NULL,
+                         0, &error));
+    astra_labels *labels = labels_of(shape, NULL);
+    astra_object_options options = astra_object_defaults();
+    options.split = true;
+    options.min_size = 2;
+    astra_object_report report;
+    OK(astra_find_objects(volume, NULL, NULL, NULL, &options, labels, &report, NULL, &error));
+    ck_assert_int_eq(report.count, SLABS);
+    astra_object slabs[SLABS];
+    OK(astra_measure_objects(labels, volume, SLABS, slabs, NULL, &error));
+    for (int k = 0; k < SLABS; ++k)
+        ck_assert(slabs[k].voxels == (int64_t)(PERIOD - GAP) * SIDE * SIDE && slabs[k].mean == 1 &&
+                  slabs[k].centroid[0] == k * PERIOD + (GAP + PERIOD - 1) / 2.0);
+}
+END_TEST
+
 START_TEST(every_ray_has_its_path_length) {
     astra_array *volume = numbered_volume(),
                 *sinogram = array_of(ASTRA_SINOGRAM, (astra_shape){SLICES, 2, SIDE}, NULL);
@@ -232,6 +270,8 @@ void add_large_tests(Suite *suite) {
     TCase *tests = add_case(suite, "large");
     if (target->kernel == ASTRA_KERNEL_AUTO) {
         tcase_add_test(tests, arithmetic_reaches_every_element);
+        tcase_add_test(tests, sobel_reaches_every_voxel);
+        tcase_add_test(tests, labels_reach_past_2_to_the_31_voxels);
         tcase_add_test(tests, a_thousand_cycles_give_all_their_memory_back);
         return;
     }

@@ -99,9 +99,48 @@ START_TEST(failures_are_passed_on) {
 }
 END_TEST
 
+enum { BOWL_SIZE = 8 };
+
+/* Each element's curvature is ten times the last's, and the least is where all are 1. */
+static astra_status bowl(void *evaluations, const astra_array *at, astra_array *gradient,
+                         double *energy, const astra_progress *progress, astra_error *failure) {
+    float x[BOWL_SIZE];
+    OK(astra_array_download(at, x, &error));
+    ++*(int *)evaluations;
+    *energy = 0;
+    for (int i = 0; i < BOWL_SIZE; ++i) {
+        *energy += pow(10, i) * pow(x[i] - 1, 2) / 2;
+        x[i] = (float)(pow(10, i) * (x[i] - 1));
+    }
+    return astra_array_upload(gradient, x, failure);
+}
+
+/* The first step goes a quarter of the way, and teaches the scale that the second needs. */
+START_TEST(a_preconditioner_of_the_right_shape_ends_in_two_steps) {
+    const astra_shape shape = {1, 1, BOWL_SIZE};
+    float guess[BOWL_SIZE];
+    for (int i = 0; i < BOWL_SIZE; ++i)
+        guess[i] = (float)pow(10, -i) / 4;
+    astra_array *x = array_of(ASTRA_VOLUME, shape, NULL);
+    astra_lbfgs_options options = astra_lbfgs_defaults();
+    options.preconditioner = array_of(ASTRA_VOLUME, shape, guess);
+    astra_lbfgs *lbfgs = NULL;
+    int evaluations = 0;
+    OK(astra_lbfgs_create(x, bowl, &evaluations, &options, &lbfgs, &error));
+    for (int step = 0; step < 2; ++step) {
+        OK(astra_lbfgs_run(lbfgs, 1, NULL, &error));
+        for (int i = 0; i < BOWL_SIZE; ++i)
+            ck_assert_double_eq_tol(values_of(x)[i], step ? 1 : 0.25, 1e-5);
+    }
+    ck_assert_int_eq(evaluations, 3);
+    astra_lbfgs_destroy(lbfgs);
+}
+END_TEST
+
 void add_lbfgs_tests(Suite *suite) {
     TCase *tests = add_case(suite, "lbfgs");
     tcase_add_loop_test(tests, bounded_rosenbrock_has_scipys_minimum, 0, 4);
     tcase_add_test(tests, a_problem_does_not_depend_on_those_beside_it);
+    tcase_add_test(tests, a_preconditioner_of_the_right_shape_ends_in_two_steps);
     tcase_add_test(tests, failures_are_passed_on);
 }

@@ -20,6 +20,7 @@ typedef struct bench {
     astra_solver *solver;
     astra_texture *texture;
     astra_live *live;
+    astra_labels *labels;
 } bench;
 
 void workload_digest(workload *w, const void *data, size_t bytes) {
@@ -68,6 +69,7 @@ static astra_status on_bench(workload *w, astra_device device, astra_status (*wo
     astra_status status = set_up(&b, device);
     if (status == ASTRA_OK)
         status = work(&b);
+    astra_labels_destroy(b.labels);
     astra_live_destroy(b.live);
     astra_texture_destroy(b.texture);
     astra_solver_destroy(b.solver);
@@ -187,6 +189,30 @@ static astra_status live(bench *b) {
     return digest(b, b->volume);
 }
 
+static astra_status digest_labels(bench *b) {
+    enum { MEASURED = 2 };
+    astra_object objects[MEASURED];
+    STEP(astra_measure_objects(b->labels, b->volume, MEASURED, objects, b->progress, b->error));
+    workload_digest(b->w, objects, sizeof objects);
+    return ASTRA_OK;
+}
+
+static astra_status analyses(bench *b) {
+    STEP(astra_array_upload(b->volume, b->values, b->error));
+    STEP(astra_labels_create(b->context, astra_array_shape(b->volume), &b->labels, b->error));
+    astra_object_options options = astra_object_defaults();
+    options.smooth = 0.5;
+    options.min_size = 2;
+    *(b->w->variant % 2 ? &options.gradient : &options.split) = true;
+    STEP(astra_find_objects(b->volume, NULL, NULL, NULL, &options, b->labels, NULL, b->progress,
+                            b->error));
+    STEP(digest_labels(b));
+    double sites[2][3];
+    STEP(astra_find_cells(b->volume, NULL, &(astra_cell_options){2, 0, 0.01, 2}, NULL, sites[0],
+                          b->labels, NULL, b->progress, b->error));
+    return digest_labels(b);
+}
+
 static bool count_down(void *user, double fraction) {
     return --*(int *)user > 0;
 }
@@ -224,6 +250,10 @@ astra_status use_corrections(workload *w) {
 
 astra_status use_live(workload *w) {
     return on_bench(w, w->device, live);
+}
+
+astra_status use_analyses(workload *w) {
+    return on_bench(w, w->device, analyses);
 }
 
 astra_status use_and_cancel(workload *w) {

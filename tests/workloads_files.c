@@ -56,6 +56,8 @@ astra_status use_simulate(workload *w) {
     scan.acquisition.columns = 16 + w->variant;
     scan.acquisition.rows = 2;
     scan.acquisition.views = 16 + w->variant;
+    scan.phantom = w->variant % 3 == 2 ? ASTRA_PHANTOM_GRAINS : ASTRA_PHANTOM_PEBBLE;
+    scan.objects = 2;
     scan.overwrite = true;
     return astra_simulate(in_folder(w->folder, "scan.h5").text, &scan, &w->observer, NULL,
                           &w->error);
@@ -113,5 +115,25 @@ astra_status use_batch(workload *w) {
     STEP(astra_batch((const char *[]){scan.text}, 1, fresh(w, "batch").text, &settings, NULL,
                      &w->observer, &report, &w->error));
     workload_digest(w, &report.computed, sizeof report.computed);
+    return ASTRA_OK;
+}
+
+/* Each starts from the scan's true volume, or from what the last has written. */
+astra_status use_studies(workload *w) {
+    const path scan = in_folder(w->folder, "scan.h5"), edges = fresh(w, "edges.tif");
+    astra_edge_detection detection = astra_edge_detection_defaults();
+    detection.common.device.device = w->device;
+    detection.common.threads = w->threads;
+    detection.output_type = ASTRA_OUTPUT_UINT8;
+    STEP(astra_edges(scan.text, edges.text, &detection, &w->observer, NULL, &w->error));
+    astra_analysis_report report;
+    STEP(astra_segment(scan.text, in_folder(w->folder, "results/labels.h5").text,
+                       &(astra_segmentation){detection.common, astra_object_defaults(), edges.text},
+                       &w->observer, &report, &w->error));
+    workload_digest(w, &report.objects.options.threshold, sizeof(double));
+    STEP(astra_tessellate(edges.text, in_folder(w->folder, "results/cells").text,
+                          &(astra_tessellation){detection.common, {2, 0, 0.5, 1, 1}}, &w->observer,
+                          &report, &w->error));
+    workload_digest(w, &report.cells.energy, sizeof(double));
     return ASTRA_OK;
 }

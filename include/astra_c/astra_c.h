@@ -8,6 +8,7 @@
 #define ASTRA_C_H
 
 #include <astra_c/accuracy.h>
+#include <astra_c/analysis.h>
 #include <astra_c/array.h>
 #include <astra_c/batch.h>
 #include <astra_c/campaign.h>
@@ -15,6 +16,7 @@
 #include <astra_c/context.h>
 #include <astra_c/fbp.h>
 #include <astra_c/geometry.h>
+#include <astra_c/labels.h>
 #include <astra_c/lbfgs.h>
 #include <astra_c/live.h>
 #include <astra_c/operator.h>
@@ -23,6 +25,7 @@
 #include <astra_c/process.h>
 #include <astra_c/reconstruct.h>
 #include <astra_c/reduce.h>
+#include <astra_c/segment.h>
 #include <astra_c/settings.h>
 #include <astra_c/setup.h>
 #include <astra_c/simulate.h>

@@ -26,14 +26,17 @@ typedef struct astra_lbfgs_options {
     float min, max;          /* bounds on every element */
     const astra_array *mask; /* elements at 0 stand still; may be NULL, and repeats */
     bool per_slice;          /* each slice is a problem of its own; else all are one */
-    int64_t reserved[8];
+    /* A guess at the diagonal of the inverse Hessian, of 0 or more, so that the first trial is the
+     * gradient times it. It may be NULL, repeats, and may be changed between runs. */
+    const astra_array *preconditioner;
+    int64_t reserved[7];
 } astra_lbfgs_options;
 
 /* A history of 5, no bounds, no mask, and one problem. */
 ASTRA_API astra_lbfgs_options astra_lbfgs_defaults(void);
 
-/* It borrows `x`, which holds the first guess and then the best point so far, and the mask.
- * `options` may be NULL. */
+/* It borrows `x`, which holds the first guess and then the best point so far, and the options'
+ * arrays. `options` may be NULL. */
 ASTRA_API astra_status astra_lbfgs_create(astra_array *x, astra_energy_function *energy, void *user,
                                           const astra_lbfgs_options *options, astra_lbfgs **lbfgs,
                                           astra_error *error);

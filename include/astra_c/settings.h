@@ -38,7 +38,8 @@ typedef enum astra_output_format {
 typedef enum astra_output_type {
     ASTRA_OUTPUT_FLOAT32 = 0,
     ASTRA_OUTPUT_UINT16,
-    ASTRA_OUTPUT_UINT8
+    ASTRA_OUTPUT_UINT8,
+    ASTRA_OUTPUT_INT32 /* of labels; it is no setting */
 } astra_output_type;
 
 typedef enum astra_compression {

@@ -12,7 +12,9 @@ typedef enum astra_phantom {
     ASTRA_PHANTOM_PEBBLE = 0, /* a stone with pores and grains */
     ASTRA_PHANTOM_DISC,       /* the same disc in every slice */
     ASTRA_PHANTOM_MARKERS,    /* three blobs, with no symmetry */
-    ASTRA_PHANTOM_BALL
+    ASTRA_PHANTOM_BALL,
+    ASTRA_PHANTOM_BALLS, /* a heap of them, in which each touches another */
+    ASTRA_PHANTOM_GRAINS /* the cells of a centroidal Voronoi tessellation */
 } astra_phantom;
 
 /* Start from astra_simulation_defaults. Each field is the flag of the same name. */
@@ -21,7 +23,8 @@ typedef struct astra_simulation {
     astra_phantom phantom;
     int64_t photons, seed;
     bool overwrite;
-    int64_t reserved[16];
+    int64_t objects;
+    int64_t reserved[15];
 } astra_simulation;
 
 ASTRA_API astra_simulation astra_simulation_defaults(void);
@@ -49,7 +52,7 @@ typedef struct astra_projection {
 ASTRA_API astra_projection astra_projection_defaults(void);
 ASTRA_API const astra_option *astra_projection_options(void);
 
-/* Writes a Data Exchange file of the line integrals through the volume in an HDF5 file. The volume
+/* Writes a Data Exchange file of the line integrals through a stored volume. The volume
  * and the scan must fit in memory. The last three arguments before `error` are as above. */
 ASTRA_API astra_status astra_project(const char *volume, const char *output,
                                      const astra_projection *projection,

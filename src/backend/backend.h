@@ -4,6 +4,7 @@
 #ifndef BACKEND_BACKEND_H
 #define BACKEND_BACKEND_H
 
+#include "backend/histogram.h"
 #include "backend/padding.h"
 #include "backend/sampling.h"
 #include "backend/steps.h"
@@ -121,6 +122,10 @@ typedef struct backend {
                              astra_shape over, double *sums, astra_error *error);
     /* Fills `keys` as [row][column][rank] with each column's sort_key, in rising order. */
     astra_status (*sort_columns)(device *self, span x, uint64_t *keys, astra_error *error);
+    astra_status (*sobel)(device *self, span in, span out, bool per_slice, astra_error *error);
+    /* Fills `counts`, which are zeros on the host. Blocks. */
+    astra_status (*histogram)(device *self, const histogram_request *request, int64_t *counts,
+                              astra_error *error);
 
     /* These set `made` as soon as there is something to destroy. A projector borrows its plan; a
      * filter copies its own. A `lender`, if there is one, is the same kernel's projector for all of

@@ -1,6 +1,7 @@
-/* The corrections and the solvers' own arithmetic, as steps that are written once for every device.
- * A step NAME is its arguments, NAME_step, and a function NAME_at that a device calls once for each
- * place of a shape, in any order. No call of one writes what another reads.
+/* The arithmetic of corrections, solvers and analyses, as steps that are written once for every
+ * device. A step NAME is its arguments, NAME_step, and a function NAME_at that a device calls once
+ * for each place of a shape, in any order. No call of one writes what another reads, except through
+ * backend/racing.h.
  *
  * A summed step's function gives a number, and the device adds those up as it does a reduction's.
  */
@@ -24,11 +25,21 @@
 #define FOR_EACH_SOLVER_STEP(X)                                                                    \
     X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss)
 
+/* backend/steps_analysis.h has these. */
+#define FOR_EACH_ANALYSIS_STEP(X)                                                                  \
+    X(masked) X(extremes) X(blur) X(inside) X(envelope) X(distance)                                \
+    X(plant) X(plant_gaps) X(join) X(mark_roots) X(count_roots) X(number) X(rename)                \
+    X(sizes) X(keep_large) X(measure) X(add_values)                                                \
+    X(downhill) X(shore) X(wade)                                                                   \
+    X(own_lake) X(sound) X(find_pass) X(spill) X(absorb) X(take_marker)                            \
+    X(draw) X(sift) X(weigh_cells)
+
 #define FOR_EACH_SUMMED_STEP(X)                                                                    \
     X(misfit) X(tikhonov) X(huber) X(steer) X(venture) X(learn) X(ramp_energy)
 // clang-format on
 
-#define FOR_EACH_STEP(X) FOR_EACH_CORRECTION_STEP(X) FOR_EACH_SOLVER_STEP(X)
+#define FOR_EACH_STEP(X)                                                                           \
+    FOR_EACH_CORRECTION_STEP(X) FOR_EACH_SOLVER_STEP(X) FOR_EACH_ANALYSIS_STEP(X)
 
 #define KIND(name) STEP_##name,
 typedef enum step_kind { FOR_EACH_STEP(KIND) } step_kind;

@@ -20,11 +20,11 @@ SHARED_INLINE float free_gradient(const lbfgs_arrays *a, int64_t z, int64_t y, i
     return *is_free ? gradient : 0;
 }
 
-/* direction = factor 0 * direction + factor 1 * added, or without `added` the free gradient. Gives
- * its product with `next`. */
+/* direction = factor 0 * direction + factor 1 * added, or without `added` the free gradient; and
+ * then times any `weights`. Gives its product with `next`. */
 typedef struct steer_step {
     lbfgs_arrays arrays;
-    span added, next;
+    span added, next, weights;
 } steer_step;
 
 SHARED_INLINE double steer_at(const steer_step *s, int64_t z, int64_t y, int64_t x) {
@@ -35,6 +35,8 @@ SHARED_INLINE double steer_at(const steer_step *s, int64_t z, int64_t y, int64_t
     bool is_free = true;
     *direction = s->added.data ? factors[0] * *direction + factors[1] * *span_at(&s->added, z, y, x)
                                : free_gradient(a, z, y, x, &is_free);
+    if (s->weights.data)
+        *direction *= *span_at(&s->weights, z, y, x);
     return (double)*direction * (s->next.data ? next : *direction);
 }
 

@@ -37,6 +37,12 @@ void number_format(double number, char *text, size_t size) {
     plain_numbers_end(scope);
 }
 
+void number_print(double number, int digits, char *text, size_t size) {
+    const plain_numbers scope = plain_numbers_begin();
+    text_format(text, size, "%.*g", digits, number);
+    plain_numbers_end(scope);
+}
+
 double number_rounded(double number, double size, int digits) {
     if (size == 0 || !isfinite(size))
         return number;

@@ -10,6 +10,9 @@ double number_read(const char *text, char **end);
 /* With the fewest digits that read back as the same number. */
 void number_format(double number, char *text, size_t size);
 
+/* With at most so many digits. */
+void number_print(double number, int digits, char *text, size_t size);
+
 /* To as many decimals as give `size` this many digits. */
 double number_rounded(double number, double size, int digits);
 

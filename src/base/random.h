@@ -3,11 +3,10 @@
 #ifndef BASE_RANDOM_H
 #define BASE_RANDOM_H
 
-#include <stdint.h>
-#include <string.h>
+#include "base/size.h"
 
 /* The output function of SplitMix64. */
-static inline uint64_t random_bits(uint64_t counter) {
+SHARED_INLINE uint64_t random_bits(uint64_t counter) {
     uint64_t bits = (counter + 1) * 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
@@ -25,7 +24,7 @@ static inline uint64_t hash_more(uint64_t hash, const void *bytes, int64_t count
 }
 
 /* Above 0 and below 1. */
-static inline double random_share(uint64_t counter) {
+SHARED_INLINE double random_share(uint64_t counter) {
     return ((double)(random_bits(counter) >> 12) + 0.5) * 0x1p-52;
 }
 

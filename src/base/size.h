@@ -13,6 +13,9 @@
 #define SHARED_INLINE static inline
 #endif
 
+#define SHAPE_FORMAT "%" PRId64 " x %" PRId64 " x %" PRId64
+#define SHAPE_VALUES(shape) (shape).slices, (shape).lines, (shape).columns
+
 ASTRA_BEGIN_C
 
 SHARED_INLINE int64_t min64(int64_t a, int64_t b) {

@@ -1,28 +1,21 @@
 #include "campaign/scores.h"
 
-#include "base/quick.h"
+#include "backend/sobel.h"
 
 #include <math.h>
 
-static inline double sobel_squared(const float *above, const float *own, const float *below,
-                                   int64_t left, int64_t x, int64_t right) {
-    const double across = above[right] - above[left] + 2 * (own[right] - own[left]) + below[right] -
-                          below[left],
-                 up = below[left] - above[left] + 2 * (below[x] - above[x]) + below[right] -
-                      above[right];
-    return across * across + up * up;
-}
-
-/* Beyond its border, a slice repeats its last voxels. */
 static double sum_edges(grey_image slice, int64_t y) {
-    const int64_t last = slice.width - 1;
-    const float *own = slice.values + y * slice.pitch, *above = y > 0 ? own - slice.pitch : own,
-                *below = y + 1 < slice.height ? own + slice.pitch : own;
-    double sum = sobel_squared(above, own, below, 0, 0, min64(1, last)) +
-                 (last > 0 ? sobel_squared(above, own, below, last - 1, last, last) : 0);
+    enum { STRETCH = 1024 };
+    const span image = {(float *)slice.values, 1, slice.height, slice.width, 0, slice.pitch, 1};
+    double sum = 0;
+    for (int64_t first = 0; first < slice.width; first += STRETCH) {
+        const astra_range columns = {first, min64(first + STRETCH, slice.width)};
+        float edges[STRETCH];
+        sobel_stretch(&image, true, 0, y, columns, edges);
 #pragma omp simd reduction(+ : sum)
-    for (int64_t x = 1; x < last; ++x)
-        sum += sobel_squared(above, own, below, x - 1, x, x + 1);
+        for (int64_t i = 0; i < count_of(columns); ++i)
+            sum += (double)edges[i] * edges[i];
+    }
     return sum;
 }
 

@@ -57,8 +57,8 @@ static int64_t slice_voxels(const sweep *self) {
 }
 
 static int64_t lasting_bytes(const sweep *self) {
-    enum { PROGRAM_BYTES = 64 << 20, THUMBNAIL_BYTES = 3 * PAGE_PIXELS };
-    return PROGRAM_BYTES + THUMBNAIL_BYTES + slice_voxels(self) * (int64_t)sizeof(float) +
+    enum { MERGER_BYTES = 64 << 20, THUMBNAIL_BYTES = 3 * PAGE_PIXELS };
+    return MERGER_BYTES + THUMBNAIL_BYTES + slice_voxels(self) * (int64_t)sizeof(float) +
            self->grid.points * (int64_t)sizeof(picture_sums);
 }
 

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-#define SHAPE_FORMAT "%" PRId64 " x %" PRId64 " x %" PRId64
-#define SHAPE_VALUES(shape) (shape).slices, (shape).lines, (shape).columns
-
 enum { FLOAT_BYTES = sizeof(float) };
 
 static const char *kind_name(astra_array_kind kind) {
@@ -32,10 +29,6 @@ static astra_status check_new(const astra_context *context, astra_array_kind kin
     return shape_check(kind, shape, error);
 }
 
-static span span_of(float *data, astra_shape shape, int64_t line_stride) {
-    return (span){data, SHAPE_VALUES(shape), shape.lines * line_stride, line_stride, 1};
-}
-
 static astra_status new_handle(astra_array value, astra_array **array, astra_error *error) {
     ALLOCATE(*array, 1, error);
     **array = value;
@@ -43,9 +36,10 @@ static astra_status new_handle(astra_array value, astra_array **array, astra_err
 }
 
 static astra_status create(astra_context *context, astra_array_kind kind, astra_shape shape,
-                           bool zeroed, astra_array **array, astra_error *error) {
+                           bool zeroed, int64_t alignment, astra_array **array,
+                           astra_error *error) {
     TRY(check_new(context, kind, shape, array, error));
-    const int64_t stride = shape.columns == 1 ? 1 : round_up(shape.columns, LINE_ALIGNMENT);
+    const int64_t stride = shape.columns == 1 ? 1 : round_up(shape.columns, alignment);
     span memory = span_of(NULL, shape, stride);
     device *dev = context->device;
     void *data = NULL;
@@ -61,12 +55,17 @@ static astra_status create(astra_context *context, astra_array_kind kind, astra_
 
 astra_status astra_array_create(astra_context *context, astra_array_kind kind, astra_shape shape,
                                 astra_array **array, astra_error *error) {
-    return create(context, kind, shape, true, array, error);
+    return create(context, kind, shape, true, LINE_ALIGNMENT, array, error);
 }
 
 astra_status array_reserve(astra_context *context, astra_array_kind kind, astra_shape shape,
                            astra_array **array, astra_error *error) {
-    return create(context, kind, shape, false, array, error);
+    return create(context, kind, shape, false, LINE_ALIGNMENT, array, error);
+}
+
+astra_status array_create_dense(astra_context *context, astra_shape shape, astra_array **array,
+                                astra_error *error) {
+    return create(context, ASTRA_VOLUME, shape, true, 1, array, error);
 }
 
 static astra_status check_pitch(const char *name, int64_t pitch, int64_t least, int64_t count,
@@ -137,7 +136,7 @@ astra_memory astra_array_memory(const astra_array *array) {
 }
 
 static span host_span(const astra_array *array, const float *values) {
-    return span_of((float *)values, astra_array_shape(array), array->span.columns);
+    return dense_span((float *)values, astra_array_shape(array));
 }
 
 static astra_status copy_and_wait(astra_context *context, span to, span from, astra_error *error) {

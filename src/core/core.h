@@ -45,6 +45,18 @@ astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *
 astra_status array_reserve(astra_context *context, astra_array_kind kind, astra_shape shape,
                            astra_array **array, astra_error *error);
 
+/* astra_array_create, for a volume with no padding. */
+astra_status array_create_dense(astra_context *context, astra_shape shape, astra_array **array,
+                                astra_error *error);
+
+static inline span span_of(void *memory, astra_shape shape, int64_t line_stride) {
+    return (span){memory, SHAPE_VALUES(shape), shape.lines * line_stride, line_stride, 1};
+}
+
+static inline span dense_span(void *memory, astra_shape shape) {
+    return span_of(memory, shape, shape.columns);
+}
+
 /* A stretch of an array along axis 0, 1 or 2, which it must lie in. It needs no destroying. */
 astra_array array_part(const astra_array *whole, int axis, int64_t first, int64_t count);
 

@@ -5,6 +5,9 @@
 
 #include "core/core.h"
 
+/* Of the host's memory: the libraries; and CUDA with cuFFT. */
+static const double PROGRAM_BYTES = 48 << 20, CUDA_BYTES = 384 << 20;
+
 /* A volume may be in textures for three kinds of plane, which a card pads by up to half. */
 #define TEXTURE_COPIES 4.5
 

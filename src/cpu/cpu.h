@@ -32,6 +32,9 @@ astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, a
 astra_status cpu_sum_step(device *self, summed_step_kind kind, const void *arguments,
                           astra_shape over, double *sums, astra_error *error);
 astra_status cpu_sort_columns(device *self, span x, uint64_t *keys, astra_error *error);
+astra_status cpu_sobel(device *self, span in, span out, bool per_slice, astra_error *error);
+astra_status cpu_histogram(device *self, const histogram_request *request, int64_t *counts,
+                           astra_error *error);
 astra_status cpu_create_transform(device *cpu, astra_shape shape, image_transform **made,
                                   astra_error *error);
 astra_status cpu_create_projector(device *cpu, const projection_plan *plan,

@@ -1,4 +1,5 @@
 /* The steps of backend/steps.h, and the sort that one of them needs. */
+#include "backend/steps_analysis.h"
 #include "cpu/cpu.h"
 
 #include <omp.h>
@@ -28,7 +29,7 @@ astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, a
 #define ENTRY(name) run_##name,
         FOR_EACH_STEP(ENTRY)};
 #pragma omp parallel for collapse(3) schedule(dynamic, pieces_at_once(self, over))                 \
-    num_threads(cpu_threads(self))
+    num_threads(cpu_threads(self)) if (over.slices * over.lines > 1 || over.columns > PIECE)
     for (int64_t slice = 0; slice < over.slices; ++slice)
         for (int64_t line = 0; line < over.lines; ++line)
             for (int64_t first = 0; first < over.columns; first += PIECE)

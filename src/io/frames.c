@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+void read_space_release(read_space *space) {
+    for (int i = 0; i < COUNT_OF(space->buffers); ++i)
+        free(space->buffers[i].data);
+}
+
 astra_status store_check(const frame_store *store, astra_error *error) {
     const int64_t frames = frames_in(store), rows = store->sizes[store->axes.row],
                   columns = store->sizes[store->axes.column];

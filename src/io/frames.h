@@ -27,6 +27,8 @@ typedef struct read_space {
     byte_buffer buffers[2];
 } read_space;
 
+void read_space_release(read_space *space);
+
 /* An array with three axes: a data set, or the pages of some TIFF files. */
 typedef struct frame_store frame_store;
 struct frame_store {

@@ -133,6 +133,8 @@ void h5_name_type(hid_t set, char *name, size_t size) {
     else if (kind == H5T_INTEGER)
         text_format(name, size, "%sint%zu", H5Tget_sign(type) == H5T_SGN_NONE ? "u" : "",
                     8 * H5Tget_size(type));
+    else if (kind == H5T_ENUM) /* h5py's booleans */
+        text_format(name, size, "enum");
     h5_close(type);
 }
 

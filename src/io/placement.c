@@ -51,12 +51,20 @@ static bool is_stack(const placement *self) {
     return self->settings->output_format == ASTRA_FORMAT_TIFF_STACK;
 }
 
+static draft_terms terms_of_file(const placement *self) {
+    const astra_settings *s = self->settings;
+    if (s->output_format == ASTRA_FORMAT_TIFF || is_stack(self))
+        return (draft_terms){0, s->overwrite,
+                             self->is_analysis ? is_tiff_analysis : is_tiff_volume};
+    return (draft_terms){0, s->overwrite,
+                         (self->is_analysis ? ANALYSIS_FORMAT : VOLUME_FORMAT).is_ours};
+}
+
 /* A stack's slices, or else the parts that the output has, or an earlier one had. */
 static members members_of(const placement *self) {
-    const bool overwrite = self->settings->overwrite;
     if (is_stack(self))
-        return (members){"slice_+([0-9]).tif", {0, overwrite, is_tiff_volume}, self->path};
-    members parts = {"part_+([0-9]).h5", {0, overwrite, PART_FORMAT.is_ours}};
+        return (members){"slice_+([0-9]).tif", terms_of_file(self), self->path};
+    members parts = {"part_+([0-9]).h5", {0, self->settings->overwrite, PART_FORMAT.is_ours}};
     text_format(parts.folder.text, sizeof parts.folder.text, "%s" PARTS_SUFFIX, self->path.text);
     return parts;
 }
@@ -69,13 +77,6 @@ static bool exists(const char *path) {
 /* Parts that are not those of the volume with this name may be those of one that was renamed. */
 static bool replaces_members(const placement *self) {
     return is_stack(self) || self->settings->parts || volume_file_has_parts(self->path.text);
-}
-
-static draft_terms terms_of_file(const placement *self) {
-    const astra_settings *s = self->settings;
-    return (draft_terms){0, s->overwrite,
-                         s->output_format == ASTRA_FORMAT_TIFF ? is_tiff_volume
-                                                               : VOLUME_FORMAT.is_ours};
 }
 
 placement placement_of(const char *path, const astra_settings *settings) {

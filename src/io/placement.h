@@ -9,6 +9,7 @@
 typedef struct placement {
     file_path path; /* with no slash at its end */
     const astra_settings *settings;
+    bool is_analysis; /* which replaces only its own kind, as a volume does */
 } placement;
 
 placement placement_of(const char *path, const astra_settings *settings);

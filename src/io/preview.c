@@ -53,7 +53,15 @@ astra_status grey_scale_of(const float *values, int64_t count, grey_scale *scale
     return ASTRA_OK;
 }
 
-static void to_grey(grey_image image, int64_t y, png_byte *grey) {
+typedef struct picture {
+    int64_t height, width;
+    int channels;
+    void (*paint)(const struct picture *self, int64_t y, png_byte *line);
+    const void *subject;
+} picture;
+
+static void paint_grey(const picture *self, int64_t y, png_byte *grey) {
+    const grey_image image = *(const grey_image *)self->subject;
     const double range = image.scale.white - image.scale.black;
     const float *line = image.values + y * image.pitch;
     for (int64_t x = 0; x < image.width; ++x)
@@ -63,6 +71,24 @@ static void to_grey(grey_image image, int64_t y, png_byte *grey) {
                 : 0;
 }
 
+static picture picture_of(const grey_image *image) {
+    return (picture){image->height, image->width, 1, paint_grey, image};
+}
+
+/* Steps of irrational sizes keep the hue and the brightness of nearby labels far apart. */
+static void paint_labels(const picture *self, int64_t y, png_byte *colours) {
+    for (int64_t x = 0; x < self->width; ++x) {
+        uint32_t label = 0;
+        memcpy(&label, (const uint32_t *)self->subject + y * self->width + x, sizeof label);
+        const double hue = (label * 0x9e3779b9U) * 0x1p-32, shade = (label * 0x6a09e667U) * 0x1p-32;
+        for (int channel = 0; channel < 3; ++channel) {
+            const double away = fabs(remainder(hue - channel / 3.0, 1)),
+                         share = 0.2 + 0.8 * fmin(fmax(2 - 6 * away, 0), 1);
+            *colours++ = (png_byte)(label ? 255 * share * (1 - 0.45 * shade) : 0);
+        }
+    }
+}
+
 /* libpng's own handlers print. */
 static void on_png_error(png_structp png, png_const_charp message) {
     png_longjmp(png, 1);
@@ -70,19 +96,19 @@ static void on_png_error(png_structp png, png_const_charp message) {
 
 static void on_png_warning(png_structp png, png_const_charp message) {}
 
-static bool encode(png_structp png, png_infop info, FILE *file, grey_image image, png_byte *line) {
+static bool encode(png_structp png, png_infop info, FILE *file, picture image, png_byte *line) {
     if (setjmp(png_jmpbuf(png)))
         return false;
     char key[] = MARK_KEY, text[] = MARK_TEXT;
     const png_text mark = {.compression = PNG_TEXT_COMPRESSION_NONE, .key = key, .text = text};
     png_init_io(png, file);
     png_set_IHDR(png, info, (png_uint_32)image.width, (png_uint_32)image.height, 8,
-                 PNG_COLOR_TYPE_GRAY, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
-                 PNG_FILTER_TYPE_DEFAULT);
+                 image.channels == 3 ? PNG_COLOR_TYPE_RGB : PNG_COLOR_TYPE_GRAY, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     png_set_text(png, info, &mark, 1);
     png_write_info(png, info);
     for (int64_t y = 0; y < image.height; ++y) {
-        to_grey(image, y, line);
+        image.paint(&image, y, line);
         png_write_row(png, line);
     }
     png_write_end(png, NULL);
@@ -90,10 +116,10 @@ static bool encode(png_structp png, png_infop info, FILE *file, grey_image image
 }
 
 /* It closes `file`, which may be NULL. */
-static bool save(FILE *file, grey_image image) {
+static bool save(FILE *file, picture image) {
     if (!file)
         return false;
-    png_byte *line = malloc((size_t)image.width);
+    png_byte *line = malloc((size_t)(image.width * image.channels));
     png_structp png =
         png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, on_png_error, on_png_warning);
     png_infop info = png ? png_create_info_struct(png) : NULL;
@@ -105,19 +131,28 @@ static bool save(FILE *file, grey_image image) {
 
 astra_status preview_encode(grey_image image, byte_buffer *png, astra_error *error) {
     size_t size = 0;
-    const bool saved = save(open_memstream(&png->data, &size), image);
+    const bool saved = save(open_memstream(&png->data, &size), picture_of(&image));
     png->size = (int64_t)size;
     return saved ? ASTRA_OK : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
 }
 
-astra_status preview_write(const draft *file, const float *slice, int64_t height, int64_t width,
-                           astra_error *error) {
-    grey_image image = {slice, height, width, width};
-    TRY(grey_scale_of(slice, height * width, &image.scale, error));
+static astra_status save_draft(const draft *file, picture image, astra_error *error) {
     errno = 0;
     if (save(fopen(file->temporary, "wbe"), image))
         return ASTRA_OK;
     const astra_status status = status_of_errno();
     return FAIL(error, status, "cannot write %s: %s", file->path,
                 errno ? strerror(errno) : "libpng refused an image of this size");
+}
+
+astra_status preview_write(const draft *file, const float *slice, int64_t height, int64_t width,
+                           astra_error *error) {
+    grey_image image = {slice, height, width, width};
+    TRY(grey_scale_of(slice, height * width, &image.scale, error));
+    return save_draft(file, picture_of(&image), error);
+}
+
+astra_status preview_write_labels(const draft *file, const void *labels, int64_t height,
+                                  int64_t width, astra_error *error) {
+    return save_draft(file, (picture){height, width, 3, paint_labels, labels}, error);
 }

@@ -1,4 +1,4 @@
-/* One slice as an 8-bit grey PNG, with y index 0 on top. */
+/* One slice as an 8-bit PNG, with y index 0 on top. */
 #ifndef IO_PREVIEW_H
 #define IO_PREVIEW_H
 
@@ -28,5 +28,9 @@ astra_status preview_begin(draft *file, const char *path, astra_error *error);
 /* On the slice's own scale. The draft is not yet published. */
 astra_status preview_write(const draft *file, const float *slice, int64_t height, int64_t width,
                            astra_error *error);
+
+/* The same in colour, for a slice of int32 labels. 0 is black. */
+astra_status preview_write_labels(const draft *file, const void *labels, int64_t height,
+                                  int64_t width, astra_error *error);
 
 #endif

@@ -36,7 +36,7 @@ astra_status open_h5_store(scan_file *scan, hid_t file, const char *name, const 
 astra_status open_tiff_store(scan_file *scan, const char *name, char *const *paths, int64_t count,
                              frame_store **store, astra_error *error) {
     *store = NULL;
-    const astra_status status = tiff_store_open(name, paths, count, store, error);
+    const astra_status status = tiff_store_open(name, paths, count, false, store, error);
     return adopt(scan, *store, status);
 }
 

@@ -42,7 +42,8 @@ astra_status sink_open_log(sink *self, const char *name, sink_mark from, int *de
 }
 
 astra_status sink_save_volume(const sink *self, writer *file, astra_error *error) {
-    TRY(volume_file_describe(file, self->terms.scan, self->terms.report, error));
-    self->terms.record(&self->terms.report->settings, file);
+    const volume_story *story = &self->terms.story;
+    TRY(volume_file_lay_out(file, story->meaning, self->terms.report, error));
+    story->record(story->teller, self->terms.input, file);
     return writer_save(file, error);
 }

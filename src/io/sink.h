@@ -20,13 +20,20 @@ typedef struct sink_mark {
     int64_t length; /* of the file that it appends to, if it does */
 } sink_mark;
 
+/* What a volume is, and how it came about. */
+typedef struct volume_story {
+    volume_meaning meaning;
+    /* The latter: into an HDF5 file, and as lines of NAME=VALUE that are to be freed. */
+    void (*record)(const void *teller, const char *input, writer *file);
+    astra_status (*list)(const void *teller, char **text, astra_error *error);
+    const void *teller;
+} volume_story;
+
 /* A sink borrows all of them. */
 typedef struct sink_terms {
     const astra_report *report;
-    const char *output, *folder, *scan;
-    /* The settings: into SETTINGS_PATH, and as lines of NAME=VALUE that are to be freed. */
-    void (*record)(const astra_settings *settings, writer *file);
-    astra_status (*list)(const astra_settings *settings, char **text, astra_error *error);
+    const char *output, *folder, *input;
+    volume_story story;
 } sink_terms;
 
 typedef struct sink sink;

@@ -54,13 +54,15 @@ static astra_status commit(sink *base, int64_t *length, astra_error *error) {
     return ASTRA_OK;
 }
 
-static astra_status save_part(const astra_report *report, astra_range band, writer *file,
+static astra_status save_part(const sink_terms *terms, astra_range band, writer *file,
                               astra_error *error) {
+    const astra_report *report = terms->report;
     const double origin[] = {report->origin[0],
                              report->origin[1] + (double)band.first * report->voxel_size[1],
                              report->origin[2]};
     write_format(file, &PART_FORMAT);
-    volume_file_label(file, VOLUME_PATH, report->voxel_size, origin, report->length_unit);
+    volume_file_label(file, VOLUME_PATH, terms->story.meaning, report->voxel_size, origin,
+                      report->length_unit);
     volume_file_label_scale(file, &report->settings);
     return writer_save(file, error);
 }
@@ -75,7 +77,7 @@ static astra_status finish_file(const plain_sink *self, int64_t part, astra_erro
     if (status == ASTRA_OK) {
         write_stack_around(file, self->files[part], VOLUME_PATH, report->settings.output_type,
                            (astra_shape){report->shape[0], count_of(band), report->shape[2]});
-        status = report->settings.parts ? save_part(report, band, file, error)
+        status = report->settings.parts ? save_part(terms, band, file, error)
                                         : sink_save_volume(&self->base, file, error);
     }
     writer_destroy(file);

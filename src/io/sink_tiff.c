@@ -24,10 +24,11 @@ static astra_status add_page(const sink *self, tiff_file *file, int64_t slice, i
                              void *values, astra_error *error) {
     char *record = NULL;
     if (slice == 0 || pages == 1)
-        TRY(self->terms.list(&self->terms.report->settings, &record, error));
+        TRY(self->terms.story.list(self->terms.story.teller, &record, error));
     errno = 0;
     const astra_status status =
-        tiff_write_slice(file, self->terms.report, slice, pages, record, values)
+        tiff_write_slice(file, self->terms.report, &self->terms.story.meaning, slice, pages, record,
+                         values)
             ? ASTRA_OK
             : tiff_failure(self, file, error);
     free(record);

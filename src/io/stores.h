@@ -10,8 +10,9 @@
 astra_status h5_store_open(hid_t file, const char *name, const char *path, frame_store **made,
                            astra_error *error);
 
-/* All the pages of `count` files, one after another. `name` is for messages. */
-astra_status tiff_store_open(const char *name, char *const *paths, int64_t count,
+/* All the pages of `count` files, one after another. `name` is for messages. Unless it
+ * `is_volume`, it refuses the slices of one of ours. */
+astra_status tiff_store_open(const char *name, char *const *paths, int64_t count, bool is_volume,
                              frame_store **made, astra_error *error);
 
 typedef struct plain_store {

@@ -173,8 +173,7 @@ astra_status stack_stream(const frame_stack *stack, row_choice rows, astra_range
     }
     const astra_status status = run_tasks(&job, progress, error);
     for (int i = 0; i < taker->threads && job.spaces; ++i) {
-        for (int k = 0; k < COUNT_OF(job.spaces->reading.buffers); ++k)
-            free(job.spaces[i].reading.buffers[k].data);
+        read_space_release(&job.spaces[i].reading);
         free(job.spaces[i].batch.data);
         free(job.spaces[i].as_stored.data);
     }

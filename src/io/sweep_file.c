@@ -9,7 +9,8 @@ void sweep_file_describe(writer *file, int descriptor, int64_t points, const ast
     write_stacks_around(file, descriptor, VOLUME_PATH, points,
                         (astra_shape){volume->shape[0], volume->shape[1], volume->shape[2]});
     write_format(file, &SWEEP_FORMAT);
-    volume_file_label(file, VOLUME_PATH, volume->voxel_size, volume->origin, volume->length_unit);
+    volume_file_label(file, VOLUME_PATH, attenuation_per(volume->length_unit), volume->voxel_size,
+                      volume->origin, volume->length_unit);
     volume_file_plot(file);
 
     write_group(file, RECORD_PATH, "NXprocess");

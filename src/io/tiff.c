@@ -1,7 +1,9 @@
 #include "io/tiff.h"
 
+#include "base/number.h"
 #include "io/text.h"
 
+#include <math.h>
 #include <stdio.h>
 
 static int PRINTF_LIKE(4, 0)
@@ -42,6 +44,28 @@ bool tiff_is_our_volume(TIFF *tiff) {
     const char *software = NULL;
     return TIFFGetField(tiff, TIFFTAG_SOFTWARE, &software) == 1 &&
            strncmp(software, TIFF_VOLUME_MARK, strlen(TIFF_VOLUME_MARK)) == 0;
+}
+
+const char *imagej_description(TIFF *tiff) {
+    const char *text = "";
+    return TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text) == 1 &&
+                   strncmp(text, "ImageJ=", 7) == 0
+               ? text
+               : "";
+}
+
+void imagej_text(const char *description, const char *key, char *text, size_t size) {
+    char start[32];
+    text_format(start, sizeof start, "\n%s=", key);
+    const char *found = strstr(description, start), *value = found ? found + strlen(start) : "";
+    text_format(text, size, "%.*s", (int)strcspn(value, "\r\n"), value);
+}
+
+double imagej_number(const char *description, const char *key) {
+    char text[64], *end = NULL;
+    imagej_text(description, key, text, sizeof text);
+    const double number = number_read(text, &end);
+    return end != text && isfinite(number) ? number : NAN;
 }
 
 bool has_tiff_suffix(const char *path) {

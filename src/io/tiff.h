@@ -21,6 +21,13 @@ void tiff_close(tiff_file *file);
 /* Of the current page. */
 bool tiff_is_our_volume(TIFF *tiff);
 
+/* The current page's description if it is in ImageJ's form, and else "". */
+const char *imagej_description(TIFF *tiff);
+
+/* What follows KEY= on a line of that; "" or NaN where there is none. */
+void imagej_text(const char *description, const char *key, char *text, size_t size);
+double imagej_number(const char *description, const char *key);
+
 bool has_tiff_suffix(const char *path);
 
 #endif

@@ -4,6 +4,7 @@
 #include "io/text.h"
 #include "io/tiff.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define READING "rm"
@@ -19,6 +20,7 @@ typedef struct tiff_store {
     frame_store base;
     page *pages;
     int64_t capacity;
+    bool is_volume;
 } tiff_store;
 
 /* A page is stored in blocks: tiles, or strips of its whole width. */
@@ -187,11 +189,8 @@ static astra_status add_page(tiff_store *self, TIFF *tiff, astra_error *error) {
 
 /* Past 4 GiB, ImageJ lists only its first page, and counts the rest in the description. */
 static int64_t pages_claimed(TIFF *tiff) {
-    static const char key[] = "\nimages=";
-    const char *description = "";
-    const bool is_imagej = TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description) == 1 &&
-                           strncmp(description, "ImageJ=", 7) == 0 && strstr(description, key);
-    return is_imagej ? strtoll(strstr(description, key) + strlen(key), NULL, 10) : 0;
+    const double claimed = imagej_number(imagej_description(tiff), "images");
+    return claimed > 0 ? (int64_t)fmin(claimed, 0x1p62) : 0;
 }
 
 static astra_status add_pages(tiff_store *self, tiff_file *file, const char *path,
@@ -199,7 +198,7 @@ static astra_status add_pages(tiff_store *self, tiff_file *file, const char *pat
     TRY(names_add(&self->base.files, path, error));
     REQUIRE(tiff_open(file, path, READING), error, "%s: not a TIFF file, or a damaged one (%s)",
             path, file->cause);
-    REQUIRE(!tiff_is_our_volume(file->tiff), error,
+    REQUIRE(self->is_volume || !tiff_is_our_volume(file->tiff), error,
             "%s: this is a reconstructed volume; give the scan that it came from, or if it lies "
             "among the frames, move it",
             path);
@@ -219,10 +218,11 @@ static astra_status add_pages(tiff_store *self, tiff_file *file, const char *pat
     return ASTRA_OK;
 }
 
-astra_status tiff_store_open(const char *name, char *const *paths, int64_t count,
+astra_status tiff_store_open(const char *name, char *const *paths, int64_t count, bool is_volume,
                              frame_store **made, astra_error *error) {
     tiff_store *self = NULL;
     ALLOCATE(self, 1, error);
+    self->is_volume = is_volume;
     frame_store *base = *made = &self->base;
     *base = (frame_store){
         store_read,          NULL,     store_close, .axes = FRAME_ORDER, .chunk = {1, 1, 1},

@@ -1,19 +1,11 @@
 #include "io/tiff_volume.h"
 
 #include "base/number.h"
-#include "io/volume_file.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { STRIP_BYTES = 1 << 20 };
-
-bool is_tiff_volume(const char *path) {
-    tiff_file file;
-    const bool is_ours = tiff_open(&file, path, "rm") && tiff_is_our_volume(file.tiff);
-    tiff_close(&file);
-    return is_ours;
-}
 
 bool needs_big_tiff(int64_t bytes) {
     return bytes > UINT32_MAX - (UINT32_MAX >> 6);
@@ -32,33 +24,33 @@ static double imagej_units_in(const astra_report *report) {
 
 /* There is no `images` key: with one, ImageJ takes the pages to lie end to end, as only its
  * own do. */
-static bool describe(FILE *text, const astra_report *report, int64_t slice, int64_t pages,
-                     const char *record) {
+static bool describe(FILE *text, const astra_report *report, const volume_meaning *meaning,
+                     int64_t slice, int64_t pages, const char *record) {
     const double *voxel = report->voxel_size, *origin = report->origin;
     const value_scale scale = scale_of(&report->settings);
-    const bool is_scaled = report->settings.output_type != ASTRA_OUTPUT_FLOAT32;
     return fprintf(text, "ImageJ=1.11a\nslices=%" PRId64 "\nunit=%s\n", pages,
                    imagej_units_in(report) > 1 ? "micron" : "pixel") > 0 &&
            put_number(text, "spacing", voxel[0] * imagej_units_in(report)) &&
            put_number(text, "xorigin", -origin[2] / voxel[2]) &&
            put_number(text, "yorigin", -origin[1] / voxel[1]) &&
            put_number(text, "zorigin", -origin[0] / voxel[0] - (double)slice) &&
-           (!is_scaled ||
+           (!is_scaled(report->settings.output_type) ||
             (fputs("cf=0\n", text) >= 0 && put_number(text, "c0", scale.offset) &&
              put_number(text, "c1", scale.factor) && put_number(text, "add_offset", scale.offset) &&
              put_number(text, "scale_factor", scale.factor))) &&
-           fprintf(text, "vunit=1/%s\norientation=%s\nformat_version=%d\n%s", report->length_unit,
-                   report->orientation, VOLUME_FORMAT.version, record) > 0;
+           (!meaning->units[0] || fprintf(text, "vunit=%s\n", meaning->units) > 0) &&
+           fprintf(text, "orientation=%s\nformat=%s\nformat_version=%d\n%s", report->orientation,
+                   meaning->format->name, meaning->format->version, record) > 0;
 }
 
-static bool set_description(TIFF *tiff, const astra_report *report, int64_t slice, int64_t pages,
-                            const char *record) {
+static bool set_description(TIFF *tiff, const astra_report *report, const volume_meaning *meaning,
+                            int64_t slice, int64_t pages, const char *record) {
     char *description = NULL, software[64];
     size_t size = 0;
     FILE *text = open_memstream(&description, &size);
     if (!text)
         return false;
-    const bool is_described = describe(text, report, slice, pages, record);
+    const bool is_described = describe(text, report, meaning, slice, pages, record);
     text_format(software, sizeof software, TIFF_VOLUME_MARK ", by astra_c %s", astra_version());
     const bool is_set = fclose(text) == 0 && is_described &&
                         TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, description) &&
@@ -75,6 +67,7 @@ static bool set_form(TIFF *tiff, const astra_report *report, int64_t strip_lines
            TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * bytes_of_type(s->output_type)) &&
            TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
                         s->output_type == ASTRA_OUTPUT_FLOAT32 ? SAMPLEFORMAT_IEEEFP
+                        : s->output_type == ASTRA_OUTPUT_INT32 ? SAMPLEFORMAT_INT
                                                                : SAMPLEFORMAT_UINT) &&
            TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, 1) &&
            TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK) &&
@@ -87,15 +80,20 @@ static bool set_form(TIFF *tiff, const astra_report *report, int64_t strip_lines
            TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 1 / (report->voxel_size[2] * units));
 }
 
-bool tiff_write_slice(tiff_file *file, const astra_report *report, int64_t slice, int64_t pages,
-                      const char *record, void *values) {
+bool tiff_write_slice(tiff_file *file, const astra_report *report, const volume_meaning *meaning,
+                      int64_t slice, int64_t pages, const char *record, void *values) {
     const astra_output_type type = report->settings.output_type;
     const int64_t height = report->shape[1], width = report->shape[2],
                   line_bytes = width * bytes_of_type(type),
                   strip_lines = min64(max64(STRIP_BYTES / line_bytes, 1), height);
-    bool is_written =
-        set_form(file->tiff, report, strip_lines) &&
-        ((slice > 0 && pages > 1) || set_description(file->tiff, report, slice, pages, record));
+    bool is_written = set_form(file->tiff, report, strip_lines) &&
+                      ((slice > 0 && pages > 1) ||
+                       set_description(file->tiff, report, meaning, slice, pages, record));
+    /* tifffile takes the pages to lie end to end if they would fit between the first one and the
+     * second's tags. So where they are that small, the long first tags go in front. */
+    if (slice == 0 && pages > 1 && pages * height * line_bytes <= STRIP_BYTES &&
+        !report->settings.compression)
+        is_written = is_written && TIFFCheckpointDirectory(file->tiff);
     for (int64_t top = 0; top < height && is_written; top += strip_lines) {
         const int64_t lines = min64(strip_lines, height - top);
         is_written =

@@ -3,10 +3,7 @@
 #define IO_TIFF_VOLUME_H
 
 #include "io/tiff.h"
-
-#include <astra_c/reconstruct.h>
-
-bool is_tiff_volume(const char *path);
+#include "io/volume_file.h"
 
 /* Whether so many bytes need BigTIFF, whose offsets have 64 bits. */
 bool needs_big_tiff(int64_t bytes);
@@ -14,7 +11,16 @@ bool needs_big_tiff(int64_t bytes);
 /* Adds one slice, of values of its type, to a file that will have `pages`. The
  * first page also gets `record`, which is lines of NAME=VALUE. False, with the file's cause, on
  * failure. */
-bool tiff_write_slice(tiff_file *file, const astra_report *report, int64_t slice, int64_t pages,
-                      const char *record, void *values);
+bool tiff_write_slice(tiff_file *file, const astra_report *report, const volume_meaning *meaning,
+                      int64_t slice, int64_t pages, const char *record, void *values);
+
+/* tiff_facts.c */
+
+bool is_tiff_volume(const char *path);
+bool is_tiff_analysis(const char *path);
+
+/* Of the volume whose pages are in these files. */
+astra_status tiff_read_facts(char *const *paths, int64_t count, volume_facts *facts,
+                             astra_error *error);
 
 #endif

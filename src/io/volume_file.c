@@ -23,12 +23,18 @@ static astra_status write_axis(writer *file, const astra_report *report, int axi
     return ASTRA_OK;
 }
 
-void volume_file_label(writer *file, const char *path, const double voxel_size[3],
-                       const double origin[3], const char *length_unit) {
-    char per_length[16];
-    text_format(per_length, sizeof per_length, "1/%s", length_unit);
-    label_text(file, path, "long_name", "attenuation");
-    label_text(file, path, "units", per_length);
+volume_meaning attenuation_per(const char *length_unit) {
+    volume_meaning meaning = {&VOLUME_FORMAT, "attenuation"};
+    text_format(meaning.units, sizeof meaning.units, "1/%s", length_unit);
+    return meaning;
+}
+
+void volume_file_label(writer *file, const char *path, volume_meaning meaning,
+                       const double voxel_size[3], const double origin[3],
+                       const char *length_unit) {
+    label_text(file, path, "long_name", meaning.quantity);
+    if (meaning.units[0])
+        label_text(file, path, "units", meaning.units);
     label_text(file, path, "length_units", length_unit);
     label_numbers(file, path, "voxel_size", voxel_size, 3);
     label_numbers(file, path, "origin", origin, 3);
@@ -44,18 +50,27 @@ void volume_file_plot(writer *file) {
     label_text(file, PLOT_PATH, "signal", "data");
 }
 
-static astra_status lay_out(writer *file, const astra_report *report, astra_error *error) {
-    write_format(file, &VOLUME_FORMAT);
-    volume_file_label(file, VOLUME_PATH, report->voxel_size, report->origin, report->length_unit);
+astra_status volume_file_lay_out(writer *file, volume_meaning meaning, const astra_report *report,
+                                 astra_error *error) {
+    write_format(file, meaning.format);
+    volume_file_label(file, VOLUME_PATH, meaning, report->voxel_size, report->origin,
+                      report->length_unit);
     label_text(file, VOLUME_PATH, "orientation", report->orientation);
     volume_file_plot(file);
     label_texts(file, PLOT_PATH, "axes", AXES, 3);
     for (int axis = 0; axis < 3; ++axis)
         TRY(write_axis(file, report, axis, error));
-
-    write_group(file, PROCESS_PATH, "NXprocess");
-    write_group(file, SETTINGS_PATH, "NXparameters");
+    volume_file_label_scale(file, &report->settings);
     return writer_status(file, error);
+}
+
+void volume_file_begin_process(writer *file, const char *group, const char *role,
+                               const char *input) {
+    write_group(file, group, "NXprocess");
+    write_group(file, path_in(group, "/parameters").text, "NXparameters");
+    write_text(file, path_in(group, "/program").text, "astra_c");
+    write_text(file, path_in(group, "/version").text, astra_version());
+    write_text(file, path_in(path_in(group, "/").text, role).text, input);
 }
 
 bool volume_file_has_parts(const char *path) {
@@ -72,7 +87,7 @@ bool volume_file_has_parts(const char *path) {
 }
 
 void volume_file_label_scale(writer *file, const astra_settings *settings) {
-    if (settings->output_type == ASTRA_OUTPUT_FLOAT32)
+    if (!is_scaled(settings->output_type))
         return;
     const value_scale scale = scale_of(settings);
     label_numbers(file, VOLUME_PATH, "scale_factor", &scale.factor, 0);
@@ -88,20 +103,15 @@ static void write_curve(writer *file, const char *name, const astra_curve *curve
     write_numbers(file, path_in(group.text, "/errors").text, curve->errors, curve->count);
 }
 
-astra_status volume_file_describe(writer *file, const char *scan, const astra_report *report,
-                                  astra_error *error) {
-    TRY(lay_out(file, report, error));
+void volume_file_describe(writer *file, const char *scan, const astra_report *report) {
     const double dead_pixels = (double)report->repairs.dead_pixels;
     const double bad_samples = (double)report->repairs.bad_samples;
-    write_text(file, PROCESS_PATH "/program", "astra_c");
-    write_text(file, PROCESS_PATH "/version", astra_version());
-    write_text(file, PROCESS_PATH "/scan", scan);
+    volume_file_begin_process(file, PROCESS_PATH, "scan", scan);
     write_text(file, PROCESS_PATH "/kernel", astra_kernel_name(report->kernel));
     write_numbers(file, PROCESS_PATH "/dead_pixels", &dead_pixels, 0);
     write_numbers(file, PROCESS_PATH "/bad_samples", &bad_samples, 0);
     if (!isnan(report->center_confidence))
         write_numbers(file, PROCESS_PATH "/center_confidence", &report->center_confidence, 0);
-    volume_file_label_scale(file, &report->settings);
     if (report->weights)
         write_text(file, PROCESS_PATH "/weights", report->weights);
     if (report->residuals)
@@ -109,5 +119,4 @@ astra_status volume_file_describe(writer *file, const char *scan, const astra_re
                       report->settings.iterations);
     write_curve(file, "regularization_curve", &report->regularization_curve);
     write_curve(file, "iterations_curve", &report->iterations_curve);
-    return writer_status(file, error);
 }

@@ -1,143 +1,86 @@
 #include "io/volume_reader.h"
 
-#include "base/progress.h"
-#include "geometry/geometry.h"
-#include "io/h5.h"
-#include "io/scan_file.h"
+#include "io/stream.h"
 
-#include <errno.h>
+#include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-static const char *colons_in(const char *source) {
-    return access(source, F_OK) == 0 ? NULL : strstr(source, "::");
+static bool are_finite(const float *values, int64_t count) {
+    int others = 0;
+    for (int64_t i = 0; i < count; ++i)
+        others |= !isfinite(values[i]);
+    return !others;
 }
 
-file_path volume_source_file(const char *source) {
-    const char *colons = colons_in(source);
-    file_path path;
-    text_format(path.text, sizeof path.text, "%.*s", colons ? (int)(colons - source) : INT_MAX,
-                source);
-    return path;
-}
-
-static astra_status describe(stored_volume *volume, const h5_guard *guard, astra_error *error) {
-    const char *path = volume->path.text, *name = volume->name;
-    const hid_t file = volume->file, set = volume->set = H5Dopen2(file, name, H5P_DEFAULT);
-    REQUIRE(set >= 0, error,
-            "%s: no volume can be opened at %s (%s); name another data set as FILE::PATH", path,
-            name, guard->cause);
-    TRY(names_add(&volume->files, path, error));
-    h5_storage storage = {&volume->files};
-    TRY(h5_check_readable(set, path, name, &storage, error));
-    const hid_t type = H5Dget_type(set);
-    volume->has_integers = H5Tget_class(type) != H5T_FLOAT;
-    h5_close(type);
-    hsize_t sizes[1 + H5S_MAX_RANK] = {1};
-    const hid_t space = H5Dget_space(set);
-    const int rank = H5Sget_simple_extent_dims(space, sizes + 1, NULL);
-    h5_close(space);
-    REQUIRE(rank == 2 || rank == 3, error, "%s: %s has %d axes; a volume needs 3 (z, y, x), or 2",
-            path, name, rank);
-    const astra_shape shape = {(int64_t)sizes[rank - 2], (int64_t)sizes[rank - 1],
-                               (int64_t)sizes[rank]};
-    REQUIRE(min64(shape.slices, min64(shape.lines, shape.columns)) >= 1 &&
-                max64(shape.slices, max64(shape.lines, shape.columns)) <= MAX_AXIS,
-            error, "%s: each size of %s must be from 1 to %d", path, name, MAX_AXIS);
-    volume->shape = shape;
-    volume->chunk_slices = max64(storage.chunk[0], 1);
-    h5_triple(file, path_in(name, "@voxel_size").text, volume->voxel_size);
-    h5_triple(file, path_in(name, "@origin").text, volume->origin);
-    h5_text(file, path_in(name, "@length_units").text, volume->length_unit,
-            sizeof volume->length_unit);
-    volume->factor = or_else(h5_measure(file, path_in(name, "@scale_factor").text).value, 1);
-    volume->offset = or_else(h5_measure(file, path_in(name, "@add_offset").text).value, 0);
-    return ASTRA_OK;
-}
-
-static astra_status open_file(const char *named, bool may_be_scan, stored_volume *volume,
-                              const h5_guard *guard, astra_error *error) {
-    const char *path = volume->path.text;
-    const hid_t file = volume->file = h5_open(path);
-    REQUIRE(file >= 0, error, "%s: not an HDF5 file, or a damaged one (%s)", path, guard->cause);
-    const bool has_truth = !may_be_scan && h5_has_link(file, TRUTH_PATH);
-    REQUIRE(named || may_be_scan || has_truth ||
-                !(h5_has_link(file, ANGLES_PATH) || h5_has_link(file, VECTORS_PATH)),
-            error, "%s: this is a scan; give a volume, such as the one that it reconstructs to",
-            path);
-    text_format(volume->name, sizeof volume->name, "%s",
-                named       ? named
-                : has_truth ? TRUTH_PATH
-                            : VOLUME_PATH);
-    return describe(volume, guard, error);
-}
-
-astra_status volume_open(const char *source, bool may_be_scan, stored_volume *volume,
-                         astra_error *error) {
-    *volume = (stored_volume){volume_source_file(source), .file = -1, .set = -1};
-    const char *colons = colons_in(source);
-    REQUIRE(access(volume->path.text, R_OK) == 0, error, "%s: %s", volume->path.text,
-            strerror(errno));
-    h5_guard guard;
-    h5_enter(&guard);
-    const astra_status status =
-        open_file(colons ? colons + 2 : NULL, may_be_scan, volume, &guard, error);
-    h5_leave(&guard);
-    return status;
-}
-
-void volume_close(stored_volume *volume) {
-    if (!volume_is_open(volume))
-        return;
-    h5_guard guard;
-    h5_enter(&guard);
-    h5_close(volume->set);
-    h5_close(volume->file);
-    h5_leave(&guard);
-    names_release(&volume->files);
-    *volume = (stored_volume){0};
-}
-
-static astra_status read_box(const stored_volume *volume, const astra_range box[3], float *values,
-                             astra_error *error) {
-    hsize_t start[3], count[3];
-    for (int axis = 0; axis < 3; ++axis) {
-        start[axis] = (hsize_t)box[axis].first;
-        count[axis] = (hsize_t)count_of(box[axis]);
+static astra_status make_finite(const stored_volume *volume, const astra_range box[3],
+                                float *values, astra_error *error) {
+    const int64_t ny = count_of(box[1]), nx = count_of(box[2]), count = count_of(box[0]) * ny * nx;
+    for (int64_t i = are_finite(values, count) ? count : 0; i < count; ++i) {
+        REQUIRE(isfinite(values[i]) || !isnan(volume->stand_in), error,
+                "%s: voxel (%" PRId64 ", %" PRId64 ", %" PRId64
+                ") is %g; every voxel must be finite%s",
+                volume->path.text, box[0].first + i / nx / ny, box[1].first + i / nx % ny,
+                box[2].first + i % nx, values[i], volume->remedy);
+        values[i] = isfinite(values[i]) ? values[i] : (float)volume->stand_in;
     }
-    h5_guard guard;
-    h5_enter(&guard);
-    const hid_t stored = H5Dget_space(volume->set);
-    const int lacking = H5Sget_simple_extent_ndims(stored) == 2;
-    const hid_t wanted = H5Screate_simple(3 - lacking, count + lacking, NULL);
-    const bool is_read =
-        H5Sselect_hyperslab(stored, H5S_SELECT_SET, start + lacking, NULL, count + lacking, NULL) >=
-            0 &&
-        H5Dread(volume->set, H5T_NATIVE_FLOAT, wanted, stored, H5P_DEFAULT, values) >= 0;
-    const astra_status status =
-        is_read ? ASTRA_OK
-                : FAIL(error, ASTRA_BAD_INPUT, "%s: %s cannot be read as numbers: %s",
-                       volume->path.text, volume->name, guard.cause);
-    h5_close(wanted);
-    h5_close(stored);
-    h5_leave(&guard);
-    return status;
+    return ASTRA_OK;
 }
 
 astra_status volume_read(const stored_volume *volume, const astra_range box[3], float *values,
                          astra_error *error) {
-    TRY(read_box(volume, box, values, error));
-    const int64_t ny = count_of(box[1]), nx = count_of(box[2]);
-    const bool is_scaled = volume->factor != 1 || volume->offset != 0;
-    for (int64_t i = 0; i < count_of(box[0]) * ny * nx; ++i) {
-        values[i] = is_scaled ? (float)(volume->offset + volume->factor * values[i]) : values[i];
-        REQUIRE(isfinite(values[i]), error,
-                "%s: voxel (%" PRId64 ", %" PRId64 ", %" PRId64
-                ") is %g; every voxel must be finite",
-                volume->path.text, box[0].first + i / nx / ny, box[1].first + i / nx % ny,
-                box[2].first + i % nx, values[i]);
-    }
-    return ASTRA_OK;
+    frame_store *store = volume->store;
+    row_choice choices[3];
+    for (int axis = 0; axis < 3; ++axis)
+        choices[axis] = (row_choice){box[axis].first, count_of(box[axis]), 1};
+    const int64_t area = choices[1].count * choices[2].count;
+    read_space space = {0};
+    const astra_status status =
+        store->read(store, choices, (box_target){(char *)values, false, {area, choices[2].count}},
+                    &space, error);
+    read_space_release(&space);
+    TRY(status);
+    for (int64_t i = 0; i < choices[0].count * area && (store->gain != 1 || store->shift != 0); ++i)
+        values[i] = (float)(store->gain * values[i] + store->shift);
+    return make_finite(volume, box, values, error);
+}
+
+typedef struct finite_taker {
+    const stored_volume *volume;
+    int64_t first_slice;
+    const frame_taker *next;
+} finite_taker;
+
+static astra_status take_finite(void *user, const frame_batch *batch, astra_error *error) {
+    const finite_taker *self = user;
+    const astra_range box[] = {
+        {self->first_slice + batch->frames.first, self->first_slice + batch->frames.end},
+        batch->rows,
+        {0, self->volume->shape.columns}};
+    TRY(make_finite(self->volume, box, batch->values.data, error));
+    return self->next->take(self->next->user, batch, error);
+}
+
+astra_status volume_stream(const stored_volume *volume, astra_range slices,
+                           const frame_taker *taker, const astra_progress *progress,
+                           astra_error *error) {
+    frame_stack stack = {.count = count_of(slices)};
+    ALLOCATE(stack.frames, stack.count, error);
+    for (int64_t i = 0; i < stack.count; ++i)
+        stack.frames[i] = (frame_ref){volume->store, slices.first + i};
+    frame_taker first = *taker;
+    first.take = take_finite;
+    first.user = &(finite_taker){volume, slices.first, taker};
+    const astra_status status =
+        stack_stream(&stack, (row_choice){0, volume->shape.lines, 1},
+                     (astra_range){0, volume->shape.columns}, &first, progress, error);
+    stack_release(&stack);
+    return status;
+}
+
+/* That bound takes a uint16 store to be read as words, which are half the size. */
+int64_t volume_thread_bytes(const stored_volume *volume) {
+    const frame_stack one = {&(frame_ref){volume->store}, 1};
+    return stream_thread_bytes(&one, volume->shape.columns) * (volume->store->holds_words ? 2 : 1);
 }
 
 static astra_status check_pieces(const stored_volume *volume, const astra_range box[3],
@@ -150,7 +93,7 @@ static astra_status check_pieces(const stored_volume *volume, const astra_range 
             for (int64_t i = 0; i < count_of(piece[1]) * count_of(piece[2]) && *is_empty; ++i)
                 *is_empty = values[i] == 0;
             TRY(progress_report(progress, 0, error));
-            if (volume->has_integers && !*is_empty) /* the rest cannot fail to be finite */
+            if (!strstr(volume->store->type, "float") && !*is_empty) /* the rest must be finite */
                 return ASTRA_OK;
         }
     return ASTRA_OK;

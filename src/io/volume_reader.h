@@ -1,24 +1,24 @@
-/* Reading a volume: one of ours, a simulated scan's truth, any at VOLUME_PATH, or FILE::PATH. */
+/* Reading a volume: one of ours, a simulated scan's truth, FILE::PATH, the data set at VOLUME_PATH
+ * or the only one in an HDF5 file, or the pages of a TIFF file, of a folder of them or of a glob.
+ */
 #ifndef IO_VOLUME_READER_H
 #define IO_VOLUME_READER_H
 
 #include "io/files.h"
-#include "io/names.h"
+#include "io/frames.h"
 #include "io/volume_file.h"
 
-#define SHAPE_FORMAT "%" PRId64 " x %" PRId64 " x %" PRId64
+struct frame_taker;
 
 typedef struct stored_volume {
-    file_path path; /* empty until it is open */
-    char name[ASTRA_NAME_SIZE];
-    int64_t file, set; /* HDF5's */
-    name_list files;   /* it, and all others that hold its values */
-    bool has_integers;
+    file_path path;     /* empty until it is open */
+    frame_store *store; /* whose gain and shift are the file's scale */
     astra_shape shape;
-    int64_t chunk_slices;            /* that are stored together */
-    double voxel_size[3], origin[3]; /* z, y, x; NaN where the file does not say */
-    char length_unit[16];
-    double factor, offset;
+    volume_facts facts;
+    /* Set these after it is open: a value to read in place of those that are not finite, or else
+     * more words for their refusal. */
+    double stand_in;
+    const char *remedy;
 } stored_volume;
 
 /* The file that a source names. */
@@ -34,9 +34,20 @@ static inline bool volume_is_open(const stored_volume *volume) {
     return volume->path.text[0];
 }
 
+/* Whether `path` is its file, or any other that holds its values. */
+bool volume_lies_in(const stored_volume *volume, const char *path);
+
 /* A box of it, without padding, from any thread. It refuses a value that is not finite. */
 astra_status volume_read(const stored_volume *volume, const astra_range box[3], float *values,
                          astra_error *error);
+
+/* The same for whole slices, on many threads. A batch's frames count from the first of them. */
+astra_status volume_stream(const stored_volume *volume, astra_range slices,
+                           const struct frame_taker *taker, const astra_progress *progress,
+                           astra_error *error);
+
+/* At most what each of those threads allocates. */
+int64_t volume_thread_bytes(const stored_volume *volume);
 
 /* Refuses now what volume_read would later, and says whether the box holds only zeros. */
 astra_status volume_check(const stored_volume *volume, const astra_range box[3], bool *is_empty,

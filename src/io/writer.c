@@ -36,6 +36,11 @@ static bool is_sweep(const char *path) {
     return has_format(path, &SWEEP_FORMAT);
 }
 
+static bool is_analysis(const char *path) {
+    return has_format(path, &ANALYSIS_FORMAT);
+}
+
+const file_format ANALYSIS_FORMAT = {"astra_c analysis", 1, is_analysis};
 const file_format SWEEP_FORMAT = {"astra_c sweep", 1, is_sweep};
 const file_format PART_FORMAT = {"astra_c volume part", 1, is_part};
 const file_format VOLUME_FORMAT = {"astra_c volume", 1, is_volume};

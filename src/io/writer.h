@@ -16,7 +16,7 @@ typedef struct file_format {
     bool (*is_ours)(const char *path);
 } file_format;
 
-extern const file_format VOLUME_FORMAT, PART_FORMAT, SCAN_FORMAT, SWEEP_FORMAT;
+extern const file_format VOLUME_FORMAT, PART_FORMAT, SCAN_FORMAT, SWEEP_FORMAT, ANALYSIS_FORMAT;
 
 /* A compressed stack has chunks of at most this much of one slice. */
 enum { CHUNK_LINES = 64, CHUNK_COLUMNS = 1 << 16 };

@@ -18,6 +18,7 @@ static void compress(writer *file, hid_t creation, hid_t type, astra_shape shape
 static hid_t stored_type(astra_output_type type) {
     return type == ASTRA_OUTPUT_UINT8    ? H5T_NATIVE_UINT8
            : type == ASTRA_OUTPUT_UINT16 ? H5T_NATIVE_UINT16
+           : type == ASTRA_OUTPUT_INT32  ? H5T_NATIVE_INT32
                                          : H5T_NATIVE_FLOAT;
 }
 

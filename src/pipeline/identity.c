@@ -117,7 +117,8 @@ astra_status identity_of(const problem *job, const char *output, uint64_t input,
                                          &job->source.from->mask};
     file_stamps stamps = {.any_change = input};
     for (int i = 0; i < COUNT_OF(SIDE); ++i)
-        TRY(stamp_files(&SIDE[i]->files, &stamps, error));
+        if (SIDE[i]->store)
+            TRY(stamp_files(&SIDE[i]->store->files, &stamps, error));
     size_t size = 0;
     FILE *text = open_memstream(identity, &size);
     const bool printed = text && print(job, output, stamps.any_change, kernel, text);

@@ -176,6 +176,10 @@ static bool parse_value(const astra_option *option, const char *text, option_val
     case ASTRA_OPTION_NUMBER_OR_AUTO:
         value->number = NAN;
         return (take(&text, "auto") || take_number(&text, &value->number)) && !*text;
+    case ASTRA_OPTION_NUMBER_OR_WORD:
+        value->number = NAN;
+        return (parse_choice(option->value, text, &truth) && truth == 0) ||
+               (take_number(&text, &value->number) && !*text);
     case ASTRA_OPTION_NUMBER:
         return take_number(&text, &value->number) && !*text;
     case ASTRA_OPTION_LENGTH:
@@ -183,6 +187,7 @@ static bool parse_value(const astra_option *option, const char *text, option_val
     case ASTRA_OPTION_OFFSET:
         return parse_offsets(text, false, value->numbers) == 1;
     case ASTRA_OPTION_LENGTHS:
+    case ASTRA_OPTION_SIDES:
         return parse_offsets(text, true, value->numbers) % 2 == 1;
     case ASTRA_OPTION_POINT:
         return parse_offsets(text, false, value->numbers) >= 2;
@@ -200,6 +205,8 @@ static bool parse_value(const astra_option *option, const char *text, option_val
     }
     return false;
 }
+
+#define ONE_LENGTH_OR_THREE "one length above 0 or three, in mm or with units, such as 5um,5um,8um"
 
 static const struct {
     size_t size;
@@ -226,9 +233,9 @@ static const struct {
     [ASTRA_OPTION_LENGTH] = {sizeof(double),
                              "a length above 0, in mm or followed by nm, um, mm, cm or m"},
     [ASTRA_OPTION_OFFSET] = {sizeof(double), "a length, in mm or followed by nm, um, mm, cm or m"},
-    [ASTRA_OPTION_LENGTHS] =
-        {3 * sizeof(double),
-         "one length above 0 or three, in mm or with units, such as 5um,5um,8um"},
+    [ASTRA_OPTION_LENGTHS] = {3 * sizeof(double), ONE_LENGTH_OR_THREE},
+    [ASTRA_OPTION_SIDES] = {3 * sizeof(double), ONE_LENGTH_OR_THREE},
+    [ASTRA_OPTION_NUMBER_OR_WORD] = {sizeof(double), NULL},
     [ASTRA_OPTION_POINT] = {3 * sizeof(double),
                             "two or three lengths, in mm or with units, such as 1.5,-2,0"},
     [ASTRA_OPTION_CHOICE] = {sizeof(int), NULL},

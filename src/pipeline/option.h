@@ -12,14 +12,16 @@ enum { OPTION_TEXT_SIZE = 4096 };
     { name, ASTRA_OPTION_##kind, offsetof(type, field), value, help }
 
 // clang-format off
-#define THREADS_OPTION(type)                                                                       \
-    OPTION_OF(type, "threads", COUNT, threads, "N", "CPU threads (default: one for each core)")
+#define THREADS_OPTION_AT(type, field)                                                             \
+    OPTION_OF(type, "threads", COUNT, field, "N", "CPU threads (default: one for each core)")
+#define THREADS_OPTION(type) THREADS_OPTION_AT(type, threads)
 #define PRECISION_OPTION(type)                                                                     \
     OPTION_OF(type, "precision", CHOICE, precision, "mixed|fp32",                                  \
               "On a card, mixed allows fp16 operands and textures; the CPU is always fp32")
-#define PLACE_OPTIONS(type)                                                                        \
-    OPTION_OF(type, "device", DEVICE, device, "auto|cpu|cuda|cuda:N", "Where to compute"),         \
-    THREADS_OPTION(type)
+#define PLACE_OPTIONS_AT(type, device_field, threads_field)                                        \
+    OPTION_OF(type, "device", DEVICE, device_field, "auto|cpu|cuda|cuda:N", "Where to compute"),   \
+    THREADS_OPTION_AT(type, threads_field)
+#define PLACE_OPTIONS(type) PLACE_OPTIONS_AT(type, device, threads)
 #define DEVICE_OPTIONS(type) PLACE_OPTIONS(type), PRECISION_OPTION(type)
 // clang-format on
 

@@ -106,6 +106,7 @@ void astra_option_format(const astra_option *option, const void *settings, char 
             format_numbers(&value.number, sizeof value.number, text, size);
         break;
     case ASTRA_OPTION_NUMBER_OR_AUTO:
+    case ASTRA_OPTION_NUMBER_OR_WORD:
     case ASTRA_OPTION_NUMBER:
     case ASTRA_OPTION_LENGTH:
     case ASTRA_OPTION_OFFSET:
@@ -113,8 +114,11 @@ void astra_option_format(const astra_option *option, const void *settings, char 
             number_format(value.number, text, size);
         else if (option->type == ASTRA_OPTION_NUMBER_OR_AUTO)
             text_format(text, size, "auto");
+        else if (option->type == ASTRA_OPTION_NUMBER_OR_WORD)
+            format_choice(option->value, 0, text, size);
         break;
     case ASTRA_OPTION_LENGTHS:
+    case ASTRA_OPTION_SIDES:
     case ASTRA_OPTION_POINT:
     case ASTRA_OPTION_NUMBERS:
     case ASTRA_OPTION_INTERVAL:

@@ -53,7 +53,7 @@ astra_status output_settle(astra_settings *s, const char *path, const astra_obse
                : ASTRA_OK;
 }
 
-static astra_status check_preview(const char *path, astra_error *error) {
+astra_status output_check_preview(const char *path, astra_error *error) {
     draft trial;
     const astra_status status = preview_begin(&trial, path, error);
     draft_discard(&trial);
@@ -66,7 +66,7 @@ static astra_status check_folder(const char *path, const char *name, astra_error
 
 void output_init(output *made, const char *path, astra_report *report,
                  const astra_observer *observer) {
-    *made = (output){report, observer, placement_of(path, &report->settings)};
+    *made = (output){report, observer, .place = placement_of(path, &report->settings)};
     made->is_range_automatic = output_lacks_range(made);
     made->work = work_folder_for(made->place.path.text);
 }
@@ -76,7 +76,7 @@ astra_status output_begin(output *self, checkpoint *earlier, astra_error *error)
     const char *path = self->place.path.text;
     if (s->preview)
         TRY(s->dry_run ? check_folder(s->preview, s->preview, error)
-                       : check_preview(s->preview, error));
+                       : output_check_preview(s->preview, error));
     self->has_unread_work = is_folder(self->work.path.text);
     if (!self->has_unread_work)
         TRY(placement_check(&self->place, error));
@@ -142,12 +142,22 @@ void output_warn_of_format(const output *self) {
              self->place.path.text);
 }
 
-static void record_settings(const astra_settings *settings, writer *file) {
-    options_record(astra_settings_options(), settings, file, SETTINGS_PATH);
+static void record_reconstruction(const void *teller, const char *scan_path, writer *file) {
+    const astra_report *report = teller;
+    volume_file_describe(file, scan_path, report);
+    options_record(astra_settings_options(), &report->settings, file, SETTINGS_PATH);
 }
 
-static astra_status list_settings(const astra_settings *settings, char **text, astra_error *error) {
-    return options_as_text(astra_settings_options(), settings, "astra_c.", text, error);
+static astra_status list_settings(const void *teller, char **text, astra_error *error) {
+    const astra_report *report = teller;
+    return options_as_text(astra_settings_options(), &report->settings, "astra_c.", text, error);
+}
+
+static volume_story story_of(const output *self) {
+    const astra_report *r = self->report;
+    return self->story.teller ? self->story
+                              : (volume_story){attenuation_per(r->length_unit),
+                                               record_reconstruction, list_settings, r};
 }
 
 static int64_t slice_bytes(const astra_report *report) {
@@ -160,14 +170,13 @@ static void close_files(output *self) {
     self->files = NULL;
 }
 
-astra_status output_open(output *self, const char *scan_path, sink_mark from, bool *is_lost,
+astra_status output_open(output *self, const char *input, sink_mark from, bool *is_lost,
                          astra_error *error) {
     const astra_report *r = self->report;
     const char *folder = self->work.path.text;
     close_files(self);
-    TRY(sink_open(
-        (sink_terms){r, self->place.path.text, folder, scan_path, record_settings, list_settings},
-        from, &self->files, error));
+    TRY(sink_open((sink_terms){r, self->place.path.text, folder, input, story_of(self)}, from,
+                  &self->files, error));
     *is_lost = self->files->has_lost_work ||
                (from.slices > r->shape[0] / 2 &&
                 size_of_file(file_in(folder, MIDDLE_NAME).text) != slice_bytes(r));
@@ -176,10 +185,9 @@ astra_status output_open(output *self, const char *scan_path, sink_mark from, bo
     return ASTRA_OK;
 }
 
-astra_status output_reopen(output *self, const char *scan_path, sink_mark from,
-                           astra_error *error) {
+astra_status output_reopen(output *self, const char *input, sink_mark from, astra_error *error) {
     bool is_lost = false;
-    TRY(output_open(self, scan_path, from, &is_lost, error));
+    TRY(output_open(self, input, from, &is_lost, error));
     return is_lost ? FAIL(error, ASTRA_IO_FAILED,
                           "what other ranks wrote into %s is not there; the output must be on a "
                           "file system that all of them share",
@@ -217,7 +225,7 @@ static astra_status write_piece(void *user, ring_piece piece, astra_error *error
                   piece.lines.first * r->shape[2] * (int64_t)sizeof(float)))
         return cannot_write(slab->to->place.path.text, error);
     int64_t beyond[2] = {0};
-    if (r->settings.output_type != ASTRA_OUTPUT_FLOAT32)
+    if (is_scaled(r->settings.output_type))
         output_narrow(&r->settings, piece.values, count, beyond);
     slab->too_low += beyond[0];
     slab->too_high += beyond[1];
@@ -267,7 +275,9 @@ static astra_status draw_preview(const output *self, draft *picture, float *slic
     const astra_report *r = self->report;
     TRY(output_read_middle(self, slice, error));
     TRY(preview_begin(picture, r->settings.preview, error));
-    TRY(preview_write(picture, slice, r->shape[1], r->shape[2], error));
+    TRY(r->settings.output_type == ASTRA_OUTPUT_INT32
+            ? preview_write_labels(picture, slice, r->shape[1], r->shape[2], error)
+            : preview_write(picture, slice, r->shape[1], r->shape[2], error));
     return draft_publish(picture, error);
 }
 

@@ -10,6 +10,7 @@
 typedef struct output {
     astra_report *report;
     const astra_observer *observer;
+    volume_story story; /* with no teller, it is a reconstruction's */
     placement place;
     work_folder work;
     bool has_unread_work; /* so there is no telling whether it may be removed */
@@ -33,6 +34,8 @@ void output_init(output *made, const char *path, astra_report *report,
  * checkpoint that is there. */
 astra_status output_begin(output *self, checkpoint *earlier, astra_error *error);
 
+astra_status output_check_preview(const char *path, astra_error *error);
+
 /* What each thread that writes takes, beside its slot. */
 int64_t output_thread_bytes(const astra_report *report);
 
@@ -44,11 +47,11 @@ astra_status output_check_room(const output *self, int64_t written, int64_t more
 void output_warn_of_format(const output *self);
 
 /* Opens its files, to go on after a mark, unless some of the work before that `is_lost`. */
-astra_status output_open(output *self, const char *scan_path, sink_mark from, bool *is_lost,
+astra_status output_open(output *self, const char *input, sink_mark from, bool *is_lost,
                          astra_error *error);
 
 /* The same, where none of that work may be lost. */
-astra_status output_reopen(output *self, const char *scan_path, sink_mark from, astra_error *error);
+astra_status output_reopen(output *self, const char *input, sink_mark from, astra_error *error);
 
 /* Readies it for several processes. They may write at once, unless it `is_reopened`. */
 void output_share(output *self);
@@ -72,6 +75,9 @@ void output_release(output *self, bool keep_work);
 bool output_lacks_range(const output *self);
 astra_status output_sample(output *self, const astra_array *slice, astra_error *error);
 void output_settle_range(output *self);
+
+/* The same for values that are never negative, whose range then starts at 0. */
+void output_settle_magnitudes(output *self);
 
 void output_mask(const astra_report *report, ring_piece piece);
 

@@ -2,6 +2,7 @@
 #include "base/sort.h"
 #include "pipeline/output.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 enum { SAMPLES_IN_SLICE = 1 << 17, TAIL_SHARE = 10000 };
@@ -20,7 +21,7 @@ static bool is_masked(const astra_report *r, int64_t y, int64_t x) {
 
 bool output_lacks_range(const output *self) {
     const astra_settings *s = &self->report->settings;
-    return s->output_type != ASTRA_OUTPUT_FLOAT32 && isnan(s->output_range[0]);
+    return is_scaled(s->output_type) && isnan(s->output_range[0]);
 }
 
 astra_status output_sample(output *self, const astra_array *slice, astra_error *error) {
@@ -49,6 +50,17 @@ void output_settle_range(output *self) {
     range[1] = high > low && s->max >= high ? fmin(high + spare, s->max) : high + spare;
     NOTE(self->observer, "the integers span %.4g to %.4g per %s", range[0], range[1],
          self->report->length_unit);
+}
+
+void output_settle_magnitudes(output *self) {
+    sort_floats(self->sample, self->sampled);
+    const float *last = self->sample + self->sampled - 1;
+    const double high =
+        last[-self->sampled / TAIL_SHARE] > 0 ? last[-self->sampled / TAIL_SHARE] : *last;
+    double *range = self->report->settings.output_range;
+    range[0] = 0;
+    range[1] = high > 0 ? fmin((1 + HEADROOM) * high, FLT_MAX) : 1;
+    NOTE(self->observer, "the integers span 0 to %.4g", range[1]);
 }
 
 void output_mask(const astra_report *report, ring_piece piece) {
@@ -90,7 +102,7 @@ void output_tell_saturation(const output *self, const tally *sums) {
                          (double)r->shape[0] / (double)r->shape[1] / (double)r->shape[2];
     if (share > 10.0 / TAIL_SHARE)
         WARN(self->observer,
-             "%.2g%% of the voxels lie %s range, %.4g to %.4g, and are saturated; %s", 100 * share,
+             "%.3g%% of the voxels lie %s range, %.4g to %.4g, and are saturated; %s", 100 * share,
              is_automatic ? "beyond the automatic" : "above the", r->settings.output_range[0],
              r->settings.output_range[1],
              is_automatic ? "give --output-range" : "widen --output-range, or leave it out");

@@ -1,6 +1,9 @@
 #include "pipeline/phantom.h"
 
+#include "base/size.h"
 #include "geometry/angles.h"
+
+#include <stdlib.h>
 
 /* Lengths are fractions of half the grid's width, or in z of half its height, and attenuation is
  * per that half width. It adds where shapes overlap. A list ends with a shape of none. */
@@ -44,55 +47,77 @@ static const shape *const PHANTOMS[] = {[ASTRA_PHANTOM_PEBBLE] = PEBBLE,
 /* Where slices are coupled, the whole sample must lie in the grid, and in every view. */
 static const double COUPLED_HEIGHT = 0.6;
 
-phantom phantom_fitted(astra_phantom which, const astra_grid *grid, bool is_stack) {
+/* The radius of the particles' cylinder, and their attenuation, as in a shape. */
+static const double CYLINDER = 0.85, BALL_ATTENUATION = 2, GRAIN_ATTENUATION = 1;
+
+chord chord_in_unit_ball(vec3 point, vec3 direction, double attenuation) {
+    const vec3 miss = vec3_cross(point, direction);
+    const double speed = vec3_dot(direction, direction), inside = speed - vec3_dot(miss, miss);
+    if (!(inside > 0))
+        return (chord){0};
+    const double middle = -vec3_dot(point, direction) / speed, half = sqrt(inside) / speed;
+    return (chord){middle - half, middle + half, attenuation};
+}
+
+static vec3 along_axes(const struct ellipsoid *e, vec3 v) {
+    return (vec3){vec3_dot(e->axes[0], v), vec3_dot(e->axes[1], v), vec3_dot(e->axes[2], v)};
+}
+
+static int trace_ellipsoids(const phantom *self, ray_line ray, chord chords[MOST_OBJECTS]) {
+    for (int i = 0; i < self->count; ++i) {
+        const struct ellipsoid *e = &self->parts[i];
+        chords[i] = chord_in_unit_ball(along_axes(e, vec3_step(ray.point, -1, e->middle)),
+                                       along_axes(e, ray.direction), e->attenuation);
+    }
+    return self->count;
+}
+
+astra_status phantom_fit(phantom *made, astra_phantom which, int particles, const astra_grid *grid,
+                         bool is_stack, const astra_progress *progress, astra_error *error) {
     const double half_width = (double)grid->nx * grid->voxel_x / 2;
     const double half_height = which == ASTRA_PHANTOM_BALL ? half_width
                                                            : (double)grid->nz * grid->voxel_z / 2 *
                                                                  (is_stack ? 1 : COUPLED_HEIGHT);
-    phantom made = {0};
+    *made = (phantom){trace_ellipsoids, particles, .radius = CYLINDER * half_width,
+                      .half_height = half_height};
+    if (has_particles(which)) {
+        ALLOCATE(made->particles, particles, error);
+        return which == ASTRA_PHANTOM_BALLS
+                   ? pack_balls(made, BALL_ATTENUATION / half_width, progress, error)
+                   : grow_grains(made, GRAIN_ATTENUATION / half_width, progress, error);
+    }
     for (const shape *s = PHANTOMS[which]; s->attenuation != 0; ++s) {
         const double cosine = cos(s->turn * DEGREE) / half_width,
                      sine = sin(s->turn * DEGREE) / half_width;
-        made.parts[made.count++] =
+        made->parts[made->count++] =
             (struct ellipsoid){s->attenuation / half_width,
                                {s->x * half_width, s->y * half_width, s->z * half_height},
                                {{cosine / s->radius_x, sine / s->radius_x},
                                 {-sine / s->radius_y, cosine / s->radius_y},
                                 {0, 0, 1 / (s->radius_z * half_height)}}};
     }
-    return made;
+    return ASTRA_OK;
 }
 
-/* The part of a ray within an ellipsoid, in steps of its direction. */
-typedef struct chord {
-    double middle, half;
-} chord;
-
-static chord chord_through(const struct ellipsoid *e, ray_line ray) {
-    const vec3 from = vec3_step(ray.point, -1, e->middle);
-    const vec3 p = {vec3_dot(e->axes[0], from), vec3_dot(e->axes[1], from),
-                    vec3_dot(e->axes[2], from)},
-               d = {vec3_dot(e->axes[0], ray.direction), vec3_dot(e->axes[1], ray.direction),
-                    vec3_dot(e->axes[2], ray.direction)};
-    const vec3 miss = vec3_cross(p, d);
-    const double speed = vec3_dot(d, d), inside = speed - vec3_dot(miss, miss);
-    return inside > 0 ? (chord){-vec3_dot(p, d) / speed, sqrt(inside) / speed} : (chord){0, 0};
+void phantom_release(phantom *self) {
+    free(self->particles);
+    free(self->by_distance);
 }
 
 double phantom_integral(const phantom *self, ray_line ray) {
+    chord chords[MOST_OBJECTS];
+    const chord *end = chords + self->trace(self, ray, chords);
     double sum = 0;
-    for (int i = 0; i < self->count; ++i)
-        sum += 2 * self->parts[i].attenuation * chord_through(&self->parts[i], ray).half;
+    for (const chord *c = chords; c < end; ++c)
+        sum += c->attenuation * (c->last - c->first);
     return sum * vec3_length(ray.direction);
 }
 
 void phantom_sample(const phantom *self, vec3 first, double step, int64_t count, double *values) {
-    for (const struct ellipsoid *e = self->parts; e < self->parts + self->count; ++e) {
-        const chord c = chord_through(e, (ray_line){first, {step, 0, 0}});
-        for (int64_t i = 0; i < count && c.half > 0; ++i) {
-            const double covered =
-                fmin(c.middle + c.half, (double)i + 0.5) - fmax(c.middle - c.half, (double)i - 0.5);
-            values[i] += e->attenuation * fmax(covered, 0);
-        }
-    }
+    chord chords[MOST_OBJECTS];
+    const chord *end = chords + self->trace(self, (ray_line){first, {step, 0, 0}}, chords);
+    for (const chord *c = chords; c < end; ++c)
+        for (int64_t i = max64(llround(c->first), 0); i <= min64(llround(c->last), count - 1); ++i)
+            values[i] += c->attenuation *
+                         fmax(fmin(c->last, (double)i + 0.5) - fmax(c->first, (double)i - 0.5), 0);
 }

@@ -1,6 +1,4 @@
-#include "base/units.h"
 #include "core/core.h"
-#include "io/draft.h"
 #include "io/volume_reader.h"
 #include "pipeline/acquisition.h"
 #include "pipeline/advice.h"
@@ -48,12 +46,11 @@ typedef struct projection_job {
     float *voxels, *rays, *frame;
 } projection_job;
 
-static astra_status read_volume(projection_job *run, const char *source, astra_error *error) {
+static astra_status read_volume(projection_job *run, astra_error *error) {
     enum { VOXELS_AT_ONCE = 1 << 22 };
-    TRY(volume_open(source, false, &run->stored, error));
     const astra_shape shape = run->stored.shape;
     const int64_t area = shape.lines * shape.columns,
-                  at_once = round_up(ceil_div(VOXELS_AT_ONCE, area), run->stored.chunk_slices);
+                  at_once = round_up(ceil_div(VOXELS_AT_ONCE, area), run->stored.store->chunk[0]);
     ALLOCATE(run->voxels, size_product(shape.slices, area), error);
     for (int64_t z = 0; z < shape.slices; z += at_once) {
         const astra_range some[] = {
@@ -67,17 +64,16 @@ static astra_status read_volume(projection_job *run, const char *source, astra_e
 static void place_volume(projection_job *run, const char *path) {
     const stored_volume *v = &run->stored;
     const astra_projection *s = &run->settings;
-    const double unit = millimetres_in(v->length_unit), scale = unit > 0 ? unit : 1;
-    if (isnan(s->voxel_size[0]) && (unit == 0 || isnan(v->voxel_size[0])))
+    if (isnan(s->voxel_size[0]) && !v->facts.is_in_mm)
         WARN(run->observer,
              "%s gives no voxel size in a unit of length, so it is taken as %g mm; give "
              "--voxel-size",
-             path, or_else(v->voxel_size[2], 1));
+             path, or_else(v->facts.voxel_size[2], 1));
     const int64_t counts[] = {v->shape.columns, v->shape.lines, v->shape.slices};
     double voxel[3], center[3];
     for (int axis = 0; axis < 3; ++axis) {
-        const double stored = scale * v->voxel_size[2 - axis],
-                     middle = scale * v->origin[2 - axis] / stored + (double)(counts[axis] - 1) / 2;
+        const double stored = v->facts.voxel_size[2 - axis],
+                     middle = v->facts.origin[2 - axis] / stored + (double)(counts[axis] - 1) / 2;
         voxel[axis] = or_else(s->voxel_size[axis], or_else(s->voxel_size[0], or_else(stored, 1)));
         center[axis] =
             or_else(s->volume_center[axis], fabs(middle) > 1e-6 ? middle * voxel[axis] : 0);
@@ -121,10 +117,11 @@ static astra_status project(projection_job *run, const char *volume, const char 
     astra_projection *s = &run->settings;
     CHECK_ROOM(s, astra_projection, error);
     TRY(options_check(astra_projection_options(), s, error));
-    REQUIRE(!same_file(output, volume), error,
-            "%s is the volume itself; choose another name for the output", output);
     const astra_progress *progress = heartbeat_start(&run->beat, observer_progress(run->observer));
-    TRY(read_volume(run, volume, error));
+    TRY(volume_open(volume, false, &run->stored, error));
+    REQUIRE(!volume_lies_in(&run->stored, output), error,
+            "%s is the volume itself; choose another name for the output", output);
+    TRY(read_volume(run, error));
     place_volume(run, volume);
     TRY(acquisition_settle(&s->acquisition, &run->grid, run->observer, &run->rig, error));
     TRY(rig_geometry(&run->rig, false, &run->geometry, error));

@@ -1,12 +1,9 @@
 #include "pipeline/side_files.h"
 
-#include "io/draft.h"
-
 static astra_status check_apart(const char *flag, const stored_volume *stored, const char *output,
                                 astra_error *error) {
-    for (int64_t i = 0; i < stored->files.count && output; ++i)
-        REQUIRE(!same_file(stored->files.names[i], output), error,
-                "%s is the file of %s; choose another name for the output", output, flag);
+    REQUIRE(!output || !volume_lies_in(stored, output), error,
+            "%s is the file of %s; choose another name for the output", output, flag);
     return ASTRA_OK;
 }
 
@@ -43,13 +40,13 @@ static astra_status check_place(const char *flag, const side_volume *file, const
     const vec3 first = grid_origin(&g);
     const double voxel[] = {g.voxel_z, g.voxel_y, g.voxel_x},
                  origin[] = {first.z, first.y, first.x};
-    for (int axis = v->shape.slices > 1 ? 0 : 1; axis < 3; ++axis)
-        REQUIRE(!(fabs(v->voxel_size[axis] / voxel[axis] - 1) > 1e-4) &&
-                    !(fabs(v->origin[axis] - origin[axis]) > 0.01 * voxel[axis]),
+    for (int axis = v->shape.slices > 1 ? 0 : 1; axis < 3 && !isnan(v->facts.origin[axis]); ++axis)
+        REQUIRE(!(fabs(v->facts.voxel_size[axis] / voxel[axis] - 1) > 1e-4) &&
+                    !(fabs(v->facts.origin[axis] - origin[axis]) > 0.01 * voxel[axis]),
                 error,
                 "%s %s: along %c its voxels are %g from %g on, but this run's are %g from %g on; "
                 "use the same --pixel-size, --voxel-size, --volume-center and --slices",
-                flag, v->path.text, "zyx"[axis], v -> voxel_size[axis], v -> origin[axis],
+                flag, v->path.text, "zyx"[axis], v -> facts.voxel_size[axis], v->facts.origin[axis],
                 voxel[axis], origin[axis]);
     return ASTRA_OK;
 }

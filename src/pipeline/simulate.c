@@ -1,3 +1,4 @@
+#include "base/heartbeat.h"
 #include "base/host.h"
 #include "base/observer.h"
 #include "base/random.h"
@@ -8,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { DARK_COUNTS = 100, BEAM_COUNTS = 60000, LINES_PER_VOXEL = 4 };
+enum { DARK_COUNTS = 100, BEAM_COUNTS = 60000, LINES_PER_VOXEL = 4, USUAL_OBJECTS = 200 };
 
 astra_simulation astra_simulation_defaults(void) {
     return (astra_simulation){.acquisition = astra_acquisition_defaults()};
@@ -18,8 +19,10 @@ astra_simulation astra_simulation_defaults(void) {
 
 const astra_option *astra_simulation_options(void) {
     static const astra_option OPTIONS[] = {
-        OPTION("phantom", CHOICE, phantom, "pebble|disc|markers|ball",
+        OPTION("phantom", CHOICE, phantom, "pebble|disc|markers|ball|balls|grains",
                "What to scan; it is scaled to fit the detector"),
+        OPTION("objects", COUNT, objects, "N",
+               "How many balls or grains, up to 1000 (default: 200)"),
         ACQUISITION_OPTIONS(astra_simulation, acquisition.),
         OPTION("photons", COUNT, photons, "N",
                "Add the noise of this many in the open beam, up to 60000 (default: no noise)"),
@@ -105,7 +108,8 @@ static astra_status write_truth(const simulator *self, const astra_progress *pro
     const astra_grid *g = &self->grid;
     const vec3 origin = grid_origin(g);
     write_stack(self->file, TRUTH_PATH, ASTRA_OUTPUT_FLOAT32, (astra_shape){g->nz, g->ny, g->nx});
-    volume_file_label(self->file, TRUTH_PATH, (double[]){g->voxel_z, g->voxel_y, g->voxel_x},
+    volume_file_label(self->file, TRUTH_PATH, attenuation_per("mm"),
+                      (double[]){g->voxel_z, g->voxel_y, g->voxel_x},
                       (double[]){origin.z, origin.y, origin.x}, "mm");
     for (int64_t z = 0; z < g->nz; ++z) {
         for (int64_t y = 0; y < g->ny; ++y) {
@@ -126,6 +130,23 @@ static astra_status write_truth(const simulator *self, const astra_progress *pro
     return ASTRA_OK;
 }
 
+static void write_particles(const simulator *self) {
+    enum { COLUMNS = 5 };
+    static const char PATH[] = "/simulation/objects";
+    if (!self->phantom.particles)
+        return;
+    double rows[MOST_OBJECTS][COLUMNS];
+    for (int i = 0; i < self->phantom.count; ++i) {
+        const particle *p = &self->phantom.particles[i];
+        memcpy(rows[i],
+               (double[]){p->middle.z, p->middle.y, p->middle.x,
+                          p->radius > 0 ? 2 * p->radius : NAN, p->attenuation},
+               sizeof rows[i]);
+    }
+    write_table(self->file, PATH, rows[0], self->phantom.count, COLUMNS);
+    label_text(self->file, PATH, "columns", "z,y,x,diameter,attenuation");
+}
+
 static astra_status simulate(simulator *self, const char *output, const astra_observer *observer,
                              astra_error *error) {
     astra_simulation *s = &self->settings;
@@ -136,13 +157,16 @@ static astra_status simulate(simulator *self, const char *output, const astra_ob
     if (s->seed && !s->photons)
         WARN(observer, "--seed has no effect: there is no noise without --photons");
     s->seed = s->photons ? max64(s->seed, 1) : 0;
+    REQUIRE(s->objects <= MOST_OBJECTS, error, "--objects is %" PRId64 "; the limit is %d",
+            s->objects, MOST_OBJECTS);
+    if (s->objects && !has_particles(s->phantom))
+        WARN(observer, "--objects has no effect: it is for --phantom balls or grains");
+    s->objects = has_particles(s->phantom) ? given_or(s->objects, USUAL_OBJECTS) : 0;
     TRY(acquisition_settle(&s->acquisition, NULL, observer, &self->rig, error));
     TRY(rig_geometry(&self->rig, false, &self->geometry, error));
     TRY(grid_check_seen(self->geometry, NULL, error));
     self->grid = astra_geometry_default_grid(self->geometry);
     const astra_grid *g = &self->grid;
-    self->phantom = phantom_fitted(s->phantom, g, self->geometry->planar);
-
     const int64_t bytes = size_product(g->nz * g->nx, 2 * (self->rig.views + 2) + 4 * g->ny);
     TRY(acquisition_begin_file(&s->acquisition, &self->rig, output, bytes, s->overwrite,
                                &self->file, error));
@@ -150,8 +174,12 @@ static astra_status simulate(simulator *self, const char *output, const astra_ob
     ALLOCATE(self->line, g->nx, error);
     ALLOCATE(self->image, max64(g->nz, g->ny) * g->nx, error);
     options_record(astra_simulation_options(), s, self->file, "/simulation/parameters");
-    const astra_progress *progress = observer_progress(observer);
+    heartbeat beat;
+    const astra_progress *progress = heartbeat_start(&beat, observer_progress(observer));
     progress_stage stage;
+    TRY(phantom_fit(&self->phantom, s->phantom, (int)s->objects, g, self->geometry->planar,
+                    progress_between(&stage, progress, 0, 0), error));
+    write_particles(self);
     TRY(write_frames(self, STACK_DARKS, DARKS_PATH, 1, NULL, error));
     TRY(write_frames(self, STACK_FLATS, FLATS_PATH, 1, NULL, error));
     TRY(write_frames(self, STACK_VIEWS, VIEWS_PATH, self->rig.views,
@@ -171,6 +199,7 @@ astra_status astra_simulate(const char *output, const astra_simulation *simulati
     writer_destroy(self.file);
     astra_geometry_destroy(self.geometry);
     rig_release(&self.rig);
+    phantom_release(&self.phantom);
     free(self.line);
     free(self.image);
     return status;

@@ -6,8 +6,8 @@
 #include "recon/fbp.h"
 #include "recon/holdout.h"
 
-/* Of the host's memory: the libraries; CUDA and cuFFT; and each further card. */
-static const double PROGRAM_BYTES = 48 << 20, CUDA_BYTES = 384 << 20, CONTEXT_BYTES = 128 << 20;
+/* Of the host's memory, for each card after the first. */
+static const double CONTEXT_BYTES = 128 << 20;
 
 /* The sums and the stack of a thread that computes; and cuFFT's batch, with its own work space. */
 static const double THREAD_BYTES = 1 << 20, FILTER_BYTES = 48 << 20;

@@ -11,25 +11,17 @@ astra_status workshop_open(workshop *shop, astra_array *sinogram, const astra_pr
     REQUIRE(sinogram, error, "the sinogram is NULL");
     REQUIRE(sinogram->kind == ASTRA_SINOGRAM, error, "a volume was given where a sinogram belongs");
     *shop = (workshop){sinogram, sinogram->span, sinogram->context->device, error};
-    TRY(progress_report(progress, 0, error));
-    shop->outer_beat = shop->device->beat;
-    if (heartbeat_start(&shop->beat, progress))
-        shop->device->beat = &shop->beat;
-    return ASTRA_OK;
+    return call_begin(&shop->call, sinogram->context, progress, error);
 }
 
 astra_status workshop_close(workshop *shop, astra_status status) {
-    const astra_status waited =
-        astra_context_synchronize(shop->sinogram->context, status == ASTRA_OK ? shop->error : NULL);
+    status = call_end(&shop->call, status, shop->error);
     for (int i = 0; i < MOST_SCRATCH; ++i)
         astra_array_destroy(shop->arrays[i]);
     if (shop->memory)
         shop->device->backend->release(shop->device, shop->memory);
     free(shop->values);
-    shop->device->beat = shop->outer_beat;
-    TRY(status);
-    TRY(waited);
-    return progress_finish(shop->beat.outer);
+    return status;
 }
 
 astra_status workshop_array(workshop *shop, astra_shape shape, const float *values,

@@ -2,8 +2,7 @@
 #ifndef PREP_WORKSHOP_H
 #define PREP_WORKSHOP_H
 
-#include "base/heartbeat.h"
-#include "core/core.h"
+#include "core/call.h"
 
 #include <astra_c/prep.h>
 
@@ -14,7 +13,7 @@ typedef struct workshop {
     span x; /* the sinogram's */
     device *device;
     astra_error *error;
-    heartbeat beat, *outer_beat; /* the device's, while it is open and before */
+    blocking_call call;
     astra_array *arrays[MOST_SCRATCH];
     void *memory;  /* on the device */
     float *values; /* on the host */

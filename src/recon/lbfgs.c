@@ -23,7 +23,7 @@ typedef struct problem_state {
 } problem_state;
 
 typedef struct problem_scratch {
-    double alphas[ASTRA_LONGEST_HISTORY], slope;
+    double alphas[ASTRA_LONGEST_HISTORY], slope, curvature;
 } problem_scratch;
 
 struct astra_lbfgs {
@@ -80,8 +80,9 @@ static astra_status sum_step(astra_lbfgs *self, summed_step_kind kind, const voi
 }
 
 static astra_status steer(astra_lbfgs *self, const astra_array *added, const astra_array *next,
-                          astra_error *error) {
-    const steer_step step = {arrays_of(self), array_repeating(added), array_repeating(next)};
+                          bool preconditions, astra_error *error) {
+    const steer_step step = {arrays_of(self), array_repeating(added), array_repeating(next),
+                             array_repeating(preconditions ? self->options.preconditioner : NULL)};
     return sum_step(self, STEP_steer, &step, error);
 }
 
@@ -90,13 +91,15 @@ static astra_status start(astra_lbfgs *self, const astra_progress *progress, ast
     TRY(array_process(ASTRA_OP_CLAMP_MIN_SCALAR, self->x, NULL, NULL, self->options.min, error));
     TRY(array_process(ASTRA_OP_CLAMP_MAX_SCALAR, self->x, NULL, NULL, self->options.max, error));
     TRY(self->energy(self->user, self->x, self->gradient, self->trial_energies, progress, error));
-    TRY(steer(self, NULL, NULL, error));
+    TRY(steer(self, NULL, NULL, false, error));
     for (int64_t i = 0; i < self->count; ++i) {
         const double energy = self->trial_energies[i], squared = self->sums[i];
         REQUIRE(isfinite(energy) && isfinite(squared), error,
                 "the energy or its gradient is not finite at the first guess");
         const double promised = energy != 0 ? fabs(energy) : sqrt(squared);
         self->problems[i] = (problem_state){energy, 1, squared > 0 ? promised / squared : 0};
+        if (self->options.preconditioner)
+            self->problems[i].scale = 1;
     }
     self->course.has_started = true;
     return ASTRA_OK;
@@ -105,7 +108,7 @@ static astra_status start(astra_lbfgs *self, const astra_progress *progress, ast
 /* Leaves the inverse Hessian times the free gradient in `trial`. */
 static astra_status find_direction(astra_lbfgs *self, int64_t known, const astra_progress *progress,
                                    astra_error *error) {
-    TRY(steer(self, NULL, self->moves[slot_of(self, 0)], error));
+    TRY(steer(self, NULL, self->moves[slot_of(self, 0)], known == 0, error));
     for (int64_t age = 0; age < known; ++age) {
         TRY(progress_report(progress, 0, error));
         const int slot = slot_of(self, age);
@@ -118,7 +121,8 @@ static astra_status find_direction(astra_lbfgs *self, int64_t known, const astra
             set_factors(self, i, scale, -scale * alpha);
         }
         TRY(steer(self, self->changes[slot],
-                  is_oldest ? self->changes[slot] : self->moves[slot_of(self, age + 1)], error));
+                  is_oldest ? self->changes[slot] : self->moves[slot_of(self, age + 1)], is_oldest,
+                  error));
     }
     for (int64_t age = known - 1; age >= 0; --age) {
         TRY(progress_report(progress, 0, error));
@@ -128,7 +132,7 @@ static astra_status find_direction(astra_lbfgs *self, int64_t known, const astra
                         self->scratch[i].alphas[slot] -
                             self->problems[i].inverse_curvatures[slot] * self->sums[i]);
         TRY(steer(self, self->moves[slot], age > 0 ? self->changes[slot_of(self, age - 1)] : NULL,
-                  error));
+                  false, error));
     }
     return ASTRA_OK;
 }
@@ -165,21 +169,36 @@ static void judge_trial(astra_lbfgs *self, int64_t problem) {
     set_factors(self, problem, is_sound, (double)p->took_trial);
 }
 
+/* Of each problem's change in the gradient, weighted by the preconditioner. */
+static astra_status measure_change(astra_lbfgs *self, const astra_array *change, double *norms,
+                                   astra_error *error) {
+    if (!self->options.preconditioner)
+        return (self->options.per_slice ? astra_reduce_slices : astra_reduce)(
+            ASTRA_REDUCE_NORM, change, NULL, norms, error);
+    for (int64_t i = 0; i < self->count; ++i)
+        set_factors(self, i, 0, 1);
+    TRY(steer(self, change, change, true, error));
+    for (int64_t i = 0; i < self->count; ++i)
+        norms[i] = sqrt(self->sums[i]);
+    return ASTRA_OK;
+}
+
 static astra_status learn(astra_lbfgs *self, astra_error *error) {
     const int slot = slot_of(self, -1);
     for (int64_t i = 0; i < self->count; ++i)
         judge_trial(self, i);
     const learn_step step = {arrays_of(self), self->moves[slot]->span, self->changes[slot]->span};
     TRY(sum_step(self, STEP_learn, &step, error));
+    for (int64_t i = 0; i < self->count; ++i)
+        self->scratch[i].curvature = self->sums[i];
     double *norms = self->trial_energies;
-    TRY((self->options.per_slice ? astra_reduce_slices : astra_reduce)(
-        ASTRA_REDUCE_NORM, self->changes[slot], NULL, norms, error));
+    TRY(measure_change(self, self->changes[slot], norms, error));
     for (int64_t i = 0; i < self->count; ++i) {
         problem_state *p = &self->problems[i];
-        const double curvature = self->sums[i];
+        const double curvature = self->scratch[i].curvature;
         REQUIRE(isfinite(curvature), error, "the gradient is not finite, though the energy is");
         p->inverse_curvatures[slot] = curvature > 0 ? 1 / curvature : 0;
-        if (curvature > 0)
+        if (curvature > 0 && norms[i] > 0)
             p->scale = curvature / norms[i] / norms[i];
         else if (p->took_trial) /* the energy bends down, so there is room for a longer step */
             p->scale *= 2;
@@ -220,6 +239,7 @@ static astra_status lbfgs_init(astra_lbfgs *self, astra_error *error) {
             "the history is %d; it must be from 1 to %d", o->history, ASTRA_LONGEST_HISTORY);
     TRY(bounds_check(o->min, o->max, error));
     TRY(array_check_operand(o->mask, x, "the mask", error));
+    TRY(array_check_operand(o->preconditioner, x, "the preconditioner", error));
     self->count = o->per_slice ? shape.slices : 1;
     ALLOCATE(self->problems, self->count, error);
     ALLOCATE(self->scratch, self->count, error);

@@ -16,6 +16,7 @@ from scans import disc_mean, read_volume, relative_error, write_scan
 RUN = ("reconstruct", "scan.h5", "-o", "out.h5")
 FAN = ("--geometry=fan", "--source-distance=500", "--detector-distance=0")
 COMMANDS = ("reconstruct", "info", "preprocess", "simulate", "project", "selftest", "bench")
+ANALYSES = ("edges", "segment", "tessellate")
 
 
 @pytest.mark.parametrize(
@@ -72,9 +73,10 @@ def test_help_and_missing_words(program):
         assert "--json" in program.run(command, "--help").stdout
 
 
-def test_the_manual_lists_every_flag(program):
-    manual = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
-    for command in COMMANDS:
+@pytest.mark.parametrize(("commands", "page"), [(COMMANDS, "command-line"), (ANALYSES, "analysis")])
+def test_the_manual_lists_every_flag(program, commands, page):
+    manual = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text()
+    for command in commands:
         flags = re.findall(r"^  (--[a-z-]+)", program.run(command, "--help").stdout, re.M)
         assert flags
         assert [flag for flag in flags if not re.search(f"{flag}[ `]", manual)] == []
@@ -145,6 +147,15 @@ def test_a_simulated_scan_gives_back_its_truth(program, phantom):
     assert np.median(volume[truth > 0] / truth[truth > 0]) == pytest.approx(1, abs=0.01)
     if phantom == "disc":
         assert disc_mean(volume, 80) == pytest.approx(1, rel=0.01)
+
+
+def test_bench_times_the_analyses(program, card):
+    rows = program.json("bench", "--case=analysis256", f"--device={card}", "--repeats=1")["results"]
+    sobel, watershed = (
+        next(r for r in rows if r["operation"] == n) for n in ("Sobel", "watershed")
+    )
+    assert sobel["rate"] == pytest.approx(8 * 256**3 / sobel["seconds"] / 1e9)
+    assert 5000 < int(watershed["detail"].split()[0]) < 12000
 
 
 @pytest.mark.lengthy

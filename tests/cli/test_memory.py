@@ -6,7 +6,6 @@ import re
 import resource
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import cones
@@ -14,27 +13,10 @@ import h5py
 import numpy as np
 import pytest
 from scans import PAGANIN, read_volume, relative_error, write_noise, write_scan
+from volumes import watched
 
 RUN = ("reconstruct", "scan.h5", "-o", "out.h5", "--overwrite")
 MIB = 1 << 20
-
-# A child's peak starts at its parent's, so the parent must be small.
-WATCHER = """
-import resource, subprocess, sys
-status = subprocess.call(sys.argv[1:])
-peak = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak, open("/proc/self/io").readline().split()[1], file=sys.stderr)
-sys.exit(status)
-"""
-
-
-def watched(program, *words):
-    """The report, the peak of RAM, and the bytes that were read."""
-    command = [sys.executable, "-S", "-c", WATCHER, *program.command(*words, "--json")]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout), *map(int, done.stderr.split()[-2:])
-
 
 TV = ["--algorithm=tv", "--iterations=1", "--subsets=2", "--regularization=1"]
 HOLDING = [

@@ -235,7 +235,10 @@ def test_both_programs_are_one_and_quiet_is_quiet(program):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_the_tooth(program, real_scans, device, algorithm):
     scan, flags = real_scans / "aps_tooth.h5", ["--algorithm", algorithm, "--device", device]
+    if (algorithm, device) == ("sirt", "cpu"):  # the rest of the slice is air, and a minute's work
+        flags += ["--volume-size=384,384"]
     result, volume = reconstruct(program, *flags, scan=scan)
+    volume = np.pad(volume, [(0, 0), *[(0, 640 - volume.shape[1])] * 2])
     assert result["center"] == pytest.approx(295.9, abs=0.6)
     assert result["warnings"] == []
     assert np.percentile(volume, 99) == pytest.approx(0.0084, rel=0.07)

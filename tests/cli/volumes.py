@@ -1,9 +1,35 @@
-"""Comparing outputs of any format."""
+"""Writing volumes, comparing outputs of any format, and watching the runs that make them."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
 import tifffile
+
+# A child's peak starts at its parent's, so the parent must be small.
+WATCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+peak = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak, open("/proc/self/io").readline().split()[1], file=sys.stderr)
+sys.exit(status)
+"""
+
+
+def watched(program, *words):
+    """The report, the peak of RAM, and the bytes that were read."""
+    command = [sys.executable, "-S", "-c", WATCHER, *program.command(*words, "--json")]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), *map(int, done.stderr.split()[-2:])
+
+
+def write_volume(name, values, **attributes):
+    with h5py.File(name, "w") as file:
+        file["exchange/data"] = values
+        file["exchange/data"].attrs.update(attributes)
 
 
 def contents(name):

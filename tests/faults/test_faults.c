@@ -26,14 +26,18 @@ static const trial ON_ARRAYS[] = {{"fbp", use_fbp, 0},
                                   {"corrections", use_corrections, 0},
                                   {"corrections", use_corrections, 1},
                                   {"live", use_live, 3},
-                                  {"live", use_live, 4}};
+                                  {"live", use_live, 4},
+                                  {"analyses", use_analyses, 0},
+                                  {"analyses", use_analyses, 1}};
 
 static const trial ON_FILES[] = {{"simulate", use_simulate, 1},
                                  {"reconstruct", use_reconstruct, 0},
                                  {"reconstruct", use_reconstruct, 1},
                                  {"other commands", use_other_commands, 0},
                                  {"sweep", use_sweep, 0},
-                                 {"batch", use_batch, 0}};
+                                 {"batch", use_batch, 0},
+                                 {"simulate", use_simulate, 2},
+                                 {"studies", use_studies, 0}};
 
 static int open_files(void) {
     DIR *list = opendir("/proc/self/fd");

@@ -59,7 +59,16 @@ def torch_interface():
 
 
 def flags():
-    for kind in ["settings", "preprocess", "acquisition", "simulation", "projection"]:
+    for kind in [
+        "settings",
+        "preprocess",
+        "acquisition",
+        "simulation",
+        "projection",
+        "edge_detection",
+        "segmentation",
+        "tessellation",
+    ]:
         option = getattr(lib, f"astra_{kind}_options")()
         while option.name:
             yield f"flag of {kind}: {ffi.string(option.name).decode()}"

@@ -63,3 +63,13 @@ def test_a_file_that_the_caller_has_open_can_be_read():
     astra_c.simulate("scan.h5", columns=16, rows=1, views=16)
     with h5py.File("scan.h5"):
         assert astra_c.reconstruct("scan.h5", "volume.h5").shape == (1, 16, 16)
+
+
+def test_the_analyses_run_from_file_to_file(device):
+    astra_c.simulate("scan.h5", phantom="balls", objects=5, columns=48, rows=24, views=4)
+    assert astra_c.segment("scan.h5", "labels.h5", split=True, device=device) == 5
+    astra_c.edges("scan.h5", "edges.h5", device=device)
+    astra_c.tessellate("edges.h5", "cells.h5", sites=7, device=device)
+    with h5py.File("scan.h5") as scan, h5py.File("cells.h5") as cells:
+        same = astra_c.find_cells(astra_c.sobel(scan["simulation/volume"][:]), 7)
+        assert np.array_equal(cells["exchange/data"], same.labels)

@@ -7,13 +7,13 @@ enum { MOST_REPEATS = 1000 };
 
 #define CASE_NAMES                                                                                 \
     "all|P512|P2048|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|C256|arrays|"         \
-    "prep512|prep2048|prep512x64|solveP2048|solveC512|solveP512x64"
+    "prep512|prep2048|prep512x64|solveP2048|solveC512|solveP512x64|analysis512|analysis256"
 
 /* In the order of their names. */
 static const struct {
-    projection_case size; /* of no side for the arrays */
-    bool on_card, on_cpu; /* whether `all` includes it there */
-    bool corrects;        /* whether it times the corrections */
+    projection_case size;
+    bool on_card, on_cpu;                                   /* whether `all` includes it there */
+    astra_status (*time)(bench *run, projection_case size); /* NULL for the projectors */
 } CASES[] = {
     {{0}},
     {{512, 512, 720}, true},
@@ -29,13 +29,15 @@ static const struct {
     {{512, 512, 720, ASTRA_BEAM_CONE, .helical = true}, true},
     {{512, 64, 720}, false, true},
     {{256, 256, 360, ASTRA_BEAM_CONE}, false, true},
-    {{0}, true, true},
-    {{512, 512, 720}, true, false, true},
-    {{2048, 128, 1800}, true, false, true},
-    {{512, 64, 720}, false, true, true},
+    {{0}, true, true, bench_arrays},
+    {{512, 512, 720}, true, false, bench_corrections},
+    {{2048, 128, 1800}, true, false, bench_corrections},
+    {{512, 64, 720}, false, true, bench_corrections},
     {{2048, 128, 1800, .times_solvers = true}, true},
     {{512, 512, 720, ASTRA_BEAM_CONE, .times_solvers = true}, true},
     {{512, 64, 720, .times_solvers = true}},
+    {{512, 512}, true, false, bench_analysis},
+    {{256, 256}, false, true, bench_analysis},
 };
 enum { ALL_CASES, CASE_COUNT = sizeof CASES / sizeof CASES[0] };
 
@@ -134,9 +136,7 @@ static astra_status run_cases(bench *run, const bench_settings *settings) {
         astra_option_format(&OPTIONS[0], &(bench_settings){.chosen = id}, run->case_name,
                             sizeof run->case_name);
         if (settings->chosen == id || (settings->chosen == ALL_CASES && suits))
-            TRY(CASES[id].size.side == 0 ? bench_arrays(run)
-                : CASES[id].corrects     ? bench_corrections(run, CASES[id].size)
-                                         : bench_projection(run, CASES[id].size));
+            TRY((CASES[id].time ? CASES[id].time : bench_projection)(run, CASES[id].size));
     }
     if (run->print_rows)
         return ASTRA_OK;

@@ -25,6 +25,11 @@ astra_status bench_time(bench *run, bench_call *call, void *work, int batch, dou
 astra_status bench_report(bench *run, const char *operation, double seconds, double rate,
                           const char *unit, const char *detail);
 
+/* Times and reports a call that moves so many bytes. The first of a case must be the device's own
+ * copy, whose rate the others are compared with. */
+astra_status bench_bandwidth(bench *run, const char *operation, bench_call *call, void *work,
+                             double bytes, double *copy_rate);
+
 /* A new array of values from 0 to 1. Zeros would let a card run cooler, and so faster. */
 astra_status bench_random_array(bench *run, astra_array_kind kind, astra_shape shape,
                                 astra_array **array);
@@ -43,6 +48,7 @@ typedef struct projection_case {
 
 astra_status bench_projection(bench *run, projection_case size);
 astra_status bench_corrections(bench *run, projection_case size);
-astra_status bench_arrays(bench *run);
+astra_status bench_arrays(bench *run, projection_case unused);
+astra_status bench_analysis(bench *run, projection_case size);
 
 #endif

@@ -60,17 +60,21 @@ static astra_status call_reduction(void *work, astra_error *error) {
                : astra_reduce(reduction, w->arrays[1], b, &value, error);
 }
 
+astra_status bench_bandwidth(bench *run, const char *operation, bench_call *call, void *work,
+                             double bytes, double *copy_rate) {
+    double seconds = 0;
+    TRY(bench_time(run, call, work, BATCH, &seconds));
+    const double rate = bytes / seconds / 1e9;
+    *copy_rate = *copy_rate > 0 ? *copy_rate : rate;
+    char share[32];
+    if (snprintf(share, sizeof share, "%.0f%% of copy", 100 * rate / *copy_rate) < 0)
+        share[0] = '\0';
+    return bench_report(run, operation, seconds, rate, "GB/s", share);
+}
+
 static astra_status measure(bench *run, workload *w, const char *name, bench_call *call,
                             int passes) {
-    double seconds = 0;
-    TRY(bench_time(run, call, w, BATCH, &seconds));
-    const double rate = passes * w->bytes / seconds / 1e9;
-    if (call == call_copy)
-        w->copy_rate = rate;
-    char share[32];
-    if (snprintf(share, sizeof share, "%.0f%% of copy", 100 * rate / w->copy_rate) < 0)
-        share[0] = '\0';
-    return bench_report(run, name, seconds, rate, "GB/s", share);
+    return bench_bandwidth(run, name, call, w, passes * w->bytes, &w->copy_rate);
 }
 
 static astra_status measure_all(bench *run, workload *w) {
@@ -96,7 +100,7 @@ static astra_status measure_all(bench *run, workload *w) {
     return ASTRA_OK;
 }
 
-astra_status bench_arrays(bench *run) {
+astra_status bench_arrays(bench *run, projection_case unused) {
     workload w = {0};
     const astra_status status = measure_all(run, &w);
     for (int i = 0; i < OPERANDS; ++i)

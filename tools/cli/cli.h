@@ -22,6 +22,9 @@ int command_info(int argc, char **argv);
 int command_preprocess(int argc, char **argv);
 int command_simulate(int argc, char **argv);
 int command_project(int argc, char **argv);
+int command_edges(int argc, char **argv);
+int command_segment(int argc, char **argv);
+int command_tessellate(int argc, char **argv);
 int command_selftest(int argc, char **argv);
 int command_bench(int argc, char **argv);
 
@@ -104,6 +107,7 @@ json_t *json_text(const char *text);
 
 /* Null for one that is not finite. */
 json_t *json_number(double number);
+json_t *json_numbers(const double *values, int64_t count);
 
 /* A setting as its flag would take it. */
 json_t *json_setting(const astra_settings *settings, const char *name);

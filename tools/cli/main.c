@@ -17,6 +17,9 @@ static const struct {
     {"preprocess", command_preprocess, "Save a scan's corrected views"},
     {"simulate", command_simulate, "Write a raw scan of a phantom, with its true volume"},
     {"project", command_project, "Write the scan that a volume would give"},
+    {"edges", command_edges, "Write a volume's Sobel gradient"},
+    {"segment", command_segment, "Label and measure the grains or pores in a volume"},
+    {"tessellate", command_tessellate, "Cut a volume into centroidal Voronoi cells"},
     {"selftest", command_selftest, "Check accuracy and adjointness on this machine"},
     {"bench", command_bench, "Time the standard cases on this machine"},
 };

@@ -4,16 +4,6 @@
 #include <math.h>
 #include <stdio.h>
 
-static json_t *json_numbers(const double *values, int64_t count) {
-    json_t *list = json_array();
-    for (int64_t i = 0; i < count; ++i)
-        if (json_array_append_new(list, json_real(values[i])) != 0) {
-            json_decref(list);
-            return NULL;
-        }
-    return list;
-}
-
 static json_t *json_plan(const astra_plan *plan) {
     // clang-format off
     json_t *result = json_pack(

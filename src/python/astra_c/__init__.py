@@ -1,5 +1,15 @@
 """Tomographic reconstruction on CPUs and CUDA cards. docs/python.md is its manual."""
 
+from ._analysis import (
+    Cells,
+    Objects,
+    distance_transform,
+    find_cells,
+    find_objects,
+    measure_objects,
+    sobel,
+    watershed,
+)
 from ._calls import (
     BadInputError,
     CancelledError,
@@ -8,7 +18,7 @@ from ._calls import (
     ScanWarning,
     version,
 )
-from ._files import Report, reconstruct, simulate
+from ._files import Report, edges, reconstruct, segment, simulate, tessellate
 from ._geometry import Geometry, Grid
 from ._live import Live
 from ._projector import Projector
@@ -19,15 +29,26 @@ __version__ = version()
 __all__ = [
     "BadInputError",
     "CancelledError",
+    "Cells",
     "Error",
     "Geometry",
     "Grid",
     "Live",
+    "Objects",
     "OutOfMemoryError",
     "Projector",
     "Report",
     "ScanWarning",
     "Solver",
+    "distance_transform",
+    "edges",
+    "find_cells",
+    "find_objects",
+    "measure_objects",
     "reconstruct",
+    "segment",
     "simulate",
+    "sobel",
+    "tessellate",
+    "watershed",
 ]

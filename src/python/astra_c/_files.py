@@ -68,3 +68,40 @@ def simulate(
     with Listener(progress) as listener:
         call(lib.astra_simulate, c_text(output), given.pointer, listener.observer, shape)
     return shape.slices, shape.lines, shape.columns
+
+
+def _analyze(
+    command: str,
+    kind: str,
+    paths: tuple[FilePath, FilePath],
+    progress: Progress | None,
+    settings: dict[str, Any],
+) -> Any:
+    given, report = Settings(kind, settings), ffi.new("astra_analysis_report *")
+    with Listener(progress) as listener:
+        function = getattr(lib, f"astra_{command}")
+        call(function, *map(c_text, paths), given.pointer, listener.observer, report)
+    return report
+
+
+def edges(
+    volume: FilePath, output: FilePath, *, progress: Progress | None = None, **settings: Any
+) -> None:
+    """Does what `astra-c edges VOLUME -o OUTPUT` does."""
+    _analyze("edges", "edge_detection", (volume, output), progress, settings)
+
+
+def segment(
+    volume: FilePath, output: FilePath, *, progress: Progress | None = None, **settings: Any
+) -> int:
+    """Does what `astra-c segment VOLUME -o OUTPUT` does, and gives the number of objects."""
+    return int(
+        _analyze("segment", "segmentation", (volume, output), progress, settings).object_count
+    )
+
+
+def tessellate(
+    volume: FilePath, output: FilePath, *, progress: Progress | None = None, **settings: Any
+) -> None:
+    """Does what `astra-c tessellate VOLUME -o OUTPUT` does. It needs `sites`."""
+    _analyze("tessellate", "tessellation", (volume, output), progress, settings)

@@ -41,7 +41,7 @@ def options_of(kind: str) -> Iterator[tuple[str, Any]]:
 
 
 class Settings:
-    """An astra_settings or an astra_simulation, with the texts that it borrows."""
+    """Any struct that has a table of options, with the texts that it borrows."""
 
     def __init__(self, kind: str, given: Mapping[str, Any]) -> None:
         self.pointer: Any = ffi.new(f"astra_{kind} *", getattr(lib, f"astra_{kind}_defaults")())

@@ -1,0 +1,20 @@
+/* A call that blocks, and whose passes on the CPU hear a cancel through its device's heartbeat. */
+#ifndef CORE_CALL_H
+#define CORE_CALL_H
+
+#include "base/heartbeat.h"
+#include "core/core.h"
+
+typedef struct blocking_call {
+    astra_context *context;
+    heartbeat beat, *outer_beat; /* the device's, during the call and before */
+} blocking_call;
+
+/* It must stay where it is. Only after a success does it need call_end. */
+astra_status call_begin(blocking_call *self, astra_context *context, const astra_progress *progress,
+                        astra_error *error);
+
+/* Waits for the work, whose memory may then be freed. It passes on a failed `status`. */
+astra_status call_end(blocking_call *self, astra_status status, astra_error *error);
+
+#endif
