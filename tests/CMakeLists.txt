@@ -45,6 +45,10 @@ set_tests_properties(sample_python PROPERTIES PASS_REGULAR_EXPRESSION "the close
 set_tests_properties(python sample_python PROPERTIES RESOURCE_LOCK card
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python DISABLED $<BOOL:${ASTRA_C_SANITIZE}>)
 
+add_test(NAME tools COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/tools)
+set_tests_properties(tools PROPERTIES RESOURCE_LOCK card
+  ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python DISABLED $<BOOL:${ASTRA_C_SANITIZE}>)
+
 add_test(NAME install COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/install)
 set_tests_properties(install PROPERTIES RESOURCE_LOCK card
   ENVIRONMENT ASTRA_C_BUILD=${PROJECT_BINARY_DIR} DISABLED $<BOOL:${ASTRA_C_SANITIZE}>)

@@ -8,6 +8,7 @@
 #include "backend/padding.h"
 #include "backend/sampling.h"
 #include "backend/steps.h"
+#include "backend/store.h"
 #include "geometry/plan.h"
 
 #include <astra_c/operator.h>

@@ -1,7 +1,7 @@
 #ifndef BACKEND_HISTOGRAM_H
 #define BACKEND_HISTOGRAM_H
 
-#include "backend/span.h"
+#include "base/span.h"
 
 enum { HISTOGRAM_BINS = 4096 };
 

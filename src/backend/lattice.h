@@ -2,7 +2,7 @@
 #ifndef BACKEND_LATTICE_H
 #define BACKEND_LATTICE_H
 
-#include "backend/span.h"
+#include "base/span.h"
 
 /* Half the size of a 64-bit index, and a label's own, so a forest can grow in the labels' memory.
  */

@@ -3,7 +3,7 @@
 #ifndef BACKEND_PADDED_H
 #define BACKEND_PADDED_H
 
-#include "backend/span.h"
+#include "base/span.h"
 #include "geometry/view_rays.h"
 
 enum { BORDER = 2 }; /* planes and lines of zeros at each end */

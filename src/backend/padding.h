@@ -2,7 +2,7 @@
 #ifndef BACKEND_PADDING_H
 #define BACKEND_PADDING_H
 
-#include "backend/span.h"
+#include "base/span.h"
 
 #include <math.h>
 

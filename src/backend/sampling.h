@@ -2,7 +2,7 @@
 #ifndef BACKEND_SAMPLING_H
 #define BACKEND_SAMPLING_H
 
-#include "backend/span.h"
+#include "base/span.h"
 
 #include <astra_c/texture.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #define BACKEND_SOBEL_H
 
 #include "backend/order.h"
-#include "backend/span.h"
+#include "base/span.h"
 
 /* What the 3 x 3 voxels of one slice add to each part of the gradient. */
 typedef struct sobel_patch {

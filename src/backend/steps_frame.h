@@ -3,7 +3,7 @@
 #define BACKEND_STEPS_FRAME_H
 
 #include "backend/order.h"
-#include "backend/span.h"
+#include "base/span.h"
 
 #include <float.h>
 

@@ -4,7 +4,7 @@
 #define BACKEND_STEPS_PHASE_H
 
 #include "backend/order.h"
-#include "backend/span.h"
+#include "base/span.h"
 
 typedef struct view_pairs {
     span x;

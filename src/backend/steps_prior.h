@@ -4,7 +4,7 @@
 #define BACKEND_STEPS_PRIOR_H
 
 #include "backend/order.h"
-#include "backend/span.h"
+#include "base/span.h"
 
 typedef struct voxel_slope {
     float x, y, z;

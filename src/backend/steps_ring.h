@@ -7,7 +7,7 @@
 #define BACKEND_STEPS_RING_H
 
 #include "backend/order.h"
-#include "backend/span.h"
+#include "base/span.h"
 
 #include <astra_c/prep.h>
 

@@ -2,7 +2,7 @@
 #ifndef IO_STREAM_H
 #define IO_STREAM_H
 
-#include "backend/span.h"
+#include "base/span.h"
 #include "io/frames.h"
 
 /* What a stack's stores have in common. */

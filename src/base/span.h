@@ -1,6 +1,6 @@
-/* An array as a device sees it. */
-#ifndef BACKEND_SPAN_H
-#define BACKEND_SPAN_H
+/* Where an array's values lie in memory. */
+#ifndef BASE_SPAN_H
+#define BASE_SPAN_H
 
 #include "base/size.h"
 
@@ -49,30 +49,6 @@ static inline pitched span_pitched(span s) {
     const pitched p = {s.data, s.line_stride * (int64_t)sizeof(float),
                        s.slice_stride * (int64_t)sizeof(float)};
     return p;
-}
-
-/* astra_store, with its arrays checked and resolved. */
-typedef struct span_store {
-    span out, weight, addend;
-    float scale, min, max;
-} span_store;
-
-/* What belongs in `out` at this place, given the projection there. */
-SHARED_INLINE float store_result(const span_store *store, int64_t slice, int64_t line,
-                                 int64_t column, float projection) {
-    float value = store->scale * projection;
-    if (store->weight.data)
-        value *= *span_at(&store->weight, slice, line, column);
-    if (store->addend.data)
-        value += *span_at(&store->addend, slice, line, column);
-    value = value < store->min ? store->min : value;
-    return value > store->max ? store->max : value;
-}
-
-SHARED_INLINE void store_put(const span_store *store, int64_t slice, int64_t line, int64_t column,
-                             float projection) {
-    *span_at(&store->out, slice, line, column) =
-        store_result(store, slice, line, column, projection);
 }
 
 #endif
