@@ -72,9 +72,9 @@ embed_text(SWEEP_SCRIPT campaign/sweep.js)
 
 # The same sources give the CPU's kernels for each instruction set; cpu/projector.c picks at run time.
 function(add_cpu_kernels name)
-  add_library(astra_c_${name} OBJECT cpu/gather.c cpu/lines.c)
+  add_library(astra_c_${name} OBJECT cpu/gather.c cpu/upright_tiles.c)
   target_include_directories(astra_c_${name} PRIVATE ../include .)
-  target_compile_definitions(astra_c_${name} PRIVATE GATHER=gather_${name} LINES=lines_${name})
+  target_compile_definitions(astra_c_${name} PRIVATE GATHER=gather_${name} UPRIGHT=upright_${name})
   target_compile_options(astra_c_${name} PRIVATE ${plain_math} -fopenmp-simd -ffp-contract=fast ${ARGN})
   set(parts ${parts} astra_c_${name} PARENT_SCOPE)
 endfunction()

@@ -16,11 +16,12 @@ astra_status coupled_allocate(cpu_projector *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-static void weigh_column(const projection_plan *plan, int view, int column, float *rays) {
+void coupled_weigh(const projection_plan *plan, int view, int column, int first_row, int rows,
+                   float *rays) {
     const view_rays v = plan->views[view];
     const beam_shape beam = plan->beam;
-    for (int row = 0; row < (int)plan->sinogram.slices; ++row)
-        rays[row] *= ray_step_length(&beam, ray_direction(&v, &beam, row, column));
+    for (int k = 0; k < rows; ++k)
+        rays[k] *= ray_step_length(&beam, ray_direction(&v, &beam, first_row + k, column));
 }
 
 static void stage_plane(const padded *to, const span *from, int plane) {
@@ -42,7 +43,7 @@ padded coupled_stage(const cpu_projector *self, span in, bool weighted) {
             continue;
         stage_plane(&to, &from, plane);
         for (int line = 0; weighted && line < to.lines; ++line)
-            weigh_column(self->plan, plane, line, padded_line(&to, plane, line));
+            coupled_weigh(self->plan, plane, line, 0, to.elements, padded_line(&to, plane, line));
     }
     return to;
 }

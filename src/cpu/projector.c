@@ -5,19 +5,19 @@
 
 typedef struct instruction_set {
     gather_function *gather; /* NULL where this processor cannot run the kernel */
-    const line_kernels *lines;
+    const upright_kernels *upright;
 } instruction_set;
 
 static instruction_set instructions_for(astra_kernel kernel) {
 #ifdef __x86_64__
     if (kernel == ASTRA_KERNEL_AVX512 && __builtin_cpu_supports("avx512f"))
-        return (instruction_set){gather_avx512, &lines_avx512};
+        return (instruction_set){gather_avx512, &upright_avx512};
     if (kernel == ASTRA_KERNEL_AVX2 && __builtin_cpu_supports("avx2") &&
         __builtin_cpu_supports("fma"))
-        return (instruction_set){gather_avx2, &lines_avx2};
+        return (instruction_set){gather_avx2, &upright_avx2};
 #endif
     return (instruction_set){kernel == ASTRA_KERNEL_PORTABLE ? gather_portable : NULL,
-                             &lines_portable};
+                             &upright_portable};
 }
 
 static astra_kernel choose_kernel(const astra_operator_options *options) {
@@ -50,7 +50,7 @@ astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
     *self = (cpu_projector){.base = {.kernel = kernel, .destroy = projector_destroy},
                             .plan = plan,
                             .gather = code.gather,
-                            .lines = code.lines,
+                            .upright = code.upright,
                             .threads = cpu_threads(cpu)};
     if (lender) {
         self->staging = ((const cpu_projector *)lender)->staging;

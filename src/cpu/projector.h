@@ -5,13 +5,20 @@
 #include "backend/padded.h"
 #include "cpu/cpu.h"
 #include "cpu/gather.h"
-#include "cpu/lines.h"
+#include "geometry/sheet.h"
+
+/* upright_tiles.c, for one instruction set. Each fills one tile of a coupled_job. */
+typedef struct upright_kernels {
+    cpu_task *project, *spread, *interpolate; /* forward, its adjoint, and FDK's way back */
+} upright_kernels;
+
+extern const upright_kernels upright_portable, upright_avx2, upright_avx512;
 
 typedef struct cpu_projector {
     projector base;
     const projection_plan *plan;
     gather_function *gather;
-    const line_kernels *lines;
+    const upright_kernels *upright;
     int threads;
     float *staging; /* the input, in the layout that the kernel reads */
     float *sums;    /* one tile of outputs for each thread */
@@ -26,6 +33,7 @@ astra_status general_projector_init(cpu_projector *self, astra_error *error);
 /* coupled.c, for the last two */
 
 enum { TILE_SIDE = 16, TILE_RUN = 512 };
+enum { LINE_GAP = 64 }; /* the zeros that an input line needs before and after it */
 
 /* One projection's input and output. */
 typedef struct coupled_job {
@@ -37,8 +45,12 @@ typedef struct coupled_job {
 
 astra_status coupled_allocate(cpu_projector *self, astra_error *error);
 
+/* Multiplies some rays of a detector column by their lengths from plane to plane. */
+void coupled_weigh(const projection_plan *plan, int view, int column, int first_row, int rows,
+                   float *rays);
+
 /* Copies a volume or a sinogram into the staging buffer, upright, or zeros where `in` has no data.
- * If `weighted`, each ray is multiplied by its length from plane to plane. */
+ * If `weighted`, the rays go through coupled_weigh. */
 padded coupled_stage(const cpu_projector *self, span in, bool weighted);
 
 /* Up to TILE_SIDE x TILE_SIDE runs of outputs along z or along the rows, with a margin of one. */
@@ -57,5 +69,12 @@ static inline float *tile_run(const run_tile *t, int line, int column) {
 int64_t tile_count(astra_shape shape);
 run_tile tile_begin(const cpu_projector *self, astra_shape shape, int64_t index, int thread);
 void tile_store_voxels(const run_tile *t, const span_store *store);
+
+/* The outputs of forward projection through one kind of plane: a line for each sheet. */
+static inline astra_shape sheets_shape(const projection_plan *plan, int kind) {
+    return (astra_shape){plan->sinogram.slices,
+                         plan->sheet_start[kind + 1] - plan->sheet_start[kind],
+                         plan->sinogram.columns};
+}
 
 #endif

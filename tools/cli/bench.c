@@ -6,7 +6,8 @@
 enum { MOST_REPEATS = 1000 };
 
 #define CASE_NAMES                                                                                 \
-    "all|P512|P2048|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|C256|arrays|"         \
+    "all|P512|P2048|P2016|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|P504x64|C256|"  \
+    "arrays|"                                                                                      \
     "prep512|prep2048|prep512x64|solveP2048|solveC512|solveP512x64|analysis512|analysis256"
 
 /* In the order of their names. */
@@ -18,6 +19,7 @@ static const struct {
     {{0}},
     {{512, 512, 720}, true},
     {{2048, 128, 1800}, true},
+    {{2016, 128, 1501, .irregular = true}, true},
     {{2048, 1, 1800}, true},
     {{2048, 128, 1800, ASTRA_BEAM_FAN}, true},
     {{2048, 1, 1800, ASTRA_BEAM_FAN}, true},
@@ -28,6 +30,7 @@ static const struct {
     {{512, 512, 720, ASTRA_BEAM_CONE, .tilt = 0.01}, true},
     {{512, 512, 720, ASTRA_BEAM_CONE, .helical = true}, true},
     {{512, 64, 720}, false, true},
+    {{504, 64, 601, .irregular = true}, false, true},
     {{256, 256, 360, ASTRA_BEAM_CONE}, false, true},
     {{0}, true, true, bench_arrays},
     {{512, 512, 720}, true, false, bench_corrections},
@@ -46,6 +49,7 @@ typedef struct bench_settings {
     astra_device_choice device;
     int64_t threads, repeats;
     astra_precision precision;
+    astra_kernel kernel;
 } bench_settings;
 
 static const astra_option OPTIONS[] = {
@@ -57,6 +61,8 @@ static const astra_option OPTIONS[] = {
      "CPU threads (default: one for each core)"},
     {"precision", ASTRA_OPTION_CHOICE, offsetof(bench_settings, precision), "mixed|fp32",
      "On a card, mixed times both"},
+    {"kernel", ASTRA_OPTION_CHOICE, offsetof(bench_settings, kernel),
+     "auto|portable|avx2|avx512|fp32|tensor|texture|fp16", "The only projector to time"},
     {"repeats", ASTRA_OPTION_COUNT, offsetof(bench_settings, repeats), "N",
      "Timings to take the median of"},
     {0},
@@ -162,6 +168,7 @@ int command_bench(int argc, char **argv) {
     }
 
     bench run = {.precision = settings.precision,
+                 .kernel = settings.kernel,
                  .repeats = settings.repeats,
                  .print_rows = !given.json,
                  .rows = json_array()};

@@ -9,6 +9,7 @@ typedef struct bench {
     console screen;
     astra_error error;
     astra_precision precision;
+    astra_kernel kernel;
     int64_t repeats;
     bool print_rows;
     char case_name[16];
@@ -42,6 +43,7 @@ typedef struct projection_case {
     int64_t side, slices, views;
     astra_beam beam;
     double row_shift, tilt;
+    bool irregular;     /* uneven views, and an axis off the middle */
     bool helical;       /* two turns, which climb by the volume's height */
     bool times_solvers; /* an iteration of each, with and without priors */
 } projection_case;

@@ -95,7 +95,7 @@ static void release_data(problem *p) {
 }
 
 static astra_status measure_all(bench *run, problem *p, astra_precision precision) {
-    const astra_operator_options options = {.precision = precision};
+    const astra_operator_options options = {.precision = precision, .kernel = run->kernel};
     TRY(astra_operator_create(run->context, p->geometry, NULL, &options, &p->op, &run->error));
     const astra_shape sinogram_shape = astra_operator_shape(p->op, ASTRA_SINOGRAM);
     TRY(bench_random_array(run, ASTRA_VOLUME, astra_operator_shape(p->op, ASTRA_VOLUME),
@@ -120,30 +120,35 @@ static astra_status measure_all(bench *run, problem *p, astra_precision precisio
     return ASTRA_OK;
 }
 
-static astra_status make_geometry(bench *run, projection_case size, double *numbers,
-                                  astra_geometry **geometry) {
+static astra_status make_orbit(bench *run, projection_case size, double *angles,
+                               astra_geometry **geometry) {
     const bool parallel = size.beam == ASTRA_BEAM_PARALLEL;
     const double distance = parallel ? 0 : 2 * (double)size.side, arc = parallel ? M_PI : 2 * M_PI;
-    if (!size.helical) {
-        for (int64_t view = 0; view < size.views; ++view)
-            numbers[view] = arc * (double)view / (double)size.views;
-        const astra_orbit orbit = {size.views,
-                                   numbers,
-                                   size.slices,
-                                   size.side,
-                                   parallel ? 1 : 2,
-                                   (double)(size.side - 1) / 2,
-                                   size.beam,
-                                   distance,
-                                   distance,
-                                   .row_shift = size.row_shift,
-                                   .detector_tilt = size.tilt};
-        return astra_geometry_create_orbit(&orbit, geometry, &run->error);
-    }
+    const double jitter = size.irregular ? 0.4 : 0, off_center = size.irregular ? 37.3 : 0;
+    for (int64_t view = 0; view < size.views; ++view)
+        angles[view] =
+            arc * ((double)view + jitter * sin((double)(view * view))) / (double)size.views;
+    const astra_orbit orbit = {size.views,
+                               angles,
+                               size.slices,
+                               size.side,
+                               parallel ? 1 : 2,
+                               (double)(size.side - 1) / 2 + off_center,
+                               size.beam,
+                               distance,
+                               distance,
+                               .row_shift = size.row_shift,
+                               .detector_tilt = size.tilt};
+    return astra_geometry_create_orbit(&orbit, geometry, &run->error);
+}
+
+static astra_status make_helix(bench *run, projection_case size, double *numbers,
+                               astra_geometry **geometry) {
+    const double distance = 2 * (double)size.side;
     for (int64_t view = 0; view < size.views; ++view) {
         const double share = (double)view / (double)size.views,
                      z = (share - 0.5) * (double)size.slices;
-        const double s = sin(2 * arc * share), c = cos(2 * arc * share);
+        const double s = sin(4 * M_PI * share), c = cos(4 * M_PI * share);
         const double vectors[12] = {distance * s,
                                     -distance * c,
                                     z,
@@ -168,11 +173,12 @@ astra_status bench_projection(bench *run, projection_case size) {
         return bench_out_of_memory(run);
     problem p = {(double)(size.side * size.side * size.slices * size.views), !size.helical,
                  size.times_solvers};
-    astra_status status = make_geometry(run, size, numbers, &p.geometry);
+    astra_status status = (size.helical ? make_helix : make_orbit)(run, size, numbers, &p.geometry);
     free(numbers);
     if (status == ASTRA_OK)
         status = measure_all(run, &p, run->precision);
     const bool fp32_differs = status == ASTRA_OK && !size.times_solvers &&
+                              run->kernel == ASTRA_KERNEL_AUTO &&
                               astra_context_device(run->context) == ASTRA_DEVICE_CUDA &&
                               astra_operator_kernel(p.op) != ASTRA_KERNEL_FP32;
     release_data(&p);
