@@ -2,7 +2,8 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 add_library(commands OBJECT
   cli/analyze.c cli/arguments.c cli/batch.c cli/bench.c cli/bench_analysis.c cli/bench_arrays.c
   cli/bench_corrections.c cli/bench_projection.c cli/campaign.c cli/command.c cli/console.c
-  cli/info.c cli/needs.c cli/reconstruct.c cli/selftest.c cli/simulate.c cli/slurm.c cli/sweep.c)
+  cli/info.c cli/json.c cli/needs.c cli/reconstruct.c cli/selftest.c cli/signals.c cli/simulate.c
+  cli/slurm.c cli/sweep.c)
 target_link_libraries(commands PUBLIC astra_c PkgConfig::JANSSON m)
 
 if(ASTRA_C_MPI STREQUAL "AUTO")

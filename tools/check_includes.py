@@ -12,7 +12,7 @@ from pathlib import Path
 TABLE = Path("docs/architecture.md")
 SOURCE_FOLDERS = "cuda", "include", "samples", "src", "tests", "tools"
 SOURCE_SUFFIXES = ".c", ".h", ".cu", ".cuh"
-SEARCH_PATH = "include", "src", "cuda"
+SEARCH_PATH = [Path("include"), Path("src"), Path("cuda")]
 CALLERS = "samples", "tests"  # they stand for users' programs, which choose their own libraries
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
@@ -47,7 +47,7 @@ class Project:
 
     def find(self, name: str, beside: Path | None) -> Path | None:
         folders = [beside] if beside else []
-        places = (Path(os.path.normpath(Path(at, name))) for at in [*folders, *SEARCH_PATH])
+        places = (Path(os.path.normpath(at / name)) for at in [*folders, *SEARCH_PATH])
         return next((place for place in places if (self.root / place).is_file()), None)
 
     def objection(self, file: Path, module: Module, quote: str, name: str) -> str | None:

@@ -61,8 +61,11 @@ typedef struct parting {
     double upper_share; /* of the voxels */
 } parting;
 
-/* Noise alone gives a separation of 0.64. Outliers are at most the second's share. */
-static const double CLEAR_SEPARATION = 0.7, FEW_VOXELS = 0.001;
+/* Gaussian noise alone gives a separation of 0.64. */
+static const double CLEAR_SEPARATION = 0.7;
+
+/* The largest share of the voxels that may be outliers. */
+static const double FEW_VOXELS = 0.001;
 
 /* The margin, in deviations of the noise, at which few voxels fall on the wrong side. */
 static const double ENOUGH_DEVIATIONS = 4;
@@ -73,7 +76,7 @@ parting histogram_part(const histogram *self, double threshold);
  * given `threshold`, which may be NaN, is meant to. */
 astra_status drop_outliers(workspace *work, span values, double threshold, histogram *self);
 
-/* The deviation of the noise, from a sample of lines. It passes over NaNs. */
+/* noise.c. The deviation of the noise, from a sample of lines. It passes over NaNs. */
 astra_status estimate_noise(workspace *work, span values, double *noise);
 
 /* components.c */

@@ -45,13 +45,13 @@ astra_status workspace_open(workspace *self, const astra_array *input,
 /* Waits for the work and frees its memory. It passes on a failed `status`. */
 astra_status workspace_close(workspace *self, astra_status status);
 
-/* Refuses an array that is not like the input; or one that is `written`, and overlaps that input
- * or `other`. Both of those may be NULL. */
+/* Both refuse an array that is not like the input. The second also refuses one that overlaps that
+ * input, or `other`, which may be NULL. */
 astra_status workspace_check(const workspace *self, const char *name, const astra_array *array);
 astra_status workspace_check_output(const workspace *self, const char *name,
                                     const astra_array *written, const astra_array *other);
 
-/* These three take the place of a pointer, and drop what that held. It starts as NULL. */
+/* These three take the address of a pointer, which starts as NULL, and drop what it held. */
 astra_status workspace_reserve(workspace *self, int64_t bytes, void *pointer);
 astra_status workspace_zeros(workspace *self, int64_t bytes, void *pointer);
 void workspace_drop(workspace *self, void *pointer);

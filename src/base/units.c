@@ -1,7 +1,9 @@
 #include "base/units.h"
 
 #include "base/error.h"
+#include "base/number.h"
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -36,4 +38,19 @@ double kiloelectronvolts_in(const char *name) {
     static const unit UNITS[] = {
         {"eV", 1e-3}, {"electron_volt", 1e-3}, {"keV", 1}, {"kiloelectron_volt", 1}};
     return size_of(name, UNITS, COUNT_OF(UNITS));
+}
+
+bool take_length(const char **text, double *millimetres) {
+    char *end = NULL;
+    *millimetres = number_read(*text, &end);
+    if (end == *text)
+        return false;
+    end += *end == ' ';
+    char name[16];
+    const size_t length = strcspn(end, ",");
+    text_format(name, sizeof name, "%.*s", (int)length, end);
+    *text = end + length;
+    const double scale = length ? millimetres_in(name) : 1;
+    *millimetres *= scale;
+    return scale > 0 && isfinite(*millimetres);
 }

@@ -28,18 +28,6 @@ const char *const COLUMN_NAMES[RESULT_COLUMNS] = {
     "residual",    "holdout_error", "sharpness",         "entropy",
     "truth_error", "chosen_center", "chosen_iterations", "chosen_regularization"};
 
-static const result_column SCORE_COLUMN[] = {[ASTRA_SCORE_TRUTH] = COLUMN_TRUTH,
-                                             [ASTRA_SCORE_HOLDOUT] = COLUMN_HOLDOUT,
-                                             [ASTRA_SCORE_ENTROPY] = COLUMN_ENTROPY,
-                                             [ASTRA_SCORE_SHARPNESS] = COLUMN_SHARPNESS,
-                                             [ASTRA_SCORE_RESIDUAL] = COLUMN_RESIDUAL};
-
-const char *astra_score_name(astra_score score) {
-    return score > ASTRA_SCORE_AUTO && score <= ASTRA_SCORE_RESIDUAL
-               ? COLUMN_NAMES[SCORE_COLUMN[score]]
-               : NULL;
-}
-
 typedef struct merge {
     sweep *of;
     sweep_results results;
@@ -209,67 +197,6 @@ static void gather_numbers(merge *self) {
     results->has[COLUMN_RESIDUAL] = true;
 }
 
-static bool varies_only_geometry(const sweep_grid *grid) {
-    static const char *const GEOMETRY[] = {"center",
-                                           "center-row",
-                                           "axis-offset",
-                                           "detector-tilt",
-                                           "lamino-angle",
-                                           "source-distance",
-                                           "detector-distance",
-                                           "angle-step",
-                                           "angle-end",
-                                           "reverse-rotation",
-                                           NULL};
-    bool is_geometry = true;
-    for (int i = 0; i < grid->count; ++i)
-        is_geometry &= is_listed(grid->axes[i].option->name, GEOMETRY);
-    return is_geometry;
-}
-
-static void warn_of_ends(const sweep *of, int64_t best) {
-    for (const sweep_axis *axis = of->grid.axes; axis < of->grid.axes + of->grid.count; ++axis)
-        if (axis_is_at_end(axis, best))
-            WARN(&of->log.observer,
-                 "the best --%s, %s, is at the end of its range; a better one may lie beyond",
-                 axis->option->name, axis_value(axis, best));
-}
-
-/* On an offset scan, the centre sets how much of the picture is empty, and so its entropy. But a
- * wrong one makes opposite views disagree, which the residual shows. */
-static astra_score usual_score(const sweep_results *results) {
-    const sweep *of = results->of;
-    if (results->has[COLUMN_TRUTH] || results->has[COLUMN_HOLDOUT])
-        return results->has[COLUMN_TRUTH] ? ASTRA_SCORE_TRUTH : ASTRA_SCORE_HOLDOUT;
-    if (!varies_only_geometry(&of->grid))
-        WARN(&of->log.observer,
-             "the best point is the one of least entropy, which suits the geometry but else "
-             "favours the smoothest picture; look at the page, or add --holdout");
-    else if (of->is_offset && !isnan(results->points[0].numbers[COLUMN_RESIDUAL]))
-        return ASTRA_SCORE_RESIDUAL;
-    return ASTRA_SCORE_ENTROPY;
-}
-
-static void find_best(merge *self) {
-    sweep_results *results = &self->results;
-    astra_sweep_report *report = &self->of->report;
-    astra_score score = self->of->options.best_by;
-    if (score == ASTRA_SCORE_AUTO || !results->has[SCORE_COLUMN[score]])
-        score = usual_score(results);
-    const result_column column = results->best_by = SCORE_COLUMN[score];
-    const double sign = score == ASTRA_SCORE_SHARPNESS ? -1 : 1;
-    results->best = 0;
-    for (int64_t row = 0; row < self->of->grid.points; ++row)
-        if (or_else(sign * results->points[row].numbers[column], INFINITY) <
-            or_else(sign * results->points[results->best].numbers[column], INFINITY))
-            results->best = row;
-    warn_of_ends(self->of, results->best);
-    report->best = results->best;
-    report->best_by = score;
-    report->best_score = results->points[results->best].numbers[column];
-    sweep_grid_flags(&self->of->grid, results->best, report->best_flags, sizeof report->best_flags);
-}
-
 /* A file that is up to date is left alone, since its reader may have edited it. */
 static astra_status publish_texts(const merge *self, astra_error *error) {
     static const struct {
@@ -317,7 +244,7 @@ static astra_status run_merge(merge *self, const astra_progress *progress, astra
         ALLOCATE(self->truth, self->voxels, error);
     TRY(take_slices(self, progress, error));
     gather_numbers(self);
-    find_best(self);
+    sweep_find_best(&self->results, &of->report);
     if (!of->is_merged)
         TRY(publish_values(self, error));
     TRY(publish_texts(self, error));

@@ -36,6 +36,9 @@ typedef struct sweep_results {
     grey_scale scale;
 } sweep_results;
 
+/* Fills in the best point, both here and in the report. */
+void sweep_find_best(sweep_results *results, astra_sweep_report *report);
+
 /* Each is a text_printer of sweep_results. */
 text_printer print_sweep_table, print_sweep_config, print_sweep_page;
 

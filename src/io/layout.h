@@ -33,7 +33,7 @@ astra_status read_h5_fields(scan_file *scan, const char *name, astra_error *erro
 
 astra_status add_tiff_views(scan_file *scan, const name_list *views, astra_error *error);
 
-/* scan_file.c. The scan owns the stores. */
+/* layout.c. The scan owns the stores. */
 
 astra_status open_h5_file(const char *path, hid_t *file, astra_error *error);
 astra_status open_h5_store(scan_file *scan, hid_t file, const char *name, const char *path,
@@ -71,7 +71,15 @@ double read_energy(const scan_file *scan, const char *path, const char *usual_un
 /* Takes the geometry of a scanner. One that is no orbit is refused, unless flags replace it. */
 astra_status take_pose(scan_file *scan, pose scanner, astra_error *error);
 
-/* source.c: what --flats, --darks, --angles and --image-key name. */
+/* source.c and source_values.c: what --flats, --darks, --angles and --image-key name. */
+
+typedef struct source_parts {
+    char files[PATH_MAX];
+    const char *path; /* or NULL */
+} source_parts;
+
+astra_status split_source(const scan_file *scan, const char *flag, const char *source,
+                          source_parts *parts, astra_error *error);
 
 astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *source,
                              astra_error *error);

@@ -1,4 +1,5 @@
 /* Data Exchange, as APS, the ALS, Elettra and we write it. */
+#include "base/choice.h"
 #include "base/number.h"
 #include "base/units.h"
 #include "geometry/angles.h"
@@ -214,15 +215,17 @@ static astra_status read_geometry_number(scan_file *scan, const setup_number *nu
 }
 
 static astra_status read_geometry(scan_file *scan, astra_error *error) {
-    static const astra_option KIND = {"geometry", ASTRA_OPTION_CHOICE, 0, GEOMETRY_NAMES};
     char name[32];
     h5_text(scan->h5, GEOMETRY_PATH "@geometry", name, sizeof name);
     if (!*name)
         return ASTRA_OK;
-    REQUIRE(astra_option_parse(&KIND, name, &scan->setup.geometry, NULL) == ASTRA_OK ||
-                scan->settings->setup.geometry != ASTRA_GEOMETRY_AUTO,
-            error, "%s: " GEOMETRY_PATH " names the unknown geometry \"%s\"; give --geometry",
-            scan->path, name);
+    int kind = 0;
+    const bool is_known = choice_find(GEOMETRY_NAMES, name, &kind);
+    if (is_known)
+        scan->setup.geometry = (astra_geometry_kind)kind;
+    REQUIRE(is_known || scan->settings->setup.geometry != ASTRA_GEOMETRY_AUTO, error,
+            "%s: " GEOMETRY_PATH " names the unknown geometry \"%s\"; give --geometry", scan->path,
+            name);
     h5_text(scan->h5, GEOMETRY_PATH "@orientation", name, sizeof name);
     scan->knows_orientation = *name && strcmp(name, "assumed") != 0;
     for (const setup_number *number = SETUP_NUMBERS; number->flag; ++number)

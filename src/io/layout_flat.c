@@ -1,4 +1,5 @@
 /* Layouts with everything at the root: NSLS-II's FXI, and the plain form of Elettra's TDF. */
+#include "base/units.h"
 #include "io/layout.h"
 
 static bool is_fxi(hid_t file, const char *group) {
@@ -19,11 +20,13 @@ static astra_status complete_fxi(scan_file *scan, astra_error *error) {
                            TIME_UNKNOWN, error));
     }
     /* The pixel may be text, such as "20.3nm". */
-    static const astra_option PIXEL = {"pixel-size", ASTRA_OPTION_LENGTH,
-                                       offsetof(astra_setup, pixel_size)};
     char text[32];
     h5_text(scan->h5, "/Pixel Size", text, sizeof text);
-    if (!strchr(text, 'm') || astra_option_parse(&PIXEL, text, &scan->setup, NULL) != ASTRA_OK)
+    const char *rest = text;
+    double pixel = 0;
+    if (strchr(text, 'm') && take_length(&rest, &pixel) && !*rest && pixel > 0)
+        scan->setup.pixel_size = pixel;
+    else
         take_pixel_size(scan, "", (const char *const[]){"/Pixel Size", NULL}, "nm");
     scan->energy = read_energy(scan, "/X_eng", "keV");
     return ASTRA_OK;

@@ -31,13 +31,8 @@ int64_t time_by_name(const char *path) {
                                                                     : TIME_UNKNOWN;
 }
 
-typedef struct source_parts {
-    char files[PATH_MAX];
-    const char *path; /* or NULL */
-} source_parts;
-
-static astra_status split_source(const scan_file *scan, const char *flag, const char *source,
-                                 source_parts *parts, astra_error *error) {
+astra_status split_source(const scan_file *scan, const char *flag, const char *source,
+                          source_parts *parts, astra_error *error) {
     const char *colons = access(source, F_OK) == 0 ? NULL : strstr(source, "::");
     const bool is_own = !colons && scan->h5 > 0 && h5_has_link(scan->h5, source);
     text_format(parts->files, sizeof parts->files, "%.*s",
@@ -87,7 +82,7 @@ astra_status find_only_frames(hid_t file, const char *name, const char *remedy, 
 /* A file of a known layout gives its own flats or darks, or its views if it has none. */
 static astra_status borrow_fields(scan_file *scan, scan_stack stack, const char *name,
                                   astra_error *error) {
-    const astra_settings plain = astra_settings_defaults();
+    const astra_settings plain = {.setup = setup_defaults()};
     scan_file *other = NULL;
     ALLOCATE(other, 1, error);
     *other = (scan_file){.setup = plain.setup, .settings = &plain, .stores = scan->stores};
@@ -160,88 +155,4 @@ astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *sour
             status = add_file_of_fields(scan, stack, &files.names[i], parts.path, error);
     names_release(&files);
     return status;
-}
-
-static astra_status read_file_of_values(const char *name, const char *path, stored_values *values,
-                                        astra_error *error) {
-    if (!path) {
-        REQUIRE(H5Fis_hdf5(name) <= 0, error, "%s is HDF5, so name its data set, as %s::PATH", name,
-                name);
-        static const char *const NAMES[] = {"angle",   "angles",   "theta",   "omega",
-                                            "phi",     "rotation", "deg",     "degree",
-                                            "degrees", "rad",      "radians", NULL};
-        table list;
-        const astra_status status = table_read_list(name, NAMES, &list, error);
-        *values = (stored_values){list.rows, 1, list.values};
-        return status;
-    }
-    hid_t file = H5I_INVALID_HID;
-    TRY(open_h5_file(name, &file, error));
-    const astra_status status = h5_read_values(file, name, path, values, error);
-    h5_close(file);
-    TRY(status);
-    REQUIRE(values->count > 0, error, "%s: %s is missing or empty", name, path);
-    return ASTRA_OK;
-}
-
-astra_status read_values_from(const scan_file *scan, const char *flag, const char *source,
-                              stored_values *values, astra_error *error) {
-    *values = (stored_values){0};
-    source_parts parts;
-    TRY(split_source(scan, flag, source, &parts, error));
-    REQUIRE(!is_folder(parts.files), error, "%s %s is a folder; give one file", flag, source);
-    name_list files = {0};
-    astra_status status = names_find_files(parts.files, &files, error);
-    if (status == ASTRA_OK && files.count > 1)
-        status = FAIL(error, ASTRA_BAD_INPUT, "%s %s matches %" PRId64 " files; give one", flag,
-                      source, files.count);
-    if (status == ASTRA_OK)
-        status = read_file_of_values(files.names[0], parts.path, values, error);
-    names_release(&files);
-    return status;
-}
-
-static astra_status read_angles(const scan_file *scan, stored_angles *angles, astra_error *error) {
-    const char *source = scan->settings->angles ? scan->settings->angles : scan->angles_file;
-    if (*source) {
-        *angles = (stored_angles){.usual_unit = ASTRA_ANGLES_DEGREES, .sign = 1};
-        text_format(angles->source, sizeof angles->source, "%s", source);
-        return read_values_from(scan, "--angles", source, &angles->list, error);
-    }
-    *angles = scan->angles;
-    if (angles->list.values) {
-        DUPLICATE(angles->list.values, scan->angles.list.values, angles->list.count, error);
-        return ASTRA_OK;
-    }
-    const char *path = scan->angles_path.text;
-    REQUIRE(*path, error, "%s holds no angles for its %" PRId64 " views; " ANGLE_FLAGS, scan->path,
-            scan->views);
-    TRY(h5_read_values(scan->h5, scan->path, path, &angles->list, error));
-    REQUIRE(angles->list.count > 0, error,
-            "%s: %s is missing or empty%s, so there are no angles (views: %" PRId64
-            "); " ANGLE_FLAGS,
-            scan->path, path, angles->source, scan->views);
-    memcpy(angles->source, path, sizeof angles->source);
-    return ASTRA_OK;
-}
-
-astra_status scan_file_read_angles(const scan_file *file, stored_angles *angles,
-                                   astra_error *error) {
-    *angles = (stored_angles){0};
-    h5_guard guard;
-    h5_enter(&guard);
-    const astra_status status = read_angles(file, angles, error);
-    h5_leave(&guard);
-    TRY(status);
-    stored_values *list = &angles->list;
-    char frames[64] = "";
-    if (file->keyed_frames > file->views)
-        text_format(frames, sizeof frames, " among %" PRId64 " frames", file->keyed_frames);
-    REQUIRE(list->count == file->views || list->count == file->keyed_frames, error,
-            "%s: %s has %" PRId64 " angles, but there are %" PRId64 " views%s; " ANGLE_FLAGS,
-            file->path, angles->source, list->count, file->views, frames);
-    for (int64_t view = 0; view < file->views && list->count != file->views; ++view)
-        list->values[view] = list->values[file->stacks[STACK_VIEWS].frames[view].index];
-    list->count = file->views;
-    return ASTRA_OK;
 }

@@ -56,8 +56,7 @@ void write_table(writer *file, const char *path, const double *values, int64_t r
 
 /* A 3D data set, and then its slices. The values are converted from float. */
 void write_stack(writer *file, const char *path, astra_output_type type, astra_shape shape);
-void write_slices(writer *file, const char *path, int64_t first, int64_t count,
-                  const float *values);
+void write_slice(writer *file, const char *path, int64_t slice, const float *values);
 
 /* Makes another file, which has a stack's plain values from VALUES_OFFSET on, into this one. It
  * must be the first thing written. What was before and after the values does not matter. */

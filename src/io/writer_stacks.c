@@ -128,9 +128,8 @@ static void write_box(writer *file, const char *path, astra_range slices, astra_
     end(file, set);
 }
 
-void write_slices(writer *file, const char *path, int64_t first, int64_t count,
-                  const float *values) {
-    write_box(file, path, (astra_range){first, first + count}, (astra_range){0}, values);
+void write_slice(writer *file, const char *path, int64_t slice, const float *values) {
+    write_box(file, path, (astra_range){slice, slice + 1}, (astra_range){0}, values);
 }
 
 void write_attenuation_stack(writer *file, astra_shape shape) {

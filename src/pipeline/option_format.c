@@ -1,20 +1,10 @@
 /* An option's value as text that parses back to it. */
+#include "base/choice.h"
 #include "base/number.h"
 #include "pipeline/option_value.h"
 
 #include <math.h>
 #include <string.h>
-
-/* The choice at `index` among those between bars, and the length of its first name; NULL past the
- * last. */
-static const char *choice_at(const char *choices, int index, int *length) {
-    for (; choices && index > 0; --index) {
-        const char *bar = strchr(choices, '|');
-        choices = bar ? bar + 1 : NULL;
-    }
-    *length = choices ? (int)strcspn(choices, "|/") : 0;
-    return index == 0 ? choices : NULL;
-}
 
 static option_value value_of(const astra_option *option, const void *settings) {
     option_value value = {.counts = {0}};

@@ -19,6 +19,9 @@ typedef union option_value {
     const char *text;
 } option_value;
 
+/* Whether `text` is a value of that option. */
+bool option_value_parse(const astra_option *option, const char *text, option_value *value);
+
 /* Of its field, in bytes. */
 size_t option_size(astra_option_type type);
 

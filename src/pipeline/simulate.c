@@ -96,7 +96,7 @@ static astra_status write_frames(const simulator *self, scan_stack stack, const 
         for (int64_t i = 0; i < rows * columns; ++i)
             self->image[i] =
                 (float)(DARK_COUNTS + counts_at(self, stack, frame, i / columns, i % columns));
-        write_slices(self->file, path, frame, 1, self->image);
+        write_slice(self->file, path, frame, self->image);
         TRY(writer_status(self->file, error));
         TRY(progress_report(progress, (double)(frame + 1) / (double)frames, error));
     }
@@ -123,7 +123,7 @@ static astra_status write_truth(const simulator *self, const astra_progress *pro
             for (int64_t x = 0; x < g->nx; ++x)
                 self->image[y * g->nx + x] = (float)(sums[x] / LINES_PER_VOXEL);
         }
-        write_slices(self->file, TRUTH_PATH, z, 1, self->image);
+        write_slice(self->file, TRUTH_PATH, z, self->image);
         TRY(writer_status(self->file, error));
         TRY(progress_report(progress, (double)(z + 1) / (double)g->nz, error));
     }

@@ -64,6 +64,16 @@ int release_arguments(arguments *given, int exit_status);
 /* How many an MPI launcher has started, this process among them; or 1. */
 int launched_ranks(void);
 
+/* signals.c */
+
+/* From here on, SIGINT, SIGTERM and SIGHUP are only noted, for signal_caught to give; else it is 0.
+ */
+void signals_catch(void);
+int signal_caught(void);
+
+/* For work that survives a kill: if it is slow to heed such a signal, the program just ends. */
+void signals_limit_stopping(void);
+
 /* console.c */
 
 /* Standard error during a run: notes, warnings and the progress bar. */
@@ -74,11 +84,8 @@ typedef struct console {
     json_t *warnings;
 } console;
 
-/* From here on, SIGINT, SIGTERM and SIGHUP cancel the run through its progress. */
+/* From here on, a signal to stop cancels the run through its progress. */
 void console_open(console *screen, const arguments *given);
-
-/* For work that survives a kill: if it is slow to heed such a signal, the program just ends. */
-void console_limit_stopping(void);
 
 /* For all but the first of several processes that would say the same. */
 void console_mute(console *screen);
@@ -101,6 +108,8 @@ astra_status fail(astra_error *error, astra_status status, const char *format, .
     __attribute__((format(printf, 3, 4)));
 
 double seconds_now(void);
+
+/* json.c */
 
 /* Paths need not be UTF-8, but JSON must be. */
 json_t *json_text(const char *text);

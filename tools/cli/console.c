@@ -1,9 +1,6 @@
 /* A failed write to standard error has nowhere to be reported, so those results are dropped. */
 #include "cli.h"
 
-#include <math.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,33 +12,6 @@ enum { BAR_WIDTH = 30, LINE_SIZE = 2 * ASTRA_MESSAGE_SIZE };
 
 /* Seconds between two drawings of the bar: in place on a terminal, or as lines in a log. */
 static const double TERMINAL_PERIOD = 0.1, LOG_PERIOD = 5;
-
-/* So that, with the program's exit, a stop takes under a second. */
-static const struct itimerspec GRACE = {.it_value.tv_nsec = 600000000};
-
-static volatile sig_atomic_t stop_signal, has_deadline;
-static timer_t deadline;
-
-static void on_stop(int signal_number) {
-    stop_signal = signal_number;
-    if (has_deadline)
-        (void)timer_settime(deadline, 0, &GRACE, NULL);
-}
-
-static void on_deadline(int signal_number) {
-    static const char LAST_WORDS[] = "\nastra-c: stopped by a signal; the same command goes on "
-                                     "from any work that was finished\n";
-    /* What is stuck may be standard error itself. */
-    const bool said = poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0 &&
-                      write(STDERR_FILENO, LAST_WORDS, sizeof LAST_WORDS - 1) > 0;
-    (void)said;
-    _exit(EXIT_SIGNALLED + (stop_signal ? stop_signal : signal_number));
-}
-
-void console_limit_stopping(void) {
-    has_deadline = signal(SIGALRM, on_deadline) != SIG_ERR &&
-                   timer_create(CLOCK_MONOTONIC, NULL, &deadline) == 0;
-}
 
 double seconds_now(void) {
     struct timespec now = {0};
@@ -122,24 +92,7 @@ static bool on_progress(void *user, double fraction) {
         draw_bar(screen, fraction, (now - screen->bar_started) * (1 - fraction) / fraction);
         screen->bar_drawn = now;
     }
-    return !stop_signal;
-}
-
-static void catch_signals(void) {
-    static const int STOPS[] = {SIGINT, SIGTERM, SIGHUP};
-    /* The handler serves once, so a second signal ends the program at once. */
-    const struct sigaction stop = {.sa_handler = on_stop,
-                                   .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
-    bool caught =
-        signal(SIGXFSZ, SIG_IGN) != SIG_ERR; /* a size limit then fails the write instead */
-    for (size_t i = 0; i < sizeof STOPS / sizeof STOPS[0]; ++i) {
-        struct sigaction before;
-        caught =
-            caught && sigaction(STOPS[i], NULL, &before) == 0 &&
-            (before.sa_handler == SIG_IGN || sigaction(STOPS[i], &stop, NULL) == 0); /* nohup */
-    }
-    if (!caught)
-        complain("cannot catch signals; a stopped run will leave a hidden .part file");
+    return !signal_caught();
 }
 
 void console_open(console *screen, const arguments *given) {
@@ -151,7 +104,7 @@ void console_open(console *screen, const arguments *given) {
                         .bar_started = now,
                         .bar_drawn = now,
                         .warnings = json_array()};
-    catch_signals();
+    signals_catch();
 }
 
 void console_mute(console *screen) {
@@ -161,7 +114,7 @@ void console_mute(console *screen) {
 
 int console_exit_status(astra_status status) {
     return status == ASTRA_OK          ? EXIT_SUCCESS
-           : status == ASTRA_CANCELLED ? EXIT_SIGNALLED + stop_signal
+           : status == ASTRA_CANCELLED ? EXIT_SIGNALLED + signal_caught()
            : status == ASTRA_BAD_INPUT ? EXIT_BAD_INPUT
                                        : EXIT_FAILURE;
 }
@@ -170,7 +123,7 @@ int console_close(console *screen, astra_status status, const astra_error *error
     clear_bar(screen);
     json_decref(screen->warnings);
     if (status == ASTRA_CANCELLED)
-        complain("stopped by a signal (%s); the output was not made", strsignal(stop_signal));
+        complain("stopped by a signal (%s); the output was not made", strsignal(signal_caught()));
     else if (status != ASTRA_OK)
         complain("%s", error->message);
     return console_exit_status(status);
@@ -185,38 +138,4 @@ astra_status console_print_json(console *screen, json_t *result, astra_error *er
         printf("\n") > 0;
     json_decref(result);
     return printed ? ASTRA_OK : fail(error, ASTRA_IO_FAILED, "cannot print the result as JSON");
-}
-
-json_t *json_text(const char *text) {
-    json_t *value = json_string(text);
-    char *plain = value ? NULL : strdup(text);
-    if (!plain)
-        return value;
-    for (char *c = plain; *c; ++c)
-        if ((unsigned char)*c > 127)
-            *c = '?';
-    value = json_string(plain);
-    free(plain);
-    return value;
-}
-
-json_t *json_number(double number) {
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
-json_t *json_numbers(const double *values, int64_t count) {
-    json_t *list = json_array();
-    for (int64_t i = 0; i < count; ++i)
-        if (json_array_append_new(list, json_real(values[i])) != 0) {
-            json_decref(list);
-            return NULL;
-        }
-    return list;
-}
-
-json_t *json_setting(const astra_settings *settings, const char *name) {
-    char text[256];
-    astra_option_format(astra_option_find(astra_settings_options(), name), settings, text,
-                        sizeof text);
-    return json_string(text);
 }

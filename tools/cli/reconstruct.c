@@ -135,7 +135,7 @@ int command_reconstruct(int argc, char **argv) {
 
     console screen;
     console_open(&screen, &given);
-    console_limit_stopping();
+    signals_limit_stopping();
     astra_error error;
     ranks *others = NULL;
     astra_status status =

@@ -84,7 +84,7 @@ static astra_status sweep(const arguments *given, sweep_flags *flags, astra_sett
 
 static astra_status gather_and_sweep(const arguments *given, void *settings, console *screen,
                                      astra_error *error) {
-    console_limit_stopping();
+    signals_limit_stopping();
     sweep_flags *flags = given->own_settings;
     const char **varied = calloc((size_t)given->flag_count, sizeof *varied);
     if (!varied)

@@ -1,0 +1,43 @@
+/* Our HDF5 formats, and how a file is known to be of one. */
+#include "io/h5_values.h"
+#include "io/writer.h"
+
+#include <string.h>
+
+static bool has_format(const char *path, const file_format *format) {
+    char name[32] = "";
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t file = h5_open(path);
+    if (file >= 0)
+        h5_text(file, "@format", name, sizeof name);
+    h5_close(file);
+    h5_leave(&guard);
+    return strcmp(name, format->name) == 0;
+}
+
+static bool is_volume(const char *path) {
+    return has_format(path, &VOLUME_FORMAT);
+}
+
+static bool is_scan(const char *path) {
+    return has_format(path, &SCAN_FORMAT);
+}
+
+static bool is_part(const char *path) {
+    return has_format(path, &PART_FORMAT);
+}
+
+static bool is_sweep(const char *path) {
+    return has_format(path, &SWEEP_FORMAT);
+}
+
+static bool is_analysis(const char *path) {
+    return has_format(path, &ANALYSIS_FORMAT);
+}
+
+const file_format ANALYSIS_FORMAT = {"astra_c analysis", 1, is_analysis};
+const file_format SWEEP_FORMAT = {"astra_c sweep", 1, is_sweep};
+const file_format PART_FORMAT = {"astra_c volume part", 1, is_part};
+const file_format VOLUME_FORMAT = {"astra_c volume", 1, is_volume};
+const file_format SCAN_FORMAT = {"astra_c scan", 1, is_scan};
