@@ -64,8 +64,10 @@ static astra_status compare_centers(const batch_results *results, float *centers
             text, sizeof text,
             "the centre is %.3g columns from those of the scans about it; check the picture",
             v->jump);
-        if (v->has_jumped)
+        if (v->has_jumped) {
+            WARN(results->of->log.listener, "%s: %s", v->item->name, text);
             TRY(names_add(&v->warnings, text, error));
+        }
     }
     return ASTRA_OK;
 }

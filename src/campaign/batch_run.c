@@ -21,7 +21,7 @@ typedef struct turn {
     work_folder claim;
     request_stamp asked, made; /* the second includes the scan's files */
     turn_state state;
-    bool had_failed;
+    bool had_failed, is_outdated;
     astra_status status;
     astra_error error;
 } turn;
@@ -45,6 +45,7 @@ static astra_status consult_record(turn *self, astra_error *error) {
         self->state = TURN_WAS_DONE;
     }
     self->run.settings->overwrite |= is_last_begun && strcmp(done, begun) != 0;
+    self->is_outdated = *done && strcmp(done, self->made.text) != 0;
     self->had_failed = json_object_get(record, "failed");
     json_decref(record);
     return status;
@@ -83,7 +84,12 @@ static astra_status make_volume(turn *self, astra_error *error) {
     job *run = &self->run;
     const double started = clock_now();
     const placement place = placement_of(self->output.text, run->settings);
-    TRY(placement_check(&place, error));
+    astra_error why;
+    const astra_status status = placement_check(&place, &why);
+    if (status != ASTRA_OK)
+        return FAIL(error, status, "%s%s",
+                    self->is_outdated ? "its scan or its settings have changed, and " : "",
+                    why.message);
     TRY(record_update(self->of, self->item, "begun", json_string(self->made.text), error));
     TRY(scan_settle_means(&run->scan, error)); /* the last scan has given its memory back */
     TRY(job_run(run, self->output.text, error));

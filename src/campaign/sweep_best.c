@@ -31,6 +31,30 @@ static bool varies_only_geometry(const sweep_grid *grid) {
     return is_geometry;
 }
 
+/* The first that changes the views themselves, or NULL. */
+static const char *varied_correction(const sweep_grid *grid) {
+    static const char *const CORRECTIONS[] = {"input-kind",
+                                              "flats",
+                                              "darks",
+                                              "flat-timing",
+                                              "bin",
+                                              "zingers",
+                                              "zinger-threshold",
+                                              "beam-drift",
+                                              "air-columns",
+                                              "rings",
+                                              "ring-width",
+                                              "paganin",
+                                              "energy",
+                                              "propagation-distance",
+                                              "beam-hardening",
+                                              NULL};
+    for (int i = 0; i < grid->count; ++i)
+        if (is_listed(grid->axes[i].option->name, CORRECTIONS))
+            return grid->axes[i].option->name;
+    return NULL;
+}
+
 static void warn_of_ends(const sweep *of, int64_t best) {
     for (const sweep_axis *axis = of->grid.axes; axis < of->grid.axes + of->grid.count; ++axis)
         if (axis_is_at_end(axis, best))
@@ -43,8 +67,16 @@ static void warn_of_ends(const sweep *of, int64_t best) {
  * wrong one makes opposite views disagree, which the residual shows. */
 static astra_score usual_score(const sweep_results *results) {
     const sweep *of = results->of;
-    if (results->has[COLUMN_TRUTH] || results->has[COLUMN_HOLDOUT])
-        return results->has[COLUMN_TRUTH] ? ASTRA_SCORE_TRUTH : ASTRA_SCORE_HOLDOUT;
+    if (results->has[COLUMN_TRUTH])
+        return ASTRA_SCORE_TRUTH;
+    const char *correction = varied_correction(&of->grid);
+    if (correction)
+        WARN(&of->log.observer,
+             "no score but --truth can compare values of --%s, and the others favour the smoothest "
+             "picture; choose by the page",
+             correction);
+    if (results->has[COLUMN_HOLDOUT] || correction)
+        return results->has[COLUMN_HOLDOUT] ? ASTRA_SCORE_HOLDOUT : ASTRA_SCORE_ENTROPY;
     if (!varies_only_geometry(&of->grid))
         WARN(&of->log.observer,
              "the best point is the one of least entropy, which suits the geometry but else "

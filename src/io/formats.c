@@ -1,5 +1,6 @@
 /* Our HDF5 formats, and how a file is known to be of one. */
 #include "io/h5_values.h"
+#include "io/text.h"
 #include "io/writer.h"
 
 #include <string.h>
@@ -41,3 +42,14 @@ const file_format SWEEP_FORMAT = {"astra_c sweep", 1, is_sweep};
 const file_format PART_FORMAT = {"astra_c volume part", 1, is_part};
 const file_format VOLUME_FORMAT = {"astra_c volume", 1, is_volume};
 const file_format SCAN_FORMAT = {"astra_c scan", 1, is_scan};
+
+astra_status check_hdf5_name(const char *path, const char *remedy, astra_error *error) {
+    static const char *const FOREIGN[] = {".csv", ".dcm",  ".edf", ".fits", ".jpeg",   ".jpg",
+                                          ".mha", ".mhd",  ".mrc", ".nii",  ".nii.gz", ".npy",
+                                          ".npz", ".nrrd", ".png", ".raw",  ".tif",    ".tiff",
+                                          ".vol", ".vtk",  ".zarr"};
+    for (int i = 0; i < COUNT_OF(FOREIGN); ++i)
+        REQUIRE(!has_suffix(path, FOREIGN[i]), error,
+                "%s would be HDF5, though its name says %s; %s", path, FOREIGN[i], remedy);
+    return ASTRA_OK;
+}

@@ -1,7 +1,8 @@
 /* A Nikon scanner's .xtekct file, with its frames beside it or in the folder that it names.
  *
- * Seen from the source, the frames start at the top right. That, and the signs of the angles and of
- * the axis' offset, roll and tilt, are as CIL's NikonDataReader takes them. */
+ * Seen from the source, the frames start at the top right. That, and the signs of the angles, of
+ * the detector's offset, and of the axis' offset, roll and tilt, are as CIL's NikonDataReader takes
+ * them. */
 #include "geometry/angles.h"
 #include "io/layout.h"
 #include "io/text.h"
@@ -78,7 +79,7 @@ static pose pose_of(const xtekct *x) {
                                 atan2(bottom - top, x->rows * x->pixel_height)),
                  tilt = or_else(x->object_tilt * DEGREE, 0);
     return (pose){.kind = ASTRA_GEOMETRY_CONE,
-                  .detector = {0, x->source_to_detector, 0},
+                  .detector = {-or_else(x->detector_offset_x, 0), x->source_to_detector, 0},
                   .per_column = {-x->pixel_width, 0, 0},
                   .per_row = {0, 0, -x->pixel_height},
                   .axis_point = {-offset, x->source_to_object, 0},

@@ -1,4 +1,5 @@
 /* TIFF files: a page for each frame, or one page that is a sinogram. */
+#include "io/draft.h"
 #include "io/layout.h"
 #include "io/text.h"
 #include "io/tiff.h"
@@ -44,11 +45,40 @@ astra_status add_tiff_views(scan_file *scan, const name_list *views, astra_error
     return ASTRA_OK;
 }
 
+/* What is wrong with those flags is reported when their frames are added. */
+static astra_status list_flagged(const scan_file *scan, name_list *flagged, astra_error *error) {
+    for (scan_stack stack = STACK_FLATS; stack < STACKS; ++stack) {
+        const char *source = flag_for(scan, stack);
+        bool names_files = false;
+        if (source && !is_folder(source))
+            TRY(answer_of(names_find_files(source, flagged, NULL), &names_files, error));
+    }
+    return ASTRA_OK;
+}
+
+static bool is_among(const char *path, const name_list *files) {
+    for (int64_t i = 0; i < files->count; ++i)
+        if (strcmp(base_name(path), base_name(files->names[i])) == 0 &&
+            same_file(path, files->names[i]))
+            return true;
+    return false;
+}
+
+static astra_status list_views(const scan_file *scan, const name_list *files, name_list *views,
+                               astra_error *error) {
+    name_list flagged = {0};
+    astra_status status = list_flagged(scan, &flagged, error);
+    for (int64_t i = 0; i < files->count && status == ASTRA_OK; ++i)
+        if (files->count == 1 ||
+            (stack_by_name(files, i) == STACK_VIEWS && !is_among(files->names[i], &flagged)))
+            status = names_add(views, files->names[i], error);
+    names_release(&flagged);
+    return status;
+}
+
 static astra_status add_files(scan_file *scan, const name_list *files, name_list *views,
                               astra_error *error) {
-    for (int64_t i = 0; i < files->count; ++i)
-        if (files->count == 1 || stack_by_name(files, i) == STACK_VIEWS)
-            TRY(names_add(views, files->names[i], error));
+    TRY(list_views(scan, files, views, error));
     REQUIRE(views->count > 0, error,
             "%s holds only flats and darks; give it as --flats and --darks, with the views",
             scan->path);

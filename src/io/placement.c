@@ -38,6 +38,14 @@ static astra_status check_member(const members *all, const char *path, astra_err
     return draft_check_existing(path, all->terms, error);
 }
 
+static astra_status check_slice(const members *all, const char *path, astra_error *error) {
+    TRY(draft_check_existing(path, (draft_terms){0, true, all->terms.is_ours}, error));
+    REQUIRE(all->terms.overwrite, error,
+            "%s exists; add --overwrite to replace every slice in that folder, or choose another",
+            path);
+    return ASTRA_OK;
+}
+
 static astra_status remove_member(const members *all, const char *path, astra_error *error) {
     return unlink(path) == 0 ? ASTRA_OK : cannot_finish(path, error);
 }
@@ -108,7 +116,9 @@ astra_status placement_check(const placement *self, astra_error *error) {
             "%s must be a plain folder on the output's own disk, with a name that is not too long; "
             "choose another name for the output",
             all.folder.text);
-    return replaces_members(self) ? for_each(&all, all.folder.text, check_member, error) : ASTRA_OK;
+    return replaces_members(self)
+               ? for_each(&all, all.folder.text, is_stack(self) ? check_slice : check_member, error)
+               : ASTRA_OK;
 }
 
 astra_status placement_clear(const placement *self, astra_error *error) {

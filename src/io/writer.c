@@ -129,6 +129,7 @@ astra_status writer_create(const char *path, const file_format *format, int64_t 
                            astra_error *error) {
     ALLOCATE(*made, 1, error);
     writer *file = *made;
+    TRY(check_hdf5_name(path, "end it in .h5", error));
     TRY(writer_check_compression(compression, path, error));
     TRY(draft_begin(
         &file->draft, path,

@@ -18,6 +18,9 @@ typedef struct file_format {
 
 extern const file_format VOLUME_FORMAT, PART_FORMAT, SCAN_FORMAT, SWEEP_FORMAT, ANALYSIS_FORMAT;
 
+/* Refuses a name whose suffix promises another format. */
+astra_status check_hdf5_name(const char *path, const char *remedy, astra_error *error);
+
 /* A compressed stack has chunks of at most this much of one slice. */
 enum { CHUNK_LINES = 64, CHUNK_COLUMNS = 1 << 16 };
 

@@ -51,8 +51,10 @@ static astra_status advise_on_lost_views(const scan *from, astra_error *error) {
         steps[count - 1] > 3.5F * usual)
         WARN(from->observer,
              "the views leave a gap from %.5g to %.5g degrees, where their step is %.3g, which may "
-             "draw streaks; check for lost frames%s",
-             angles[widest], angles[widest + 1], usual, or_a_prior(from));
+             "draw streaks; check %s%s",
+             angles[widest], angles[widest + 1], usual,
+             from->settings->exclude_views ? "--exclude-views" : "for lost frames",
+             or_a_prior(from));
     free(angles);
     return ASTRA_OK;
 }

@@ -1,6 +1,8 @@
 /* Lines of `name = value`, or the two columns that a spreadsheet makes of them. */
 #include "pipeline/config.h"
 
+#include "io/names.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -148,6 +150,10 @@ static astra_status read_line(const text_file *file, const astra_option *table, 
     if (config->count == 0 && (!entry.option || is_prose) &&
         is_title(name, is_lower, line, value) && !is_name_with_blanks(table, name, value))
         return ASTRA_OK;
+    static const char *const TYPED_ONLY[] = {"o", "output", "config", "json", "quiet", "mpi", NULL};
+    REQUIRE(entry.option || !is_listed(name, TYPED_ONLY), error,
+            "%s, line %" PRId64 ": \"%s\" cannot be in a config file; give it on the command line",
+            file->path, file->line, name);
     REQUIRE(entry.option, error,
             "%s, line %" PRId64 ": there is no setting \"%s\"; the names are those of the flags, "
             "such as pixel-size, and a comment starts with #",

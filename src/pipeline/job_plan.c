@@ -171,13 +171,23 @@ static astra_status survey_or_start_cards(void *data, int member, const astra_pr
     return job_survey_alone(run, progress, error);
 }
 
+/* It does not wait for the cards to start, unless a refusal would count one that is not there. */
+static astra_status plan_before_cards(job *run, astra_error *error) {
+    card_set likely = run->cards;
+    const astra_status status = plan_or_fall_back(run, &likely, NULL, error);
+    if (status != ASTRA_OUT_OF_MEMORY || run->wants_cpu ||
+        run->settings->device.device != ASTRA_DEVICE_AUTO)
+        return status;
+    TRY(cards_start(&likely, &run->problem, error));
+    return likely.count ? status : plan_for(run, &likely, NULL, error);
+}
+
 astra_status job_survey(job *run, const astra_progress *progress, astra_error *error) {
     TRY(scan_require_frames(&run->scan, error));
     run->cards = cards_asked(run->settings);
     run->cards.other_users = run->card_sharers - 1;
     run->wants_cpu = run->cards.count == 0;
-    card_set likely = run->cards;
-    TRY(plan_or_fall_back(run, &likely, NULL, error));
+    TRY(plan_before_cards(run, error));
     start both = {run, run->cards};
     TRY(crew_run(run->cards.count ? 2 : 1, survey_or_start_cards, &both, progress, error));
     run->cards = both.cards;

@@ -30,12 +30,18 @@ astra_status output_settle(astra_settings *s, const char *path, const astra_obse
     REQUIRE(*path, error, "the output's name is empty");
     REQUIRE(!has_suffix(path, ".png"), error,
             "%s: a volume is written as .h5, .tif or a folder; --preview saves a picture", path);
-    if (s->output_format == ASTRA_FORMAT_AUTO)
+    if (s->output_format == ASTRA_FORMAT_AUTO) {
         s->output_format = format_by_name(path);
+        if (s->output_format == ASTRA_FORMAT_HDF5)
+            TRY(check_hdf5_name(path, "a volume is written as .h5, .tif or a folder", error));
+    }
     REQUIRE(s->output_format == ASTRA_FORMAT_HDF5 || s->compression <= ASTRA_COMPRESSION_GZIP,
             error, "that --compression is for HDF5; TIFF takes gzip, which it calls Deflate");
     REQUIRE(!(s->mask_circle <= 0), error, "--mask-circle is %g; it must be above 0, such as 1",
             s->mask_circle);
+    if (s->mask_circle >= 10)
+        WARN(observer, "--mask-circle is %g, so it may zero nothing; it is a share, such as 0.95",
+             s->mask_circle);
     if (s->output_type == ASTRA_OUTPUT_FLOAT32 && !isnan(s->output_range[1]))
         WARN(observer, "--output-range has no effect: it is for --output-type uint16 or uint8");
     if (s->output_type == ASTRA_OUTPUT_FLOAT32 || is_shared(s->output_range))

@@ -128,7 +128,8 @@ astra_status rig_check(const rig *self, const astra_observer *observer, astra_er
     const double first = (double)self->across.kept.first,
                  last = (double)(self->across.kept.end - 1);
     REQUIRE(!(s->center < first - 0.5 || s->center > last + 0.5), error,
-            "--center %g is off the detector, which has columns %g to %g", s->center, first, last);
+            "--center %g is off the detector, whose columns in use are %g to %g", s->center, first,
+            last);
     REQUIRE(!(fabs(s->detector_tilt) > 45), error,
             "--detector-tilt is %g; it must be from -45 to 45 degrees", s->detector_tilt);
     return ASTRA_OK;

@@ -65,16 +65,19 @@ static void tell_center(const scan *from, astra_center center, double seed) {
         [ASTRA_CENTER_ASSUMED] = "is only the middle, as the views show no axis",
     };
     if (!isnan(seed) && (center.method == ASTRA_CENTER_ASSUMED || fabs(center.column - seed) < 1))
-        NOTE(from->observer, "centre taken from the file, at column %g; the views do not settle it",
+        NOTE(from->observer,
+             "centre taken from the file, at column %g; the views do not settle it, so "
+             "check the picture and the angles",
              seed);
     else if (!isnan(seed))
         WARN(from->observer,
              "the centre is doubtful: column %g is the file's, but the views hint at %g; check the "
-             "picture, or give --center",
+             "picture and the angles, or give --center",
              seed, center.column);
     else if (center.method != ASTRA_CENTER_MIRROR)
         WARN(from->observer,
-             "the centre is doubtful: column %g %s; check the picture, or give --center",
+             "the centre is doubtful: column %g %s; check the picture and the angles, or give "
+             "--center",
              center.column, DOUBTS[center.method]);
     else
         NOTE(from->observer, "centre found at column %g, with a confidence of %.2f", center.column,

@@ -40,6 +40,10 @@ astra_status study_open_input(study *self) {
     REQUIRE(!(fabs(s->replace_nan) > FLT_MAX), self->error,
             "--replace-nan is %g, which float32 cannot hold", s->replace_nan);
     TRY(volume_open(self->source, false, &self->input, self->error));
+    if (strcmp(self->input.store->place, TRUTH_PATH) == 0)
+        NOTE(self->observer,
+             "%s is a simulated scan, so this takes its true volume, and no reconstruction",
+             self->input.path.text);
     self->input.stand_in = s->replace_nan;
     self->input.remedy = ", so give --replace-nan VALUE";
     self->shape = self->input.shape;

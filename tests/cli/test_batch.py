@@ -92,6 +92,7 @@ def test_a_bad_scan_is_reported_and_the_page_has_the_worst_first(program):
     assert "not an HDF5 file" in rows[3]["error"]
     assert "no flats" in rows[2]["warnings"]
     assert "columns from those of the scans about it" in rows[1]["warnings"]
+    assert f"s1.h5: {rows[1]['warnings']}" in done.stderr
     page = Page()
     assert [int(row["id"][7:]) for row in page.all("tr", "id")][:4] == [3, 5, 1, 2]
     assert [picture.shape for picture in page.pictures()] == [(48, 48)] * 4

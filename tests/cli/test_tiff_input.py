@@ -131,6 +131,7 @@ def write_nikon(frames=90, shape=None, **changes):
         {},
         {"frames": 91, "InputFolderName": "raw", "InitialAngle": "5,5"},
         {"shape": {"offset": 3}, "ObjectOffsetX": -3},
+        {"shape": {"shift": (2.5, 0)}, "DetectorOffsetX": 5},
         {"shape": {"tilt": 3}, "ObjectRoll": 3},
     ],
 )
@@ -172,3 +173,12 @@ def test_flats_and_darks_named_after_the_sample(program):
     write("scan/rock_dark_0.tif", DARKS[0])
     assert_reads(program, "scan", STEP)
     assert_reads(program, "scan", STEP, "--flats=scan/*flat*", "--darks=scan")
+
+
+def test_files_that_flags_name_are_no_views(program):
+    for view, frame in enumerate(COUNTS):
+        write(f"scan/tomo_{view:04}.tif", frame)
+    for i, flat in enumerate(FLATS):
+        write(f"scan/ref_{i}.tif", flat)
+    write("scan/black.tif", DARKS[0])
+    assert_reads(program, "scan", STEP, "--flats=./scan/ref_*", "--darks=scan/black.tif")

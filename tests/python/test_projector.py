@@ -175,3 +175,31 @@ def test_cupy_s_arrays_are_used_in_place_and_in_their_stream_s_order(card):
     )
     with pytest.raises(BadInputError, match="on cuda:0, but the work is on cpu"):
         stack("cpu").forward(given)
+
+
+def test_a_grid_whose_voxel_was_forgotten_draws_a_warning():
+    geometry = Geometry.orbit(ANGLES, 3, 24, pixel_size=0.02)
+    with pytest.warns(astra_c.ScanWarning, match="voxel is 1, but a pixel is 0.02"):
+        Projector(geometry, Grid((24, 24)), device="cpu")
+
+
+def test_a_solver_refuses_what_only_reconstruct_takes():
+    projector = stack("cpu")
+    sinogram = noise(projector.sinogram_shape)
+    with pytest.raises(BadInputError, match="iterations is 'auto'"):
+        projector.solve(sinogram, "sirt", "auto")
+    with pytest.raises(BadInputError, match="volume_mask is an array here"):
+        projector.solve(sinogram, "sirt", 1, volume_mask="circle")
+    unbounded = projector.solve(sinogram, "sirt", np.int64(2), min=None, max=None)
+    assert np.array_equal(unbounded, projector.solve(sinogram, "sirt", 2))
+
+
+def test_a_solver_says_when_it_has_met_its_tolerance(device):
+    projector = stack(device)
+    sinogram = projector.forward(np.ones(projector.volume_shape, "f4"))
+    solver = Solver(projector, sinogram, "cgls", tolerance=0.01)
+    solver.run(1)
+    assert not solver.has_converged
+    solver.run(200)
+    assert solver.has_converged
+    assert solver.iterations < 200

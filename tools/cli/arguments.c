@@ -53,27 +53,53 @@ static int print_help(const command_syntax *syntax, const void *defaults) {
     return EXIT_SUCCESS;
 }
 
+enum { TABLES = 3 };
+
+typedef struct option_table {
+    const astra_option *options; /* may be NULL */
+    void *owner;
+} option_table;
+
 typedef struct parser {
     const command_syntax *syntax;
     void *settings;
     arguments *given;
     char **next, **end;
+    option_table tables[TABLES];
 } parser;
 
 static const astra_option *find_option(const parser *state, const char *name, void **owner) {
-    const command_syntax *syntax = state->syntax;
-    const struct {
-        const astra_option *options;
-        void *owner;
-    } tables[] = {{syntax->options, state->settings},
-                  {syntax->own_options, syntax->own_settings},
-                  {common_options(syntax), state->given}};
     const astra_option *option = NULL;
-    for (size_t i = 0; i < sizeof tables / sizeof *tables && !option; ++i) {
-        option = tables[i].options ? astra_option_find(tables[i].options, name) : NULL;
-        *owner = tables[i].owner;
+    for (const option_table *table = state->tables; table < state->tables + TABLES && !option;
+         ++table) {
+        option = table->options ? astra_option_find(table->options, name) : NULL;
+        *owner = table->owner;
     }
     return option;
+}
+
+static size_t shared_start(const char *flag, const char *typed) {
+    size_t length = 0;
+    while (flag[length] && flag[length] == (typed[length] == '_' ? '-' : typed[length]))
+        ++length;
+    return length;
+}
+
+/* Slips and other spellings, as in --centre, mostly begin as the flag does. */
+static void complain_of_unknown(const parser *state, const char *name) {
+    const char *command = state->syntax->name, *nearest = NULL;
+    size_t longest = 3;
+    for (const option_table *table = state->tables; table < state->tables + TABLES; ++table)
+        for (const astra_option *option = table->options; option && option->name; ++option) {
+            const size_t shared = shared_start(option->name, name);
+            if (shared > longest ||
+                (shared == longest && nearest && strlen(option->name) < strlen(nearest))) {
+                longest = shared;
+                nearest = option->name;
+            }
+        }
+    complain("%s has no option --%s; %s%s%ssee astra-c %s --help", command, name,
+             nearest ? "try --" : "", nearest ? nearest : "", nearest ? ", or " : "", command);
 }
 
 /* `flag` is NAME or NAME=VALUE. */
@@ -90,8 +116,7 @@ static bool parse_flag(parser *state, const char *flag) {
         value = "false";
     }
     if (!option) {
-        complain("%s has no option --%s; see astra-c %s --help", state->syntax->name, name,
-                 state->syntax->name);
+        complain_of_unknown(state, name);
         return false;
     }
     if (!value && astra_option_is_switch(option))
@@ -121,10 +146,15 @@ static bool parse_word(parser *state, const char *word) {
         return parse_flag(state, "output");
     if (strncmp(word, "--", 2) == 0)
         return parse_flag(state, word + 2);
-    if (word[0] == '-' || !state->syntax->input ||
-        (state->given->input && !state->syntax->takes_many_inputs)) {
+    if (word[0] == '-' || !state->syntax->input) {
         complain("%s did not expect \"%s\"; see astra-c %s --help", state->syntax->name, word,
                  state->syntax->name);
+        return false;
+    }
+    if (state->given->input && !state->syntax->takes_many_inputs) {
+        complain("%s did not expect \"%s\" after \"%s\"; it takes one input, so quote any pattern, "
+                 "or use astra-c batch for many scans",
+                 state->syntax->name, word, state->given->input);
         return false;
     }
     state->given->input = state->given->inputs[state->given->input_count++] = word;
@@ -182,7 +212,14 @@ int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *s
         complain("out of host memory");
         return release_arguments(given, EXIT_FAILURE);
     }
-    const parser state = {syntax, settings, given, argv, argv + argc};
+    const parser state = {syntax,
+                          settings,
+                          given,
+                          argv,
+                          argv + argc,
+                          {{syntax->options, settings},
+                           {syntax->own_options, syntax->own_settings},
+                           {common_options(syntax), given}}};
     /* The flags name the config file, and are then read again over it. */
     if (!parse_words(state) || (given->config_path && !(read_config(&state) && parse_words(state))))
         return release_arguments(given, EXIT_BAD_INPUT);

@@ -52,7 +52,7 @@ static astra_status tell_plan(const arguments *given, const batch_flags *flags, 
 
 static astra_status batch(const arguments *given, void *typed, console *screen,
                           astra_error *error) {
-    signals_limit_stopping();
+    console_allow_resuming(screen);
     astra_settings settings = *(astra_settings *)typed;
     batch_flags *flags = given->own_settings;
     astra_batch_options *o = &flags->options;

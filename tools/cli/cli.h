@@ -66,6 +66,8 @@ int launched_ranks(void);
 
 /* signals.c */
 
+#define SAME_COMMAND_GOES_ON "the same command goes on from any work that was finished"
+
 /* From here on, SIGINT, SIGTERM and SIGHUP are only noted, for signal_caught to give; else it is 0.
  */
 void signals_catch(void);
@@ -79,13 +81,16 @@ void signals_limit_stopping(void);
 /* Standard error during a run: notes, warnings and the progress bar. */
 typedef struct console {
     astra_observer observer;
-    bool quiet, is_terminal, bar_is_showing;
+    bool quiet, is_terminal, bar_is_showing, can_resume;
     double started, bar_started, bar_drawn;
     json_t *warnings;
 } console;
 
 /* From here on, a signal to stop cancels the run through its progress. */
 void console_open(console *screen, const arguments *given);
+
+/* For work that the same command goes on with after a stop. */
+void console_allow_resuming(console *screen);
 
 /* For all but the first of several processes that would say the same. */
 void console_mute(console *screen);

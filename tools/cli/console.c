@@ -107,6 +107,11 @@ void console_open(console *screen, const arguments *given) {
     signals_catch();
 }
 
+void console_allow_resuming(console *screen) {
+    screen->can_resume = true;
+    signals_limit_stopping();
+}
+
 void console_mute(console *screen) {
     screen->quiet = true;
     screen->observer.warning = NULL;
@@ -123,7 +128,8 @@ int console_close(console *screen, astra_status status, const astra_error *error
     clear_bar(screen);
     json_decref(screen->warnings);
     if (status == ASTRA_CANCELLED)
-        complain("stopped by a signal (%s); the output was not made", strsignal(signal_caught()));
+        complain("stopped by a signal (%s); %s", strsignal(signal_caught()),
+                 screen->can_resume ? SAME_COMMAND_GOES_ON : "the output was not made");
     else if (status != ASTRA_OK)
         complain("%s", error->message);
     return console_exit_status(status);

@@ -135,7 +135,7 @@ int command_reconstruct(int argc, char **argv) {
 
     console screen;
     console_open(&screen, &given);
-    signals_limit_stopping();
+    console_allow_resuming(&screen);
     astra_error error;
     ranks *others = NULL;
     astra_status status =

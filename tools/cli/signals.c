@@ -19,8 +19,7 @@ static void on_stop(int signal_number) {
 }
 
 static void on_deadline(int signal_number) {
-    static const char LAST_WORDS[] = "\nastra-c: stopped by a signal; the same command goes on "
-                                     "from any work that was finished\n";
+    static const char LAST_WORDS[] = "\nastra-c: stopped by a signal; " SAME_COMMAND_GOES_ON "\n";
     /* What is stuck may be standard error itself. */
     const bool said = poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0 &&
                       write(STDERR_FILENO, LAST_WORDS, sizeof LAST_WORDS - 1) > 0;

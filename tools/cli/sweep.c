@@ -19,7 +19,7 @@ static const astra_option OPTIONS[] = {
     {"holdout", ASTRA_OPTION_SWITCH, offsetof(sweep_flags, options.holdout), NULL,
      "Score the error on views that are held out, in twice the time"},
     {"best-by", ASTRA_OPTION_CHOICE, offsetof(sweep_flags, options.best_by),
-     "auto|truth|holdout|entropy|sharpness|residual",
+     "auto|truth/truth_error|holdout/holdout_error|entropy|sharpness|residual",
      "For auto, truth or holdout if scored; else entropy, or residual on an offset scan"},
     CLUSTER_OPTIONS(sweep_flags),
     {0},
@@ -84,7 +84,7 @@ static astra_status sweep(const arguments *given, sweep_flags *flags, astra_sett
 
 static astra_status gather_and_sweep(const arguments *given, void *settings, console *screen,
                                      astra_error *error) {
-    signals_limit_stopping();
+    console_allow_resuming(screen);
     sweep_flags *flags = given->own_settings;
     const char **varied = calloc((size_t)given->flag_count, sizeof *varied);
     if (!varied)

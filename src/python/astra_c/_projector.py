@@ -2,6 +2,7 @@
 
 import functools
 import math
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from ._calls import (
     Listener,
     Progress,
     Resource,
+    ScanWarning,
     call,
     choice,
     ffi,
@@ -56,6 +58,13 @@ class Projector(Resource):
         if not (isinstance(geometry, Geometry) and isinstance(grid, Grid | None)):
             raise BadInputError("a projector takes a Geometry and a Grid, or ASTRA's dictionaries")
         self._geometry, self._grid = geometry, grid or geometry.default_grid
+        pixel = np.ravel(geometry.default_grid.voxel_size)[-1]
+        if grid and grid.voxel_size == 1 and not 1 / 8 <= pixel <= 8:
+            warnings.warn(
+                f"the grid's voxel is 1, but a pixel is {pixel:g} at the axis; give its voxel_size",
+                ScanWarning,
+                stacklevel=2,
+            )
         self._asked: dict[str, Any] = {
             "device": device,
             "precision": precision,

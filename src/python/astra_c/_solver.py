@@ -1,7 +1,7 @@
 """The iterative solvers. docs/solvers.md has their formulas."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from ._arrays import Array, Operand, await_pending_work
 from ._calls import BadInputError, Handle, Listener, Progress, Resource, call, choice, ffi, lib
@@ -28,8 +28,8 @@ class Solver(Resource):
         volume: Array | None = None,
         volume_mask: Array | None = None,
         sinogram_mask: Array | None = None,
-        min: float = -math.inf,
-        max: float = math.inf,
+        min: float | None = -math.inf,
+        max: float | None = math.inf,
         tolerance: float = 0,
         relaxation: float = 0,
         subsets: int = 0,
@@ -49,8 +49,8 @@ class Solver(Resource):
             )
         options: dict[str, Any] = {
             "algorithm": choice("algorithm", algorithm),
-            "min": min,
-            "max": max,
+            "min": -math.inf if min is None else min,
+            "max": math.inf if max is None else max,
             "tolerance": tolerance,
             "relaxation": relaxation,
             "subsets": subsets,
@@ -75,6 +75,8 @@ class Solver(Resource):
                 ("sinogram_mask", lib.ASTRA_SINOGRAM, sinogram_mask),
             ]
             for name, kind, mask in masks:
+                if isinstance(mask, str):
+                    raise BadInputError(f"{name} is an array here; only reconstruct takes {mask!r}")
                 if mask is not None:
                     borrowed.append(Operand(context, kind, mask, name).handle)
                     options[name] = borrowed[-1].pointer
@@ -85,6 +87,10 @@ class Solver(Resource):
 
     def run(self, iterations: int, *, progress: Progress | None = None) -> Array:
         """Runs up to so many more, and gives `volume`. A cancel leaves the last iterate there."""
+        if not isinstance(iterations, SupportsIndex):
+            raise BadInputError(
+                f"iterations is {iterations!r}; give a whole number, as only reconstruct chooses"
+            )
         held = self._held
         with held["context"].turn(), Listener(progress) as listener:
             await_pending_work(held["context"], self._volume)
