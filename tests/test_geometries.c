@@ -293,12 +293,30 @@ START_TEST(markers_appear_where_they_are) {
 }
 END_TEST
 
+START_TEST(level_parallel_vectors_are_a_stack) {
+    const double row_height = 1.0 / 3;
+    scene s = scene_for(PARALLEL_VECTORS_2D, (astra_shape){9, 20, 30}, 0);
+    for (int64_t view = 0; view < s.views; ++view)
+        memcpy(s.vectors[view] + 9, (double[]){0, 0, row_height}, 3 * sizeof(double));
+    s.flat = false;
+    s = scene_as_vectors(s);
+    s.flat = true;
+    const astra_grid grid = {24, 22, 1, 1, 0, 0, s.rows, row_height, 0};
+    astra_operator *op = scene_operator(s, grid, 1);
+    if (op) {
+        ck_assert(astra_operator_is_stack(op));
+        assert_projects_scene(op, s, grid, 1);
+    }
+}
+END_TEST
+
 void add_geometry_tests(Suite *suite) {
     TCase *tests = add_case(suite, "geometries"), *lengthy = add_lengthy_case(suite, "geometries");
     tcase_add_loop_test(tests, each_geometry_matches_the_reference_and_its_adjoint, 0, 3 * LAYOUTS);
     tcase_add_loop_test(tests, any_box_of_voxels_matches_the_reference, 0, COUNT_OF(BOXES));
     tcase_add_loop_test(tests, a_detector_may_be_flipped_or_on_its_side, 0, 4);
     tcase_add_loop_test(tests, a_parallel_beam_takes_slices_between_its_rows, 0, 2);
+    tcase_add_test(tests, level_parallel_vectors_are_a_stack);
     tcase_add_loop_test(tests, the_store_is_fused_and_stays_in_bounds, 0, 12);
     tcase_add_loop_test(tests, a_fan_s_slice_depends_on_no_other, 0, 2);
     tests = add_case(suite, "geometry matrices");

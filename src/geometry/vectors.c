@@ -23,6 +23,16 @@ static double tidy(double length) {
     return length > 0 ? round(length * unit) / unit : length;
 }
 
+/* Whether parallel rays in 3D only restate 2D ones, with rows that rise evenly about z = 0. */
+static bool is_level(const astra_geometry *g) {
+    const double rise = g->vectors[0].per_row.z;
+    bool level = !g->divergent && rise > 0;
+    for (const view_vectors *v = g->vectors; level && v < g->vectors + g->views; ++v)
+        level = v->source.z == 0 && v->middle.z == 0 && v->per_column.z == 0 && v->per_row.x == 0 &&
+                v->per_row.y == 0 && v->per_row.z == rise;
+    return level;
+}
+
 astra_status astra_geometry_create_vectors(const astra_vectors *vectors, astra_geometry **geometry,
                                            astra_error *error) {
     REQUIRE_GIVEN(geometry, error);
@@ -54,5 +64,9 @@ astra_status astra_geometry_create_vectors(const astra_vectors *vectors, astra_g
     }
     g->pixel_width = tidy(widths / (double)g->views);
     g->pixel_height = tidy(heights / (double)g->views);
+    if (per_view == 12 && is_level(g)) {
+        g->planar = true;
+        g->pixel_height = g->vectors[0].per_row.z; /* untidied, so that a voxel can equal it */
+    }
     return geometry_finish(geometry, error);
 }

@@ -195,6 +195,35 @@ def test_vectors_on_a_circle_give_the_orbit_s_volume(program, source, numbers):
     assert relative_error(read_volume(), volume) < 1e-4
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [],
+        ["--slices=2:5"],
+        ["--rows=1:11"],
+        ["--rows=0:7"],
+        ["--bin=2"],
+        ["--flip-rows"],
+        ["--voxel-size=1,1,0.7"],
+        ["--algorithm=sirt", "--iterations=3", "--slices=7:9"],
+    ],
+)
+def test_level_parallel_vectors_give_what_nearly_level_ones_do(program, flags):
+    """Only the first are a stack. Their rows are taller than their columns are wide."""
+    vectors = orbit(TURN, None, shift=(1.5, 0))
+    vectors[:, 11] = 1.5
+    write_scan(integrals=chords(vectors, rows=12, parallel=True), theta=None)
+    volumes, heights = [], []
+    for vectors[0, 5] in 0, 1e-9:
+        np.savetxt("v.txt", vectors)
+        program.json(*RUN, "--geometry=parallel-vec", "--vectors=v.txt", "--device=cpu", *flags)
+        with h5py.File("out.h5") as file:
+            volumes.append(file["exchange/data"][:])
+            heights.append(file["entry/data/z"][:])
+    assert heights[0] == pytest.approx(heights[1], abs=1e-6)
+    assert relative_error(*volumes) < 1e-4
+
+
 def vector_lines():
     vectors = orbit(TURN, shift=(1.5, 0))
     write_scan(integrals=chords(vectors, rows=2), theta=None)
