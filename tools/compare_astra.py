@@ -1,0 +1,241 @@
+"""Runs astra_c and the ASTRA Toolbox on the same work, and compares their results and times.
+
+It needs `pip install astra-toolbox`, and CuPy for a card. On the CPU, ASTRA takes one slice on one
+core, so it is given the middle one. The exit status is 1 if any two results disagree.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import astra
+import numpy as np
+
+import astra_c
+
+Array = Any  # NumPy's, or on a card CuPy's
+Timed = tuple[Array, float]
+SOLVERS = "SIRT", "CGLS"
+TIMED_ITERATIONS = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    """As in `astra-c bench`."""
+
+    side: int
+    slices: int
+    views: int
+    beam: str = "parallel"
+
+    def geometries(self, flat: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+        """ASTRA's dictionaries, which both programs read; if `flat`, of one slice."""
+        parallel, side = self.beam == "parallel", self.side
+        angles = np.arange(self.views) * (np.pi if parallel else 2 * np.pi) / self.views
+        pixel, distances = (1, []) if parallel else (2, [2 * side, 2 * side])
+        if flat:
+            kind = "parallel" if parallel else "fanflat"
+            beam = astra.create_proj_geom(kind, pixel, side, angles, *distances)
+            return beam, astra.create_vol_geom(side, side)
+        kind = "parallel3d" if parallel else "cone"
+        beam = astra.create_proj_geom(kind, pixel, pixel, self.slices, side, angles, *distances)
+        return beam, astra.create_vol_geom(side, side, self.slices)
+
+
+CASES = {
+    "cpu": {"P512x64": Case(512, 64, 720), "P128x16": Case(128, 16, 180)},
+    "cuda": {
+        "P512": Case(512, 512, 720),
+        "P2048": Case(2048, 128, 1800),
+        "P2D": Case(2048, 1, 1800),
+        "F2D": Case(2048, 1, 1800, "fan"),
+        "C512": Case(512, 512, 720, "cone"),
+        "C1024": Case(1024, 1024, 1440, "cone"),
+    },
+}
+
+
+class Device:
+    def __init__(self, name: str) -> None:
+        self.name, self.is_card = name, name == "cuda"
+        self.arrays: Any = np
+        if self.is_card:
+            import cupy
+
+            self.arrays = cupy
+
+    def to_host(self, array: Array) -> Array:
+        return np.ascontiguousarray(self.arrays.asnumpy(array) if self.is_card else array)
+
+    def seconds(self, call: Callable[[], object]) -> float:
+        wait = self.arrays.cuda.Device().synchronize if self.is_card else lambda: None
+        wait()
+        start = time.perf_counter()
+        call()
+        wait()
+        return time.perf_counter() - start
+
+
+class Program(Protocol):
+    def run(self, operation: str, given: Array, iterations: int) -> Timed: ...
+
+
+class Ours:
+    def __init__(self, case: Case, device: Device, precision: str, threads: int) -> None:
+        self.device = device
+        self.projector = astra_c.Projector(
+            *case.geometries(flat=case.slices == 1),
+            device=device.name,
+            precision=precision,
+            threads=threads,
+        )
+
+    def run(self, operation: str, given: Array, iterations: int) -> Timed:
+        a = self.projector
+        shape = a.sinogram_shape if operation == "forward" else a.volume_shape
+        out = self.device.arrays.zeros(shape, np.float32)
+        if operation in SOLVERS:
+            with astra_c.Solver(a, given, operation.lower(), volume=out) as solver:
+                return out, self.device.seconds(lambda: solver.run(iterations))
+        calls: dict[str, Any] = {"forward": a.forward, "back": a.adjoint, "FBP": a.fbp}
+        return out, self.device.seconds(lambda: calls[operation](given, out=out))
+
+
+class Astra:
+    """Its 2D interface on the CPU and for a single slice, and otherwise its 3D one."""
+
+    def __init__(self, case: Case, device: Device) -> None:
+        self.device, self.flat = device, case.slices == 1 or not device.is_card
+        self.beam, self.box = case.geometries(self.flat)
+        model = "linear" if not device.is_card else "cuda" if self.flat else "cuda3d"
+        self.projector = astra.create_projector(model, self.beam, self.box)
+        # Our CGLS has a step for each slice of a stack, and ASTRA's one for a whole volume.
+        self.operations = [*SOLVERS] if self.flat or case.beam == "cone" else ["SIRT"]
+        # A single slice goes to the card and back in each call, which only iterations can hide.
+        if not (self.flat and device.is_card):
+            self.operations[:0] = ["forward", "back"]
+        if case.beam == "cone" or not device.is_card:
+            self.operations.append("FBP")
+
+    def _algorithm(self, operation: str) -> str:
+        if operation == "FBP":
+            return "FBP" if self.flat else "FDK_CUDA"
+        name = {"forward": "FP", "back": "BP"}.get(operation, operation)
+        return name + "3D" * (not self.flat) + "_CUDA" * self.device.is_card
+
+    def run(self, operation: str, given: Array, iterations: int) -> Timed:
+        forward = operation == "forward"
+        on_host = self.flat or operation in SOLVERS  # its solvers take no arrays on a card
+        shape = astra.geom_size(self.beam if forward else self.box)
+        out = (np if on_host else self.device.arrays).zeros(shape, np.float32)
+        if on_host:
+            given = self.device.to_host(given[0] if self.flat else given)
+        data = astra.data2d if self.flat else astra.data3d
+        with ExitStack() as made:
+            volume = data.link("-vol", self.box, given if forward else out)
+            made.callback(data.delete, volume)
+            sinogram = data.link("-sino", self.beam, out if forward else given)
+            made.callback(data.delete, sinogram)
+            request = {"type": self._algorithm(operation), "ProjectionDataId": sinogram}
+            request["VolumeDataId" if forward else "ReconstructionDataId"] = volume
+            algorithm = astra.algorithm.create(request | {"ProjectorId": self.projector})
+            made.callback(astra.algorithm.delete, algorithm)
+            seconds = self.device.seconds(lambda: astra.algorithm.run(algorithm, iterations))
+        return self.device.arrays.asarray(out[None] if self.flat else out), seconds
+
+
+def phantom(case: Case, xp: Any) -> Array:
+    """Two blobs with no symmetry, so that a mirror shows. Noise keeps a card as hot as data do."""
+    across, up = (xp.linspace(-1, 1, n, dtype=np.float32) for n in (case.side, case.slices))
+    volume = xp.zeros((case.slices, case.side, case.side), np.float32)
+    for z, y, x, width in (0.2, 0.3, -0.1, 0.25), (-0.3, -0.4, 0.3, 0.1):
+        image = xp.exp(-((across[:, None] - y) ** 2 + (across - x) ** 2) / width**2)
+        volume += xp.exp(-((up[:, None, None] - z) ** 2)) * image
+    volume *= 1 + 0.05 * xp.random.default_rng(0).random(volume.shape, dtype=np.float32)
+    return volume
+
+
+def measure(program: Program, operation: str, given: Array) -> Timed:
+    """An iteration is timed from two runs, which cancels setting up and any copies."""
+    if operation not in SOLVERS:
+        return program.run(operation, given, 1)
+    _, short = program.run(operation, given, 1)
+    result, long = program.run(operation, given, 1 + TIMED_ITERATIONS)
+    return result, (long - short) / TIMED_ITERATIONS
+
+
+def distance(ours: Array, theirs: Array) -> float:
+    squares = [(a * a).sum(dtype=np.float64) for a in (ours - theirs, theirs)]
+    return float((squares[0] / squares[1]) ** 0.5)
+
+
+def compare(name: str, device: Device, asked: argparse.Namespace) -> bool:
+    case = CASES[device.name][name]
+    ours, peer = Ours(case, device, asked.precision, asked.threads), Astra(case, device)
+    one_of_a_stack = peer.flat and case.slices > 1
+    peer_slices = 1 if one_of_a_stack else case.slices
+
+    def for_peer(array: Array, is_volume: bool) -> Array:
+        """ASTRA's 2D images have their highest y first."""
+        if not one_of_a_stack:
+            return array
+        return array[None, case.slices // 2, :: -1 if is_volume else 1]
+
+    volume = phantom(case, device.arrays)
+    sinogram = ours.projector.forward(volume)
+    agree = True
+    for operation in peer.operations:
+        forward = operation == "forward"
+        given = volume if forward else sinogram
+        our_times, peer_times = [], []
+        # Taking turns spreads a busy machine's slow spells over both. The first round warms up.
+        for _ in range(1 + asked.rounds):
+            our_result, seconds = measure(ours, operation, given)
+            our_times.append(seconds / case.slices)
+            peer_result, seconds = measure(peer, operation, for_peer(given, forward))
+            peer_times.append(seconds / peer_slices)
+        apart = distance(for_peer(our_result, not forward), peer_result)
+        updates = case.side**2 * case.views
+        mine, theirs = (updates / statistics.median(t[1:]) / 1e9 for t in (our_times, peer_times))
+        close = apart <= asked.tolerance
+        agree &= close
+        print(
+            f"{name:9}{operation:11}{mine:10.2f}{theirs:10.3f}{mine / theirs:8.1f}{apart:12.1e}"
+            + "  too far" * (not close),
+            flush=True,
+        )
+    return agree
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help="by default, all of the device's")
+    parser.add_argument("--device", choices=CASES, default="cpu")
+    parser.add_argument("--precision", choices=["mixed", "fp32"], default="mixed")
+    parser.add_argument("--threads", type=int, default=1, help="ours, on the CPU")
+    parser.add_argument("--rounds", type=int, default=3, help="timings to take the median of")
+    parser.add_argument("--tolerance", type=float, default=0.05, help="relative L2 distance")
+    asked = parser.parse_args()
+    known = CASES[asked.device]
+    if not set(asked.cases) <= set(known):
+        parser.error(f"the cases for --device {asked.device} are {', '.join(known)}")
+    if asked.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    if asked.device == "cuda" and not astra.use_cuda():
+        parser.error("ASTRA finds no card; use --device cpu")
+
+    device = Device(asked.device)
+    print(f"astra_c {astra_c.__version__} and ASTRA {astra.__version__} on {device.name}, in GUPS")
+    print(f"{'Case':9}{'Operation':11}{'astra_c':>10}{'ASTRA':>10}{'Ratio':>8}{'Distance':>12}")
+    agreements = [compare(name, device, asked) for name in asked.cases or known]
+    if not all(agreements):
+        sys.exit(f"Some results are more than {asked.tolerance} apart.")
+
+
+if __name__ == "__main__":
+    main()
