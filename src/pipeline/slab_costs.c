@@ -191,7 +191,7 @@ astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan
 /* Voxels times views a second, as docs/performance.md has them: on an H100, and on one core. */
 static double update_rate(const problem *job, const budget *limits) {
     enum { STACK_MIXED, STACK_FP32, UPRIGHT, GENERAL };
-    static const double GUPS[2][2][4] = {{{4.5, 4.5, 1, 0.08}, {7, 7, 1.5, 0.13}},
+    static const double GUPS[2][2][4] = {{{4.5, 4.5, 1, 0.04}, {7, 7, 1.5, 0.13}},
                                          {{4000, 1400, 460, 150}, {8000, 2500, 1150, 750}}};
     const int kind = job->box.is_stack ? (may_use_tensors(job) ? STACK_MIXED : STACK_FP32)
                                        : (may_be_general(job) ? GENERAL : UPRIGHT),
