@@ -183,6 +183,7 @@ def test_flats_beside_attenuation_are_ignored_with_a_warning(program):
     assert "are ignored" in warning
 
 
+@pytest.mark.lengthy
 def test_a_full_turn_about_an_offset_axis_widens_the_view(program):
     degrees = np.arange(0, 360, 2)
     balls = [*DISC, (6, 3, None, 4, 0.03), (-20, 9, None, 4, -0.015)]

@@ -211,6 +211,7 @@ def test_a_changed_part_of_the_first_guess_never_resumes(program):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("algorithm", ["sirt", "cgls"])
+@pytest.mark.lengthy
 def test_a_cone_goes_on_from_its_saved_iteration(program, device, algorithm, stop):
     cones.write_orbit(np.arange(0, 360, 20), rows=12)
     words = ["reconstruct", "scan.h5", *cones.CONE, "--center=27.5", "--algorithm", algorithm]

@@ -76,6 +76,7 @@ def test_odd_sizes_finish_in_any_slab(program, device, views, rows, columns, fla
     [("fp32", 1e-5), pytest.param("mixed", 1e-2, marks=pytest.mark.lengthy)],
 )
 @pytest.mark.parametrize("lamino", [0, 30])
+@pytest.mark.lengthy
 def test_fdk_splits_both_its_volume_and_its_views(program, device, lamino, precision, tolerance):
     """At the least memory, not even the rows that see one slice fit at once."""
     cones.write_orbit(np.arange(0, 360, 5), lamino=lamino)

@@ -92,6 +92,7 @@ SHARING = {  # flags, what varies, and then the openings, corrections and runs t
 
 
 @pytest.mark.parametrize("case", SHARING)
+@pytest.mark.lengthy
 def test_points_equal_single_runs_and_share_their_work(program, device, case):
     flags, varied, shared = SHARING[case]
     write_noisy()
