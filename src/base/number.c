@@ -27,6 +27,14 @@ double number_read(const char *text, char **end) {
     return number;
 }
 
+bool take_number(const char **text, double *value) {
+    char *end = NULL;
+    *value = number_read(*text, &end);
+    const bool found = end != *text && isfinite(*value);
+    *text = end;
+    return found;
+}
+
 void number_format(double number, char *text, size_t size) {
     const plain_numbers scope = plain_numbers_begin();
     for (int digits = 15; digits <= 17; ++digits) {

@@ -2,10 +2,14 @@
 #ifndef BASE_NUMBER_H
 #define BASE_NUMBER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* As strtod. */
 double number_read(const char *text, char **end);
+
+/* Reads a finite number from the front of `*text`, and moves past it. */
+bool take_number(const char **text, double *value);
 
 /* With the fewest digits that read back as the same number. */
 void number_format(double number, char *text, size_t size);

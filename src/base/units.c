@@ -41,15 +41,13 @@ double kiloelectronvolts_in(const char *name) {
 }
 
 bool take_length(const char **text, double *millimetres) {
-    char *end = NULL;
-    *millimetres = number_read(*text, &end);
-    if (end == *text)
+    if (!take_number(text, millimetres))
         return false;
-    end += *end == ' ';
+    *text += **text == ' ';
     char name[16];
-    const size_t length = strcspn(end, ",");
-    text_format(name, sizeof name, "%.*s", (int)length, end);
-    *text = end + length;
+    const size_t length = strcspn(*text, ",");
+    text_format(name, sizeof name, "%.*s", (int)length, *text);
+    *text += length;
     const double scale = length ? millimetres_in(name) : 1;
     *millimetres *= scale;
     return scale > 0 && isfinite(*millimetres);

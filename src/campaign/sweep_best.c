@@ -75,8 +75,10 @@ static astra_score usual_score(const sweep_results *results) {
              "no score but --truth can compare values of --%s, and the others favour the smoothest "
              "picture; choose by the page",
              correction);
-    if (results->has[COLUMN_HOLDOUT] || correction)
-        return results->has[COLUMN_HOLDOUT] ? ASTRA_SCORE_HOLDOUT : ASTRA_SCORE_ENTROPY;
+    if (results->has[COLUMN_HOLDOUT])
+        return ASTRA_SCORE_HOLDOUT;
+    if (correction)
+        return ASTRA_SCORE_ENTROPY;
     if (!varies_only_geometry(&of->grid))
         WARN(&of->log.observer,
              "the best point is the one of least entropy, which suits the geometry but else "

@@ -11,8 +11,6 @@
 
 #ifdef __AVX2__
 #include "cpu/lanes.h"
-#else
-enum { LANES = 1 };
 #endif
 
 /* Planning a pass takes as long as a third of it does, unless many are planned in SIMD lanes. */

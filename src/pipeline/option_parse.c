@@ -27,14 +27,6 @@ static bool take_whole(const char **text, int64_t least, int64_t *value) {
     return found;
 }
 
-static bool take_number(const char **text, double *value) {
-    char *end = NULL;
-    *value = number_read(*text, &end);
-    const bool found = end != *text && isfinite(*value);
-    *text = end;
-    return found;
-}
-
 static bool take_range(const char **text, astra_range *range) {
     return (**text == ':' || take_whole(text, 0, &range->first)) && take(text, ":") &&
            (strchr(":,", **text) || take_whole(text, range->first + 1, &range->end));

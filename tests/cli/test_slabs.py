@@ -71,10 +71,7 @@ def test_odd_sizes_finish_in_any_slab(program, device, views, rows, columns, fla
     assert relative_error(read_volume(), expected) <= (0 if rows == 13 else 1e-5)
 
 
-@pytest.mark.parametrize(
-    ("precision", "tolerance"),
-    [("fp32", 1e-5), pytest.param("mixed", 1e-2, marks=pytest.mark.lengthy)],
-)
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("mixed", 1e-2)])
 @pytest.mark.parametrize("lamino", [0, 30])
 @pytest.mark.lengthy
 def test_fdk_splits_both_its_volume_and_its_views(program, device, lamino, precision, tolerance):

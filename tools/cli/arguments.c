@@ -98,8 +98,11 @@ static void complain_of_unknown(const parser *state, const char *name) {
                 nearest = option->name;
             }
         }
-    complain("%s has no option --%s; %s%s%ssee astra-c %s --help", command, name,
-             nearest ? "try --" : "", nearest ? nearest : "", nearest ? ", or " : "", command);
+    if (nearest)
+        complain("%s has no option --%s; try --%s, or see astra-c %s --help", command, name,
+                 nearest, command);
+    else
+        complain("%s has no option --%s; see astra-c %s --help", command, name, command);
 }
 
 /* `flag` is NAME or NAME=VALUE. */

@@ -57,8 +57,9 @@ class Projector(Resource):
             grid = Grid.from_astra(grid)
         if not (isinstance(geometry, Geometry) and isinstance(grid, Grid | None)):
             raise BadInputError("a projector takes a Geometry and a Grid, or ASTRA's dictionaries")
-        self._geometry, self._grid = geometry, grid or geometry.default_grid
-        pixel = np.ravel(geometry.default_grid.voxel_size)[-1]
+        default_grid = geometry.default_grid
+        self._geometry, self._grid = geometry, grid or default_grid
+        pixel = np.ravel(default_grid.voxel_size)[-1]
         if grid and grid.voxel_size == 1 and not 1 / 8 <= pixel <= 8:
             warnings.warn(
                 f"the grid's voxel is 1, but a pixel is {pixel:g} at the axis; give its voxel_size",
