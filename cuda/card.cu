@@ -77,6 +77,7 @@ astra_status start(Card &card, astra_error *error) {
     CUDA_TRY(cudaGetDeviceProperties(&properties, card.index));
     text_format(card.name, sizeof card.name, "cuda:%d", card.index);
     text_format(card.description, sizeof card.description, "%s", properties.name);
+    card.most_shared_bytes = int(properties.sharedMemPerBlockOptin);
 
     cudaFuncAttributes code;
     const cudaError_t loaded = cudaFuncGetAttributes(&code, probe);

@@ -125,11 +125,26 @@ private:
     int64_t capacity = 0;
 };
 
+struct BlockSize {
+    int threads, shared_bytes; // those that the kernel does not declare itself
+
+    BlockSize(int threads, int shared_bytes = 0) : threads(threads), shared_bytes(shared_bytes) {}
+};
+
+// A kernel needs leave for over 48 KB. That holds for all contexts on the current card, so `most`
+// must not follow the problem.
+template <class Kernel>
+astra_status allow_shared_bytes(Kernel kernel, int most, astra_error *error) {
+    CUDA_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most));
+    return ASTRA_OK;
+}
+
 struct Card : device {
     int index;
     ContextCalls context_calls;
     bool owns_stream;
-    int code_capability; // of the code that runs on this card, as 10 * major + minor
+    int code_capability;   // of the code that runs on this card, as 10 * major + minor
+    int most_shared_bytes; // for a block
     mutable Arena arena;
     CardBuffer<double, Lifetime::lasting> partial_results;
 
@@ -143,12 +158,12 @@ struct Card : device {
 
     // Grids are one-dimensional, since y and z stop at 65535 blocks.
     template <class... Parameters, class... Arguments>
-    astra_status launch(void (*kernel)(Parameters...), int64_t blocks, int threads,
+    astra_status launch(void (*kernel)(Parameters...), int64_t blocks, BlockSize block,
                         astra_error *error, Arguments... arguments) const {
         if (blocks > INT32_MAX)
             return FAIL(error, ASTRA_UNSUPPORTED,
                         "too large for one launch; use fewer slices at once");
-        kernel<<<unsigned(blocks), threads, 0, stream>>>(arguments...);
+        kernel<<<unsigned(blocks), block.threads, block.shared_bytes, stream>>>(arguments...);
         const cudaError_t result = cudaGetLastError();
         return result == cudaSuccess ? ASTRA_OK : cuda_failure(result, "a kernel launch", error);
     }

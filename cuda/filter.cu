@@ -6,8 +6,12 @@
 
 namespace {
 
-constexpr int THREADS = 512;
 constexpr int64_t BATCH_BYTES = 16 << 20;
+
+// About a dozen values for each spread the cost of finding a pair's lines.
+int threads_for(int length) {
+    return int(min64(round_up(ceil_div(length, 12), WARP), 512));
+}
 
 // The last view of an odd count is its own partner.
 struct ViewPair {
@@ -25,15 +29,15 @@ __global__ void pad(span in, line_weights weights, int64_t first_pair, float2 *l
     float2 *line = lines + int64_t(blockIdx.x) * length;
     // All loads come first: the compiler cannot tell that the stores leave them alone.
     constexpr int AT_ONCE = 4;
-    for (int first = threadIdx.x; first < length; first += AT_ONCE * THREADS) {
+    for (int first = threadIdx.x; first < length; first += AT_ONCE * blockDim.x) {
         float2 values[AT_ONCE];
 #pragma unroll
         for (int k = 0; k < AT_ONCE; ++k)
-            if (const int i = first + k * THREADS; i < length)
+            if (const int i = first + k * blockDim.x; i < length)
                 values[k] = {padded_value(&real, length, i), padded_value(&imaginary, length, i)};
 #pragma unroll
         for (int k = 0; k < AT_ONCE; ++k)
-            if (const int i = first + k * THREADS; i < length)
+            if (const int i = first + k * blockDim.x; i < length)
                 line[i] = values[k];
     }
 }
@@ -41,7 +45,7 @@ __global__ void pad(span in, line_weights weights, int64_t first_pair, float2 *l
 __global__ void multiply(float2 *lines, int length, const float *__restrict__ response) {
     float2 *line = lines + int64_t(blockIdx.x) * length;
 #pragma unroll 4
-    for (int i = threadIdx.x; i < length; i += THREADS)
+    for (int i = threadIdx.x; i < length; i += blockDim.x)
         line[i] = {line[i].x * response[i], line[i].y * response[i]};
 }
 
@@ -50,7 +54,7 @@ __global__ void crop(const float2 *__restrict__ lines, int length, int64_t first
     const ViewPair pair(first_pair + blockIdx.x, out.lines);
     const float2 *line = lines + int64_t(blockIdx.x) * length;
 #pragma unroll 4
-    for (int c = threadIdx.x; c < out.columns; c += THREADS) {
+    for (int c = threadIdx.x; c < out.columns; c += blockDim.x) {
         const float2 value = line[padded_index(c + first_column, length)];
         *span_at(&out, pair.slice, pair.partner, c) = value.y;
         *span_at(&out, pair.slice, pair.view, c) = value.x;
@@ -89,14 +93,15 @@ astra_status filter_apply(row_filter *base, span in, span out, const astra_progr
     const Card &card = *self.card;
     USE_CARD(card);
     float2 *lines = self.lines.get();
+    const int threads = threads_for(self.length);
     const int64_t pairs = in.slices * ceil_div(in.lines, 2);
     for (int64_t first = 0; first < pairs; first += self.batch) {
         const int64_t count = min64(self.batch, pairs - first);
-        TRY(card.launch(pad, count, THREADS, error, in, self.weights, first, lines, self.length));
+        TRY(card.launch(pad, count, threads, error, in, self.weights, first, lines, self.length));
         TRY(self.fft.run(lines, CUFFT_FORWARD, error));
-        TRY(card.launch(multiply, count, THREADS, error, lines, self.length, self.response.get()));
+        TRY(card.launch(multiply, count, threads, error, lines, self.length, self.response.get()));
         TRY(self.fft.run(lines, CUFFT_INVERSE, error));
-        TRY(card.launch(crop, count, THREADS, error, lines, self.length, first, self.first_column,
+        TRY(card.launch(crop, count, threads, error, lines, self.length, first, self.first_column,
                         out));
     }
     return ASTRA_OK;

@@ -81,22 +81,24 @@ astra_kernel choose_kernel(const Card &card, const projection_plan &plan,
         return ASTRA_KERNEL_FP16;
     if (options.total_slices >= FEWEST_TENSOR_SLICES && !objection(ASTRA_KERNEL_TENSOR, card, plan))
         return ASTRA_KERNEL_TENSOR;
+    // Plain loads beat a texture in a parallel stack on an H100, and so on the cards most like it.
     // A fan's time goes into its weights, which a texture only adds to.
-    return plan.family == FAMILY_FAN_STACK || objection(ASTRA_KERNEL_TEXTURE, card, plan)
-               ? ASTRA_KERNEL_FP32
-               : ASTRA_KERNEL_TEXTURE;
+    const bool plain = plan.family == FAMILY_FAN_STACK ||
+                       (plan.family == FAMILY_PARALLEL_STACK && card.code_capability >= 80);
+    return plain || objection(ASTRA_KERNEL_TEXTURE, card, plan) ? ASTRA_KERNEL_FP32
+                                                                : ASTRA_KERNEL_TEXTURE;
 }
 
 astra_status new_projector(const projection_plan &plan, astra_kernel kernel, CardProjector **made,
                            astra_error *error) {
     const bool texture = kernel == ASTRA_KERNEL_TEXTURE, tensor = kernel == ASTRA_KERNEL_TENSOR;
-    if (plan.family == FAMILY_PARALLEL_STACK)
-        return tensor    ? new_tensor_projector(made, error)
-               : texture ? new_texture_projector(made, error)
-                         : new_fp32_projector(plan.volume.slices, made, error);
-    if (plan.family == FAMILY_FAN_STACK)
-        return tensor ? new_tensor_fan_projector(made, error)
-                      : new_fan_projector(kernel, plan.volume.slices, made, error);
+    const bool fan = plan.family == FAMILY_FAN_STACK;
+    if (tensor)
+        return (fan ? new_tensor_fan_projector : new_tensor_projector)(made, error);
+    if (plan_is_stack(&plan) && texture)
+        return (fan ? new_texture_fan_projector : new_texture_projector)(made, error);
+    if (plan_is_stack(&plan))
+        return new_fp32_projector(plan.volume.slices, made, error);
     return plan.family == FAMILY_UPRIGHT && !texture ? new_upright_projector(made, error)
                                                      : new_general_projector(made, error);
 }

@@ -37,13 +37,12 @@ private:
     static void run_destroy(projector *base);
 };
 
-// Parallel stacks; fan stacks; coupled slices.
+// Stacks of either beam; parallel stacks; fan stacks; coupled slices.
+astra_status new_fp32_projector(int64_t slices, CardProjector **made, astra_error *error);
 astra_status new_tensor_projector(CardProjector **made, astra_error *error);
 astra_status new_texture_projector(CardProjector **made, astra_error *error);
-astra_status new_fp32_projector(int64_t slices, CardProjector **made, astra_error *error);
 astra_status new_tensor_fan_projector(CardProjector **made, astra_error *error);
-astra_status new_fan_projector(astra_kernel kernel, int64_t slices, CardProjector **made,
-                               astra_error *error);
+astra_status new_texture_fan_projector(CardProjector **made, astra_error *error);
 astra_status new_upright_projector(CardProjector **made, astra_error *error);
 astra_status new_general_projector(CardProjector **made, astra_error *error);
 
@@ -58,12 +57,13 @@ constexpr int FLOOR_BIAS = 0x4b400000;
 
 struct Floor {
     int biased;
-    float fraction;
+    float whole, fraction;
 
     __device__ explicit Floor(float value) {
         const float shifted = __fadd_rd(value, __int_as_float(FLOOR_BIAS));
         biased = __float_as_int(shifted);
-        fraction = value - (shifted - __int_as_float(FLOOR_BIAS));
+        whole = shifted - __int_as_float(FLOOR_BIAS);
+        fraction = value - whole;
     }
 };
 

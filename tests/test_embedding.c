@@ -192,7 +192,8 @@ START_TEST(kernels_are_chosen_from_the_whole_job) {
                                                   &forced, &op, NULL) == ASTRA_OK;
     astra_operator_destroy(op);
     ck_assert_int_eq(for_stacks, has_tensor ? ASTRA_KERNEL_TENSOR : ASTRA_KERNEL_TEXTURE);
-    ck_assert_int_eq(kernel_for(plain_beam(1, 16), any), ASTRA_KERNEL_TEXTURE);
+    ck_assert_int_eq(kernel_for(plain_beam(1, 16), any),
+                     has_tensor ? ASTRA_KERNEL_FP32 : ASTRA_KERNEL_TEXTURE);
     ck_assert_int_eq(kernel_for(plain_beam(1, 70000), any), ASTRA_KERNEL_FP32);
     ck_assert_int_eq(
         kernel_for(plain_beam(100, 16), (astra_operator_options){ASTRA_PRECISION_FP32}),

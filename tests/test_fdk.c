@@ -41,10 +41,16 @@ START_TEST(matches_feldkamp_s_formula_on_noise) {
         astra_beam beam;
         int64_t views, rows, slices;
         double voxel_z, tilt;
-    } CASES[] = {{ASTRA_BEAM_FAN, 9, 2, 2, 1},           {ASTRA_BEAM_FAN, 9, 35, 35, 1},
-                 {ASTRA_BEAM_CONE, 9, 15, 19, 0.7},      {ASTRA_BEAM_CONE, 5, 40, 6, 3.1},
-                 {ASTRA_BEAM_CONE, 5, 60, 230, 0.25},    {ASTRA_BEAM_CONE, 2100, 4, 1, 1, 2e-7},
-                 {ASTRA_BEAM_CONE, 9, 15, 19, 0.7, 2e-7}};
+    } CASES[] = {{ASTRA_BEAM_FAN, 9, 2, 2, 1},
+                 {ASTRA_BEAM_FAN, 9, 35, 35, 1},
+                 {ASTRA_BEAM_CONE, 9, 15, 19, 0.7},
+                 {ASTRA_BEAM_CONE, 5, 40, 6, 3.1},
+                 {ASTRA_BEAM_CONE, 5, 60, 230, 0.25},
+                 {ASTRA_BEAM_CONE, 2100, 4, 1, 1, 2e-7},
+                 {ASTRA_BEAM_CONE, 9, 15, 19, 0.7, 2e-7},
+                 {ASTRA_BEAM_CONE, 90, 130, 140, 1},
+                 {ASTRA_BEAM_CONE, 300, 9, 7, 1},
+                 {ASTRA_BEAM_CONE, 5, 60, 6, 9}};
     astra_orbit o = {CASES[_i].views,
                      even_angles(CASES[_i].views, 360),
                      CASES[_i].rows,
@@ -286,7 +292,7 @@ END_TEST
 
 void add_fdk_tests(Suite *suite) {
     TCase *tests = add_case(suite, "fdk"), *lengthy = add_lengthy_case(suite, "fdk");
-    tcase_add_loop_test(tests, matches_feldkamp_s_formula_on_noise, 0, 7);
+    tcase_add_loop_test(tests, matches_feldkamp_s_formula_on_noise, 0, 10);
     tcase_add_loop_test(lengthy, a_ball_has_its_value_at_any_magnification_and_in_any_unit, 0, 6);
     tcase_add_loop_test(tests, neither_views_nor_columns_have_a_limit, 0, 4);
     tcase_add_loop_test(tests, the_default_voxel_follows_the_magnification, 0, 2);

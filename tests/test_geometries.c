@@ -91,6 +91,8 @@ static const struct {
     {{ 70,   5,  19},   90, { 13,  11, 1.4,  1.4,   0,  0, 290, 0.25, 0},   1}, /* flat voxels */
     {{530,   4,   9}, 3000, {  9,  10, 1,    1,     0,  0, 520, 1.1,  7},   1}, /* runs of every length */
     {{250,   4,  12},   40, {  9,   9, 1,    1,     0,  0, 240, 1,    0},   1}, /* rays that climb */
+    {{290,   4,  70},  400, { 27,  18, 2.2,  2.2,   0,  0, 135, 2.1,  3},   1}, /* hats of five rows */
+    {{ 75,   7,  22},  300, { 33,  19, 0.55, 0.55,  0,  0, 131, 0.55, 0},   1}, /* hats of one row */
     {{ 40,   6,  60},  900, {  3,   4, 17,   13,    0,  0,   2, 19,   0},   1},
     {{ 70,   6,  90}, 2000, {  2,   2, 40,   40,    0,  0,   2, 40,   0},   1},
     {{  3, 200,   4},   50, { 30,  28, 0.1,  0.1,   0,  0,  25, 0.1,  0},   1},
@@ -123,6 +125,13 @@ START_TEST(a_detector_may_be_flipped_or_on_its_side) {
         }
     s = scene_as_vectors(s);
     assert_matches_reference(s, fitted(cube(20, 1), s), 1);
+}
+END_TEST
+
+/* Most views miss most of the volume, and some miss all of it. */
+START_TEST(a_long_helix_matches_the_reference) {
+    const scene s = scene_as_helix(scene_for(CONE_SHIFTED, (astra_shape){6, 420, 19}, 60), 1.1);
+    assert_matches_reference(s, (astra_grid){18, 17, 1, 1, 0, 0, 300, 1, 0}, 1);
 }
 END_TEST
 
@@ -315,6 +324,7 @@ void add_geometry_tests(Suite *suite) {
     tcase_add_loop_test(tests, each_geometry_matches_the_reference_and_its_adjoint, 0, 3 * LAYOUTS);
     tcase_add_loop_test(tests, any_box_of_voxels_matches_the_reference, 0, COUNT_OF(BOXES));
     tcase_add_loop_test(tests, a_detector_may_be_flipped_or_on_its_side, 0, 4);
+    tcase_add_test(tests, a_long_helix_matches_the_reference);
     tcase_add_loop_test(tests, a_parallel_beam_takes_slices_between_its_rows, 0, 2);
     tcase_add_test(tests, level_parallel_vectors_are_a_stack);
     tcase_add_loop_test(tests, the_store_is_fused_and_stays_in_bounds, 0, 12);

@@ -30,13 +30,6 @@ bool StackProjector::has_pass(int index) const {
     return passes[index].rows > 0;
 }
 
-astra_shape StackProjector::input_shape(int index) const {
-    const astra_shape volume = plan->volume;
-    if (index == PLANES_ARE_COLUMNS)
-        return {volume.slices, volume.columns, volume.lines};
-    return index == BACK_PASS ? plan->sinogram : volume;
-}
-
 astra_status StackProjector::project(span volume, const span_store &store, const astra_progress *,
                                      astra_error *error) {
     TRY(measure(volume, error));

@@ -32,6 +32,14 @@ struct Pass {
     double per_nearest_depth = 1;
 };
 
+// The shape of a pass's input.
+inline astra_shape shape_of_lines(const projection_plan &plan, int index) {
+    const astra_shape volume = plan.volume;
+    if (index == PLANES_ARE_COLUMNS)
+        return {volume.slices, volume.columns, volume.lines};
+    return index == BACK_PASS ? plan.sinogram : volume;
+}
+
 class StackProjector : public CardProjector {
 protected:
     astra_status prepare(astra_error *error) override;
@@ -43,9 +51,8 @@ protected:
     virtual astra_status gather(int index, span in, const span_store &store,
                                 astra_error *error) = 0;
 
-    // Whether any view needs this pass, and the shape of its input.
+    // Whether any view needs this pass.
     bool has_pass(int index) const;
-    astra_shape input_shape(int index) const;
 
     // Going back, each ray's gain goes in with its data.
     Gains input_gains(int index) const {

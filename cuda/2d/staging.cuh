@@ -3,7 +3,7 @@
 //     [group of slices][line][unit][lane], in 32-bit words.
 //
 // A Format says how many slices (lanes) a group has, how many elements and words make a unit, how
-// many zeros stand before and after a line, and how a word is packed.
+// many zeros stand before and after a line, and how a lane's values are put in a unit.
 #pragma once
 
 #include "2d/stack.cuh"
@@ -23,8 +23,9 @@ struct Staged {
 struct FloatFormat {
     static constexpr int per_unit = 1, spare_lines = 0;
 
-    __device__ static uint32_t pack(const float (&values)[1], float peak) {
-        return __float_as_uint(values[0]);
+    __device__ static void put(uint32_t *unit, int first_element, int lane,
+                               const float (&values)[1], float peak) {
+        unit[lane] = __float_as_uint(values[0]);
     }
 };
 
@@ -85,8 +86,8 @@ __global__ __launch_bounds__(STAGE_THREADS) void stage_tiles(span in, Staged out
                 values[e] *=
                     gains.at(min(line, out.lines - 1), min(max(element, 0), out.elements - 1));
         }
-        out.words[(out.line_start(block.group, line) + unit) * Format::unit_words + lane] =
-            Format::pack(values, peak);
+        Format::put(out.words + (out.line_start(block.group, line) + unit) * Format::unit_words,
+                    unit * Format::per_unit, lane, values, peak);
     }
 }
 
@@ -99,7 +100,7 @@ protected:
     }
 
     Staged layout(int index) const {
-        const astra_shape in = input_shape(index);
+        const astra_shape in = shape_of_lines(*plan, index);
         const int64_t padded = Format::zeros_before + in.columns + Format::zeros_after;
         return {words.get(), int(in.lines), int(in.columns), int(in.lines) + Format::spare_lines,
                 int(round_up(ceil_div(padded, Format::per_unit), Format::unit_alignment))};
@@ -117,19 +118,21 @@ protected:
             size_product(units * Format::unit_words, groups_of(plan->volume.slices)), *card, error);
     }
 
+    // A variant of the format has the same units, in no more words.
+    template <class Variant = Format>
     astra_status stage(int index, span in, const float *peaks, astra_error *error) const {
-        return index == PLANES_ARE_COLUMNS ? stage_as<true>(index, in, peaks, error)
-                                           : stage_as<false>(index, in, peaks, error);
+        return index == PLANES_ARE_COLUMNS ? stage_as<Variant, true>(index, in, peaks, error)
+                                           : stage_as<Variant, false>(index, in, peaks, error);
     }
 
 private:
-    template <bool transposed>
+    template <class Variant, bool transposed>
     astra_status stage_as(int index, span in, const float *peaks, astra_error *error) const {
         using Tile = StageTile<Format, transposed>;
         const Staged out = layout(index);
         const BlockGrid grid(ceil_div(out.stored_lines, Tile::lines),
                              ceil_div(out.units, Tile::units));
-        return card->launch(stage_tiles<Format, transposed>, grid.blocks(groups_of(in.slices)),
+        return card->launch(stage_tiles<Variant, transposed>, grid.blocks(groups_of(in.slices)),
                             STAGE_THREADS, error, in, out, grid, input_gains(index), peaks);
     }
 

@@ -1,6 +1,7 @@
 // Parallel-beam projection of 64 slices at a time on tensor cores, with fp16 operands and fp32
-// sums. Positions are linear in the outputs, so a weight's distance is one multiply-add away.
-#include "2d/tensor_projector.cuh"
+// sums. Positions are linear in the outputs, so a weight's distance is one multiply-add away. These
+// tiles take the passes that those of group.cuh decline.
+#include "2d/group.cuh"
 
 namespace {
 
@@ -95,10 +96,24 @@ class ParallelTensorProjector : public TensorProjector {
         return view_position(&plan->parallel.forward[row], column, plane) / FIXED_ONE;
     }
 
-    astra_status gather(int index, span in, const span_store &store, astra_error *error) override {
-        return index == BACK_PASS ? launch_back<VoxelTile>(in, store, error)
-                                  : launch_forward<RayTile>(index, in, store, error);
+    astra_status prepare(astra_error *error) override {
+        TRY(TensorProjector::prepare(error));
+        for (int index = 0; index < PASSES; ++index)
+            if (has_pass(index))
+                TRY(in_groups[index].prepare(*card, *plan, index, error));
+        return ASTRA_OK;
     }
+
+    astra_status gather(int index, span in, const span_store &store, astra_error *error) override {
+        if (!in_groups[index].accepts())
+            return index == BACK_PASS ? launch_back<VoxelTile>(in, store, error)
+                                      : launch_forward<RayTile>(index, in, store, error);
+        TRY(stage<RowFormat>(index, in, peaks.get(), error));
+        return in_groups[index].launch(*card, passes[index], layout(index), peaks.get(), store,
+                                       error);
+    }
+
+    GroupPass in_groups[PASSES];
 };
 
 } // namespace

@@ -13,8 +13,9 @@ struct TensorFormat {
     // different banks of the L1 cache.
     static constexpr int unit_words = 72;
 
-    __device__ static uint32_t pack(const float (&values)[2], float peak) {
+    __device__ static void put(uint32_t *unit, int first_element, int lane,
+                               const float (&values)[2], float peak) {
         const float scale = scale_for(peak);
-        return bits_of(__floats2half2_rn(values[0] * scale, values[1] * scale));
+        unit[lane] = bits_of(__floats2half2_rn(values[0] * scale, values[1] * scale));
     }
 };

@@ -16,7 +16,7 @@ astra_status TensorProjector::prepare(astra_error *error) {
 double TensorProjector::window_width(int kind, Bundle bundle) const {
     const int first = plan_forward_start(plan)[kind] + bundle.first_row,
               last = first + bundle.rows - 1;
-    const int planes = int(input_shape(kind).lines);
+    const int planes = int(shape_of_lines(*plan, kind).lines);
     const int_range columns =
         plan->sheets ? plan->sheets[first].columns : int_range{0, passes[kind].columns};
     const int middle = (columns.first + columns.end) / 2;

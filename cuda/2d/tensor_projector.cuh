@@ -110,8 +110,11 @@ protected:
                             bundle_count[kind], layout(kind), peaks.get(), grid, store);
     }
 
-private:
     astra_status prepare(astra_error *error) override;
+
+    Peaks peaks;
+
+private:
     astra_status measure(span in, astra_error *error) override {
         return peaks.measure(in, error);
     }
@@ -121,7 +124,6 @@ private:
     astra_status prepare_bundles(int kind, astra_error *error);
     double window_width(int kind, Bundle bundle) const;
 
-    Peaks peaks;
     CardBuffer<Bundle> bundles[UPRIGHT_KINDS];
     int bundle_count[UPRIGHT_KINDS];
 };

@@ -15,18 +15,10 @@
 
 #include "2d/staging.cuh"
 #include "2d/tensor_format.cuh"
+#include "mma.cuh"
 
-constexpr int OCTET = 8;
 constexpr int STEP = 16;       // elements in one product
 constexpr int SLICE_TILES = 4; // products across the 64 slices
-
-__device__ inline int lane_g() {
-    return threadIdx.x % WARP / 4;
-}
-
-__device__ inline int lane_t() {
-    return threadIdx.x % 4;
-}
 
 // Where a warp's outputs fall on one line.
 template <class Terms>
@@ -79,11 +71,7 @@ struct InputFragment {
 // precise.
 __device__ inline uint32_t hat_pair(float first, float second) {
     const half2 one = __float2half2_rn(1);
-#if __CUDA_ARCH__ >= 800
-    return bits_of(__hfma2_relu(__habs2(__floats2half2_rn(first, second)), __hneg2(one), one));
-#else
-    return bits_of(one); // never run: the kernel declines older cards
-#endif
+    return bits_of(positive_part(__habs2(__floats2half2_rn(first, second)), __hneg2(one), one));
 }
 
 // The weights of a thread's four elements. `distance` is from element 2t to output g, and `spacing`
@@ -91,15 +79,6 @@ __device__ inline uint32_t hat_pair(float first, float second) {
 __device__ inline uint2 even_hats(float distance, float spacing) {
     return {hat_pair(distance, distance - spacing),
             hat_pair(fmaf(-8, spacing, distance), fmaf(-9, spacing, distance))};
-}
-
-__device__ inline void multiply_add(float (&sums)[4], uint2 near, uint2 far, uint2 weights) {
-#if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
-        " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(near.x), "r"(near.y), "r"(far.x), "r"(far.y), "r"(weights.x), "r"(weights.y));
-#endif
 }
 
 struct __align__(16) OctetSums {

@@ -1,8 +1,8 @@
 // What the kernels for geometries that couple their slices share.
 #pragma once
 
+#include "3d/parts.cuh"
 #include "backend/padded.h"
-#include "base/progress.h"
 #include "projector.cuh"
 
 // The zeros before and after a staged line. One clamp of an index then stands for border mode.
@@ -12,12 +12,28 @@ constexpr int LINE_GAP = 4;
 // a value that is not zero can also be made to tell its kind of plane.
 enum class Weighing { none, lengths, lengths_and_kinds };
 
+// A word of fp16 holds a value, after the one before it along this axis.
+enum class Pairing { elements, lines };
+
 // An index for `taps` reads from  line - taps,  which are all zeros if they begin off the line.
 template <int taps>
 __device__ unsigned clamp_taps(int index_plus_taps, int elements) {
     static_assert(taps <= LINE_GAP);
     return min(unsigned(index_plus_taps), unsigned(elements + taps));
 }
+
+// The plan's sheets, on the card.
+struct SheetKinds {
+    const sheet *sheets;
+    int rows_end, columns_end; // the sheets whose planes are rows come first
+
+    SheetKinds(const sheet *sheets, const projection_plan &plan)
+        : sheets(sheets), rows_end(plan.sheet_start[1]), columns_end(plan.sheet_start[2]) {}
+
+    __device__ int_range of(int kind) const {
+        return kind == PLANES_ARE_ROWS ? int_range{0, rows_end} : int_range{rows_end, columns_end};
+    }
+};
 
 class CoupledProjector : public CardProjector {
 protected:
@@ -28,38 +44,13 @@ protected:
     astra_status stage(span in, int kind, Weighing weighing, padded &staged,
                        astra_error *error) const;
 
-    // The same, upright and in fp16: word e of a line holds elements e - 1 and e, scaled for
-    // `peak`.
-    astra_status stage_pairs(span in, const float *peak, padded &staged, astra_error *error) const;
+    // The same, upright and in pairs of fp16 that are scaled for `peak`. Lengths are counted in
+    // `longest_step`s.
+    astra_status stage_pairs(span in, const float *peak, Weighing weighing, Pairing pairing,
+                             padded &staged, astra_error *error) const;
 
-    // Launches `kernel(grid, arguments...)` in parts of about `part` updates, out of `updates`.
-    // Whoever hears of progress can cancel between them.
-    template <class Kernel, class... Arguments>
-    astra_status launch_parts(Kernel kernel, BlockGrid grid, int64_t groups, int threads,
-                              double updates, double part, const astra_progress *progress,
-                              astra_error *error, Arguments... arguments) const {
-        constexpr int64_t FEWEST_BLOCKS = 2048; // or the card would stand half empty
-        const int64_t blocks = grid.blocks(groups);
-        if (blocks > UINT32_MAX)
-            return FAIL(error, ASTRA_UNSUPPORTED,
-                        "too large for the card's kernels; split the volume");
-        const int64_t at_once = max64(ceil_div(blocks, int64_t(updates / part) + 1), FEWEST_BLOCKS);
-        for (int64_t first = 0; first < blocks; first += at_once) {
-            if (progress && first > 0) {
-                CUDA_TRY(cudaStreamSynchronize(card->stream));
-                TRY(progress_report(progress, double(first) / blocks, error));
-            }
-            grid.first = unsigned(first);
-            TRY(card->launch(kernel, min64(at_once, blocks - first), threads, error, grid,
-                             arguments...));
-        }
-        return ASTRA_OK;
-    }
-
-    // Voxels times views.
-    double updates() const {
-        return double(plan->volume.slices) * plan->volume.lines * plan->volume.columns *
-               plan->sinogram.lines;
+    float longest_step() const {
+        return ray_step_length(&plan->beam, vec3_of(1, 1, 1));
     }
 
 private:

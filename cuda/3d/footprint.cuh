@@ -10,25 +10,13 @@
 // kind of plane. The bound is the rate of instructions.
 #pragma once
 
+#include "3d/local_form.cuh"
 #include "3d/readers.cuh"
 
 #include <type_traits>
 
 constexpr int FOOTPRINT_Z = 16, FOOTPRINT_X = 16, FOOTPRINT_Y = 4; // a thread has all the y
 constexpr int FOOTPRINT_THREADS = FOOTPRINT_Z * FOOTPRINT_X, FOOTPRINT_BATCH = 128;
-
-// A form's slopes, and its value at the block's first voxel.
-struct __align__(16) LocalForm {
-    float x, y, z, first;
-
-    __device__ float at(float3 voxel) const {
-        return fmaf(voxel.y, y, fmaf(voxel.z, z, fmaf(voxel.x, x, first)));
-    }
-};
-
-__device__ inline LocalForm local_form(vec3 slope, double first) {
-    return {float(slope.x), float(slope.y), float(slope.z), float(first)};
-}
 
 // x, y and z as the plane, line and element of a kind.
 template <int kind, class Triple>

@@ -51,11 +51,12 @@ class GeneralProjector : public CoupledProjector {
     astra_status trace(Reader reader, int kind, const span_store &store,
                        const astra_progress *progress, astra_error *error) const {
         const span &out = store.out;
-        return launch_parts(
-            trace_rays<Reader>,
+        const Parts parts = {
             BlockGrid(ceil_div(out.lines, TRACE_VIEWS), ceil_div(out.columns, TRACE_COLUMNS)),
-            ceil_div(out.slices, TRACE_ROWS), TRACE_THREADS, updates() / 4, UPDATES_IN_A_PART,
-            progress, error, reader, kind, views.get(), plan->beam, store);
+            ceil_div(out.slices, TRACE_ROWS), TRACE_THREADS,
+            updates_of(*plan) / 4 / UPDATES_IN_A_PART};
+        return parts.launch(*card, trace_rays<Reader>, progress, error, reader, kind, views.get(),
+                            plan->beam, store);
     }
 
     astra_status project(span volume, const span_store &store, const astra_progress *progress,
@@ -82,12 +83,12 @@ class GeneralProjector : public CoupledProjector {
     astra_status gather(Reader reader, const span_store &store, const astra_progress *progress,
                         astra_error *error) const {
         const span &out = store.out;
-        return launch_parts(
-            gather_footprints<Reader, joseph>,
+        const Parts parts = {
             BlockGrid(ceil_div(out.lines, FOOTPRINT_Y), ceil_div(out.columns, FOOTPRINT_X)),
             ceil_div(out.slices, FOOTPRINT_Z), FOOTPRINT_THREADS,
-            joseph ? updates() : updates() / 4, UPDATES_IN_A_PART, progress, error, reader,
-            views.get(), plan->beam, store);
+            updates_of(*plan) / (joseph ? 1 : 4) / UPDATES_IN_A_PART};
+        return parts.launch(*card, gather_footprints<Reader, joseph>, progress, error, reader,
+                            views.get(), plan->beam, store);
     }
 
     // The exact adjoint weighs each ray on its own, so a texture's interpolation is of no use to

@@ -158,11 +158,6 @@ __device__ void add_crossing(float (&sums)[SPREAD_SIDE][depth], Crossing c, cons
     }
 }
 
-struct SheetKinds {
-    const sheet *sheets;
-    int rows_end, columns_end; // the sheets whose planes are rows come first
-};
-
 template <int depth>
 __global__ __launch_bounds__(SPREAD_SIDE *WARP, 2) void spread_views(BlockGrid grid, padded in,
                                                                      SheetKinds kinds,
@@ -180,8 +175,8 @@ __global__ __launch_bounds__(SPREAD_SIDE *WARP, 2) void spread_views(BlockGrid g
 #pragma unroll 1
     for (int kind = 0; kind < UPRIGHT_KINDS; ++kind) {
         const bool rows = kind == PLANES_ARE_ROWS;
-        const int end = warp >= (rows ? ny : nx) ? 0 : rows ? kinds.rows_end : kinds.columns_end;
-        for (int first = rows ? 0 : kinds.rows_end; first < end; first += WARP) {
+        const int end = warp < (rows ? ny : nx) ? kinds.of(kind).end : 0;
+        for (int first = kinds.of(kind).first; first < end; first += WARP) {
             const Crossing own =
                 crossing_of(kinds.sheets[min(first + lane, end - 1)], in, (rows ? y : x) + warp,
                             rows ? x : y, rows ? nx : ny, run);

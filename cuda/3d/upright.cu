@@ -1,4 +1,6 @@
-// Upright views, without textures. geometry/sheet.h says what they are.
+// Upright views, without textures. geometry/sheet.h says what they are. Going back in fp16, bricks
+// take what they can, and the kernels that read straight from the L1 cache take the rest.
+#include "3d/brick.cuh"
 #include "3d/spread.cuh"
 
 namespace {
@@ -29,7 +31,9 @@ class UprightProjector : public CoupledProjector {
 
     astra_status prepare(astra_error *error) override {
         const int count = int(plan->sinogram.lines);
-        if (plan->model == MODEL_INTERPOLATING) {
+        if (in_pairs() && plan->use & USE_BACK)
+            TRY(bricks.prepare(*card, *plan, error));
+        if (plan->model == MODEL_INTERPOLATING && !bricks.accepts()) {
             TRY(view_fields.reserve(int64_t(count) * ViewFields::FIELDS, *card, error));
             TRY(card->launch(turn_views, count, ViewFields::FIELDS, error, views.get(), count,
                              view_fields.get()));
@@ -51,7 +55,7 @@ class UprightProjector : public CoupledProjector {
             return blend(in, FloatMixer{});
         }
         TRY(peak.measure(data, error));
-        TRY(stage_pairs(data, peak.get(), in, error));
+        TRY(stage_pairs(data, peak.get(), Weighing::none, Pairing::elements, in, error));
         return blend(in, PairMixer{peak.get(), top_weight});
     }
 
@@ -64,14 +68,15 @@ class UprightProjector : public CoupledProjector {
             using Mixer = decltype(mixer);
             for (int kind = 0; kind < UPRIGHT_KINDS; ++kind) {
                 const int count = start[kind + 1] - start[kind];
-                progress_stage part;
-                TRY(launch_parts(
+                const Parts parts = {BlockGrid(ceil_div(count, BLEND_ROWS),
+                                               ceil_div(store.out.columns, BLEND_COLUMNS)),
+                                     runs_in(rows), BLEND_WARPS * WARP, part_count() * count / all};
+                progress_stage stage;
+                TRY(parts.launch(
+                    *card,
                     takes_long_runs(rows) ? blend_planes<LONG_RUN, Mixer>
                                           : blend_planes<SHORT_RUN, Mixer>,
-                    BlockGrid(ceil_div(count, BLEND_ROWS),
-                              ceil_div(store.out.columns, BLEND_COLUMNS)),
-                    runs_in(rows), BLEND_WARPS * WARP, updates() * count / all, UPDATES_IN_A_PART,
-                    progress_between(&part, progress, start[kind] / all, start[kind + 1] / all),
+                    progress_between(&stage, progress, start[kind] / all, start[kind + 1] / all),
                     error, padded_as(in, kind), mixer, sheets.get() + start[kind], count,
                     views.get(), plan->beam, store));
             }
@@ -81,30 +86,54 @@ class UprightProjector : public CoupledProjector {
 
     astra_status project_back(span sinogram, const span_store &store,
                               const astra_progress *progress, astra_error *error) override {
-        const bool long_runs = takes_long_runs(store.out.slices);
-        const int64_t ny = store.out.lines, nx = store.out.columns,
-                      runs = runs_in(store.out.slices);
-        if (plan->model == MODEL_INTERPOLATING)
-            return with_mixer(
-                sinogram, float(pow(plan->nearest_depth, -2)), error,
-                [&](const padded &in, auto mixer) {
-                    using Mixer = decltype(mixer);
-                    return launch_parts(
-                        long_runs ? blend_views<LONG_RUN, Mixer> : blend_views<SHORT_RUN, Mixer>,
-                        BlockGrid(ceil_div(ny, BLEND_ROWS), ceil_div(nx, BLEND_COLUMNS)), runs,
-                        BLEND_WARPS * WARP, updates(), UPDATES_IN_A_PART, progress, error, in,
-                        mixer, ViewFields{view_fields.get(), in.planes}, store);
-                });
-        // The adjoint is bound by its arithmetic, so it reads fp32 in either kernel.
+        const bool joseph = plan->model == MODEL_JOSEPH;
+        if (!bricks.accepts())
+            return joseph ? spread(sinogram, store, progress, error)
+                          : interpolate(sinogram, store, progress, error);
         padded in;
-        TRY(stage(sinogram, PLANES_ARE_ROWS, Weighing::lengths, in, error));
-        const SheetKinds kinds = {sheets.get(), plan->sheet_start[1], plan->sheet_start[2]};
-        return launch_parts(long_runs ? spread_views<LONG_RUN> : spread_views<SHORT_RUN>,
-                            BlockGrid(ceil_div(ny, SPREAD_SIDE), ceil_div(nx, SPREAD_SIDE)), runs,
-                            SPREAD_SIDE * WARP, updates(), UPDATES_IN_A_PART, progress, error, in,
-                            kinds, store);
+        TRY(peak.measure(sinogram, error));
+        TRY(stage_pairs(sinogram, peak.get(), joseph ? Weighing::lengths : Weighing::none,
+                        joseph ? Pairing::elements : Pairing::lines, in, error));
+        return bricks.run(in, peak.get(), longest_step(), views.get(), sheets.get(), store,
+                          progress, error);
     }
 
+    astra_status interpolate(span sinogram, const span_store &store, const astra_progress *progress,
+                             astra_error *error) {
+        const span &out = store.out;
+        const Parts parts = {
+            BlockGrid(ceil_div(out.lines, BLEND_ROWS), ceil_div(out.columns, BLEND_COLUMNS)),
+            runs_in(out.slices), BLEND_WARPS * WARP, part_count()};
+        const float top_weight = float(pow(plan->nearest_depth, -2));
+        return with_mixer(sinogram, top_weight, error, [&](const padded &in, auto mixer) {
+            using Mixer = decltype(mixer);
+            return parts.launch(*card,
+                                takes_long_runs(out.slices) ? blend_views<LONG_RUN, Mixer>
+                                                            : blend_views<SHORT_RUN, Mixer>,
+                                progress, error, in, mixer,
+                                ViewFields{view_fields.get(), in.planes}, store);
+        });
+    }
+
+    // It is bound by its arithmetic, so it reads fp32 in either kernel.
+    astra_status spread(span sinogram, const span_store &store, const astra_progress *progress,
+                        astra_error *error) {
+        const span &out = store.out;
+        const Parts parts = {
+            BlockGrid(ceil_div(out.lines, SPREAD_SIDE), ceil_div(out.columns, SPREAD_SIDE)),
+            runs_in(out.slices), SPREAD_SIDE * WARP, part_count()};
+        padded in;
+        TRY(stage(sinogram, PLANES_ARE_ROWS, Weighing::lengths, in, error));
+        return parts.launch(
+            *card, takes_long_runs(out.slices) ? spread_views<LONG_RUN> : spread_views<SHORT_RUN>,
+            progress, error, in, SheetKinds(sheets.get(), *plan), store);
+    }
+
+    double part_count() const {
+        return updates_of(*plan) / UPDATES_IN_A_PART;
+    }
+
+    BrickProjector bricks;
     Peaks peak;
     CardBuffer<double> view_fields;
 };

@@ -2,9 +2,8 @@
 #ifndef BACKEND_PADDING_H
 #define BACKEND_PADDING_H
 
+#include "base/quick.h"
 #include "base/span.h"
-
-#include <math.h>
 
 /* A view's rays, in focal lengths: that of pixel (r, c) is  first + c per_column + r per_row. */
 typedef struct cone_slant {
@@ -50,7 +49,7 @@ SHARED_INLINE float weighted_value(const weighted_line *line, int column) {
         const float part = line->first[axis] + (float)column * line->per_column[axis];
         squared += part * part;
     }
-    return value / sqrtf(squared);
+    return quick_over_root(value, squared);
 }
 
 /* Element `index` of the circular line of `length`, which is at least twice the detector's.
@@ -63,7 +62,8 @@ SHARED_INLINE float padded_value(const weighted_line *line, int length, int inde
         return weighted_value(line, index);
     const int past_last = index - (columns - 1), before_first = length - index;
     const bool after = past_last <= before_first;
-    const float left = 1 - (float)(2 * (after ? past_last : before_first)) / (float)columns;
+    const float left =
+        1 - quick_divide((float)(2 * (after ? past_last : before_first)), (float)columns);
     return left > 0 ? weighted_value(line, after ? columns - 1 : 0) * left * left * (3 - 2 * left)
                     : 0;
 }

@@ -4,6 +4,8 @@
 
 #include "base/size.h"
 
+#include <math.h>
+
 /* Unlike fmaxf and fminf, these vectorise on a CPU. */
 SHARED_INLINE float larger(float a, float b) {
 #ifdef __CUDA_ARCH__
@@ -29,6 +31,15 @@ SHARED_INLINE float quick_divide(float a, float b) {
     return a * inverse;
 #else
     return a / b;
+#endif
+}
+
+/* a / sqrt(b), likewise. */
+SHARED_INLINE float quick_over_root(float a, float b) {
+#ifdef __CUDA_ARCH__
+    return a * rsqrtf(b);
+#else
+    return a / sqrtf(b);
 #endif
 }
 
