@@ -6,7 +6,7 @@
 
 namespace {
 
-constexpr int64_t BATCH_BYTES = 16 << 20;
+constexpr int64_t BATCH_BYTES = 24 << 20;
 
 // About a dozen values for each spread the cost of finding a pair's lines.
 int threads_for(int length) {

@@ -159,11 +159,11 @@ __global__ __launch_bounds__(GROUP_THREADS, 1) void multiply_rays(Pass pass, con
 #endif
 }
 
-bool voxels_fit(const view_map &map, int64_t columns) {
+bool voxels_fit(const view_map &map) {
     const double per_x = fabs(map.per_column / FIXED_ONE), per_y = fabs(map.per_plane / FIXED_ONE),
                  hats = 2 / map.sharpness;
     return fits_stage(VOXEL_COLUMNS * per_x + VOXEL_ROWS * per_y + hats,
-                      OCTET * (per_x + per_y) + hats, columns);
+                      OCTET * (per_x + per_y) + hats);
 }
 
 // Bounds the width of the hats of `columns` neighbouring rays in each of some maps.
@@ -182,17 +182,12 @@ double rays_width(const view_map *maps, int count, int columns, int all_columns,
     return width;
 }
 
-bool rays_fit(const view_map *maps, int count, int columns, astra_shape planes) {
-    // Floats must also keep the fractions of the rays' offsets.
-    constexpr double WIDEST = 1024;
+bool rays_fit(const view_map *maps, int count, int columns, int planes) {
     const auto width = [&](int first, int end, int across) {
-        return rays_width(maps + first, min(end, count) - first, across, columns,
-                          int(planes.lines));
+        return rays_width(maps + first, min(end, count) - first, across, columns, planes);
     };
-    const double block = width(0, count, BUNDLE_COLUMNS),
-                 tile =
-                     fmax(width(0, OCTET, OCTET), count > OCTET ? width(OCTET, count, OCTET) : 0);
-    return block < WIDEST && fits_stage(block, tile, planes.columns);
+    return fits_stage(width(0, count, BUNDLE_COLUMNS),
+                      fmax(width(0, OCTET, OCTET), count > OCTET ? width(OCTET, count, OCTET) : 0));
 }
 
 } // namespace
@@ -203,7 +198,7 @@ astra_status GroupPass::plan_bundles(const Card &card, const projection_plan &pl
     const view_map *maps = plan.parallel.forward + plan.parallel.forward_start[kind];
     const int all_rows = plan.parallel.forward_start[kind + 1] - plan.parallel.forward_start[kind],
               most = all_rows / (BUNDLE_ROWS - 2) + 2;
-    const astra_shape planes = shape_of_lines(plan, kind);
+    const int planes = int(shape_of_lines(plan, kind).lines);
     Bundle *planned = nullptr;
     ALLOCATE(planned, most, error);
     int row = 0;
@@ -234,7 +229,7 @@ astra_status GroupPass::prepare(const Card &card, const projection_plan &plan, i
         return plan_bundles(card, plan, index, error);
     accepted = true;
     for (int64_t view = 0; view < plan.sinogram.lines; ++view)
-        accepted &= voxels_fit(plan.parallel.back[view], plan.sinogram.columns);
+        accepted &= voxels_fit(plan.parallel.back[view]);
     return ASTRA_OK;
 }
 

@@ -20,8 +20,8 @@ constexpr int STAGES = 2, STAGE_ROWS = 1728 / STAGES, STAGE_LINES = 16;
 constexpr int GROUP_SHARED_BYTES = (STAGES * STAGE_ROWS + PATTERN) * ROW_BYTES;
 
 // Whether a line fits a stage, if the hats of a block and those of a tile span this many elements.
-inline bool fits_stage(double block_width, double tile_width, int64_t elements) {
-    return fmin(block_width + tile_width + 2, elements) + STEP + 2 * PATTERN <= STAGE_ROWS;
+inline bool fits_stage(double block_width, double tile_width) {
+    return block_width + tile_width + 2 + STEP + 2 * PATTERN <= STAGE_ROWS;
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL

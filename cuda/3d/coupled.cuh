@@ -5,8 +5,9 @@
 #include "backend/padded.h"
 #include "projector.cuh"
 
-// The zeros before and after a staged line. One clamp of an index then stands for border mode.
-constexpr int LINE_GAP = 4;
+// The zeros before and after a staged line. One clamp of an index then stands for border mode, and
+// lines begin where the L2 cache's sectors do.
+constexpr int LINE_GAP = 8;
 
 // Going back, each ray's length from plane to plane goes in with its value. The two lowest bits of
 // a value that is not zero can also be made to tell its kind of plane.

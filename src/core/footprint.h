@@ -24,7 +24,7 @@ static inline double table_bytes(int64_t views, int64_t floats) {
 /* The copy that a kernel for coupled slices reads. Rays that step through slices want it turned. */
 static inline double staged_bytes(astra_shape shape, bool on_card, bool may_be_turned) {
     const double slices = (double)shape.slices, lines = (double)shape.lines,
-                 gap = on_card ? 20 : 80;
+                 gap = on_card ? 24 : 80;
     return fmax((slices + gap) * (lines + 4), may_be_turned * (slices + 4) * (lines + gap)) *
            (double)(shape.columns + 4) * sizeof(float);
 }

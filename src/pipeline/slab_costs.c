@@ -10,7 +10,7 @@
 static const double CONTEXT_BYTES = 128 << 20;
 
 /* The sums and the stack of a thread that computes; and cuFFT's batch, with its own work space. */
-static const double THREAD_BYTES = 1 << 20, FILTER_BYTES = 48 << 20;
+static const double THREAD_BYTES = 1 << 20, FILTER_BYTES = 72 << 20;
 
 typedef struct lane_shape {
     astra_shape volume, sinogram;
@@ -192,7 +192,7 @@ astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan
 static double update_rate(const problem *job, const budget *limits) {
     enum { STACK_MIXED, STACK_FP32, UPRIGHT, GENERAL };
     static const double GUPS[2][2][4] = {{{4.5, 4.5, 1, 0.04}, {7, 7, 1.5, 0.13}},
-                                         {{4000, 1400, 460, 150}, {8000, 2500, 1150, 750}}};
+                                         {{5500, 1800, 680, 150}, {10000, 3500, 1850, 750}}};
     const int kind = job->box.is_stack ? (may_use_tensors(job) ? STACK_MIXED : STACK_FP32)
                                        : (may_be_general(job) ? GENERAL : UPRIGHT),
               cards = limits->cards->count;
