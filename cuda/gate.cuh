@@ -24,13 +24,6 @@ public:
 #endif
     }
 
-    // Counts as one, for a whole warp.
-    __device__ void arrive_as_warp() {
-        __syncwarp();
-        if (threadIdx.x % WARP == 0)
-            arrive();
-    }
-
     // The thread goes on, and counts once its copies have landed.
     __device__ void arrive_after_copies() {
 #if __CUDA_ARCH__ >= 800

@@ -197,8 +197,10 @@ astra_status GroupPass::plan_bundles(const Card &card, const projection_plan &pl
                                      astra_error *error) {
     const view_map *maps = plan.parallel.forward + plan.parallel.forward_start[kind];
     const int all_rows = plan.parallel.forward_start[kind + 1] - plan.parallel.forward_start[kind],
-              most = all_rows / (BUNDLE_ROWS - 2) + 2;
+              most = all_rows / (BUNDLE_ROWS - 2);
     const int planes = int(shape_of_lines(plan, kind).lines);
+    if (most == 0)
+        return ASTRA_OK;
     Bundle *planned = nullptr;
     ALLOCATE(planned, most, error);
     int row = 0;

@@ -65,7 +65,7 @@ struct StageRing {
     __device__ void init() {
         if (threadIdx.x < STAGES) {
             stages[threadIdx.x].filled.init(WARP);
-            stages[threadIdx.x].emptied.init(GROUPS * WARP_GROUP / WARP);
+            stages[threadIdx.x].emptied.init(GROUPS * WARP_GROUP);
         }
     }
 
@@ -224,7 +224,7 @@ __device__ void multiply_all(volatile GroupSums &totals, StageRing<Terms> &ring,
             for (int step = 0; step < steps; ++step)
                 add_step(sums, stage, lines, group, step, weigher_for(step * STEP));
             await_products<0>();
-            stage.emptied.arrive_as_warp();
+            stage.emptied.arrive();
         } while (++turn % RUN != 0);
         const auto part = [](auto &all, int i) -> auto & {
             return all[i / 32][i / 4 % OCTET][i % 4];

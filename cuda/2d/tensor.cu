@@ -96,10 +96,22 @@ class ParallelTensorProjector : public TensorProjector {
         return view_position(&plan->parallel.forward[row], column, plane) / FIXED_ONE;
     }
 
+    // A group's products are quicker, but need eight close views. A subset's come in fours.
+    bool groups_pay(int kind) const {
+        constexpr double QUICKER = 1.8;
+        double steps = 0;
+        for (int row = 0; row < passes[kind].rows; row += OCTET) {
+            const int rows = min(OCTET, passes[kind].rows - row);
+            const double own = typical_steps(kind, {row, rows}, OCTET);
+            steps += isfinite(own) ? rows * own : 0; // opposite views get bundles of their own
+        }
+        return steps < QUICKER * bundled_steps[kind];
+    }
+
     astra_status prepare(astra_error *error) override {
         TRY(TensorProjector::prepare(error));
         for (int index = 0; index < PASSES; ++index)
-            if (has_pass(index))
+            if (has_pass(index) && (index == BACK_PASS || groups_pay(index)))
                 TRY(in_groups[index].prepare(*card, *plan, index, error));
         return ASTRA_OK;
     }

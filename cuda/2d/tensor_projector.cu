@@ -11,9 +11,10 @@ astra_status TensorProjector::prepare(astra_error *error) {
     return peaks.prepare(*card, *plan, error);
 }
 
-// About how many elements wide a bundle's window is: its own columns, plus how far its first and
-// last views drift apart, which is taken a quarter of the way in from each end.
-double TensorProjector::window_width(int kind, Bundle bundle) const {
+// About how many products a line takes, for `across` columns of each of a bundle's rows. Their
+// window also holds how far the first and last rows drift apart, which is taken a quarter of the
+// way in from each end.
+double TensorProjector::typical_steps(int kind, Bundle bundle, int across) const {
     const int first = plan_forward_start(plan)[kind] + bundle.first_row,
               last = first + bundle.rows - 1;
     const int planes = int(shape_of_lines(*plan, kind).lines);
@@ -29,7 +30,8 @@ double TensorProjector::window_width(int kind, Bundle bundle) const {
     for (const int plane : {planes / 4, planes - 1 - planes / 4})
         drift = fmax(drift,
                      fabs(ray_position(first, middle, plane) - ray_position(last, middle, plane)));
-    return drift + fabs(spacing(first)) * (OCTET * RayTileShape::octets / bundle.rows - 1);
+    const double width = drift + fabs(spacing(first)) * (across - 1) + 2;
+    return width / STEP + 0.5;
 }
 
 // Cuts a pass's rows into the bundles with the narrowest windows.
@@ -38,11 +40,15 @@ astra_status TensorProjector::prepare_bundles(int kind, astra_error *error) {
     Bundle *planned = nullptr;
     ALLOCATE(planned, all_rows, error);
     int &count = bundle_count[kind];
+    const auto steps_of = [&](Bundle bundle) {
+        return typical_steps(kind, bundle, OCTET * RayTileShape::octets / bundle.rows);
+    };
     for (int row = 0; row < all_rows; row += planned[count++].rows) {
         Bundle &best = planned[count] = {row, 1};
         for (int rows = 2; rows <= RayTileShape::octets && row + rows <= all_rows; rows *= 2)
-            if (window_width(kind, {row, rows}) < window_width(kind, best))
+            if (steps_of({row, rows}) < steps_of(best))
                 best = {row, rows};
+        bundled_steps[kind] += best.rows * steps_of(best);
     }
     const astra_status status = bundles[kind].upload(planned, count, *card, error);
     free(planned);

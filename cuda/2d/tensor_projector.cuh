@@ -111,8 +111,10 @@ protected:
     }
 
     astra_status prepare(astra_error *error) override;
+    double typical_steps(int kind, Bundle bundle, int across) const;
 
     Peaks peaks;
+    double bundled_steps[UPRIGHT_KINDS]; // summed over a pass's rows
 
 private:
     astra_status measure(span in, astra_error *error) override {
@@ -122,7 +124,6 @@ private:
         return peaks.round(volume, error);
     }
     astra_status prepare_bundles(int kind, astra_error *error);
-    double window_width(int kind, Bundle bundle) const;
 
     CardBuffer<Bundle> bundles[UPRIGHT_KINDS];
     int bundle_count[UPRIGHT_KINDS];

@@ -38,7 +38,7 @@ struct PatchRing {
 
     __device__ void init() {
         filled.init(WARP);
-        emptied.init(BRICK_THREADS / WARP);
+        emptied.init(BRICK_THREADS);
     }
 };
 
@@ -77,7 +77,7 @@ __device__ void add_patches(volatile BrickSums &totals, const BrickPass &pass, P
             ring.filled.await(turn);
             if (patch.source.columns > 0)
                 add(sums, patch, (turn & slots - 1) * slot_words);
-            ring.emptied[turn].arrive_as_warp();
+            ring.emptied[turn].arrive();
         }
         passed += count;
 #pragma unroll
