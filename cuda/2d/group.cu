@@ -1,5 +1,5 @@
-// Which outputs the tiles of group_sweep.cuh take, in each direction. The tensor cores are the
-// bound. On other cards the kernels are empty.
+// Which outputs the tiles of group_sweep.cuh take, in each direction. The bound is how little
+// making the weights overlaps with the products. On other cards the kernels are empty.
 #include "2d/group_sweep.cuh"
 
 #include <stdlib.h>
