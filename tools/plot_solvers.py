@@ -1,4 +1,4 @@
-"""Draws the figures of docs/solvers.md. It needs Matplotlib and h5py.
+"""Draws the figures of docs/solvers.md. It needs Matplotlib, and all that measure_solvers.py does.
 
 errors    each solver's error against time, from `measure_solvers.py speed --curves FILE`
 pictures  a simulated scan of few views, by each algorithm

@@ -6,7 +6,8 @@
 //
 // A block has three groups of warps, with two tiles each. They make the weights for one line while
 // the tensor cores work on the line before. One more warp feeds them: it finds the windows of 32
-// lines at once, and copies what those cover into a ring of stages.
+// lines at once, and copies what those cover into a ring of stages. The bound is how little making
+// the weights overlaps with the products.
 #pragma once
 
 #include "2d/group.cuh"
