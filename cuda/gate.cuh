@@ -13,7 +13,7 @@ public:
         asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals)
                      : "memory");
 #endif
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 12 // for the copies of hopper.cuh
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
     }

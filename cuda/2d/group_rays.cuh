@@ -113,8 +113,10 @@ inline double rays_width(const view_map *maps, int count, int columns, int all_c
 }
 
 inline bool rays_fit(const view_map *maps, int count, int columns, int planes) {
+    // The last block's tiles have windows too where they lie past the detector.
+    const int padded_columns = columns + BUNDLE_COLUMNS;
     const auto width = [&](int first, int end, int across) {
-        return rays_width(maps + first, min(end, count) - first, across, columns, planes);
+        return rays_width(maps + first, min(end, count) - first, across, padded_columns, planes);
     };
     return fits_stage(width(0, count, BUNDLE_COLUMNS),
                       fmax(width(0, OCTET, OCTET), count > OCTET ? width(OCTET, count, OCTET) : 0));

@@ -5,8 +5,8 @@
 // over the planes of the volume or over the views. A warp owns one run of outputs: the rows of a
 // detector column, or the voxels above a point. Its threads work out 32 blends at once, in double,
 // and drop those that miss; all then apply each in turn, in floats counted from the run's middle.
-// Loads are plain and nearly contiguous. The bound is the L1 cache, which takes two cycles for
-// each, as it straddles two cache lines: four loads a sample in fp32, and two from pairs of fp16.
+// Loads are plain and nearly contiguous: four a sample in fp32, and two from pairs of fp16. With
+// pairs, the bounds are the rate of instructions and the L2 cache.
 #pragma once
 
 #include "3d/coupled.cuh"

@@ -217,7 +217,12 @@ stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const 
     const box *b = &job->box;
     const bool on_card = limits->cards->count > 0;
     /* A thinner slab costs as much as the fewest slices that a kernel takes at once. */
-    const int64_t group = !on_card ? 8 : !b->is_stack || may_use_tensors(job) ? 64 : 1;
+    const bool in_bricks = problem_is_fbp(job) && !may_be_general(job) &&
+                           job->settings->precision == ASTRA_PRECISION_MIXED;
+    const int64_t in_stack = may_use_tensors(job) ? 64 : 1, in_cone = in_bricks ? 128 : 64,
+                  group = !on_card      ? 8
+                          : b->is_stack ? in_stack
+                                        : in_cone;
     const double area = (double)b->grid.nx * (double)b->grid.ny,
                  views = (double)job->geometry->views,
                  slices =
