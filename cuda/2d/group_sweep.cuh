@@ -1,8 +1,7 @@
 // The loop of the warp groups' kernels, for both directions. As in tensor_sweep.cuh, a line adds a
 // small product to a tile of outputs, or several if their window is wide:
 //
-//     sums[64 outputs][64 slices] += hat weights[64 outputs][16 elements] * in[16 elements][64
-//     slices]
+//     sums[64 outputs][64 slices] += hats[64 outputs][16 elements] * in[16 elements][64 slices]
 //
 // A block has three groups of warps, with two tiles each. They make the weights for one line while
 // the tensor cores work on the line before. One more warp feeds them: it finds the windows of 32
@@ -90,7 +89,7 @@ struct LineWindows {
     template <class Terms>
     __device__ LineWindows(const LineExtents<Terms> &line, int elements) {
         const int whole = fixed_floor(line.anchor);
-        const float fraction = uint32_t(line.anchor) * float(1 / FIXED_ONE);
+        const float fraction = fixed_fraction(line.anchor);
 #pragma unroll
         for (int group = 0; group < GROUPS; ++group) {
             float width = 0;

@@ -30,12 +30,19 @@ __device__ inline float with_margin(float columns) {
     return fmaf(columns, 1.0001f, 1e-4f);
 }
 
-// Hats for the square's four distances, given the first and its steps along x and y.
+// A linear function at a square's four voxels, given its value at the first and its steps.
+struct Corners {
+    float at[4];
+
+    __device__ Corners(float first, float2 step)
+        : at{first, first + step.x, first + step.y, first + step.x + step.y} {}
+};
+
 __device__ inline void square_hats(float first, float2 step, float sharpness, float (&hats)[4]) {
-    const float right = first + step.x, apart[] = {first, right, first + step.y, right + step.y};
+    const Corners apart(first, step);
 #pragma unroll
     for (int k = 0; k < 4; ++k)
-        hats[k] = __saturatef(fmaf(-fabsf(apart[k]), sharpness, 1));
+        hats[k] = __saturatef(fmaf(-fabsf(apart.at[k]), sharpness, 1));
 }
 
 class ParallelShadow {
@@ -51,7 +58,7 @@ public:
         const fixed first = view_position(&map, cell.x, cell.y);
         const float per_x = fixed_to_float(map.per_column), per_y = fixed_to_float(map.per_plane),
                     hat = with_margin(quick_divide(1, map.sharpness));
-        return {uint32_t(first) * float(1 / FIXED_ONE),
+        return {fixed_fraction(first),
                 per_x,
                 per_y,
                 map.sharpness,
@@ -116,11 +123,10 @@ public:
         : shadow(fmaf(voxel.y, map.shadow_per_y, fmaf(voxel.x, map.shadow_per_x, map.shadow))),
           depth(fmaf(voxel.y, map.depth_per_y, fmaf(voxel.x, map.depth_per_x, map.depth))),
           depth_step{map.depth_per_x, map.depth_per_y} {
-        const float right = depth + depth_step.x,
-                    depths[] = {depth, right, depth + depth_step.y, right + depth_step.y};
+        const Corners depths(depth, depth_step);
 #pragma unroll
         for (int k = 0; k < 4; ++k)
-            scale[k] = quick_divide(1, depths[k]);
+            scale[k] = quick_divide(1, depths.at[k]);
     }
 
     __device__ float lowest_column(const Map &map) const {
@@ -136,12 +142,11 @@ public:
         if constexpr (joseph) {
             square_hats(apart, step, quick_divide(1, fmaxf(fabsf(step.x), fabsf(step.y))), weights);
         } else {
-            const float right = apart + step.x,
-                        all[] = {apart, right, apart + step.y, right + step.y};
+            const Corners all(apart, step);
 #pragma unroll
             for (int k = 0; k < 4; ++k) {
                 const float near = scale[k] * scale[k];
-                weights[k] = __saturatef(fmaf(-fabsf(all[k]), near * scale[k], near));
+                weights[k] = __saturatef(fmaf(-fabsf(all.at[k]), near * scale[k], near));
             }
         }
         apart -= depth;

@@ -35,7 +35,7 @@ struct Extent {
 
     __device__ Extent(fixed position, float low, float high, int elements) {
         const int whole = fixed_floor(position);
-        const float fraction = uint32_t(position) * float(1 / FIXED_ONE);
+        const float fraction = fixed_fraction(position);
         first = min(max(whole + __float2int_rd(fraction + low) + 1, 0), elements) & ~1;
         steps = (min(whole + __float2int_rd(fraction + high), elements - 1) - first) / STEP + 1;
         anchor = (whole - first) + fraction;

@@ -40,8 +40,7 @@ struct PairPacker : FloatPacker {
     }
 };
 
-// A block turns 32 x 32 values of a plane through shared memory, and writes the zeros among them.
-// Memory bandwidth is the bound.
+// A tile also reads the line or the element before it, which its first pairs need.
 template <class Packer>
 struct StageTile {
     static constexpr int line_back = Packer::pairing == Pairing::lines,
@@ -49,6 +48,8 @@ struct StageTile {
     static constexpr int lines = WARP - line_back; // that it writes
 };
 
+// A block turns 32 x 32 values of a plane through shared memory, and writes the zeros among them.
+// Memory bandwidth is the bound.
 template <class Packer>
 __global__ __launch_bounds__(STAGE_ROWS *WARP) void stage_planes(BlockGrid grid, span in,
                                                                  padded out, Packer packer) {

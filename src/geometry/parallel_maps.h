@@ -35,6 +35,10 @@ SHARED_INLINE int fixed_floor(fixed position) {
     return (int)(position >> 32);
 }
 
+SHARED_INLINE float fixed_fraction(fixed position) {
+    return (float)(uint32_t)position * (float)(1 / FIXED_ONE);
+}
+
 SHARED_INLINE float fixed_to_float(fixed position) {
     return (float)position * (float)(1 / FIXED_ONE);
 }
