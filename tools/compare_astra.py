@@ -3,8 +3,8 @@
 It needs `pip install astra-toolbox`, and CuPy for a card. On the CPU, ASTRA takes one slice on one
 core, so it is given the middle one. The exit status is 1 if any two results disagree.
 
-On a card ASTRA's back projection is not the adjoint, which can lead its CGLS astray. There a CGLS
-result that lies apart passes only if ours has the smaller residual.
+On a card ASTRA's back projection is not the adjoint, which can lead its CGLS astray. So for a CGLS
+result that lies too far it also prints both residuals, ours first.
 """
 
 import argparse
@@ -209,8 +209,7 @@ def compare(name: str, device: Device, asked: argparse.Namespace) -> bool:
         remark = "" if close else "  too far"
         if not close and operation == "CGLS" and device.is_card:
             left = [distance(ours.projector.forward(x), given) for x in (our_result, peer_result)]
-            close = left[0] < left[1]
-            remark = "  too far" * (not close) + "  residuals {:.4f} and {:.4f}".format(*left)
+            remark += "  residuals {:.4f} and {:.4f}".format(*left)
         agree &= close
         print(
             f"{name:9}{operation:11}{mine:10.2f}{theirs:10.3f}{mine / theirs:8.1f}{apart:12.1e}"
