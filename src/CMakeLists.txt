@@ -40,8 +40,8 @@ add_library(astra_c_host OBJECT
   pipeline/rig_geometry.c pipeline/row_cache.c pipeline/scan.c pipeline/scan_angles.c
   pipeline/scan_corrections.c pipeline/scan_fields.c pipeline/scan_mask.c pipeline/scan_memory.c
   pipeline/scan_picks.c pipeline/settings.c pipeline/side_files.c pipeline/simulate.c
-  pipeline/slab_costs.c pipeline/slab_plan.c pipeline/survey.c pipeline/survey_center.c
-  pipeline/survey_edges.c pipeline/survey_frames.c
+  pipeline/slab_bytes.c pipeline/slab_plan.c pipeline/slab_seconds.c pipeline/survey.c
+  pipeline/survey_center.c pipeline/survey_edges.c pipeline/survey_frames.c
   prep/center.c prep/correct.c prep/fan.c prep/mirror.c prep/paganin.c prep/reframe.c prep/rings.c
   prep/stripes.c prep/workshop.c
   recon/accuracy.c recon/cgls.c recon/choose.c recon/fbp.c recon/fbp_sum.c recon/holdout.c

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 tools/install-packages.sh
 cmake -S . -B build "$@"
-cmake --build build --parallel "$(nproc)" --target astra-c reconstruct
+cmake --build build --parallel "$(nproc)"
 
 mkdir -p build/demo
 build/bin/astra-c simulate -o build/demo/scan.h5 --center 261.3 --overwrite

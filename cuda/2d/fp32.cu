@@ -4,8 +4,6 @@
 
 namespace {
 
-constexpr int64_t FEWEST_STACK_SLICES = 32;
-
 template <class Format>
 class Fp32Projector : public StagingProjector<Format> {
     astra_status gather(int index, span in, const span_store &store, astra_error *error) override {
@@ -35,6 +33,7 @@ class Fp32Projector : public StagingProjector<Format> {
 } // namespace
 
 astra_status new_fp32_projector(int64_t slices, CardProjector **made, astra_error *error) {
-    return slices >= FEWEST_STACK_SLICES ? create_object<Fp32Projector<Fp32Format<64>>>(made, error)
-                                         : create_object<Fp32Projector<Fp32Format<1>>>(made, error);
+    return slices >= FEWEST_GROUPED_FP32_SLICES
+               ? create_object<Fp32Projector<Fp32Format<64>>>(made, error)
+               : create_object<Fp32Projector<Fp32Format<1>>>(made, error);
 }

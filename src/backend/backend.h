@@ -17,8 +17,8 @@
 
 ASTRA_BEGIN_C
 
-/* The tensor kernel always does the work of 64 slices, which pays from about here. */
-enum { FEWEST_TENSOR_SLICES = 8 };
+/* From these on, it pays a card's kernel to take a stack in groups of 64 slices. */
+enum { FEWEST_TENSOR_SLICES = 8, FEWEST_GROUPED_FP32_SLICES = 32 };
 
 typedef struct device {
     const struct backend *backend;

@@ -32,9 +32,10 @@ static inline double staged_bytes(astra_shape shape, bool on_card, bool may_be_t
 /* The same for a stack, whose kernels take slices in groups. A card may fall back on fp32. */
 static inline double stack_staged_bytes(astra_shape shape, bool on_card, bool may_use_tensors) {
     const double groups = (double)ceil_div(shape.slices, 64),
-                 floats = !on_card             ? fmin(fmax(2 * (double)shape.slices, 16), 64)
-                          : shape.slices >= 32 ? 64 * groups
-                                               : fmax((double)shape.slices, 36 * may_use_tensors);
+                 floats = !on_card ? fmin(fmax(2 * (double)shape.slices, 16), 64)
+                          : shape.slices >= FEWEST_GROUPED_FP32_SLICES
+                              ? 64 * groups
+                              : fmax((double)shape.slices, 36 * may_use_tensors);
     return (double)(shape.lines + 40) * (double)(shape.columns + 40) * floats * sizeof(float);
 }
 

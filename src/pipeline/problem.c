@@ -136,3 +136,21 @@ astra_operator_options problem_options(const problem *self) {
                                     .total_slices = count_of(problem_solved_slices(self)),
                                     .supersampling = (int)self->settings->supersampling};
 }
+
+int64_t problem_rays_in_a_pixel(const problem *self) {
+    const int64_t across = max64(self->settings->supersampling, 1);
+    return self->box.is_stack ? across : across * across;
+}
+
+bool problem_may_use_tensors(const problem *self) {
+    return self->settings->precision == ASTRA_PRECISION_MIXED &&
+           problem_options(self).total_slices * max64(self->riders.in_family, 1) >=
+               FEWEST_TENSOR_SLICES;
+}
+
+bool problem_may_be_general(const problem *self) {
+    const rig *stage = &self->source.rig;
+    return !self->box.is_stack &&
+           (rig_has_vectors(stage) || or_else(stage->setup->lamino_angle, 0) != 0 ||
+            (rig_is_tilted(stage) && !self->source.turns_upright));
+}

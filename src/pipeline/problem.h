@@ -97,4 +97,10 @@ astra_status problem_part(const problem *self, astra_range slices, astra_range r
 
 astra_operator_options problem_options(const problem *self);
 
+int64_t problem_rays_in_a_pixel(const problem *self);
+
+/* Which kernel a card would take, as far as the settings tell. */
+bool problem_may_use_tensors(const problem *self);
+bool problem_may_be_general(const problem *self);
+
 #endif

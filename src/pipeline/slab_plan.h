@@ -28,7 +28,7 @@ typedef struct slab_plan {
 astra_status slab_plan_make(const problem *job, const budget *limits, const slab_cuts *cuts,
                             slab_plan *plan, astra_error *error);
 
-/* slab_costs.c */
+/* slab_bytes.c */
 
 /* Fills in a plan's bytes. */
 astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan *plan,
@@ -37,13 +37,15 @@ astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan
 /* What each thread that reads or writes takes, in one lane. */
 double io_thread_bytes(const problem *job, const budget *limits);
 
+/* What the saved iterates take on the disk, at most. */
+double slab_plan_iterate_bytes(const problem *job, const slab_plan *plan);
+
+/* slab_seconds.c */
+
 /* For the whole run, roughly, and as if they did not overlap. */
 typedef struct stage_seconds {
     double reading, solving, writing;
 } stage_seconds;
 stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const slab_plan *plan);
-
-/* What the saved iterates take on the disk, at most. */
-double slab_plan_iterate_bytes(const problem *job, const slab_plan *plan);
 
 #endif

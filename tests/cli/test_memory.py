@@ -213,6 +213,20 @@ def test_a_dry_run_plans_for_a_card_that_is_not_there(program):
     assert os.listdir() == ["scan.h5"]
 
 
+def test_the_planned_time_counts_whole_groups_of_slices(program):
+    words = [*RUN, write_empty_scan((360, 64, 1024), 180), "--dry-run", "--gpu-memory-limit=8G"]
+    words += ["--device=cuda", "--algorithm=sirt", "--iterations=100000"]
+
+    def planned(slices, precision):
+        flags = f"--slices=0:{slices}", f"--precision={precision}"
+        return program.json(*words, *flags)["plan"]["seconds"]
+
+    assert planned(32, "fp32") == pytest.approx(planned(64, "fp32"), rel=0.01)
+    assert planned(16, "fp32") == pytest.approx(2 * planned(8, "fp32"), rel=0.01)
+    assert planned(8, "mixed") == pytest.approx(planned(64, "mixed"), rel=0.01)
+    assert planned(16, "mixed") < planned(16, "fp32")
+
+
 @pytest.mark.parametrize(
     "flags",
     [

@@ -1,4 +1,4 @@
-/* The memory and the time that a plan takes. */
+/* The memory and the disk that a plan takes. */
 #include "core/tiled.h"
 #include "io/stream.h"
 #include "io/volume_file.h"
@@ -19,30 +19,15 @@ typedef struct lane_shape {
 } lane_shape;
 
 static lane_shape lane_shape_of(const problem *job, const slab_plan *plan, bool has_cards) {
-    const int64_t across = max64(job->settings->supersampling, 1);
     return (lane_shape){{problem_room(job, plan->cuts.slices), job->box.grid.ny, job->box.grid.nx},
                         {plan->cuts.band_rows, job->geometry->views, job->geometry->columns},
-                        job->box.is_stack ? across : across * across,
+                        problem_rays_in_a_pixel(job),
                         has_cards && plan->cuts.tile_bytes == 0};
 }
 
-static bool may_use_tensors(const problem *job) {
-    return job->settings->precision == ASTRA_PRECISION_MIXED &&
-           problem_options(job).total_slices * max64(job->riders.in_family, 1) >=
-               FEWEST_TENSOR_SLICES;
-}
-
 static double staging_bytes(const problem *job, astra_shape shape, bool on_card) {
-    return job->box.is_stack ? stack_staged_bytes(shape, on_card, may_use_tensors(job))
+    return job->box.is_stack ? stack_staged_bytes(shape, on_card, problem_may_use_tensors(job))
                              : staged_bytes(shape, on_card, on_card);
-}
-
-/* Whether the views are of the general kind, as far as the settings tell. */
-static bool may_be_general(const problem *job) {
-    const rig *stage = &job->source.rig;
-    return !job->box.is_stack &&
-           (rig_has_vectors(stage) || or_else(stage->setup->lamino_angle, 0) != 0 ||
-            (rig_is_tilted(stage) && !job->source.turns_upright));
 }
 
 static astra_status weigh_fbp(const problem *job, lane_shape lane, double *bytes,
@@ -52,8 +37,8 @@ static astra_status weigh_fbp(const problem *job, lane_shape lane, double *bytes
     TRY(fbp_filtered_window(job->geometry, &grid, &window, error));
     const astra_shape wide = {lane.sinogram.slices, lane.sinogram.lines,
                               window.columns + job->riders.spread};
-    const bool textured =
-        lane.on_card && may_be_general(job) && job->settings->precision == ASTRA_PRECISION_MIXED;
+    const bool textured = lane.on_card && problem_may_be_general(job) &&
+                          job->settings->precision == ASTRA_PRECISION_MIXED;
     *bytes = array_bytes(wide) + lane.on_card * FILTER_BYTES +
              staging_bytes(job, wide, lane.on_card) * (1 + textured * TEXTURE_COPIES / PLANE_KINDS);
     return ASTRA_OK;
@@ -186,63 +171,6 @@ astra_status slab_plan_weigh(const problem *job, const budget *limits, slab_plan
         lasting_bytes(job, limits, plan) +
         fmax(survey_bytes(job->source.from) + io, plan->lanes * host + workers + slice);
     return ASTRA_OK;
-}
-
-/* Voxels times views a second, as docs/performance.md has them: on an H100, and on one core. */
-static double update_rate(const problem *job, const budget *limits) {
-    enum { STACK_MIXED, STACK_FP32, UPRIGHT, GENERAL };
-    static const double GUPS[2][2][4] = {{{4.5, 4.5, 1, 0.04}, {7, 7, 1.5, 0.13}},
-                                         {{5500, 1800, 680, 150}, {10000, 3500, 1850, 750}}};
-    const int kind = job->box.is_stack ? (may_use_tensors(job) ? STACK_MIXED : STACK_FP32)
-                                       : (may_be_general(job) ? GENERAL : UPRIGHT),
-              cards = limits->cards->count;
-    return 1e9 * GUPS[cards > 0][problem_is_fbp(job)][kind] * (cards ? cards : limits->threads);
-}
-
-/* In plain iterations. Subsets add a projection for the residual, and a pass over the volume each.
- */
-static double pass_cost(const problem *job) {
-    const int64_t subsets = job->solver.subsets;
-    return subsets > 1 ? 1.5 + 150 * (double)subsets / (double)job->geometry->views : 1;
-}
-
-/* As many as would take as long as the runs that choose the automatic settings. */
-static double trial_slices(const problem *job, int64_t group) {
-    return (double)round_up(job->trial_slices.count, group) *
-           (5 * job->chooses_regularization + 2 * job->chooses_iterations);
-}
-
-stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const slab_plan *plan) {
-    static const double DISK_RATE = 1e9, TILED_SLOWDOWN = 1.4, BAND_SECONDS = 0.015;
-    const box *b = &job->box;
-    const bool on_card = limits->cards->count > 0;
-    /* A thinner slab costs as much as the fewest slices that a kernel takes at once. */
-    const bool in_bricks = problem_is_fbp(job) && !may_be_general(job) &&
-                           job->settings->precision == ASTRA_PRECISION_MIXED;
-    const int64_t in_stack = may_use_tensors(job) ? 64 : 1, in_cone = in_bricks ? 128 : 64,
-                  group = !on_card      ? 8
-                          : b->is_stack ? in_stack
-                                        : in_cone;
-    const double area = (double)b->grid.nx * (double)b->grid.ny,
-                 views = (double)job->geometry->views,
-                 slices =
-                     (double)(plan->slabs * round_up((plan->cuts.slices + 2 * problem_margin(job)) *
-                                                         max64(job->riders.at_once, 1),
-                                                     group)),
-                 passes = fmax((double)job->settings->iterations, 1) * pass_cost(job) *
-                          (double)lane_shape_of(job, plan, on_card).rays *
-                          (plan->cuts.tile_bytes ? TILED_SLOWDOWN : 1),
-                 rows = (double)(plan->slabs * plan->seen_rows * job->source.rig.up.bin);
-    const int64_t bands = ceil_div(plan->seen_rows, plan->cuts.band_rows);
-    const double retraced =
-        bands > 1 ? 1 + (double)min64(group, plan->cuts.slices) / (double)plan->cuts.band_rows : 1;
-    const frame_stack *frames = &job->source.from->file.stacks[STACK_VIEWS];
-    return (stage_seconds){
-        rows * (double)unpacked_bytes(frames, 1, count_of(job->source.rig.across.kept)) / DISK_RATE,
-        passes * (slices + trial_slices(job, group)) * area * views / update_rate(job, limits) *
-                retraced +
-            (double)(plan->slabs * (bands - 1)) * BAND_SECONDS,
-        (double)count_of(b->slices) * area * bytes_of_type(job->settings->output_type) / DISK_RATE};
 }
 
 /* An iterate is replaced only once the next is whole. */
