@@ -70,6 +70,7 @@ class Device:
         if self.is_card:
             import cupy
 
+            cupy.cuda.set_allocator(None)  # its pool would keep memory that ASTRA needs
             self.arrays = cupy
 
     def to_host(self, array: Array) -> Array:
