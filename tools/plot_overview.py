@@ -89,7 +89,7 @@ def speed(_: argparse.Namespace) -> Figure:
             )
             labels = [f"{ours.gups / peer.gups:.1f}\u00d7", re.split("[ ,]", peer.code)[0]]
             axes.bar_label(bars, labels, padding=3, fontsize=8)
-        limits = [rate for rate in shown if rate.code == "The limit"]
+        limits = [rate for rate in shown if rate.code == "The limit" and rate.case in cases]
         places = np.array([cases.index(limit.case) for limit in limits])
         marks = axes.vlines([limit.gups for limit in limits], places - 0.4, places + 0.4, "black")
         axes.set(title=operation, xscale="log", xlim=(100, 40000))
