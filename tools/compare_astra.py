@@ -139,6 +139,8 @@ class Astra:
         out = (np if on_host else self.device.arrays).zeros(shape, np.float32)
         if on_host:
             given = self.device.to_host(given[0] if self.flat else given)
+        elif operation == "FBP":
+            given = given.copy()  # its FDK may write to a sinogram that is on the card
         data = astra.data2d if self.flat else astra.data3d
         with ExitStack() as made:
             volume = data.link("-vol", self.box, given if forward else out)
@@ -168,7 +170,7 @@ def measure(program: Program, operation: str, given: Array) -> Timed:
     """An iteration is timed from two runs, which cancels setting up and any copies."""
     if operation not in SOLVERS:
         return program.run(operation, given, 1)
-    _, short = program.run(operation, given, 1)
+    short = program.run(operation, given, 1)[1]
     result, long = program.run(operation, given, 1 + TIMED_ITERATIONS)
     return result, (long - short) / TIMED_ITERATIONS
 
@@ -199,6 +201,7 @@ def compare(name: str, device: Device, asked: argparse.Namespace) -> bool:
         our_times, peer_times = [], []
         # Taking turns spreads a busy machine's slow spells over both. The first round warms up.
         for _ in range(1 + asked.rounds):
+            our_result = peer_result = None  # frees 8 GiB of the card at C1024
             our_result, seconds = measure(ours, operation, given)
             our_times.append(seconds / case.slices)
             peer_result, seconds = measure(peer, operation, for_peer(given, forward))
