@@ -140,7 +140,7 @@ class Astra:
         if on_host:
             given = self.device.to_host(given[0] if self.flat else given)
         elif operation == "FBP":
-            given = given.copy()  # its FDK may write to a sinogram that is on the card
+            given = given.copy()  # its FDK overwrites a sinogram that is on the card
         data = astra.data2d if self.flat else astra.data3d
         with ExitStack() as made:
             volume = data.link("-vol", self.box, given if forward else out)
