@@ -17,7 +17,7 @@ typedef struct astra_stride {
     int64_t first, end, step;
 } astra_stride;
 
-/* A switch that, unset, follows the scan's file. */
+/* A switch that, unset, follows the scan. */
 typedef enum astra_toggle {
     ASTRA_TOGGLE_UNSET = 0,
     ASTRA_TOGGLE_OFF,
@@ -38,7 +38,7 @@ typedef struct astra_device_choice {
 
 /* Each comment gives the field's type, and the value that means "not set". */
 typedef enum astra_option_type {
-    ASTRA_OPTION_SWITCH,         /* bool */
+    ASTRA_OPTION_SWITCH,         /* bool; see off_offset */
     ASTRA_OPTION_TOGGLE,         /* astra_toggle */
     ASTRA_OPTION_COUNT,          /* int64_t above 0; 0 */
     ASTRA_OPTION_COUNT_OR_AUTO,  /* the same, or ASTRA_AUTO */
@@ -71,7 +71,10 @@ typedef struct astra_option {
      * 16 where a flag has none. */
     const char *value;
     const char *help;
-    int64_t reserved[2];
+    /* Above 0 for a switch that is left to the scan while it is false: the offset of the bool that
+     * turns it off. */
+    size_t off_offset;
+    int64_t reserved[1];
 } astra_option;
 
 /* Whether its flag takes no value. */

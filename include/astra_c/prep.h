@@ -1,6 +1,7 @@
 /* From raw frames to clean line integrals, on any device. The calls are listed in the order that
  * suits them, and all but the first take attenuation. They block. docs/corrections.md has the
- * methods. Only astra_reframe and astra_retrieve_phase let one detector row change another.
+ * methods. Only astra_reframe, astra_retrieve_phase and astra_correct's repair of a wide gap let
+ * one detector row change another.
  * They report no fraction between 0 and 1, and a cancel leaves the output partly corrected. */
 #ifndef ASTRA_C_PREP_H
 #define ASTRA_C_PREP_H
@@ -14,7 +15,8 @@ typedef enum astra_input_kind {
     ASTRA_INPUT_AUTO = 0, /* only as a setting: decided from the file */
     ASTRA_INPUT_COUNTS,
     ASTRA_INPUT_TRANSMISSION,
-    ASTRA_INPUT_ATTENUATION
+    ASTRA_INPUT_ATTENUATION,
+    ASTRA_INPUT_SIGNAL /* linear in the sample, on a pedestal, as in dark-field electron images */
 } astra_input_kind;
 
 /* Mean flats and the mean dark, in host memory. Each pointer may be NULL. */
@@ -29,14 +31,16 @@ typedef struct astra_fields {
 } astra_fields;
 
 typedef struct astra_repairs {
-    int64_t dead_pixels; /* detector pixels whose flat shows next to no beam */
-    int64_t bad_samples; /* other values that are not finite, or not above the dark */
-    int64_t reserved[4];
+    int64_t dead_pixels;     /* detector pixels whose flat shows next to no beam */
+    int64_t bad_samples;     /* other values that are not finite, or cannot be a count */
+    int64_t starved_samples; /* rays that counted nothing behind something dense */
+    int64_t reserved[3];
 } astra_repairs;
 
 /* Turns a sinogram into attenuation: -log((counts - dark) / (flat - dark)). `fields` may be NULL,
- * and is read for counts only. Dead pixels and bad samples are interpolated along their row and
- * added to `repairs`, so the result is finite. A line with nothing to go on becomes zeros. */
+ * and is read for counts only. A signal keeps its pedestal. Dead pixels and bad samples are
+ * interpolated from the nearest rows or columns, starved samples get one count, and all are added
+ * to `repairs`, so the result is finite. A line with nothing to go on becomes zeros. */
 ASTRA_API astra_status astra_correct(astra_array *sinogram, astra_input_kind kind,
                                      const astra_fields *fields, astra_repairs *repairs,
                                      const astra_progress *progress, astra_error *error);

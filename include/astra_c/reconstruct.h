@@ -25,6 +25,21 @@ typedef struct astra_curve {
     double *values, *errors;
 } astra_curve;
 
+/* The cures that a run may apply by itself; docs/corrections.md says when. A set of them is a mask
+ * with the bit 1 << cure for each. */
+typedef enum astra_cure {
+    ASTRA_CURE_SIGNAL = 0,
+    ASTRA_CURE_TRANSLATIONS,
+    ASTRA_CURE_DROP_VIEWS,
+    ASTRA_CURE_BEAM_DRIFT,
+    ASTRA_CURE_PAD,
+    ASTRA_CURE_EXTEND_VOLUME,
+    ASTRA_CURE_ITERATIONS
+} astra_cure;
+
+/* That of the flag which overrides it, such as "beam-drift"; NULL after the last cure. */
+ASTRA_API const char *astra_cure_name(astra_cure cure);
+
 typedef struct astra_report {
     astra_settings settings; /* as they took effect, with every `auto` settled */
     astra_kernel kernel;
@@ -41,7 +56,8 @@ typedef struct astra_report {
     astra_plan plan;
     /* What a run that was stopped had left: whole slices, and iterations of a slab. */
     int64_t resumed_slices, resumed_iterations;
-    int64_t reserved[32];
+    int64_t applied; /* a set of astra_cure */
+    int64_t reserved[31];
 } astra_report;
 
 /* Something appears at `output` only once it is whole. After a cancel or a failure, the same call
@@ -84,7 +100,8 @@ typedef struct astra_scan_info {
     const char *orientation; /* this and the next are as in astra_report */
     double center_confidence;
     astra_settings settings; /* with what the file and the survey settle */
-    int64_t reserved[32];
+    int64_t applied;         /* the set of astra_cure that the scan calls for */
+    int64_t reserved[31];
 } astra_scan_info;
 
 /* What astra_reconstruct would find in a scan. It reads only a few rows of the frames. */

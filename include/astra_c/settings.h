@@ -78,7 +78,7 @@ typedef struct astra_settings {
     int64_t ring_width;
     double paganin, energy, propagation_distance;
     double beam_hardening[ASTRA_MOST_NUMBERS];
-    double pad;
+    double pad; /* a ratio or ASTRA_AUTO; NaN pads where the scan shows a need */
 
     astra_algorithm algorithm;
     astra_filter filter;
@@ -109,7 +109,11 @@ typedef struct astra_settings {
     bool overwrite;
     int64_t parts;
     const char *preview;
-    int64_t reserved[128];
+
+    /* Cures that a run applies where the scan shows a need, unless they are turned off */
+    astra_toggle extend_volume, drop_views, translations;
+    bool no_beam_drift;
+    int64_t reserved[126];
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);

@@ -100,6 +100,30 @@ static astra_status choose_sigma(search *self, double threshold) {
     return ASTRA_OK;
 }
 
+/* Otsu's method cuts through the noise if the objects are very few, or if there are none. They then
+ * show as values that stand far out of it, even for the volume's corners, which are smoothed less.
+ */
+static astra_status look_beyond_noise(search *self) {
+    static const double FAR_OUT = 12;
+    astra_object_options *o = &self->found.options;
+    const double chosen = o->smooth;
+    for (int i = 0; i < COUNT_OF(SIGMAS); ++i) {
+        TRY(try_sigma(self, SIGMAS[i], NAN));
+        const double usual = histogram_median(&self->counts),
+                     far = o->invert ? self->counts.low : self->counts.high;
+        if (i > 0 && fabs(far - usual) > FAR_OUT * histogram_deviation(&self->counts)) {
+            o->threshold = (usual + far) / 2;
+            self->parts = histogram_part(&self->counts, o->threshold);
+            return ASTRA_OK;
+        }
+    }
+    TRY(try_sigma(self, chosen, NAN));
+    const double spare = self->range.high - self->range.low;
+    o->threshold = o->invert ? self->range.low - spare : self->range.high + spare;
+    self->parts.upper_share = o->invert;
+    return ASTRA_OK;
+}
+
 static astra_status settle_smoothing(search *self) {
     astra_object_report *found = &self->found;
     astra_object_options *o = &found->options;
@@ -109,9 +133,19 @@ static astra_status settle_smoothing(search *self) {
     TRY(try_sigma(self, is_automatic ? 0 : o->smooth, threshold));
     if (is_automatic)
         TRY(choose_sigma(self, threshold));
+    const bool places_cut = is_automatic && !o->gradient && isnan(threshold);
+    if (places_cut && self->parts.margin > 0 && contrast_of(self) < DEVIATIONS_OF_NOISE)
+        TRY(look_beyond_noise(self));
     found->separation = self->parts.separation;
     found->share_above = self->parts.upper_share;
     found->contrast = contrast_of(self);
+    if (places_cut && o->smooth > 0) {
+        TRY(fit_outline(&self->work, unsmoothed(self), values_of(self), &self->counts, self->range,
+                        &o->threshold));
+        found->share_above = o->threshold < self->counts.low
+                                 ? 1
+                                 : histogram_part(&self->counts, o->threshold).upper_share;
+    }
     const bool has_specks =
         o->smooth > 0 || (is_automatic && found->contrast < SPECKLESS_DEVIATIONS);
     if (o->min_size == ASTRA_AUTO && !o->gradient)

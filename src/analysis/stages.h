@@ -52,6 +52,13 @@ astra_status histogram_between(workspace *work, span values, double low, double 
 
 double histogram_otsu(const histogram *self);
 double histogram_median(const histogram *self);
+double histogram_mean(const histogram *self);
+double histogram_deviation(const histogram *self);
+
+/* Moves a threshold of the `smoothed` values, whose histogram this is, to where it outlines the
+ * lesser class best. `range` is that of the values. */
+astra_status fit_outline(workspace *work, span values, span smoothed, const histogram *counts,
+                         extremes range, double *threshold);
 
 /* The two classes that a threshold makes. With only one, there is no margin and no separation. */
 typedef struct parting {
@@ -69,6 +76,9 @@ static const double FEW_VOXELS = 0.001;
 
 /* The margin, in deviations of the noise, at which few voxels fall on the wrong side. */
 static const double ENOUGH_DEVIATIONS = 4;
+
+/* A cut through the middle of noise leaves a margin of 0.8, or of 1.3 if it is uniform. */
+static const double DEVIATIONS_OF_NOISE = 1.6;
 
 parting histogram_part(const histogram *self, double threshold);
 

@@ -91,6 +91,16 @@ double histogram_median(const histogram *self) {
     return self->low + self->width * (bin + 0.5);
 }
 
+double histogram_mean(const histogram *self) {
+    const moments all = moments_below(self, HISTOGRAM_BINS);
+    return self->low + self->width * all.sum / all.count;
+}
+
+double histogram_deviation(const histogram *self) {
+    const moments all = moments_below(self, HISTOGRAM_BINS);
+    return self->width * sqrt(fmax(all.squares / all.count - pow(all.sum / all.count, 2), 0));
+}
+
 parting histogram_part(const histogram *self, double threshold) {
     if (self->width == 0)
         return (parting){0};

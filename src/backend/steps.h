@@ -13,21 +13,23 @@
 #include "backend/steps_holdout.h"
 #include "backend/steps_lbfgs.h"
 #include "backend/steps_phase.h"
+#include "backend/steps_repair.h"
 #include "backend/steps_ring.h"
 
 // clang-format off
 #define FOR_EACH_CORRECTION_STEP(X)                                                                \
-    X(white) X(beam) X(logarithm) X(bridge) X(zinger) X(air_level) X(hardening)                    \
+    X(white) X(beam) X(logarithm) X(zinger) X(air_level) X(hardening)                              \
+    X(responds) X(starve) X(bridge) X(bridge_across) X(give_up)                                    \
     X(reframe) X(extend)                                                                           \
     X(pad_pair) X(damp) X(crop_pair)                                                               \
-    X(average) X(bend) X(quirk) X(mend) X(sorted_median)
+    X(average) X(bend) X(quirk) X(mend) X(sorted_median) X(restrain)
 
 #define FOR_EACH_SOLVER_STEP(X)                                                                    \
     X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss)
 
 /* backend/steps_analysis.h has these. */
 #define FOR_EACH_ANALYSIS_STEP(X)                                                                  \
-    X(masked) X(extremes) X(blur) X(inside) X(envelope) X(distance)                                \
+    X(masked) X(extremes) X(level_sums) X(blur) X(inside) X(envelope) X(distance)                                \
     X(plant) X(plant_gaps) X(join) X(mark_roots) X(count_roots) X(number) X(rename)                \
     X(sizes) X(keep_large) X(measure) X(add_values)                                                \
     X(downhill) X(shore) X(wade)                                                                   \

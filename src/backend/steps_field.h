@@ -1,4 +1,4 @@
-/* Steps from counts to attenuation, and those that mend single values. */
+/* Steps from counts to attenuation, and those that correct single values. */
 #ifndef BACKEND_STEPS_FIELD_H
 #define BACKEND_STEPS_FIELD_H
 
@@ -6,6 +6,7 @@
 #include "base/span.h"
 
 #include <astra_c/option.h>
+#include <float.h>
 
 enum { EDGE_COLUMNS = 4, NEIGHBOURS = 7, FAR_STEP = 8 };
 
@@ -62,9 +63,17 @@ SHARED_INLINE void beam_at(const beam_step *s, int64_t row, int64_t set, int64_t
     *span_at(&s->out, row, set, c) = signal > larger(0, 0.1F * usual) ? signal : NAN;
 }
 
-/* Over the sinogram. It leaves -infinity for a dead pixel, NaN for a bad sample and +infinity for a
- * masked one, and marks their lines in `faulty`, which is [row][1][view]. Without a beam the values
- * are attenuation already. */
+/* Until they are repaired, faulty samples hold these marks. A bad one is NaN. */
+#define DEAD_MARK (-INFINITY)
+#define MASKED_MARK INFINITY
+#define STARVED_MARK FLT_MAX
+
+SHARED_INLINE bool is_sound(float p) {
+    return fabsf(p) < STARVED_MARK;
+}
+
+/* Over the sinogram. It marks faulty samples, and their lines in `faulty`, which is [row][1][view].
+ * Without a beam the values are attenuation already. */
 typedef struct logarithm_step {
     span x, beam, dark, places, mask, faulty;
 } logarithm_step;
@@ -79,45 +88,24 @@ SHARED_INLINE float beam_in_view(const logarithm_step *s, int64_t row, int64_t v
     return before + (place - (float)set) * (after - before);
 }
 
-SHARED_INLINE void logarithm_at(const logarithm_step *s, int64_t row, int64_t view, int64_t c) {
-    float *x = span_at(&s->x, row, view, c);
-    const float beam = s->beam.data ? beam_in_view(s, row, view, c) : 1;
-    const float p = s->beam.data ? -logf((*x - span_or_zero(&s->dark, row, 0, c)) / beam) : *x;
-    const float marked = isnan(beam) ? -INFINITY : isfinite(p) ? p : NAN;
-    *x = is_kept(&s->mask, row, view, c) ? marked : INFINITY;
-    if (!isfinite(*x))
-        *span_at(&s->faulty, row, 0, view) = 1; /* every writer agrees */
+/* Noise takes a ray that counts nothing a little below the dark. A value far below it, or a zero
+ * from a detector that never reads near zero, is a fault of the readout. */
+SHARED_INLINE bool is_starved(float value, float dark, float beam) {
+    return value <= dark && value - dark > -0.05F * beam && (value > 0 || dark < 20);
 }
 
-/* Over {1, rows, views}: draws a straight line across each run of those, and counts the first two.
- */
-typedef struct bridge_step {
-    span x, faulty, dead;
-} bridge_step;
-
-SHARED_INLINE void bridge_at(const bridge_step *s, int64_t slice, int64_t row, int64_t view) {
-    if (*span_at(&s->faulty, row, 0, view) == 0)
-        return;
-    float *line = span_at(&s->x, row, view, 0);
-    const int64_t columns = s->x.columns;
-    int64_t bad = 0, dead = 0;
-    for (int64_t first = 0; first < columns; ++first) {
-        int64_t end = first;
-        for (; end < columns && !isfinite(line[end]); ++end) {
-            bad += isnan(line[end]) ? 1 : 0;
-            dead += line[end] < 0;
-        }
-        if (end == first)
-            continue;
-        const bool has_left = first > 0, has_right = end < columns;
-        const float only = has_left ? line[first - 1] : has_right ? line[end] : 0;
-        const float rise = has_left && has_right ? line[end] - only : 0;
-        for (int64_t c = first; c < end; ++c)
-            line[c] = only + rise * (float)(c - first + 1) / (float)(end - first + 1);
-        first = end;
-    }
-    *span_at(&s->faulty, row, 0, view) = (float)bad;
-    *span_at(&s->dead, row, 0, view) = (float)dead;
+SHARED_INLINE void logarithm_at(const logarithm_step *s, int64_t row, int64_t view, int64_t c) {
+    float *x = span_at(&s->x, row, view, c);
+    const float beam = s->beam.data ? beam_in_view(s, row, view, c) : 1,
+                dark = span_or_zero(&s->dark, row, 0, c);
+    float p = s->beam.data ? -logf((*x - dark) / beam) : *x;
+    if (!is_sound(p))
+        p = isnan(beam)                                  ? DEAD_MARK
+            : s->beam.data && is_starved(*x, dark, beam) ? STARVED_MARK
+                                                         : NAN;
+    *x = is_kept(&s->mask, row, view, c) ? p : MASKED_MARK;
+    if (!is_sound(*x))
+        *span_at(&s->faulty, row, 0, view) = 1; /* every writer agrees */
 }
 
 /* Over the sinogram. A fringe or a pore lasts for several views, and an edge is no extreme of its

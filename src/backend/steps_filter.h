@@ -27,6 +27,26 @@ typedef struct extreme_keys {
     uint32_t has_others;
 } extreme_keys;
 
+/* Over the volume, or every `line_step`th line of it: counts the voxels by their smoothed value,
+ * from `low` on, and adds up their own values in fixed point. */
+enum { LEVELS = 256 };
+
+typedef struct level_sums_step {
+    span values, smoothed;
+    int64_t line_step;
+    double low, per_level, origin, scale;
+    wide_word *counts, *sums;
+} level_sums_step;
+
+SHARED_INLINE void level_sums_at(const level_sums_step *s, int64_t z, int64_t y, int64_t x) {
+    const double level = (*span_at(&s->smoothed, z, y, x) - s->low) * s->per_level;
+    if ((z * s->values.lines + y) % s->line_step != 0 || !(level >= 0))
+        return;
+    const int bin = level < LEVELS ? (int)level : LEVELS - 1;
+    racing_add_wide(&s->counts[bin], 1);
+    racing_add_rounded(&s->sums[bin], (*span_at(&s->values, z, y, x) - s->origin) * s->scale);
+}
+
 typedef struct extremes_step {
     span values, mask;
     extreme_keys *keys;

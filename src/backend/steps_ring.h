@@ -148,4 +148,23 @@ SHARED_INLINE void sorted_median_at(const sorted_median_step *s, int64_t row, in
     }
 }
 
+/* Over {1, rows, columns}, after the medians. A stripe shifts all of a column's values by like
+ * amounts. A thin sheet is a narrow peak in the few views that see it edge on, which the median
+ * would cut off. So no value moves by much more than most of its column do. */
+typedef sorted_median_step restrain_step;
+
+SHARED_INLINE void restrain_at(const restrain_step *s, int64_t slice, int64_t row, int64_t c) {
+    const int64_t views = s->x.lines, first = views / 4, end = views - first;
+    const uint64_t *keys = s->keys + (row * s->x.columns + c) * views;
+    float usual = 0;
+    for (int64_t rank = first; rank < end; ++rank)
+        usual += fabsf(*span_at(&s->x, row, view_of_key(keys[rank]), c) - value_of_key(keys[rank]));
+    const float limit = 3 * usual / (float)(end - first);
+    for (int64_t rank = 0; rank < views; ++rank) {
+        float *x = span_at(&s->x, row, view_of_key(keys[rank]), c);
+        const float before = value_of_key(keys[rank]);
+        *x = smaller(larger(*x, before - limit), before + limit);
+    }
+}
+
 #endif

@@ -70,6 +70,7 @@ static astra_status run_batch(batch *self, const char *const *scans, int64_t cou
     TRY(batch_list_items(self, scans, count, at_start, error));
     TRY(batch_name_items(self, error));
     TRY(check_items(self, error));
+    TRY(records_check_version(self, error));
     if (!self->base.dry_run)
         TRY(records_create(self, error));
     if (!part.only_merges)

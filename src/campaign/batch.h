@@ -28,6 +28,7 @@ typedef struct batch {
     batch_item *items;
     int64_t count, capacity;
     double shared_range[2];
+    bool redoes_version_1; /* the volumes of a batch that was left unfinished with other defaults */
 } batch;
 
 static inline file_path batch_output(const batch *self, const batch_item *item) {
@@ -57,11 +58,15 @@ const char *tail_of(const char *path, int parts);
 #define RECORD_SUFFIX ".json"
 
 /* It changes with the settings, with the files that they name, and with `input`. */
-astra_status stamp_request(const astra_settings *settings, uint64_t input, request_stamp *stamp,
-                           astra_error *error);
+astra_status stamp_request(const astra_settings *settings, stamp_rule rule, uint64_t input,
+                           request_stamp *stamp, astra_error *error);
 
 /* Of an item as it was asked for, which needs no scan to be opened. */
-astra_status stamp_item(const batch_item *item, request_stamp *stamp, astra_error *error);
+astra_status stamp_item(const batch_item *item, stamp_rule rule, request_stamp *stamp,
+                        astra_error *error);
+
+/* Settles `redoes_version_1`. */
+astra_status records_check_version(batch *self, astra_error *error);
 
 astra_status records_create(const batch *self, astra_error *error);
 file_path records_folder(const batch *self);
@@ -73,8 +78,8 @@ astra_status record_update(const batch *self, const batch_item *item, const char
                            astra_error *error);
 
 /* The part "done", for a job that has just finished; NULL for a lack of memory. */
-astra_status record_describe(const batch *self, const job *run, const journal *heard, json_t **done,
-                             astra_error *error);
+astra_status record_describe(const batch *self, const batch_item *item, const job *run,
+                             const journal *heard, json_t **done, astra_error *error);
 
 /* Refuses a finished volume that has been cut short since. One that was only edited passes. */
 astra_status record_check_volume(const batch *self, const batch_item *item, const json_t *done,

@@ -1,6 +1,7 @@
 #include "campaign/batch_results.h"
 
 #include "base/sort.h"
+#include "io/text.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,23 +10,8 @@
 static const double JUMP = 2;
 enum { NEAR_VOLUMES = 5 };
 
-static astra_status read_result(const batch *self, volume_result *result, astra_error *error) {
-    request_stamp asked;
-    TRY(stamp_item(result->item, &asked, error));
-    result->record = record_load(record_path(self, result->item).text);
-    const json_t *done = json_object_get(result->record, "done"),
-                 *failed = json_object_get(result->record, "failed");
-    const bool is_done = strcmp(text_of(done, "asked"), asked.text) == 0 &&
-                         strcmp(text_of(done, "made"), text_of(result->record, "begun")) == 0 &&
-                         access(batch_output(self, result->item).text, F_OK) == 0;
-    result->state = strcmp(text_of(failed, "asked"), asked.text) == 0 ? VOLUME_FAILED
-                    : is_done                                         ? VOLUME_DONE
-                                                                      : VOLUME_MISSING;
-    result->problem = result->state == VOLUME_FAILED ? text_of(failed, "error")
-                      : result->state == VOLUME_MISSING
-                          ? "it has not been done; run the same command again"
-                          : "";
-    result->done = result->state == VOLUME_DONE ? done : NULL;
+/* Of a volume whose `done` is set. */
+static astra_status read_numbers(volume_result *result, astra_error *error) {
     result->center = number_of(result->done, "center");
     result->drift = result->jump = NAN;
     const json_t *warnings = json_object_get(result->done, "warnings");
@@ -34,6 +20,79 @@ static astra_status read_result(const batch *self, volume_result *result, astra_
             TRY(names_add(&result->warnings, json_string_value(json_array_get(warnings, i)),
                           error));
     return ASTRA_OK;
+}
+
+static bool is_finished(const batch *self, const char *name, const json_t *record) {
+    const json_t *done = json_object_get(record, "done");
+    return done && strcmp(text_of(done, "made"), text_of(record, "begun")) == 0 &&
+           access(file_in(self->folder.path, name).text, F_OK) == 0;
+}
+
+static astra_status read_result(const batch *self, const batch_item *item, volume_result *result,
+                                astra_error *error) {
+    *result =
+        (volume_result){item->name, item->scan, item->settings.entry ? item->settings.entry : "",
+                        .record = record_load(record_path(self, item).text)};
+    astra_option_format(astra_option_find(astra_settings_options(), "views"), &item->settings,
+                        result->views, sizeof result->views);
+    const json_t *done = json_object_get(result->record, "done"),
+                 *failed = json_object_get(result->record, "failed");
+    bool is_done = false, has_failed = false;
+    for (stamp_rule rule = 0; rule < STAMP_RULES; ++rule) {
+        request_stamp asked;
+        TRY(stamp_item(item, rule, &asked, error));
+        is_done |= strcmp(text_of(done, "asked"), asked.text) == 0;
+        has_failed |= strcmp(text_of(failed, "asked"), asked.text) == 0;
+    }
+    result->state = has_failed                                                 ? VOLUME_FAILED
+                    : is_done && is_finished(self, item->name, result->record) ? VOLUME_DONE
+                                                                               : VOLUME_MISSING;
+    result->problem = result->state == VOLUME_FAILED ? text_of(failed, "error")
+                      : result->state == VOLUME_MISSING
+                          ? "it has not been done; run the same command again"
+                          : "";
+    result->done = result->state == VOLUME_DONE ? done : NULL;
+    return read_numbers(result, error);
+}
+
+/* A record of version 1 does not name its scan, but an HDF5 volume does. */
+static astra_status recall_scan(batch_results *results, volume_result *result, astra_error *error) {
+    char name[PATH_MAX] = "";
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t file = h5_open(file_in(results->of->folder.path, result->name).text);
+    if (file >= 0)
+        h5_text(file, PROCESS_PATH "/scan", name, sizeof name);
+    h5_close(file);
+    h5_leave(&guard);
+    TRY(names_add(&results->texts, name, error));
+    result->scan = results->texts.names[results->texts.count - 1];
+    return ASTRA_OK;
+}
+
+/* Takes the volume of a record, if an earlier batch finished it and this one does not name it. */
+static astra_status read_earlier(batch_results *results, char *record_name, astra_error *error) {
+    const batch *self = results->of;
+    if (!has_suffix(record_name, RECORD_SUFFIX))
+        return ASTRA_OK;
+    const file_path path = file_in(records_folder(self).text, record_name);
+    record_name[strlen(record_name) - strlen(RECORD_SUFFIX)] = '\0';
+    for (int64_t i = 0; i < self->count; ++i)
+        if (strcmp(self->items[i].name, record_name) == 0)
+            return ASTRA_OK;
+    json_t *record = record_load(path.text);
+    if (!is_finished(self, record_name, record)) {
+        json_decref(record);
+        return ASTRA_OK;
+    }
+    const json_t *done = json_object_get(record, "done");
+    volume_result *result = &results->volumes[results->count++];
+    *result = (volume_result){record_name,          text_of(done, "scan"), text_of(done, "entry"),
+                              .state = VOLUME_DONE, .record = record,      .done = done,
+                              .problem = ""};
+    text_format(result->views, sizeof result->views, "%s", text_of(done, "views"));
+    TRY(read_numbers(result, error));
+    return *result->scan ? ASTRA_OK : recall_scan(results, result, error);
 }
 
 static double median_of(const float *values, int64_t count, float *room) {
@@ -45,7 +104,7 @@ static double median_of(const float *values, int64_t count, float *room) {
 /* `centers` has room for two of each volume. */
 static astra_status compare_centers(const batch_results *results, float *centers,
                                     astra_error *error) {
-    volume_result *const end = results->volumes + results->of->count;
+    volume_result *const end = results->volumes + results->count;
     int64_t count = 0, place = 0;
     for (const volume_result *v = results->volumes; v < end; ++v)
         if (!isnan(v->center))
@@ -65,7 +124,7 @@ static astra_status compare_centers(const batch_results *results, float *centers
             "the centre is %.3g columns from those of the scans about it; check the picture",
             v->jump);
         if (v->has_jumped) {
-            WARN(results->of->log.listener, "%s: %s", v->item->name, text);
+            WARN(results->of->log.listener, "%s: %s", v->name, text);
             TRY(names_add(&v->warnings, text, error));
         }
     }
@@ -92,15 +151,11 @@ static int compare_results(const void *left, const void *right) {
 
 static void print_row(const volume_result *v, FILE *text) {
     static const char *const STATES[] = {"failed", "missing", "done"};
-    char views[OPTION_TEXT_SIZE], warnings[PATH_MAX] = "";
-    const astra_settings *s = &v->item->settings;
-    astra_option_format(astra_option_find(astra_settings_options(), "views"), s, views,
-                        sizeof views);
+    char warnings[PATH_MAX] = "";
     for (int64_t i = 0; i < v->warnings.count; ++i)
         text_format(warnings + strlen(warnings), sizeof warnings - strlen(warnings), "%s%s",
                     i ? " | " : "", v->warnings.names[i]);
-    const char *const names[] = {v->item->scan, s->entry ? s->entry : "", views, v->item->name,
-                                 STATES[v->state]};
+    const char *const names[] = {v->scan, v->entry, v->views, v->name, STATES[v->state]};
     for (int i = 0; i < COUNT_OF(names); ++i)
         csv_text(text, i == 0, names[i]);
     csv_number(text, v->center);
@@ -110,50 +165,56 @@ static void print_row(const volume_result *v, FILE *text) {
     put(text, ",%s", figure(number_of(v->done, "seconds"), 3).text);
     csv_text(text, false, warnings);
     csv_text(text, false, v->problem);
+    csv_text(text, false, text_of(v->done, "applied"));
     put(text, "\n");
 }
 
 static astra_status print_table(const void *user, FILE *text, astra_error *error) {
     const batch_results *results = user;
     put(text, "scan,entry,views,output,status,center,center_drift,center_confidence,residual,"
-              "seconds,warnings,error\n");
-    for (int64_t i = 0; i < results->of->count; ++i)
+              "seconds,warnings,error,applied\n");
+    for (int64_t i = 0; i < results->count; ++i)
         print_row(&results->volumes[i], text);
     return ASTRA_OK;
 }
 
 static astra_status merge(batch *self, batch_results *results, astra_error *error) {
-    ALLOCATE(results->volumes, self->count, error);
-    if (!(results->worst_first = host_allocate(self->count, sizeof(void *), error)))
+    TRY(names_in_folder(records_folder(self).text, &results->texts, error));
+    const int64_t records = results->texts.count;
+    ALLOCATE(results->volumes, records + self->count, error);
+    if (!(results->worst_first = host_allocate(records + self->count, sizeof(void *), error)))
         return ASTRA_OUT_OF_MEMORY;
+    for (int64_t i = 0; i < records; ++i)
+        TRY(read_earlier(results, results->texts.names[i], error));
     self->report = (astra_batch_report){self->count, self->report.computed};
     for (int64_t i = 0; i < self->count; ++i) {
-        volume_result *result = &results->volumes[i];
-        results->worst_first[i] = result;
-        result->item = &self->items[i];
-        TRY(read_result(self, result, error));
+        volume_result *result = &results->volumes[results->count++];
+        TRY(read_result(self, &self->items[i], result, error));
         self->report.failed += result->state == VOLUME_FAILED;
         self->report.missing += result->state == VOLUME_MISSING;
     }
     float *centers = NULL;
-    ALLOCATE(centers, 2 * self->count, error);
+    ALLOCATE(centers, 2 * results->count, error);
     const astra_status status = compare_centers(results, centers, error);
     free(centers);
     TRY(status);
-    qsort((void *)results->worst_first, (size_t)self->count, sizeof(void *), compare_results);
-    TRY(publish_text(file_in(self->folder.path, TABLE_NAME).text, print_table, results, error));
-    return publish_text(file_in(self->folder.path, PAGE_NAME).text, print_batch_page, results,
-                        error);
+    for (int64_t i = 0; i < results->count; ++i)
+        results->worst_first[i] = &results->volumes[i];
+    qsort((void *)results->worst_first, (size_t)results->count, sizeof(void *), compare_results);
+    TRY(folder_publish(&self->folder, TABLE_NAME, print_table, results, self->log.listener, error));
+    return folder_publish(&self->folder, PAGE_NAME, print_batch_page, results, self->log.listener,
+                          error);
 }
 
 astra_status batch_merge(batch *self, astra_error *error) {
     batch_results results = {self};
     const astra_status status = merge(self, &results, error);
-    for (int64_t i = 0; results.volumes && i < self->count; ++i) {
+    for (int64_t i = 0; i < results.count; ++i) {
         json_decref(results.volumes[i].record);
         names_release(&results.volumes[i].warnings);
     }
     free(results.volumes);
     free((void *)results.worst_first);
+    names_release(&results.texts);
     return status;
 }

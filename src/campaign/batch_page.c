@@ -11,7 +11,7 @@ static void print_label(FILE *page, int x, int y, const char *anchor, const char
 
 /* It spans a column at least, so that a steady centre looks it. */
 static void print_drift(const batch_results *results, FILE *page) {
-    const int64_t count = results->of->count;
+    const int64_t count = results->count;
     double low = NAN, high = NAN;
     for (int64_t i = 0; i < count; ++i) {
         low = fmin(low, results->volumes[i].center);
@@ -54,9 +54,9 @@ static void print_volume(const batch_results *results, const volume_result *v, F
         put(page, "\">");
     }
     put(page, "</td><td><code>");
-    html_text(page, v->item->name);
+    html_text(page, v->name);
     put(page, "</code><br><span class=\"faint\">");
-    html_text(page, v->item->scan);
+    html_text(page, v->scan);
     put(page,
         "</span></td><td class=\"number\">%s</td><td class=\"number\">%s</td><td "
         "class=\"number\">%s</td><td>",
@@ -76,19 +76,19 @@ astra_status print_batch_page(const void *user, FILE *page, astra_error *error) 
     const batch *of = results->of;
     const astra_batch_report *r = &of->report;
     int64_t warned = 0;
-    for (int64_t i = 0; i < of->count; ++i)
+    for (int64_t i = 0; i < results->count; ++i)
         warned += results->volumes[i].warnings.count > 0;
     html_begin(page, "Batch in", of->folder.path);
     put(page,
         "<p>%" PRId64 " of %" PRId64 " volumes are done, %" PRId64
         " of them with warnings. Failed: %" PRId64 ". Missing: %" PRId64 ".</p>\n",
-        r->volumes - r->failed - r->missing, r->volumes, warned, r->failed, r->missing);
+        results->count - r->failed - r->missing, results->count, warned, r->failed, r->missing);
     html_warnings(page, &of->log.warnings);
     print_drift(results, page);
     put(page, "<h2>Volumes, the worst first</h2>\n<table id=\"scans\">\n<tr><th>Middle "
               "slice</th><th>Volume</th>"
               "<th>Centre</th><th>Drift</th><th>Confidence</th><th>Warnings</th></tr>\n");
-    for (int64_t i = 0; i < of->count; ++i)
+    for (int64_t i = 0; i < results->count; ++i)
         print_volume(results, results->worst_first[i], page);
     put(page, "</table>\n");
     html_end(page);

@@ -16,7 +16,7 @@ static astra_status sample(batch *self, const batch_item *item, job *run,
     TRY(job_prepare(run, progress, error));
     TRY(job_start_first_lane(run, error));
     TRY(job_choose_afresh(run, progress, error));
-    TRY(job_sample_range(run, progress, error));
+    TRY(job_measure_range(run, progress, error));
     const double *own = run->settings->output_range;
     self->shared_range[0] = fmin(self->shared_range[0], own[0]);
     self->shared_range[1] = fmax(self->shared_range[1], own[1]);
@@ -67,17 +67,26 @@ static astra_status find_range(batch *self, const char *path, const astra_progre
     return load_range(self, path) ? ASTRA_OK : status;
 }
 
+static astra_status range_path(const batch *self, stamp_rule rule, file_path *path,
+                               astra_error *error) {
+    request_stamp stamp;
+    TRY(stamp_request(&self->base, rule, 0, &stamp, error));
+    char name[64];
+    text_format(name, sizeof name, "range-%s.json", stamp.text);
+    *path = file_in(self->folder.state.text, name);
+    return ASTRA_OK;
+}
+
 astra_status batch_share_range(batch *self, const astra_progress *progress, astra_error *error) {
     bool is_shared = false;
     for (int64_t i = 0; i < self->count; ++i)
         is_shared |= shares_range(&self->items[i].settings);
     if (!is_shared)
         return ASTRA_OK;
-    request_stamp stamp;
-    TRY(stamp_request(&self->base, 0, &stamp, error));
-    char name[64];
-    text_format(name, sizeof name, "range-%s.json", stamp.text);
-    const file_path path = file_in(self->folder.state.text, name);
+    file_path path;
+    TRY(range_path(self, STAMP_VERSION_1, &path, error));
+    if (size_of_file(path.text) < 0 || self->redoes_version_1)
+        TRY(range_path(self, STAMP_CURRENT, &path, error));
     if (!load_range(self, path.text) && !self->base.dry_run)
         TRY(find_range(self, path.text, progress, error));
     if (!isnan(self->shared_range[0]))

@@ -10,20 +10,22 @@
 
 enum { PAGE_PIXELS = 24 << 20, WIDEST_THUMBNAIL = 256 };
 
-astra_status stamp_request(const astra_settings *settings, uint64_t input, request_stamp *stamp,
-                           astra_error *error) {
+astra_status stamp_request(const astra_settings *settings, stamp_rule rule, uint64_t input,
+                           request_stamp *stamp, astra_error *error) {
     char *request = NULL;
-    const astra_status status = identity_of_request(settings, input, "", &request, error);
+    const astra_status status = identity_of_request(settings, rule, input, "", &request, error);
     if (status == ASTRA_OK)
         *stamp = stamp_of(request);
     free(request);
     return status;
 }
 
-astra_status stamp_item(const batch_item *item, request_stamp *stamp, astra_error *error) {
+astra_status stamp_item(const batch_item *item, stamp_rule rule, request_stamp *stamp,
+                        astra_error *error) {
     char real[PATH_MAX];
     const char *name = realpath(item->scan, real) ? real : item->scan;
-    return stamp_request(&item->settings, hash_more(0, name, (int64_t)strlen(name)), stamp, error);
+    return stamp_request(&item->settings, rule, hash_more(0, name, (int64_t)strlen(name)), stamp,
+                         error);
 }
 
 file_path records_folder(const batch *self) {
@@ -40,6 +42,25 @@ file_path record_path(const batch *self, const batch_item *item) {
     text_format(path.text, sizeof path.text, "%s/%s" RECORD_SUFFIX, records_folder(self).text,
                 item->name);
     return path;
+}
+
+/* Only a batch that ran to its end has a table. */
+astra_status records_check_version(batch *self, astra_error *error) {
+    if (size_of_file(file_in(self->folder.path, TABLE_NAME).text) >= 0)
+        return ASTRA_OK;
+    int64_t done = 0;
+    for (const batch_item *item = self->items; item < self->items + self->count; ++item) {
+        request_stamp asked;
+        TRY(stamp_item(item, STAMP_VERSION_1, &asked, error));
+        json_t *record = record_load(record_path(self, item).text);
+        done += strcmp(text_of(json_object_get(record, "done"), "asked"), asked.text) == 0;
+        json_decref(record);
+    }
+    self->redoes_version_1 = done > 0 && done < self->count;
+    if (self->redoes_version_1)
+        NOTE(&self->log.observer,
+             "an earlier release left this batch unfinished, so all of it is done again");
+    return ASTRA_OK;
 }
 
 astra_status record_update(const batch *self, const batch_item *item, const char *key, json_t *part,
@@ -108,16 +129,22 @@ astra_status record_check_volume(const batch *self, const batch_item *item, cons
     return ASTRA_OK;
 }
 
-astra_status record_describe(const batch *self, const job *run, const journal *heard, json_t **done,
-                             astra_error *error) {
+astra_status record_describe(const batch *self, const batch_item *item, const job *run,
+                             const journal *heard, json_t **done, astra_error *error) {
     const astra_report *r = &run->report;
     float *slice = NULL;
-    char *picture = NULL;
+    char *picture = NULL, views[OPTION_TEXT_SIZE];
+    astra_option_format(astra_option_find(astra_settings_options(), "views"), &item->settings,
+                        views, sizeof views);
     ALLOCATE(slice, r->shape[1] * r->shape[2], error);
     const astra_status status = draw_middle(self, run, slice, &picture, error);
     // clang-format off
     *done = status != ASTRA_OK ? NULL : json_pack(
-        "{s:I, s:o, s:o, s:o, s:o, s:s}",
+        "{s:o, s:o, s:s, s:s, s:I, s:o, s:o, s:o, s:o, s:s}",
+        "scan", record_text(item->scan),
+        "entry", record_text(item->settings.entry ? item->settings.entry : ""),
+        "views", views,
+        "applied", cures_listed(r->applied).text,
         "bytes", (json_int_t)stored_bytes(run->output.place.path.text),
         "center", record_number(r->settings.setup.center),
         "center_confidence", record_number(r->center_confidence),

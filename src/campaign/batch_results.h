@@ -9,7 +9,8 @@
 typedef enum volume_state { VOLUME_FAILED, VOLUME_MISSING, VOLUME_DONE } volume_state;
 
 typedef struct volume_result {
-    const batch_item *item;
+    const char *name, *scan, *entry;
+    char views[64];
     volume_state state;
     json_t *record;
     const json_t *done;  /* that part of it, or NULL */
@@ -21,7 +22,9 @@ typedef struct volume_result {
 
 typedef struct batch_results {
     const batch *of;
-    volume_result *volumes;
+    volume_result *volumes; /* those that earlier batches left in the folder, and then its own */
+    int64_t count;
+    name_list texts; /* that those of the earlier ones borrow */
     const volume_result **worst_first;
 } batch_results;
 

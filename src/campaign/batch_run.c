@@ -34,17 +34,25 @@ static astra_status consult_record(turn *self, astra_error *error) {
         memcpy(settings.output_range, of->shared_range, sizeof of->shared_range);
     job_init(&self->run, &settings, &self->heard.observer);
     TRY(job_open(&self->run, self->item->scan, self->output.text, error));
-    TRY(stamp_request(&settings, self->run.input_stamps.writes, &self->made, error));
+    const uint64_t *inputs = self->run.scan_stamps.by;
+    request_stamp as_version_1;
+    TRY(stamp_request(&settings, STAMP_CURRENT, inputs[STAMP_CURRENT], &self->made, error));
+    TRY(stamp_request(&settings, STAMP_VERSION_1, inputs[STAMP_VERSION_1], &as_version_1, error));
     json_t *record = record_load(record_path(of, self->item).text);
     const char *begun = text_of(record, "begun"),
                *done = text_of(json_object_get(record, "done"), "made");
-    const bool is_last_begun = strcmp(begun, self->made.text) == 0;
+    const bool is_version_1 = strcmp(begun, as_version_1.text) == 0,
+               is_last_begun = is_version_1 || strcmp(begun, self->made.text) == 0,
+               is_finished = strcmp(done, begun) == 0 && !(is_version_1 && of->redoes_version_1);
     astra_status status = ASTRA_OK;
-    if (is_last_begun && strcmp(done, begun) == 0 && access(self->output.text, F_OK) == 0) {
+    if (is_last_begun && is_finished && access(self->output.text, F_OK) == 0) {
         status = record_check_volume(of, self->item, json_object_get(record, "done"), error);
         self->state = TURN_WAS_DONE;
     }
-    self->run.settings->overwrite |= is_last_begun && strcmp(done, begun) != 0;
+    self->run.settings->overwrite |= is_last_begun && !is_finished;
+    /* Its shared range was another, and is part of the stamp. */
+    self->run.settings->overwrite |=
+        of->redoes_version_1 && shares_range(&self->item->settings) && *done;
     self->is_outdated = *done && strcmp(done, self->made.text) != 0;
     self->had_failed = json_object_get(record, "failed");
     json_decref(record);
@@ -52,7 +60,7 @@ static astra_status consult_record(turn *self, astra_error *error) {
 }
 
 static astra_status open_turn(turn *self, astra_error *error) {
-    TRY(stamp_item(self->item, &self->asked, error));
+    TRY(stamp_item(self->item, STAMP_CURRENT, &self->asked, error));
     self->claim = work_folder_for(record_path(self->of, self->item).text);
     const astra_status status = self->of->base.dry_run
                                     ? ASTRA_OK
@@ -94,7 +102,7 @@ static astra_status make_volume(turn *self, astra_error *error) {
     TRY(scan_settle_means(&run->scan, error)); /* the last scan has given its memory back */
     TRY(job_run(run, self->output.text, error));
     json_t *done = NULL;
-    TRY(record_describe(self->of, run, &self->heard, &done, error));
+    TRY(record_describe(self->of, self->item, run, &self->heard, &done, error));
     if (json_object_update_new(done,
                                json_pack("{s:s, s:s, s:f}", "asked", self->asked.text, "made",
                                          self->made.text, "seconds", clock_now() - started)) != 0) {

@@ -13,7 +13,7 @@
 #define STATE_NAME ".astra_c"
 #define FORMAT_NAME "format.json"
 
-enum { VERSION = 1 };
+enum { VERSION = 2 };
 
 static astra_status check_format(const campaign_folder *self, const json_t *format,
                                  astra_error *error) {

@@ -39,6 +39,11 @@ typedef astra_status text_printer(const void *user, FILE *text, astra_error *err
 astra_status publish_text(const char *path, text_printer *print, const void *user,
                           astra_error *error);
 
+/* user_files.c: the same for a file of the folder that its user may have edited, or replaced. One
+ * that we did not write is first moved aside. */
+astra_status folder_publish(const campaign_folder *self, const char *name, text_printer *print,
+                            const void *user, const astra_observer *observer, astra_error *error);
+
 /* Leaves a failure in the stream, for publish_text to find. */
 void put(FILE *text, const char *format, ...) PRINTF_LIKE(2, 3);
 

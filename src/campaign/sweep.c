@@ -24,7 +24,7 @@ static astra_status check_request(sweep *self, astra_error *error) {
             WARN(&self->log.observer, "--%s has no effect: a sweep writes plain float32", *flag);
     if (self->base.device.more_cards)
         WARN(&self->log.observer, "a sweep uses only the first card; run a --shard on each");
-    return sweep_order(&self->grid, &self->base, &self->log.observer, &self->points, error);
+    return sweep_order(&self->grid, &self->base, false, &self->log.observer, &self->points, error);
 }
 
 static astra_status open_truth(sweep *self, const astra_progress *progress, astra_error *error) {
@@ -171,7 +171,7 @@ static astra_status run_sweep(sweep *self, const char *path, const astra_progres
     self->report.slices = self->box.slices;
     memcpy(self->report.shape, self->volume.shape, sizeof self->report.shape);
     TRY(open_truth(self, at_start, error));
-    TRY(store_find(self, path, error));
+    TRY(store_find(self, error));
     const int64_t missing = part.only_merges ? want_missing(self, 0, 1) : 0;
     if (missing > 0)
         return FAIL(error, ASTRA_IO_FAILED,

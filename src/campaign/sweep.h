@@ -44,6 +44,7 @@ typedef struct sweep {
     box box;
     framing up;
     bool is_offset; /* a full turn with the axis near one side */
+    bool is_truncated;
     int64_t survey_bytes;
     side_volume truth;
 
@@ -91,7 +92,7 @@ astra_status sweep_solve(sweep *self, const astra_progress *progress, astra_erro
 /* sweep_store.c */
 
 /* Writes nothing. Refuses a folder that holds another sweep, unless that may be replaced. */
-astra_status store_find(sweep *self, const char *path, astra_error *error);
+astra_status store_find(sweep *self, astra_error *error);
 astra_status store_create(const sweep *self, astra_error *error);
 
 file_path store_values_path(const sweep *self, int64_t row);

@@ -216,7 +216,8 @@ static astra_status publish_texts(const merge *self, astra_error *error) {
     for (int i = 0; i < COUNT_OF(FILES) && status == ASTRA_OK; ++i) {
         const file_path path = file_in(self->of->folder.path, FILES[i].name);
         if (!is_current || size_of_file(path.text) < 0)
-            status = publish_text(path.text, FILES[i].print, results, error);
+            status = folder_publish(&self->of->folder, FILES[i].name, FILES[i].print, results,
+                                    self->of->log.listener, error);
     }
     if (status == ASTRA_OK && !is_current)
         return record_save(mark.text, now, error);

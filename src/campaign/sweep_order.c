@@ -13,22 +13,25 @@ static const char *const METHOD_FLAGS[] = {
     "algorithm",     "tolerance",      "subsets",     "relaxation", "prior", "prior-dimensions",
     "huber-delta",   "photon-weights", "min",         "max",        "init",  "volume-mask",
     "supersampling", "precision",      "mask-circle", NULL};
+static const char *const PADDING_FLAGS[] = {"algorithm", "volume-mask", NULL};
 static const char *const RIDER_FLAGS[] = {"center", "regularization", "filter", NULL};
 
 /* Centres that differ by less than one such part of a pixel count as the same. */
 enum { PIXEL_PARTS = 1000000 };
 
 static bool is_chosen(const astra_settings *s) {
-    return s->iterations == ASTRA_AUTO || s->regularization == ASTRA_AUTO ||
+    return chooses_iterations(s) || s->regularization == ASTRA_AUTO ||
            (s->prior_dimensions == ASTRA_PRIOR_3D && s->tolerance > 0);
 }
 
 /* The first level that two points cannot share if they differ in this flag; SHARING_LEVELS if it is
  * none. A choice that is left to us depends on all the rest. */
-static sharing level_of(const char *flag, const astra_settings *s) {
+static sharing level_of(const char *flag, const astra_settings *s, bool is_truncated) {
     const bool has_center = !isnan(s->setup.center),
-               survey_only_warns = has_center && !isnan(s->pad) && !s->beam_drift;
-    if (strcmp(flag, "center") == 0 && !(has_center && s->pad == 1))
+               pads = isnan(s->pad) ? is_truncated : s->pad != 1;
+    if (strcmp(flag, "center") == 0 && (!has_center || pads))
+        return SHARES_SCAN;
+    if (pads && isnan(s->pad) && is_listed(flag, PADDING_FLAGS))
         return SHARES_SCAN;
     if (strcmp(flag, "iterations") == 0)
         return is_chosen(s) ? SHARES_ENGINE : SHARING_LEVELS;
@@ -37,24 +40,24 @@ static sharing level_of(const char *flag, const astra_settings *s) {
     if (is_listed(flag, METHOD_FLAGS))
         return SHARES_ENGINE;
     return is_listed(flag, UNSURVEYED_CORRECTIONS) ||
-                   (is_listed(flag, SURVEYED_CORRECTIONS) && survey_only_warns)
+                   (is_listed(flag, SURVEYED_CORRECTIONS) && has_center)
                ? SHARES_ROWS
                : SHARES_SCAN;
 }
 
-void sweep_take_unshared(astra_settings *surveyed, const astra_settings *asked) {
+void sweep_take_unshared(astra_settings *surveyed, const astra_settings *asked, bool is_truncated) {
     for (const astra_option *option = astra_settings_options(); option->name; ++option)
-        if (level_of(option->name, asked) > SHARES_SCAN)
+        if (level_of(option->name, asked, is_truncated) > SHARES_SCAN)
             option_copy(option, surveyed, asked);
 }
 
 /* A key numbers the values of the flags at its level, with a digit of 0 for each of the others. A
  * flag that the algorithm has no use for parts no points. */
 static sweep_point describe(const sweep_grid *grid, int64_t row, const astra_settings *asked,
-                            const astra_settings *s) {
+                            const astra_settings *s, bool is_truncated) {
     sweep_point point = {row, {0}, s->setup.center, s->regularization, s->filter, s->iterations};
     for (const sweep_axis *axis = grid->axes; axis < grid->axes + grid->count; ++axis) {
-        const sharing own = level_of(axis->option->name, s);
+        const sharing own = level_of(axis->option->name, s, is_truncated);
         const bool counts =
             option_is_same(axis->option, s, asked) || option_is_set(axis->option, s);
         for (sharing level = 0; level < SHARING_LEVELS; ++level)
@@ -78,14 +81,14 @@ static int compare_points(const void *left, const void *right) {
     return (a->row > b->row) - (a->row < b->row);
 }
 
-astra_status sweep_order(const sweep_grid *grid, const astra_settings *base,
+astra_status sweep_order(const sweep_grid *grid, const astra_settings *base, bool is_truncated,
                          const astra_observer *observer, sweep_point **points, astra_error *error) {
     ALLOCATE(*points, grid->points, error);
     for (int64_t row = 0; row < grid->points; ++row) {
         const astra_settings asked = sweep_grid_settings(grid, base, row);
         astra_settings settled = asked;
         TRY(settle_algorithm(&settled, observer, error));
-        (*points)[row] = describe(grid, row, &asked, &settled);
+        (*points)[row] = describe(grid, row, &asked, &settled, is_truncated);
     }
     qsort(*points, (size_t)grid->points, sizeof **points, compare_points);
     return ASTRA_OK;

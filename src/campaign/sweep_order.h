@@ -25,7 +25,7 @@ typedef struct sweep_point {
 } sweep_point;
 
 /* Refuses a point whose algorithm cannot have its settings. Even after a failure, free them. */
-astra_status sweep_order(const sweep_grid *grid, const astra_settings *base,
+astra_status sweep_order(const sweep_grid *grid, const astra_settings *base, bool is_truncated,
                          const astra_observer *observer, sweep_point **points, astra_error *error);
 
 /* Of the points `within`, those that share this much with the one in `place`. */
@@ -38,6 +38,6 @@ int64_t sweep_count_wanted(const sweep_point *points, astra_range among);
 astra_range sweep_shard(const sweep_point *points, int64_t count, int64_t shard, int64_t shards);
 
 /* Takes from `asked` whatever may differ among points that share a scan. */
-void sweep_take_unshared(astra_settings *surveyed, const astra_settings *asked);
+void sweep_take_unshared(astra_settings *surveyed, const astra_settings *asked, bool is_truncated);
 
 #endif

@@ -38,21 +38,39 @@ static astra_status take_survey(sweep_site *site, const sweep *of, const astra_p
     return ASTRA_OK;
 }
 
-astra_status site_open_first(sweep *self, const astra_progress *progress, astra_error *error) {
+static const sweep_point *first_point(const sweep *self) {
     const sweep_point *first = self->points;
     while (first->row != 0)
         ++first;
+    return first;
+}
+
+/* Padding depends on the centre and the method, so a scan that needs some has less to share. */
+static astra_status order_for_truncation(sweep *self, astra_error *error) {
+    self->is_truncated = self->site.run.scan.seen.width_ratio > 0;
+    if (!self->is_truncated)
+        return ASTRA_OK;
+    free(self->points);
+    self->points = NULL;
+    TRY(sweep_order(&self->grid, &self->base, true, NULL, &self->points, error));
+    self->site.key = first_point(self)->keys[SHARES_SCAN];
+    return ASTRA_OK;
+}
+
+astra_status site_open_first(sweep *self, const astra_progress *progress, astra_error *error) {
     job *run = &self->site.run;
-    TRY(open_job(&self->site, self, first, error));
-    const int64_t middle = run->problem.box.grid.nz / 2;
+    TRY(open_job(&self->site, self, first_point(self), error));
+    const int64_t middle = run->problem.asked.grid.nz / 2;
     const astra_range asked = self->base.slices;
     run->settings->slices = asked.first || asked.end ? asked : (astra_range){middle, middle + 1};
     TRY(job_settle_geometry(run, error));
     TRY(take_survey(&self->site, self, progress, error));
     TRY(job_settle_geometry(run, error));
+    TRY(box_check_seen(&run->scan, run->problem.geometry, &run->problem.asked, error));
     TRY(job_advise(run, error));
+    TRY(order_for_truncation(self, error));
     self->volume = run->report;
-    self->box = run->problem.box;
+    self->box = run->problem.asked;
     astra_weighting weighting;
     TRY(weighting_or_none(run->problem.geometry, &weighting, error));
     self->is_offset = weighting.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
@@ -108,9 +126,10 @@ static astra_status take_grid(sweep_site *site, const sweep *of, astra_error *er
         return follow_rows(site, of, error);
     sweep_impose_grid(of, false, s);
     s->slices = of->box.slices;
+    TRY(job_settle_geometry(run, error));
     for (int64_t i = 0; i < count; ++i)
-        site->own_slices[i] = s->slices.first + i;
-    return job_settle_geometry(run, error);
+        site->own_slices[i] = run->problem.box.slices.first + i;
+    return ASTRA_OK;
 }
 
 /* Says which point it was. */
@@ -158,7 +177,7 @@ static astra_status settle_points(sweep_site *site, const sweep *of, astra_range
     }
     site->cohort = points;
     *run->settings = site->surveyed;
-    sweep_take_unshared(run->settings, &asked);
+    sweep_take_unshared(run->settings, &asked, of->is_truncated);
     job_release_engines(run);
     side_files_close(&run->problem.side);
     run->problem = (problem){.geometry = run->problem.geometry, .cache = &site->cache};

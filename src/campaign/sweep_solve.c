@@ -91,9 +91,10 @@ static astra_status write_due(trip *self, const astra_progress *progress, astra_
     const astra_range kept = overlap_of(
         range_of(lane->slices), (astra_range){own[0], own[self->of->volume.shape[0] - 1] + 1});
     self->first_written = kept.first - lane->held.first;
-    const astra_array slices =
-        array_part(&self->slab.arrays.volume, 0, self->first_written,
-                   (self->riders.count - 1) * lane->held.count + count_of(kept));
+    const astra_array solved =
+                          array_part(&self->slab.arrays.volume, 0, self->first_written,
+                                     (self->riders.count - 1) * lane->held.count + count_of(kept)),
+                      slices = problem_crop(lane->job, &solved);
     progress_stage stage;
     const astra_progress *pause = progress_between(&stage, progress, 1, 1);
     if (count_of(kept) > 0)
@@ -362,8 +363,7 @@ astra_status sweep_solve(sweep *self, const astra_progress *progress, astra_erro
     progress_stage stage;
     const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
     ready_cache(site, &self->points[site->cohort.first]);
-    TRY(side_files_check(&run->problem.side, problem_solved_slices(&run->problem), at_start,
-                         error));
+    TRY(side_files_check(&run->problem.side, problem_side_slices(&run->problem), at_start, error));
     TRY(job_start_first_lane(run, error));
     job_tell_device(run, false);
     TRY(job_choose_afresh(run, at_start, error));

@@ -11,14 +11,15 @@
 
 #define REQUEST_NAME "request.json"
 
-static astra_status print_grid(const sweep *self, FILE *text, uint64_t *input, astra_error *error) {
+static astra_status print_grid(const sweep *self, stamp_rule rule, FILE *text, uint64_t *input,
+                               astra_error *error) {
     for (const sweep_axis *axis = self->grid.axes; axis < self->grid.axes + self->grid.count;
          ++axis) {
         put(text, "--vary %s=%d", axis->option->name, (int)(axis - self->grid.axes));
         for (int64_t i = 0; i < axis->values.count; ++i) {
             put(text, ";%s", axis->values.names[i]);
             if (axis->option->type == ASTRA_OPTION_TEXT)
-                TRY(identity_of_source(axis->values.names[i], input, error));
+                TRY(identity_of_source(axis->values.names[i], rule, input, error));
         }
         put(text, "\n");
     }
@@ -27,19 +28,24 @@ static astra_status print_grid(const sweep *self, FILE *text, uint64_t *input, a
     return ferror(text) ? FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory") : ASTRA_OK;
 }
 
-static astra_status describe_request(sweep *self, astra_error *error) {
-    uint64_t input = self->site.run.input_stamps.writes;
+static astra_status take_request(sweep *self, stamp_rule rule, astra_error *error) {
+    uint64_t input = self->site.run.scan_stamps.by[rule];
+    free(self->request);
+    self->request = NULL;
     char *grid = NULL;
     size_t size = 0;
     FILE *text = open_memstream(&grid, &size);
-    astra_status status = text ? print_grid(self, text, &input, error) : ASTRA_OK;
+    astra_status status = text ? print_grid(self, rule, text, &input, error) : ASTRA_OK;
     if (!text || fclose(text) != 0)
         status = FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
     if (status == ASTRA_OK)
-        status = identity_of_request(&self->base, input, grid, &self->request, error);
+        status = identity_of_request(&self->base, rule, input, grid, &self->request, error);
     free(grid);
     TRY(status);
     self->stamp = stamp_of(self->request);
+    self->store = file_in(self->folder.state.text, self->stamp.text);
+    self->is_merged =
+        sweep_file_is_of(file_in(self->folder.path, VALUES_NAME).text, self->stamp.text);
     return ASTRA_OK;
 }
 
@@ -66,16 +72,31 @@ static astra_status refuse_other(const sweep *self, const char *store, astra_err
     return ASTRA_OK;
 }
 
-astra_status store_find(sweep *self, const char *path, astra_error *error) {
-    TRY(describe_request(self, error));
-    self->store = file_in(self->folder.state.text, self->stamp.text);
-    self->is_merged = sweep_file_is_of(file_in(path, VALUES_NAME).text, self->stamp.text);
+static bool has_all_points(const sweep *self) {
+    int64_t row = 0;
+    while (row < self->grid.points && store_has(self, row))
+        ++row;
+    return row == self->grid.points;
+}
+
+/* Version 1 had other defaults, so its points serve only if none has to be added to them. */
+astra_status store_find(sweep *self, astra_error *error) {
+    TRY(take_request(self, STAMP_VERSION_1, error));
+    if (has_all_points(self))
+        return ASTRA_OK;
+    const request_stamp unfinished = self->stamp;
+    const bool is_redone = is_folder(self->store.text);
+    TRY(take_request(self, STAMP_CURRENT, error));
+    if (is_redone)
+        NOTE(&self->log.observer,
+             "an earlier release left this sweep unfinished, so all of it is done again");
     if (self->base.overwrite || is_folder(self->store.text) || !is_folder(self->folder.state.text))
         return ASTRA_OK;
     name_list names = {0};
     astra_status status = names_in_folder(self->folder.state.text, &names, error);
     for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i)
-        if (is_stamp(names.names[i]) && strcmp(names.names[i], self->stamp.text) != 0)
+        if (is_stamp(names.names[i]) && strcmp(names.names[i], unfinished.text) != 0 &&
+            strcmp(names.names[i], self->stamp.text) != 0)
             status =
                 refuse_other(self, file_in(self->folder.state.text, names.names[i]).text, error);
     names_release(&names);

@@ -43,7 +43,7 @@ static astra_status keep_grid(const sweep *of, astra_settings *s, astra_error *e
     ALLOCATE(own, 1, error);
     job_init(own, s, NULL);
     const astra_status status = job_open(own, of->scan_path, NULL, error);
-    const astra_grid *a = &own->problem.box.grid, *b = &of->box.grid;
+    const astra_grid *a = &own->problem.asked.grid, *b = &of->box.grid;
     const bool is_stack = of->box.is_stack && own->problem.box.is_stack,
                same_plane = a->nx == b->nx && a->ny == b->ny && a->voxel_x == b->voxel_x,
                same_height =

@@ -57,7 +57,7 @@ static astra_status create_temporary(draft *file, astra_error *error) {
     if (descriptor < 0)
         return draft_cannot_create(file->path, error);
     memcpy(file->temporary, name, sizeof name);
-    if (close(descriptor) != 0)
+    if (close(descriptor) != 0 || !hide_like(name, file->path))
         return cannot_write(file->path, error);
     return ASTRA_OK;
 }
@@ -97,7 +97,7 @@ astra_status draft_check_room(const char *path, const char *place, int64_t bytes
 /* A link, unlike a rename, fails if the name has been taken meanwhile. */
 bool take_name(const char *temporary, const char *path, bool may_replace) {
     if (may_replace)
-        return rename(temporary, path) == 0;
+        return take_access(temporary, path) && rename(temporary, path) == 0;
     if (link(temporary, path) == 0)
         return true;
     if (errno == EEXIST || access(path, F_OK) == 0) {

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 file_path file_in(const char *folder, const char *name) {
@@ -107,6 +108,43 @@ bool flush_to_disk(const char *path) {
 
 bool close_as(int descriptor, const char *temporary, const char *path) {
     return flush_and_close(descriptor) && rename(temporary, path) == 0;
+}
+
+/* A file system that keeps no permissions has none to widen. */
+static bool set_mode(const char *path, mode_t mode) {
+    return chmod(path, mode & ACCESSPERMS) == 0 || errno == EPERM || errno == ENOTSUP;
+}
+
+/* With an access list, the group's bits are only its mask, so they mean nothing without it. */
+static bool take_access_list(const char *path, const char *replaced) {
+    static const char NAME[] = "system.posix_acl_access";
+    char list[4096];
+    const ssize_t size = getxattr(replaced, NAME, list, sizeof list);
+    if (size >= 0)
+        return setxattr(path, NAME, list, (size_t)size, 0) == 0;
+    return errno == ENOTSUP ||
+           (errno == ENODATA && (removexattr(path, NAME) == 0 || errno == ENODATA));
+}
+
+bool take_access(const char *path, const char *replaced) {
+    struct stat old, own;
+    if (stat(replaced, &old) != 0)
+        return errno == ENOENT;
+    if (stat(path, &own) != 0)
+        return false;
+    const bool has_group = own.st_gid == old.st_gid || chown(path, (uid_t)-1, old.st_gid) == 0;
+    const bool is_alike = has_group && take_access_list(path, replaced);
+    return set_mode(path, old.st_mode & ~(mode_t)(is_alike ? 0 : S_IRWXG));
+}
+
+bool hide_like(const char *path, const char *model) {
+    struct stat old, own;
+    if (stat(model, &old) != 0 || old.st_mode & S_IROTH)
+        return true;
+    if (stat(path, &own) != 0)
+        return false;
+    const bool lets_group = old.st_mode & S_IRGRP && own.st_gid == old.st_gid;
+    return set_mode(path, own.st_mode & ~(mode_t)(S_IRWXO | (lets_group ? 0 : S_IRWXG)));
 }
 
 int64_t size_of_file(const char *path) {

@@ -41,6 +41,12 @@ bool flush_to_disk(const char *path);
 bool flush_and_close(int descriptor);
 bool close_as(int descriptor, const char *temporary, const char *path);
 
+/* Gives a new file the group and the permissions of the one that it replaces, if there is one. */
+bool take_access(const char *path, const char *replaced);
+
+/* Closes a file or a folder of our own to all who may not read `model`, if there is one. */
+bool hide_like(const char *path, const char *model);
+
 /* It is -1 for what does not exist. */
 int64_t size_of_file(const char *path);
 

@@ -3,6 +3,7 @@
 #include "io/text.h"
 #include "io/writer.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static bool has_format(const char *path, const file_format *format) {
@@ -43,13 +44,15 @@ const file_format PART_FORMAT = {"astra_c volume part", 1, is_part};
 const file_format VOLUME_FORMAT = {"astra_c volume", 1, is_volume};
 const file_format SCAN_FORMAT = {"astra_c scan", 1, is_scan};
 
+/* A suffix of a few letters names a format, unless it is one of HDF5's or a temporary file's. */
 astra_status check_hdf5_name(const char *path, const char *remedy, astra_error *error) {
-    static const char *const FOREIGN[] = {".csv", ".dcm",  ".edf", ".fits", ".jpeg",   ".jpg",
-                                          ".mha", ".mhd",  ".mrc", ".nii",  ".nii.gz", ".npy",
-                                          ".npz", ".nrrd", ".png", ".raw",  ".tif",    ".tiff",
-                                          ".vol", ".vtk",  ".zarr"};
-    for (int i = 0; i < COUNT_OF(FOREIGN); ++i)
-        REQUIRE(!has_suffix(path, FOREIGN[i]), error,
-                "%s would be HDF5, though its name says %s; %s", path, FOREIGN[i], remedy);
+    static const char *const FITTING[] = {".h5",  ".hdf5", ".hdf", ".he5",  ".hd5", ".nx",  ".nxs",
+                                          ".nx5", ".out",  ".tmp", ".temp", ".new", ".part"};
+    const char *name = base_name(path), *suffix = strrchr(name, '.');
+    bool fits = !suffix || suffix == name || strlen(suffix) > 5 ||
+                !isalpha((unsigned char)suffix[1]) || is_digit(suffix[2]);
+    for (int i = 0; i < COUNT_OF(FITTING); ++i)
+        fits |= has_suffix(path, FITTING[i]);
+    REQUIRE(fits, error, "%s would be HDF5, though its name says %s; %s", path, suffix, remedy);
     return ASTRA_OK;
 }

@@ -64,6 +64,8 @@ static inline int64_t frames_in(const frame_store *store) {
 /* Refuses sizes beyond the limits. */
 astra_status store_check(const frame_store *store, astra_error *error);
 
+typedef enum scan_stack { STACK_VIEWS, STACK_FLATS, STACK_DARKS, STACKS } scan_stack;
+
 enum { TIME_UNKNOWN = -1, TIME_AFTER_ALL = INT32_MAX };
 
 typedef struct frame_ref {

@@ -1,5 +1,6 @@
 /* Whether a data set can be read whole. HDF5 reads a missing virtual source as its fill value, and
  * says nothing. */
+#include "io/files.h"
 #include "io/frames.h"
 #include "io/h5_values.h"
 #include "io/text.h"
@@ -7,6 +8,9 @@
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+
+/* In a prefix, the folder of the virtual file. */
+#define ORIGIN "${ORIGIN}"
 
 enum { DEEPEST_SOURCE = 8 };
 
@@ -69,12 +73,17 @@ hid_t h5_open_source(hid_t set, const char *source) {
     char home[PATH_MAX] = "", real[PATH_MAX];
     hid_t file = *source == '/' ? h5_open(source) : H5I_INVALID_HID;
     source = *source == '/' ? base_name(source) : source;
+    const bool has_home = H5Fget_name(set, home, sizeof home) > 0 && folder_length(home) > 0;
     for (const char *prefix = getenv("HDF5_VDS_PREFIX"); file < 0 && prefix && *prefix;) {
-        const int length = (int)strcspn(prefix, ":");
-        file = open_under(prefix, length, source);
+        const int length = (int)strcspn(prefix, ":"),
+                  origin = strncmp(prefix, ORIGIN, strlen(ORIGIN)) == 0 ? (int)strlen(ORIGIN) : 0;
+        char folder[PATH_MAX];
+        text_format(folder, sizeof folder, "%s%s%.*s", origin ? home_of(home).text : "",
+                    origin ? "/" : "", length - origin, prefix + origin);
+        file = open_under(folder, INT_MAX, source);
         prefix += length + (prefix[length] == ':');
     }
-    if (file < 0 && H5Fget_name(set, home, sizeof home) > 0 && folder_length(home) > 0)
+    if (file < 0 && has_home)
         file = open_under(home, folder_length(home), source);
     if (file < 0)
         file = h5_open(source);

@@ -98,6 +98,18 @@ static int64_t chunks_along(const stored_set *self, int axis) {
     return ceil_div(self->base.sizes[axis], self->whole.sizes[axis]);
 }
 
+/* HDF5 2 also takes the size of the buffer. */
+static herr_t fetch_chunk(hid_t set, const hsize_t *at, chunk_place *place, void *bytes) {
+#if H5_VERSION_GE(2, 0, 0)
+    size_t size = (size_t)place->bytes;
+    const herr_t status =
+        H5Dread_chunk2(set, H5P_DEFAULT, at, &place->skipped_filters, bytes, &size);
+    return size == place->bytes ? status : -1;
+#else
+    return H5Dread_chunk(set, H5P_DEFAULT, at, &place->skipped_filters, bytes);
+#endif
+}
+
 /* Without an address, it also fetches the bytes into `fetched`. */
 static chunk_place find_chunk(stored_set *self, const int64_t index[3], byte_buffer *fetched) {
     hsize_t corner[3];
@@ -118,8 +130,7 @@ static chunk_place find_chunk(stored_set *self, const int64_t index[3], byte_buf
         place = *kept;
     } else if (H5Dget_chunk_storage_size(self->set, at, &place.bytes) < 0 || place.bytes == 0 ||
                buffer_reserve(fetched, (int64_t)place.bytes, NULL) != ASTRA_OK ||
-               H5Dread_chunk(self->set, H5P_DEFAULT, at, &place.skipped_filters, fetched->data) <
-                   0) {
+               fetch_chunk(self->set, at, &place, fetched->data) < 0) {
         place.bytes = 0;
     }
     h5_leave(&guard);

@@ -26,6 +26,7 @@ typedef struct stored_values {
     int64_t width; /* of the last axis */
     double *values;
     char unit[32];
+    bool is_text, follows_files; /* they come from a text file, which names each view's file */
 } stored_values;
 
 /* A data set that is missing has a count of 0. Even after a failure, free the values. */

@@ -2,14 +2,27 @@
 #include "io/layout.h"
 
 #include "base/units.h"
+#include "io/files.h"
+
+astra_status refuse_as_h5(const char *path, const char *cause, astra_error *error) {
+    char why[ASTRA_MESSAGE_SIZE];
+    text_format(why, sizeof why, "%s", cause); /* the next call to HDF5 may replace it */
+    REQUIRE(size_of_file(path) != 0, error, "%s is empty; copy it again", path);
+    REQUIRE(H5Fis_hdf5(path) != 0, error,
+            "%s is in no format that is read, as it is not an HDF5 file, and its name does not end "
+            "in .tif, .tiff or .xtekct; convert it to HDF5 or TIFF",
+            path);
+    return FAIL(error, ASTRA_BAD_INPUT,
+                "%s is a damaged HDF5 file, or one that is still being written (%s)", path, why);
+}
 
 astra_status open_h5_file(const char *path, hid_t *file, astra_error *error) {
     h5_guard guard;
     h5_enter(&guard);
     *file = h5_open(path);
+    const astra_status status = *file >= 0 ? ASTRA_OK : refuse_as_h5(path, guard.cause, error);
     h5_leave(&guard);
-    REQUIRE(*file >= 0, error, "%s: not an HDF5 file, or a damaged one (%s)", path, guard.cause);
-    return ASTRA_OK;
+    return status;
 }
 
 static astra_status adopt(scan_file *scan, frame_store *store, astra_status status) {

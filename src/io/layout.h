@@ -31,11 +31,15 @@ astra_status read_live_scan(scan_file *file, const astra_live_scan *given, astra
 astra_status look_for_layout(hid_t file, bool *is_found, astra_error *error);
 astra_status read_h5_fields(scan_file *scan, const char *name, astra_error *error);
 
-astra_status add_tiff_views(scan_file *scan, const name_list *views, astra_error *error);
+astra_status add_tiff_views(scan_file *scan, name_list *views, astra_error *error);
 
 /* layout.c. The scan owns the stores. */
 
 astra_status open_h5_file(const char *path, hid_t *file, astra_error *error);
+
+/* Says why a file did not open as HDF5, which gave this cause. */
+astra_status refuse_as_h5(const char *path, const char *cause, astra_error *error);
+
 astra_status open_h5_store(scan_file *scan, hid_t file, const char *name, const char *path,
                            frame_store **store, astra_error *error);
 astra_status open_tiff_store(scan_file *scan, const char *name, char *const *paths, int64_t count,
@@ -90,9 +94,5 @@ astra_status read_values_from(const scan_file *scan, const char *flag, const cha
  * not one. */
 astra_status find_only_frames(hid_t file, const char *name, const char *remedy, h5_path *path,
                               astra_error *error);
-
-/* Which stack a file's name puts it in: by how it begins, or goes on after what all share. */
-scan_stack stack_by_name(const name_list *files, int64_t index);
-int64_t time_by_name(const char *path);
 
 #endif

@@ -89,15 +89,19 @@ static double read_degrees(const scan_file *scan, const char *path) {
 
 /* `steps` is NULL where the log does not give them. */
 static astra_status take_recorded_angles(scan_file *scan, const double *steps, astra_error *error) {
-    const double start = read_degrees(scan, ROTATION "/rotation_start"),
-                 step = read_degrees(scan, ROTATION "/rotation_step"),
+    const bool is_short = h5_has_link(scan->h5, ROTATION "/step");
+    const double start =
+                     read_degrees(scan, is_short ? ROTATION "/start" : ROTATION "/rotation_start"),
+                 step = read_degrees(scan, is_short ? ROTATION "/step" : ROTATION "/rotation_step"),
                  planned = h5_measure(scan->h5, ROTATION "/num_angles").value;
     if (h5_has_link(scan->h5, scan->angles_path.text) || isnan(start + step))
         return ASTRA_OK;
     const double taken = steps ? steps[scan->views - 1] + 1 : (double)scan->views;
     if (!(steps ? taken > planned : fabs(taken - planned) > 0))
         return set_even_angles(scan, start, step, steps,
-                               ROTATION "/rotation_start and rotation_step", error);
+                               is_short ? ROTATION "/start and step"
+                                        : ROTATION "/rotation_start and rotation_step",
+                               error);
     text_format(scan->angles.source, sizeof scan->angles.source,
                 ", and the start (%g) and step (%g) in " ROTATION " are for %g views", start, step,
                 planned);
@@ -191,9 +195,24 @@ static void read_instrument(scan_file *scan) {
                                  "optics; if there are some, give --pixel-size");
     }
     scan->energy = read_energy(scan, INSTRUMENT "/monochromator/energy", is_als ? "eV" : "");
-    scan->propagation_distance =
-        or_else(h5_length(scan->h5, INSTRUMENT "/camera_motor_stack/setup/camera_distance", "mm"),
-                h5_length(scan->h5, INSTRUMENT "/detector/distance", ""));
+    static const char *const DISTANCES[][2] = {
+        {INSTRUMENT "/camera_motor_stack/setup/camera_distance", "mm"},
+        {INSTRUMENT "/sample_motor_stack/detector_distance", "mm"},
+        {INSTRUMENT "/sample/detector_distance", "mm"},
+        {"/measurement/sample/detector_distance", "mm"},
+        {INSTRUMENT "/detector/distance", ""}};
+    for (int i = 0; i < COUNT_OF(DISTANCES); ++i)
+        scan->propagation_distance = or_else(scan->propagation_distance,
+                                             h5_length(scan->h5, DISTANCES[i][0], DISTANCES[i][1]));
+}
+
+/* APS gives a pitch whatever the scan's type. One that is missing still makes no orbit. */
+static void read_helix(scan_file *scan) {
+    char type[16];
+    h5_text(scan->h5, ACQUISITION "/scan_type", type, sizeof type);
+    if (strcasecmp(type, "helical") == 0)
+        scan->climb = fabs(or_else(h5_measure(scan->h5, ACQUISITION "/pixels_y_per_360_deg").value,
+                                   (double)scan->rows));
 }
 
 static astra_status read_geometry_number(scan_file *scan, const setup_number *number,
@@ -257,6 +276,7 @@ static astra_status complete(scan_file *scan, astra_error *error) {
     TRY(read_log(scan, error));
     read_flat_gain(scan);
     read_instrument(scan);
+    read_helix(scan);
     read_preprocessing(scan);
     return read_geometry(scan, error);
 }

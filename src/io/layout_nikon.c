@@ -50,7 +50,7 @@ static astra_status find_frames(const scan_file *scan, const xtekct *x, name_lis
     return ASTRA_OK;
 }
 
-static astra_status add_frames(scan_file *scan, const xtekct *x, const name_list *frames,
+static astra_status add_frames(scan_file *scan, const xtekct *x, name_list *frames,
                                astra_error *error) {
     REQUIRE(x->views <= MOST_FRAMES && fmax(x->rows, x->columns) <= MOST_PIXELS_ACROSS, error,
             "%s has %.0f frames of %.0f x %.0f; the limits are %d frames, and %d pixels a side",
@@ -79,20 +79,16 @@ static pose pose_of(const xtekct *x) {
                                 atan2(bottom - top, x->rows * x->pixel_height)),
                  tilt = or_else(x->object_tilt * DEGREE, 0);
     return (pose){.kind = ASTRA_GEOMETRY_CONE,
-                  .detector = {-or_else(x->detector_offset_x, 0), x->source_to_detector, 0},
+                  .detector = {-or_else(x->detector_offset_x, 0), x->source_to_detector,
+                               or_else(x->detector_offset_y, 0)},
                   .per_column = {-x->pixel_width, 0, 0},
                   .per_row = {0, 0, -x->pixel_height},
                   .axis_point = {-offset, x->source_to_object, 0},
                   .axis = {sin(roll), sin(tilt) * cos(roll), cos(tilt) * cos(roll)}};
 }
 
-static void warn_of_unused(const scan_file *scan, const xtekct *x) {
+static void tell_of_hardening(const scan_file *scan, const xtekct *x) {
     const double *a = x->hardening;
-    if (or_else(x->detector_offset_y, 0) != 0 && isnan(scan->settings->setup.center_row))
-        WARN(scan->observer,
-             "DetectorOffsetY, which is %g rows, is not used, as its sign is not known; give "
-             "--center-row",
-             x->detector_offset_y / x->pixel_height);
     if (fabs(a[1]) + fabs(a[2]) + fabs(a[3]) > 0 && isnan(scan->settings->beam_hardening[0]))
         NOTE(scan->observer,
              "the file's beam hardening is not applied; for its polynomial, give --beam-hardening "
@@ -114,6 +110,6 @@ astra_status read_nikon_scan(scan_file *scan, astra_error *error) {
     if (!isnan(x.angular_step))
         TRY(set_even_angles(scan, or_else(x.initial_angle, 0), x.angular_step, NULL,
                             "InitialAngle and AngularStep", error));
-    warn_of_unused(scan, &x);
+    tell_of_hardening(scan, &x);
     return take_pose(scan, pose_of(&x), error);
 }

@@ -59,20 +59,59 @@ static astra_status read_flat_gain(scan_file *scan, const char *path, astra_erro
     return status;
 }
 
+static bool is_mcstas(const scan_file *scan) {
+    char name[16];
+    h5_text(scan->h5, path_in(scan->entry.text, "@NeXus_Coordinate_System").text, name,
+            sizeof name);
+    return strcmp(name, "McStas") == 0;
+}
+
 /* A flip is a half turn of the detector about one of its own axes. In McStas' frame x runs across
  * it and y up it; in the ESRF's earlier frame, y and z do. */
 static void read_flips(scan_file *scan) {
-    char frame_name[16];
-    h5_text(scan->h5, path_in(scan->entry.text, "@NeXus_Coordinate_System").text, frame_name,
-            sizeof frame_name);
-    const bool is_mcstas = strcmp(frame_name, "McStas") == 0;
     const bool x = fabs(number_at(scan, DETECTOR "/transformations/rx")) == 180,
                y = fabs(number_at(scan, DETECTOR "/transformations/ry")) == 180,
                z = fabs(number_at(scan, DETECTOR "/transformations/rz")) == 180;
-    scan->flip_rows = (is_mcstas ? x != z : y != x) || number_at(scan, DETECTOR "/y_flipped") == 1;
+    scan->flip_rows =
+        (is_mcstas(scan) ? x != z : y != x) || number_at(scan, DETECTOR "/y_flipped") == 1;
     scan->flip_columns =
-        (is_mcstas ? y != z : z != x) || number_at(scan, DETECTOR "/x_flipped") == 1;
+        (is_mcstas(scan) ? y != z : z != x) || number_at(scan, DETECTOR "/x_flipped") == 1;
     scan->knows_orientation = scan->flip_rows || scan->flip_columns;
+}
+
+/* Only one value for each frame, or for each view, is a motion. The flats' are passed over, since
+ * the stage takes the sample out of the beam for those. */
+static astra_status read_motion(scan_file *scan, const char *path, stored_motion *motion,
+                                astra_error *error) {
+    stored_values *list = &motion->list;
+    motion->source = path_in(scan->entry.text, path);
+    bool is_read = false;
+    TRY(answer_of(h5_read_values(scan->h5, scan->path, motion->source.text, list, NULL), &is_read,
+                  error));
+    const bool is_of_frames = is_read && list->count == scan->keyed_frames && list->count > 0;
+    for (int64_t view = 0; view < scan->views && is_of_frames; ++view)
+        list->values[view] = list->values[scan->stacks[STACK_VIEWS].frames[view].index];
+    list->count = is_of_frames || (is_read && list->count == scan->views) ? scan->views : 0;
+    return ASTRA_OK;
+}
+
+/* In McStas' frame z is along the beam, where motion does no harm. In the ESRF's earlier one it is
+ * up, so a file that names no frame may have a helix there. */
+static astra_status read_translations(scan_file *scan, astra_error *error) {
+    TRY(read_motion(scan, "/sample/x_translation", &scan->motion[0], error));
+    TRY(read_motion(scan, "/sample/y_translation", &scan->motion[1], error));
+    return is_mcstas(scan) ? ASTRA_OK
+                           : read_motion(scan, "/sample/z_translation", &scan->motion[2], error);
+}
+
+/* The ESRF counts it from the detector's middle, and others from its first column. An axis lies
+ * near the middle, unless a full turn's views say otherwise. Zero stands for unknown. */
+static double read_center(const scan_file *scan) {
+    const double last = (double)(scan->columns - 1),
+                 stored = or_else(number_at(scan, DETECTOR "/x_rotation_axis_pixel_position"),
+                                  number_at(scan, DETECTOR "/estimated_cor_from_motor")),
+                 center = stored < last / 4 ? last / 2 + stored : stored;
+    return stored != 0 && center > 0 && center < last ? center : NAN;
 }
 
 static astra_status complete_nxtomo(scan_file *scan, astra_error *error) {
@@ -99,11 +138,10 @@ static astra_status complete_nxtomo(scan_file *scan, astra_error *error) {
                                         "/beam/incident_energy", "/instrument/monochromator/energy")
                                    .text,
                                "");
-    const double center = number_at(scan, DETECTOR "/x_rotation_axis_pixel_position");
-    scan->setup.center = center > 0 && center < (double)(scan->columns - 1) ? center : NAN;
+    scan->setup.center = read_center(scan);
     TRY(read_flat_gain(scan, DETECTOR "/count_time", error));
     read_flips(scan);
-    return ASTRA_OK;
+    return read_translations(scan, error);
 }
 
 const h5_layout NXTOMO_LAYOUT = {"NXtomo", is_nxtomo, locate_nxtomo, complete_nxtomo};

@@ -4,10 +4,12 @@
 #include "io/draft.h"
 #include "io/sink.h"
 #include "io/tiff_volume.h"
+#include "io/volume_parts.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +18,8 @@ typedef struct members {
     const char *pattern;
     draft_terms terms;
     file_path folder;
+    astra_range replaced; /* by their numbers; all of them if it is empty */
+    const char *model;    /* whose permissions a new one takes, if it replaces none */
     uint64_t *stamp;
 } members;
 
@@ -41,13 +45,24 @@ static astra_status check_member(const members *all, const char *path, astra_err
 static astra_status check_slice(const members *all, const char *path, astra_error *error) {
     TRY(draft_check_existing(path, (draft_terms){0, true, all->terms.is_ours}, error));
     REQUIRE(all->terms.overwrite, error,
-            "%s exists; add --overwrite to replace every slice in that folder, or choose another",
-            path);
+            "%s exists; add --overwrite to replace %s slice in that folder, or choose another",
+            path, count_of(all->replaced) > 0 ? "each such" : "every");
     return ASTRA_OK;
 }
 
 static astra_status remove_member(const members *all, const char *path, astra_error *error) {
-    return unlink(path) == 0 ? ASTRA_OK : cannot_finish(path, error);
+    const int64_t number = strtoll(strchr(base_name(path), '_') + 1, NULL, 10);
+    const bool stays = count_of(all->replaced) > 0 &&
+                       (number < all->replaced.first || number >= all->replaced.end);
+    return stays || unlink(path) == 0 ? ASTRA_OK : cannot_finish(path, error);
+}
+
+static astra_status pass_on_access(const members *all, const char *path, astra_error *error) {
+    const file_path old = file_in(all->folder.text, base_name(path));
+    return take_access(path, size_of_file(old.text) >= 0 ? old.text : all->model) &&
+                   hide_like(path, all->model)
+               ? ASTRA_OK
+               : cannot_finish(old.text, error);
 }
 
 static astra_status move_member(const members *all, const char *path, astra_error *error) {
@@ -70,8 +85,11 @@ static draft_terms terms_of_file(const placement *self) {
 
 /* A stack's slices, or else the parts that the output has, or an earlier one had. */
 static members members_of(const placement *self) {
+    const astra_range slices = self->settings->slices;
+    const bool is_some = slices.first > 0 || slices.end < self->settings->volume_size[2];
     if (is_stack(self))
-        return (members){"slice_+([0-9]).tif", terms_of_file(self), self->path};
+        return (members){"slice_+([0-9]).tif", terms_of_file(self), self->path,
+                         is_some ? slices : (astra_range){0}};
     members parts = {"part_+([0-9]).h5", {0, self->settings->overwrite, PART_FORMAT.is_ours}};
     text_format(parts.folder.text, sizeof parts.folder.text, "%s" PARTS_SUFFIX, self->path.text);
     return parts;
@@ -84,7 +102,7 @@ static bool exists(const char *path) {
 
 /* Parts that are not those of the volume with this name may be those of one that was renamed. */
 static bool replaces_members(const placement *self) {
-    return is_stack(self) || self->settings->parts || volume_file_has_parts(self->path.text);
+    return is_stack(self) || self->settings->parts || volume_has_parts(self->path.text);
 }
 
 placement placement_of(const char *path, const astra_settings *settings) {
@@ -116,21 +134,39 @@ astra_status placement_check(const placement *self, astra_error *error) {
             "%s must be a plain folder on the output's own disk, with a name that is not too long; "
             "choose another name for the output",
             all.folder.text);
-    return replaces_members(self)
-               ? for_each(&all, all.folder.text, is_stack(self) ? check_slice : check_member, error)
-               : ASTRA_OK;
+    if (!replaces_members(self))
+        return ASTRA_OK;
+    if (!is_stack(self))
+        TRY(parts_check_unclaimed(path, error));
+    return for_each(&all, all.folder.text, is_stack(self) ? check_slice : check_member, error);
 }
 
-astra_status placement_clear(const placement *self, astra_error *error) {
+static file_path members_in(const placement *self, const char *folder) {
+    return file_in(folder, is_stack(self) ? DRAFT_NAME : PARTS_NAME);
+}
+
+/* Some of the earlier files go before the new ones come, so their permissions are taken now. */
+static astra_status keep_access(const placement *self, members all, const char *folder,
+                                astra_error *error) {
+    const file_path made = file_in(folder, DRAFT_NAME),
+                    first = file_in(all.folder.text, "slice_00000.tif");
+    if (!is_stack(self) && !take_access(made.text, self->path.text))
+        return cannot_finish(self->path.text, error);
+    all.model = is_stack(self) ? first.text : self->path.text;
+    return for_each(&all, members_in(self, folder).text, pass_on_access, error);
+}
+
+astra_status placement_clear(const placement *self, const char *folder, astra_error *error) {
     TRY(placement_check(self, error));
     const members all = members_of(self);
+    TRY(keep_access(self, all, folder, error));
     if (!replaces_members(self) || !is_folder(all.folder.text))
         return ASTRA_OK;
     /* An earlier volume must never be seen with other parts, or with none. */
     if (!is_stack(self) && unlink(self->path.text) != 0 && errno != ENOENT)
         return cannot_finish(self->path.text, error);
     TRY(for_each(&all, all.folder.text, remove_member, error));
-    if (!is_stack(self))
+    if (!is_stack(self) && !self->settings->parts)
         (void)rmdir(all.folder.text); /* it stays if it holds something of the user's */
     return ASTRA_OK;
 }
@@ -143,10 +179,6 @@ static astra_status move_members(const members *all, const char *from, astra_err
                                                    : cannot_finish(all->folder.text, error);
     TRY(for_each(all, from, move_member, error));
     return flush_to_disk(all->folder.text) ? ASTRA_OK : cannot_finish(all->folder.text, error);
-}
-
-static file_path members_in(const placement *self, const char *folder) {
-    return file_in(folder, is_stack(self) ? DRAFT_NAME : PARTS_NAME);
 }
 
 astra_status placement_move(const placement *self, const char *folder, astra_error *error) {

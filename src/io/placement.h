@@ -17,10 +17,11 @@ placement placement_of(const char *path, const astra_settings *settings);
 /* Refuses what is in the way. */
 astra_status placement_check(const placement *self, astra_error *error);
 
-/* Checks again, and removes whatever cannot be replaced in one step. */
-astra_status placement_clear(const placement *self, astra_error *error);
+/* Checks again, gives the finished files in a work folder the permissions of those that they
+ * replace, and removes whatever cannot be replaced in one step. */
+astra_status placement_clear(const placement *self, const char *folder, astra_error *error);
 
-/* Comes next, and moves the finished files out of a work folder. After a stop it can be done again,
+/* Comes next, and moves the finished files out of that folder. After a stop it can be done again,
  * as long as the stamp is what it was before the first move. */
 astra_status placement_move(const placement *self, const char *folder, astra_error *error);
 

@@ -81,6 +81,9 @@ void scan_file_close(scan_file *file) {
         stack_release(&file->stacks[stack]);
     free(file->angles.list.values);
     free(file->vectors.values);
+    free(file->view_numbers.values);
+    for (int axis = 0; axis < COUNT_OF(file->motion); ++axis)
+        free(file->motion[axis].list.values);
     h5_guard guard;
     h5_enter(&guard);
     h5_close(file->h5);

@@ -3,6 +3,7 @@
 #define IO_SCAN_FILE_H
 
 #include "geometry/setup.h"
+#include "io/frame_names.h"
 #include "io/frames.h"
 #include "io/h5_values.h"
 #include "io/table.h"
@@ -22,8 +23,6 @@
 
 #define ANGLE_FLAGS "give --angles FILE, or --angle-start with --angle-step or --angle-end"
 
-typedef enum scan_stack { STACK_VIEWS, STACK_FLATS, STACK_DARKS, STACKS } scan_stack;
-
 /* One angle for each stored view. */
 typedef struct stored_angles {
     stored_values list;
@@ -32,6 +31,12 @@ typedef struct stored_angles {
     /* Ours are sign * (stored + start), where the start is in the stored unit. */
     double sign, start;
 } stored_angles;
+
+/* Where a stage has the sample in each view. */
+typedef struct stored_motion {
+    stored_values list; /* of no count where the file records none */
+    h5_path source;
+} stored_motion;
 
 /* What the file does not say is NaN, zero or "". */
 typedef struct scan_file {
@@ -49,6 +54,10 @@ typedef struct scan_file {
     table vectors;
     bool flip_rows, flip_columns, knows_orientation;
     double energy, propagation_distance;
+    stored_motion motion[3];     /* across the beam, up, and along it */
+    double climb;                /* of a helix that is only named as one, in rows */
+    const name_list *view_files; /* where each view is a file of its own; or NULL */
+    name_numbers view_numbers;   /* in their names */
     bool is_center_settled, was_padded, was_retrieved, was_linearised; /* by astra_preprocess */
 
     /* For the layouts, and scan_file_read_angles */

@@ -11,9 +11,6 @@
 #define DRAFT_NAME "volume"
 #define PARTS_NAME "parts"
 
-/* What the name of that folder has after the output's. */
-#define PARTS_SUFFIX ".parts"
-
 /* How far a sink has come. */
 typedef struct sink_mark {
     int64_t slices;

@@ -3,6 +3,7 @@
  * half-written index for a kill to leave. */
 #include "io/h5.h"
 #include "io/sink.h"
+#include "io/volume_parts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,7 @@ enum { MAPPING_THREADS = 6 };
 typedef struct plain_sink {
     sink base;
     bool is_mapped;
+    h5_path link;  /* to the values in each part */
     int64_t count; /* of the files that are open */
     int files[];
 } plain_sink;
@@ -54,8 +56,9 @@ static astra_status commit(sink *base, int64_t *length, astra_error *error) {
     return ASTRA_OK;
 }
 
-static astra_status save_part(const sink_terms *terms, astra_range band, writer *file,
+static astra_status save_part(const plain_sink *self, astra_range band, writer *file,
                               astra_error *error) {
+    const sink_terms *terms = &self->base.terms;
     const astra_report *report = terms->report;
     const double origin[] = {report->origin[0],
                              report->origin[1] + (double)band.first * report->voxel_size[1],
@@ -64,6 +67,7 @@ static astra_status save_part(const sink_terms *terms, astra_range band, writer 
     volume_file_label(file, VOLUME_PATH, terms->story.meaning, report->voxel_size, origin,
                       report->length_unit);
     volume_file_label_scale(file, &report->settings);
+    write_link(file, self->link.text, VOLUME_PATH);
     return writer_save(file, error);
 }
 
@@ -77,7 +81,7 @@ static astra_status finish_file(const plain_sink *self, int64_t part, astra_erro
     if (status == ASTRA_OK) {
         write_stack_around(file, self->files[part], VOLUME_PATH, report->settings.output_type,
                            (astra_shape){report->shape[0], count_of(band), report->shape[2]});
-        status = report->settings.parts ? save_part(terms, band, file, error)
+        status = report->settings.parts ? save_part(self, band, file, error)
                                         : sink_save_volume(&self->base, file, error);
     }
     writer_destroy(file);
@@ -106,7 +110,8 @@ static astra_status join_parts(const plain_sink *self, astra_error *error) {
                              ASTRA_COMPRESSION_NONE, &file, error);
     if (status == ASTRA_OK) {
         write_virtual_stack(file, VOLUME_PATH, terms->report->settings.output_type,
-                            volume_shape(terms->report), &names, part_lines(terms->report));
+                            volume_shape(terms->report), &names, self->link.text,
+                            part_lines(terms->report));
         status = sink_save_volume(&self->base, file, error);
     }
     writer_destroy(file);
@@ -152,6 +157,7 @@ astra_status plain_sink_open(sink_terms terms, sink_mark from, sink **made, astr
     if (!self)
         return ASTRA_OUT_OF_MEMORY;
     self->base = (sink){put, commit, finish, close_sink, terms};
+    self->link = parts_new_link();
     *made = &self->base;
     const file_path parts = file_in(terms.folder, PARTS_NAME);
     const bool has_parts = terms.report->settings.parts > 0;

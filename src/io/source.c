@@ -1,35 +1,12 @@
 /* A SOURCE is a data set of the scan's file, some files, or FILES::PATH. */
 #include "base/number.h"
+#include "io/frame_names.h"
 #include "io/layout.h"
 #include "io/tiff.h"
 
 #include <float.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
-
-static scan_stack stack_by_word(const char *word) {
-    return strncasecmp(word, "flat", 4) == 0   ? STACK_FLATS
-           : strncasecmp(word, "dark", 4) == 0 ? STACK_DARKS
-                                               : STACK_VIEWS;
-}
-
-scan_stack stack_by_name(const name_list *files, int64_t index) {
-    const char *name = base_name(files->names[index]), *first = base_name(files->names[0]),
-               *last = base_name(files->names[files->count - 1]);
-    size_t shared = 0;
-    while (name[shared] && name[shared] == first[shared] && name[shared] == last[shared])
-        ++shared;
-    const scan_stack by_rest = stack_by_word(name + shared);
-    return by_rest != STACK_VIEWS ? by_rest : stack_by_word(name);
-}
-
-int64_t time_by_name(const char *path) {
-    const char *name = base_name(path);
-    return strcasestr(name, "after") || strcasestr(name, "_post")   ? TIME_AFTER_ALL
-           : strcasestr(name, "before") || strcasestr(name, "_pre") ? 0
-                                                                    : TIME_UNKNOWN;
-}
 
 astra_status split_source(const scan_file *scan, const char *flag, const char *source,
                           source_parts *parts, astra_error *error) {
@@ -147,12 +124,16 @@ astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *sour
     TRY(split_source(scan, flag, source, &parts, error));
     name_list files = {0};
     astra_status status = names_find_files(parts.files, &files, error);
+    scan_stack *stacks = NULL;
+    if (status == ASTRA_OK)
+        status = stacks_by_names(&files, &stacks, error);
     bool some_are_named = false;
-    for (int64_t i = 0; i < files.count && is_folder(parts.files); ++i)
-        some_are_named |= stack_by_name(&files, i) == stack;
+    for (int64_t i = 0; i < files.count && status == ASTRA_OK && is_folder(parts.files); ++i)
+        some_are_named |= stacks[i] == stack;
     for (int64_t i = 0; i < files.count && status == ASTRA_OK; ++i)
-        if (!some_are_named || stack_by_name(&files, i) == stack)
+        if (!some_are_named || stacks[i] == stack)
             status = add_file_of_fields(scan, stack, &files.names[i], parts.path, error);
+    free(stacks);
     names_release(&files);
     return status;
 }

@@ -3,19 +3,38 @@
 
 #include <stdlib.h>
 
-static astra_status read_file_of_values(const char *name, const char *path, stored_values *values,
-                                        astra_error *error) {
-    if (!path) {
-        REQUIRE(H5Fis_hdf5(name) <= 0, error, "%s is HDF5, so name its data set, as %s::PATH", name,
-                name);
-        static const char *const NAMES[] = {"angle",   "angles",   "theta",   "omega",
-                                            "phi",     "rotation", "deg",     "degree",
-                                            "degrees", "rad",      "radians", NULL};
-        table list;
-        const astra_status status = table_read_list(name, NAMES, &list, error);
-        *values = (stored_values){list.rows, 1, list.values};
-        return status;
-    }
+static const char *unit_in(const char *heading) {
+    static const char *const DEGREES[] = {"deg", "degs", "degree", "degrees", NULL},
+                             *const RADIANS[] = {"rad", "rads", "radian", "radians", NULL},
+                             *const MILLIRADIANS[] = {"mrad", NULL};
+    const bool degrees = has_word(heading, DEGREES) || strstr(heading, "\u00b0"),
+               radians = has_word(heading, RADIANS);
+    return has_word(heading, MILLIRADIANS) ? "mrad"
+           : degrees == radians            ? ""
+           : degrees                       ? "degrees"
+                                           : "radians";
+}
+
+static astra_status read_text_of_values(const scan_file *scan, const char *name,
+                                        stored_values *values, astra_error *error) {
+    static const char *const NAMES[] = {"angle",    "angles", "theta",   "omega", "phi",
+                                        "rotation", "rot",    "tilt",    "deg",   "degree",
+                                        "degrees",  "rad",    "radians", NULL};
+    REQUIRE(H5Fis_hdf5(name) <= 0, error, "%s is HDF5, so name its data set, as %s::PATH", name,
+            name);
+    table list;
+    astra_status status = table_read_list(name, NAMES, &list, error);
+    if (status == ASTRA_OK)
+        status = table_follow_files(&list, name, scan->view_files, error);
+    *values = (stored_values){list.rows, 1, list.values, .is_text = true,
+                              .follows_files = list.files.count > 0};
+    text_format(values->unit, sizeof values->unit, "%s", unit_in(list.heading));
+    names_release(&list.files);
+    return status;
+}
+
+static astra_status read_set_of_values(const char *name, const char *path, stored_values *values,
+                                       astra_error *error) {
     hid_t file = H5I_INVALID_HID;
     TRY(open_h5_file(name, &file, error));
     const astra_status status = h5_read_values(file, name, path, values, error);
@@ -37,7 +56,8 @@ astra_status read_values_from(const scan_file *scan, const char *flag, const cha
         status = FAIL(error, ASTRA_BAD_INPUT, "%s %s matches %" PRId64 " files; give one", flag,
                       source, files.count);
     if (status == ASTRA_OK)
-        status = read_file_of_values(files.names[0], parts.path, values, error);
+        status = parts.path ? read_set_of_values(files.names[0], parts.path, values, error)
+                            : read_text_of_values(scan, files.names[0], values, error);
     names_release(&files);
     return status;
 }
@@ -66,6 +86,21 @@ static astra_status read_angles(const scan_file *scan, stored_angles *angles, as
     return ASTRA_OK;
 }
 
+/* A list may still have the angles of files that were lost since. */
+static void skip_lost_files(const scan_file *file, stored_values *list) {
+    const name_numbers *numbers = &file->view_numbers;
+    if (!file->view_files || !numbers->are_series || list->count <= file->views ||
+        numbers_find_skip(numbers, file->views) == 0 ||
+        numbers->values[file->views - 1] - numbers->values[0] + 1 != (double)list->count)
+        return;
+    for (int64_t view = 0; view < file->views; ++view)
+        list->values[view] = list->values[(int64_t)(numbers->values[view] - numbers->values[0])];
+    NOTE(file->observer,
+         "%" PRId64 " of the numbered files are missing, and their angles are left out",
+         list->count - file->views);
+    list->count = file->views;
+}
+
 astra_status scan_file_read_angles(const scan_file *file, stored_angles *angles,
                                    astra_error *error) {
     *angles = (stored_angles){0};
@@ -75,6 +110,7 @@ astra_status scan_file_read_angles(const scan_file *file, stored_angles *angles,
     h5_leave(&guard);
     TRY(status);
     stored_values *list = &angles->list;
+    skip_lost_files(file, list);
     char frames[64] = "";
     if (file->keyed_frames > file->views)
         text_format(frames, sizeof frames, " among %" PRId64 " frames", file->keyed_frames);

@@ -4,8 +4,8 @@
 #include "io/text.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define SEPARATORS " \t;,\"[]"
 
@@ -68,6 +68,8 @@ static astra_status read_line(reader *r, char *line, astra_error *error) {
     if (t->rows == 0 && line[strspn(line, SEPARATORS)])
         text_format(whole, sizeof whole, "%s", line);
     cut_comment(line);
+    char file[PATH_MAX];
+    const int64_t file_field = take_file_name(line, t->heading, file, sizeof file);
     plain_signs(line);
     const bool has_points = strchr(line, '.'),
                has_commas = replace_decimal_commas(line, r->is_column);
@@ -98,7 +100,13 @@ static astra_status read_line(reader *r, char *line, astra_error *error) {
             "%s: line %" PRId64 " has a comma within a number, and line %" PRId64
             " a point; use one decimal mark, and none between thousands",
             r->file.path, r->comma_line, r->point_line);
+    REQUIRE(t->rows == 0 || (file_field >= 0) == (t->files.count > 0), error,
+            "%s: of lines %" PRId64 " and %" PRId64 ", only one names a file", r->file.path,
+            r->first_row_line, r->file.line);
+    if (file_field >= 0)
+        TRY(names_add(&t->files, file, error));
     if (t->rows++ == 0) {
+        t->file_field = file_field;
         t->columns = numbers;
         r->first_row_line = r->file.line;
     }
@@ -135,6 +143,12 @@ astra_status table_read(const char *path, table *read, astra_error *error) {
     return read_file(path, false, read, error);
 }
 
+void table_release(table *self) {
+    free(self->values);
+    names_release(&self->files);
+    self->values = NULL;
+}
+
 static bool counts_up(const table *t) {
     bool counts = true;
     for (int64_t row = 1; row < t->rows && counts; ++row)
@@ -158,67 +172,54 @@ static bool is_numbered(const table *t) {
     return varies && counts_up(t);
 }
 
-static int find_word(const char *text, const char *const *words) {
-    for (int first = 0, length = 0; text[first]; first += length ? length : 1) {
-        for (length = 0; isalpha((unsigned char)text[first + length]);)
-            ++length;
-        for (const char *const *word = words; *word; ++word)
-            if (strncasecmp(*word, text + first, (size_t)length) == 0 && !(*word)[length])
-                return first;
-    }
-    return -1;
+static astra_status keep_column(table *self, int64_t column, astra_error *error) {
+    TRY(table_sort_by_numbers(self, error));
+    const column_heading own = table_heading_of(self, column);
+    memcpy(self->heading, own.text, sizeof own.text);
+    for (int64_t row = 0; row < self->rows; ++row)
+        self->values[row] = self->values[row * self->columns + column];
+    self->columns = 1;
+    return ASTRA_OK;
 }
 
-/* Whether the heading has two fields, and only the first has one of the words. Where spaces
- * separate, a unit in brackets is part of the field before it. */
-static bool names_first_of_two(const table *t, const char *const *words) {
-    char heading[sizeof t->heading], *rest = NULL;
-    memcpy(heading, t->heading, sizeof heading);
-    const char *separators = strpbrk(heading, "\t;,") ? "\t;," : "# ";
-    bool is_named[2] = {false, false};
-    int fields = 0;
-    for (const char *field = strtok_r(heading, separators, &rest); field;
-         field = strtok_r(NULL, separators, &rest)) {
-        fields += fields == 0 || !strchr("([", *field);
-        is_named[fields > 1] |= find_word(field, words) >= 0;
-    }
-    return fields == 2 && is_named[0] && !is_named[1];
+/* Without a heading to say otherwise, "1,5" may be one number. */
+static astra_status try_decimal_commas(const char *path, bool is_numbered, table *read,
+                                       bool *is_column, astra_error *error) {
+    table column;
+    const astra_status status = answer_of(read_file(path, true, &column, NULL), is_column, error);
+    *is_column &= column.columns == 1;
+    table_release(*is_column ? read : &column);
+    if (*is_column)
+        *read = column;
+    TRY(status);
+    REQUIRE(!(*is_column && is_numbered), error,
+            "%s: each comma may be a decimal mark, or follow a running number; write decimal "
+            "points, or one number on each line",
+            path);
+    return ASTRA_OK;
 }
 
 astra_status table_read_list(const char *path, const char *const *names, table *read,
                              astra_error *error) {
     const astra_status status = table_read(path, read, error);
-    if (status == ASTRA_OK && min64(read->rows, read->columns) == 1) {
-        *read = (table){read->rows * read->columns, 1, read->values};
+    const bool is_read = status == ASTRA_OK;
+    const int64_t named = is_read && read->columns > 1 ? table_find_column(read, names) : -1;
+    if (named > 0 || (named == 0 && table_find_numbers(read) > 0))
+        return keep_column(read, named, error);
+    if (is_read && (read->columns == 1 || (read->rows == 1 && read->files.count == 0))) {
+        read->rows *= read->columns;
+        read->columns = 1;
         return ASTRA_OK;
     }
-    const bool numbered = status == ASTRA_OK && is_numbered(read);
-    table column;
-    bool is_read = false;
-    const astra_status asked = answer_of(read_file(path, true, &column, NULL), &is_read, error);
-    if (is_read && column.columns == 1 && status != ASTRA_OUT_OF_MEMORY) {
-        free(read->values);
-        *read = column;
-        REQUIRE(!numbered, error,
-                "%s: each comma may be a decimal mark, or follow a running number; write decimal "
-                "points, or one number on each line",
-                path);
+    const bool numbered = is_read && is_numbered(read);
+    bool is_column = false;
+    if (status != ASTRA_OUT_OF_MEMORY)
+        TRY(try_decimal_commas(path, numbered, read, &is_column, error));
+    if (is_column)
         return ASTRA_OK;
-    }
-    free(column.values);
-    TRY(asked);
     TRY(status);
-    REQUIRE(numbered, error,
-            "%s has %" PRId64 " numbers on a line; write one, or a running number and then one",
-            path, read->columns);
-    REQUIRE(!names_first_of_two(read, names), error,
-            "%s: its first column counts up like running numbers, but is headed as the values "
-            "(\"%.60s\"); keep only the column that is meant",
-            path, read->heading);
-    table_drop_running_numbers(read, 1);
-    return ASTRA_OK;
-}
-
-int table_find_heading(const table *read, const char *const *words) {
-    return find_word(read->heading, words);
+    REQUIRE(named == 0 || numbered, error,
+            "%s has %" PRId64 " numbers on a line; write one, or head the one that is meant \"%s\"",
+            path, read->columns, names[0]);
+    return keep_column(read, named == 0 ? 0 : 1, error);
 }

@@ -28,6 +28,13 @@ const char *imagej_description(TIFF *tiff);
 void imagej_text(const char *description, const char *key, char *text, size_t size);
 double imagej_number(const char *description, const char *key);
 
+/* What a description does not say is 0. */
+typedef struct tiff_stack {
+    int64_t pages, channels; /* the second are among the first */
+    bool is_run_on; /* so pages that are not listed follow the first one's values, with no tags */
+} tiff_stack;
+tiff_stack tiff_stack_of(TIFF *first_page);
+
 bool has_tiff_suffix(const char *path);
 
 #endif

@@ -1,19 +1,20 @@
 /* A scan has more files than a process may hold open, so each is opened for each read. Files are
  * read, not mapped: one that shrinks meanwhile must give an error, not a signal. */
+#include "io/files.h"
 #include "io/stores.h"
 #include "io/text.h"
 #include "io/tiff.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define READING "rm"
 
-enum { LARGEST_BLOCK = INT32_MAX };
+enum { LARGEST_BLOCK = INT32_MAX, MOST_CHANNELS = 4 };
 
 typedef struct page {
     int64_t file;
     uint64_t directory;
+    int64_t skipped; /* pages, between that directory's values and its own */
 } page;
 
 typedef struct tiff_store {
@@ -28,6 +29,8 @@ typedef struct page_form {
     int64_t height, width, block_height, block_width;
     const sample_type *sample;
     bool is_packed;
+    bool mirrors_rows, mirrors_columns; /* to be read from the top left */
+    int64_t skipped;                    /* as in its page */
 } page_form;
 
 static int64_t size_field(TIFF *tiff, uint32_t tag) {
@@ -65,6 +68,11 @@ static astra_status read_form(TIFF *tiff, const char *path, page_form *form, ast
     REQUIRE(TIFFIsCODECConfigured((uint16_t)compression), error,
             "%s has TIFF compression %d, which this libtiff lacks; save it uncompressed", path,
             compression);
+    const int corner = short_field(tiff, TIFFTAG_ORIENTATION);
+    REQUIRE(corner < ORIENTATION_LEFTTOP || corner > ORIENTATION_LEFTBOT, error,
+            "%s is stored on its side, by its Orientation tag; save it upright", path);
+    form->mirrors_rows = corner == ORIENTATION_BOTLEFT || corner == ORIENTATION_BOTRIGHT;
+    form->mirrors_columns = corner == ORIENTATION_TOPRIGHT || corner == ORIENTATION_BOTRIGHT;
     const bool is_tiled = TIFFIsTiled(tiff);
     form->block_height = is_tiled ? size_field(tiff, TIFFTAG_TILELENGTH)
                                   : min64(size_field(tiff, TIFFTAG_ROWSPERSTRIP), form->height);
@@ -85,12 +93,38 @@ static astra_status check_size(const frame_store *store, const char *path, const
     return ASTRA_OK;
 }
 
+static int64_t page_bytes(const page_form *form) {
+    return form->height * form->width * form->sample->bytes;
+}
+
+static void reverse(char *values, int64_t count, int size) {
+    for (char *a = values, *b = values + (count - 1) * size; a < b; a += size, b -= size) {
+        char held[sizeof(double)];
+        memcpy(held, a, (size_t)size);
+        memcpy(a, b, (size_t)size);
+        memcpy(b, held, (size_t)size);
+    }
+}
+
+/* libtiff knows only the pages that are listed. */
+static bool read_unlisted(TIFF *tiff, const page_form *form, uint32_t strip, char *block,
+                          int64_t bytes) {
+    const int64_t place =
+        (int64_t)TIFFGetStrileOffset(tiff, strip) + form->skipped * page_bytes(form);
+    const bool is_read = read_at(TIFFFileno(tiff), block, bytes, place);
+    for (int64_t i = 0; i < bytes && TIFFIsByteSwapped(tiff); i += form->sample->bytes)
+        reverse(block + i, form->sample->bytes, 1);
+    return is_read;
+}
+
 static bool read_block(TIFF *tiff, const page_form *form, int64_t top, int64_t left, char *block) {
     const int64_t line_bytes = form->block_width * form->sample->bytes;
     const bool is_tiled = TIFFIsTiled(tiff);
     const uint32_t index = is_tiled ? TIFFComputeTile(tiff, (uint32_t)left, (uint32_t)top, 0, 0)
                                     : TIFFComputeStrip(tiff, (uint32_t)top, 0);
     const tmsize_t bytes = min64(form->block_height, form->height - top) * line_bytes;
+    if (form->skipped > 0)
+        return read_unlisted(tiff, form, index, block, bytes);
     /* A block that was never written has no place in the file. */
     return TIFFGetStrileOffset(tiff, index) > 0 &&
            (is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, index, block, bytes) ==
@@ -99,6 +133,10 @@ static bool read_block(TIFF *tiff, const page_form *form, int64_t top, int64_t l
 
 static bool read_lines(TIFF *tiff, const page_form *form, row_choice lines, row_choice columns,
                        char *block, box_target out) {
+    if (form->mirrors_rows)
+        lines = (row_choice){form->height - 1 - lines.first, lines.count, -lines.step};
+    if (form->mirrors_columns)
+        columns.first = form->width - columns.first - columns.count;
     const int64_t end = columns.first + columns.count;
     for (int64_t left = columns.first - columns.first % form->block_width; left < end;
          left += form->block_width) {
@@ -116,6 +154,8 @@ static bool read_lines(TIFF *tiff, const page_form *form, row_choice lines, row_
                         count, out.takes_words, target_at(out, 0, i, first - columns.first));
         }
     }
+    for (int64_t i = 0; i < lines.count && form->mirrors_columns; ++i)
+        reverse(target_at(out, 0, i, 0), columns.count, value_bytes(out.takes_words));
     return true;
 }
 
@@ -129,6 +169,7 @@ static astra_status read_page(const tiff_store *self, tiff_file *file, page at,
     page_form form;
     TRY(read_form(file->tiff, path, &form, error));
     TRY(check_size(&self->base, path, &form, error));
+    form.skipped = at.skipped;
     REQUIRE(!out.takes_words || strcmp(form.sample->name, "uint16") == 0, error,
             "%s has changed since the run began", path);
     TRY(buffer_reserve(block, form.block_height * form.block_width * form.sample->bytes, error));
@@ -164,7 +205,7 @@ static void store_close(frame_store *base) {
     free(self);
 }
 
-static astra_status add_page(tiff_store *self, TIFF *tiff, astra_error *error) {
+static astra_status add_page(tiff_store *self, TIFF *tiff, int64_t skipped, astra_error *error) {
     frame_store *base = &self->base;
     const int64_t file = self->base.files.count - 1;
     const char *path = self->base.files.names[file];
@@ -183,17 +224,27 @@ static astra_status add_page(tiff_store *self, TIFF *tiff, astra_error *error) {
     REQUIRE(base->sizes[0] < MOST_FRAMES, error, "%s takes the scan past the limit of %d frames",
             path, MOST_FRAMES);
     MAKE_ROOM(self->pages, base->sizes[0], self->capacity, error);
-    self->pages[base->sizes[0]++] = (page){file, TIFFCurrentDirOffset(tiff)};
+    self->pages[base->sizes[0]++] = (page){file, TIFFCurrentDirOffset(tiff), skipped};
     return ASTRA_OK;
 }
 
-/* Past 4 GiB, ImageJ lists only its first page, and counts the rest in the description. */
-static int64_t pages_claimed(TIFF *tiff) {
-    const double claimed = imagej_number(imagej_description(tiff), "images");
-    return claimed > 0 ? (int64_t)fmin(claimed, 0x1p62) : 0;
+/* ImageJ past 4 GiB, and tifffile on request, list only their first page. */
+static astra_status add_unlisted(tiff_store *self, TIFF *tiff, const char *path, int64_t listed,
+                                 int64_t claimed, astra_error *error) {
+    page_form form;
+    TRY(read_form(tiff, path, &form, error));
+    const int64_t room = size_of_file(path) - (int64_t)TIFFGetStrileOffset(tiff, 0);
+    REQUIRE(
+        listed == 1 && !form.is_packed && !TIFFIsTiled(tiff) && room / page_bytes(&form) >= claimed,
+        error,
+        "%s lists %" PRId64 " of its %" PRId64 " pages, and the rest are not there; copy it again",
+        path, listed, claimed);
+    for (int64_t skipped = 1; skipped < claimed; ++skipped)
+        TRY(add_page(self, tiff, skipped, error));
+    return ASTRA_OK;
 }
 
-static astra_status add_pages(tiff_store *self, tiff_file *file, const char *path,
+static astra_status add_pages(tiff_store *self, tiff_file *file, const char *path, bool is_alone,
                               astra_error *error) {
     TRY(names_add(&self->base.files, path, error));
     REQUIRE(tiff_open(file, path, READING), error, "%s: not a TIFF file, or a damaged one (%s)",
@@ -202,20 +253,25 @@ static astra_status add_pages(tiff_store *self, tiff_file *file, const char *pat
             "%s: this is a reconstructed volume; give the scan that it came from, or if it lies "
             "among the frames, move it",
             path);
-    const int64_t before = self->base.sizes[0], claimed = pages_claimed(file->tiff);
+    const int64_t before = self->base.sizes[0];
+    const tiff_stack stack = tiff_stack_of(file->tiff);
+    /* tifffile calls the pages of a plain stack its channels, unless it is told otherwise. */
+    REQUIRE(stack.channels <= 1 || (stack.channels == stack.pages && stack.pages > MOST_CHANNELS) ||
+                (stack.channels == stack.pages && is_alone),
+            error, "%s has %" PRId64 " channels; save one of them as a stack", path,
+            stack.channels);
     for (bool is_last = false; !is_last;) {
         if (!(size_field(file->tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE))
-            TRY(add_page(self, file->tiff, error));
+            TRY(add_page(self, file->tiff, 0, error));
         is_last = TIFFLastDirectory(file->tiff);
         REQUIRE(is_last || TIFFReadDirectory(file->tiff), error,
                 "%s is damaged or cut short after page %" PRId64 "; copy it again (%s)", path,
                 self->base.sizes[0] - before, file->cause);
     }
-    REQUIRE(self->base.sizes[0] - before >= claimed, error,
-            "%s lists %" PRId64 " of its %" PRId64
-            " pages, as ImageJ's files of over 4 GiB do; save it as an image sequence",
-            path, self->base.sizes[0] - before, claimed);
-    return ASTRA_OK;
+    const int64_t listed = self->base.sizes[0] - before;
+    return stack.is_run_on && listed < stack.pages
+               ? add_unlisted(self, file->tiff, path, listed, stack.pages, error)
+               : ASTRA_OK;
 }
 
 astra_status tiff_store_open(const char *name, char *const *paths, int64_t count, bool is_volume,
@@ -232,7 +288,7 @@ astra_status tiff_store_open(const char *name, char *const *paths, int64_t count
                 count > 1 ? " to " : "", count > 1 ? base_name(paths[count - 1]) : "");
     for (int64_t i = 0; i < count; ++i) {
         tiff_file file = {0};
-        const astra_status status = add_pages(self, &file, paths[i], error);
+        const astra_status status = add_pages(self, &file, paths[i], count == 1, error);
         tiff_close(&file);
         TRY(status);
     }

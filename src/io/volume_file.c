@@ -1,5 +1,6 @@
 #include "io/volume_file.h"
 
+#include "base/cures.h"
 #include "io/h5_values.h"
 
 #include <math.h>
@@ -73,19 +74,6 @@ void volume_file_begin_process(writer *file, const char *group, const char *role
     write_text(file, path_in(path_in(group, "/").text, role).text, input);
 }
 
-bool volume_file_has_parts(const char *path) {
-    h5_guard guard;
-    h5_enter(&guard);
-    const hid_t file = h5_open(path), set = H5Dopen2(file, VOLUME_PATH, H5P_DEFAULT),
-                creation = H5Dget_create_plist(set);
-    const bool is_virtual = H5Pget_layout(creation) == H5D_VIRTUAL;
-    h5_close(creation);
-    h5_close(set);
-    h5_close(file);
-    h5_leave(&guard);
-    return is_virtual;
-}
-
 void volume_file_label_scale(writer *file, const astra_settings *settings) {
     if (!is_scaled(settings->output_type))
         return;
@@ -110,6 +98,11 @@ void volume_file_describe(writer *file, const char *scan, const astra_report *re
     write_text(file, PROCESS_PATH "/kernel", astra_kernel_name(report->kernel));
     write_numbers(file, PROCESS_PATH "/dead_pixels", &dead_pixels, 0);
     write_numbers(file, PROCESS_PATH "/bad_samples", &bad_samples, 0);
+    if (report->repairs.starved_samples > 0)
+        write_numbers(file, PROCESS_PATH "/starved_samples",
+                      &(double){(double)report->repairs.starved_samples}, 0);
+    if (report->applied)
+        write_text(file, PROCESS_PATH "/applied", cures_listed(report->applied).text);
     if (!isnan(report->center_confidence))
         write_numbers(file, PROCESS_PATH "/center_confidence", &report->center_confidence, 0);
     if (report->weights)

@@ -55,8 +55,6 @@ void volume_file_label(writer *file, const char *path, volume_meaning meaning,
 /* Makes the NeXus entry, with the data set at VOLUME_PATH as its default plot. */
 void volume_file_plot(writer *file);
 
-bool volume_file_has_parts(const char *path);
-
 /* For integers, what those at VOLUME_PATH stand for. */
 void volume_file_label_scale(writer *file, const astra_settings *settings);
 

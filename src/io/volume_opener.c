@@ -7,6 +7,7 @@
 #include "io/volume_reader.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const char *colons_in(const char *source) {
@@ -56,10 +57,8 @@ static astra_status find_set(hid_t file, const char *name, bool may_be_scan, h5_
 static astra_status open_set(hid_t file, const char *named, bool may_be_scan, stored_volume *volume,
                              const h5_guard *guard, astra_error *error) {
     const char *name = volume->path.text;
-    REQUIRE(
-        file >= 0, error,
-        "%s: not an HDF5 file, or a damaged one (%s); a volume is HDF5, or TIFF with that suffix",
-        name, guard->cause);
+    if (file < 0)
+        return refuse_as_h5(name, guard->cause, error);
     h5_path path = path_in(named ? named : "", "");
     if (!named)
         TRY(find_set(file, name, may_be_scan, &path, error));
@@ -92,6 +91,15 @@ static astra_status open_hdf5(const char *named, bool may_be_scan, stored_volume
 
 static astra_status open_tiffs(stored_volume *volume, name_list *files, astra_error *error) {
     TRY(names_find_files(volume->path.text, files, error));
+    name_numbers numbers;
+    const astra_status status = names_sort_by_number(files, &numbers, error);
+    const int64_t skip = numbers.are_series ? numbers_find_skip(&numbers, files->count) : 0;
+    free(numbers.values);
+    TRY(status);
+    REQUIRE(skip == 0, error,
+            "%s: the slices' numbers skip from %s to %s; put back those that are missing, or pick "
+            "an unbroken run with a quoted glob",
+            volume->path.text, base_name(files->names[skip - 1]), base_name(files->names[skip]));
     TRY(tiff_store_open(volume->path.text, files->names, files->count, true, &volume->store,
                         error));
     return tiff_read_facts(files->names, files->count, &volume->facts, error);

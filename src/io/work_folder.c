@@ -117,6 +117,8 @@ astra_status work_folder_hold(work_folder *self, const char *output, astra_error
     REQUIRE(self->is_held, error,
             "another run is starting on %s; if none is, remove the files named *lock in %s", output,
             self->path.text);
+    if (!hide_like(self->path.text, output))
+        return cannot_write(output, error);
     const holder own = this_process();
     char text[HOST_SIZE] = "";
     text_format(text, sizeof text, "%ld %s", own.process, own.host);

@@ -73,7 +73,7 @@ void write_stacks_around(writer *file, int descriptor, const char *path, int64_t
 /* A stack whose bands of `lines` lines are at the same path in other files. Their names are
  * relative to this one's folder, with %% for %. */
 void write_virtual_stack(writer *file, const char *path, astra_output_type type, astra_shape shape,
-                         const name_list *sources, int64_t lines);
+                         const name_list *sources, const char *source_path, int64_t lines);
 
 /* A whole chunk of a compressed stack, shuffled, and packed unless that would not shrink it. */
 typedef struct stored_chunk {

@@ -77,7 +77,7 @@ void write_stacks_around(writer *file, int descriptor, const char *path, int64_t
 }
 
 void write_virtual_stack(writer *file, const char *path, astra_output_type type, astra_shape shape,
-                         const name_list *sources, int64_t lines) {
+                         const name_list *sources, const char *source_path, int64_t lines) {
     if (!begin(file))
         return;
     const hid_t creation = checked(file, H5Pcopy(file->timeless)), whole = new_box(file, shape);
@@ -91,7 +91,7 @@ void write_virtual_stack(writer *file, const char *path, astra_output_type type,
                       sizes[] = {(hsize_t)band.slices, (hsize_t)band.lines, (hsize_t)band.columns};
         const hid_t part = new_box(file, band);
         checked(file, H5Sselect_hyperslab(whole, H5S_SELECT_SET, start, NULL, sizes, NULL));
-        checked(file, H5Pset_virtual(creation, whole, sources->names[i], path, part));
+        checked(file, H5Pset_virtual(creation, whole, sources->names[i], source_path, part));
         h5_close(part);
     }
     h5_close(whole);

@@ -18,6 +18,7 @@ static astra_status settle(builder *self, const astra_live_scan *given, astra_er
     TRY(scan_open_live(&run->scan, given, s, run->observer, error));
     TRY(live_check_scan(&run->scan, error));
     TRY(scan_check_fields(&run->scan, error));
+    s->pad = or_else(s->pad, 1);
     TRY(scan_pad(&run->scan, error));
     TRY(job_settle_geometry(run, error));
     TRY(job_advise(run, error));
@@ -171,5 +172,6 @@ astra_status builder_add(builder *self, arrival *arrivals, int64_t count,
     self->repairs.rows = source.repairs.rows;
     self->repairs.made.dead_pixels = source.repairs.made.dead_pixels;
     self->repairs.made.bad_samples += source.repairs.made.bad_samples;
+    self->repairs.made.starved_samples += source.repairs.made.starved_samples;
     return fbp_sum_add(&self->sum, self->views, &sinogram, self->volume, progress, error);
 }

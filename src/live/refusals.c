@@ -25,7 +25,7 @@ astra_status live_check_settings(const astra_settings *s, astra_error *error) {
     TRY(refuse_set(s, OF_SLABS,
                    "would cut it into slabs; take less of the volume with --slices or --bin",
                    error));
-    REQUIRE(!isnan(s->pad), error,
+    REQUIRE(s->pad != ASTRA_AUTO, error,
             "a live reconstruction cannot take --pad auto, which needs the whole scan; give a "
             "number");
     REQUIRE(!s->beam_drift || s->air_columns.first > 0 || s->air_columns.end > 0, error,
@@ -44,5 +44,8 @@ astra_status live_check_scan(const scan *opened, astra_error *error) {
     REQUIRE(s->input_kind != ASTRA_INPUT_COUNTS || scan_has(opened, STACK_FLATS), error,
             "a live reconstruction of counts needs flats, since taking white from the edges needs "
             "the whole scan; give some, or their level as --flats");
+    REQUIRE(s->input_kind != ASTRA_INPUT_SIGNAL || !isnan(scan_given_pedestal(opened)), error,
+            "a live reconstruction cannot look for a signal's pedestal, which needs the whole "
+            "scan; give it as --darks");
     return ASTRA_OK;
 }

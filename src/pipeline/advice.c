@@ -59,7 +59,8 @@ static astra_status advise_on_lost_views(const scan *from, astra_error *error) {
     return ASTRA_OK;
 }
 
-astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, astra_error *error) {
+static astra_status judge_arc(const scan *from, const astra_geometry *geometry,
+                              astra_error *error) {
     astra_weighting w;
     TRY(weighting_or_none(geometry, &w, error));
     /* A parallel half turn of a wide sample is a scan of its inside, and no offset scan. */
@@ -95,6 +96,16 @@ astra_status advise_on_arc(const scan *from, const astra_geometry *geometry, ast
     return ASTRA_OK;
 }
 
+/* Padding widens the fan, but adds nothing that a longer arc could measure. */
+astra_status advise_on_arc(const scan *from, astra_error *error) {
+    const rig measured = rig_unpadded(&from->rig);
+    astra_geometry *geometry = NULL;
+    TRY(rig_geometry(&measured, true, &geometry, error));
+    const astra_status status = judge_arc(from, geometry, error);
+    astra_geometry_destroy(geometry);
+    return status;
+}
+
 astra_status advise_on_weights(const scan *from, const astra_geometry *geometry, const char **name,
                                astra_error *error) {
     static const char *const WORDS[][2] = {
@@ -118,70 +129,12 @@ astra_status advise_on_weights(const scan *from, const astra_geometry *geometry,
     return ASTRA_OK;
 }
 
-static bool meets_box(ray_line ray, const astra_grid *g, bool in_plane) {
-    const double from[] = {ray.point.x - g->center_x, ray.point.y - g->center_y,
-                           ray.point.z - g->center_z},
-                 along[] = {ray.direction.x, ray.direction.y, ray.direction.z},
-                 half[] = {g->voxel_x * (double)(g->nx + 1) / 2,
-                           g->voxel_y * (double)(g->ny + 1) / 2,
-                           g->voxel_z * (double)(g->nz + 1) / 2};
-    double enter = -INFINITY, leave = INFINITY;
-    for (int axis = 0; axis < (in_plane ? 2 : 3); ++axis) {
-        const double a = (-half[axis] - from[axis]) / along[axis],
-                     b = (half[axis] - from[axis]) / along[axis];
-        enter = fmax(enter, fmin(a, b));
-        leave = fmin(leave, fmax(a, b));
-    }
-    return enter < leave;
-}
-
-/* Whether over a fiftieth of the surveyed rays that the sample darkens miss the box. */
-static bool darkens_rays_outside(const scan *from, const astra_geometry *g,
-                                 const astra_grid *grid) {
-    enum { MOST_RAYS = 200000 };
-    const row_choice rows = from->seen.rows;
-    const rig surveyed = scan_surveyed_rig(from);
-    const int64_t columns = surveyed.columns, count = rows.count * g->views * columns;
-    int64_t darkened = 0, outside = 0;
-    for (int64_t i = 0; i < count; i += count / MOST_RAYS | 1) {
-        const int64_t surveyed_row = rows.first + i / columns / g->views * rows.step;
-        const double row = scan_working_row(from, surveyed_row),
-                     column = working_position(
-                         from->rig.across, stored_position(surveyed.across, (double)(i % columns)));
-        darkened += from->seen.darkened[i];
-        outside +=
-            from->seen.darkened[i] &&
-            !meets_box(geometry_ray(g, i / columns % g->views, row, column), grid, g->planar);
-    }
-    return 50 * outside > darkened;
-}
-
-/* On an orbit, the sample's faint rim and a shadow that is cut off tell as well. */
-static bool shadow_is_too_wide(const scan *from, const astra_geometry *geometry,
-                               const astra_grid *g) {
-    const astra_range shadow = from->seen.shadow;
-    const rig surveyed = scan_surveyed_rig(from);
-    const double center = rig_orbit(&surveyed).center,
-                 pixel = geometry->pixel_width / (double)from->rig.across.bin;
-    const double room = fmin((double)g->nx * g->voxel_x / 2 - fabs(g->center_x),
-                             (double)g->ny * g->voxel_y / 2 - fabs(g->center_y));
-    const double reach = fmax(center - (double)shadow.first, (double)shadow.end - 1 - center);
-    const bool cut_off = shadow.first == 0 || shadow.end == surveyed.columns;
-    return shadow.first < shadow.end && (reach + cut_off) * pixel > room;
-}
-
-void advise_on_box(const scan *from, const astra_geometry *geometry, const box *voxels,
-                   const char *length_unit) {
-    const astra_settings *s = from->settings;
+void note_magnification(const scan *from, const astra_geometry *geometry, const char *length_unit) {
+    const astra_setup *setup = &from->settings->setup;
     if (rig_diverges(&from->rig))
         NOTE(from->observer, "magnification %.6g, so a pixel is %.6g %s at the axis",
-             1 + s->setup.detector_distance / s->setup.source_distance, geometry->pixel_width,
+             1 + setup->detector_distance / setup->source_distance, geometry->pixel_width,
              length_unit);
-    if (s->algorithm != ASTRA_ALGORITHM_FBP &&
-        ((from->rig.angles && shadow_is_too_wide(from, geometry, &voxels->grid)) ||
-         darkens_rays_outside(from, geometry, &voxels->grid)))
-        WARN(from->observer, "the sample reaches past the volume, and an iterative run piles what "
-                             "lies outside onto its border; raise --volume-size");
 }
 
 void note_device(const astra_observer *observer, const astra_context *context,

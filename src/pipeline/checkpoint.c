@@ -15,12 +15,13 @@
 
 #define HASH_LINE "hash %016" PRIx64 "\n"
 
-enum { VERSION = 1, HASH_LINE_BYTES = 22 };
+enum { VERSION = 2, HASH_LINE_BYTES = 22 };
 
 static const struct field {
     const char *name;
     size_t offset;
     bool is_real;
+    int since; /* the version that added it, if not the first */
 } FIELDS[] = {
     {"slab_slices", offsetof(checkpoint, cuts.slices)},
     {"band_rows", offsetof(checkpoint, cuts.band_rows)},
@@ -40,6 +41,11 @@ static const struct field {
     {"longest_run", offsetof(checkpoint, sums.longest_run)},
     {"slabs_short_of_tolerance", offsetof(checkpoint, sums.slabs_short_of_tolerance)},
     {"regularization", offsetof(checkpoint, regularization), true},
+    {"starved_samples", offsetof(checkpoint, sums.repairs.made.starved_samples), false, 2},
+    {"lowest", offsetof(checkpoint, sums.extremes.peaks[0]), true, 2},
+    {"highest", offsetof(checkpoint, sums.extremes.peaks[1]), true, 2},
+    {"lowest_solid", offsetof(checkpoint, sums.extremes.solid[0]), true, 2},
+    {"highest_solid", offsetof(checkpoint, sums.extremes.solid[1]), true, 2},
 };
 
 /* Before the first slab, all the sums are zero. */
@@ -150,7 +156,9 @@ static astra_status parse(text_file *file, checkpoint *found, astra_error *error
             "%s was saved by a later astra_c; go on with that one, or remove its folder",
             file->path);
     for (const struct field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS) && is_sound; ++f)
-        is_sound = take_line(file, f->name, f->is_real, (char *)found + f->offset);
+        is_sound =
+            f->since > version || take_line(file, f->name, f->is_real, (char *)found + f->offset);
+    found->is_outdated = version < VERSION;
     if (is_sound)
         ALLOCATE(found->sums.residuals_squared, found->iterations, error);
     for (int64_t i = 0; i < listed_residuals(found) && is_sound; ++i)
@@ -192,6 +200,8 @@ void checkpoint_add(checkpoint *self, const tally *slab) {
     sums->repairs.rows += slab->repairs.rows;
     sums->repairs.made.dead_pixels += slab->repairs.made.dead_pixels;
     sums->repairs.made.bad_samples += slab->repairs.made.bad_samples;
+    sums->repairs.made.starved_samples += slab->repairs.made.starved_samples;
+    sums->extremes = extremes_joined(sums->extremes, slab->extremes);
     sums->too_low += slab->too_low;
     sums->too_high += slab->too_high;
     sums->data_squared += slab->data_squared;

@@ -9,17 +9,31 @@
 
 #include <astra_c/solver.h>
 
+/* How far some voxels go: any of them, and squares of four, which noise and specks do not make. */
+typedef struct value_extremes {
+    double peaks[2], solid[2]; /* the lowest and the highest; NaN before any voxel */
+} value_extremes;
+
+static const value_extremes NO_EXTREMES = {{NAN, NAN}, {NAN, NAN}};
+
+static inline value_extremes extremes_joined(value_extremes a, value_extremes b) {
+    return (value_extremes){{fmin(a.peaks[0], b.peaks[0]), fmax(a.peaks[1], b.peaks[1])},
+                            {fmin(a.solid[0], b.solid[0]), fmax(a.solid[1], b.solid[1])}};
+}
+
 /* The sums over some slabs. */
 typedef struct tally {
     scan_repairs repairs;
     int64_t too_low, too_high; /* voxels, for the output's range */
+    value_extremes extremes;   /* where that is automatic */
     /* |b|^2, and |b - A x|^2 after each iteration */
     double data_squared, *residuals_squared;
     int64_t longest_run, slabs_short_of_tolerance; /* the first in iterations */
 } tally;
 
 typedef struct checkpoint {
-    char *identity; /* NULL if there is no checkpoint */
+    char *identity;   /* NULL if there is no checkpoint */
+    bool is_outdated; /* it comes from a release that had other defaults */
     slab_cuts cuts;
     double output_range[2];
     sink_mark written;
@@ -43,34 +57,6 @@ astra_status checkpoint_write(const checkpoint *self, const char *folder, const 
 void checkpoint_release(checkpoint *self);
 
 void checkpoint_add(checkpoint *self, const tally *slab);
-
-/* identity.c: lines of NAME=VALUE, to be freed, for all that a result depends on but its cuts. */
-astra_status identity_of(const problem *job, const char *output, uint64_t input,
-                         astra_kernel kernel, char **identity, astra_error *error);
-
-/* Contents cannot change without the time of last status change, so work in hand goes by that.
- * Finished work must outlast a chmod or a new link, so it goes by the size and the last write. */
-typedef struct file_stamps {
-    uint64_t any_change, writes;
-} file_stamps;
-
-/* They change when any of a scan's files does. */
-astra_status identity_of_files(const scan_file *file, file_stamps *stamps, astra_error *error);
-
-/* Adds the writes of a file, or FILE::PATH. Any other text adds nothing. */
-astra_status identity_of_source(const char *source, uint64_t *stamp, astra_error *error);
-
-/* Such lines for settings as they were asked for, on any device, and `more` of them. */
-astra_status identity_of_request(const astra_settings *settings, uint64_t input, const char *more,
-                                 char **identity, astra_error *error);
-
-/* Some settings only change where or how fast it is made. */
-bool changes_result(const astra_option *option);
-
-#define KERNEL_NAME "the device's kernel"
-
-/* What differs first, such as "--filter"; or "". The kernel comes last. */
-void identity_compare(const char *before, const char *now, char *change, size_t size);
 
 /* iterate_file.c: a solver's state in one slab. */
 typedef struct slab_iterate {

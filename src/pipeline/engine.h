@@ -46,9 +46,11 @@ astra_status engine_load_part(engine *self, row_choice slices, astra_range rows,
 astra_status engine_solve(engine *self, const char *folder, const astra_progress *progress,
                           astra_error *error);
 
-/* Some of the slab's slices, counted from its first. */
+/* Some of the slab's slices, counted from its first, and as wide as they were asked for. */
 static inline astra_array engine_slices(const engine *self, int64_t first, int64_t count) {
-    return array_part(self->volume, 0, self->slices.first - self->held.first + first, count);
+    const astra_array slices =
+        array_part(self->volume, 0, self->slices.first - self->held.first + first, count);
+    return problem_crop(self->job, &slices);
 }
 
 /* For a step of 1; or else just as many slices. */

@@ -74,7 +74,8 @@ static astra_status guess_on_card(engine *self, bool *has_guessed, const astra_p
     astra_settings settings = *self->job->settings;
     settings.algorithm = ASTRA_ALGORITHM_FBP;
     settings.min = settings.max = NAN;
-    problem analytic = {&settings, self->job->source, self->job->geometry, self->job->box};
+    problem analytic = {&settings,      self->job->source, self->job->geometry,
+                        self->job->box, self->job->box,    {.rows = self->job->extension.rows}};
     analytic.box.slices = problem_slices(self->job);
     const card_set card = {1, 1, {self->cards->indices[0]}, self->plan->cuts.tile_bytes};
     slab_plan plan;

@@ -12,10 +12,6 @@
 /* Stored rows are taken in pieces, since binning may shrink a slab many times over. */
 enum { PIECE_ROWS = 128, CUBIC_REACH = 2 };
 
-static rig unpadded(const feed *self) {
-    return rig_framed(&self->rig, self->rig.up, framing_unpadded(self->rig.across));
-}
-
 static row_choice widened(row_choice rows, int64_t margin, astra_range within) {
     const int64_t first = max64(rows.first - margin, within.first);
     return margin
@@ -28,6 +24,15 @@ static int64_t shift_margin(const scan *from) {
     for (int64_t view = 0; view < from->rig.views && from->shifts; ++view)
         farthest = fmax(farthest, fabs(from->shifts[2 * view + 1]));
     return farthest > 0 ? (int64_t)farthest + CUBIC_REACH : 0;
+}
+
+/* A survey can do without a blind row, and each margin would be one more pass over the frames. */
+static int64_t repair_margin(const feed *self) {
+    return self->is_for_survey ? 0 : self->from->gaps.reach;
+}
+
+static int64_t stored_margin(const feed *self) {
+    return shift_margin(self->from) + repair_margin(self);
 }
 
 static int64_t paganin_margin(const feed *self) {
@@ -100,15 +105,31 @@ static astra_status take_logarithm(feed *self, row_choice stored, astra_array *x
     scan_fields means;
     astra_array *mask = NULL;
     astra_status status = scan_read_fields(self->from, stored, &means, error);
-    const astra_fields fields = {means.flats, means.sets, means.places, means.dark};
     if (status == ASTRA_OK)
         status = load_mask(self, stored, x, &mask, progress, error);
+    const flat_field how = {self->from->settings->input_kind,
+                            {means.flats, means.sets, means.places, means.dark},
+                            mask,
+                            self->from->file.stacks[STACK_FLATS].count > 0,
+                            repair_margin(self)};
     if (status == ASTRA_OK)
-        status = correct_unmasked(x, self->from->settings->input_kind, &fields, mask,
-                                  &self->repairs.made, NULL, error);
+        status = flat_field_correct(x, how, &self->repairs.made, NULL, error);
     self->repairs.rows += stored.count;
     astra_array_destroy(mask);
     scan_fields_release(&means);
+    return status;
+}
+
+static astra_status subtract_levels(const float *levels, astra_array *x, astra_error *error) {
+    astra_array *of_views = NULL;
+    TRY(astra_array_create(x->context, ASTRA_SINOGRAM, (astra_shape){1, x->span.lines, 1},
+                           &of_views, error));
+    astra_status status = astra_array_upload(of_views, levels, error);
+    if (status == ASTRA_OK)
+        status = astra_process_sino(ASTRA_OP_ADD_SCALED, x, of_views, NULL, -1, error);
+    if (status == ASTRA_OK)
+        status = astra_context_synchronize(x->context, error);
+    astra_array_destroy(of_views);
     return status;
 }
 
@@ -118,16 +139,27 @@ static astra_status fill_stored(feed *self, row_choice stored, astra_array *out,
     const astra_settings *s = from->settings;
     TRY(load_stored(self, stored, out, progress, error));
     TRY(take_logarithm(self, stored, out, progress, error));
-    if (s->zingers)
+    if (from->pedestal != 0)
+        TRY(astra_process_sino(ASTRA_OP_ADD_SCALAR, out, NULL, NULL, (float)-from->pedestal,
+                               error));
+    if (from->beam_levels)
+        TRY(subtract_levels(from->beam_levels, out, error));
+    if (s->zingers && !self->keeps_artefacts)
         TRY(astra_remove_zingers(out, s->zinger_threshold, NULL, error));
     if (count_of(from->air[0]) + count_of(from->air[1]) > 0)
         TRY(astra_remove_drift(out, from->air[0], from->air[1], NULL, error));
-    return s->rings ? astra_remove_rings(out, s->rings, (int)s->ring_width, NULL, error) : ASTRA_OK;
+    return s->rings && !self->keeps_artefacts
+               ? astra_remove_rings(out, s->rings, (int)s->ring_width, NULL, error)
+               : ASTRA_OK;
+}
+
+static bool moves_pixels(const feed *self) {
+    return self->rig.across.bin > 1 || self->rig.up.is_flipped || self->rig.across.is_flipped ||
+           self->from->shifts;
 }
 
 static bool reframes(const feed *self) {
-    return self->rig.across.bin > 1 || self->rig.up.is_flipped || self->rig.across.is_flipped ||
-           self->from->shifts;
+    return moves_pixels(self) || repair_margin(self) > 0;
 }
 
 static int64_t piece_rows(const feed *self) {
@@ -138,17 +170,17 @@ static astra_status fill_piece(feed *self, row_choice rows, astra_array *out,
                                const astra_progress *progress, astra_error *error) {
     const framing up = self->rig.up, across = self->rig.across;
     const row_choice own = stored_choice(up, rows),
-                     stored = widened(own, shift_margin(self->from), up.kept);
+                     stored = widened(own, stored_margin(self), up.kept);
     if (!reframes(self))
         return fill_stored(self, stored, out, progress, error);
-    const astra_reframing how = {.first_row = own.first - stored.first,
-                                 .row_bin = up.bin,
-                                 .column_bin = across.bin,
-                                 .bins_intensity =
-                                     self->from->settings->input_kind != ASTRA_INPUT_ATTENUATION,
-                                 .flip_rows = up.is_flipped,
-                                 .flip_columns = across.is_flipped,
-                                 .shifts = self->from->shifts};
+    const astra_reframing how = {
+        .first_row = own.first - stored.first,
+        .row_bin = up.bin,
+        .column_bin = across.bin,
+        .bins_intensity = moves_pixels(self) && !kind_is_linear(self->from->settings->input_kind),
+        .flip_rows = up.is_flipped,
+        .flip_columns = across.is_flipped,
+        .shifts = self->from->shifts};
     astra_array *in = NULL;
     TRY(astra_array_create(self->context, ASTRA_SINOGRAM,
                            (astra_shape){stored.count, self->rig.views, count_of(across.kept)}, &in,
@@ -229,7 +261,7 @@ static astra_status fill_hardened(feed *self, row_choice rows, astra_array *out,
 
 static astra_status fill_upright(feed *self, row_choice rows, astra_array *out,
                                  const astra_progress *progress, astra_error *error) {
-    const rig tilted = unpadded(self);
+    const rig tilted = rig_unpadded(&self->rig);
     const row_choice needed = rows_before_turning(&tilted, rows);
     astra_array *in = NULL;
     TRY(create_rows(self, needed.count, &in, error));
@@ -240,19 +272,42 @@ static astra_status fill_upright(feed *self, row_choice rows, astra_array *out,
     return status;
 }
 
-astra_status feed_fill(feed *self, row_choice rows, astra_array *out,
-                       const astra_progress *progress, astra_error *error) {
+static astra_status fill_padded(feed *self, row_choice rows, astra_array *out,
+                                const astra_progress *progress, astra_error *error) {
     const framing across = self->rig.across;
     const astra_range measured = {across.before, across.before + framing_measured(across)};
     astra_array inner = array_part(out, 2, measured.first, count_of(measured));
     const bool mixes_rows =
-        feed_filters_rows(self) || self->rig.up.bin > 1 || shift_margin(self->from) > 0;
+        feed_filters_rows(self) || self->rig.up.bin > 1 || stored_margin(self) > 0;
     TRY(fill_by_parts(self, self->turns_upright ? fill_upright : fill_hardened,
                       rows.step > 1 && mixes_rows ? 1 : rows.count, rows, &inner, progress, error));
     if (count_of(measured) == self->rig.columns)
         return ASTRA_OK;
-    return astra_extend_views(out, measured, rig_orbit(&self->rig).center,
-                              self->from->sample_radius, NULL, error);
+    return astra_extend_views(out, measured, self->from->axis_column, self->from->sample_radius,
+                              NULL, error);
+}
+
+/* Those of the rows that the detector has, or else its nearest. */
+static row_choice on_detector(const feed *self, row_choice rows) {
+    const int64_t first = min64(max64(rows.first, 0), self->rig.rows - 1),
+                  end = min64(max64(rows.first + rows.count, 1), self->rig.rows);
+    return rows.step > 1 ? rows : (row_choice){first, end - first, 1};
+}
+
+astra_status feed_fill(feed *self, row_choice rows, astra_array *out,
+                       const astra_progress *progress, astra_error *error) {
+    const row_choice own = on_detector(self, rows);
+    const int64_t place = min64(max64(own.first - rows.first, 0), rows.count - own.count);
+    astra_array inner = array_part(out, 0, place, own.count);
+    TRY(fill_padded(self, own, &inner, progress, error));
+    for (int64_t i = 0; i < rows.count; ++i) {
+        const int64_t nearest = min64(max64(i, place), place + own.count - 1);
+        const astra_array edge = array_part(out, 0, nearest, 1);
+        astra_array beyond = array_part(out, 0, i, 1);
+        if (i != nearest)
+            TRY(astra_array_copy(&beyond, &edge, error));
+    }
+    return ASTRA_OK;
 }
 
 bool feed_filters_rows(const feed *self) {
@@ -265,11 +320,12 @@ typedef struct feed_rows {
 } feed_rows;
 
 static feed_rows rows_behind(const feed *self, row_choice rows) {
-    const rig stage = unpadded(self);
+    const rig stage = rig_unpadded(&self->rig);
+    rows = on_detector(self, rows);
     feed_rows needed = {self->turns_upright ? rows_before_turning(&stage, rows) : rows};
     needed.framed = widened(needed.tilted, paganin_margin(self), (astra_range){0, stage.rows});
     needed.stored =
-        widened(stored_choice(stage.up, needed.framed), shift_margin(self->from), stage.up.kept);
+        widened(stored_choice(stage.up, needed.framed), stored_margin(self), stage.up.kept);
     return needed;
 }
 
@@ -279,8 +335,7 @@ static feed_rows most_rows_behind(const feed *self, int64_t count) {
 }
 
 static int64_t stored_in_piece(const feed *self, feed_rows rows) {
-    return min64(rows.stored.count,
-                 piece_rows(self) * self->rig.up.bin + 2 * shift_margin(self->from));
+    return min64(rows.stored.count, piece_rows(self) * self->rig.up.bin + 2 * stored_margin(self));
 }
 
 feed_bytes feed_weigh(const feed *self, int64_t count, bool on_card) {
@@ -290,13 +345,14 @@ feed_bytes feed_weigh(const feed *self, int64_t count, bool on_card) {
     const astra_shape piece = {stored_in_piece(self, rows), views, count_of(self->rig.across.kept)},
                       framed = {rows.framed.count, views, columns},
                       tilted = {rows.tilted.count, views, columns};
-    const int64_t fields = 2 * scan_flat_sets(from) + 16,
+    const int64_t fields = 2 * scan_flat_sets(from) + 17,
                   frames = max64(from->file.stacks[STACK_FLATS].count,
                                  from->file.stacks[STACK_DARKS].count);
     feed_bytes bytes = {
         reframes(self) * array_bytes(piece) + array_bytes(scan_mask_shape(from, piece)) +
             array_bytes((astra_shape){piece.slices, fields, piece.columns}) +
-            array_bytes((astra_shape){piece.slices, 2, views}) +
+            array_bytes((astra_shape){piece.slices, 4, views}) +
+            array_bytes((astra_shape){1, views, 1}) +
             workshop_bytes(piece, from->settings->zingers, from->settings->rings) +
             from->settings->beam_drift * array_bytes((astra_shape){piece.slices, 1, views}),
         array_bytes((astra_shape){piece.slices, frames + fields, piece.columns})};

@@ -12,7 +12,8 @@ typedef struct feed {
     const ring *way; /* to that context; without one, rows go through `raw` */
     rig rig;         /* of the sinograms that it gives */
     bool turns_upright;
-    bool is_for_survey; /* which has no use for Paganin's filter or the beam's hardening */
+    bool is_for_survey;   /* which has no use for Paganin's filter or the beam's hardening */
+    bool keeps_artefacts; /* the zingers and the rings */
     scan_repairs repairs;
 
     byte_buffer raw; /* stored rows, as floats in [row][view][column] */
@@ -27,7 +28,7 @@ static inline astra_shape feed_shape(const feed *self, int64_t rows) {
     return (astra_shape){rows, self->rig.views, self->rig.columns};
 }
 
-/* `out` has the shape for these working rows. */
+/* `out` has the shape for these working rows. Those beyond the detector repeat its edge. */
 astra_status feed_fill(feed *self, row_choice rows, astra_array *out,
                        const astra_progress *progress, astra_error *error);
 

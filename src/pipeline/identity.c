@@ -1,7 +1,7 @@
-/* What makes two runs the same one, so that the second may go on from the first. */
+#include "pipeline/identity.h"
+
 #include "base/number.h"
 #include "base/random.h"
-#include "pipeline/checkpoint.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -33,8 +33,9 @@ static astra_status stamp_file(const char *path, file_stamps *stamps, astra_erro
         return ASTRA_OK;
     char real[PATH_MAX];
     const char *name = realpath(path, real) ? real : path;
-    stamps->any_change = add_facts(stamps->any_change, name, &found, found.st_ctim);
-    stamps->writes = add_facts(stamps->writes, name, &found, (struct timespec){0});
+    uint64_t *by = stamps->by;
+    by[STAMP_CURRENT] = add_facts(by[STAMP_CURRENT], name, &found, found.st_ctim);
+    by[STAMP_VERSION_1] = add_facts(by[STAMP_VERSION_1], name, &found, (struct timespec){0});
     return ASTRA_OK;
 }
 
@@ -48,15 +49,49 @@ astra_status identity_of_files(const scan_file *file, file_stamps *stamps, astra
     *stamps = (file_stamps){0};
     for (const frame_store *store = file->stores; store; store = store->next)
         TRY(stamp_files(&store->files, stamps, error));
-    return stamp_file(file->path, stamps, error);
+    TRY(stamp_file(file->path, stamps, error));
+    return file->settings->angles ? ASTRA_OK
+                                  : identity_of_source(file->angles_file, STAMP_CURRENT,
+                                                       &stamps->by[STAMP_CURRENT], error);
 }
 
-astra_status identity_of_source(const char *source, uint64_t *stamp, astra_error *error) {
+/* The views' numbers may come through a link from any other file. */
+uint64_t identity_of_views(const scan *from, uint64_t stamp) {
+    const rig *stage = &from->rig;
+    const int64_t column_bytes = stage->views * (int64_t)sizeof(double);
+    stamp = hash_more(stamp, stage->angles, column_bytes);
+    stamp = hash_more(stamp, stage->vectors.values, column_bytes * stage->vectors.columns);
+    return hash_more(stamp, from->shifts, column_bytes * 2);
+}
+
+/* Those of a volume include its parts. */
+static astra_status stamp_all_of(const char *source, file_stamps *stamps, astra_error *error) {
+    stored_volume volume = {0};
+    bool is_open = false;
+    astra_status status = answer_of(volume_open(source, true, &volume, NULL), &is_open, error);
+    if (is_open)
+        status = stamp_files(&volume.store->files, stamps, error);
+    volume_close(&volume);
+    name_list files = {0};
+    bool has_files = false;
+    if (status == ASTRA_OK && !is_open)
+        status = answer_of(names_find_files(volume_source_file(source).text, &files, NULL),
+                           &has_files, error);
+    if (has_files)
+        status = stamp_files(&files, stamps, error);
+    names_release(&files);
+    return status;
+}
+
+astra_status identity_of_source(const char *source, stamp_rule rule, uint64_t *stamp,
+                                astra_error *error) {
     const file_path path = volume_source_file(source);
-    file_stamps stamps = {.writes = *stamp};
-    if (access(path.text, F_OK) == 0)
+    file_stamps stamps = {{*stamp, *stamp}};
+    if (rule == STAMP_CURRENT && *source)
+        TRY(stamp_all_of(source, &stamps, error));
+    else if (access(path.text, F_OK) == 0)
         TRY(stamp_file(path.text, &stamps, error));
-    *stamp = stamps.writes;
+    *stamp = stamps.by[rule];
     return ASTRA_OK;
 }
 
@@ -72,18 +107,24 @@ static bool print_settings(const astra_settings *settings, FILE *text) {
     return printed;
 }
 
-astra_status identity_of_request(const astra_settings *settings, uint64_t input, const char *more,
-                                 char **identity, astra_error *error) {
+astra_status identity_of_request(const astra_settings *given, stamp_rule rule, uint64_t input,
+                                 const char *more, char **identity, astra_error *error) {
+    astra_settings asked = *given, *settings = &asked;
+    if (rule == STAMP_VERSION_1) { /* in which these were the defaults */
+        asked.pad = asked.pad == 1 ? NAN : asked.pad;
+        asked.no_beam_drift = false;
+    }
     for (const astra_option *option = astra_settings_options(); option->name; ++option) {
         char value[OPTION_TEXT_SIZE];
         astra_option_format(option, settings, value, sizeof value);
         if (option->type == ASTRA_OPTION_TEXT && changes_result(option))
-            TRY(identity_of_source(value, &input, error));
+            TRY(identity_of_source(value, rule, &input, error));
     }
     size_t size = 0;
     FILE *text = open_memstream(identity, &size);
     const bool printed = text && print_settings(settings, text) &&
-                         fprintf(text, "%sthe input=%016" PRIx64 "\n", more, input) > 0;
+                         fprintf(text, "%sthe input=%016" PRIx64 "\n%s", more, input,
+                                 rule == STAMP_CURRENT ? "the defaults=2\n" : "") > 0;
     return text && fclose(text) == 0 && printed
                ? ASTRA_OK
                : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
@@ -91,12 +132,6 @@ astra_status identity_of_request(const astra_settings *settings, uint64_t input,
 
 static bool print(const problem *job, const char *output, uint64_t input, astra_kernel kernel,
                   FILE *text) {
-    const scan *from = job->source.from;
-    const rig *stage = &from->rig;
-    const int64_t column_bytes = stage->views * (int64_t)sizeof(double);
-    input = hash_more(input, stage->angles, column_bytes);
-    input = hash_more(input, stage->vectors.values, column_bytes * stage->vectors.columns);
-    input = hash_more(input, from->shifts, column_bytes * 2);
     astra_settings settings = *job->settings;
     settings.iterations = job->chooses_iterations ? ASTRA_AUTO : settings.iterations;
     /* The kernel's name stands for the precision. A centre that was searched for follows from the
@@ -115,13 +150,15 @@ astra_status identity_of(const problem *job, const char *output, uint64_t input,
                          astra_kernel kernel, char **identity, astra_error *error) {
     const stored_volume *const SIDE[] = {&job->side.guess.stored, &job->side.volume_mask.stored,
                                          &job->source.from->mask};
-    file_stamps stamps = {.any_change = input};
+    file_stamps stamps = {{input}};
     for (int i = 0; i < COUNT_OF(SIDE); ++i)
         if (SIDE[i]->store)
             TRY(stamp_files(&SIDE[i]->store->files, &stamps, error));
     size_t size = 0;
     FILE *text = open_memstream(identity, &size);
-    const bool printed = text && print(job, output, stamps.any_change, kernel, text);
+    const bool printed =
+        text && print(job, output, identity_of_views(job->source.from, stamps.by[STAMP_CURRENT]),
+                      kernel, text);
     return text && fclose(text) == 0 && printed
                ? ASTRA_OK
                : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");

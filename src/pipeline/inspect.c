@@ -1,5 +1,6 @@
 #include "geometry/angles.h"
 #include "pipeline/advice.h"
+#include "pipeline/extension.h"
 
 static void describe(const scan *opened, astra_scan_info *info) {
     const scan_file *file = &opened->file;
@@ -17,12 +18,28 @@ static void describe(const scan *opened, astra_scan_info *info) {
     info->is_angle_unit_assumed = opened->is_angle_unit_assumed;
     info->orientation = opened->orientation;
     info->center_confidence = opened->center_confidence;
+    info->applied = opened->cures;
     info->lowest_angle = INFINITY;
     info->highest_angle = -INFINITY;
     for (int64_t view = 0; stage->angles && view < stage->views; ++view) {
         info->lowest_angle = fmin(info->lowest_angle, stage->angles[view] / DEGREE);
         info->highest_angle = fmax(info->highest_angle, stage->angles[view] / DEGREE);
     }
+}
+
+/* Refuses what reconstruct would, and else adds the cure that its volume would need. */
+static astra_status try_volume(scan *opened, const astra_geometry *geometry, astra_error *error) {
+    box voxels;
+    extension needed;
+    TRY(box_settle(opened->settings, geometry, &voxels, error));
+    TRY(box_check_seen(opened, geometry, &voxels, error));
+    TRY(extension_needed(opened, geometry, &voxels, &needed, error));
+    const bool is_widened = opened->pads_unasked && opened->settings->pad > 1 &&
+                            opened->settings->algorithm != ASTRA_ALGORITHM_FBP;
+    if (opened->settings->extend_volume != ASTRA_TOGGLE_OFF &&
+        (is_widened || extension_adds_voxels(&needed) || count_of(needed.rows) > geometry->rows))
+        opened->cures |= cure_bit(ASTRA_CURE_EXTEND_VOLUME);
+    return ASTRA_OK;
 }
 
 static astra_status examine(scan *opened, astra_error *error) {
@@ -40,15 +57,13 @@ static astra_status examine(scan *opened, astra_error *error) {
                     observer_progress(observer), error));
     scan_warn_of_repairs(opened, opened->seen.repairs);
     TRY(rig_geometry(&opened->rig, true, &geometry, error));
-    box voxels;
     astra_error why;
     bool is_fine = false;
-    astra_status status =
-        answer_of(box_settle(opened->settings, geometry, &voxels, &why), &is_fine, error);
+    astra_status status = answer_of(try_volume(opened, geometry, &why), &is_fine, error);
     if (status == ASTRA_OK && !is_fine)
         WARN(observer, "reconstruct would refuse these settings: %s", why.message);
     if (status == ASTRA_OK)
-        status = advise_on_arc(opened, geometry, error);
+        status = advise_on_arc(opened, error);
     astra_geometry_destroy(geometry);
     return status;
 }

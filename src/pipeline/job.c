@@ -9,6 +9,10 @@ static astra_status report_sums(job *run, astra_error *error) {
     const tally *sums = &run->done.sums;
     report->repairs = sums->repairs.made;
     scan_warn_of_repairs(&run->scan, sums->repairs);
+    const double *range = run->settings->output_range;
+    if (run->output.is_range_automatic)
+        NOTE(run->observer, "the integers span %.4g to %.4g per %s", range[0], range[1],
+             report->length_unit);
     output_tell_saturation(&run->output, sums);
     if (sums->slabs_short_of_tolerance > 0 && !run->problem.chooses_iterations)
         WARN(run->observer,
@@ -37,7 +41,7 @@ static astra_status finish(job *run, const astra_progress *progress, astra_error
     TRY(report_sums(run, error));
     file_stamps now;
     if (identity_of_files(&run->scan.file, &now, NULL) != ASTRA_OK ||
-        now.any_change != run->input_stamps.any_change)
+        now.by[STAMP_CURRENT] != run->input_stamps.by[STAMP_CURRENT])
         WARN(run->observer,
              "the files of %s changed while they were read, so the volume may mix old and new "
              "frames; run again once the scan is whole",
@@ -48,7 +52,7 @@ static astra_status finish(job *run, const astra_progress *progress, astra_error
         TRY(output_finish(out, progress, error));
     TRY(output_preview(out, error));
     if (!run->done.placing_stamp) {
-        TRY(placement_clear(&out->place, error));
+        TRY(placement_clear(&out->place, out->work.path.text, error));
         TRY(placement_stamp(&out->place, out->work.path.text, &run->done.placing_stamp, error));
         TRY(job_save(run, error));
     }
@@ -73,6 +77,9 @@ astra_status job_open(job *run, const char *scan_path, const char *output_path,
     TRY(scan_open(&run->scan, scan_path, s, run->observer, error));
     run->scan.memory /= s->memory_limit ? 1 : run->team.size_on_host;
     TRY(identity_of_files(&run->scan.file, &run->input_stamps, error));
+    run->scan_stamps = run->input_stamps;
+    run->scan_stamps.by[STAMP_CURRENT] =
+        identity_of_views(&run->scan, run->input_stamps.by[STAMP_CURRENT]);
     TRY(side_files_open(&run->problem.side, &run->scan, output_path, error));
     TRY(job_settle_geometry(run, error));
     REQUIRE(!output_path || !scan_file_uses(&run->scan.file, output_path), error,
@@ -83,9 +90,10 @@ astra_status job_open(job *run, const char *scan_path, const char *output_path,
 astra_status job_prepare(job *run, const astra_progress *progress, astra_error *error) {
     TRY(job_survey(run, progress, error));
     TRY(job_settle_geometry(run, error));
+    TRY(box_check_seen(&run->scan, run->problem.geometry, &run->problem.asked, error));
     TRY(job_advise(run, error));
     if (!run->settings->dry_run && job_leads(run))
-        TRY(side_files_check(&run->problem.side, problem_solved_slices(&run->problem), progress,
+        TRY(side_files_check(&run->problem.side, problem_side_slices(&run->problem), progress,
                              error));
     return job_plan(run, NULL, error);
 }

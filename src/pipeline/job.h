@@ -3,6 +3,7 @@
 #define PIPELINE_JOB_H
 
 #include "pipeline/engine.h"
+#include "pipeline/identity.h"
 #include "pipeline/output.h"
 
 #include <astra_c/team.h>
@@ -18,7 +19,8 @@ typedef struct job {
     int card_sharers; /* the members that use its card */
     scan scan;
     bool is_surveyed;
-    file_stamps input_stamps;
+    file_stamps input_stamps; /* of the scan's files */
+    file_stamps scan_stamps;  /* of those and its views, before any survey */
     problem problem;
     output output;
 
@@ -54,6 +56,9 @@ void job_release(job *run, astra_status status);
 /* job_algorithm.c: first what needs no scan; the rest comes with each geometry. */
 astra_status settle_algorithm(astra_settings *settings, const astra_observer *observer,
                               astra_error *error);
+/* Whether such settings leave the number of iterations to the views that are held out. */
+bool chooses_iterations(const astra_settings *settled);
+
 astra_status job_settle_algorithm(job *run, astra_error *error);
 astra_status job_settle_solver(job *run, astra_error *error);
 
@@ -101,6 +106,9 @@ astra_status job_take_over(job *run, astra_error *error);
 /* For a dry run: says what would become of earlier work. */
 astra_status job_tell_of_work(job *run, astra_error *error);
 
+/* Forgets the slabs that were written, but not what was chosen. A whole team does so together. */
+astra_status job_write_afresh(job *run, const astra_progress *progress, astra_error *error);
+
 astra_status job_start_first_lane(job *run, astra_error *error);
 bool job_has_work(const job *run);
 void job_release_engines(job *run);
@@ -121,10 +129,10 @@ astra_status job_choose_afresh(job *run, const astra_progress *progress, astra_e
 
 /* job_lanes.c */
 
-/* Settles an automatic output range, from a few slices that it reconstructs for that. */
-astra_status job_sample_range(job *run, const astra_progress *progress, astra_error *error);
+/* Settles the automatic output range that a run would end with, and writes nothing. */
+astra_status job_measure_range(job *run, const astra_progress *progress, astra_error *error);
 
-/* Does the slabs that are left. */
+/* Does the slabs that are left; and all of them again, if the automatic range proves too narrow. */
 astra_status job_run_lanes(job *run, const astra_progress *progress, astra_error *error);
 
 /* job_team.c. A job is a team of one, for which these do nothing, until it joins another. */
@@ -136,6 +144,9 @@ static inline bool job_leads(const job *run) {
 /* Before job_open. `team` may be NULL. */
 astra_status job_join(job *run, const astra_team *team, astra_error *error);
 astra_status job_check_divisible(const job *run, astra_error *error);
+
+/* Waits until all have come this far. */
+astra_status job_meet(const job *run, const astra_progress *progress, astra_error *error);
 
 /* Once each has a plan, they agree on one, and the others wait until the leader starts the team. */
 astra_status job_await_leader(job *run, const astra_progress *progress, astra_error *error);

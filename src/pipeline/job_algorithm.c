@@ -75,10 +75,18 @@ astra_status settle_algorithm(astra_settings *s, const astra_observer *observer,
     return ASTRA_OK;
 }
 
+/* Without a prior, only stopping keeps the noise out. A tolerance says when to stop, and a first
+ * guess from a file may have seen the views that would be held out. */
+bool chooses_iterations(const astra_settings *s) {
+    const bool has_prior = s->regularization == ASTRA_AUTO || s->regularization > 0;
+    return s->iterations == ASTRA_AUTO ||
+           (s->iterations == 0 && s->algorithm != ASTRA_ALGORITHM_FBP && !has_prior &&
+            !(s->tolerance > 0) && (!s->init || starts_from_fbp(s)));
+}
+
 astra_status job_settle_algorithm(job *run, astra_error *error) {
     astra_settings *s = run->settings;
     TRY(settle_algorithm(s, run->observer, error));
-    run->problem.chooses_iterations = s->iterations == ASTRA_AUTO;
     run->problem.chooses_regularization = s->regularization == ASTRA_AUTO;
     run->asked = *s;
     return ASTRA_OK;
@@ -112,6 +120,8 @@ astra_status job_settle_solver(job *run, astra_error *error) {
     problem *p = &run->problem;
     const int64_t views = p->geometry->views;
     const astra_store bounds = problem_bounds(p);
+    p->chooses_iterations =
+        s->iterations == ASTRA_AUTO || (chooses_iterations(s) && views >= HOLDOUT_STRIDE);
     REQUIRE(s->subsets <= views, error,
             "--subsets is %" PRId64 ", but only %" PRId64 " views are in use", s->subsets, views);
     REQUIRE(!problem_chooses(p) || views >= HOLDOUT_STRIDE, error,

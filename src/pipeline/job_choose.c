@@ -6,6 +6,31 @@
 /* A volume of zeros misses the held-out views by 1. */
 static const double HOPELESS_MISS = 0.95;
 
+static double miss_with(const astra_curve *curve, double value) {
+    int64_t chosen = 0;
+    while (chosen + 1 < curve->count && curve->values[chosen] < value)
+        ++chosen;
+    return curve->errors[chosen];
+}
+
+static bool is_doubtful(double miss) {
+    return !(miss > 0 && miss < HOPELESS_MISS);
+}
+
+/* Slices of air stop at once. Unless that choice was asked for, the others get the usual count. */
+static astra_status try_iterations(job *run, holdout *trial, const astra_progress *progress,
+                                   astra_error *error) {
+    checkpoint *done = &run->done;
+    int64_t chosen = done->iterations;
+    TRY(choose_iterations(trial, &chosen, &done->iterations_curve, progress, error));
+    if (run->asked.iterations == ASTRA_AUTO ||
+        !is_doubtful(miss_with(&done->iterations_curve, (double)chosen)))
+        done->iterations = chosen;
+    else
+        curve_release(&done->iterations_curve);
+    return ASTRA_OK;
+}
+
 static astra_status run_trials(job *run, holdout *trial, const astra_progress *progress,
                                astra_error *error) {
     const problem *p = &run->problem;
@@ -17,9 +42,7 @@ static astra_status run_trials(job *run, holdout *trial, const astra_progress *p
                                   &done->regularization_curve, progress, error));
     done->regularization = weight;
     trial->options.regularization = weight * unit;
-    return p->chooses_iterations ? choose_iterations(trial, &done->iterations,
-                                                     &done->iterations_curve, progress, error)
-                                 : ASTRA_OK;
+    return p->chooses_iterations ? try_iterations(run, trial, progress, error) : ASTRA_OK;
 }
 
 static astra_status choose(job *run, const astra_progress *progress, astra_error *error) {
@@ -49,15 +72,12 @@ static astra_status choose(job *run, const astra_progress *progress, astra_error
 static void tell_choice(const job *run, const char *flag, double value, const astra_curve *curve) {
     if (curve->count == 0)
         return;
-    int64_t chosen = 0;
-    while (chosen + 1 < curve->count && curve->values[chosen] < value)
-        ++chosen;
+    const double miss = miss_with(curve, value);
     NOTE(run->observer,
          "chose --%s %.6g, which misses the held-out views by %.3g%%; tried %" PRId64
          " from %.3g to %.3g",
-         flag, value, 100 * curve->errors[chosen], curve->count, curve->values[0],
-         curve->values[curve->count - 1]);
-    if (!(curve->errors[chosen] > 0 && curve->errors[chosen] < HOPELESS_MISS))
+         flag, value, 100 * miss, curve->count, curve->values[0], curve->values[curve->count - 1]);
+    if (is_doubtful(miss))
         WARN(run->observer,
              "--%s %.6g is doubtful: the slices that were tried show only air or noise; check the "
              "picture, or give a number, such as the choice for some --slices through the sample",
@@ -81,6 +101,11 @@ static astra_status settle_choices(job *run, const astra_progress *progress, ast
         p->solver.regularization = run->settings->regularization = done->regularization;
     tell_choice(run, "regularization", done->regularization, &done->regularization_curve);
     tell_choice(run, "iterations", (double)done->iterations, &done->iterations_curve);
+    if (run->asked.iterations == 0 && done->iterations_curve.count > 0)
+        run->report.applied |= cure_bit(ASTRA_CURE_ITERATIONS);
+    else if (run->asked.iterations == 0 && p->chooses_iterations)
+        NOTE(run->observer, "those slices show only air or noise, so --iterations is %" PRId64,
+             done->iterations);
     return ASTRA_OK;
 }
 

@@ -22,14 +22,13 @@ static astra_status sample_slices(job *run, row_choice slices, astra_error *erro
     return ASTRA_OK;
 }
 
-static void settle_range(job *run) {
-    output_settle_range(&run->output);
+static void keep_range(job *run) {
     memcpy(run->done.output_range, run->settings->output_range, sizeof run->done.output_range);
 }
 
-/* An automatic range comes from the same few slices, however many slabs there are. Where there are
+/* An automatic range starts from the same few slices, however many slabs there are. Where there are
  * several, those slices are reconstructed ahead. */
-astra_status job_sample_range(job *run, const astra_progress *progress, astra_error *error) {
+static astra_status sample_range(job *run, const astra_progress *progress, astra_error *error) {
     const row_choice all = rows_spread_over(run->problem.box.slices);
     const int64_t most =
         run->problem.box.is_stack && !problem_margin(&run->problem) ? run->plan.cuts.slices : 1;
@@ -41,7 +40,26 @@ astra_status job_sample_range(job *run, const astra_progress *progress, astra_er
         TRY(engine_solve(run->engines, NULL, progress, error));
         TRY(sample_slices(run, (row_choice){0, count, 1}, error));
     }
-    settle_range(run);
+    output_settle_range(&run->output);
+    keep_range(run);
+    return ASTRA_OK;
+}
+
+astra_status job_measure_range(job *run, const astra_progress *progress, astra_error *error) {
+    TRY(sample_range(run, progress, error));
+    const astra_range all = problem_slices(&run->problem);
+    engine *lane = run->engines;
+    value_extremes found = NO_EXTREMES, own;
+    for (int64_t first = all.first; first < all.end; first += run->plan.cuts.slices) {
+        const row_choice slab = {first, min64(run->plan.cuts.slices, all.end - first), 1};
+        const astra_range asked = overlap_of(range_of(slab), run->problem.box.slices);
+        TRY(engine_load(lane, slab, progress, error));
+        TRY(engine_solve(lane, NULL, progress, error));
+        const astra_array slices = engine_slices(lane, asked.first - first, count_of(asked));
+        TRY(output_measure(&run->output, &lane->way, &slices, &own, progress, error));
+        found = extremes_joined(found, own);
+    }
+    (void)output_widen_range(&run->output, found);
     return ASTRA_OK;
 }
 
@@ -50,11 +68,17 @@ static astra_status write_slab(job *run, engine *lane, astra_range slab,
                                const astra_progress *progress, astra_error *error) {
     const astra_range asked = overlap_of(slab, run->problem.box.slices),
                       own = {asked.first - slab.first, asked.end - slab.first};
-    if (output_lacks_range(&run->output)) { /* so this is the only slab */
-        TRY(sample_slices(run, rows_spread_over(own), error));
-        settle_range(run);
-    }
     const astra_array slices = engine_slices(lane, own.first, count_of(own));
+    if (output_lacks_range(&run->output)) { /* so this is the only slab */
+        progress_stage stage;
+        value_extremes found;
+        TRY(sample_slices(run, rows_spread_over(own), error));
+        TRY(output_measure(&run->output, &lane->way, &slices, &found,
+                           progress_between(&stage, progress, 0, 0), error));
+        output_settle_range(&run->output);
+        (void)output_widen_range(&run->output, found);
+        keep_range(run);
+    }
     TRY(output_write(&run->output, &lane->way, &slices, &run->done.written, &lane->sums, progress,
                      error));
     checkpoint_add(&run->done, &lane->sums);
@@ -111,7 +135,7 @@ static astra_status run_lane(void *data, int member, const astra_progress *progr
     return ASTRA_OK;
 }
 
-astra_status job_run_lanes(job *run, const astra_progress *progress, astra_error *error) {
+static astra_status run_lanes(job *run, const astra_progress *progress, astra_error *error) {
     progress_stage stage;
     const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
     if (run->done.written.slices == run->report.shape[0])
@@ -124,7 +148,7 @@ astra_status job_run_lanes(job *run, const astra_progress *progress, astra_error
     turns.rounds = ceil_div(count_of(turns.slices), run->plan.cuts.slices * run->team.size);
     turns.lanes = (int)min64(run->plan.lanes, turns.rounds);
     if (output_lacks_range(&run->output) && turns.rounds * run->team.size > 1)
-        TRY(job_sample_range(run, at_start, error));
+        TRY(sample_range(run, at_start, error));
     TRY(job_start_team(run, at_start, error));
     /* An iterate is of no use without the checkpoint that says whose it is. */
     if (!problem_is_fbp(&run->problem))
@@ -139,4 +163,18 @@ astra_status job_run_lanes(job *run, const astra_progress *progress, astra_error
     if (unsaved)
         WARN(run->observer, "some iterates could not be saved: %s", unsaved->message);
     return status;
+}
+
+astra_status job_run_lanes(job *run, const astra_progress *progress, astra_error *error) {
+    TRY(run_lanes(run, progress, error));
+    if (!run->output.is_range_automatic ||
+        !output_widen_range(&run->output, run->done.sums.extremes))
+        return ASTRA_OK;
+    NOTE(run->observer, "the sample is denser or lighter than in the slices that set the integers' "
+                        "range, so all are made again with a wider one");
+    progress_stage stage;
+    const astra_progress *at_end = progress_between(&stage, progress, 1, 1);
+    keep_range(run);
+    TRY(job_write_afresh(run, at_end, error));
+    return run_lanes(run, at_end, error);
 }

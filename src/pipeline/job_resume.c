@@ -42,13 +42,21 @@ static astra_status keep_earlier_cuts(job *run, astra_error *error) {
     return job_start_first_lane(run, error);
 }
 
+static void find_change(const checkpoint *earlier, const char *identity, char *change,
+                        size_t size) {
+    if (earlier->is_outdated)
+        text_format(change, size, "the release of astra_c");
+    else
+        identity_compare(earlier->identity, identity, change, size);
+}
+
 /* Says why not, or leaves `obstacle` empty. */
 static astra_status try_going_on(job *run, const char *identity, char *obstacle, size_t size,
                                  astra_error *error) {
     const checkpoint *earlier = &run->done;
     const char *folder = run->output.work.path.text;
     char change[64];
-    identity_compare(earlier->identity, identity, change, sizeof change);
+    find_change(earlier, identity, change, sizeof change);
     /* A card that is busy or faulty for a moment must not cost all the work that was done on it. */
     if (strcmp(change, KERNEL_NAME) == 0 && run->cards.count == 0 && !run->wants_cpu)
         return FAIL(error, ASTRA_NO_DEVICE,
@@ -72,16 +80,40 @@ static astra_status try_going_on(job *run, const char *identity, char *obstacle,
 static astra_status start_afresh(job *run, char **identity, astra_error *error) {
     checkpoint_release(&run->done);
     run->done = (checkpoint){*identity,
-                             run->plan.cuts,
-                             {NAN, NAN},
+                             .cuts = run->plan.cuts,
+                             .output_range = {NAN, NAN},
                              .iterations = run->settings->iterations,
-                             .regularization = NAN};
+                             .regularization = NAN,
+                             .sums.extremes = NO_EXTREMES};
     *identity = NULL;
     run->has_taken_over = true;
     ALLOCATE(run->done.sums.residuals_squared, problem_most_iterations(&run->problem), error);
     TRY(work_folder_empty(&run->output.work, error));
     bool is_lost = false;
     return output_open(&run->output, run->scan.file.path, run->done.written, &is_lost, error);
+}
+
+astra_status job_write_afresh(job *run, const astra_progress *progress, astra_error *error) {
+    tally *sums = &run->done.sums;
+    memset(sums->residuals_squared, 0, sizeof(double) * (size_t)run->done.iterations);
+    *sums = (tally){.extremes = NO_EXTREMES,
+                    .residuals_squared = sums->residuals_squared,
+                    .slabs_short_of_tolerance =
+                        problem_margin(&run->problem) ? sums->slabs_short_of_tolerance : 0};
+    run->done.written = (sink_mark){0};
+    run->report.resumed_slices = 0;
+    output_close(&run->output);
+    TRY(job_meet(run, progress, error));
+    if (job_leads(run)) {
+        TRY(work_folder_empty(&run->output.work, error));
+        TRY(output_reopen(&run->output, run->scan.file.path, run->done.written, error));
+    }
+    TRY(job_meet(run, progress, error));
+    if (!job_leads(run))
+        output_share(&run->output);
+    if (!job_leads(run) && !run->output.is_reopened)
+        TRY(output_reopen(&run->output, run->scan.file.path, run->done.written, error));
+    return job_start_first_lane(run, error);
 }
 
 static void recall_range(job *run) {
@@ -137,7 +169,7 @@ astra_status job_take_over(job *run, astra_error *error) {
     TRY(job_start_first_lane(run, error));
     char *identity = NULL;
     astra_status status =
-        identity_of(&run->problem, run->output.place.path.text, run->input_stamps.any_change,
+        identity_of(&run->problem, run->output.place.path.text, run->input_stamps.by[STAMP_CURRENT],
                     run->report.kernel, &identity, error);
     if (status == ASTRA_OK)
         status =
@@ -152,10 +184,10 @@ astra_status job_tell_of_work(job *run, astra_error *error) {
     const char *folder = run->output.work.path.text;
     char *identity = NULL, change[64] = "";
     const astra_status status =
-        identity_of(&run->problem, run->output.place.path.text, run->input_stamps.any_change,
+        identity_of(&run->problem, run->output.place.path.text, run->input_stamps.by[STAMP_CURRENT],
                     ASTRA_KERNEL_AUTO, &identity, error);
     if (status == ASTRA_OK)
-        identity_compare(run->done.identity, identity, change, sizeof change);
+        find_change(&run->done, identity, change, sizeof change);
     free(identity);
     TRY(status);
     if (strcmp(change, KERNEL_NAME) != 0) {

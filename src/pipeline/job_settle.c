@@ -5,10 +5,9 @@
 /* Voxels smaller than this share of a pixel fall between the rays of an iterative run. */
 static const double FINEST_PLAIN_VOXEL = 0.7, MOST_SUPERSAMPLING = 8;
 
-/* FBP needs no room for what lies outside the view, so padding leaves its volume as it was. */
+/* Padding was not measured, so the volume stays as wide as it was without. */
 static astra_status keep_unpadded_width(job *run, astra_error *error) {
-    const rig *padded = &run->scan.rig,
-              plain = rig_framed(padded, padded->up, framing_unpadded(padded->across));
+    const rig plain = rig_unpadded(&run->scan.rig);
     astra_geometry *geometry = NULL;
     TRY(rig_geometry(&plain, run->problem.source.turns_upright, &geometry, error));
     run->problem.geometry->default_width = geometry->default_width;
@@ -29,6 +28,17 @@ static void settle_supersampling(const job *run) {
              run->settings->supersampling);
 }
 
+static astra_status settle_boxes(job *run, astra_error *error) {
+    problem *p = &run->problem;
+    TRY(box_settle(p->settings, p->geometry, &p->asked, error));
+    p->extension = extension_none(p->geometry);
+    if (p->settings->extend_volume != ASTRA_TOGGLE_OFF)
+        TRY(extension_needed(&run->scan, p->geometry, &p->asked, &p->extension, error));
+    p->box = box_extended(&p->asked, &p->extension);
+    memcpy(p->side.before, p->extension.before, sizeof p->side.before);
+    return ASTRA_OK;
+}
+
 /* Tilted frames are turned upright where that makes a stack or allows FBP, and else modelled as
  * they are. */
 astra_status job_settle_geometry(job *run, astra_error *error) {
@@ -41,37 +51,68 @@ astra_status job_settle_geometry(job *run, astra_error *error) {
     run->problem.source.from = &run->scan;
     run->problem.source.rig = run->scan.rig;
     run->problem.source.turns_upright = rig_is_tilted(&run->scan.rig) && (is_fbp || would_be_stack);
-    REQUIRE(!volume_is_open(&run->scan.mask) ||
-                !(run->problem.source.turns_upright || run->scan.shifts),
-            error,
-            "--sinogram-mask cannot follow pixels that %s moves; save the moved frames with "
-            "astra-c preprocess, and mask those",
-            run->scan.shifts ? "--shifts" : "the detector's tilt");
+    REQUIRE(
+        !volume_is_open(&run->scan.mask) ||
+            !(run->problem.source.turns_upright || run->scan.shifts),
+        error,
+        "--sinogram-mask cannot follow pixels that are moved for %s; save the moved frames with "
+        "astra-c preprocess, and mask those",
+        !run->scan.shifts ? "the detector's tilt"
+        : s->shifts       ? "--shifts"
+                          : "the file's translations, unless with --no-translations");
     astra_geometry_destroy(run->problem.geometry);
     run->problem.geometry = NULL;
     astra_geometry *geometry = NULL;
     TRY(rig_geometry(&run->scan.rig, run->problem.source.turns_upright, &geometry, error));
     run->problem.geometry = geometry;
-    if (is_fbp && s->pad > 1)
+    if ((is_fbp || run->scan.pads_unasked) && s->pad > 1)
         TRY(keep_unpadded_width(run, error));
-    TRY(box_settle(s, geometry, &run->problem.box, error));
+    TRY(settle_boxes(run, error));
     if (!is_fbp) {
         settle_supersampling(run);
         TRY(job_settle_solver(run, error));
     }
-    box_report_shape(&run->problem.box, &run->report);
+    box_report_shape(&run->problem.asked, &run->report);
+    return ASTRA_OK;
+}
+
+static astra_status tell_extension(job *run, astra_error *error) {
+    const problem *p = &run->problem;
+    const astra_grid *g = &p->box.grid;
+    const bool repeats_rows = count_of(p->extension.rows) > p->geometry->rows;
+    if (extension_adds_voxels(&p->extension))
+        NOTE(run->observer,
+             "the sample reaches past the volume, so it is solved for in %" PRId64 " x %" PRId64
+             " x %" PRId64 " voxels (z, y, x); --no-extend-volume turns that off",
+             g->nz, g->ny, g->nx);
+    if (repeats_rows)
+        NOTE(run->observer, "the sample runs off the top or the bottom of the view, so the last "
+                            "rows are repeated; --no-extend-volume turns that off");
+    if (repeats_rows || extension_adds_voxels(&p->extension))
+        run->report.applied |= cure_bit(ASTRA_CURE_EXTEND_VOLUME);
+    extension needed = p->extension;
+    if (p->settings->extend_volume == ASTRA_TOGGLE_OFF)
+        TRY(extension_needed(&run->scan, p->geometry, &p->asked, &needed, error));
+    const bool is_confined = p->side.masks_circle && run->scan.seen.width_ratio > 0;
+    if (is_confined || (extension_adds_voxels(&needed) && !extension_adds_voxels(&p->extension)))
+        WARN(run->observer,
+             "the sample reaches past the volume, and a solver piles what lies outside onto its "
+             "border; leave out %s",
+             is_confined ? "--volume-mask circle" : "--no-extend-volume");
     return ASTRA_OK;
 }
 
 astra_status job_advise(job *run, astra_error *error) {
     astra_report *report = &run->report;
     const problem *p = &run->problem;
-    TRY(side_files_place(&run->problem.side, &p->box, problem_solved_slices(p), error));
-    box_report(&p->box, report);
+    TRY(side_files_place(&run->problem.side, &p->asked, problem_side_slices(p), error));
+    box_report(&p->asked, report);
+    report->applied = run->scan.cures;
     report->length_unit =
         isnan(run->settings->setup.pixel_size) && !rig_has_vectors(&run->scan.rig) ? "pixel" : "mm";
-    TRY(advise_on_arc(&run->scan, p->geometry, error));
-    advise_on_box(&run->scan, p->geometry, &p->box, report->length_unit);
+    TRY(advise_on_arc(&run->scan, error));
+    note_magnification(&run->scan, p->geometry, report->length_unit);
+    TRY(tell_extension(run, error));
     if (problem_is_fbp(p))
         TRY(advise_on_weights(&run->scan, p->geometry, &report->weights, error));
     report->orientation = run->scan.orientation;

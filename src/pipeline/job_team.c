@@ -71,7 +71,9 @@ static astra_status agree_on_cuts(job *run, const astra_progress *progress, astr
     return job_plan(run, &cuts, error);
 }
 
-static astra_status meet(const job *run, const astra_progress *progress, astra_error *error) {
+astra_status job_meet(const job *run, const astra_progress *progress, astra_error *error) {
+    if (run->team.size == 1)
+        return ASTRA_OK;
     char *all = NULL;
     ALLOCATE(all, run->team.size, error);
     const astra_status status = gather(run, "", all, 1, progress, error);
@@ -83,7 +85,7 @@ astra_status job_await_leader(job *run, const astra_progress *progress, astra_er
     if (run->team.size == 1)
         return ASTRA_OK;
     TRY(agree_on_cuts(run, progress, error));
-    return job_leads(run) || run->settings->dry_run ? ASTRA_OK : meet(run, progress, error);
+    return job_leads(run) || run->settings->dry_run ? ASTRA_OK : job_meet(run, progress, error);
 }
 
 /* No slab is written, and no checkpoint replaced, until all have read the one that they start from.
@@ -94,9 +96,9 @@ astra_status job_start_team(job *run, const astra_progress *progress, astra_erro
     if (job_leads(run)) {
         output_share(&run->output);
         TRY(job_save(run, error));
-        TRY(meet(run, progress, error));
+        TRY(job_meet(run, progress, error));
     }
-    return meet(run, progress, error);
+    return job_meet(run, progress, error);
 }
 
 /* What a member tells the others of its slab. Its residuals follow. */

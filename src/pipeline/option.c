@@ -84,6 +84,8 @@ astra_status astra_option_parse(const astra_option *option, const char *text, vo
     option_value value = {.counts = {0}};
     TRY(read_value(option, text, &value, error));
     memcpy((char *)settings + option->offset, &value, TYPES[option->type].size);
+    if (option->off_offset)
+        *(bool *)((char *)settings + option->off_offset) = !value.on;
     if (option->type >= ASTRA_OPTION_LENGTH && option->type <= ASTRA_OPTION_POINT)
         note_unit(option, text, settings);
     return ASTRA_OK;
@@ -104,6 +106,8 @@ const astra_option *option_find_spelled(const astra_option *table, const char *n
 void option_copy(const astra_option *option, void *to, const void *from) {
     memcpy((char *)to + option->offset, (const char *)from + option->offset,
            TYPES[option->type].size);
+    if (option->off_offset)
+        ((char *)to)[option->off_offset] = ((const char *)from)[option->off_offset];
 }
 
 bool option_is_same(const astra_option *option, const void *a, const void *b) {

@@ -65,7 +65,8 @@ void astra_option_format(const astra_option *option, const void *settings, char 
     text[0] = '\0';
     switch (option->type) {
     case ASTRA_OPTION_SWITCH:
-        format_choice(TRUTHS, value.on, text, size);
+        if (value.on || !option->off_offset || ((const char *)settings)[option->off_offset])
+            format_choice(TRUTHS, value.on, text, size);
         break;
     case ASTRA_OPTION_TOGGLE:
         format_choice("|" TRUTHS, value.choice, text, size);

@@ -8,7 +8,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -33,7 +35,9 @@ astra_status output_settle(astra_settings *s, const char *path, const astra_obse
     if (s->output_format == ASTRA_FORMAT_AUTO) {
         s->output_format = format_by_name(path);
         if (s->output_format == ASTRA_FORMAT_HDF5)
-            TRY(check_hdf5_name(path, "a volume is written as .h5, .tif or a folder", error));
+            TRY(check_hdf5_name(
+                path, "a volume is written as .h5, .tif or a folder, or as --output-format says",
+                error));
     }
     REQUIRE(s->output_format == ASTRA_FORMAT_HDF5 || s->compression <= ASTRA_COMPRESSION_GZIP,
             error, "that --compression is for HDF5; TIFF takes gzip, which it calls Deflate");
@@ -156,7 +160,13 @@ static void record_reconstruction(const void *teller, const char *scan_path, wri
 
 static astra_status list_settings(const void *teller, char **text, astra_error *error) {
     const astra_report *report = teller;
-    return options_as_text(astra_settings_options(), &report->settings, "astra_c.", text, error);
+    char *settings = NULL;
+    TRY(options_as_text(astra_settings_options(), &report->settings, "astra_c.", &settings, error));
+    const bool is_printed = asprintf(text, report->applied ? "%sastra_c.applied=%s\n" : "%s%s",
+                                     settings, cures_listed(report->applied).text) >= 0;
+    free(settings);
+    *text = is_printed ? *text : NULL;
+    return is_printed ? ASTRA_OK : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
 }
 
 static volume_story story_of(const output *self) {
@@ -170,7 +180,7 @@ static int64_t slice_bytes(const astra_report *report) {
     return report->shape[1] * report->shape[2] * (int64_t)sizeof(float);
 }
 
-static void close_files(output *self) {
+void output_close(output *self) {
     if (self->files)
         self->files->close(self->files);
     self->files = NULL;
@@ -180,14 +190,14 @@ astra_status output_open(output *self, const char *input, sink_mark from, bool *
                          astra_error *error) {
     const astra_report *r = self->report;
     const char *folder = self->work.path.text;
-    close_files(self);
+    output_close(self);
     TRY(sink_open((sink_terms){r, self->place.path.text, folder, input, story_of(self)}, from,
                   &self->files, error));
     *is_lost = self->files->has_lost_work ||
                (from.slices > r->shape[0] / 2 &&
                 size_of_file(file_in(folder, MIDDLE_NAME).text) != slice_bytes(r));
     if (*is_lost)
-        close_files(self);
+        output_close(self);
     return ASTRA_OK;
 }
 
@@ -217,15 +227,45 @@ typedef struct writing {
     int64_t first_slice;
     int middle; /* the file for that slice, if it is among these */
     atomic_llong too_low, too_high;
+    value_extremes extremes;
+    pthread_mutex_t lock; /* for those */
 } writing;
+
+static writing writing_to(const output *self, int64_t first_slice) {
+    return (writing){self, first_slice, -1, .extremes = NO_EXTREMES,
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static astra_status measure_piece(void *user, ring_piece piece, astra_error *error) {
+    writing *slab = user;
+    const astra_report *r = slab->to->report;
+    if (!isnan(r->settings.mask_circle))
+        output_mask(r, piece);
+    if (!is_scaled(r->settings.output_type))
+        return ASTRA_OK;
+    const value_extremes own = output_extremes(r, piece);
+    (void)pthread_mutex_lock(&slab->lock); /* a plain mutex cannot fail */
+    slab->extremes = extremes_joined(slab->extremes, own);
+    (void)pthread_mutex_unlock(&slab->lock);
+    return ASTRA_OK;
+}
+
+astra_status output_measure(const output *self, const ring *way, const astra_array *slices,
+                            value_extremes *found, const astra_progress *progress,
+                            astra_error *error) {
+    writing slab = writing_to(self, 0);
+    TRY(ring_download(way, slices, (ring_job){measure_piece, &slab, piece_lines_of(self->report)},
+                      progress, error));
+    *found = slab.extremes;
+    return ASTRA_OK;
+}
 
 static astra_status write_piece(void *user, ring_piece piece, astra_error *error) {
     writing *slab = user;
     const astra_report *r = slab->to->report;
     const int64_t slice = slab->first_slice + piece.slice,
                   count = count_of(piece.lines) * r->shape[2];
-    if (!isnan(r->settings.mask_circle))
-        output_mask(r, piece);
+    TRY(measure_piece(slab, piece, error));
     if (slice == r->shape[0] / 2 &&
         !write_at(slab->middle, piece.values, count * (int64_t)sizeof(float),
                   piece.lines.first * r->shape[2] * (int64_t)sizeof(float)))
@@ -243,7 +283,7 @@ astra_status output_write(output *self, const ring *way, const astra_array *slic
     const astra_report *r = self->report;
     const int64_t end = mark->slices + astra_array_shape(slices).slices, middle = r->shape[0] / 2;
     const bool has_middle = mark->slices <= middle && middle < end;
-    writing slab = {self, mark->slices, -1};
+    writing slab = writing_to(self, mark->slices);
     if (has_middle && (slab.middle = open(file_in(self->work.path.text, MIDDLE_NAME).text,
                                           O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
         return cannot_write(self->place.path.text, error);
@@ -255,16 +295,17 @@ astra_status output_write(output *self, const ring *way, const astra_array *slic
     TRY(status);
     TRY(self->files->commit(self->files, &mark->length, error));
     if (self->is_reopened)
-        close_files(self);
+        output_close(self);
     mark->slices = end;
     sums->too_low = slab.too_low;
     sums->too_high = slab.too_high;
+    sums->extremes = slab.extremes;
     return ASTRA_OK;
 }
 
 astra_status output_finish(output *self, const astra_progress *progress, astra_error *error) {
     const astra_status status = self->files->finish(self->files, progress, error);
-    close_files(self);
+    output_close(self);
     return status;
 }
 
@@ -300,7 +341,7 @@ astra_status output_preview(const output *self, astra_error *error) {
 }
 
 void output_release(output *self, bool keep_work) {
-    close_files(self);
+    output_close(self);
     work_folder_leave(&self->work, keep_work);
     free(self->sample);
 }

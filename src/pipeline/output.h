@@ -53,12 +53,19 @@ astra_status output_open(output *self, const char *input, sink_mark from, bool *
 /* The same, where none of that work may be lost. */
 astra_status output_reopen(output *self, const char *input, sink_mark from, astra_error *error);
 
+void output_close(output *self);
+
 /* Readies it for several processes. They may write at once, unless it `is_reopened`. */
 void output_share(output *self);
 
 /* Adds the next slices, and commits them. */
 astra_status output_write(output *self, const ring *way, const astra_array *slices, sink_mark *mark,
                           tally *sums, const astra_progress *progress, astra_error *error);
+
+/* Of those slices, as they would be written. */
+astra_status output_measure(const output *self, const ring *way, const astra_array *slices,
+                            value_extremes *found, const astra_progress *progress,
+                            astra_error *error);
 
 /* Makes the files whole, in the work folder. */
 astra_status output_finish(output *self, const astra_progress *progress, astra_error *error);
@@ -78,6 +85,11 @@ void output_settle_range(output *self);
 
 /* The same for values that are never negative, whose range then starts at 0. */
 void output_settle_magnitudes(output *self);
+
+/* Widens the range to hold all that is solid, and gives whether it had to. */
+bool output_widen_range(output *self, value_extremes found);
+
+value_extremes output_extremes(const astra_report *report, ring_piece piece);
 
 void output_mask(const astra_report *report, ring_piece piece);
 

@@ -1,4 +1,5 @@
 /* What becomes of a volume's values on their way out: the mask, and the range of the integers. */
+#include "base/quick.h"
 #include "base/sort.h"
 #include "pipeline/output.h"
 
@@ -48,8 +49,37 @@ void output_settle_range(output *self) {
     /* Nothing lies past a bound, but the mask's zeros may. */
     range[0] = high > low && s->min <= low ? fmax(low - spare, s->min) : low - spare;
     range[1] = high > low && s->max >= high ? fmin(high + spare, s->max) : high + spare;
-    NOTE(self->observer, "the integers span %.4g to %.4g per %s", range[0], range[1],
-         self->report->length_unit);
+}
+
+value_extremes output_extremes(const astra_report *report, ring_piece piece) {
+    const int64_t width = report->shape[2], lines = count_of(piece.lines);
+    float low = INFINITY, high = -INFINITY, solid_low = INFINITY, solid_high = -INFINITY;
+    for (int64_t y = 0; y < max64(lines - 1, 1); ++y) {
+        const float *a = piece.values + y * width, *b = lines > 1 ? a + width : a;
+        const int64_t next = width > 1;
+#pragma omp simd reduction(min : low, solid_low) reduction(max : high, solid_high)
+        for (int64_t x = 0; x < width - next; ++x) {
+            const float least = smaller(smaller(a[x], a[x + next]), smaller(b[x], b[x + next])),
+                        most = larger(larger(a[x], a[x + next]), larger(b[x], b[x + next]));
+            low = smaller(low, least);
+            high = larger(high, most);
+            solid_low = smaller(solid_low, most);
+            solid_high = larger(solid_high, least);
+        }
+    }
+    return (value_extremes){{low, high}, {solid_low, solid_high}};
+}
+
+/* A small feature's peak stands above its solid part, but a speck may stand anywhere. */
+bool output_widen_range(output *self, value_extremes found) {
+    double *range = self->report->settings.output_range;
+    const double middle = (range[0] + range[1]) / 2;
+    const bool is_low = found.solid[0]<range[0], is_high = found.solid[1]> range[1];
+    if (is_low)
+        range[0] = fmax(found.peaks[0], middle + 2 * (found.solid[0] - middle));
+    if (is_high)
+        range[1] = fmin(found.peaks[1], middle + 2 * (found.solid[1] - middle));
+    return is_low || is_high;
 }
 
 void output_settle_magnitudes(output *self) {
@@ -100,7 +130,8 @@ void output_tell_saturation(const output *self, const tally *sums) {
     const bool is_automatic = self->is_range_automatic;
     const double share = (double)(sums->too_high + (is_automatic ? sums->too_low : 0)) /
                          (double)r->shape[0] / (double)r->shape[1] / (double)r->shape[2];
-    if (share > 10.0 / TAIL_SHARE)
+    if (share > 10.0 / TAIL_SHARE ||
+        (!is_automatic && sums->extremes.solid[1] > r->settings.output_range[1]))
         WARN(self->observer,
              "%.3g%% of the voxels lie %s range, %.4g to %.4g, and are saturated; %s", 100 * share,
              is_automatic ? "beyond the automatic" : "above the", r->settings.output_range[0],

@@ -85,6 +85,7 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     REQUIRE(!has_tiff_suffix(output), error,
             "%s: corrected views are saved as HDF5, so name it .h5", output);
     TRY(scan_open(&run->scan, path, s, observer, error));
+    s->pad = or_else(s->pad, 1); /* the run that reads these views pads them, and keeps its width */
     REQUIRE(!scan_file_uses(&run->scan.file, output), error,
             "%s is the scan itself; choose another name for the output", output);
     TRY(writer_create(output, &SCAN_FORMAT,
@@ -112,6 +113,8 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     TRY(scan_check_usable(&run->scan, run->feed.repairs, error));
     scan_warn_of_repairs(&run->scan, run->feed.repairs);
     write_text(run->file, "/preprocessing/scan", run->scan.file.path);
+    if (run->scan.cures)
+        write_text(run->file, "/preprocessing/applied", cures_listed(run->scan.cures).text);
     options_record(astra_preprocess_options(), s, run->file, PREPROCESSING_PATH);
     return writer_publish(run->file, error);
 }

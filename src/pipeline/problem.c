@@ -15,6 +15,18 @@ astra_range problem_with_margins(const problem *self, astra_range slices) {
                       (astra_range){0, self->box.grid.nz});
 }
 
+astra_range problem_side_slices(const problem *self) {
+    const astra_range solved = problem_solved_slices(self);
+    const int64_t below = self->extension.before[2];
+    return overlap_of((astra_range){solved.first - below, solved.end - below},
+                      (astra_range){0, self->asked.grid.nz});
+}
+
+astra_array problem_crop(const problem *self, const astra_array *slices) {
+    const astra_array lines = array_part(slices, 1, self->extension.before[1], self->asked.grid.ny);
+    return array_part(&lines, 2, self->extension.before[0], self->asked.grid.nx);
+}
+
 int64_t problem_room(const problem *self, int64_t slab_slices) {
     const int64_t all = count_of(problem_solved_slices(self));
     return max64(min64(slab_slices + 2 * problem_margin(self), all), self->trial_slices.count);
@@ -108,11 +120,11 @@ astra_status problem_rows(const problem *self, astra_range slices, astra_range *
         return ASTRA_OK;
     }
     const astra_grid grid = box_slab(&self->box, slices);
-    const int64_t all = self->geometry->rows;
+    const astra_range all = self->extension.rows;
     detector_window seen;
     TRY(grid_shadow(self->geometry, &grid, &seen, error));
-    rows->first = min64(max64(seen.first_row, 0), all - 1);
-    rows->end = max64(min64(seen.first_row + seen.rows, all), rows->first + 1);
+    rows->first = min64(max64(seen.first_row, all.first), all.end - 1);
+    rows->end = max64(min64(seen.first_row + seen.rows, all.end), rows->first + 1);
     return ASTRA_OK;
 }
 

@@ -2,6 +2,7 @@
 #ifndef PIPELINE_PROBLEM_H
 #define PIPELINE_PROBLEM_H
 
+#include "pipeline/extension.h"
 #include "pipeline/row_cache.h"
 #include "pipeline/side_files.h"
 
@@ -16,7 +17,9 @@ typedef struct problem {
     const astra_settings *settings;
     feed source; /* with no context: the model for each lane's own */
     astra_geometry *geometry;
-    box box;
+    box box; /* that is solved for: the one that was asked for, and its extension */
+    box asked;
+    extension extension;
     heartbeat *beat;
 
     /* For an iterative run */
@@ -51,6 +54,9 @@ static inline astra_range problem_slices(const problem *self) {
     return problem_is_one_slab(self) ? (astra_range){0, self->box.grid.nz} : self->box.slices;
 }
 
+/* Those that a first guess or a mask must have, counted in the box that was asked for. */
+astra_range problem_side_slices(const problem *self);
+
 static inline bool problem_chooses(const problem *self) {
     return self->chooses_iterations || self->chooses_regularization;
 }
@@ -82,12 +88,15 @@ astra_status problem_place_trial(problem *self, astra_error *error);
 /* Whether its slab could as well hold one slice under several centres, weights and filters. */
 bool problem_takes_riders(const problem *self);
 
+/* Some slices of the box's array, without the voxels of its extension beside them. */
+astra_array problem_crop(const problem *self, const astra_array *slices);
+
 astra_store problem_bounds(const problem *self);
 
 /* Whether a slice has the same bits in any slab. */
 bool problem_ignores_cuts(const problem *self);
 
-/* Those of the detector that see these slices; at least one. */
+/* Those of the extension's rows that see these slices; at least one. */
 astra_status problem_rows(const problem *self, astra_range slices, astra_range *rows,
                           astra_error *error);
 

@@ -137,5 +137,5 @@ astra_status rig_check(const rig *self, const astra_observer *observer, astra_er
 
 void rig_release(rig *self) {
     free(self->angles);
-    free(self->vectors.values);
+    table_release(&self->vectors);
 }

@@ -7,7 +7,7 @@
 #include "pipeline/framing.h"
 #include "pipeline/option.h"
 
-#include "geometry/geometry.h"
+#include "geometry/coverage.h"
 
 /* The setup and the vectors speak of stored pixels, and the geometry of working ones. */
 typedef struct rig {
@@ -27,6 +27,10 @@ astra_status rig_settle(rig *made, astra_setup *setup, const scan_file *file,
 
 /* The same rig, sharing its views, with its sizes from these. */
 rig rig_framed(const rig *self, framing up, framing across);
+
+static inline rig rig_unpadded(const rig *self) {
+    return rig_framed(self, self->up, framing_unpadded(self->across));
+}
 
 /* Comes once the sizes are known. Refuses a setup that lacks something, or does not fit them. */
 astra_status rig_check(const rig *self, const astra_observer *observer, astra_error *error);
@@ -71,6 +75,9 @@ astra_orbit rig_upright_orbit(const rig *self);
 
 astra_status rig_geometry(const rig *self, bool upright, astra_geometry **geometry,
                           astra_error *error);
+
+/* Of its upright geometry. */
+astra_status rig_coverage(const rig *self, coverage *seen, astra_error *error);
 
 /* Writes the geometry of the working frames, as a scan's file holds it. */
 astra_status rig_record(const rig *self, writer *file, astra_error *error);

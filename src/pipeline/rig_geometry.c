@@ -93,6 +93,14 @@ astra_status rig_geometry(const rig *self, bool upright, astra_geometry **geomet
                : FAIL(error, status, "%s: %s", rig_vectors_source(self), why.message);
 }
 
+astra_status rig_coverage(const rig *self, coverage *seen, astra_error *error) {
+    astra_geometry *geometry = NULL;
+    TRY(rig_geometry(self, true, &geometry, error));
+    const astra_status status = coverage_measure(geometry, seen, error);
+    astra_geometry_destroy(geometry);
+    return status;
+}
+
 static void write_measure(writer *file, const char *path, const double *values, int64_t count,
                           const char *unit) {
     write_numbers(file, path, values, count);

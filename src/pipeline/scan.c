@@ -8,10 +8,12 @@ static astra_input_kind kind_named(const char *unit) {
         return ASTRA_INPUT_COUNTS;
     if (strcasecmp(unit, "transmission") == 0)
         return ASTRA_INPUT_TRANSMISSION;
+    if (strcasecmp(unit, "signal") == 0)
+        return ASTRA_INPUT_SIGNAL;
     return strcasecmp(unit, "attenuation") == 0 ? ASTRA_INPUT_ATTENUATION : ASTRA_INPUT_AUTO;
 }
 
-static astra_status settle_input_kind(const scan *opened, astra_error *error) {
+static astra_status settle_input_kind(scan *opened, astra_error *error) {
     const scan_file *file = &opened->file;
     const frame_store *views = file->stacks[STACK_VIEWS].frames[0].store;
     astra_input_kind *kind = &opened->settings->input_kind;
@@ -20,6 +22,7 @@ static astra_status settle_input_kind(const scan *opened, astra_error *error) {
     if (*kind == ASTRA_INPUT_AUTO) {
         const astra_input_kind labelled = kind_named(file->view_unit);
         *kind = has_flats || are_whole ? ASTRA_INPUT_COUNTS : labelled;
+        opened->is_kind_assumed = are_whole && !has_flats && labelled != ASTRA_INPUT_COUNTS;
         if (labelled != ASTRA_INPUT_AUTO && labelled != *kind)
             WARN(opened->observer,
                  "%s is labelled \"%s\", but is taken as counts because %s; --input-kind overrides "
@@ -29,14 +32,12 @@ static astra_status settle_input_kind(const scan *opened, astra_error *error) {
     }
     REQUIRE_OF(views, *kind != ASTRA_INPUT_AUTO, error, "%s",
                "holds floats and there are no flats; say what they are with --input-kind counts, "
-               "transmission or attenuation");
-    if (*kind != ASTRA_INPUT_COUNTS && (has_flats || opened->settings->darks))
+               "transmission, attenuation or signal");
+    const bool has_pedestal = *kind == ASTRA_INPUT_SIGNAL && !isnan(scan_given_pedestal(opened));
+    opened->pedestal = has_pedestal ? scan_given_pedestal(opened) : 0;
+    if (*kind != ASTRA_INPUT_COUNTS && (has_flats || (opened->settings->darks && !has_pedestal)))
         WARN(opened->observer,
              "the flats and darks are ignored: only --input-kind counts uses them");
-    if (*kind == ASTRA_INPUT_COUNTS && !has_flats)
-        WARN(opened->observer,
-             "there are no flats, so white is the open beam at the detector's edges, and values "
-             "are too low if the sample covers both; give --flats if there are some");
     return ASTRA_OK;
 }
 
@@ -70,6 +71,7 @@ static astra_status settle(scan *opened, astra_error *error) {
     astra_settings *settings = opened->settings;
     const astra_observer *observer = opened->observer;
     pin_volume_if_row_misses(opened);
+    opened->pads_unasked = isnan(settings->pad);
     TRY(rig_settle(&opened->rig, &settings->setup, &opened->file, observer, error));
     opened->rig.views = opened->file.views;
     if (opened->file.is_center_settled)
@@ -82,7 +84,10 @@ static astra_status settle(scan *opened, astra_error *error) {
         return ASTRA_OK;
     TRY(settle_input_kind(opened, error));
     TRY(scan_settle_corrections(opened, error));
+    if (settings->shifts)
+        TRY(scan_read_shifts(opened, error));
     TRY(scan_pick_views(opened, error));
+    TRY(scan_take_translations(opened, error));
     return scan_open_mask(opened, error);
 }
 
@@ -108,6 +113,8 @@ void scan_close(scan *opened) {
     free(opened->means[STACK_FLATS]);
     free(opened->means[STACK_DARKS]);
     free(opened->seen.darkened);
+    free(opened->gaps.floors);
+    free(opened->beam_levels);
 }
 
 static int64_t pixels_in(const scan *from, scan_repairs repairs) {
@@ -125,7 +132,8 @@ astra_status scan_check_usable(const scan *from, scan_repairs repairs, astra_err
             flats.frames > 0              ? flats.path
             : scan_has(from, STACK_FLATS) ? "the flat"
                                           : views.path);
-    REQUIRE(repairs.made.bad_samples < live_pixels * from->rig.views, error,
+    REQUIRE(repairs.made.bad_samples + repairs.made.starved_samples < live_pixels * from->rig.views,
+            error,
             "%s: %s has no finite value above the dark level in the rows that were read; check the "
             "darks, and --input-kind",
             from->file.path, views.path);
@@ -133,7 +141,7 @@ astra_status scan_check_usable(const scan *from, scan_repairs repairs, astra_err
 }
 
 #define HOW_REPAIRED                                                                               \
-    " read; each was interpolated along its row, or taken as air if the whole row was lost"
+    " read; each was interpolated from its neighbours, or taken as air if none is near"
 
 void scan_warn_of_repairs(const scan *from, scan_repairs repairs) {
     const int64_t pixels = pixels_in(from, repairs);
@@ -146,7 +154,12 @@ void scan_warn_of_repairs(const scan *from, scan_repairs repairs) {
                                    : "add --rings auto");
     if (repairs.made.bad_samples > 0)
         WARN(from->observer,
-             "bad samples, not finite or no brighter than the dark: %" PRId64
+             "bad samples, which are not finite or cannot be a count: %" PRId64
              " of %" PRId64 HOW_REPAIRED "; if they are many, check the darks and the exposure",
              repairs.made.bad_samples, pixels * from->rig.views);
+    if (repairs.made.starved_samples > 0)
+        WARN(from->observer,
+             "%" PRId64 " of %" PRId64 " rays counted nothing, and were given one count, so the "
+             "densest parts read too low; a longer exposure or a harder beam would get through",
+             repairs.made.starved_samples, pixels * from->rig.views);
 }

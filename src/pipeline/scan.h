@@ -2,10 +2,12 @@
 #ifndef PIPELINE_SCAN_H
 #define PIPELINE_SCAN_H
 
+#include "base/cures.h"
 #include "base/heartbeat.h"
 #include "base/observer.h"
 #include "io/volume_reader.h"
 #include "pipeline/rig.h"
+#include "prep/flat_field.h"
 
 #include <stdatomic.h>
 
@@ -23,7 +25,21 @@ typedef struct survey {
     astra_range full_rows; /* working ones, with half as much sample as any or more */
     bool *darkened;        /* which rays it does, as [row][view][column] */
     scan_repairs repairs;
+
+    /* If the sample is truncated, about how many times as wide as the view it is; else 0. */
+    double width_ratio;
+    /* At the first row and at the last: whether the sample runs off the detector there, and if not,
+     * the nearest row of air that bounds it. Only a run whose rays cross slices has them. */
+    bool has_ends, runs_off[2];
+    int64_t air_rows[2];
 } survey;
+
+/* Pixels that see nothing and lie too close together to be repaired along their row. */
+typedef struct scan_gaps {
+    int64_t reach;          /* the most rows that one of them spans */
+    astra_range sound_rows; /* stored ones, without the wholly blind rows at each end */
+    float *floors;          /* as [stored row][band of columns], or NULL; a flat below is dead */
+} scan_gaps;
 
 typedef struct scan {
     scan_file file; /* whose views are only those in use */
@@ -38,13 +54,19 @@ typedef struct scan {
     const char *orientation;
     int64_t memory; /* the bytes that the whole process may take */
     int io_threads;
-    bool serves_solvers; /* even if its own settings are for FBP */
+    bool serves_solvers;  /* even if its own settings are for FBP */
+    bool is_kind_assumed; /* counts, for no better reason than that it holds integers */
+    bool pads_unasked;    /* since --pad was not given */
+    int64_t cures;
 
     /* Settled by the survey */
     survey seen;
     astra_range air[2];       /* for --beam-drift, counted from the first column that is kept */
     double center_confidence; /* NaN for one that was given */
-    double sample_radius;     /* for --pad, in working columns */
+    double axis_column, sample_radius; /* for --pad, in working columns */
+    scan_gaps gaps;
+    double pedestal;    /* of a signal */
+    float *beam_levels; /* how much the beam's change adds to each view's attenuation; or NULL */
 } scan;
 
 /* Settles all that needs no frames, in `settings`, which the scan borrows. Even after a failure,
@@ -55,8 +77,8 @@ astra_status scan_open_live(scan *opened, const astra_live_scan *given, astra_se
                             const astra_observer *observer, astra_error *error);
 void scan_close(scan *opened);
 
-/* Comes next. From a few rows spread over the detector, it leaves out blank frames, says what looks
- * wrong, and settles the centre and the padding. If those rows show no centre, it tries the working
+/* Comes next. From a few rows spread over the detector, it cures what it can, says what else looks
+ * wrong, and settles the centre. If those rows show no centre, it tries the working
  * rows that were `asked` for. It runs on the CPU, so that every device gets the same answers. */
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error);
@@ -88,6 +110,16 @@ static inline bool scan_has(const scan *from, scan_stack stack) {
     return from->file.stacks[stack].count > 0 || !isnan(from->file.stacks[stack].constant);
 }
 
+/* A mask of a circle says that nothing lies beside the volume. */
+static inline bool masks_circle(const astra_settings *s) {
+    return s->volume_mask && strcmp(s->volume_mask, "circle") == 0;
+}
+
+/* That of a signal is the number that --darks gives, or NaN. */
+static inline double scan_given_pedestal(const scan *from) {
+    return from->settings->darks ? from->file.stacks[STACK_DARKS].constant : NAN;
+}
+
 /* A refusal if the repairs left nothing to go on, and the warnings about them. */
 astra_status scan_check_usable(const scan *from, scan_repairs repairs, astra_error *error);
 void scan_warn_of_repairs(const scan *from, scan_repairs repairs);
@@ -113,6 +145,20 @@ void scan_remove_frames(scan *from, scan_stack stack, const bool *marks);
 /* The same, with a warning that they are `what`. It refuses to lose all views. */
 astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, const char *what,
                               const char *advice, astra_error *error);
+
+/* scan_shifts.c. The first is for --shifts, and comes before the views are picked. The second
+ * comes after, for the motion that the file records. */
+astra_status scan_read_shifts(scan *opened, astra_error *error);
+astra_status scan_take_translations(scan *opened, astra_error *error);
+
+/* scan_gaps.c */
+
+/* Settles `gaps`, from one whole flat, and one whole view if those can be read yet. */
+astra_status scan_find_gaps(scan *from, bool has_views, astra_error *error);
+double scan_gaps_bytes(const scan *from);
+
+/* Whether a flat's pixel is dead, beyond what its own row can tell. */
+bool scan_is_blind(const scan *from, int64_t stored_row, int64_t column, float flat, float dark);
 
 #define IF_CUT_SHORT "the scan may have stopped early, so check that the file is whole"
 

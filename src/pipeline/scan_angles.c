@@ -9,6 +9,69 @@
 /* Angles that span less are radians: no scan is seven degrees long. */
 static const double ONE_TURN_AND_A_BIT = 7;
 
+static int compare_angles(const void *left, const void *right) {
+    const sorted_view *a = left, *b = right;
+    return a->angle != b->angle ? (a->angle > b->angle) - (a->angle < b->angle)
+                                : (a->view > b->view) - (a->view < b->view);
+}
+
+static bool ends_a_half_turn(double steps, double step) {
+    const double arc = fabs(steps * step), off = fabs(remainder(arc, 180));
+    return arc > 90 &&
+           (off < 0.01 * fabs(step) || fabs(remainder(arc + fabs(step), 180)) < 0.01 * fabs(step));
+}
+
+/* Where the files' numbers skip, a file is lost, or was a flat. It was a view if only with it do
+ * the steps make up a half turn or a whole one. */
+static const double *numbers_as_steps(const scan_file *file, const astra_settings *s) {
+    const name_numbers *numbers = &file->view_numbers;
+    const int64_t skip = file->view_files ? numbers_find_skip(numbers, file->views) : 0;
+    if (skip == 0 || ends_a_half_turn((double)(file->views - 1), s->angle_step))
+        return NULL;
+    const char *before = base_name(file->view_files->names[skip - 1]),
+               *after = base_name(file->view_files->names[skip]);
+    if (numbers->are_series &&
+        ends_a_half_turn(numbers->values[file->views - 1] - numbers->values[0], s->angle_step)) {
+        NOTE(file->observer, "the files' numbers skip from %s to %s, and so do their angles",
+             before, after);
+        return numbers->values;
+    }
+    WARN(file->observer,
+         "the files' numbers skip from %s to %s; if one is lost or is no view, later views get "
+         "the wrong angles, so check the files, or give --angles",
+         before, after);
+    return NULL;
+}
+
+/* Files that are named by their angles get those, in whatever order the angles were listed. */
+static astra_status follow_names(const scan_file *file, double *angles, astra_error *error) {
+    const double ROUNDING = 0.051, *named = file->view_numbers.values;
+    if (!file->view_files || !file->view_numbers.are_angles)
+        return ASTRA_OK;
+    sorted_view *by_name = NULL;
+    ALLOCATE(by_name, 2 * file->views, error);
+    sorted_view *by_angle = by_name + file->views;
+    for (int64_t view = 0; view < file->views; ++view) {
+        by_name[view] = (sorted_view){named[view], view};
+        by_angle[view] = (sorted_view){angles[view], view};
+    }
+    qsort(by_name, (size_t)file->views, sizeof *by_name, compare_angles);
+    qsort(by_angle, (size_t)file->views, sizeof *by_angle, compare_angles);
+    bool match = true, moves = false;
+    for (int64_t i = 0; i < file->views; ++i) {
+        const double rounding = fmod(by_name[i].angle, 1) == 0 ? 0.5 : ROUNDING;
+        match &= fabs(by_name[i].angle - by_angle[i].angle / DEGREE) <= rounding;
+        moves |= by_name[i].view != by_angle[i].view;
+    }
+    for (int64_t i = 0; i < file->views && match; ++i)
+        angles[by_name[i].view] = by_angle[i].angle;
+    free(by_name);
+    if (match && moves)
+        NOTE(file->observer,
+             "each file gets the angle in its name, rather than the next in the list");
+    return ASTRA_OK;
+}
+
 static astra_status angles_from_flags(const scan_file *file, const astra_settings *s,
                                       settled_angles *angles, astra_error *error) {
     REQUIRE(!s->angles, error, "give either --angles, or --angle-start and its step or end");
@@ -23,10 +86,12 @@ static astra_status angles_from_flags(const scan_file *file, const astra_setting
         WARN(file->observer,
              "--angle-unit has no effect: it is for stored angles, and the flags are degrees");
     ALLOCATE(angles->values, file->views, error);
+    const double *steps = numbers_as_steps(file, s);
     for (int64_t view = 0; view < file->views; ++view)
-        angles->values[view] = (start + (double)view * step) * DEGREE;
+        angles->values[view] =
+            (start + (steps ? steps[view] - steps[0] : (double)view) * step) * DEGREE;
     text_format(angles->source, sizeof angles->source, "flags");
-    return ASTRA_OK;
+    return follow_names(file, angles->values, error);
 }
 
 static astra_angle_unit unit_named(const char *name) {
@@ -52,11 +117,20 @@ static astra_angle_unit guess_unit(const scan_file *file, const stored_angles *s
     return unit;
 }
 
+static bool are_round(const stored_values *list) {
+    for (int64_t i = 0; i < list->count; ++i)
+        if (fabs(remainder(list->values[i], 0.01)) > 1e-9)
+            return false;
+    return true;
+}
+
 static astra_status settle_unit(const scan_file *file, const stored_angles *stored, double span,
                                 astra_angle_unit *unit, astra_error *error) {
     const char *label = stored->list.unit;
     const bool like_radians = span < ONE_TURN_AND_A_BIT;
-    const bool like_degrees = span > 150 && span < 370;
+    /* Golden angles go on for many turns. Whoever heads a list as radians has computed them. */
+    const bool like_degrees =
+        span > 150 && span < 370 && (!stored->list.is_text || are_round(&stored->list));
     *unit = *label ? unit_named(label) : guess_unit(file, stored, span);
     REQUIRE(
         *unit != ASTRA_ANGLES_AUTO, error,
@@ -95,7 +169,7 @@ static astra_status angles_from_file(const scan_file *file, astra_settings *s,
     const double scale = stored.sign * (s->angle_unit == ASTRA_ANGLES_DEGREES ? DEGREE : 1);
     for (int64_t view = 0; view < file->views; ++view)
         values[view] = 0 + (values[view] + stored.start) * scale;
-    return ASTRA_OK;
+    return stored.list.follows_files ? ASTRA_OK : follow_names(file, values, error);
 }
 
 astra_status settle_angles(const scan_file *file, astra_settings *s, settled_angles *angles,

@@ -105,11 +105,9 @@ astra_status scan_settle_corrections(scan *opened, astra_error *error) {
             error, "--ring-width is %" PRId64 "; it must be odd, from 3 to %d", s->ring_width,
             ASTRA_WIDEST_RING_WINDOW);
 
-    REQUIRE(!(s->pad < 1 || s->pad > WIDEST_PAD), error,
+    REQUIRE(s->pad == ASTRA_AUTO || !(s->pad < 1 || s->pad > WIDEST_PAD), error,
             "--pad is %g; it is the sample's width over the view's, from 1 to %d", s->pad,
             WIDEST_PAD);
-    REQUIRE(s->pad == 1 || !rig_has_vectors(&opened->rig), error,
-            "--pad needs an axis on the detector, which vectors do not give; leave it out");
     warn_repeated(opened, opened->file.was_linearised && !isnan(s->beam_hardening[0]),
                   "--beam-hardening");
     TRY(settle_air(opened, error));

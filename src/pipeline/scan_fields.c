@@ -132,10 +132,17 @@ astra_status scan_read_fields(const scan *from, row_choice rows, scan_fields *fi
     TRY(read_means(from, STACK_FLATS, rows, &fields->flats, error));
     if (!fields->flats)
         return ASTRA_OK;
-    const int64_t columns = count_of(from->rig.across.kept), per_row = fields->sets * columns;
-    for (int64_t i = 0; i < rows.count * per_row && from->file.flat_gain != 1; ++i) {
-        const float dark = fields->dark ? fields->dark[i / per_row * columns + i % columns] : 0;
-        fields->flats[i] = dark + (float)from->file.flat_gain * (fields->flats[i] - dark);
+    const int64_t columns = count_of(from->rig.across.kept);
+    for (int64_t line = 0; line < rows.count * fields->sets; ++line) {
+        const int64_t row = line / fields->sets;
+        for (int64_t c = 0; c < columns; ++c) {
+            const float dark = fields->dark ? fields->dark[row * columns + c] : 0;
+            float *flat = &fields->flats[line * columns + c];
+            if (scan_is_blind(from, rows.first + row * rows.step, c, *flat, dark))
+                *flat = NAN;
+            else if (from->file.flat_gain != 1)
+                *flat = dark + (float)from->file.flat_gain * (*flat - dark);
+        }
     }
     ALLOCATE(fields->places, from->rig.views, error);
     place_views(from, fields->places);

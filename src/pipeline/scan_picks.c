@@ -53,6 +53,8 @@ void scan_remove_frames(scan *from, scan_stack stack, const bool *marks) {
             stage->vectors.values, sizeof(double) * (size_t)stage->vectors.columns, marks, count);
     if (from->shifts)
         remove_marked(from->shifts, 2 * sizeof(double), marks, count);
+    if (from->beam_levels)
+        remove_marked(from->beam_levels, sizeof(float), marks, count);
 }
 
 void scan_list_views(const frame_stack *frames, const bool *marks, char *text, size_t size) {
@@ -97,58 +99,7 @@ astra_status scan_drop_frames(scan *from, scan_stack stack, const bool *marks, c
     WARN(from->observer, "%" PRId64 " of %" PRId64 " %s in %s %s, and were left out%s%s; %s",
          dropped, frames->count, NAMES[stack], info.path, what, *which ? ": " : "", which, advice);
     scan_remove_frames(from, stack, marks);
-    return ASTRA_OK;
-}
-
-#define SHIFT_NAMES(axis) axis, "d" axis, "delta" axis, axis "shift", "shift" axis, axis "offset"
-
-/* Rows come first in the shifts of scikit-image and SciPy. */
-static astra_status heed_heading(const scan *opened, const table *shifts, astra_error *error) {
-    static const char *const UP[] = {SHIFT_NAMES("y"),
-                                     SHIFT_NAMES("z"),
-                                     SHIFT_NAMES("v"),
-                                     SHIFT_NAMES("row"),
-                                     "rows",
-                                     "vertical",
-                                     NULL},
-                             *const ACROSS[] = {SHIFT_NAMES("x"),   SHIFT_NAMES("u"),
-                                                SHIFT_NAMES("col"), "cols",
-                                                "column",           "columns",
-                                                "horizontal",       NULL},
-                             *const LENGTHS[] = {"nm", "um", "mm", "m", "micron", "microns", NULL};
-    const char *path = opened->settings->shifts;
-    const int up = table_find_heading(shifts, UP), across = table_find_heading(shifts, ACROSS);
-    if (up < 0 || across < 0)
-        return ASTRA_OK;
-    REQUIRE(table_find_heading(shifts, LENGTHS) < 0, error,
-            "%s is headed \"%.60s\", but shifts are in stored pixels; divide them by the pixel "
-            "size, and take the unit out of the heading",
-            path, shifts->heading);
-    if (across < up)
-        return ASTRA_OK;
-    NOTE(opened->observer, "%s has the shift in rows first, as its heading says", path);
-    for (double *pair = shifts->values; pair < shifts->values + 2 * shifts->rows; pair += 2)
-        memcpy(pair, (double[]){pair[1], pair[0]}, 2 * sizeof *pair);
-    return ASTRA_OK;
-}
-
-static astra_status read_shifts(scan *opened, astra_error *error) {
-    const char *path = opened->settings->shifts;
-    table shifts;
-    const astra_status status = table_read(path, &shifts, error);
-    opened->shifts = shifts.values;
-    TRY(status);
-    table_drop_running_numbers(&shifts, 2);
-    REQUIRE(shifts.columns == 2 && shifts.rows == opened->file.views, error,
-            "%s has %" PRId64 " lines of %" PRId64 " numbers; each of the %" PRId64
-            " views needs a line with its shift in columns and in rows",
-            path, shifts.rows, shifts.columns, opened->file.views);
-    TRY(heed_heading(opened, &shifts, error));
-    for (int64_t i = 0; i < 2 * shifts.rows; ++i)
-        REQUIRE(fabs(shifts.values[i]) <=
-                    (double)(i % 2 ? opened->file.rows : opened->file.columns),
-                error, "%s: view %" PRId64 " has a shift of %g, which is no place on the detector",
-                path, i / 2, shifts.values[i]);
+    from->cures |= stack == STACK_VIEWS ? cure_bit(ASTRA_CURE_DROP_VIEWS) : 0;
     return ASTRA_OK;
 }
 
@@ -173,8 +124,6 @@ static astra_status pick(scan *opened, bool *marks, astra_error *error) {
 }
 
 astra_status scan_pick_views(scan *opened, astra_error *error) {
-    if (opened->settings->shifts)
-        TRY(read_shifts(opened, error));
     const frame_stack *stacks = opened->file.stacks;
     bool *marks = NULL;
     ALLOCATE(marks,

@@ -12,7 +12,7 @@ astra_settings astra_settings_defaults(void) {
                             .energy = NAN,
                             .propagation_distance = NAN,
                             .beam_hardening = {NAN, NAN, NAN, NAN, NAN, NAN},
-                            .pad = 1,
+                            .pad = NAN,
                             .relaxation = NAN,
                             .min = NAN,
                             .max = NAN,
@@ -37,7 +37,7 @@ astra_settings astra_settings_defaults(void) {
     OPTION("image-key", TEXT, image_key, "PATH", "For each frame: 0 view, 1 flat, 2 dark"),        \
     OPTION("stored-order", CHOICE, stored_order, "auto|frames|sinograms",                          \
            "What the first axis, or each TIFF page, is one of"),                                   \
-    OPTION("input-kind", CHOICE, input_kind, "auto|counts|transmission|attenuation",               \
+    OPTION("input-kind", CHOICE, input_kind, "auto|counts|transmission|attenuation|signal",        \
            "What the frames hold"),                                                                \
     OPTION("angles", TEXT, angles, "SOURCE", "A text file, a data set or FILE::PATH"),             \
     OPTION("angle-start", NUMBER, angle_start, "DEG",                                              \
@@ -58,13 +58,19 @@ astra_settings astra_settings_defaults(void) {
     OPTION("flip-rows", TOGGLE, flip_rows, NULL, "The frames are stored top row first"),           \
     OPTION("flip-columns", TOGGLE, flip_columns, NULL, "They are stored right column first"),      \
     OPTION("shifts", TEXT, shifts, "FILE", "Each view's drift: stored columns, then rows"),        \
+    OPTION("translations", TOGGLE, translations, NULL,                                             \
+           "Undo the motion that the file records (default: on)"),                                 \
+    OPTION("drop-views", TOGGLE, drop_views, NULL,                                                 \
+           "Leave out views that lack the beam or the sample (default: on)"),                      \
     OPTION("bin", COUNT, bin, "N", "Average N x N pixels into one"),                               \
     OPTION("flat-timing", CHOICE, flat_timing, "auto|mean|ends",                                   \
            "Interpolate as the file says, not at all, or from the flats' first half to the rest"), \
     OPTION("zingers", SWITCH, zingers, NULL, "Remove bright specks that last one view"),           \
     OPTION("zinger-threshold", NUMBER, zinger_threshold, "SHARE",                                  \
            "How much brighter a zinger is (default: 0.1)"),                                        \
-    OPTION("beam-drift", SWITCH, beam_drift, NULL, "Level each view by the air beside the sample"),\
+    {"beam-drift", ASTRA_OPTION_SWITCH, offsetof(astra_settings, beam_drift), NULL,                \
+     "Take the edges as air, and level each row by them (default: only undo a change)",            \
+     offsetof(astra_settings, no_beam_drift)},                                                     \
     OPTION("air-columns", RANGE, air_columns, "A:B", "Where that air is (default: the edges)"),    \
     OPTION("rings", CHOICE, rings, "off/none|auto|dead|wide|sort",                                 \
            "Remove the stripes that become rings; auto is recommended"),                           \
@@ -75,8 +81,8 @@ astra_settings astra_settings_defaults(void) {
            "From the sample to the detector, for --paganin"),                                      \
     OPTION("beam-hardening", NUMBERS, beam_hardening, "A1,A2[,...]",                               \
            "Replace each attenuation p by A1 p + A2 p^2 + ..."),                                   \
-    OPTION("pad", NUMBER_OR_AUTO, pad, "RATIO|auto",                                               \
-           "Extend the views, for a sample this many times as wide")
+    OPTION("pad", WEIGHT, pad, "RATIO|auto",                                                       \
+           "Extend the views, for a sample this many times as wide (default: if it is cut off)")
 
 #define SAVING_OPTIONS                                                                             \
     OPTION("scratch", TEXT, scratch, "DIR",                                                        \
@@ -94,7 +100,7 @@ const astra_option *astra_settings_options(void) {
                "FBP's filter, from the sharpest to the smoothest"),
         OPTION(
             "iterations", COUNT_OR_AUTO, iterations, "N|auto",
-            "Passes over the data (default: sirt 300, cgls 30, sart 6, mlem 64, tv 30, lbfgs 60)"),
+            "Passes over the data (default: auto without a prior; else cgls 30, tv 30, lbfgs 60)"),
         OPTION("tolerance", NUMBER, tolerance, "SHARE",
                "Stop sooner, once a pass changes a slice by no more than this"),
         OPTION("subsets", COUNT, subsets, "N",
@@ -136,6 +142,8 @@ const astra_option *astra_settings_options(void) {
                "In voxels (default: enough to span the detector)"),
         OPTION("volume-center", POINT, volume_center, "X,Y[,Z]",
                "The volume's middle (default: on the axis, at the height that is seen)"),
+        OPTION("extend-volume", TOGGLE, extend_volume, NULL,
+               "Account for matter outside the volume, which keeps its size (default: on)"),
         OPTION("slices", RANGE, slices, "A:B", "Only slices A to B-1; either end may be left out"),
         OPTION("mask-circle", NUMBER, mask_circle, "RATIO",
                "Zero each slice outside this share of its inscribed circle"),

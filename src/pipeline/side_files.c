@@ -1,5 +1,7 @@
 #include "pipeline/side_files.h"
 
+#include "backend/order.h"
+
 static astra_status check_apart(const char *flag, const stored_volume *stored, const char *output,
                                 astra_error *error) {
     REQUIRE(!output || !volume_lies_in(stored, output), error,
@@ -18,7 +20,7 @@ astra_status side_volume_open(const char *flag, const char *source, const char *
 astra_status side_files_open(side_files *made, const scan *beside, const char *output,
                              astra_error *error) {
     const astra_settings *s = beside->settings;
-    *made = (side_files){.masks_circle = s->volume_mask && strcmp(s->volume_mask, "circle") == 0};
+    *made = (side_files){.masks_circle = masks_circle(s)};
     if (s->init && !starts_from_fbp(s))
         TRY(side_volume_open("--init", s->init, output, &made->guess, error));
     if (s->volume_mask && !made->masks_circle)
@@ -114,16 +116,28 @@ typedef struct slice_reading {
     const side_volume *file;
     row_choice slices;
     astra_shape shape; /* of the array */
+    const int64_t *before;
     bool is_mask;
 } slice_reading;
 
 static astra_status read_lines(void *user, ring_piece piece, astra_error *error) {
     const slice_reading *r = user;
     const stored_volume *stored = &r->file->stored;
-    const int64_t slice =
-        side_volume_slice(r->file, r->slices.first + piece.slice * r->slices.step);
-    TRY(volume_read(stored, (astra_range[]){{slice, slice + 1}, piece.lines, {0, r->shape.columns}},
+    const astra_shape own = stored->shape;
+    const int64_t slice = clamped(
+        side_volume_slice(r->file, r->slices.first + piece.slice * r->slices.step - r->before[2]),
+        own.slices);
+    const astra_range lines = {clamped(piece.lines.first - r->before[1], own.lines),
+                               clamped(piece.lines.end - 1 - r->before[1], own.lines) + 1};
+    TRY(volume_read(stored, (astra_range[]){{slice, slice + 1}, lines, {0, own.columns}},
                     piece.values, error));
+    /* From the last on, as each value moves to a later place. */
+    for (int64_t y = count_of(piece.lines) - 1; y >= 0; --y) {
+        const int64_t line = clamped(piece.lines.first + y - r->before[1], own.lines) - lines.first;
+        for (int64_t x = r->shape.columns - 1; x >= 0; --x)
+            piece.values[y * r->shape.columns + x] =
+                piece.values[line * own.columns + clamped(x - r->before[0], own.columns)];
+    }
     for (int64_t i = 0; r->is_mask && i < count_of(piece.lines) * r->shape.columns; ++i)
         piece.values[i] = (float)(piece.values[i] != 0);
     return ASTRA_OK;
@@ -141,7 +155,7 @@ static astra_status draw_circle(void *user, ring_piece piece, astra_error *error
 
 astra_status side_read_guess(const side_files *self, const ring *way, row_choice slices,
                              astra_array *out, const astra_progress *progress, astra_error *error) {
-    slice_reading reading = {&self->guess, slices, astra_array_shape(out)};
+    slice_reading reading = {&self->guess, slices, astra_array_shape(out), self->before};
     return ring_upload(way, out, (ring_job){read_lines, &reading, .most_threads = 1}, progress,
                        error);
 }
@@ -149,7 +163,8 @@ astra_status side_read_guess(const side_files *self, const ring *way, row_choice
 astra_status side_read_volume_mask(const side_files *self, const ring *way, row_choice slices,
                                    astra_array *out, const astra_progress *progress,
                                    astra_error *error) {
-    slice_reading reading = {&self->volume_mask, slices, astra_array_shape(out), true};
+    slice_reading reading = {&self->volume_mask, slices, astra_array_shape(out), self->before,
+                             true};
     const ring_job job = {self->masks_circle ? draw_circle : read_lines, &reading,
                           .most_threads = 1};
     return ring_upload(way, out, job, progress, error);

@@ -28,6 +28,7 @@ static inline int64_t side_volume_slice(const side_volume *file, int64_t slice) 
 typedef struct side_files {
     side_volume guess, volume_mask;
     bool masks_circle;
+    int64_t before[3]; /* how far the solver's box begins before theirs, in x, y and z */
 } side_files;
 
 static inline bool starts_from_fbp(const astra_settings *s) {
@@ -50,7 +51,7 @@ astra_status side_files_check(const side_files *self, astra_range needed,
 /* Of the mask's array, beside this volume; all zero where there is no mask. */
 astra_shape side_volume_mask_shape(const side_files *self, astra_shape volume);
 
-/* Each fills an array with these slices. */
+/* Each fills an array with these slices of the solver's box, in which the files' faces repeat. */
 astra_status side_read_guess(const side_files *self, const ring *way, row_choice slices,
                              astra_array *out, const astra_progress *progress, astra_error *error);
 astra_status side_read_volume_mask(const side_files *self, const ring *way, row_choice slices,

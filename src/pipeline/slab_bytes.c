@@ -39,8 +39,10 @@ static astra_status weigh_fbp(const problem *job, lane_shape lane, double *bytes
                               window.columns + job->riders.spread};
     const bool textured = lane.on_card && problem_may_be_general(job) &&
                           job->settings->precision == ASTRA_PRECISION_MIXED;
+    const int operators = !job->box.is_stack && fbp_count_layers(job->geometry, &grid) > 1 ? 2 : 1;
     *bytes = array_bytes(wide) + lane.on_card * FILTER_BYTES +
-             staging_bytes(job, wide, lane.on_card) * (1 + textured * TEXTURE_COPIES / PLANE_KINDS);
+             operators * staging_bytes(job, wide, lane.on_card) *
+                 (1 + textured * TEXTURE_COPIES / PLANE_KINDS);
     return ASTRA_OK;
 }
 

@@ -132,12 +132,13 @@ static astra_status refuse(const search *s) {
     const bool is_flag =
         is_card ? cards->is_limited : s->job->settings->memory_limit == s->limits->host_bytes;
     return FAIL(s->error, ASTRA_OUT_OF_MEMORY,
-                "this run needs at least %s of %s, and %s %s; %s --bin or --volume-size%s",
+                "this run needs at least %s of %s, and %s %s; %s --bin or %s%s",
                 size_text(need).text, is_card ? "GPU memory" : "RAM",
                 !is_flag  ? "the most that can be had is"
                 : is_card ? "--gpu-memory-limit is"
                           : "--memory-limit is",
                 size_text(room).text, is_flag ? "raise that, or need less with" : "need less with",
+                extension_adds_voxels(&s->job->extension) ? "--no-extend-volume" : "--volume-size",
                 problem_is_one_slab(s->job) && !is_card
                     ? ", or use fbp, since these slices can only iterate all at once"
                     : "");

@@ -1,6 +1,7 @@
 /* The time that a plan takes, roughly. */
 #include "io/stream.h"
 #include "pipeline/slab_plan.h"
+#include "recon/fbp.h"
 
 /* The kinds of kernel that differ in speed. */
 typedef enum kernel_class { TENSOR, GROUPED_FP32, SINGLE_FP32, UPRIGHT, GENERAL } kernel_class;
@@ -34,6 +35,8 @@ static double update_rate(const problem *job, kernel_class kernel, const budget 
 /* In plain iterations. Subsets add a projection for the residual, and a pass over the volume each.
  */
 static double pass_cost(const problem *job) {
+    if (problem_is_fbp(job))
+        return job->box.is_stack ? 1 : fbp_count_layers(job->geometry, &job->box.grid);
     const int64_t subsets = job->solver.subsets;
     return subsets > 1 ? 1.5 + 150 * (double)subsets / (double)job->geometry->views : 1;
 }
@@ -68,5 +71,6 @@ stage_seconds slab_plan_seconds(const problem *job, const budget *limits, const 
         passes * (slices + trial_slices(job, group)) * area * views /
                 update_rate(job, kernel, limits) * retraced +
             (double)(plan->slabs * (bands - 1)) * BAND_SECONDS,
-        (double)count_of(b->slices) * area * bytes_of_type(job->settings->output_type) / DISK_RATE};
+        (double)count_of(b->slices) * (double)(job->asked.grid.nx * job->asked.grid.ny) *
+            bytes_of_type(job->settings->output_type) / DISK_RATE};
 }

@@ -2,6 +2,7 @@
 #include "pipeline/survey.h"
 
 #include "base/quick.h"
+#include "base/sort.h"
 #include "core/footprint.h"
 
 #include <stdlib.h>
@@ -23,7 +24,37 @@ astra_status sampler_take(sampler *self, row_choice rows, bool upright, astra_er
     return status;
 }
 
-/* For the advice on an iterative run's box. A third of the darkest ray is clear of most noise. */
+/* From the median of second differences along the row, which edges hardly move. */
+double sampled_noise(const sampler *self, int64_t row) {
+    enum { MOST_TRIED = 1024 };
+    const int64_t columns = self->feed.rig.columns, count = self->feed.rig.views * columns;
+    const float *values = sampled_line(self, row, 0);
+    float bends[MOST_TRIED] = {0};
+    int64_t tried = 0;
+    for (int64_t i = 0; i < count; i += ceil_div(count, MOST_TRIED) | 1)
+        if (i % columns > 0 && i % columns < columns - 1)
+            bends[tried++] = fabsf(values[i - 1] / 4 - values[i] / 2 + values[i + 1] / 4);
+    sort_floats(bends, tried);
+    return 4.0 * bends[tried / 2] / (0.6745 * sqrt(6));
+}
+
+double usual_noise(const sampler *self) {
+    float of_rows[SAMPLE_ROWS];
+    for (int64_t row = 0; row < self->rows.count; ++row)
+        of_rows[row] = (float)sampled_noise(self, row);
+    sort_floats(of_rows, self->rows.count);
+    return of_rows[self->rows.count / 2];
+}
+
+astra_status sampled_azimuths(const sampler *self, double **azimuths, astra_error *error) {
+    astra_geometry *geometry = NULL;
+    TRY(rig_geometry(&self->feed.rig, true, &geometry, error));
+    const astra_status status = coverage_azimuths(geometry, azimuths, error);
+    astra_geometry_destroy(geometry);
+    return status;
+}
+
+/* So that a solver can tell whether its volume holds all that they cross. */
 static astra_status mark_darkened(const sampler *self, astra_error *error) {
     survey *seen = &self->from->seen;
     const int64_t count = self->rows.count * self->feed.rig.views * self->feed.rig.columns;
@@ -32,8 +63,9 @@ static astra_status mark_darkened(const sampler *self, astra_error *error) {
     float darkest = 0;
     for (int64_t i = 0; i < count; ++i)
         darkest = larger(self->sinogram[i], darkest);
+    const double faintest = fmax(darkest / 30, 6 * usual_noise(self));
     for (int64_t i = 0; i < count; ++i)
-        seen->darkened[i] = self->sinogram[i] > darkest / 3;
+        seen->darkened[i] = self->sinogram[i] > faintest;
     return ASTRA_OK;
 }
 
@@ -65,29 +97,59 @@ static astra_range as_surveyed(const scan *from, astra_range asked) {
     return (astra_range){skipped + asked.first * up.bin, skipped + asked.end * up.bin};
 }
 
-static astra_status survey_rows(sampler *self, astra_range asked, astra_error *error) {
+/* Judges the views and the beam as they were measured, so that no choice of rings or zingers
+ * changes the verdict. */
+static astra_status cure_views(sampler *self, astra_error *error) {
     scan *from = self->from;
+    TRY(check_frames(self, error));
+    TRY(sampler_take(self, self->rows, false, error));
+    TRY(scan_check_usable(from, self->feed.repairs, error));
+    TRY(drop_stray_views(self, error));
+    if (!from->settings->beam_drift) {
+        TRY(level_beam(self, error));
+    } else if (count_of(from->air[0]) == 0) {
+        TRY(find_air(self, error));
+        TRY(sampler_take(self, self->rows, false, error));
+    }
+    TRY(drop_dim_views(self, error));
+    from->seen.repairs = self->feed.repairs;
+    return ASTRA_OK;
+}
+
+/* Whether the run may have slices that are not each a row of their own. */
+static bool may_cross_slices(const scan *from) {
+    const astra_settings *s = from->settings;
+    return !isnan(s->voxel_size[2]) || !isnan(s->volume_center[2]) || s->volume_size[2] > 0 ||
+           rig_has_vectors(&from->rig) || s->setup.geometry == ASTRA_GEOMETRY_CONE ||
+           or_else(s->setup.lamino_angle, 0) != 0 || !isnan(s->setup.center_row);
+}
+
+static astra_status survey_rows(sampler *self, astra_range asked, profile cut[2],
+                                astra_error *error) {
+    scan *from = self->from;
+    const astra_settings *s = from->settings;
     const row_choice rows = self->rows = rows_spread_over((astra_range){0, self->feed.rig.rows});
     self->sinogram = host_reserve((int64_t)array_bytes(feed_shape(&self->feed, rows.count)), error);
     if (!self->sinogram)
         return ASTRA_OUT_OF_MEMORY;
-    TRY(check_frames(self, error));
-    TRY(sampler_take(self, rows, false, error));
-    from->seen.repairs = self->feed.repairs;
-    TRY(scan_check_usable(from, from->seen.repairs, error));
-    if (from->settings->beam_drift && count_of(from->air[0]) == 0) {
-        TRY(find_air(self, error));
-        TRY(sampler_take(self, rows, false, error));
-    }
-    TRY(measure_shadow(self, error));
-    if (from->settings->algorithm != ASTRA_ALGORITHM_FBP || from->serves_solvers) {
+    self->feed.keeps_artefacts = true;
+    TRY(cure_views(self, error));
+    TRY(find_truncation(self, cut, error));
+    const row_shadows spread = may_cross_slices(from) ? measure_rows(self) : (row_shadows){0};
+    if (s->algorithm != ASTRA_ALGORITHM_FBP || from->serves_solvers) {
         TRY(mark_darkened(self, error));
         find_full_rows(self);
     }
-    if (rig_has_vectors(&from->rig))
-        return ASTRA_OK;
-    TRY(settle_center(self, as_surveyed(from, asked), error));
-    return check_edges(self, error);
+    self->feed.keeps_artefacts = false;
+    if (s->zingers || s->rings)
+        TRY(sampler_take(self, rows, false, error));
+    TRY(measure_shadow(self, error));
+    if (!rig_has_vectors(&from->rig))
+        TRY(settle_center(self, as_surveyed(from, asked), error));
+    self->feed.keeps_artefacts = true;
+    if (spread.rows.count > 0)
+        TRY(find_ends(self, &spread, error));
+    return settle_padding(from, cut, error);
 }
 
 static feed survey_feed(const scan *from) {
@@ -100,8 +162,9 @@ double survey_bytes(const scan *from) {
     source.turns_upright = rig_is_tilted(&source.rig);
     const int64_t rows = min64(source.rig.rows, SAMPLE_ROWS);
     const feed_bytes feeding = feed_weigh(&source, rows, false);
-    return array_bytes(feed_shape(&source, rows + ROWS_FOR_THE_CENTER)) + feeding.device +
-           feeding.host;
+    return array_bytes(feed_shape(&source, rows)) + feeding.device + feeding.host +
+           fmax(array_bytes(feed_shape(&source, ROWS_FOR_THE_CENTER)),
+                fmax(scan_gaps_bytes(from), 1024 * (double)source.rig.views));
 }
 
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
@@ -119,7 +182,10 @@ astra_status scan_survey(scan *from, astra_range asked, const astra_progress *pr
     const astra_context_options cpu = {ASTRA_DEVICE_CPU, .threads = (int)from->settings->threads};
     TRY(astra_context_create(&cpu, &self.feed.context, error));
     self.feed.context->device->beat = &beat;
-    const astra_status status = survey_rows(&self, asked, error);
+    profile cut[2] = {{NULL}, {NULL}};
+    const astra_status status = survey_rows(&self, asked, cut, error);
+    free(cut[0].values);
+    free(cut[1].values);
     free(self.sinogram);
     feed_release(&self.feed);
     astra_context_destroy(self.feed.context);

@@ -11,22 +11,110 @@ typedef struct sampler {
     const astra_progress *progress;
     float *sinogram; /* with room for SAMPLE_ROWS */
     row_choice rows; /* that it holds */
-    bool has_lost_beam;
 } sampler;
 
 astra_status sampler_take(sampler *self, row_choice rows, bool upright, astra_error *error);
 
-/* survey_frames.c: leaves out blank and spoiled frames, and warns of saturation and beam loss. */
+static inline const float *sampled_line(const sampler *self, int64_t row, int64_t view) {
+    return self->sinogram + (row * self->feed.rig.views + view) * self->feed.rig.columns;
+}
+
+static inline double mean_of_columns(const float *line, astra_range columns) {
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t c = columns.first; c < columns.end; ++c)
+        sum += line[c];
+    return sum / (double)max64(count_of(columns), 1);
+}
+
+/* A line is judged by the means of this many blocks of its columns, which hide its noise. */
+enum { BLOCKS = 16 };
+
+static inline astra_range block_of(int64_t columns, int block) {
+    const int64_t first = block * columns / BLOCKS;
+    return (astra_range){first, max64((block + 1) * columns / BLOCKS, first + 1)};
+}
+
+/* The standard deviation of one value in one of the rows, and the median of that over all. */
+double sampled_noise(const sampler *self, int64_t row);
+double usual_noise(const sampler *self);
+
+/* Which way round the axis each view looks. For free(). */
+astra_status sampled_azimuths(const sampler *self, double **azimuths, astra_error *error);
+
+/* Some stored rows of a stack, as [row][frame][column]. */
+typedef struct raw_rows {
+    float *values;
+    int64_t rows, frames, columns;
+} raw_rows;
+
+static inline const float *line_of(raw_rows raw, int64_t row, int64_t index) {
+    return raw.values + (row * raw.frames + index) * raw.columns;
+}
+
+/* survey_frames.c: leaves out blank and spoiled frames, and settles what the views hold. */
 astra_status check_frames(sampler *self, astra_error *error);
 
+/* survey_saturation.c */
+void check_saturation(const scan *from, scan_stack stack, raw_rows raw);
+
+/* survey_kind.c: tells a signal from counts, and finds its pedestal. */
+astra_status check_kind(scan *from, raw_rows views, astra_error *error);
+
+/* survey_views.c */
+
+/* Leaves out the flats among the views, and the views that lost the beam. */
+astra_status drop_stray_views(sampler *self, astra_error *error);
+
+/* Comes once the beam is level, if it can be, and leaves out the views that are still dim. */
+astra_status drop_dim_views(sampler *self, astra_error *error);
+
+/* survey_beam.c: settles the scan's beam_levels. */
+astra_status level_beam(sampler *self, astra_error *error);
+
 /* survey_edges.c */
+
+static inline int64_t edge_width(int64_t columns) {
+    return min64(max64(columns / 32, 1), 8);
+}
+
+static inline astra_range edge_columns(int64_t columns, int side) {
+    return side ? (astra_range){columns - edge_width(columns), columns}
+                : (astra_range){0, edge_width(columns)};
+}
+
+/* The mean of some lines. */
+typedef struct profile {
+    double *values, peak;
+    int64_t columns;
+} profile;
+
+/* How many columns at the low side, or the high, are as level as air and the lowest there is. */
+int64_t depth_of_air(profile mean, int side);
+
 astra_status measure_shadow(const sampler *self, astra_error *error);
 astra_status find_air(const sampler *self, astra_error *error);
 
-/* Comes after the centre. Warns of drift and of truncation, and settles the padding. */
-astra_status check_edges(const sampler *self, astra_error *error);
+/* The mean view of the rows in which the sample runs off each side; with no values if it does in
+ * none. Even after a failure, free them. */
+astra_status find_truncation(const sampler *self, profile cut[2], astra_error *error);
+
+/* Comes after the centre. */
+astra_status settle_padding(scan *from, const profile cut[2], astra_error *error);
 
 /* survey_center.c. `asked` is in surveyed rows. */
 astra_status settle_center(sampler *self, astra_range asked, astra_error *error);
+
+/* survey_extent.c */
+
+/* What the sampled rows hold of the sample. */
+typedef struct row_shadows {
+    row_choice rows;
+    double depths[SAMPLE_ROWS], faintest; /* below which a depth is air */
+} row_shadows;
+row_shadows measure_rows(const sampler *self);
+
+/* Settles how far up and down the sample goes, for which it may take other rows. */
+astra_status find_ends(sampler *self, const row_shadows *spread, astra_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* What the detector's edges show: air, a beam that drifts, or a sample wider than the view. */
+/* What the detector's edges show: air, or a sample wider than the view. */
 #include "backend/order.h"
 #include "geometry/redundancy.h"
 #include "pipeline/survey.h"
@@ -10,24 +10,27 @@ enum { EDGE_GROUPS = 16, MOST_AIR = 32, BAND = 256 };
 /* Shares of the mean view's peak: where the sample ends, and what shows that it leaves an edge. */
 static const double FAINTEST_SAMPLE = 0.1, CUT_OFF = 0.15;
 
-/* The attenuation that air may have, through drift, before it shows. */
-static const double CLEAR_AIR = 0.05;
+/* Attenuations at an edge: what flats may be off by, and what is too much to ignore beside even a
+ * dense sample. */
+static const double CLEAR_AIR = 0.02, SURE_MATTER = 0.1;
 
-typedef struct profile {
-    double *values, peak;
-    int64_t columns;
-} profile;
-
-/* Over the rows and the views. Free its values. */
-static astra_status mean_view(const sampler *self, profile *mean, astra_error *error) {
-    const int64_t columns = self->feed.rig.columns, lines = self->rows.count * self->feed.rig.views;
+/* Over the views, and the rows that are marked, or all for NULL. Free its values. */
+static astra_status mean_view(const sampler *self, const bool *rows, profile *mean,
+                              astra_error *error) {
+    const int64_t columns = self->feed.rig.columns, views = self->feed.rig.views;
     *mean = (profile){NULL, 0, columns};
     ALLOCATE(mean->values, columns, error);
+    int64_t lines = 0;
+    for (int64_t row = 0; row < self->rows.count; ++row) {
+        if (rows && !rows[row])
+            continue;
+        lines += views;
 #pragma omp parallel for num_threads(self->from->io_threads)
-    for (int64_t first = 0; first < columns; first += BAND)
-        for (int64_t line = 0; line < lines; ++line)
-            for (int64_t c = first; c < min64(first + BAND, columns); ++c)
-                mean->values[c] += self->sinogram[line * columns + c];
+        for (int64_t first = 0; first < columns; first += BAND)
+            for (int64_t view = 0; view < views; ++view)
+                for (int64_t c = first; c < min64(first + BAND, columns); ++c)
+                    mean->values[c] += sampled_line(self, row, view)[c];
+    }
     for (int64_t c = 0; c < columns; ++c) {
         mean->values[c] /= (double)lines;
         mean->peak = fmax(mean->peak, mean->values[c]);
@@ -37,7 +40,7 @@ static astra_status mean_view(const sampler *self, profile *mean, astra_error *e
 
 astra_status measure_shadow(const sampler *self, astra_error *error) {
     profile mean;
-    TRY(mean_view(self, &mean, error));
+    TRY(mean_view(self, NULL, &mean, error));
     astra_range *shadow = &self->from->seen.shadow;
     *shadow = (astra_range){mean.columns, 0};
     for (int64_t c = 0; c < mean.columns; ++c)
@@ -55,13 +58,8 @@ static double mean_near_edge(profile mean, int side, int64_t depth, int64_t coun
     return sum / (double)count;
 }
 
-static int64_t edge_width(int64_t columns) {
-    return min64(max64(columns / 32, 1), 8);
-}
-
-/* How many columns of an edge are air. With drift, air is not at zero. It is the lowest level, and
- * stays there for a while. */
-static int64_t depth_of_air(profile mean, int side) {
+/* With drift, air is not at zero. It is the lowest level, and stays there for a while. */
+int64_t depth_of_air(profile mean, int side) {
     const int64_t width = edge_width(mean.columns);
     const double lowest =
                      fmin(mean_near_edge(mean, 0, 0, width), mean_near_edge(mean, 1, 0, width)),
@@ -76,7 +74,7 @@ static int64_t depth_of_air(profile mean, int side) {
 astra_status find_air(const sampler *self, astra_error *error) {
     scan *from = self->from;
     profile mean;
-    TRY(mean_view(self, &mean, error));
+    TRY(mean_view(self, NULL, &mean, error));
     for (int side = 0; side < 2; ++side) {
         /* The inner half may hold the sample's faint rim, or in other rows the sample. */
         const int64_t used = min64(depth_of_air(mean, side) / 2, MOST_AIR);
@@ -92,38 +90,45 @@ astra_status find_air(const sampler *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-/* The least and the most that an edge shows, over groups of views. */
-typedef struct levels {
-    double low, high;
-} levels;
-
-static levels levels_at_edge(const sampler *self, int side) {
-    const int64_t views = self->feed.rig.views, columns = self->feed.rig.columns,
-                  width = edge_width(columns), groups = min64(views, EDGE_GROUPS);
-    levels found = {INFINITY, -INFINITY};
+/* The most that a row's edge shows in a group of views, beyond what noise could explain. */
+static double level_at_edge(const sampler *self, int64_t row, int side) {
+    const int64_t views = self->feed.rig.views, groups = min64(views, EDGE_GROUPS);
+    const astra_range edge = edge_columns(self->feed.rig.columns, side);
+    const double noise = sampled_noise(self, row);
+    double most = -INFINITY;
     for (int64_t group = 0; group < groups; ++group) {
-        double sum = 0, squares = 0, count = 0;
-        for (int64_t row = 0; row < self->rows.count; ++row)
-            for (int64_t view = group * views / groups; view < (group + 1) * views / groups; ++view)
-                for (int64_t i = 0; i < width; ++i) {
-                    const double p = self->sinogram[(row * views + view) * columns +
-                                                    (side ? columns - 1 - i : i)];
-                    sum += p;
-                    squares += p * p;
-                    ++count;
-                }
-        /* Only what noise cannot explain counts. */
-        const double mean = sum / count,
-                     noise = 3 * sqrt(fmax(squares / count - mean * mean, 0) / count);
-        found = (levels){fmin(found.low, mean + noise), fmax(found.high, mean - noise)};
+        const astra_range own = {group * views / groups, (group + 1) * views / groups};
+        double sum = 0;
+        for (int64_t view = own.first; view < own.end; ++view)
+            sum += mean_of_columns(sampled_line(self, row, view), edge);
+        most = fmax(most, sum / (double)count_of(own) -
+                              5 * noise / sqrt((double)(count_of(own) * count_of(edge))));
     }
-    return found;
+    return most;
+}
+
+astra_status find_truncation(const sampler *self, profile cut[2], astra_error *error) {
+    profile all;
+    TRY(mean_view(self, NULL, &all, error));
+    free(all.values);
+    const double least = kind_is_linear(self->from->settings->input_kind)
+                             ? CUT_OFF * all.peak
+                             : fmin(fmax(CUT_OFF * all.peak, CLEAR_AIR), SURE_MATTER);
+    for (int side = 0; side < 2; ++side) {
+        bool is_cut[SAMPLE_ROWS], any = false;
+        for (int64_t row = 0; row < self->rows.count; ++row)
+            any |= is_cut[row] = level_at_edge(self, row, side) > least;
+        if (any)
+            TRY(mean_view(self, is_cut, &cut[side], error));
+    }
+    return ASTRA_OK;
 }
 
 /* A cylinder's profile is p^2 = A (R^2 - t^2), so a line through an edge's quarter of p^2 against
- * t^2 meets zero at R^2. */
+ * t^2 meets zero at R^2. Around a bath, what lies in it is left out. */
 static double radius_from_edge(profile mean, int side, double center) {
-    const int64_t count = max64(mean.columns / 4, 2);
+    const int64_t quarter = max64(mean.columns / 4, 2),
+                  count = min64(given_or(depth_of_air(mean, side), quarter), quarter);
     double x = 0, y = 0, xx = 0, xy = 0;
     for (int64_t i = 0; i < count; ++i) {
         const int64_t c = clamped(side ? mean.columns - 1 - i : i, mean.columns);
@@ -137,84 +142,93 @@ static double radius_from_edge(profile mean, int side, double center) {
     return slope < 0 ? sqrt(x - y / slope) : NAN;
 }
 
-static double reach_of(astra_orbit orbit, int side) {
-    return side ? (double)orbit.columns - 0.5 - orbit.center : orbit.center + 0.5;
-}
+/* Where a rig's axis falls, and how far each side of its detector is from there. */
+typedef struct axis_place {
+    double column, reach[2];
+    int covered; /* the side of an offset detector that opposite views make up for, or -1 */
+    bool is_circle, is_laminography;
+} axis_place;
 
-/* The side of an offset detector that opposite views make up for, or -1. */
-static astra_status find_covered_side(const rig *stage, int *side, astra_error *error) {
+static astra_status place_axis(const rig *stage, axis_place *axis, astra_error *error) {
     astra_geometry *geometry = NULL;
     TRY(rig_geometry(stage, true, &geometry, error));
-    const astra_orbit orbit = rig_orbit(stage);
+    coverage seen;
     astra_weighting weighting;
-    const astra_status status = weighting_or_none(geometry, &weighting, error);
+    astra_status status = coverage_measure(geometry, &seen, error);
+    if (status == ASTRA_OK)
+        status = weighting_or_none(geometry, &weighting, error);
     astra_geometry_destroy(geometry);
-    *side = weighting.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR
-                ? reach_of(orbit, 1) < reach_of(orbit, 0)
-                : -1;
-    return status;
-}
-
-astra_status scan_pad(scan *from, astra_error *error) {
-    if (from->settings->pad == 1)
-        return ASTRA_OK;
-    const rig surveyed = scan_surveyed_rig(from);
-    int covered = -1;
-    TRY(find_covered_side(&surveyed, &covered, error));
-    const astra_orbit orbit = rig_orbit(&from->rig);
-    framing across = from->rig.across;
-    from->sample_radius = from->settings->pad * fmax(reach_of(orbit, 0), reach_of(orbit, 1));
-    across.before = covered == 0 ? 0 : (int64_t)ceil(from->sample_radius - reach_of(orbit, 0));
-    across.after = covered == 1 ? 0 : (int64_t)ceil(from->sample_radius - reach_of(orbit, 1));
-    from->rig = rig_framed(&from->rig, from->rig.up, across);
-    NOTE(from->observer,
-         "views padded to %" PRId64 " columns, for a sample %g times as wide as the view",
-         from->rig.columns, from->settings->pad);
+    TRY(status);
+    const double last = (double)stage->columns - 1,
+                 column = rig_has_vectors(stage) ? seen.axis_column : rig_orbit(stage).center;
+    const bool is_on_detector = column >= -0.5 && column <= last + 0.5;
+    axis->column = is_on_detector ? column : last / 2;
+    axis->reach[0] = axis->column + 0.5;
+    axis->reach[1] = last + 0.5 - axis->column;
+    axis->covered = weighting.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR
+                        ? axis->reach[1] < axis->reach[0]
+                        : -1;
+    axis->is_circle = seen.is_circle && is_on_detector;
+    axis->is_laminography = seen.is_laminography;
     return ASTRA_OK;
 }
 
-static void judge_edges(const sampler *self, profile mean, int covered) {
-    scan *from = self->from;
-    astra_settings *s = from->settings;
-    const astra_orbit orbit = rig_orbit(&self->feed.rig);
-    const bool is_physical = s->input_kind != ASTRA_INPUT_ATTENUATION;
-    const double reach = fmax(reach_of(orbit, 0), reach_of(orbit, 1));
-    double darkest_cut = 0, radius = 0, drift = INFINITY;
-    for (int side = 0; side < 2; ++side) {
-        const levels edge = levels_at_edge(self, side);
-        const bool is_cut = edge.high > fmax(CUT_OFF * mean.peak, is_physical ? CLEAR_AIR : 0) &&
-                            depth_of_air(mean, side) == 0;
-        drift = fmin(drift, fmax(edge.high, -edge.low));
-        if (is_cut && side != covered) {
-            darkest_cut = fmax(darkest_cut, edge.high);
-            radius = fmax(radius, or_else(radius_from_edge(mean, side, orbit.center), 2 * reach));
-        }
-    }
-    if (isnan(s->pad))
-        s->pad = darkest_cut > 0
-                     ? round(100 * fmin(fmax(radius / reach, 1.1), WIDEST_PAD / 2.0)) / 100
-                     : 1;
-    if (self->has_lost_beam)
-        return;
-    /* A plate in laminography is always wider than the view. */
-    if (darkest_cut > 0 && s->pad == 1 && !from->file.was_padded && orbit.lamino_angle == 0)
-        WARN(from->observer,
-             "the sample is truncated: an edge of the detector shows an attenuation of %.2g, "
-             "against a peak of %.2g, which skews all values; add --pad auto%s",
-             darkest_cut, mean.peak, s->beam_drift ? "" : ", or if that edge is air, --beam-drift");
-    else if (darkest_cut == 0 && is_physical && !s->beam_drift && drift > CLEAR_AIR)
-        WARN(from->observer,
-             "the beam drifted, or the flats had another exposure: air in the views differs from "
-             "them by up to %.0f%%; add --beam-drift",
-             100 * -expm1(-drift));
+astra_status scan_pad(scan *from, astra_error *error) {
+    const double ratio = from->settings->pad;
+    if (ratio == 1)
+        return ASTRA_OK;
+    const rig surveyed = scan_surveyed_rig(from);
+    axis_place unbinned, axis;
+    TRY(place_axis(&surveyed, &unbinned, error));
+    TRY(place_axis(&from->rig, &axis, error));
+    REQUIRE(axis.is_circle || !rig_has_vectors(&from->rig), error,
+            "--pad needs an axis on the detector, which these vectors do not give; leave it out");
+    framing across = from->rig.across;
+    const double radius = from->sample_radius = ratio * fmax(axis.reach[0], axis.reach[1]);
+    across.before = unbinned.covered == 0 ? 0 : (int64_t)ceil(radius - axis.reach[0]);
+    across.after = unbinned.covered == 1 ? 0 : (int64_t)ceil(radius - axis.reach[1]);
+    from->axis_column = axis.column + (double)across.before;
+    from->rig = rig_framed(&from->rig, from->rig.up, across);
+    NOTE(from->observer,
+         "views padded to %" PRId64 " columns, for a sample %g times as wide as the view%s",
+         from->rig.columns, ratio, from->pads_unasked ? "; --pad 1 turns that off" : "");
+    return ASTRA_OK;
 }
 
-astra_status check_edges(const sampler *self, astra_error *error) {
-    int covered = -1;
-    TRY(find_covered_side(&self->feed.rig, &covered, error));
-    profile mean;
-    TRY(mean_view(self, &mean, error));
-    judge_edges(self, mean, covered);
-    free(mean.values);
-    return scan_pad(self->from, error);
+/* A solver can only explain padding with room for a cylinder, which a plate is not. */
+static bool can_use_padding(const astra_settings *s, axis_place axis) {
+    return axis.is_circle &&
+           (s->algorithm == ASTRA_ALGORITHM_FBP ||
+            (s->extend_volume != ASTRA_TOGGLE_OFF && !masks_circle(s) && !axis.is_laminography));
+}
+
+astra_status settle_padding(scan *from, const profile cut[2], astra_error *error) {
+    astra_settings *s = from->settings;
+    const rig surveyed = scan_surveyed_rig(from);
+    axis_place axis;
+    TRY(place_axis(&surveyed, &axis, error));
+    const double reach = fmax(axis.reach[0], axis.reach[1]);
+    double radius = 0, level = 0;
+    bool is_level = true;
+    for (int side = 0; side < 2 && !from->file.was_padded; ++side) {
+        if (!cut[side].values || side == axis.covered)
+            continue;
+        radius = fmax(radius, or_else(radius_from_edge(cut[side], side, axis.column), 2 * reach));
+        level = fmax(level, mean_near_edge(cut[side], side, 0, edge_width(surveyed.columns)));
+        is_level &= depth_of_air(cut[side], side) > 0;
+    }
+    const double ratio = round(100 * fmin(fmax(radius / reach, 1.1), WIDEST_PAD / 2.0)) / 100;
+    from->seen.width_ratio = radius > 0 ? ratio : 0;
+    if (radius > 0 && is_level && !s->beam_drift && !axis.is_laminography)
+        WARN(from->observer,
+             "the detector's edges show a level attenuation of %.2g, which is kept as matter, such "
+             "as a bath; if it is air, and the flats had another exposure, add --beam-drift",
+             level);
+    else if (radius > 0 && s->pad == 1 && !from->pads_unasked &&
+             s->algorithm == ASTRA_ALGORITHM_FBP)
+        WARN(from->observer, "the sample is truncated, which skews all values; leave out --pad 1");
+    if (s->pad == ASTRA_AUTO || isnan(s->pad))
+        s->pad = radius > 0 && (s->pad == ASTRA_AUTO || can_use_padding(s, axis)) ? ratio : 1;
+    from->cures |= s->pad > 1 && from->pads_unasked ? cure_bit(ASTRA_CURE_PAD) : 0;
+    return scan_pad(from, error);
 }

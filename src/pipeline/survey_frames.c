@@ -1,27 +1,15 @@
-/* What a few stored rows show: blank or spoiled frames, saturation and loss of beam. */
+/* What a few stored rows show: frames that are blank or spoiled. */
 #include "pipeline/survey.h"
 
 #include "io/stream.h"
 
 #include <stdlib.h>
 
-enum { BLOCKS = 16 };
-
-/* A view has lost the beam if it is all this much dimmer than the last good one. */
-static const double LOST_BELOW = 0.7;
+/* A flat is shaded where it is this much dimmer than in its clearest part. */
+static const double SHADED_BELOW = 0.7;
 
 /* Shares of the beam: what a flat has with the shutter closed, and a dark with it open. */
 static const double SHUT_BELOW = 0.25, LIT_ABOVE = 0.2;
-
-/* Some rows of a stack, as [row][frame][column]. */
-typedef struct raw_rows {
-    float *values;
-    int64_t rows, frames, columns;
-} raw_rows;
-
-static const float *line_of(raw_rows raw, int64_t row, int64_t index) {
-    return raw.values + (row * raw.frames + index) * raw.columns;
-}
 
 /* The mean size of a frame's values, less those that an unwritten frame would read as. */
 static double substance_of(raw_rows raw, int64_t index, float fill, bool *has_finite) {
@@ -52,8 +40,7 @@ static astra_status mark_blank(const scan *from, scan_stack stack, raw_rows raw,
         blank[i] = !has_finite;
         most = fmax(most, substance[i]);
     }
-    const bool may_be_zero =
-        stack == STACK_DARKS || from->settings->input_kind == ASTRA_INPUT_ATTENUATION;
+    const bool may_be_zero = stack == STACK_DARKS || kind_is_linear(from->settings->input_kind);
     const double sudden = stack == STACK_DARKS ? fmax(most / 2, 1) : most / 2;
     for (int64_t first = 0, end = 0; first < raw.frames; first = end + 1) {
         for (end = first; end < raw.frames && substance[end] == 0;)
@@ -91,32 +78,6 @@ static astra_status drop_blank(scan *from, scan_stack stack, raw_rows *raw, astr
     return status;
 }
 
-/* All ones in 8 bits or more, which may be shifted to the top of 16. */
-static bool is_full_scale(float value) {
-    const uint64_t whole = value >= 255 && value <= 0x1p32F ? (uint64_t)value : 0,
-                   lowest_bit = whole & -whole;
-    return whole > 0 && (float)whole == value &&
-           (value == 0x1p32F || value == 0x1p31F || (whole & (whole + 1)) == 0 ||
-            (whole + lowest_bit == 1 << 16 && lowest_bit <= 64));
-}
-
-static void check_saturation(const scan *from, scan_stack stack, raw_rows raw) {
-    const int64_t count = raw.rows * raw.frames * raw.columns;
-    float top = 0;
-    int64_t at_top = 0;
-#pragma omp parallel for num_threads(from->io_threads) reduction(max : top)
-    for (int64_t i = 0; i < count; ++i)
-        top = raw.values[i] > top && isfinite(raw.values[i]) ? raw.values[i] : top;
-#pragma omp parallel for num_threads(from->io_threads) reduction(+ : at_top)
-    for (int64_t i = 0; i < count; ++i)
-        at_top += raw.values[i] == top;
-    if (is_full_scale(top) && at_top > 3 && at_top > count / 1000)
-        WARN(from->observer,
-             "the %s are saturated: %.3g%% of the values read are at %.0f, which skews the "
-             "attenuation there; take them again with a shorter exposure, or crop with --columns",
-             stack == STACK_VIEWS ? "views" : "flats", 100 * (double)at_top / (double)count, top);
-}
-
 static void sum_blocks(raw_rows raw, int64_t view, double dark, double sums[BLOCKS]) {
     for (int64_t row = 0; row < raw.rows; ++row)
         for (int block = 0; block < BLOCKS; ++block)
@@ -136,44 +97,6 @@ static double total_of(const double sums[BLOCKS]) {
 /* Blocks below this hold only noise, and are passed over. */
 static double faint_level(const double sums[BLOCKS]) {
     return total_of(sums) / BLOCKS / 4;
-}
-
-/* A turning sample brightens some part of a view, or at least leaves it. */
-static bool is_dimmer(const double view[BLOCKS], const double good[BLOCKS]) {
-    const double faint = faint_level(good);
-    for (int block = 0; block < BLOCKS; ++block)
-        if (good[block] > faint && view[block] >= LOST_BELOW * good[block])
-            return false;
-    return faint > 0;
-}
-
-static astra_status check_beam(const scan *from, raw_rows raw, double dark, bool *lost,
-                               astra_error *error) {
-    double(*sums)[BLOCKS] = NULL;
-    ALLOCATE(sums, raw.frames, error);
-    int64_t brightest = 0, count = 0;
-#pragma omp parallel for num_threads(from->io_threads)
-    for (int64_t view = 0; view < raw.frames; ++view)
-        sum_blocks(raw, view, dark, sums[view]);
-    for (int64_t view = 0; view < raw.frames; ++view)
-        brightest = total_of(sums[view]) > total_of(sums[brightest]) ? view : brightest;
-    for (int way = -1; way <= 1; way += 2)
-        for (int64_t good = brightest, view = good + way; view >= 0 && view < raw.frames;
-             view += way) {
-            lost[view] = is_dimmer(sums[view], sums[good]);
-            good = lost[view] ? good : view;
-            count += lost[view];
-        }
-    free((void *)sums);
-    char list[200];
-    scan_list_views(&from->file.stacks[STACK_VIEWS], lost, list, sizeof list);
-    if (count > 0)
-        WARN(from->observer,
-             "the beam was lost, or much dimmer, in %" PRId64 " of %" PRId64
-             " views; leave them out with --exclude-views %s%s",
-             count, raw.frames, list,
-             from->settings->beam_drift ? "" : ", or level them with --beam-drift");
-    return ASTRA_OK;
 }
 
 /* The mean values of a typical view and of a typical dark. */
@@ -205,7 +128,7 @@ static bool is_shaded(const double flat[BLOCKS], const double best[BLOCKS]) {
     bool shaded = share < SHUT_BELOW;
     for (int block = 0; block < BLOCKS; ++block)
         shaded |= best[block] > faint &&
-                  flat[block] < LOST_BELOW * clearest * best[block] - 3 * sqrt(best[block]);
+                  flat[block] < SHADED_BELOW * clearest * best[block] - 3 * sqrt(best[block]);
     return shaded && faint > 0;
 }
 
@@ -295,7 +218,8 @@ astra_status scan_check_fields(scan *from, astra_error *error) {
         free(raw.values);
         TRY(status);
     }
-    return check_darks_and_flats(from, rows, &usual, error);
+    TRY(check_darks_and_flats(from, rows, &usual, error));
+    return scan_find_gaps(from, false, error);
 }
 
 astra_status check_frames(sampler *self, astra_error *error) {
@@ -305,16 +229,10 @@ astra_status check_frames(sampler *self, astra_error *error) {
     raw_rows raw = {feed_raw(&self->feed), rows.count, from->rig.views, self->feed.rig.columns};
     TRY(drop_blank(from, STACK_VIEWS, &raw, error));
     self->feed.rig.views = raw.frames;
+    TRY(check_kind(from, raw, error));
     light usual = {mean_of_frame(raw, raw.frames / 2), 0};
     TRY(check_darks_and_flats(from, rows, &usual, error));
-    if (from->settings->input_kind == ASTRA_INPUT_ATTENUATION)
-        return ASTRA_OK;
-    check_saturation(from, STACK_VIEWS, raw);
-    bool *lost = NULL;
-    ALLOCATE(lost, raw.frames, error);
-    const astra_status status = check_beam(from, raw, usual.dark, lost, error);
-    for (int64_t view = 0; view < raw.frames; ++view)
-        self->has_lost_beam |= lost[view];
-    free(lost);
-    return status;
+    if (from->settings->input_kind != ASTRA_INPUT_ATTENUATION)
+        check_saturation(from, STACK_VIEWS, raw);
+    return scan_find_gaps(from, true, error);
 }

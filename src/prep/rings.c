@@ -73,6 +73,7 @@ static astra_status take_sorted_medians(workshop *shop, int window) {
         TRY(RUN_STEP(shop, sorted_median,
                      shape_of(rows.slices, ceil_div(columns, MEDIAN_RUN), views),
                      {rows, shop->memory, window / 2}));
+        TRY(RUN_STEP(shop, restrain, shape_of(1, rows.slices, columns), {rows, shop->memory}));
     }
     return ASTRA_OK;
 }

@@ -37,12 +37,6 @@ int64_t workshop_rows(const workshop *shop, int64_t bytes_per_value);
 double workshop_bytes(astra_shape sinogram, bool zingers, astra_rings rings);
 double paganin_bytes(astra_shape sinogram, const astra_propagation *beam);
 
-/* astra_correct, which also bridges the pixels where `mask` is 0, and counts them as no repair. */
-astra_status correct_unmasked(astra_array *sinogram, astra_input_kind kind,
-                              const astra_fields *fields, const astra_array *mask,
-                              astra_repairs *repairs, const astra_progress *progress,
-                              astra_error *error);
-
 /* Up to `count` rows of the sinogram. */
 span workshop_some_rows(const workshop *shop, int64_t first, int64_t count);
 

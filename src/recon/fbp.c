@@ -34,10 +34,43 @@ astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
     view_filter trial = {0};
     detector_window window;
     TRY(fbp_filtered_window(geometry, grid, &window, error));
-    const astra_status status = view_filter_fit(&trial, context, geometry, ASTRA_FILTER_RAMP,
-                                                window_columns(window), error);
+    const astra_status status =
+        view_filter_fit(&trial, context, geometry, (filter_shape){ASTRA_FILTER_RAMP, 1},
+                        window_columns(window), error);
     view_filter_release(&trial);
     return status;
+}
+
+/* A voxel that is taller than a pixel is the mean of this many layers through it. */
+int fbp_count_layers(const astra_geometry *geometry, const astra_grid *grid) {
+    return (int)fmax(ceil(grid->voxel_z / geometry->pixel_height - 0.25), 1);
+}
+
+astra_status fbp_back_project(astra_operator *back, const astra_array *filtered,
+                              astra_array *volume, const astra_store *store,
+                              const astra_progress *progress, astra_error *error) {
+    const int layers =
+        astra_operator_is_stack(back) ? 1 : fbp_count_layers(back->geometry, &back->grid);
+    if (layers == 1)
+        return astra_operator_adjoint(back, filtered, volume, store, progress, error);
+    const astra_store whole = store ? *store : astra_store_defaults();
+    for (int i = 0; i < layers; ++i) {
+        astra_grid grid = back->grid;
+        grid.center_z += grid.voxel_z * ((i + 0.5) / layers - 0.5);
+        astra_store part = i + 1 == layers ? whole : astra_store_defaults();
+        part.scale = whole.scale / (float)layers;
+        part.weight = whole.weight;
+        part.addend = i > 0 ? volume : whole.addend;
+        astra_operator *layer = NULL;
+        TRY(operator_create(back->context, back->geometry, &grid, &back->options,
+                            MODEL_INTERPOLATING, USE_BACK, &layer, error));
+        progress_stage stage;
+        const astra_status status = astra_operator_adjoint(
+            layer, filtered, volume, &part, progress_of_step(&stage, progress, i, layers), error);
+        astra_operator_destroy(layer);
+        TRY(status);
+    }
+    return ASTRA_OK;
 }
 
 static astra_status make_back(astra_fbp *fbp, astra_context *context,
@@ -63,7 +96,9 @@ static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra
     TRY(grid_resolve(geometry, grid, &resolved, error));
     detector_window window;
     TRY(fbp_filtered_window(geometry, &resolved, &window, error));
-    TRY(view_filter_fit(&fbp->filter, context, geometry, filter, window_columns(window), error));
+    TRY(view_filter_fit(&fbp->filter, context, geometry,
+                        filter_shape_for(filter, geometry, &resolved), window_columns(window),
+                        error));
     return make_back(fbp, context, geometry, &resolved, window, options, error);
 }
 
@@ -114,8 +149,8 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
         row_filter_apply(fbp->filter.rows, sinogram, filtered,
                          progress_between(&stage, progress, 0, FILTER_SHARE), error);
     if (status == ASTRA_OK)
-        status = astra_operator_adjoint(fbp->back, filtered, volume, store,
-                                        progress_between(&stage, progress, FILTER_SHARE, 1), error);
+        status = fbp_back_project(fbp->back, filtered, volume, store,
+                                  progress_between(&stage, progress, FILTER_SHARE, 1), error);
     astra_array_destroy(filtered);
     return status;
 }
@@ -129,7 +164,8 @@ static astra_status filter_rider(view_filter *filter, const astra_operator *like
     TRY(fbp_filtered_window(own, &like->grid, &window, error));
     const astra_range kept = overlap_of(wide, window_columns(window));
     astra_array place = array_part(out, 2, kept.first - wide.first, count_of(kept));
-    TRY(view_filter_fit(filter, like->context, own, kind, kept, error));
+    TRY(view_filter_fit(filter, like->context, own, filter_shape_for(kind, own, &like->grid), kept,
+                        error));
     return row_filter_apply(filter->rows, in, &place, progress, error);
 }
 
@@ -177,8 +213,8 @@ astra_status fbp_run_riders(const astra_operator *like, const fbp_rider *riders,
         status = filter_riders(&shared, like, riders, count, window, sinogram,
                                progress_between(&stage, progress, 0, FILTER_SHARE), error);
     if (status == ASTRA_OK)
-        status = astra_operator_adjoint(shared.back, shared.filtered, volume, store,
-                                        progress_between(&stage, progress, FILTER_SHARE, 1), error);
+        status = fbp_back_project(shared.back, shared.filtered, volume, store,
+                                  progress_between(&stage, progress, FILTER_SHARE, 1), error);
     view_filter_release(&shared.filter);
     astra_array_destroy(shared.filtered);
     astra_operator_destroy(shared.back);

@@ -13,6 +13,13 @@ astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_gri
 astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
                          const astra_grid *grid, astra_error *error);
 
+/* astra_operator_adjoint, which also averages over the height of voxels that span several rows. For
+ * those it has a second operator at a time. */
+astra_status fbp_back_project(astra_operator *back, const astra_array *filtered,
+                              astra_array *volume, const astra_store *store,
+                              const astra_progress *progress, astra_error *error);
+int fbp_count_layers(const astra_geometry *geometry, const astra_grid *grid);
+
 /* An equal share of a sinogram's rows, which were measured in only some of its columns. */
 typedef struct fbp_rider {
     astra_range columns;

@@ -25,7 +25,8 @@ astra_status fbp_sum_init(fbp_sum *made, astra_context *context, const astra_geo
     TRY(geometry_window(geometry, window, &made->wide, error));
     TRY(view_weights_init(&made->all, geometry, context->threads, error));
     TRY(view_weights_like(&made->picked, &made->all, most_views, error));
-    TRY(view_filter_plan(&made->filter, context, geometry->columns, filter, window_columns(window),
+    TRY(view_filter_plan(&made->filter, context, geometry->columns,
+                         filter_shape_for(filter, geometry, &made->grid), window_columns(window),
                          error));
     TRY(astra_array_create(context, ASTRA_SINOGRAM,
                            (astra_shape){geometry->rows, most_views, window.columns},
@@ -57,8 +58,7 @@ astra_status fbp_sum_add(fbp_sum *self, const int64_t *views, const astra_array 
     TRY(create_back(self, views, count, &back, error));
     astra_store onto = astra_store_defaults();
     onto.addend = volume;
-    const astra_status status =
-        astra_operator_adjoint(back, &filtered, volume, &onto, progress, error);
+    const astra_status status = fbp_back_project(back, &filtered, volume, &onto, progress, error);
     astra_operator_destroy(back);
     TRY(status);
     return astra_context_synchronize(volume->context, error);

@@ -48,9 +48,19 @@ static double ramp(int64_t k, int64_t length) {
     return 0.25 - 2 * sum / (M_PI * M_PI);
 }
 
-void ramp_response(astra_filter filter, int64_t length, float *response) {
+/* The mean of `width` pixels, at `f` cycles a pixel. It ends at its first zero, the voxels' own
+ * frequency, so that nothing folds back onto zero in any direction, and a small particle has the
+ * same mass wherever it lies among them. */
+static double voxel_mean(double width, double f) {
+    if (width < 1.001 || f == 0)
+        return 1;
+    return f * width < 1 ? sin(M_PI * f * width) / (width * sin(M_PI * f)) : 0;
+}
+
+void ramp_response(astra_filter filter, double width, int64_t length, float *response) {
     for (int64_t k = 0; k <= length / 2; ++k) {
-        const double windowed = ramp(k, length) * window(filter, 2 * (double)k / (double)length);
+        const double f = (double)k / (double)length,
+                     windowed = ramp(k, length) * window(filter, 2 * f) * voxel_mean(width, f);
         response[k] = response[(length - k) % length] = (float)(windowed / (double)length);
     }
 }

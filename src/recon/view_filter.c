@@ -53,24 +53,25 @@ void view_weights_release(view_weights *self) {
     free(self->slants);
 }
 
-static astra_status fit_response(view_filter *self, astra_filter kind, int64_t length,
+static astra_status fit_response(view_filter *self, filter_shape shape, int64_t length,
                                  astra_error *error) {
-    if (length == self->length && kind == self->kind)
+    if (length == self->length && shape.kind == self->shape.kind &&
+        shape.voxel_width == self->shape.voxel_width)
         return ASTRA_OK;
     if (length != self->length) {
         view_filter_release(self);
         ALLOCATE(self->response, length, error);
     }
-    ramp_response(kind, length, self->response);
+    ramp_response(shape.kind, shape.voxel_width, length, self->response);
     self->length = length;
-    self->kind = kind;
+    self->shape = shape;
     return ASTRA_OK;
 }
 
 astra_status view_filter_plan(view_filter *self, astra_context *context, int64_t width,
-                              astra_filter kind, astra_range columns, astra_error *error) {
+                              filter_shape shape, astra_range columns, astra_error *error) {
     /* No lag from a measured column to a filtered one may wrap around. */
-    TRY(fit_response(self, kind, ramp_length(2 * max64(columns.end, width - columns.first)),
+    TRY(fit_response(self, shape, ramp_length(2 * max64(columns.end, width - columns.first)),
                      error));
     return self->rows ? ASTRA_OK : row_filter_create(context, self->length, &self->rows, error);
 }
@@ -85,12 +86,12 @@ astra_status view_filter_weigh(view_filter *self, const view_weights *weights, i
 }
 
 astra_status view_filter_fit(view_filter *self, astra_context *context,
-                             const astra_geometry *geometry, astra_filter kind, astra_range columns,
-                             astra_error *error) {
+                             const astra_geometry *geometry, filter_shape shape,
+                             astra_range columns, astra_error *error) {
     view_weights weights;
     astra_status status = view_weights_init(&weights, geometry, context->threads, error);
     if (status == ASTRA_OK)
-        status = view_filter_plan(self, context, geometry->columns, kind, columns, error);
+        status = view_filter_plan(self, context, geometry->columns, shape, columns, error);
     if (status == ASTRA_OK)
         status = view_filter_weigh(self, &weights, columns.first, error);
     view_weights_release(&weights);

@@ -23,11 +23,22 @@ void view_weights_pick(view_weights *some, const view_weights *all, const int64_
                        int64_t count);
 void view_weights_release(view_weights *self);
 
+/* What the filter's response depends on, beside its length. */
+typedef struct filter_shape {
+    astra_filter kind;
+    double voxel_width; /* in pixels */
+} filter_shape;
+
+static inline filter_shape filter_shape_for(astra_filter kind, const astra_geometry *geometry,
+                                            const astra_grid *grid) {
+    return (filter_shape){kind, fmax(grid->voxel_x, grid->voxel_y) / geometry->pixel_width};
+}
+
 /* It starts as zeros. */
 typedef struct view_filter {
     row_filter *rows;
     int64_t length;
-    astra_filter kind;
+    filter_shape shape;
     float *response;
 } view_filter;
 
@@ -35,13 +46,13 @@ typedef struct view_filter {
  * can from the call before, since planning an FFT takes longer than filtering a slice. After a
  * failure, only release it. */
 astra_status view_filter_fit(view_filter *self, astra_context *context,
-                             const astra_geometry *geometry, astra_filter kind, astra_range columns,
-                             astra_error *error);
+                             const astra_geometry *geometry, filter_shape shape,
+                             astra_range columns, astra_error *error);
 void view_filter_release(view_filter *self);
 
 /* The two halves of that, for a detector that is `width` columns wide. */
 astra_status view_filter_plan(view_filter *self, astra_context *context, int64_t width,
-                              astra_filter kind, astra_range columns, astra_error *error);
+                              filter_shape shape, astra_range columns, astra_error *error);
 astra_status view_filter_weigh(view_filter *self, const view_weights *weights, int64_t first_column,
                                astra_error *error);
 

@@ -96,7 +96,7 @@ static void tell_findings(const segmenter *self) {
         NOTE(observer, "the noise is about %.3g, so --smooth is %g", r->noise, o->smooth);
     if (given->min_depth == ASTRA_AUTO && o->min_depth != ASTRA_AUTO)
         NOTE(observer, "--min-depth is %.4g", o->min_depth);
-    if (!o->gradient && isnan(given->threshold))
+    if (!o->gradient && isnan(given->threshold) && r->share_above > 0 && r->share_above < 1)
         NOTE(observer, "Otsu's threshold is %.6g", o->threshold);
     if (r->dropped || r->filled)
         NOTE(observer,
@@ -111,6 +111,9 @@ static void tell_findings(const segmenter *self) {
         WARN(observer, "all the voxels lie on one side of %.6g; %s", o->threshold,
              isnan(given->threshold) ? "the volume is constant, or masked out"
                                      : "check --threshold");
+    else if (isnan(given->threshold) && lesser == 0)
+        WARN(observer, "nothing stands out of the noise, so there are no objects; if there should "
+                       "be, give --threshold and --smooth");
     else if (isnan(given->threshold) && r->separation < CLEAR_SEPARATION &&
              r->contrast < ENOUGH_DEVIATIONS)
         WARN(observer,

@@ -110,7 +110,7 @@ astra_status study_finish_files(study *self, const astra_progress *progress) {
 astra_status study_publish(study *self) {
     const output *out = &self->output;
     TRY(output_preview(out, self->error));
-    TRY(placement_clear(&out->place, self->error));
+    TRY(placement_clear(&out->place, out->work.path.text, self->error));
     return placement_move(&out->place, out->work.path.text, self->error);
 }
 

@@ -9,10 +9,10 @@ static void check(astra_status status, const astra_error *error, table *read, si
         HOLDS(read->rows > 0 && read->columns > 0 && read->rows * read->columns <= (int64_t)size);
     else
         HOLDS(status == ASTRA_BAD_INPUT && error->message[0] == '/');
-    HOLDS(table_find_heading(read, NAMES) < (int)size);
+    HOLDS(table_find_column(read, NAMES) < (int64_t)size);
     if (status == ASTRA_OK)
         table_drop_running_numbers(read, 2);
-    free(read->values);
+    table_release(read);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

@@ -66,6 +66,7 @@ typedef struct parser {
     arguments *given;
     char **next, **end;
     option_table tables[TABLES];
+    bool has_ended_flags; /* with --, after which a name may begin with a dash */
 } parser;
 
 static const astra_option *find_option(const parser *state, const char *name, void **owner) {
@@ -145,11 +146,14 @@ static bool parse_flag(parser *state, const char *flag) {
 }
 
 static bool parse_word(parser *state, const char *word) {
-    if (strcmp(word, "-o") == 0)
+    const bool is_flag = word[0] == '-' && !state->has_ended_flags;
+    if (is_flag && strcmp(word, "--") == 0)
+        return state->has_ended_flags = true;
+    if (is_flag && strcmp(word, "-o") == 0)
         return parse_flag(state, "output");
-    if (strncmp(word, "--", 2) == 0)
+    if (is_flag && word[1] == '-')
         return parse_flag(state, word + 2);
-    if (word[0] == '-' || !state->syntax->input) {
+    if (is_flag || !state->syntax->input) {
         complain("%s did not expect \"%s\"; see astra-c %s --help", state->syntax->name, word,
                  state->syntax->name);
         return false;
@@ -194,19 +198,27 @@ int release_arguments(arguments *given, int exit_status) {
     return exit_status;
 }
 
-/* Open MPI's mpirun, those of other MPIs, and srun with PMIx. */
+/* Open MPI's mpirun, those of other MPIs, and srun. What is typed in srun's shell runs once. */
 int launched_ranks(void) {
     const char *size = getenv("OMPI_COMM_WORLD_SIZE");
     size = size ? size : getenv("PMI_SIZE");
-    size = size || !getenv("PMIX_RANK") ? size : getenv("SLURM_STEP_NUM_TASKS");
+    size = size || getenv("SLURM_PTY_PORT") ? size : getenv("SLURM_STEP_NUM_TASKS");
     const long count = size ? strtol(size, NULL, 10) : 1;
     return count > 1 && count <= INT32_MAX ? (int)count : 1;
+}
+
+/* Each task of an srun may have been given its own. */
+static bool is_shard(const arguments *given) {
+    for (int64_t i = 0; i < given->flag_count; ++i)
+        if (strcmp(given->flags[i].option->name, "shard") == 0)
+            return true;
+    return false;
 }
 
 int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *settings,
                     arguments *given) {
     *given = (arguments){.mpi = true, .own_settings = syntax->own_settings};
-    for (int i = 0; i < argc; ++i)
+    for (int i = 0; i < argc && strcmp(argv[i], "--") != 0; ++i)
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
             return print_help(syntax, settings);
     given->inputs = calloc((size_t)argc + 1, sizeof *given->inputs);
@@ -232,9 +244,10 @@ int parse_arguments(const command_syntax *syntax, int argc, char **argv, void *s
                  syntax->name, syntax->usage);
         return release_arguments(given, EXIT_BAD_INPUT);
     }
-    if (given->mpi && launched_ranks() > 1 && !syntax->takes_ranks) {
-        complain("%s cannot be shared among %d MPI ranks, which would all do the same; only "
-                 "reconstruct can. Sweeps and batches take --slurm, or --shard with --no-mpi",
+    if (given->mpi && launched_ranks() > 1 && !syntax->takes_ranks && !is_shard(given)) {
+        complain("%s cannot be shared among %d ranks, which would all do the same; only "
+                 "reconstruct can. Sweeps and batches take --slurm or --shard, and --no-mpi lets "
+                 "each work alone",
                  syntax->name, launched_ranks());
         return release_arguments(given, EXIT_BAD_INPUT);
     }

@@ -38,7 +38,7 @@ static astra_status tell_plan(const arguments *given, const batch_flags *flags, 
     if (r->failed == r->volumes)
         return fail(error, ASTRA_BAD_INPUT,
                     "none of the scans can be reconstructed; the warnings above say why");
-    const int64_t tasks = flags->cluster.slurm < r->volumes ? flags->cluster.slurm : r->volumes;
+    const int64_t tasks = count_tasks(&flags->cluster, r->volumes);
     if (!only_plans)
         return write_submit_script(
             given, (slurm_needs){"batch", tasks, threads, r->plan, MERGE_BYTES, MERGE_SECONDS},

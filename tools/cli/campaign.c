@@ -6,6 +6,9 @@
 /* Any node has as many, and they keep one card fed with a sweep. */
 enum { USUAL_TASK_THREADS = 2 };
 
+/* Slurm refuses a longer array, unless its site has raised MaxArraySize. */
+enum { MOST_TASKS = 1001 };
+
 static bool take_count(const char **text, int64_t *count) {
     const size_t digits = strspn(*text, "0123456789");
     *count = strtoll(*text, NULL, 10);
@@ -20,9 +23,14 @@ bool parse_pair(const char *text, char separator, int64_t *first, int64_t *secon
     return text[-1] != separator || (take_count(&text, second) && *second > 0 && !*text);
 }
 
+int64_t count_tasks(const cluster_flags *flags, int64_t pieces) {
+    const int64_t most = pieces < MOST_TASKS ? pieces : MOST_TASKS;
+    return flags->slurm < most ? flags->slurm : most;
+}
+
 astra_status settle_part(const cluster_flags *flags, const arguments *given, console *screen,
                          astra_settings *settings, astra_part *part, astra_error *error) {
-    *part = (astra_part){.shards = flags->slurm, .only_merges = flags->merge};
+    *part = (astra_part){.shards = count_tasks(flags, INT64_MAX), .only_merges = flags->merge};
     if (flags->slurm && (flags->shard || flags->merge))
         return fail(error, ASTRA_BAD_INPUT,
                     "--slurm gives its jobs --shard and --merge itself; leave those out");

@@ -42,6 +42,9 @@ typedef struct slurm_needs {
     double merge_seconds;
 } slurm_needs;
 
+/* Of the job array that --slurm asks for, to share this many points or volumes. */
+int64_t count_tasks(const cluster_flags *flags, int64_t pieces);
+
 bool sbatch_asks_for_cards(const arguments *given);
 
 /* Creates the output's folder, with submit.sh in it. */

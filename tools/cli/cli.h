@@ -117,6 +117,7 @@ double seconds_now(void);
 /* json.c */
 
 /* Paths need not be UTF-8, but JSON must be. */
+json_t *json_cures(int64_t cures);
 json_t *json_text(const char *text);
 
 /* Null for one that is not finite. */

@@ -28,7 +28,7 @@ static json_t *json_info(const char *path, const astra_scan_info *info) {
     // clang-format off
     return json_pack(
         "{s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:I, s:o, s:o, s:s, s:b, s:b,"
-        " s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+        " s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
         "scan", json_text(path),
         "layout", info->layout,
         "entry", info->entry[0] ? json_text(info->entry) : json_null(),
@@ -54,7 +54,8 @@ static json_t *json_info(const char *path, const astra_scan_info *info) {
         "lamino_angle", json_number(setup->lamino_angle),
         "center_row", json_number(setup->center_row),
         "center", json_number(setup->center),
-        "center_confidence", json_number(info->center_confidence));
+        "center_confidence", json_number(info->center_confidence),
+        "applied", json_cures(info->applied));
     // clang-format on
 }
 
@@ -134,6 +135,13 @@ static void print_info(const char *path, const astra_scan_info *info) {
     if (!isnan(settings->propagation_distance) && isnan(settings->setup.detector_distance))
         printf("distance    %g mm from the sample to the detector\n",
                settings->propagation_distance);
+    const char *label = "cures       ";
+    for (astra_cure cure = 0; astra_cure_name(cure); ++cure)
+        if (info->applied >> cure & 1) {
+            printf("%s%s", label, astra_cure_name(cure));
+            label = ", ";
+        }
+    printf("%s", info->applied ? "\n" : "");
 }
 
 static astra_status inspect(const arguments *given, void *settings, console *screen,

@@ -38,3 +38,14 @@ json_t *json_setting(const astra_settings *settings, const char *name) {
                         sizeof text);
     return json_string(text);
 }
+
+json_t *json_cures(int64_t cures) {
+    json_t *names = json_array();
+    for (astra_cure cure = 0; astra_cure_name(cure); ++cure)
+        if (cures >> cure & 1 &&
+            json_array_append_new(names, json_string(astra_cure_name(cure))) != 0) {
+            json_decref(names);
+            return NULL;
+        }
+    return names;
+}

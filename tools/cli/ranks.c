@@ -109,10 +109,12 @@ astra_status ranks_join(console *screen, ranks **joined, astra_error *error) {
     if (team->rank > 0)
         console_mute(screen);
     if (team->size != launched_ranks())
-        return fail(error, ASTRA_BAD_INPUT,
-                    "%d ranks were started, but they cannot find each other; use the mpirun of "
-                    "the MPI that astra_c was built with",
-                    launched_ranks());
+        return fail(
+            error, ASTRA_BAD_INPUT,
+            "%d ranks were started, but they cannot find each other; use srun --mpi=pmix, or the "
+            "mpirun of "
+            "the MPI that astra_c was built with, or add --no-mpi if each has a scan of its own",
+            launched_ranks());
     return threading >= MPI_THREAD_SERIALIZED
                ? ASTRA_OK
                : fail(error, ASTRA_UNSUPPORTED, "this MPI was built without support for threads");

@@ -45,7 +45,7 @@ static json_t *json_report(const char *output, const astra_report *report) {
     // clang-format off
     json_t *result = json_pack(
         "{s:o, s:o, s:s?, s:o, s:o, s:o, s:s?, s:o, s:[III], s:o, s:o, s:s, s:s, s:o, s:o, s:I, s:I,"
-        " s:o, s:I, s:I}",
+        " s:I, s:o, s:o, s:I, s:I}",
         "output", json_text(output),
         "device", json_setting(settings, "device"),
         "kernel", settings->dry_run ? NULL : astra_kernel_name(report->kernel),
@@ -63,6 +63,8 @@ static json_t *json_report(const char *output, const astra_report *report) {
         "output_range", isnan(settings->output_range[0]) ? json_null() : json_numbers(settings->output_range, 2),
         "dead_pixels", (json_int_t)report->repairs.dead_pixels,
         "bad_samples", (json_int_t)report->repairs.bad_samples,
+        "starved_samples", (json_int_t)report->repairs.starved_samples,
+        "applied", json_cures(report->applied),
         "plan", json_plan(&report->plan),
         "resumed_slices", (json_int_t)report->resumed_slices,
         "resumed_iterations", (json_int_t)report->resumed_iterations);

@@ -68,7 +68,7 @@ static astra_status sweep(const arguments *given, sweep_flags *flags, astra_sett
     if (!settings.dry_run) {
         tell_result(screen, given->output, &r);
     } else if (!only_plans) {
-        const int64_t tasks = flags->cluster.slurm < r.points ? flags->cluster.slurm : r.points;
+        const int64_t tasks = count_tasks(&flags->cluster, r.points);
         TRY(write_submit_script(given,
                                 (slurm_needs){"sweep", tasks, settings.threads, r.plan,
                                               r.merge_memory, r.merge_seconds},

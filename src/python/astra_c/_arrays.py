@@ -4,7 +4,7 @@ import ctypes
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,14 +82,17 @@ def _is_tensor(array: Array) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 
 
+def _is_cupy(array: Array) -> bool:
+    return "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray)
+
+
 def empty_like(model: Array, shape: tuple[int, ...]) -> Array:
     """Of the model's library and device, where that is PyTorch or CuPy, and else NumPy's."""
     if _is_tensor(model):
         return model.new_empty(shape, dtype=sys.modules["torch"].float32)
-    cupy = sys.modules.get("cupy")
-    if cupy and isinstance(model, cupy.ndarray):
+    if _is_cupy(model):
         with model.device:
-            return cupy.empty(shape, np.float32)
+            return sys.modules["cupy"].empty(shape, np.float32)
     return np.empty(shape, np.float32)
 
 
@@ -119,10 +122,23 @@ def _numpy_memory(array: Array, name: str, is_written: bool) -> Memory:
     return Memory(array, ffi.cast("float *", array.ctypes.data), array.shape, array.strides)
 
 
+def _export(array: Array, stream: int | None) -> object:
+    """The stream then waits for the array's pending work. The capsule keeps the memory alive."""
+    if not stream:
+        return array.__dlpack__()
+    # PyTorch and CuPy look for that work on the current GPU, which need not be the array's.
+    own_gpu = nullcontext()
+    if _is_tensor(array):
+        own_gpu = sys.modules["torch"].cuda.device(array.device)
+    elif _is_cupy(array):
+        own_gpu = array.device
+    with own_gpu:
+        return array.__dlpack__(stream=stream)
+
+
 def _dlpack_memory(array: Array, name: str, stream: int | None) -> Memory:
-    # The stream then waits for the array's pending work. The capsule keeps the memory alive.
     try:
-        capsule = array.__dlpack__(stream=stream) if stream else array.__dlpack__()
+        capsule = _export(array, stream)
     except (BufferError, RuntimeError) as why:
         raise BadInputError(f"{name} cannot be shared: {why}") from why
     tensor = ffi.cast("dlpack_tensor *", _capsule_pointer(capsule, b"dltensor"))
@@ -199,4 +215,4 @@ class Operand:
 
 def await_pending_work(context: Context, array: Array) -> None:
     if device_of(array) != "cpu":
-        array.__dlpack__(stream=context.stream)
+        _export(array, context.stream)

@@ -1,5 +1,6 @@
 """From file to file."""
 
+import itertools
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,8 @@ class Report:
     bad_samples: int
     residuals: tuple[float, ...]
     settings: dict[str, str]  # as they took effect, in the text of flags
+    starved_samples: int = 0
+    applied: tuple[str, ...] = ()  # the cures, by the names of the flags that override them
 
 
 def report_of(given: Any) -> Report:
@@ -32,6 +35,7 @@ def report_of(given: Any) -> Report:
         lib.astra_option_format(option, ffi.addressof(given, "settings"), text, len(text))
         if value := text_of(text):
             settings[name] = value
+    cures = itertools.takewhile(bool, map(lib.astra_cure_name, itertools.count()))
     return Report(
         shape=tuple(given.shape),
         voxel_size=tuple(given.voxel_size),
@@ -43,6 +47,8 @@ def report_of(given: Any) -> Report:
         bad_samples=given.repairs.bad_samples,
         residuals=tuple(given.residuals[0 : given.settings.iterations]) if given.residuals else (),
         settings=settings,
+        starved_samples=given.repairs.starved_samples,
+        applied=tuple(text_of(name) for i, name in enumerate(cures) if given.applied >> i & 1),
     )
 
 

@@ -1,0 +1,191 @@
+/* A beam that changes over the views, as the detector's edges show it. Matter at the edges changes
+ * them too, as it turns, and a steady level may be a bath. Neither may be subtracted. */
+#include "base/sort.h"
+#include "geometry/coverage.h"
+#include "pipeline/survey.h"
+
+#include <stdlib.h>
+
+/* A change matters from this share of the sample's attenuation; but not below the least, which is
+ * no more than flats are good for, and always above the most. */
+static const double SHARE_THAT_MATTERS = 0.01, LEAST_CHANGE = 0.003, MOST_IGNORED = 0.01;
+
+/* One value for each view. */
+typedef struct beam_series {
+    int64_t views;
+    double *level;    /* of the clearest edges */
+    double *sides[2]; /* the level of each alone */
+    double *mass;     /* the mean of the whole view */
+    double noise;     /* of a level */
+    double peak;      /* of the mean view, above that level */
+} beam_series;
+
+/* Matter only adds, so the lowest values are the beam's; all within their noise are averaged. */
+static double clearest_of(float *edges, int64_t count, double noise, int64_t *averaged) {
+    sort_floats(edges, count);
+    const double low = edges[count / 8];
+    double sum = 0;
+    *averaged = 0;
+    for (int64_t i = 0; i < count; ++i)
+        if (fabs(edges[i] - low) <= 5 * noise) {
+            sum += edges[i];
+            ++*averaged;
+        }
+    return sum / (double)*averaged;
+}
+
+/* A row that is blind all over has been filled with zeros. So is a computed one of air. */
+static int64_t list_seeing_rows(const sampler *self, int64_t rows[SAMPLE_ROWS]) {
+    int64_t count = 0;
+    for (int64_t row = 0; row < self->rows.count; ++row) {
+        const float *value = sampled_line(self, row, 0), *end = sampled_line(self, row + 1, 0);
+        while (value < end && *value == 0)
+            ++value;
+        if (value < end)
+            rows[count++] = row;
+    }
+    return count;
+}
+
+static void measure_edges(const sampler *self, const int64_t *rows, int64_t count, beam_series *s) {
+    const int64_t columns = self->feed.rig.columns;
+    const double noise = usual_noise(self) / sqrt((double)edge_width(columns));
+    double variance = 0, peak = 0;
+#pragma omp parallel for num_threads(self->from->io_threads)
+    for (int64_t view = 0; view < s->views; ++view)
+        for (int64_t i = 0; i < count; ++i)
+            s->mass[view] +=
+                mean_of_columns(sampled_line(self, rows[i], view), (astra_range){0, columns}) /
+                (double)count;
+    for (int64_t view = 0; view < s->views; ++view) {
+        float edges[2 * SAMPLE_ROWS];
+        int64_t averaged = 0;
+        for (int side = 0; side < 2; ++side) {
+            for (int64_t i = 0; i < count; ++i)
+                edges[side * count + i] = (float)mean_of_columns(sampled_line(self, rows[i], view),
+                                                                 edge_columns(columns, side));
+            s->sides[side][view] = clearest_of(edges + side * count, count, noise, &averaged);
+        }
+        s->level[view] = clearest_of(edges, 2 * count, noise, &averaged);
+        variance += noise * noise / (double)averaged;
+        peak += s->mass[view] - s->level[view];
+    }
+    s->noise = sqrt(variance / (double)s->views);
+    s->peak = 2 * peak / (double)s->views;
+}
+
+typedef struct moments {
+    double low, high, mean, variance;
+} moments;
+
+/* Of a - b; or of a alone, for NULL. */
+static moments moments_of(const double *a, const double *b, int64_t count) {
+    moments m = {INFINITY, -INFINITY};
+    for (int pass = 0; pass < 2; ++pass)
+        for (int64_t i = 0; i < count; ++i) {
+            const double value = a[i] - (b ? b[i] : 0);
+            m.low = fmin(m.low, value);
+            m.high = fmax(m.high, value);
+            *(pass ? &m.variance : &m.mean) +=
+                (pass ? pow(value - m.mean, 2) : value) / (double)count;
+        }
+    return m;
+}
+
+/* A sample has one mass in every view. Where a plate covers both edges, and they are taken for air,
+ * its mass would vanish just as their level rises. */
+static bool would_lose_mass(const beam_series *s) {
+    const double level = moments_of(s->level, NULL, s->views).variance,
+                 before = moments_of(s->mass, NULL, s->views).variance,
+                 after = moments_of(s->mass, s->level, s->views).variance,
+                 covariance = (before - after - level) / 2;
+    return after > before && covariance < -0.5 * sqrt(after * level);
+}
+
+/* What matter adds is smooth in the angle, and comes round to where it began. */
+static astra_status is_rough_in_angle(const sampler *self, const beam_series *s, double period,
+                                      bool *is_rough, astra_error *error) {
+    enum { FEWEST_VIEWS = 32 };
+    double *azimuths = NULL, bends = 0;
+    sorted_view *sorted = NULL;
+    astra_status status = sampled_azimuths(self, &azimuths, error);
+    if (status == ASTRA_OK)
+        status = angles_sort(azimuths, s->views, period, &sorted, error);
+    for (int64_t i = 0; i < s->views && status == ASTRA_OK; ++i) {
+        const sorted_view a = sorted[i], b = sorted[(i + 1) % s->views],
+                          c = sorted[(i + 2) % s->views];
+        if (fmod(c.angle - a.angle + period, period) < 5 * period / (double)s->views)
+            bends += pow(s->level[a.view] - 2 * s->level[b.view] + s->level[c.view], 2) -
+                     6 * s->noise * s->noise;
+    }
+    const moments level = moments_of(s->level, NULL, s->views);
+    *is_rough = s->views >= FEWEST_VIEWS && bends > 0.5 * pow(level.high - level.low, 2);
+    free(azimuths);
+    free(sorted);
+    return status;
+}
+
+static astra_status is_of_beam(const sampler *self, const beam_series *s, bool has_air,
+                               bool *is_beam, astra_error *error) {
+    const moments level = moments_of(s->level, NULL, s->views),
+                  sides = moments_of(s->sides[0], s->sides[1], s->views);
+    *is_beam = has_air && !would_lose_mass(s);
+    coverage seen;
+    TRY(rig_coverage(&self->feed.rig, &seen, error));
+    /* An offset detector has one side in the sample, and does not see all of its mass. */
+    const bool is_one_sided = sides.low > 0 || sides.high < 0,
+               are_alike = sides.variance - 4 * s->noise * s->noise < 0.1 * level.variance;
+    if (*is_beam || !seen.is_circle || !(has_air ? is_one_sided && seen.is_full_turn : are_alike))
+        return ASTRA_OK;
+    return is_rough_in_angle(self, s, seen.arc > 1.05 * M_PI ? 2 * M_PI : M_PI, is_beam, error);
+}
+
+static astra_status judge(sampler *self, const beam_series *s, astra_error *error) {
+    scan *from = self->from;
+    const moments level = moments_of(s->level, NULL, s->views);
+    const double share = SHARE_THAT_MATTERS * fabs(s->peak),
+                 matters = kind_is_linear(from->settings->input_kind)
+                               ? share
+                               : fmin(fmax(share, LEAST_CHANGE), MOST_IGNORED);
+    /* The lowest level may be matter, unless it is that of air or brighter. */
+    const double lowest = level.low + 2 * s->noise,
+                 steady = lowest > matters + 3 * s->noise ? lowest : 0,
+                 change = sqrt(fmax(level.variance - s->noise * s->noise, 0)),
+                 least = fmax(matters, 2 * s->noise);
+    bool is_beam = level.mean < -least && change < least && level.high < 0;
+    if (change >= least)
+        TRY(is_of_beam(self, s, steady == 0, &is_beam, error));
+    if (!is_beam || least == 0)
+        return ASTRA_OK;
+    const double percent = 100 * fabs(expm1(-fmax(level.high - steady, steady - level.low)));
+    if (from->settings->no_beam_drift) {
+        WARN(from->observer,
+             "the beam changed by up to %.2g%%, which skews the values; leave out --no-beam-drift",
+             percent);
+        return ASTRA_OK;
+    }
+    ALLOCATE(from->beam_levels, s->views, error);
+    for (int64_t view = 0; view < s->views; ++view)
+        from->beam_levels[view] = (float)(s->level[view] - steady);
+    from->cures |= cure_bit(ASTRA_CURE_BEAM_DRIFT);
+    NOTE(from->observer,
+         "the beam changed by up to %.2g%%, so each view is levelled by its edges; "
+         "--no-beam-drift turns that off",
+         percent);
+    return sampler_take(self, self->rows, false, error);
+}
+
+astra_status level_beam(sampler *self, astra_error *error) {
+    enum { FEWEST_COLUMNS = 16 };
+    int64_t rows[SAMPLE_ROWS];
+    const int64_t count = list_seeing_rows(self, rows), views = self->feed.rig.views;
+    if (count == 0 || self->feed.rig.columns < FEWEST_COLUMNS)
+        return ASTRA_OK;
+    double *room = NULL;
+    ALLOCATE(room, 4 * views, error);
+    beam_series series = {views, room, {room + views, room + 2 * views}, room + 3 * views};
+    measure_edges(self, rows, count, &series);
+    const astra_status status = judge(self, &series, error);
+    free(room);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* astra_correct, with what only a scan knows. */
+#ifndef PREP_FLAT_FIELD_H
+#define PREP_FLAT_FIELD_H
+
+#include <astra_c/prep.h>
+
+/* In rows. The widest gaps between the modules of counting detectors have 38. */
+enum { TALLEST_GAP = 40 };
+
+/* Whether its values add up along a ray, so that they take no logarithm. */
+static inline bool kind_is_linear(astra_input_kind kind) {
+    return kind == ASTRA_INPUT_ATTENUATION || kind == ASTRA_INPUT_SIGNAL;
+}
+
+typedef struct flat_field {
+    astra_input_kind kind;
+    astra_fields fields;
+    const astra_array *mask; /* its zeros are filled in too, and count as no repair; or NULL */
+    bool has_measured_flats; /* rather than one level, which shows no dead pixels */
+    /* Gaps of up to this many rows are filled from above and below. With as many more rows on each
+     * side, a row gets the same values in any sinogram. */
+    int64_t reach;
+} flat_field;
+
+astra_status flat_field_correct(astra_array *sinogram, flat_field how, astra_repairs *repairs,
+                                const astra_progress *progress, astra_error *error);
+
+#endif
