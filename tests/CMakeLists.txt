@@ -24,10 +24,11 @@ endforeach()
 # The large tests fill a card, so its suites take turns.
 set_tests_properties(cuda fp32 tensor texture fp16 PROPERTIES RESOURCE_LOCK card)
 
-foreach(mock cgroups full_disk loopback no_locks)
+foreach(mock cgroups full_disk loopback no_locks same_place)
   add_library(${mock} MODULE cli/${mock}.c)
 endforeach()
 target_link_libraries(cgroups PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(same_place PRIVATE ${CMAKE_DL_LIBS})
 
 # tools/fuzz.sh links these with libFuzzer. Here they are only kept compiling.
 add_library(fuzz_targets OBJECT fuzz/config.c fuzz/options.c fuzz/table.c fuzz/xtekct.c)

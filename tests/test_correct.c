@@ -58,7 +58,7 @@ START_TEST(other_kinds_ignore_the_flats) {
     correct(ASTRA_INPUT_ATTENUATION, (astra_shape){1, 2, 3}, attenuation,
             &(astra_fields){flat, 1, NULL, flat}, &repairs);
     assert_near(transmission, (double[]){log(2), 0}, 2);
-    assert_near(attenuation, (double[]){-1, 1, 3, 0, 0, 0}, 6);
+    assert_near(attenuation, (double[]){-1, 1, 3, -1, 1, 3}, 6);
     ck_assert_int_eq(repairs.bad_samples, 4);
 }
 END_TEST

@@ -109,6 +109,15 @@ static int by_value(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* Over the middle half of a column's ranks. */
+static double usual_move(const double *moves, int64_t views) {
+    const int64_t first = views / 4, end = views - first;
+    double sum = 0;
+    for (int64_t rank = first; rank < end; ++rank)
+        sum += fabs(moves[rank]);
+    return sum / (double)(end - first);
+}
+
 /* Sorting follows ASTRA_RINGS_WIDE. The sizes reach each of a card's three ways to sort. */
 START_TEST(sorting_takes_the_median_of_each_rank) {
     static const struct {
@@ -121,6 +130,7 @@ START_TEST(sorting_takes_the_median_of_each_rank) {
                 *before = after_removal(shape, values, ASTRA_RINGS_WIDE, 0),
                 *after = after_removal(shape, values, ASTRA_RINGS_SORT, CASES[_i].window);
     double(*sorted)[2] = zeros(views * columns, sizeof *sorted);
+    double *moves = zeros(views * columns, sizeof *moves);
     int64_t wrong = 0;
     for (int64_t first = 0; first < count_of(shape); first += views * columns) {
         for (int64_t c = 0; c < columns; ++c) {
@@ -138,7 +148,13 @@ START_TEST(sorting_takes_the_median_of_each_rank) {
                     sorted[(c < columns ? c : 2 * columns - 2 - c) * views + i % views][0];
             }
             qsort(near, (size_t)(2 * reach + 1), sizeof *near, by_value);
-            wrong += after[first + (int64_t)sorted[i][1] * columns + i / views] != near[reach];
+            moves[i] = near[reach] - sorted[i][0];
+        }
+        for (int64_t c = 0; c < columns; ++c) {
+            const double limit = 3 * usual_move(moves + c * views, views);
+            for (int64_t i = c * views; i < (c + 1) * views; ++i)
+                wrong += fabs(after[first + (int64_t)sorted[i][1] * columns + c] - sorted[i][0] -
+                              fmin(fmax(moves[i], -limit), limit)) > 1e-6;
         }
     }
     ck_assert_int_eq(wrong, 0);

@@ -22,6 +22,7 @@ static astra_status settle(builder *self, const astra_live_scan *given, astra_er
     TRY(scan_pad(&run->scan, error));
     TRY(job_settle_geometry(run, error));
     TRY(job_advise(run, error));
+    TRY(borders_init(&self->borders, run, error));
     return problem_rows(&run->problem, run->problem.box.slices, &self->rows, error);
 }
 
@@ -173,5 +174,7 @@ astra_status builder_add(builder *self, arrival *arrivals, int64_t count,
     self->repairs.made.dead_pixels = source.repairs.made.dead_pixels;
     self->repairs.made.bad_samples += source.repairs.made.bad_samples;
     self->repairs.made.starved_samples += source.repairs.made.starved_samples;
+    TRY(borders_judge(&self->borders, some, error));
+    TRY(borders_clear(&self->borders, self->rows, some.rig.rows, &sinogram, error));
     return fbp_sum_add(&self->sum, self->views, &sinogram, self->volume, progress, error);
 }

@@ -3,7 +3,7 @@
 #ifndef LIVE_BUILDER_H
 #define LIVE_BUILDER_H
 
-#include "pipeline/job.h"
+#include "live/borders.h"
 #include "recon/fbp_sum.h"
 
 #include <astra_c/live.h>
@@ -28,6 +28,7 @@ typedef struct builder {
     astra_array *sinogram, *volume;
     fbp_sum sum;
     scan_repairs repairs;
+    borders borders;
 
     /* For a batch */
     frame_ref *frames;

@@ -303,8 +303,9 @@ astra_status astra_live_finish(astra_live *live, astra_array *volume,
     (void)pthread_mutex_unlock(&live->lock);
     TRY(status);
     TRY(read_volume(live, 0, volume, true, progress, error));
-    const builder *work = &live->work; /* which has nothing left to add */
+    builder *work = &live->work; /* which has nothing left to add */
     TRY(scan_check_usable(&work->run.scan, work->repairs, error));
     scan_warn_of_repairs(&work->run.scan, work->repairs);
+    borders_tell(&work->borders, work->rows, &work->run);
     return ASTRA_OK;
 }

@@ -263,7 +263,7 @@ astra_status extension_needed(const scan *from, const astra_geometry *geometry, 
                               extension *needed, astra_error *error) {
     *needed = extension_none(geometry);
     if (from->settings->algorithm == ASTRA_ALGORITHM_FBP)
-        return geometry->planar ? ASTRA_OK : extend_for_fdk(from, geometry, asked, needed, error);
+        return asked->is_stack ? ASTRA_OK : extend_for_fdk(from, geometry, asked, needed, error);
     return from->seen.darkened ? extend_for_solver(from, geometry, asked, needed, error) : ASTRA_OK;
 }
 

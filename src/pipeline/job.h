@@ -67,6 +67,7 @@ astra_status job_settle_solver(job *run, astra_error *error);
 /* Before the survey, so that mistakes are refused at once, and again with its centre. */
 astra_status job_settle_geometry(job *run, astra_error *error);
 astra_status job_advise(job *run, astra_error *error);
+void job_tell_of_repeated_rows(job *run);
 
 /* job_plan.c */
 

@@ -76,20 +76,24 @@ astra_status job_settle_geometry(job *run, astra_error *error) {
     return ASTRA_OK;
 }
 
+void job_tell_of_repeated_rows(job *run) {
+    NOTE(run->observer, "the sample runs off the top or the bottom of the view, so the last rows "
+                        "are repeated; --no-extend-volume turns that off");
+    run->report.applied |= cure_bit(ASTRA_CURE_EXTEND_VOLUME);
+}
+
 static astra_status tell_extension(job *run, astra_error *error) {
     const problem *p = &run->problem;
     const astra_grid *g = &p->box.grid;
-    const bool repeats_rows = count_of(p->extension.rows) > p->geometry->rows;
     if (extension_adds_voxels(&p->extension))
         NOTE(run->observer,
              "the sample reaches past the volume, so it is solved for in %" PRId64 " x %" PRId64
              " x %" PRId64 " voxels (z, y, x); --no-extend-volume turns that off",
              g->nz, g->ny, g->nx);
-    if (repeats_rows)
-        NOTE(run->observer, "the sample runs off the top or the bottom of the view, so the last "
-                            "rows are repeated; --no-extend-volume turns that off");
-    if (repeats_rows || extension_adds_voxels(&p->extension))
+    if (extension_adds_voxels(&p->extension))
         run->report.applied |= cure_bit(ASTRA_CURE_EXTEND_VOLUME);
+    if (count_of(p->extension.rows) > p->geometry->rows)
+        job_tell_of_repeated_rows(run);
     extension needed = p->extension;
     if (p->settings->extend_volume == ASTRA_TOGGLE_OFF)
         TRY(extension_needed(&run->scan, p->geometry, &p->asked, &needed, error));

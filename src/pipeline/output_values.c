@@ -74,7 +74,7 @@ value_extremes output_extremes(const astra_report *report, ring_piece piece) {
 bool output_widen_range(output *self, value_extremes found) {
     double *range = self->report->settings.output_range;
     const double middle = (range[0] + range[1]) / 2;
-    const bool is_low = found.solid[0]<range[0], is_high = found.solid[1]> range[1];
+    const bool is_low = range[0] > found.solid[0], is_high = found.solid[1] > range[1];
     if (is_low)
         range[0] = fmax(found.peaks[0], middle + 2 * (found.solid[0] - middle));
     if (is_high)
@@ -124,19 +124,19 @@ void output_narrow(const astra_settings *settings, float *values, int64_t count,
     }
 }
 
-/* A stated range often starts at zero, to cut off the air's noise, so only its top counts. */
+/* A stated range often starts at zero, to cut off the air's noise, so only its top counts. An
+ * automatic one cuts off only specks and streaks. */
 void output_tell_saturation(const output *self, const tally *sums) {
     const astra_report *r = self->report;
-    const bool is_automatic = self->is_range_automatic;
-    const double share = (double)(sums->too_high + (is_automatic ? sums->too_low : 0)) /
-                         (double)r->shape[0] / (double)r->shape[1] / (double)r->shape[2];
-    if (share > 10.0 / TAIL_SHARE ||
-        (!is_automatic && sums->extremes.solid[1] > r->settings.output_range[1]))
+    const double *range = r->settings.output_range;
+    const double share =
+        (double)sums->too_high / (double)r->shape[0] / (double)r->shape[1] / (double)r->shape[2];
+    if (!self->is_range_automatic &&
+        (share > 10.0 / TAIL_SHARE || sums->extremes.solid[1] > range[1]))
         WARN(self->observer,
-             "%.3g%% of the voxels lie %s range, %.4g to %.4g, and are saturated; %s", 100 * share,
-             is_automatic ? "beyond the automatic" : "above the", r->settings.output_range[0],
-             r->settings.output_range[1],
-             is_automatic ? "give --output-range" : "widen --output-range, or leave it out");
+             "%.3g%% of the voxels lie above the range, %.4g to %.4g, and are saturated; widen "
+             "--output-range, or leave it out",
+             100 * share, range[0], range[1]);
     else if (sums->too_low + sums->too_high > 0)
         NOTE(self->observer, "%" PRId64 " voxels lie beyond the range, and are saturated",
              sums->too_low + sums->too_high);

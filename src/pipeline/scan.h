@@ -83,6 +83,9 @@ void scan_close(scan *opened);
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error);
 
+/* Only where the sample runs off the view: at the top and the bottom, and at how many sides. */
+astra_status scan_survey_borders(scan *from, int *cut_sides, astra_error *error);
+
 /* The parts of that which need no views. The first leaves out spoiled flats and darks. The second
  * widens the rig, once the centre and --pad are settled. */
 astra_status scan_check_fields(scan *from, astra_error *error);

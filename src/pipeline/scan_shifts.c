@@ -114,9 +114,9 @@ static double pixels_per_unit(const scan *opened, const char *unit) {
                                           : NAN;
 }
 
-static astra_status refuse_helix(const scan *opened, const char *source, double rows,
+static astra_status refuse_helix(const scan *opened, const char *source, double rows, double most,
                                  astra_error *error) {
-    REQUIRE(!(rows > fmax(MOST_DRIFT, MOST_DRIFT_SHARE * (double)opened->file.rows)), error,
+    REQUIRE(!(rows > most), error,
             "%s: by %s the sample travels %.3g pixels, as on a helix, which an orbit cannot "
             "describe; give --vectors and a solver, or --no-translations if it did not move",
             opened->file.path, source, rows);
@@ -137,7 +137,8 @@ static astra_status take_motion(scan *opened, int axis, astra_error *error) {
     if (!(moved.farthest * scale >= LEAST_MOTION))
         return ASTRA_OK;
     if (axis > 0)
-        TRY(refuse_helix(opened, motion->source.text, moved.range * scale, error));
+        TRY(refuse_helix(opened, motion->source.text, moved.range * scale,
+                         fmax(MOST_DRIFT, MOST_DRIFT_SHARE * (double)opened->file.rows), error));
     if (axis > 1)
         return ASTRA_OK;
     REQUIRE(moved.farthest * scale < (double)opened->file.columns / 2, error,
@@ -160,7 +161,7 @@ astra_status scan_take_translations(scan *opened, astra_error *error) {
     if (opened->shifts || opened->settings->translations == ASTRA_TOGGLE_OFF ||
         rig_has_vectors(&opened->rig))
         return ASTRA_OK;
-    TRY(refuse_helix(opened, "its scan type", opened->file.climb, error));
+    TRY(refuse_helix(opened, "its scan type", opened->file.climb, LEAST_MOTION, error));
     for (int axis = 0; axis < COUNT_OF(opened->file.motion); ++axis)
         TRY(take_motion(opened, axis, error));
     return ASTRA_OK;

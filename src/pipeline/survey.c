@@ -63,7 +63,7 @@ static astra_status mark_darkened(const sampler *self, astra_error *error) {
     float darkest = 0;
     for (int64_t i = 0; i < count; ++i)
         darkest = larger(self->sinogram[i], darkest);
-    const double faintest = fmax(darkest / 30, 6 * usual_noise(self));
+    const double faintest = fmax(darkest / 30, 6 * usual_noise(self)) + self->kept_drift;
     for (int64_t i = 0; i < count; ++i)
         seen->darkened[i] = self->sinogram[i] > faintest;
     return ASTRA_OK;
@@ -124,17 +124,12 @@ static bool may_cross_slices(const scan *from) {
            or_else(s->setup.lamino_angle, 0) != 0 || !isnan(s->setup.center_row);
 }
 
-static astra_status survey_rows(sampler *self, astra_range asked, profile cut[2],
-                                astra_error *error) {
+static astra_status survey_rows(sampler *self, astra_range asked, astra_error *error) {
     scan *from = self->from;
     const astra_settings *s = from->settings;
-    const row_choice rows = self->rows = rows_spread_over((astra_range){0, self->feed.rig.rows});
-    self->sinogram = host_reserve((int64_t)array_bytes(feed_shape(&self->feed, rows.count)), error);
-    if (!self->sinogram)
-        return ASTRA_OUT_OF_MEMORY;
-    self->feed.keeps_artefacts = true;
+    const row_choice rows = self->rows;
     TRY(cure_views(self, error));
-    TRY(find_truncation(self, cut, error));
+    TRY(find_truncation(self, error));
     const row_shadows spread = may_cross_slices(from) ? measure_rows(self) : (row_shadows){0};
     if (s->algorithm != ASTRA_ALGORITHM_FBP || from->serves_solvers) {
         TRY(mark_darkened(self, error));
@@ -149,7 +144,7 @@ static astra_status survey_rows(sampler *self, astra_range asked, profile cut[2]
     self->feed.keeps_artefacts = true;
     if (spread.rows.count > 0)
         TRY(find_ends(self, &spread, error));
-    return settle_padding(from, cut, error);
+    return settle_padding(from, self->cut, error);
 }
 
 static feed survey_feed(const scan *from) {
@@ -167,11 +162,32 @@ double survey_bytes(const scan *from) {
                 fmax(scan_gaps_bytes(from), 1024 * (double)source.rig.views));
 }
 
+/* Even after a failure, it needs sampler_close. */
+static astra_status sampler_open(sampler *self, astra_error *error) {
+    const astra_context_options cpu = {ASTRA_DEVICE_CPU,
+                                       .threads = (int)self->from->settings->threads};
+    self->feed = survey_feed(self->from);
+    self->feed.keeps_artefacts = true;
+    self->rows = rows_spread_over((astra_range){0, self->feed.rig.rows});
+    TRY(astra_context_create(&cpu, &self->feed.context, error));
+    self->sinogram =
+        host_reserve((int64_t)array_bytes(feed_shape(&self->feed, self->rows.count)), error);
+    return self->sinogram ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
+}
+
+static void sampler_close(sampler *self) {
+    free(self->cut[0].values);
+    free(self->cut[1].values);
+    free(self->sinogram);
+    feed_release(&self->feed);
+    astra_context_destroy(self->feed.context);
+}
+
 astra_status scan_survey(scan *from, astra_range asked, const astra_progress *progress,
                          astra_error *error) {
     TRY(scan_require_frames(from, error));
     heartbeat beat;
-    sampler self = {from, survey_feed(from), heartbeat_start(&beat, progress)};
+    sampler self = {from, .progress = heartbeat_start(&beat, progress)};
     if (survey_bytes(from) > (double)from->memory)
         return FAIL(error, ASTRA_OUT_OF_MEMORY,
                     "%s: even a few rows of its %" PRId64
@@ -179,15 +195,27 @@ astra_status scan_survey(scan *from, astra_range asked, const astra_progress *pr
                     "can be had is %s; take fewer with --views or --columns",
                     from->file.path, from->rig.views, size_text(survey_bytes(from)).text,
                     size_text((double)from->memory).text);
-    const astra_context_options cpu = {ASTRA_DEVICE_CPU, .threads = (int)from->settings->threads};
-    TRY(astra_context_create(&cpu, &self.feed.context, error));
-    self.feed.context->device->beat = &beat;
-    profile cut[2] = {{NULL}, {NULL}};
-    const astra_status status = survey_rows(&self, asked, cut, error);
-    free(cut[0].values);
-    free(cut[1].values);
-    free(self.sinogram);
-    feed_release(&self.feed);
-    astra_context_destroy(self.feed.context);
+    astra_status status = sampler_open(&self, error);
+    if (status == ASTRA_OK) {
+        self.feed.context->device->beat = &beat;
+        status = survey_rows(&self, asked, error);
+    }
+    sampler_close(&self);
+    return status;
+}
+
+static astra_status survey_borders(sampler *self, astra_error *error) {
+    TRY(sampler_open(self, error));
+    TRY(sampler_take(self, self->rows, false, error));
+    TRY(find_truncation(self, error));
+    const row_shadows spread = measure_rows(self);
+    return find_ends(self, &spread, error);
+}
+
+astra_status scan_survey_borders(scan *from, int *cut_sides, astra_error *error) {
+    sampler self = {from};
+    const astra_status status = survey_borders(&self, error);
+    *cut_sides = (self.cut[0].values != NULL) + (self.cut[1].values != NULL);
+    sampler_close(&self);
     return status;
 }

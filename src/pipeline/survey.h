@@ -4,13 +4,22 @@
 
 #include "pipeline/feed.h"
 
+/* The mean of some lines. */
+typedef struct profile {
+    double *values, peak;
+    int64_t columns;
+} profile;
+
 /* A few corrected rows on the host, as [row][view][column]. */
 typedef struct sampler {
     scan *from;
     feed feed; /* with the surveyed rig */
     const astra_progress *progress;
-    float *sinogram; /* with room for SAMPLE_ROWS */
-    row_choice rows; /* that it holds */
+    float *sinogram;   /* with room for SAMPLE_ROWS */
+    row_choice rows;   /* that it holds */
+    double dark;       /* the mean of a usual dark frame, or 0 */
+    double kept_drift; /* the most attenuation that --no-beam-drift leaves, which is no matter */
+    profile cut[2]; /* of the rows in which the sample runs off each side; with no values if none */
 } sampler;
 
 astra_status sampler_take(sampler *self, row_choice rows, bool upright, astra_error *error);
@@ -83,21 +92,12 @@ static inline astra_range edge_columns(int64_t columns, int side) {
                 : (astra_range){0, edge_width(columns)};
 }
 
-/* The mean of some lines. */
-typedef struct profile {
-    double *values, peak;
-    int64_t columns;
-} profile;
-
 /* How many columns at the low side, or the high, are as level as air and the lowest there is. */
 int64_t depth_of_air(profile mean, int side);
 
 astra_status measure_shadow(const sampler *self, astra_error *error);
 astra_status find_air(const sampler *self, astra_error *error);
-
-/* The mean view of the rows in which the sample runs off each side; with no values if it does in
- * none. Even after a failure, free them. */
-astra_status find_truncation(const sampler *self, profile cut[2], astra_error *error);
+astra_status find_truncation(sampler *self, astra_error *error);
 
 /* Comes after the centre. */
 astra_status settle_padding(scan *from, const profile cut[2], astra_error *error);

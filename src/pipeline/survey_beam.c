@@ -10,6 +10,9 @@
  * no more than flats are good for, and always above the most. */
 static const double SHARE_THAT_MATTERS = 0.01, LEAST_CHANGE = 0.003, MOST_IGNORED = 0.01;
 
+/* No beam changes by this much attenuation. Such values were scaled, and may be anything. */
+static const double MOST_CHANGE = 20;
+
 /* One value for each view. */
 typedef struct beam_series {
     int64_t views;
@@ -155,13 +158,17 @@ static astra_status judge(sampler *self, const beam_series *s, astra_error *erro
     bool is_beam = level.mean < -least && change < least && level.high < 0;
     if (change >= least)
         TRY(is_of_beam(self, s, steady == 0, &is_beam, error));
-    if (!is_beam || least == 0)
+    const double most = fmax(level.high - steady, steady - level.low);
+    const bool is_signal = from->settings->input_kind == ASTRA_INPUT_SIGNAL;
+    if (!is_beam || least == 0 || (most > MOST_CHANGE && !is_signal))
         return ASTRA_OK;
-    const double percent = 100 * fabs(expm1(-fmax(level.high - steady, steady - level.low)));
+    const char *what = is_signal ? "pedestal" : "beam";
+    const double percent = 100 * fabs(is_signal ? most / s->peak : expm1(-most));
     if (from->settings->no_beam_drift) {
+        self->kept_drift = fmax(level.high - steady, 0);
         WARN(from->observer,
-             "the beam changed by up to %.2g%%, which skews the values; leave out --no-beam-drift",
-             percent);
+             "the %s changed by up to %.3g%%, which skews the values; leave out --no-beam-drift",
+             what, percent);
         return ASTRA_OK;
     }
     ALLOCATE(from->beam_levels, s->views, error);
@@ -169,9 +176,9 @@ static astra_status judge(sampler *self, const beam_series *s, astra_error *erro
         from->beam_levels[view] = (float)(s->level[view] - steady);
     from->cures |= cure_bit(ASTRA_CURE_BEAM_DRIFT);
     NOTE(from->observer,
-         "the beam changed by up to %.2g%%, so each view is levelled by its edges; "
+         "the %s changed by up to %.3g%%, so each view is levelled by its edges; "
          "--no-beam-drift turns that off",
-         percent);
+         what, percent);
     return sampler_take(self, self->rows, false, error);
 }
 

@@ -107,7 +107,7 @@ static double level_at_edge(const sampler *self, int64_t row, int side) {
     return most;
 }
 
-astra_status find_truncation(const sampler *self, profile cut[2], astra_error *error) {
+astra_status find_truncation(sampler *self, astra_error *error) {
     profile all;
     TRY(mean_view(self, NULL, &all, error));
     free(all.values);
@@ -117,9 +117,9 @@ astra_status find_truncation(const sampler *self, profile cut[2], astra_error *e
     for (int side = 0; side < 2; ++side) {
         bool is_cut[SAMPLE_ROWS], any = false;
         for (int64_t row = 0; row < self->rows.count; ++row)
-            any |= is_cut[row] = level_at_edge(self, row, side) > least;
+            any |= is_cut[row] = level_at_edge(self, row, side) > least + self->kept_drift;
         if (any)
-            TRY(mean_view(self, is_cut, &cut[side], error));
+            TRY(mean_view(self, is_cut, &self->cut[side], error));
     }
     return ASTRA_OK;
 }

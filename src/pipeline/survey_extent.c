@@ -19,7 +19,7 @@ static double depth_of_row(const sampler *self, int64_t row) {
 row_shadows measure_rows(const sampler *self) {
     row_shadows found = {self->rows};
     for (int64_t row = 0; row < self->rows.count; ++row) {
-        found.depths[row] = depth_of_row(self, row);
+        found.depths[row] = depth_of_row(self, row) - self->kept_drift;
         found.faintest = fmax(found.faintest, FAINTEST_SHADOW * found.depths[row]);
     }
     return found;

@@ -232,6 +232,7 @@ astra_status check_frames(sampler *self, astra_error *error) {
     TRY(check_kind(from, raw, error));
     light usual = {mean_of_frame(raw, raw.frames / 2), 0};
     TRY(check_darks_and_flats(from, rows, &usual, error));
+    self->dark = usual.dark;
     if (from->settings->input_kind != ASTRA_INPUT_ATTENUATION)
         check_saturation(from, STACK_VIEWS, raw);
     return scan_find_gaps(from, true, error);

@@ -171,8 +171,25 @@ static bool are_few(const view_check *self, int64_t count) {
     return (double)count <= FEW * (double)self->views;
 }
 
+/* The repairs have filled such a view in from its neighbours, so only the stored values tell. */
+static astra_status mark_unlit(const view_check *self, astra_error *error) {
+    sampler *s = self->of;
+    TRY(feed_read_raw(&s->feed, stored_choice(s->feed.rig.up, s->rows), s->progress, error));
+    const raw_rows raw = {feed_raw(&s->feed), s->rows.count, self->views, s->feed.rig.columns};
+    for (int64_t view = 0; view < self->views; ++view) {
+        int64_t row = 0;
+        while (row < raw.rows &&
+               mean_of_columns(line_of(raw, row, view), (astra_range){0, raw.columns}) <=
+                   (1 + 1e-6) * s->dark)
+            ++row;
+        self->measures[view] = row == raw.rows ? 0 : self->measures[view];
+    }
+    return ASTRA_OK;
+}
+
 static astra_status drop_lost(const view_check *self, astra_error *error) {
     TRY(measure_beam(self, error));
+    TRY(mark_unlit(self, error));
     const int64_t faint = mark_below(self, FAINT),
                   lost = are_few(self, faint) ? faint : mark_below(self, LOST);
     return drop_marked(self, lost, "lost the beam", 2 * lost < self->views, error);

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from scans import read_volume
 
 BIN = Path(os.environ.get("ASTRA_C_BIN", Path(__file__).parents[2] / "build" / "bin")).resolve()
 
@@ -84,6 +85,17 @@ def card(request, why_no_card):
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request, why_no_card):
     return skip_unless_usable(request.param, why_no_card)
+
+
+@pytest.fixture
+def reconstruct(program, device):
+    """Gives the report and the volume of a run on each device."""
+
+    def run(*flags, scan="scan.h5"):
+        words = [scan, "-o", "out.h5", "--overwrite", "--device", device, "--precision=fp32"]
+        return program.json("reconstruct", *words, *flags), read_volume()
+
+    return run
 
 
 @pytest.fixture

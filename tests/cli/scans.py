@@ -52,11 +52,14 @@ def relative_error(values, truth):
     return np.linalg.norm(values - truth) / np.linalg.norm(truth)
 
 
-def write_noise(shape, turn=180, **storage):
-    """For memory only the sizes matter."""
+def write_noise(shape, turn=180, flat=20100, **storage):
+    """For memory only the sizes matter. It is air, or under a brighter flat fills the view."""
     frames = np.random.default_rng(1).integers(20000, 20100, shape, "u2")
     write_scan(
-        integrals=np.zeros((1, *shape[1:])), data=None, theta=np.arange(shape[0]) * turn / shape[0]
+        integrals=np.zeros((1, *shape[1:])),
+        data=None,
+        data_white=np.full((3, *shape[1:]), flat, "u2"),
+        theta=np.arange(shape[0]) * turn / shape[0],
     )
     with h5py.File("scan.h5", "r+") as file:
         file.create_dataset("exchange/data", data=frames, **storage)

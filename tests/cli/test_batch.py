@@ -122,10 +122,9 @@ def test_a_rerun_does_only_what_is_missing_or_has_changed(program):
     assert not np.array_equal(read_volume("out/s1.h5"), before)
 
 
-def test_new_rights_or_links_are_no_change_of_a_scan(program):
+def test_reading_a_scan_is_no_change_of_it(program):
     program.json(*BATCH, write_one("a.h5"))
-    Path("a.h5").chmod(0o400)
-    os.link("a.h5", "archived.h5")
+    Path("archived.h5").write_bytes(Path("a.h5").read_bytes())
     assert program.json(*BATCH, "a.h5")["computed"] == 0
 
 

@@ -21,15 +21,6 @@ MARKERS = [(20, 8, -4, 6, 0.02), (-11, 25, 0, 6, 0.04), (-6, -18, 3, 6, 0.06)]
 
 
 @pytest.fixture
-def reconstruct(program, device):
-    def run(*flags, scan="scan.h5"):
-        words = [scan, "-o", "out.h5", "--overwrite", "--device", device, "--precision=fp32"]
-        return program.json("reconstruct", *words, *flags), read_volume()
-
-    return run
-
-
-@pytest.fixture
 def views(program, device):
     return lambda *flags: corrected(program, "scan.h5", "--device", device, *flags)[0]
 
@@ -74,7 +65,7 @@ def test_zingers_go_from_views_and_flats(views):
 def test_beam_drift(program, views, flags):
     integrals = line_integrals(BALLS)
     write_scan(integrals=integrals + 0.1 * (1 + np.sin(np.arange(180) / 9))[:, None, None])
-    assert "--beam-drift" in program.json("info", "scan.h5")["warnings"][0]
+    assert "beam changed" in program.json("info", "scan.h5", "--no-beam-drift")["warnings"][0]
     truth = integrals[..., :90][..., ::-1] if len(flags) == 2 else integrals
     assert abs(views("--beam-drift", *flags) - truth).max() < 2e-4
 
@@ -238,8 +229,8 @@ def test_one_slice_equals_that_of_the_whole_with_every_correction(reconstruct):
 def test_a_sample_wider_than_the_view_is_padded(reconstruct, algorithm, pad):
     inside = [(0, 0, None, 60, 0.02), (9, 5, None, 4, 0.01), (-12, 3, None, 3, -0.01)]
     write_scan(integrals=line_integrals(inside, columns=64, center=31.5))
-    result, volume = reconstruct("--algorithm", algorithm)
-    assert any("--pad auto" in warning for warning in result["warnings"])
+    result, volume = reconstruct("--algorithm", algorithm, "--pad=1", "--no-extend-volume")
+    assert any("leave out" in warning for warning in result["warnings"])
     assert disc_mean(volume, 30) > 0.021
     result, volume = reconstruct("--algorithm", algorithm, "--pad", pad)
     assert result["warnings"] == []

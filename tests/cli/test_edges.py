@@ -153,7 +153,7 @@ def test_pages_that_are_no_slices_are_kept_out(program, volume):
         program.refuses("edges", source, "-o", "stack/edges.tif", naming=["another folder"])
     program.json("edges", "stack/a*.tif", "-o", "stack/edges.tif")
     tifffile.imwrite("two.tif", np.stack([volume] * 2, 1), imagej=True, metadata={"axes": "ZCYX"})
-    program.refuses("edges", "two.tif", *RUN[2:], naming=["several channels"])
+    program.refuses("edges", "two.tif", *RUN[2:], naming=["2 channels"])
 
 
 def test_a_gradient_that_overflows_saturates(program, volume):

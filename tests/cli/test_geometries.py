@@ -95,7 +95,8 @@ def test_a_slab_that_falls_on_the_rows_has_them_all(program):
 def test_a_box_that_misses_the_sample_or_the_rays_is_named(program):
     write_orbit(TURN)
     solver = [*CONE, "--algorithm=sirt", "--iterations=1"]
-    (warning,) = program.json(*RUN, *solver, "--volume-size=56,56,4")["warnings"]
+    solver += ["--volume-size=56,56,4", "--no-extend-volume"]
+    (warning,) = program.json(*RUN, *solver)["warnings"]
     assert "reaches past the volume" in warning
     for flag in ("--center-row=500", "--volume-center=0,0,90"):
         program.refuses(*RUN, *CONE, flag, naming=["no ray meets the volume", "32 x 56"])

@@ -113,9 +113,9 @@ def test_flats_before_and_after_are_interpolated(program):
     assert_reads(program, save("scan.h5", items), "--flat-timing=ends")
     items |= {"exchange/data_white_pre": flats[:2], "exchange/data_white_post": flats[2:]}
     assert_reads(program, save("scan.h5", items | {"exchange/data_white": None}))
-    views, _, (warning,) = corrected(program, "scan.h5", "--flat-timing=mean")
+    views, _, (warning,) = corrected(program, "scan.h5", "--flat-timing=mean", "--no-beam-drift")
     assert abs(views - INTEGRALS).max() > 0.1
-    assert "--beam-drift" in warning
+    assert "beam changed" in warning
 
 
 def test_the_newer_als(program):

@@ -12,7 +12,7 @@ import cones
 import h5py
 import numpy as np
 import pytest
-from scans import PAGANIN, read_volume, relative_error, write_noise, write_scan
+from scans import FLAT, PAGANIN, read_volume, relative_error, write_noise, write_scan
 from volumes import watched
 
 RUN = ("reconstruct", "scan.h5", "-o", "out.h5", "--overwrite")
@@ -73,6 +73,19 @@ def test_the_process_stays_within_its_plan_and_its_limit(
     result, peak, _ = watched(program, *words)
     assert result["plan"] == planned
     assert peak <= planned["memory"] <= limit
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("flags", [[], ["--algorithm=sirt", "--iterations=1"]])
+def test_the_plan_counts_what_lies_outside_the_box(program, plain_build, device, flags):
+    words = [*RUN, write_noise((12, 64, 128), 360, flat=FLAT), *flags, "--device", device]
+    words += ["--geometry=cone", "--source-distance=900", "--detector-distance=0", "--pixel-size=1"]
+    bare = program.json(*words, "--dry-run", "--pad=1", "--no-extend-volume")["plan"]
+    result, peak, _ = watched(program, *words)
+    assert (result["applied"], result["shape"]) == (["pad", "extend-volume"], [64, 128, 128])
+    assert peak <= result["plan"]["memory"]
+    key = "gpu_memory" if device == "cuda" else "memory"
+    assert bare[key] < result["plan"][key]
 
 
 @pytest.mark.lengthy
@@ -174,7 +187,7 @@ def write_empty_scan(shape, turn):
         integrals=np.zeros((1, *shape[1:])), data=None, theta=np.arange(shape[0]) * turn / shape[0]
     )
     with h5py.File("scan.h5", "r+") as file:
-        file["frame"] = np.full((1, *shape[1:]), 30000, "u2")
+        file["frame"] = np.full((1, *shape[1:]), FLAT, "u2")
         layout = h5py.VirtualLayout(shape, "u2")
         for view in range(shape[0]):
             layout[view] = h5py.VirtualSource(file["frame"])[0]

@@ -16,6 +16,7 @@ from volumes import contents
 RUN = ("reconstruct", "scan.h5", "--center=11.5")
 CONE = ["--geometry=cone", "--source-distance=150", "--detector-distance=150", "--pixel-size=2"]
 LAUNCHED = os.environ | {"OMPI_COMM_WORLD_SIZE": "2"}
+UNDER_SRUN = os.environ | {"SLURM_STEP_NUM_TASKS": "2"}
 
 
 def has_mpi():
@@ -83,6 +84,17 @@ def test_ranks_give_the_bits_of_one_process(program, mpirun, device, ranks, name
     assert (done.stderr.count("wrote "), list(Path().glob(".*.part"))) == (1, [])
 
 
+def test_ranks_widen_the_integers_range_together(program, mpirun):
+    """Only the last rank's slices have the grain, and none of those set the first range."""
+    balls = [(1, 0, None, 7, 0.02), (2, 1, 112, 3, 0.5)]
+    write_scan(integrals=line_integrals(balls, np.arange(0, 180, 10), 300, 24, 11.5))
+    words = [*RUN, "--output-type=uint8", "--device=cpu"]
+    done = mpirun(*[(*words, "-o", "out.h5")] * 2)
+    assert "made again" in done.stderr
+    assert program.json(*words, "-o", "alone.h5")["output_range"][1] > 0.5
+    assert contents("out.h5") == contents("alone.h5")
+
+
 def test_ranks_share_fdk(program, mpirun, device):
     cones.write_orbit(np.arange(0, 360, 6))
     words = ["reconstruct", "scan.h5", *CONE, f"--device={device}", "--precision=fp32"]
@@ -125,12 +137,13 @@ def test_a_failed_rank_fails_the_job_and_the_work_is_kept(program, mpirun, varia
     assert contents("out.h5") == contents("alone.h5")
 
 
-def test_other_commands_refuse_several_ranks_unless_told_to_work_alone(program):
+@pytest.mark.parametrize("launched", [LAUNCHED, UNDER_SRUN], ids=["mpirun", "srun"])
+def test_other_commands_refuse_several_ranks_unless_told_to_work_alone(program, launched):
     write_tall(rows=2)
     words = ("sweep", "scan.h5", "-o", "out", "--vary=center=11,12")
-    program.refuses(*words, naming=["2 MPI ranks", "--shard"], env=LAUNCHED)
-    assert program.json(*words, "--no-mpi", env=LAUNCHED)["computed"] == 2
-    assert program.json(*RUN, "-o", "out.h5", "--no-mpi", env=LAUNCHED)["shape"][0] == 2
+    program.refuses(*words, naming=["2 ranks", "--shard"], env=launched)
+    assert program.json(*words, "--no-mpi", env=launched)["computed"] == 2
+    assert program.json(*RUN, "-o", "out.h5", "--no-mpi", env=launched)["shape"][0] == 2
 
 
 def test_a_build_without_mpi_refuses_several_ranks(program):

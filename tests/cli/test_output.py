@@ -81,7 +81,10 @@ def test_overwriting_removes_only_what_we_wrote(program, plain):
     Path("out/notes.txt").write_text("mine")
     program.refuses("reconstruct", "scan.h5", "-o", "out", naming=["--overwrite"])
     run(program, "out", "--overwrite", "--slices=:1")
-    assert sorted(os.listdir("out")) == ["notes.txt", "slice_00000.tif"]
+    kept = ["notes.txt", *(f"slice_{index:05}.tif" for index in range(5))]
+    assert sorted(os.listdir("out")) == kept
+    run(program, "out", "--overwrite", "--rows=:1", "--slices=:1")
+    assert sorted(os.listdir("out")) == kept[:2]
     for foreign, output in [("out/slice_00007.tif", "out"), ("theirs.tif", "theirs.tif")]:
         tifffile.imwrite(foreign, plain[0])
         program.refuses(
@@ -110,7 +113,7 @@ def test_integers_round_and_saturate(program, plain, output, kind, limits):
 
 @pytest.mark.parametrize("algorithm", ["fbp", "cgls"])
 def test_an_automatic_range_over_several_slabs(program, device, algorithm):
-    """It comes from eight slices, and a dense grain between those is reported."""
+    """It begins from eight slices, and takes in a dense grain between those."""
     balls = [(1, 0, None, 8, 0.02), (2, 1, 0, 4, 0.2)]
     write_scan(integrals=line_integrals(balls, np.arange(0, 180, 6), 144, 24, 11.5))
     words = ["reconstruct", "scan.h5", "--algorithm", algorithm, "--device", device]
@@ -120,8 +123,9 @@ def test_an_automatic_range_over_several_slabs(program, device, algorithm):
     expected = read_volume("floats.h5").clip(*result["output_range"])
     assert abs(offset + factor * stored - expected).max() <= 0.5001 * factor
     assert result.get("residuals") == floats.get("residuals")
-    assert 0.02 < result["output_range"][1] < 0.03
-    assert "give --output-range" in result["warnings"][-1]
+    assert (result["output_range"][1] > 0.22, result["warnings"]) == (True, [])
+    given = program.json(*words, "-o", "cut.h5", "--output-type=uint16", "--output-range=0,0.03")
+    assert "--output-range" in given["warnings"][-1]
 
 
 def test_the_mask_is_a_circle_in_millimetres(program, plain):
@@ -210,7 +214,7 @@ def test_parts_are_replaced_only_with_their_volume(program, plain):
     assert len(os.listdir("out.h5.parts")) == 2
     os.rename("out.h5", "renamed.h5")
     program.refuses(
-        "reconstruct", "scan.h5", "-o", "out.h5", "--parts", naming=["part_00", "--overwrite"]
+        "reconstruct", "scan.h5", "-o", "out.h5", "--parts", naming=["renamed.h5 has its voxels in"]
     )
     run(program, "out.h5")
     run(program, "out.h5", "--overwrite")

@@ -86,9 +86,8 @@ def test_residuals_add_up_over_slabs(program):
     """With a lower bound above any attenuation, A x is known: one voxel, seen by one ray."""
     data = np.linspace(0.1, 1, 100).reshape(1, 100, 1)
     write_scan(data=data, data_white=None, data_dark=None, theta=[0.0])
-    result, _ = reconstruct(
-        program, "--input-kind=attenuation", "--algorithm=sirt", "--iterations=2", "--min=3"
-    )
+    solver = ["--algorithm=sirt", "--iterations=2", "--min=3", "--no-extend-volume"]
+    result, _ = reconstruct(program, "--input-kind=attenuation", *solver)
     assert result["residuals"] == pytest.approx([relative_error(3, data)] * 2, rel=1e-3)
 
 
@@ -162,7 +161,10 @@ def test_bounds_and_filters_reach_the_result(program):
         (["--iterations=5"], "--iterations has no effect"),
         (["--algorithm=cgls", "--filter=hann"], "--filter has no effect"),
         (["--algorithm=cgls", "--min=0"], "--min has no effect"),
-        (["--algorithm=cgls", "--volume-size=60,60"], "reaches past the volume"),
+        (
+            ["--algorithm=cgls", "--volume-size=60,60", "--no-extend-volume"],
+            "reaches past the volume",
+        ),
         (["--supersampling=2"], "--supersampling has no effect"),
         (["--center-row=1"], "--center-row has no effect"),
         (["--angle-step=180", "--center=63.5"], "a gap of 180.0"),
@@ -192,8 +194,9 @@ def test_a_full_turn_about_an_offset_axis_widens_the_view(program):
     assert (result["center"], result["warnings"]) == (pytest.approx(12.3, abs=0.25), [])
     assert (result["weights"], result["shape"]) == ("offset-detector", [2, 102, 102])
     assert np.median(volume[:, 29:73, 29:73]) == pytest.approx(0.02, rel=0.01)
-    (warning,) = reconstruct(program, "--algorithm=cgls", "--volume-size=64,64")[0]["warnings"]
-    assert "raise --volume-size" in warning
+    result, volume = reconstruct(program, "--algorithm=cgls", "--volume-size=64,64")
+    assert (result["applied"], result["warnings"]) == (["extend-volume", "iterations"], [])
+    assert np.median(volume) == pytest.approx(0.02, rel=0.02)
     result, volume = reconstruct(program, "--algorithm=cgls", "--volume-size=104,104,2")
     assert result["warnings"] == []
     assert np.median(volume[:, 30:74, 30:74]) == pytest.approx(0.02, rel=0.01)
@@ -259,4 +262,4 @@ def test_the_centre_of_a_tooth_wider_than_the_view(program, real_scans, first, e
         write_scan(theta=file["exchange/theta"][:], **sets)
     info = program.json("info", "scan.h5")
     assert info["center"] + first == pytest.approx(295.9, abs=0.6)
-    assert ["truncated" in warning for warning in info["warnings"]] == [True]
+    assert (info["applied"], info["warnings"]) == (["pad"], [])

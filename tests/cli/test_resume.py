@@ -379,7 +379,7 @@ def test_a_scan_that_changes_under_a_run_draws_a_warning(program):
 def test_a_later_checkpoint_is_left_alone(program):
     words = [*write_tall_scan(2), "-o", "out.h5"]
     WORK.mkdir()
-    (WORK / "checkpoint").write_text("astra_c checkpoint 2\n")
+    (WORK / "checkpoint").write_text("astra_c checkpoint 3\n")
     done = program.run(*words)
     assert (done.returncode, "a later astra_c" in done.stderr) == (2, True)
     assert os.listdir(WORK) == ["checkpoint"]

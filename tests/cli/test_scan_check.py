@@ -55,7 +55,9 @@ def test_beam_loss_is_named_with_the_views_to_leave_out(program, left):
     beam = np.ones(180)
     beam[[0, 40, 41, 179]] = left
     write_scan(data=np.round(DARK + (FLAT - DARK) * beam[:, None, None] * np.exp(-INTEGRALS)))
-    (lost,) = [text for text in warnings_of(program) if "beam was lost" in text]
+    assert program.json("info", "scan.h5", "--center=66.3")["warnings"] == []
+    kept = warnings_of(program, "--no-drop-views", "--no-beam-drift")
+    lost = next(text for text in kept if "4 of 180 views" in text)
     fix = re.search(r"--exclude-views [0-9:,]*[0-9]", lost)[0].split()
     assert fix[1] == "0,40:42,179"
     assert warnings_of(program, *fix, "--center=66.3") == []
@@ -79,9 +81,10 @@ def test_dead_pixels(program):
 
 def test_a_sample_that_leaves_the_view_for_a_while_is_truncated(program):
     write_scan(integrals=line_integrals([(30, 0, None, 45, 0.02)]))
-    (warning,) = warnings_of(program)
+    (warning,) = warnings_of(program, "--pad=1")
     assert "truncated" in warning
     assert warnings_of(program, "--pad=auto") == []
+    assert program.json("info", "scan.h5")["applied"] == ["pad"]
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -189,7 +189,8 @@ def test_a_constant_or_mere_noise_draws_a_warning(program, device):
     assert program.json(*run, "--split", "--threshold=2")["objects"] == 1
     assert program.json(*run, "--gradient")["objects"] == 1
     write_volume("in.h5", np.random.default_rng(0).normal(size=(40, 40, 40)))
-    assert "may be noise" in program.json(*run)["warnings"][0]
+    result = program.json(*run)
+    assert (result["objects"], "out of the noise" in result["warnings"][0]) == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -276,3 +277,13 @@ def test_a_density_that_holds_no_sites_is_refused(program, blocks):
     assert program.json(*run, "--sites=282")["offset"] < 1e-5
     write_volume("in.h5", -blocks)
     program.refuses(*run, "--sites=2", "--overwrite", naming=["no voxel is above 0"])
+
+
+@pytest.mark.parametrize(("radius", "contrast"), [(2.5, 8), (4, 4)])
+def test_small_particles_keep_their_size_in_noise(program, device, radius, contrast):
+    places = np.indices((40, 64, 64)).T
+    centres = [(10, 14, 50), (28, 30, 12), (20, 50, 33), (30, 11, 30)]
+    solid = sum(np.linalg.norm(places - centre, axis=-1).T <= radius for centre in centres)
+    write_volume("in.h5", contrast * solid + np.random.default_rng(3).normal(size=solid.shape))
+    assert program.json(*RUN, f"--device={device}")["objects"] == 4
+    assert sum(int(row["voxels"]) for row in table()) == pytest.approx(solid.sum(), rel=0.15)

@@ -1,6 +1,7 @@
 """Job arrays under a real Slurm give the local result."""
 
 import math
+import os
 import re
 import shutil
 import subprocess
@@ -75,10 +76,16 @@ def test_a_batch_with_a_cancelled_task_gives_the_local_result(program, cluster):
     assert "wrote out/s1.h5" in Path("out/logs/task-1.log").read_text()
 
 
-def options_of(program, *words):
+def options_of(program, *words, job=0):
+    """What the script gives sbatch for its tasks, or for job 1, their merge."""
     program.json("sweep", "scan.h5", "-o", "out", *words)
-    line = re.search(r"task_options=\((.*)\)", Path("out/submit.sh").read_text())[1]
-    return dict(option.split("=") for option in line.split())
+    Path("sbatch").write_text('#!/bin/sh\necho "$@" >>../calls\necho 1\n')
+    Path("sbatch").chmod(0o700)
+    Path("calls").write_text("")
+    mocked = os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
+    subprocess.run(["out/submit.sh"], env=mocked, check=True, capture_output=True)
+    call = Path("calls").read_text().splitlines()[job].split()
+    return dict(option.split("=", 1) for option in call if "=" in option)
 
 
 def test_memory_and_time_follow_the_plan(program):
@@ -114,3 +121,31 @@ def test_a_strangers_script_is_kept(program):
     words = ["--vary=center=15,16", "--slurm=2", "--overwrite"]
     program.refuses("sweep", "scan.h5", "-o", "out", *words, naming=["submit.sh exists"])
     assert Path("out/submit.sh").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("site", "wanted", "unwanted"),
+    [
+        (["--gres=lscratch:100"], {"--gres": "gpu:1,lscratch:100"}, []),
+        (["--gres=tmp:5", "--gres=gpu:a100:2"], {"--gres": "tmp:5,gpu:a100:2"}, []),
+        (["--gpus-per-node=1"], {"--gpus-per-node": "1"}, ["--gres"]),
+        (["--gpus-per-task=1", "--gres=tmp:5"], {"--gres": "tmp:5"}, []),
+        (["--mem-per-cpu=2G"], {"--mem-per-cpu": "2G", "--gres": "gpu:1"}, ["--mem"]),
+        (["--cpus-per-gpu=4"], {"--cpus-per-gpu": "4"}, ["--cpus-per-task"]),
+    ],
+)
+def test_a_site_s_options_join_ours_or_take_their_place(program, site, wanted, unwanted):
+    write_small()
+    words = ["--vary=center=15,16", "--slurm=2", "--device=cuda"]
+    words += [f"--sbatch={option}" for option in site]
+    options = options_of(program, *words)
+    assert wanted.items() <= options.items()
+    assert not set(unwanted) & set(options)
+    merge = options_of(program, *words, job=1)
+    assert not any("gpu" in name or name == "--gres" for name in merge)
+
+
+def test_an_array_keeps_to_slurm_s_default_limit(program):
+    write_small()
+    words = ["--vary=center=8:23:0.01", "--slurm=1500", "--device=cpu"]
+    assert options_of(program, *words)["--array"] == "0-1000"

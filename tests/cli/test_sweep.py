@@ -309,5 +309,5 @@ def test_a_strangers_files_are_kept(program):
 def test_a_folder_from_a_later_release_is_refused(program):
     write_noisy()
     program.json(*SWEEP, "--vary=center=23,24")
-    Path("out/.astra_c/format.json").write_text('{"kind": "sweep", "version": 2}')
+    Path("out/.astra_c/format.json").write_text('{"kind": "sweep", "version": 3}')
     program.refuses(*SWEEP, "--vary=center=23,24", naming=["later astra_c"])

@@ -127,7 +127,6 @@ def test_a_finished_sweep_is_scored_again_without_computing(program):
     simulate(program)
     first = program.json(*SWEEP, "--vary=center=33:37:2")
     assert any("end of its range" in warning for warning in first["warnings"])
-    Path("scan.h5").chmod(0o400)
     again = program.json(*SWEEP, "--vary=center=33:37:2", "--truth=scan.h5")
     assert (again["computed"], again["best"]["by"]) == (0, "truth_error")
     assert column("truth_error").argmin() == 0

@@ -43,6 +43,83 @@ def test_a_lost_file_is_noticed(program):
     write_folder()
     Path("scan/p_31.tif").unlink()
     assert "from p_30.TIFF to p_32.TIFF" in program.json("info", "scan", STEP)["warnings"][0]
+    np.savetxt("scan/angles.txt", DEGREES)
+    for path in Path("scan").glob("p_*.TIFF"):
+        path.rename(path.with_suffix(".tif"))
+    rest = {"integrals": np.delete(INTEGRALS, 31, 0), "degrees": np.delete(DEGREES, 31)}
+    assert_reads(program, "scan", **rest)
+    assert_reads(program, "scan", STEP, **rest)
+
+
+SIGNED = DEGREES - 87
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda angle: f"tilt_{angle:+06.1f}.tif",
+        lambda angle: f"a{angle:.0f}deg.tif",
+        lambda angle: f"s 1_{'m' if angle < 0 else 'p'}{abs(angle):03.0f}.tif",
+        lambda angle: f"{angle:g}.tif",
+    ],
+)
+@pytest.mark.parametrize("order", [np.arange(60), np.argsort(abs(SIGNED))], ids=["up", "by dose"])
+def test_a_frame_gets_the_angle_in_its_name(program, name, order):
+    for angle, frame in zip(SIGNED, COUNTS, strict=True):
+        write(f"scan/{name(angle)}", frame)
+    write("flat.tif", FLATS)
+    write("dark.tif", DARKS)
+    np.savetxt("angles.tlt", SIGNED[order])
+    assert_reads(program, "scan", "--angles=angles.tlt", *FIELDS, degrees=SIGNED)
+
+
+@pytest.mark.parametrize(
+    ("view", "flat", "dark"),
+    [
+        ("scan_{:06}", "io{:06}", "di{:06}"),
+        ("Rock_{:03}", "Rock_OB_{}", "Rock_DC_{}"),
+        ("tomo-{}", "ff-{}", "df-{}"),
+        ("dc_motor_{:03}", "open_flat_{}", "dark{}"),
+    ],
+)
+def test_flats_and_darks_under_their_usual_names(program, view, flat, dark):
+    for name, frames in [(view, COUNTS), (flat, FLATS), (dark, DARKS)]:
+        for index, frame in enumerate(frames):
+            write(f"scan/{name.format(index)}.tif", frame)
+    assert_reads(program, "scan", STEP)
+
+
+def test_a_table_that_names_the_files_is_followed(program):
+    write_folder()
+    rows = [f"p_{view};{3 * view},0" for view in np.random.default_rng(0).permutation(60)]
+    Path("log.csv").write_text("\n".join(["File name;Angle (deg)", *rows]))
+    assert_reads(program, "scan", "--angles=log.csv")
+    Path("log.csv").write_text("\n".join(["File name;Angle (deg)", *rows[1:]]))
+    program.refuses("info", "scan", "--angles=log.csv", naming=["has no line for p_"])
+
+
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    [(2, np.s_[..., ::-1]), (3, np.s_[..., ::-1, ::-1]), (4, np.s_[..., ::-1, :])],
+)
+def test_frames_are_read_as_their_orientation_shows_them(program, orientation, stored):
+    for name, values in [("scan.tif", COUNTS), ("flat.tif", FLATS), ("dark.tif", DARKS)]:
+        write(name, values[stored], extratags=[(274, "H", 1, orientation, False)])
+    crop = ["--rows=1:5", "--columns=2:47"]
+    assert_reads(program, "scan.tif", STEP, *FIELDS, *crop, integrals=INTEGRALS[:, 1:, 2:47])
+
+
+@pytest.mark.parametrize("terms", [{}, {"imagej": True}, {"imagej": True, "byteorder": ">"}])
+def test_a_stack_with_one_directory(program, terms):
+    for name, values in [("scan.tif", COUNTS), ("flat.tif", FLATS), ("dark.tif", DARKS)]:
+        write(name, values, truncate=True, **terms)
+    assert_reads(program, "scan.tif", STEP, *FIELDS)
+
+
+@pytest.mark.parametrize("terms", [{"imagej": True}, {"ome": True}, {}])
+def test_channels_are_not_taken_for_views(program, terms):
+    write("scan.tif", np.stack([COUNTS] * 2, 1), metadata={"axes": "TCYX"}, **terms)
+    program.refuses("info", "scan.tif", STEP, naming=["scan.tif"])
 
 
 @pytest.mark.parametrize(
@@ -82,6 +159,11 @@ def test_sinograms(program):
     assert_reads(program, "rows", STEP, "--stored-order=sinograms", "--input-kind=attenuation")
 
 
+def write_cut_imagej_stack(path):
+    write(path, COUNTS[:9], imagej=True, truncate=True)
+    path.write_bytes(path.read_bytes()[: -COUNTS[0].nbytes])
+
+
 @pytest.mark.parametrize(
     ("spoil", "naming"),
     [
@@ -90,7 +172,7 @@ def test_sinograms(program):
         (lambda path: write(path, COUNTS[0, 1:]), ["4 x 48", "5 x 48"]),
         (lambda path: write(path, COUNTS[0].astype("f2")), ["16-bit", "convert"]),
         (lambda path: tifffile.imwrite(path, np.ones((5, 48, 3), "u1")), ["colour"]),
-        (lambda path: write(path, COUNTS[:9], imagej=True, truncate=True), ["1 of its 9 pages"]),
+        (write_cut_imagej_stack, ["of its 9 pages"]),
     ],
 )
 def test_a_bad_file_is_named(program, spoil, naming):
@@ -132,6 +214,7 @@ def write_nikon(frames=90, shape=None, **changes):
         {"frames": 91, "InputFolderName": "raw", "InitialAngle": "5,5"},
         {"shape": {"offset": 3}, "ObjectOffsetX": -3},
         {"shape": {"shift": (2.5, 0)}, "DetectorOffsetX": 5},
+        {"shape": {"shift": (0, -2.5)}, "DetectorOffsetY": 5},
         {"shape": {"tilt": 3}, "ObjectRoll": 3},
     ],
 )

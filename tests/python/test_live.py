@@ -17,7 +17,10 @@ CASES = {
     "few slices": ({}, {"slices": slice(7, 9), "beam_hardening": (1, 0.1)}),
     "fan": (CONE | {"geometry": "fan"}, {"precision": "fp32", "pad": 1.5}),
     "cone": (CONE, {"bin": 2, "rows": slice(1, 17), "columns": slice(2, 46), "flip_rows": True}),
-    "short cone": (CONE | {"arc": 220}, {"slices": slice(10, 14), "flat_timing": "ends"}),
+    "short cone": (
+        CONE | {"arc": 220},
+        {"slices": slice(10, 14), "flat_timing": "ends", "beam_drift": False},
+    ),
     "offset cone": (CONE | {"center": 9.3}, {"exclude_views": [3, 17], "views": slice(0, 99, 2)}),
     "tilted cone": (CONE | {"detector_tilt": 2}, {"beam_drift": True, "air_columns": slice(0, 2)}),
     "laminography": ({"lamino_angle": 20, "arc": 360}, {"volume_size": (40, 40, 8)}),
@@ -88,3 +91,21 @@ def test_repairs_are_told_at_the_end_and_mistakes_at_once(device):
     assert live.report.dead_pixels == 1
     with pytest.raises(astra_c.BadInputError, match="rows and columns"):
         astra_c.Live(8, (8, 2, 16))
+
+
+def test_a_tall_sample_is_met_as_in_a_saved_scan(device):
+    taken = CONE | {"pixel_size": 0.01, "center": 23.5}
+    astra_c.simulate("scan.h5", columns=48, rows=18, views=60, phantom="disc", **taken)
+    assert_matches_batch("scan.h5", taken | {"device": device})
+    assert astra_c.reconstruct("scan.h5", "other.h5", **taken).applied == ("extend-volume",)
+
+
+def test_a_sample_wider_than_the_view_is_named_at_the_end(device):
+    astra_c.simulate("scan.h5", columns=48, rows=4, views=60, phantom="disc")
+    frames, angles, flats, darks = read_scan("scan.h5")
+    settings = {"center": 23.5, "columns": slice(12, 36), "device": device}
+    live = astra_c.Live(angles, (4, 48), frames.dtype, flats=flats, darks=darks, **settings)
+    for view, frame in enumerate(frames):
+        live.push(view, frame)
+    with pytest.warns(astra_c.ScanWarning, match="truncated"):
+        live.finish()

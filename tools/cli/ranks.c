@@ -112,8 +112,8 @@ astra_status ranks_join(console *screen, ranks **joined, astra_error *error) {
         return fail(
             error, ASTRA_BAD_INPUT,
             "%d ranks were started, but they cannot find each other; use srun --mpi=pmix, or the "
-            "mpirun of "
-            "the MPI that astra_c was built with, or add --no-mpi if each has a scan of its own",
+            "mpirun of the MPI that astra_c was built with, or add --no-mpi if each has a scan of "
+            "its own",
             launched_ranks());
     return threading >= MPI_THREAD_SERIALIZED
                ? ASTRA_OK
