@@ -39,6 +39,8 @@ static astra_status read_result(const batch *self, const batch_item *item, volum
                  *failed = json_object_get(result->record, "failed");
     bool is_done = false, has_failed = false;
     for (stamp_rule rule = 0; rule < STAMP_RULES; ++rule) {
+        if (rule == STAMP_VERSION_1 && self->redoes_version_1)
+            continue;
         request_stamp asked;
         TRY(stamp_item(item, rule, &asked, error));
         is_done |= strcmp(text_of(done, "asked"), asked.text) == 0;

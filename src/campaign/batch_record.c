@@ -44,9 +44,22 @@ file_path record_path(const batch *self, const batch_item *item) {
     return path;
 }
 
-/* Only a batch that ran to its end has a table. */
+/* A batch that ran to its end has a table, which names no volume as missing or failed. */
+static astra_status has_ended(const batch *self, bool *ended, astra_error *error) {
+    const file_path path = file_in(self->folder.path, TABLE_NAME);
+    const int64_t size = size_of_file(path.text);
+    char *text = NULL;
+    ALLOCATE(text, max64(size, 0) + 1, error);
+    *ended = size > 0 && read_from(path.text, text, size, 0) && !strstr(text, ",missing,") &&
+             !strstr(text, ",failed,");
+    free(text);
+    return ASTRA_OK;
+}
+
 astra_status records_check_version(batch *self, astra_error *error) {
-    if (size_of_file(file_in(self->folder.path, TABLE_NAME).text) >= 0)
+    bool ended = false;
+    TRY(has_ended(self, &ended, error));
+    if (ended)
         return ASTRA_OK;
     int64_t done = 0;
     for (const batch_item *item = self->items; item < self->items + self->count; ++item) {

@@ -20,16 +20,21 @@ static int ignore(TIFF *tiff, void *data, const char *module, const char *format
     return 1;
 }
 
-bool tiff_open(tiff_file *file, const char *path, const char *mode) {
+TIFFOpenOptions *tiff_options(tiff_file *file) {
     *file = (tiff_file){0};
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     if (!options) {
         text_format(file->cause, sizeof file->cause, "out of memory");
-        return false;
+        return NULL;
     }
     TIFFOpenOptionsSetErrorHandlerExtR(options, keep_first, file);
     TIFFOpenOptionsSetWarningHandlerExtR(options, ignore, NULL);
-    file->tiff = TIFFOpenExt(path, mode, options);
+    return options;
+}
+
+bool tiff_open(tiff_file *file, const char *path, const char *mode) {
+    TIFFOpenOptions *options = tiff_options(file);
+    file->tiff = options ? TIFFOpenExt(path, mode, options) : NULL;
     TIFFOpenOptionsFree(options);
     return file->tiff != NULL;
 }

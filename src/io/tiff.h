@@ -18,6 +18,12 @@ typedef struct tiff_file {
 bool tiff_open(tiff_file *file, const char *path, const char *mode);
 void tiff_close(tiff_file *file);
 
+/* Empties `file`, and gives options that keep libtiff's messages in it; or NULL. */
+TIFFOpenOptions *tiff_options(tiff_file *file);
+
+/* For reading the page whose directory lies at this offset. It is in tiff_page.c. */
+bool tiff_open_page(tiff_file *file, const char *path, uint64_t directory);
+
 /* Of the current page. */
 bool tiff_is_our_volume(TIFF *tiff);
 

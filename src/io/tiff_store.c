@@ -7,8 +7,6 @@
 
 #include <stdlib.h>
 
-#define READING "rm"
-
 enum { LARGEST_BLOCK = INT32_MAX, MOST_CHANNELS = 4 };
 
 typedef struct page {
@@ -163,9 +161,7 @@ static astra_status read_page(const tiff_store *self, tiff_file *file, page at,
                               const row_choice box[3], box_target out, byte_buffer *block,
                               astra_error *error) {
     const char *path = self->base.files.names[at.file];
-    REQUIRE(file->tiff && (TIFFCurrentDirOffset(file->tiff) == at.directory ||
-                           TIFFSetSubDirectory(file->tiff, at.directory)),
-            error, "%s can no longer be opened: %s", path, file->cause);
+    REQUIRE(file->tiff, error, "%s can no longer be opened: %s", path, file->cause);
     page_form form;
     TRY(read_form(file->tiff, path, &form, error));
     TRY(check_size(&self->base, path, &form, error));
@@ -184,12 +180,14 @@ static astra_status store_read(frame_store *base, const row_choice box[3], box_t
     const tiff_store *self = (const tiff_store *)base;
     tiff_file file = {0};
     astra_status status = ASTRA_OK;
-    for (int64_t i = 0, held = -1; i < box[0].count && status == ASTRA_OK; ++i) {
+    page held = {-1};
+    for (int64_t i = 0; i < box[0].count && status == ASTRA_OK; ++i) {
         const page at = self->pages[box[0].first + i * box[0].step];
-        if (at.file != held) {
+        if (at.file != held.file || at.directory != held.directory) {
             tiff_close(&file);
-            tiff_open(&file, self->base.files.names[held = at.file], READING);
+            tiff_open_page(&file, self->base.files.names[at.file], at.directory);
         }
+        held = at;
         box_target one = out;
         one.data = target_at(out, i, 0, 0);
         status = read_page(self, &file, at, box, one, space->buffers, error);
@@ -247,8 +245,8 @@ static astra_status add_unlisted(tiff_store *self, TIFF *tiff, const char *path,
 static astra_status add_pages(tiff_store *self, tiff_file *file, const char *path, bool is_alone,
                               astra_error *error) {
     TRY(names_add(&self->base.files, path, error));
-    REQUIRE(tiff_open(file, path, READING), error, "%s: not a TIFF file, or a damaged one (%s)",
-            path, file->cause);
+    REQUIRE(tiff_open(file, path, "rm"), error, "%s: not a TIFF file, or a damaged one (%s)", path,
+            file->cause);
     REQUIRE(self->is_volume || !tiff_is_our_volume(file->tiff), error,
             "%s: this is a reconstructed volume; give the scan that it came from, or if it lies "
             "among the frames, move it",

@@ -93,6 +93,14 @@ static astra_status start_afresh(job *run, char **identity, astra_error *error) 
     return output_open(&run->output, run->scan.file.path, run->done.written, &is_lost, error);
 }
 
+/* For a member of a team, once the leader has made it. */
+static astra_status join_output(job *run, astra_error *error) {
+    output_share(&run->output);
+    return run->output.is_reopened
+               ? ASTRA_OK
+               : output_reopen(&run->output, run->scan.file.path, run->done.written, error);
+}
+
 astra_status job_write_afresh(job *run, const astra_progress *progress, astra_error *error) {
     tally *sums = &run->done.sums;
     memset(sums->residuals_squared, 0, sizeof(double) * (size_t)run->done.iterations);
@@ -107,12 +115,10 @@ astra_status job_write_afresh(job *run, const astra_progress *progress, astra_er
     if (job_leads(run)) {
         TRY(work_folder_empty(&run->output.work, error));
         TRY(output_reopen(&run->output, run->scan.file.path, run->done.written, error));
+    } else {
+        TRY(job_meet(run, progress, error)); /* the leader, in job_start_team */
+        TRY(join_output(run, error));
     }
-    TRY(job_meet(run, progress, error));
-    if (!job_leads(run))
-        output_share(&run->output);
-    if (!job_leads(run) && !run->output.is_reopened)
-        TRY(output_reopen(&run->output, run->scan.file.path, run->done.written, error));
     return job_start_first_lane(run, error);
 }
 
@@ -138,9 +144,7 @@ static astra_status follow(job *run, const char *identity, astra_error *error) {
     run->report.resumed_slices = run->done.written.slices;
     if (run->done.written.slices == run->report.shape[0])
         return ASTRA_OK;
-    output_share(&run->output);
-    if (!run->output.is_reopened)
-        TRY(output_reopen(&run->output, run->scan.file.path, run->done.written, error));
+    TRY(join_output(run, error));
     return keep_earlier_cuts(run, error);
 }
 

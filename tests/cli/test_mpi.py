@@ -84,11 +84,12 @@ def test_ranks_give_the_bits_of_one_process(program, mpirun, device, ranks, name
     assert (done.stderr.count("wrote "), list(Path().glob(".*.part"))) == (1, [])
 
 
-def test_ranks_widen_the_integers_range_together(program, mpirun):
+@pytest.mark.parametrize("flags", [[], ["--compression=gzip"], ["--algorithm=cgls"]])
+def test_ranks_widen_the_integers_range_together(program, mpirun, flags):
     """Only the last rank's slices have the grain, and none of those set the first range."""
     balls = [(1, 0, None, 7, 0.02), (2, 1, 112, 3, 0.5)]
     write_scan(integrals=line_integrals(balls, np.arange(0, 180, 10), 300, 24, 11.5))
-    words = [*RUN, "--output-type=uint8", "--device=cpu"]
+    words = [*RUN, "--output-type=uint8", "--device=cpu", *flags]
     done = mpirun(*[(*words, "-o", "out.h5")] * 2)
     assert "made again" in done.stderr
     assert program.json(*words, "-o", "alone.h5")["output_range"][1] > 0.5

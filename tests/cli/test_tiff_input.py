@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from facilities import COUNTS, DARKS, DEGREES, FLATS, INTEGRALS, assert_reads
+from volumes import watched
 
 STEP = "--angle-step=3"
 FIELDS = ["--flats=flat.tif", "--darks=dark.tif"]
@@ -265,3 +266,15 @@ def test_files_that_flags_name_are_no_views(program):
         write(f"scan/ref_{i}.tif", flat)
     write("scan/black.tif", DARKS[0])
     assert_reads(program, "scan", STEP, "--flats=./scan/ref_*", "--darks=scan/black.tif")
+
+
+@pytest.mark.parametrize("terms", [{}, {"bigtiff": True, "byteorder": ">"}])
+def test_four_times_the_pages_take_four_times_the_reading(program, terms):
+    """Each slab of sinograms opens the file again, and must not walk through all of its pages."""
+    read = []
+    for pages in (640, 2560):
+        write("scan.tif", np.tile(INTEGRALS[::10, 2, ::6].astype("f4"), (pages, 1, 1)), **terms)
+        flags = ["--stored-order=sinograms", "--input-kind=attenuation", "--angle-step=30"]
+        words = ["reconstruct", "scan.tif", "-o", f"{pages}.h5", "--center=4", "--device=cpu"]
+        read.append(watched(program, *words, *flags)[2])
+    assert read[1] < 4.2 * read[0]
