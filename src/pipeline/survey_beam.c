@@ -13,6 +13,9 @@ static const double SHARE_THAT_MATTERS = 0.01, LEAST_CHANGE = 0.003, MOST_IGNORE
 /* No beam changes by this much attenuation. Such values were scaled, and may be anything. */
 static const double MOST_CHANGE = 20;
 
+/* Scatter and an imperfect flat make parts of a real view's air differ by up to this much. */
+static const double UNEVEN_AIR = 0.03;
+
 /* One value for each view. */
 typedef struct beam_series {
     int64_t views;
@@ -50,10 +53,25 @@ static int64_t list_seeing_rows(const sampler *self, int64_t rows[SAMPLE_ROWS]) 
     return count;
 }
 
+/* Where the clearest edges are brighter than the flats, the rest of the air may be less so. The
+ * level is raised to that of the usual edge, but never into matter. `sums` are over the views. */
+static void take_usual_air(beam_series *s, float *sums, int64_t count) {
+    double clearest = 0;
+    for (int64_t view = 0; view < s->views; ++view)
+        clearest += s->level[view];
+    sort_floats(sums, count);
+    while (count > 1 && sums[count - 1] > clearest + UNEVEN_AIR * (double)s->views)
+        --count;
+    const double rise = fmax(fmin(sums[count / 2], 0) - clearest, 0) / (double)s->views;
+    for (int64_t view = 0; view < s->views; ++view)
+        s->level[view] += rise;
+}
+
 static void measure_edges(const sampler *self, const int64_t *rows, int64_t count, beam_series *s) {
     const int64_t columns = self->feed.rig.columns;
     const double noise = usual_noise(self) / sqrt((double)edge_width(columns));
     double variance = 0, peak = 0;
+    float sums[2 * SAMPLE_ROWS] = {0};
 #pragma omp parallel for num_threads(self->from->io_threads)
     for (int64_t view = 0; view < s->views; ++view)
         for (int64_t i = 0; i < count; ++i)
@@ -64,15 +82,16 @@ static void measure_edges(const sampler *self, const int64_t *rows, int64_t coun
         float edges[2 * SAMPLE_ROWS];
         int64_t averaged = 0;
         for (int side = 0; side < 2; ++side) {
-            for (int64_t i = 0; i < count; ++i)
-                edges[side * count + i] = (float)mean_of_columns(sampled_line(self, rows[i], view),
-                                                                 edge_columns(columns, side));
+            for (int64_t i = side * count; i < (side + 1) * count; ++i)
+                sums[i] += edges[i] = (float)mean_of_columns(
+                    sampled_line(self, rows[i % count], view), edge_columns(columns, side));
             s->sides[side][view] = clearest_of(edges + side * count, count, noise, &averaged);
         }
         s->level[view] = clearest_of(edges, 2 * count, noise, &averaged);
         variance += noise * noise / (double)averaged;
         peak += s->mass[view] - s->level[view];
     }
+    take_usual_air(s, sums, 2 * count);
     s->noise = sqrt(variance / (double)s->views);
     s->peak = 2 * peak / (double)s->views;
 }

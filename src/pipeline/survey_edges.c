@@ -107,13 +107,18 @@ static double level_at_edge(const sampler *self, int64_t row, int side) {
     return most;
 }
 
+/* The attenuation at an edge from which it is taken for matter. */
+static double least_matter(const scan *from, double peak) {
+    return kind_is_linear(from->settings->input_kind)
+               ? CUT_OFF * peak
+               : fmin(fmax(CUT_OFF * peak, CLEAR_AIR), SURE_MATTER);
+}
+
 astra_status find_truncation(sampler *self, astra_error *error) {
     profile all;
     TRY(mean_view(self, NULL, &all, error));
     free(all.values);
-    const double least = kind_is_linear(self->from->settings->input_kind)
-                             ? CUT_OFF * all.peak
-                             : fmin(fmax(CUT_OFF * all.peak, CLEAR_AIR), SURE_MATTER);
+    const double least = least_matter(self->from, all.peak);
     for (int side = 0; side < 2; ++side) {
         bool is_cut[SAMPLE_ROWS], any = false;
         for (int64_t row = 0; row < self->rows.count; ++row)
@@ -214,8 +219,10 @@ astra_status settle_padding(scan *from, const profile cut[2], astra_error *error
         if (!cut[side].values || side == axis.covered)
             continue;
         radius = fmax(radius, or_else(radius_from_edge(cut[side], side, axis.column), 2 * reach));
-        level = fmax(level, mean_near_edge(cut[side], side, 0, edge_width(surveyed.columns)));
-        is_level &= depth_of_air(cut[side], side) > 0;
+        const double own = mean_near_edge(cut[side], side, 0, edge_width(surveyed.columns));
+        level = fmax(level, own);
+        is_level &=
+            depth_of_air(cut[side], side) > 0 && own > least_matter(from, cut[side].peak) / 2;
     }
     const double ratio = round(100 * fmin(fmax(radius / reach, 1.1), WIDEST_PAD / 2.0)) / 100;
     from->seen.width_ratio = radius > 0 ? ratio : 0;

@@ -129,6 +129,7 @@ def test_channels_are_not_taken_for_views(program, terms):
         ("u2", {"imagej": True}),
         ("i2", {"byteorder": ">", "rowsperstrip": 2}),
         ("u4", {"bigtiff": True}),
+        ("u2", {"bigtiff": True, "byteorder": ">"}),
         ("i8", {"tile": (16, 32)}),
         ("u2", {"compression": "zlib", "predictor": True, "rowsperstrip": 3}),
         ("f4", {"byteorder": ">", "compression": "zlib", "tile": (16, 16)}),
@@ -268,12 +269,11 @@ def test_files_that_flags_name_are_no_views(program):
     assert_reads(program, "scan", STEP, "--flats=./scan/ref_*", "--darks=scan/black.tif")
 
 
-@pytest.mark.parametrize("terms", [{}, {"bigtiff": True, "byteorder": ">"}])
-def test_four_times_the_pages_take_four_times_the_reading(program, terms):
+def test_four_times_the_pages_take_four_times_the_reading(program):
     """Each slab of sinograms opens the file again, and must not walk through all of its pages."""
     read = []
-    for pages in (640, 2560):
-        write("scan.tif", np.tile(INTEGRALS[::10, 2, ::6].astype("f4"), (pages, 1, 1)), **terms)
+    for pages in (2500, 10000):
+        write("scan.tif", np.tile(INTEGRALS[::10, 2, ::6].astype("f4"), (pages, 1, 1)))
         flags = ["--stored-order=sinograms", "--input-kind=attenuation", "--angle-step=30"]
         words = ["reconstruct", "scan.tif", "-o", f"{pages}.h5", "--center=4", "--device=cpu"]
         read.append(watched(program, *words, *flags)[2])
