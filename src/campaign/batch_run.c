@@ -33,6 +33,7 @@ static astra_status consult_record(turn *self, astra_error *error) {
     if (shares_range(&settings) && !isnan(of->shared_range[0]))
         memcpy(settings.output_range, of->shared_range, sizeof of->shared_range);
     job_init(&self->run, &settings, &self->heard.observer);
+    self->run.may_widen_range = shares_range(&self->item->settings);
     TRY(job_open(&self->run, self->item->scan, self->output.text, error));
     const uint64_t *inputs = self->run.scan_stamps.by;
     request_stamp as_version_1;
@@ -101,6 +102,13 @@ static astra_status make_volume(turn *self, astra_error *error) {
     TRY(record_update(self->of, self->item, "begun", json_string(self->made.text), error));
     TRY(scan_settle_means(&run->scan, error)); /* the last scan has given its memory back */
     TRY(job_run(run, self->output.text, error));
+    const double *own = run->settings->output_range, *shared = self->of->shared_range;
+    if (run->may_widen_range && (own[0] < shared[0] || own[1] > shared[1]))
+        WARN(
+            run->observer,
+            "the shared range would cut off part of it, so its integers span %.4g to %.4g; to have "
+            "one scale for all, give that as --output-range",
+            own[0], own[1]);
     json_t *done = NULL;
     TRY(record_describe(self->of, self->item, run, &self->heard, &done, error));
     if (json_object_update_new(done,

@@ -55,12 +55,18 @@ static hid_t lockless_driver(const char *path, hid_t access) {
     return H5FDclose(sample) >= 0 ? H5FDregister(&methods) : H5I_INVALID_HID;
 }
 
+/* Unbuffered, a data set fails in its write, which HDF5 survives, and not in its close. HDF5 2
+ * would choose a later file format, whose groups hold the time, so that runs differ in bytes. */
+static bool prepare_to_write(hid_t access) {
+    return H5Pset_sieve_buf_size(access, 0) >= 0 &&
+           H5Pset_meta_block_size(access, VALUES_OFFSET) >= 0 &&
+           H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110) >= 0;
+}
+
 static hid_t open_or_create(const char *path, bool create) {
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS), driver = lockless_driver(path, access);
-    /* Unbuffered, a data set fails in its write, which HDF5 survives, and not in its close. */
     const bool ready = driver >= 0 && H5Pset_driver(access, driver, NULL) >= 0 &&
-                       (!create || (H5Pset_sieve_buf_size(access, 0) >= 0 &&
-                                    H5Pset_meta_block_size(access, VALUES_OFFSET) >= 0));
+                       (!create || prepare_to_write(access));
     hid_t file = H5I_INVALID_HID;
     if (ready)
         file = create ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access)

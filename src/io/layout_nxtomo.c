@@ -123,11 +123,12 @@ static astra_status complete_nxtomo(scan_file *scan, astra_error *error) {
     take_pixel_size(scan, entry, PIXELS + (diverges ? 2 : 0), "");
     const double aspect = h5_length(scan->h5, path_in(entry, DETECTOR "/y_pixel_size").text, "") /
                           h5_length(scan->h5, path_in(entry, DETECTOR "/x_pixel_size").text, "");
-    if (fabs(aspect - 1) > 1e-3)
-        WARN(scan->observer,
-             "the pixels are %.4g times as tall as they are wide, but are taken as square; scale z "
-             "by that, or give --vectors",
-             aspect);
+    REQUIRE(!(fabs(aspect - 1) > 0.005) || !isnan(scan->settings->setup.pixel_size) ||
+                scan->settings->setup.vectors,
+            error,
+            "%s: the pixels are %.4g times as tall as they are wide; give --vectors, or "
+            "--pixel-size to take them as square",
+            scan->path, aspect);
     scan->setup.detector_distance =
         h5_length(scan->h5, path_in(entry, DETECTOR "/distance").text, "");
     scan->propagation_distance =

@@ -103,6 +103,7 @@ astra_status job_run(job *run, const char *output_path, astra_error *error) {
     progress_stage start, end;
     const astra_progress *at_start = progress_between(&start, progress, 0, 0);
     output_init(&run->output, output_path, &run->report, run->observer);
+    run->output.is_range_automatic |= run->may_widen_range;
     if (job_leads(run))
         TRY(output_begin(&run->output, &run->done, error));
     TRY(job_prepare(run, at_start, error));

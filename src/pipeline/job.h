@@ -16,7 +16,8 @@ typedef struct job {
     const astra_observer *observer;
     heartbeat beat; /* of the call under way, for its engines */
     astra_team team;
-    int card_sharers; /* the members that use its card */
+    bool may_widen_range; /* that the settings give, as it is only a series' estimate */
+    int card_sharers;     /* the members that use its card */
     scan scan;
     bool is_surveyed;
     file_stamps input_stamps; /* of the scan's files */

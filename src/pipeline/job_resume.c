@@ -78,10 +78,11 @@ static astra_status try_going_on(job *run, const char *identity, char *obstacle,
 }
 
 static astra_status start_afresh(job *run, char **identity, astra_error *error) {
+    const double *range = run->settings->output_range;
     checkpoint_release(&run->done);
     run->done = (checkpoint){*identity,
                              .cuts = run->plan.cuts,
-                             .output_range = {NAN, NAN},
+                             .output_range = {range[0], range[1]},
                              .iterations = run->settings->iterations,
                              .regularization = NAN,
                              .sums.extremes = NO_EXTREMES};

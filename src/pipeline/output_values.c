@@ -75,6 +75,8 @@ bool output_widen_range(output *self, value_extremes found) {
     double *range = self->report->settings.output_range;
     const double middle = (range[0] + range[1]) / 2;
     const bool is_low = range[0] > found.solid[0], is_high = found.solid[1] > range[1];
+    found.peaks[0] = larger(found.peaks[0], -FLT_MAX);
+    found.peaks[1] = smaller(found.peaks[1], FLT_MAX);
     if (is_low)
         range[0] = fmax(found.peaks[0], middle + 2 * (found.solid[0] - middle));
     if (is_high)
@@ -90,7 +92,6 @@ void output_settle_magnitudes(output *self) {
     double *range = self->report->settings.output_range;
     range[0] = 0;
     range[1] = high > 0 ? fmin((1 + HEADROOM) * high, FLT_MAX) : 1;
-    NOTE(self->observer, "the integers span 0 to %.4g", range[1]);
 }
 
 void output_mask(const astra_report *report, ring_piece piece) {

@@ -39,7 +39,7 @@ typedef struct detection {
     lane lanes[MOST_LANES];
     atomic_llong read, written; /* slabs */
     sink_mark mark;
-    tally saturated;
+    tally sums;
 } detection;
 
 /* The stored slices that some of the output's depend on. */
@@ -82,11 +82,12 @@ static astra_status run_lane(void *job, int member, const astra_progress *progre
         astra_array edges;
         TRY(detect(self, own, wanted, &edges, progress_between(&part, share, 0.4, 0.5), error));
         TRY(crew_await(&self->written, slab, share, error));
-        tally sums = {0};
+        tally sums = {.extremes = NO_EXTREMES};
         TRY(output_write(&self->study.output, &own->way, &edges, &self->mark, &sums,
                          progress_between(&part, share, 0.5, 1), error));
-        self->saturated.too_low += sums.too_low;
-        self->saturated.too_high += sums.too_high;
+        self->sums.too_low += sums.too_low;
+        self->sums.too_high += sums.too_high;
+        self->sums.extremes = extremes_joined(self->sums.extremes, sums.extremes);
         ++self->written;
     }
     return ASTRA_OK;
@@ -106,8 +107,6 @@ static astra_status settle_range(detection *self) {
         TRY(output_sample(&s->output, &edges, s->error));
     }
     output_settle_magnitudes(&s->output);
-    memcpy(self->settings.output_range, s->grid.settings.output_range,
-           sizeof self->settings.output_range);
     return ASTRA_OK;
 }
 
@@ -153,6 +152,17 @@ static astra_status open_lane(detection *self, lane *own) {
     return array_reserve(own->context, ASTRA_VOLUME, shape, &own->out, s->error);
 }
 
+static astra_status write_edges(detection *self, const astra_progress *progress) {
+    study *s = &self->study;
+    memcpy(self->settings.output_range, s->grid.settings.output_range,
+           sizeof self->settings.output_range);
+    self->read = self->written = 0;
+    self->mark = (sink_mark){0};
+    self->sums = (tally){.extremes = NO_EXTREMES};
+    TRY(study_open_files(s));
+    return crew_run(self->lane_count, run_lane, self, progress, s->error);
+}
+
 static astra_status find_edges(detection *self, const char *volume, const char *path) {
     study *s = &self->study;
     astra_settings *written = &s->grid.settings;
@@ -167,12 +177,17 @@ static astra_status find_edges(detection *self, const char *volume, const char *
         TRY(open_lane(self, &self->lanes[i]));
     if (output_lacks_range(&s->output))
         TRY(settle_range(self));
-    TRY(study_open_files(s));
     progress_stage stage;
-    TRY(crew_run(self->lane_count, run_lane, self, progress_between(&stage, s->progress, 0, 0.98),
-                 s->error));
+    TRY(write_edges(self, progress_between(&stage, s->progress, 0, 0.98)));
+    if (s->output.is_range_automatic && output_widen_range(&s->output, self->sums.extremes)) {
+        output_close(&s->output);
+        TRY(work_folder_empty(&s->output.work, s->error));
+        TRY(write_edges(self, progress_between(&stage, s->progress, 0.98, 0.98)));
+    }
+    if (s->output.is_range_automatic)
+        NOTE(s->output.observer, "the integers span 0 to %.4g", written->output_range[1]);
     TRY(study_finish_files(s, progress_between(&stage, s->progress, 0.98, 0.99)));
-    output_tell_saturation(&s->output, &self->saturated);
+    output_tell_saturation(&s->output, &self->sums);
     return study_publish(s);
 }
 

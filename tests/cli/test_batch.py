@@ -336,3 +336,14 @@ def test_names_stay_text(program):
     assert not page.all("script")
     assert all(scan in page.text for scan in scans)
     assert [row["scan"] for row in read_table()] == [f"'{scans[0]}", scans[1]]
+
+
+def test_a_volume_that_the_shared_range_would_cut_gets_a_wider_one(program):
+    words = [*BATCH, write_one("light.h5"), "--output-type=uint16", "--output-range=shared"]
+    program.json(*words)
+    program.json(*words, write_one("dense.h5", attenuation=0.08))
+    assert ["shared range" in row["warnings"] for row in read_table()] == [False, True]
+    with h5py.File("out/dense.h5") as file:
+        data = file["exchange/data"]
+        values = data.attrs["add_offset"] + data.attrs["scale_factor"] * data[:]
+    assert values.max() == pytest.approx(single(program, "dense.h5").max(), rel=1e-3)

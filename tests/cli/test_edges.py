@@ -214,3 +214,14 @@ def test_no_earlier_work_is_lost(program, volume):
 def test_a_full_disk_leaves_nothing(program, volume, command):
     full = program.preloading("full_disk") | {"WRITES_LEFT": "3"}
     program.refuses(*command, *RUN[1:], naming=["No space left"], status=1, env=full)
+
+
+@pytest.mark.parametrize("name", ["out.h5", "out.tif"])
+def test_an_automatic_range_holds_an_edge_between_the_slices_that_set_it(program, device, name):
+    volume = np.random.default_rng(0).random((160, 12, 12))
+    volume[19:22, 3:9, 3:9] += 50
+    write_volume("in.h5", volume)
+    result = program.json("edges", "in.h5", "-o", name, "--output-type=uint16", "--device", device)
+    stored = read_volume() if name == "out.h5" else tifffile.imread(name)
+    step = result["output_range"][1] / 65535
+    assert abs(step * stored - sobel(volume)).max() < step

@@ -160,3 +160,10 @@ def test_a_name_after_two_dashes_is_a_scan(program):
     Path("scan.h5").rename("--help")
     assert program.run("reconstruct", "-o", "out.h5", "--", "--help").returncode == 0
     assert cones.worst_miss() < 0.2
+
+
+def test_pixels_that_are_not_square_are_refused(program):
+    sizes = {"x": (2.0, "um"), "y": (4.0, "um")}
+    items = {f"entry/instrument/detector/{axis}_pixel_size": size for axis, size in sizes.items()}
+    program.refuses("info", save("scan.nx", nxtomo() | items), naming=["2 times as tall"])
+    assert_reads(program, "scan.nx", "--pixel-size=2um")

@@ -80,8 +80,8 @@ CHUNKINGS = [
     ("kind", "order", "user_block"),
     [("u2", (0, 1, 2), 0), ("f8", (1, 0, 2), 0), ("i4", (0, 1, 2), 512)],
 )
+@pytest.mark.usefixtures("lz4_plug_in")
 def test_what_is_read_around_hdf5_is_what_it_would_read(program, terms, kind, order, user_block):
-    pytest.importorskip("hdf5plugin")
     frames = np.random.default_rng(2).integers(1, 60000, (90, 23, 40)).astype(kind)
     frames[40:] //= 5000
     terms = terms | ({"chunks": tuple(terms["chunks"][axis] for axis in order)} if terms else {})

@@ -4,7 +4,7 @@ import ctypes
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,7 +127,7 @@ def _export(array: Array, stream: int | None) -> object:
     if not stream:
         return array.__dlpack__()
     # PyTorch and CuPy look for that work on the current GPU, which need not be the array's.
-    own_gpu = nullcontext()
+    own_gpu: AbstractContextManager[object] = nullcontext()
     if _is_tensor(array):
         own_gpu = sys.modules["torch"].cuda.device(array.device)
     elif _is_cupy(array):
