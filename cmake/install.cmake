@@ -49,7 +49,7 @@ foreach(program astra-c reconstruct)
 endforeach()
 # The manual links to the headers and the samples.
 install(DIRECTORY docs include samples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -75,8 +75,8 @@ bool output_widen_range(output *self, value_extremes found) {
     double *range = self->report->settings.output_range;
     const double middle = (range[0] + range[1]) / 2;
     const bool is_low = range[0] > found.solid[0], is_high = found.solid[1] > range[1];
-    found.peaks[0] = larger(found.peaks[0], -FLT_MAX);
-    found.peaks[1] = smaller(found.peaks[1], FLT_MAX);
+    found.peaks[0] = fmax(found.peaks[0], -FLT_MAX);
+    found.peaks[1] = fmin(found.peaks[1], FLT_MAX);
     if (is_low)
         range[0] = fmax(found.peaks[0], middle + 2 * (found.solid[0] - middle));
     if (is_high)
