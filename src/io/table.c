@@ -89,7 +89,7 @@ static astra_status read_line(reader *r, char *line, astra_error *error) {
     }
     const bool is_title = t->rows == 0 && words >= numbers;
     if (is_title && *whole)
-        memcpy(t->heading, whole, sizeof whole);
+        heading_take_line(t->heading, whole);
     if (is_title || numbers + words == 0)
         return ASTRA_OK;
     REQUIRE(words == 0, error, "%s, line %" PRId64 ": \"%.40s\" is not a number", r->file.path,

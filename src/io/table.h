@@ -38,6 +38,10 @@ static inline bool has_word(const char *text, const char *const *words) {
     return find_word(text, words);
 }
 
+/* Each title replaces the one before. But a row of units joins the names above it, and a rule of
+ * dashes leaves them. */
+void heading_take_line(char heading[HEADING_SIZE], const char *line);
+
 /* Takes a line's field that names a file out of it, and gives where that was, or -1. */
 int64_t take_file_name(char *line, const char *heading, char *name, size_t size);
 

@@ -62,6 +62,35 @@ static void copy_field(field f, char *text, size_t size) {
     memmove(text, bare, strlen(bare) + 1);
 }
 
+static bool is_row_of_units(const char *line) {
+    static const char *const UNITS[] = {
+        "deg", "degree", "degrees", "rad", "radians", "mrad", "px",   "pixel", "pixels", "nm",
+        "um",  "mm",     "m",       "s",   "ms",      "sec",  "unit", "units", "counts", NULL};
+    for (const char *c = line; *c; ++c)
+        if (isalpha((unsigned char)*c) && (c == line || !isalpha((unsigned char)c[-1])) &&
+            find_word(c, UNITS) != c)
+            return false;
+    return true;
+}
+
+void heading_take_line(char heading[HEADING_SIZE], const char *line) {
+    const char delimiter = delimiter_of(heading);
+    const int64_t count = count_fields(heading, delimiter);
+    const bool is_rule = !line[strspn(line, "-=_#|,; \t")],
+               is_aligned = delimiter_of(line) == delimiter &&
+                            (delimiter != ' ' || count_fields(line, delimiter) == count);
+    char joined[HEADING_SIZE] = "";
+    for (int64_t i = 0; i < count && is_aligned && is_row_of_units(line); ++i) {
+        char name[HEADING_SIZE], unit[HEADING_SIZE];
+        copy_field(field_at(heading, delimiter, i), name, sizeof name);
+        copy_field(field_at(line, delimiter, i), unit, sizeof unit);
+        text_format(joined + strlen(joined), sizeof joined - strlen(joined), "%.*s%s (%s)", i > 0,
+                    &delimiter, name, unit);
+    }
+    if (!is_rule)
+        text_format(heading, HEADING_SIZE, "%s", *joined ? joined : line);
+}
+
 int64_t take_file_name(char *line, const char *heading, char *name, size_t size) {
     static const char *const FILES[] = {"file", "filename", "fname", "name", "path", NULL};
     const bool is_headed = has_word(heading, FILES);

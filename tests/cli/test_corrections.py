@@ -11,7 +11,6 @@ from scans import (
     FLAT,
     disc_mean,
     line_integrals,
-    read_volume,
     relative_error,
     write_scan,
 )

@@ -175,7 +175,7 @@ def test_too_few_views_to_hold_out_get_the_usual_iterations(reconstruct):
 
 @pytest.mark.parametrize("height", [0, 9])
 def test_sorting_rings_spares_a_thin_sheet(reconstruct, height):
-    """It is 44 pixels long and 2 thick. A ray is inside it while it is between both pairs of faces."""
+    """It is 44 pixels long and 2 thick. A ray is in it while between both pairs of faces."""
     angles, t = np.deg2rad(np.arange(180) + 0.01)[:, None, None], np.arange(64) - 31.5
     ends = np.sort([(t * np.cos(angles) - x) / np.sin(angles) for x in (-22, 22)], 0)
     faces = np.sort([(height + y - t * np.sin(angles)) / np.cos(angles) for y in (-1, 1)], 0)

@@ -36,6 +36,8 @@ def write_table(heading, *columns, delimiter=","):
     [
         ("Theta [rad]", [RADIANS]),
         ("time (s),omega (radians)", [DEGREES / 7, RADIANS]),
+        ("time,angle\ns,rad", [DEGREES / 7, RADIANS]),
+        ("angle (rad)\n-----------", [RADIANS]),
         ("angle (deg),time (s)", [DEGREES, DEGREES / 7]),
         ("index,exposure,rotation_deg", [np.arange(60), np.ones(60), DEGREES]),
     ],
@@ -56,6 +58,12 @@ def test_a_heading_says_which_shift_a_column_is(program, heading):
         corrected(program, "scan.h5", f"--shifts={name}")[0] for name in ("t.csv", "plain.txt")
     ]
     assert np.array_equal(*views)
+
+
+@pytest.mark.parametrize("below", ["-,-", ",px", "[-],[pixels]"])
+def test_a_row_of_units_leaves_the_heading_its_meaning(program, below):
+    write_table(f"view,dx\n{below}", np.arange(60), np.zeros(60))
+    assert_reads(program, save("scan.h5", exchange()), "--shifts=t.csv")
 
 
 def test_a_heading_that_leaves_a_shift_in_doubt_is_refused(program):

@@ -283,7 +283,7 @@ def test_a_density_that_holds_no_sites_is_refused(program, blocks):
 def test_small_particles_keep_their_size_in_noise(program, device, radius, contrast):
     places = np.indices((40, 64, 64)).T
     centres = [(10, 14, 50), (28, 30, 12), (20, 50, 33), (30, 11, 30)]
-    solid = sum(np.linalg.norm(places - centre, axis=-1).T <= radius for centre in centres)
+    solid = sum(radius >= np.linalg.norm(places - centre, axis=-1).T for centre in centres)
     write_volume("in.h5", contrast * solid + np.random.default_rng(3).normal(size=solid.shape))
     assert program.json(*RUN, f"--device={device}")["objects"] == 4
     assert sum(int(row["voxels"]) for row in table()) == pytest.approx(solid.sum(), rel=0.15)
