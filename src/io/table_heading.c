@@ -70,7 +70,7 @@ static bool is_row_of_units(const char *line) {
         if (isalpha((unsigned char)*c) && (c == line || !isalpha((unsigned char)c[-1])) &&
             find_word(c, UNITS) != c)
             return false;
-    return true;
+    return !strpbrk(line, "0123456789");
 }
 
 void heading_take_line(char heading[HEADING_SIZE], const char *line) {
