@@ -35,22 +35,37 @@ static astra_weighting weighting_of(scene s) {
     return weighting;
 }
 
+/* A tall voxel is the mean of layers through it, about a pixel apart. */
+static double *fdk_in_layers(astra_orbit o, astra_grid grid, int layers, const float *sinogram) {
+    const int64_t count = count_of(grid_shape(grid));
+    double *mean = zeros(count, sizeof *mean);
+    for (int layer = 0; layer < layers; ++layer) {
+        astra_grid moved = grid;
+        moved.center_z += grid.voxel_z * (2 * layer + 1 - layers) / (2 * layers);
+        const double *values = scene_fdk(o, moved, sinogram);
+        for (int64_t i = 0; i < count; ++i)
+            mean[i] += values[i] / layers;
+    }
+    return mean;
+}
+
 /* The last is a hair off upright, which takes the kernels for any geometry. */
 START_TEST(matches_feldkamp_s_formula_on_noise) {
     static const struct {
         astra_beam beam;
         int64_t views, rows, slices;
         double voxel_z, tilt;
+        int more_layers;
     } CASES[] = {{ASTRA_BEAM_FAN, 9, 2, 2, 1},
                  {ASTRA_BEAM_FAN, 9, 35, 35, 1},
                  {ASTRA_BEAM_CONE, 9, 15, 19, 0.7},
-                 {ASTRA_BEAM_CONE, 5, 40, 6, 3.1},
+                 {ASTRA_BEAM_CONE, 5, 40, 6, 3.1, 0, 2},
                  {ASTRA_BEAM_CONE, 5, 60, 230, 0.25},
                  {ASTRA_BEAM_CONE, 2100, 4, 1, 1, 2e-7},
                  {ASTRA_BEAM_CONE, 9, 15, 19, 0.7, 2e-7},
                  {ASTRA_BEAM_CONE, 90, 130, 140, 1},
                  {ASTRA_BEAM_CONE, 300, 9, 7, 1},
-                 {ASTRA_BEAM_CONE, 5, 60, 6, 9}};
+                 {ASTRA_BEAM_CONE, 5, 60, 6, 9, 0, 8}};
     astra_orbit o = {CASES[_i].views,
                      even_angles(CASES[_i].views, 360),
                      CASES[_i].rows,
@@ -71,9 +86,10 @@ START_TEST(matches_feldkamp_s_formula_on_noise) {
         y[i] = y[i + o.columns - 1] = 0;
     const float *volume = scene_reconstruct(s, grid, ASTRA_ALGORITHM_FBP, 0, y);
     if (volume)
-        ck_assert_double_lt(
-            relative_error(volume, scene_fdk(o, grid, y), count_of(grid_shape(grid))),
-            scene_tolerance(s));
+        ck_assert_double_lt(relative_error(volume,
+                                           fdk_in_layers(o, grid, 1 + CASES[_i].more_layers, y),
+                                           count_of(grid_shape(grid))),
+                            scene_tolerance(s));
 }
 END_TEST
 

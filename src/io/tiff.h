@@ -9,8 +9,16 @@
 /* What the Software tag of our volumes begins with. */
 #define TIFF_VOLUME_MARK "astra_c volume"
 
+/* What libtiff reads through, after tiff_open_page. */
+typedef struct page_reader {
+    int descriptor;
+    uint64_t position, directory;
+    bool is_big_endian, is_big_tiff;
+} page_reader;
+
 typedef struct tiff_file {
     TIFF *tiff;
+    page_reader reader;
     char cause[256]; /* of the first failure, or "" */
 } tiff_file;
 

@@ -6,15 +6,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-typedef struct page_reader {
-    int descriptor;
-    uint64_t position, directory;
-    bool is_big_endian, is_big_tiff;
-} page_reader;
 
 /* The link is the header's second half. libtiff reads a BigTIFF's in a call of its own. */
 static void replace_link(page_reader *self, unsigned char *bytes, uint64_t count) {
@@ -61,19 +54,18 @@ static toff_t seek(thandle_t handle, toff_t offset, int whence) {
 }
 
 static int close_reader(thandle_t handle) {
-    const int result = close(((page_reader *)handle)->descriptor);
-    free(handle);
-    return result;
+    return close(((page_reader *)handle)->descriptor);
 }
 
 bool tiff_open_page(tiff_file *file, const char *path, uint64_t directory) {
     TIFFOpenOptions *options = tiff_options(file);
-    page_reader *self = options ? calloc(1, sizeof *self) : NULL;
-    if (!self || (self->descriptor = open(path, O_RDONLY | O_CLOEXEC)) < 0) {
+    if (!options)
+        return false;
+    page_reader *self = &file->reader;
+    *self = (page_reader){open(path, O_RDONLY | O_CLOEXEC), .directory = directory};
+    if (self->descriptor < 0) {
         text_format(file->cause, sizeof file->cause, "%s", strerror(errno));
-        free(self);
     } else {
-        self->directory = directory;
         file->tiff = TIFFClientOpenExt(path, "rm", self, read_bytes, refuse_write, seek,
                                        close_reader, size_of, NULL, NULL, options);
         if (file->tiff)

@@ -1,6 +1,7 @@
 #include "recon/fbp.h"
 
 #include "base/progress.h"
+#include "recon/ramp.h"
 #include "recon/view_filter.h"
 
 #include <stdlib.h>
@@ -43,7 +44,8 @@ astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
 
 /* A voxel that is taller than a pixel is the mean of this many layers through it. */
 int fbp_count_layers(const astra_geometry *geometry, const astra_grid *grid) {
-    return (int)fmax(ceil(grid->voxel_z / geometry->pixel_height - 0.25), 1);
+    const double height = grid->voxel_z / geometry->pixel_height;
+    return height < LEAST_AVERAGED_WIDTH - 1e-6 ? 1 : (int)ceil(height - 0.25);
 }
 
 astra_status fbp_back_project(astra_operator *back, const astra_array *filtered,

@@ -52,7 +52,7 @@ static double ramp(int64_t k, int64_t length) {
  * frequency, so that nothing folds back onto zero in any direction, and a small particle has the
  * same mass wherever it lies among them. */
 static double voxel_mean(double width, double f) {
-    if (width < 1.001 || f == 0)
+    if (width < LEAST_AVERAGED_WIDTH - 1e-6 || f == 0)
         return 1;
     return f * width < 1 ? sin(M_PI * f * width) / (width * sin(M_PI * f)) : 0;
 }

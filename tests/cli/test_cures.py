@@ -140,15 +140,16 @@ def test_a_sample_that_gives_off_light_is_not_taken_for_a_shadow(
 
 @pytest.mark.parametrize("beam", [[], CONE], ids=["parallel", "cone"])
 @pytest.mark.parametrize("flags", [[], ["--algorithm=cgls", "--iterations=40"]], ids=str)
-def test_a_large_voxel_holds_the_mean_of_what_is_in_it(reconstruct, beam, flags):
+@pytest.mark.parametrize("size", [1.4, 3])
+def test_a_large_voxel_holds_the_mean_of_what_is_in_it(reconstruct, beam, flags, size):
     grains = [(x, y, z, 1.6, 0.1) for x, y, z in [(-12, -11, -6), (10.5, -9, 4.5), (1, 13.5, 0.7)]]
     turn = np.arange(0, 360, 3)
     integrals = chords(orbit(turn, 150 if beam else None), grains, 24, 48, parallel=not beam)
     write_scan(integrals=integrals, theta=turn)
-    volume = reconstruct(*beam, "--center=23.5", "--voxel-size=3,3,3", *flags)[1]
-    z, y, x = 3 * (np.indices(volume.shape).T - (np.array(volume.shape) - 1) / 2).T
+    volume = reconstruct(*beam, "--center=23.5", f"--voxel-size={size},{size},{size}", *flags)[1]
+    z, y, x = size * (np.indices(volume.shape).T - (np.array(volume.shape) - 1) / 2).T
     for x0, y0, z0, radius, density in grains:
-        mass = 27 * volume[np.sqrt((x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2) < 8].sum()
+        mass = size**3 * volume[np.sqrt((x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2) < 8].sum()
         assert mass == pytest.approx(4 / 3 * np.pi * radius**3 * density, rel=0.15)
 
 
