@@ -109,13 +109,13 @@ static int by_value(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* Over the middle half of a column's ranks. */
+/* Over up to sixteen ranks, spread over the middle half of a column's. */
 static double usual_move(const double *moves, int64_t views) {
-    const int64_t first = views / 4, end = views - first;
+    const int64_t first = views / 4, middle = views - 2 * first, count = middle < 16 ? middle : 16;
     double sum = 0;
-    for (int64_t rank = first; rank < end; ++rank)
-        sum += fabs(moves[rank]);
-    return sum / (double)(end - first);
+    for (int64_t i = 0; i < count; ++i)
+        sum += fabs(moves[first + i * middle / count]);
+    return sum / (double)count;
 }
 
 /* Sorting follows ASTRA_RINGS_WIDE. The sizes reach each of a card's three ways to sort. */

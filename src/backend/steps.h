@@ -22,7 +22,7 @@
     X(responds) X(starve) X(bridge) X(bridge_across) X(give_up)                                    \
     X(reframe) X(extend)                                                                           \
     X(pad_pair) X(damp) X(crop_pair)                                                               \
-    X(average) X(bend) X(quirk) X(mend) X(sorted_median) X(restrain)
+    X(average) X(bend) X(quirk) X(mend) X(move_limit) X(sorted_median)
 
 #define FOR_EACH_SOLVER_STEP(X)                                                                    \
     X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss)

@@ -73,9 +73,10 @@ SHARED_INLINE bool is_sound(float p) {
 }
 
 /* Over the sinogram. It marks faulty samples, and their lines in `faulty`, which is [row][1][view].
- * Without a beam the values are attenuation already. */
+ * Lines with a fault that is neither dead nor masked are also marked in `doubtful`. Without a beam
+ * the values are attenuation already. */
 typedef struct logarithm_step {
-    span x, beam, dark, places, mask, faulty;
+    span x, beam, dark, places, mask, faulty, doubtful;
 } logarithm_step;
 
 SHARED_INLINE float beam_in_view(const logarithm_step *s, int64_t row, int64_t view, int64_t c) {
@@ -106,6 +107,8 @@ SHARED_INLINE void logarithm_at(const logarithm_step *s, int64_t row, int64_t vi
     *x = is_kept(&s->mask, row, view, c) ? p : MASKED_MARK;
     if (!is_sound(*x))
         *span_at(&s->faulty, row, 0, view) = 1; /* every writer agrees */
+    if (isnan(*x) || *x == STARVED_MARK)
+        *span_at(&s->doubtful, row, 0, view) = 1;
 }
 
 /* Over the sinogram. A fringe or a pore lasts for several views, and an edge is no extreme of its

@@ -31,7 +31,7 @@ SHARED_INLINE float attenuation_of_one_count(const logarithm_step *s, int64_t ro
 enum { COUNT_DEAD, COUNT_BAD, COUNT_STARVED, FAULT_COUNTS };
 
 /* Over {1, rows, views}: tells the rays that something dense has stopped from pixels that failed,
- * makes the first dense, and counts each kind of fault. */
+ * makes the first dense, and counts each kind of fault; dead pixels in the first view alone. */
 typedef struct starve_step {
     logarithm_step of;
     span responds, counts; /* as from responds_step, and [row][FAULT_COUNTS][view] */
@@ -51,7 +51,7 @@ SHARED_INLINE bool is_shadow(const starve_step *s, int64_t row, int64_t first, i
 }
 
 SHARED_INLINE void starve_at(const starve_step *s, int64_t slice, int64_t row, int64_t view) {
-    if (*span_at(&s->of.faulty, row, 0, view) == 0)
+    if (view > 0 && *span_at(&s->of.doubtful, row, 0, view) == 0)
         return;
     const float dim = 3; /* within this much of one count, or 20 of them, chance may give none */
     float *line = span_at(&s->of.x, row, view, 0), counts[FAULT_COUNTS] = {0};
@@ -59,7 +59,7 @@ SHARED_INLINE void starve_at(const starve_step *s, int64_t slice, int64_t row, i
     for (int64_t first = 0, end = 0; first < columns; first = max64(end, first + 1)) {
         for (end = first; end < columns && line[end] == STARVED_MARK;)
             ++end;
-        counts[COUNT_DEAD] += (float)(line[first] == DEAD_MARK);
+        counts[COUNT_DEAD] += (float)(view == 0 && line[first] == DEAD_MARK);
         counts[COUNT_BAD] += isnan(line[first]) ? 1 : 0;
         if (end == first)
             continue;

@@ -106,7 +106,7 @@ SHARED_INLINE void mend_at(const mend_step *s, int64_t row, int64_t view, int64_
 }
 
 /* Over {rows, runs of MEDIAN_RUN columns, ranks}: each value becomes the median of those of its
- * rank in the columns about it.
+ * rank in the columns about it, or moves that way by its column's limit.
  *
  * The window slides along the run and stays sorted. Its size is fixed, and infinities fill it out
  * evenly, so that it needs no branch or index and can live in registers. */
@@ -114,9 +114,29 @@ typedef struct sorted_median_step {
     span x;
     const uint64_t *keys; /* [row][column][rank] */
     int reach;
+    span limits; /* [row][1][column] */
 } sorted_median_step;
 
-enum { WINDOW = ASTRA_WIDEST_RING_WINDOW };
+enum { WINDOW = ASTRA_WIDEST_RING_WINDOW, MOST_LIMIT_RANKS = 16 };
+
+/* Over {1, rows, columns}. A stripe shifts all of a column's values by like amounts. A thin sheet
+ * is a narrow peak in the few views that see it edge on, which the median would cut off. So no
+ * value may move by much more than some of the middle ranks would. */
+typedef sorted_median_step move_limit_step;
+
+SHARED_INLINE void move_limit_at(const move_limit_step *s, int64_t slice, int64_t row, int64_t c) {
+    const int64_t views = s->x.lines, columns = s->x.columns, middle = views - views / 4 * 2,
+                  count = min64(middle, MOST_LIMIT_RANKS);
+    float sum = 0;
+    for (int64_t i = 0; i < count; ++i) {
+        const uint64_t *keys = s->keys + row * columns * views + views / 4 + i * middle / count;
+        float near[WINDOW];
+        for (int k = 0; k <= 2 * s->reach; ++k)
+            near[k] = value_of_key(keys[mirrored(c + k - s->reach, columns) * views]);
+        sum += fabsf(median_of_few(near, 2 * s->reach + 1) - value_of_key(keys[c * views]));
+    }
+    *span_at(&s->limits, row, 0, c) = 3 * sum / (float)count;
+}
 
 SHARED_INLINE void window_swap(float *sorted, float leaving, float entering) {
     float rest[WINDOW + 1];
@@ -143,27 +163,11 @@ SHARED_INLINE void sorted_median_at(const sorted_median_step *s, int64_t row, in
                     c > first ? value_of_key(keys[mirrored(c - reach - 1, columns) * views])
                               : INFINITY,
                     value_of_key(keys[mirrored(c + reach, columns) * views]));
-        if (c >= first)
-            *span_at(&s->x, row, view_of_key(keys[c * views]), c) = sorted[WINDOW / 2];
-    }
-}
-
-/* Over {1, rows, columns}, after the medians. A stripe shifts all of a column's values by like
- * amounts. A thin sheet is a narrow peak in the few views that see it edge on, which the median
- * would cut off. So no value moves by much more than most of its column do. */
-typedef sorted_median_step restrain_step;
-
-SHARED_INLINE void restrain_at(const restrain_step *s, int64_t slice, int64_t row, int64_t c) {
-    const int64_t views = s->x.lines, first = views / 4, end = views - first;
-    const uint64_t *keys = s->keys + (row * s->x.columns + c) * views;
-    float usual = 0;
-    for (int64_t rank = first; rank < end; ++rank)
-        usual += fabsf(*span_at(&s->x, row, view_of_key(keys[rank]), c) - value_of_key(keys[rank]));
-    const float limit = 3 * usual / (float)(end - first);
-    for (int64_t rank = 0; rank < views; ++rank) {
-        float *x = span_at(&s->x, row, view_of_key(keys[rank]), c);
-        const float before = value_of_key(keys[rank]);
-        *x = smaller(larger(*x, before - limit), before + limit);
+        if (c < first)
+            continue;
+        const float own = value_of_key(keys[c * views]), limit = *span_at(&s->limits, row, 0, c);
+        *span_at(&s->x, row, view_of_key(keys[c * views]), c) =
+            smaller(larger(sorted[WINDOW / 2], own - limit), own + limit);
     }
 }
 

@@ -21,6 +21,7 @@ static astra_status settle(builder *self, const astra_live_scan *given, astra_er
     s->pad = or_else(s->pad, 1);
     TRY(scan_pad(&run->scan, error));
     TRY(job_settle_geometry(run, error));
+    TRY(box_check_seen(&run->scan, run->problem.geometry, &run->problem.asked, error));
     TRY(job_advise(run, error));
     TRY(borders_init(&self->borders, run, error));
     return problem_rows(&run->problem, run->problem.box.slices, &self->rows, error);
@@ -159,12 +160,27 @@ static scan scan_of_batch(builder *self, const arrival *arrivals, int64_t count)
     return some;
 }
 
+static astra_status settle_rows(builder *self, const scan *some, astra_error *error) {
+    const problem *p = &self->run.problem;
+    TRY(borders_judge(&self->borders, *some, &self->rows, error));
+    astra_geometry *geometry = NULL;
+    astra_grid grid;
+    TRY(problem_part(p, p->box.slices, self->rows, &geometry, &grid, error));
+    const astra_status status =
+        fbp_sum_take_rows(&self->sum, self->way.context, geometry, self->batch_views, error);
+    astra_geometry_destroy(geometry);
+    return status;
+}
+
 astra_status builder_add(builder *self, arrival *arrivals, int64_t count,
                          const astra_progress *progress, astra_error *error) {
     qsort(arrivals, (size_t)count, sizeof *arrivals, compare_views); /* as flats are interpolated */
     const scan some = scan_of_batch(self, arrivals, count);
     feed source = batch_feed(self, &some, count);
-    astra_array sinogram = array_part(self->sinogram, 1, 0, count);
+    if (!self->borders.is_judged)
+        TRY(settle_rows(self, &some, error));
+    const astra_array rows = array_part(self->sinogram, 0, 0, count_of(self->rows));
+    astra_array sinogram = array_part(&rows, 1, 0, count);
     const astra_status status =
         feed_fill(&source, (row_choice){self->rows.first, count_of(self->rows), 1}, &sinogram,
                   progress, error);
@@ -174,7 +190,5 @@ astra_status builder_add(builder *self, arrival *arrivals, int64_t count,
     self->repairs.made.dead_pixels = source.repairs.made.dead_pixels;
     self->repairs.made.bad_samples += source.repairs.made.bad_samples;
     self->repairs.made.starved_samples += source.repairs.made.starved_samples;
-    TRY(borders_judge(&self->borders, some, error));
-    TRY(borders_clear(&self->borders, self->rows, some.rig.rows, &sinogram, error));
     return fbp_sum_add(&self->sum, self->views, &sinogram, self->volume, progress, error);
 }

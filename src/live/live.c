@@ -306,6 +306,6 @@ astra_status astra_live_finish(astra_live *live, astra_array *volume,
     builder *work = &live->work; /* which has nothing left to add */
     TRY(scan_check_usable(&work->run.scan, work->repairs, error));
     scan_warn_of_repairs(&work->run.scan, work->repairs);
-    borders_tell(&work->borders, work->rows, &work->run);
+    borders_tell(&work->borders, &work->run);
     return ASTRA_OK;
 }

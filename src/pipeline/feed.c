@@ -351,7 +351,7 @@ feed_bytes feed_weigh(const feed *self, int64_t count, bool on_card) {
     feed_bytes bytes = {
         reframes(self) * array_bytes(piece) + array_bytes(scan_mask_shape(from, piece)) +
             array_bytes((astra_shape){piece.slices, fields, piece.columns}) +
-            array_bytes((astra_shape){piece.slices, 4, views}) +
+            array_bytes((astra_shape){piece.slices, 5, views}) +
             array_bytes((astra_shape){1, views, 1}) +
             workshop_bytes(piece, from->settings->zingers, from->settings->rings) +
             from->settings->beam_drift * array_bytes((astra_shape){piece.slices, 1, views}),

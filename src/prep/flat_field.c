@@ -63,7 +63,7 @@ static astra_status count_faults(workshop *shop, const logarithm_step *marked,
         const astra_array of_kind = array_part(counts, 1, kind, 1);
         TRY(astra_reduce(ASTRA_REDUCE_SUM, &of_kind, NULL, &sums[kind], shop->error));
     }
-    repairs->dead_pixels += ceil_div((int64_t)sums[COUNT_DEAD], x.lines);
+    repairs->dead_pixels += (int64_t)sums[COUNT_DEAD];
     repairs->bad_samples += (int64_t)sums[COUNT_BAD];
     repairs->starved_samples += (int64_t)sums[COUNT_STARVED];
     return ASTRA_OK;
@@ -106,9 +106,10 @@ static astra_status fill_gaps(workshop *shop, const logarithm_step *marked,
 
 static astra_status correct(workshop *shop, const flat_field *how, astra_repairs *repairs) {
     const span x = shop->x;
-    astra_array *faulty = NULL;
+    astra_array *faulty = NULL, *doubtful = NULL;
     TRY(workshop_array(shop, shape_of(x.slices, 1, x.lines), NULL, &faulty));
-    logarithm_step step = {.x = x, .mask = array_repeating(how->mask), .faulty = faulty->span};
+    TRY(workshop_array(shop, shape_of(x.slices, 1, x.lines), NULL, &doubtful));
+    logarithm_step step = {x, .mask = array_repeating(how->mask), faulty->span, doubtful->span};
     if (!kind_is_linear(how->kind))
         TRY(find_beam(shop, how->kind, &how->fields, &step));
     TRY(RUN_STEP(shop, logarithm, span_shape(x), step));

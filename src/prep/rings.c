@@ -61,7 +61,8 @@ static astra_status subtract_offsets(const ring_job *job, bool only_wide) {
 }
 
 /* After Vo, Atwood and Drakopoulos, Optics Express 26 (2018) 28396. */
-static astra_status take_sorted_medians(workshop *shop, int window) {
+static astra_status take_sorted_medians(const ring_job *job, int window) {
+    workshop *shop = job->shop;
     const backend *table = shop->device->backend;
     const int64_t batch = workshop_rows(shop, sizeof(uint64_t)), views = shop->x.lines,
                   columns = shop->x.columns;
@@ -70,10 +71,10 @@ static astra_status take_sorted_medians(workshop *shop, int window) {
     for (int64_t first = 0; first < shop->x.slices; first += batch) {
         const span rows = workshop_some_rows(shop, first, batch);
         TRY(table->sort_columns(shop->device, rows, shop->memory, shop->error));
+        const sorted_median_step step = {rows, shop->memory, window / 2, job->measures->span};
+        TRY(RUN_STEP(shop, move_limit, shape_of(1, rows.slices, columns), step));
         TRY(RUN_STEP(shop, sorted_median,
-                     shape_of(rows.slices, ceil_div(columns, MEDIAN_RUN), views),
-                     {rows, shop->memory, window / 2}));
-        TRY(RUN_STEP(shop, restrain, shape_of(1, rows.slices, columns), {rows, shop->memory}));
+                     shape_of(rows.slices, ceil_div(columns, MEDIAN_RUN), views), step));
     }
     return ASTRA_OK;
 }
@@ -99,7 +100,7 @@ static astra_status remove_rings(ring_job *job, astra_rings method, int window) 
     if (had_dead)
         TRY(measure(job));
     TRY(subtract_offsets(job, method != ASTRA_RINGS_AUTO));
-    return method == ASTRA_RINGS_SORT ? take_sorted_medians(shop, window) : ASTRA_OK;
+    return method == ASTRA_RINGS_SORT ? take_sorted_medians(job, window) : ASTRA_OK;
 }
 
 astra_status astra_remove_rings(astra_array *sinogram, astra_rings method, int window,

@@ -13,23 +13,38 @@ static astra_status create_back(const fbp_sum *self, const int64_t *views, int64
     return status;
 }
 
+static void release_views(fbp_sum *self) {
+    view_weights_release(&self->picked);
+    view_weights_release(&self->all);
+    astra_geometry_destroy(self->wide);
+}
+
+astra_status fbp_sum_take_rows(fbp_sum *self, astra_context *context,
+                               const astra_geometry *geometry, int64_t most_views,
+                               astra_error *error) {
+    release_views(self);
+    self->picked = self->all = (view_weights){0};
+    self->wide = NULL;
+    detector_window window;
+    TRY(fbp_filtered_window(geometry, &self->grid, &window, error));
+    self->first_column = window.first_column;
+    TRY(geometry_window(geometry, window, &self->wide, error));
+    TRY(view_weights_init(&self->all, geometry, context->threads, error));
+    return view_weights_like(&self->picked, &self->all, most_views, error);
+}
+
 astra_status fbp_sum_init(fbp_sum *made, astra_context *context, const astra_geometry *geometry,
                           const astra_grid *grid, astra_filter filter,
                           const astra_operator_options *options, int64_t most_views,
                           astra_error *error) {
     *made = (fbp_sum){.options = *options};
     TRY(grid_resolve(geometry, grid, &made->grid, error));
-    detector_window window;
-    TRY(fbp_filtered_window(geometry, &made->grid, &window, error));
-    made->first_column = window.first_column;
-    TRY(geometry_window(geometry, window, &made->wide, error));
-    TRY(view_weights_init(&made->all, geometry, context->threads, error));
-    TRY(view_weights_like(&made->picked, &made->all, most_views, error));
+    TRY(fbp_sum_take_rows(made, context, geometry, most_views, error));
+    const astra_range columns = {made->first_column, made->first_column + made->wide->columns};
     TRY(view_filter_plan(&made->filter, context, geometry->columns,
-                         filter_shape_for(filter, geometry, &made->grid), window_columns(window),
-                         error));
+                         filter_shape_for(filter, geometry, &made->grid), columns, error));
     TRY(astra_array_create(context, ASTRA_SINOGRAM,
-                           (astra_shape){geometry->rows, most_views, window.columns},
+                           (astra_shape){geometry->rows, most_views, count_of(columns)},
                            &made->filtered, error));
     /* Any refusal should come now, rather than with the first frames. */
     astra_operator *trial = NULL;
@@ -42,15 +57,14 @@ astra_status fbp_sum_init(fbp_sum *made, astra_context *context, const astra_geo
 void fbp_sum_release(fbp_sum *self) {
     astra_array_destroy(self->filtered);
     view_filter_release(&self->filter);
-    view_weights_release(&self->picked);
-    view_weights_release(&self->all);
-    astra_geometry_destroy(self->wide);
+    release_views(self);
 }
 
 astra_status fbp_sum_add(fbp_sum *self, const int64_t *views, const astra_array *sinogram,
                          astra_array *volume, const astra_progress *progress, astra_error *error) {
     const int64_t count = sinogram->span.lines;
-    astra_array filtered = array_part(self->filtered, 1, 0, count);
+    const astra_array rows = array_part(self->filtered, 0, 0, self->wide->rows);
+    astra_array filtered = array_part(&rows, 1, 0, count);
     view_weights_pick(&self->picked, &self->all, views, count);
     TRY(view_filter_weigh(&self->filter, &self->picked, self->first_column, error));
     TRY(row_filter_apply(self->filter.rows, sinogram, &filtered, progress, error));

@@ -23,6 +23,11 @@ astra_status fbp_sum_init(fbp_sum *made, astra_context *context, const astra_geo
                           astra_error *error);
 void fbp_sum_release(fbp_sum *self);
 
+/* Goes on with a geometry that has only some of the first one's rows, in the same memory. */
+astra_status fbp_sum_take_rows(fbp_sum *self, astra_context *context,
+                               const astra_geometry *geometry, int64_t most_views,
+                               astra_error *error);
+
 /* `views` lists those of `sinogram`. Blocks. */
 astra_status fbp_sum_add(fbp_sum *self, const int64_t *views, const astra_array *sinogram,
                          astra_array *volume, const astra_progress *progress, astra_error *error);
