@@ -55,7 +55,7 @@ START_TEST(matches_feldkamp_s_formula_on_noise) {
         astra_beam beam;
         int64_t views, rows, slices;
         double voxel_z, tilt;
-        int more_layers;
+        int64_t more_layers;
     } CASES[] = {{ASTRA_BEAM_FAN, 9, 2, 2, 1},
                  {ASTRA_BEAM_FAN, 9, 35, 35, 1},
                  {ASTRA_BEAM_CONE, 9, 15, 19, 0.7},
@@ -86,10 +86,10 @@ START_TEST(matches_feldkamp_s_formula_on_noise) {
         y[i] = y[i + o.columns - 1] = 0;
     const float *volume = scene_reconstruct(s, grid, ASTRA_ALGORITHM_FBP, 0, y);
     if (volume)
-        ck_assert_double_lt(relative_error(volume,
-                                           fdk_in_layers(o, grid, 1 + CASES[_i].more_layers, y),
-                                           count_of(grid_shape(grid))),
-                            scene_tolerance(s));
+        ck_assert_double_lt(
+            relative_error(volume, fdk_in_layers(o, grid, 1 + (int)CASES[_i].more_layers, y),
+                           count_of(grid_shape(grid))),
+            scene_tolerance(s));
 }
 END_TEST
 

@@ -50,9 +50,13 @@ static astra_status order_for_truncation(sweep *self, astra_error *error) {
     self->is_truncated = self->site.run.scan.seen.width_ratio > 0;
     if (!self->is_truncated)
         return ASTRA_OK;
-    free(self->points);
-    self->points = NULL;
-    TRY(sweep_order(&self->grid, &self->base, true, NULL, &self->points, error));
+    sweep_point *reordered = NULL;
+    const astra_status status =
+        sweep_order(&self->grid, &self->base, true, NULL, &reordered, error);
+    if (status == ASTRA_OK)
+        memcpy(self->points, reordered, sizeof *reordered * (size_t)self->grid.points);
+    free(reordered);
+    TRY(status);
     self->site.key = first_point(self)->keys[SHARES_SCAN];
     return ASTRA_OK;
 }

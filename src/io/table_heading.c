@@ -25,7 +25,10 @@ typedef struct field {
 } field;
 
 static char delimiter_of(const char *line) {
-    return strchr(line, '\t') ? '\t' : strchr(line, ';') ? ';' : strchr(line, ',') ? ',' : ' ';
+    const char *mark = "\t;, ";
+    while (mark[1] && !strchr(line, *mark))
+        ++mark;
+    return *mark;
 }
 
 /* Between spaces, a unit in brackets is part of the field before it. */
@@ -97,11 +100,10 @@ int64_t take_file_name(char *line, const char *heading, char *name, size_t size)
     if (!is_headed && !strcasestr(line, ".tif"))
         return -1;
     /* Between spaces, a comma is a decimal mark. */
-    const char own = strchr(line, ',') && strchr(line, ' ') && delimiter_of(heading) == ' ' &&
-                             is_headed
-                         ? ' '
-                         : delimiter_of(line),
-               above = delimiter_of(heading);
+    const char above = delimiter_of(heading),
+               own = delimiter_of(
+                   is_headed && above == ' ' && strchr(line, ',') && strchr(line, ' ') ? heading
+                                                                                       : line);
     const int64_t count = count_fields(line, own);
     const bool is_aligned = is_headed && count == count_fields(heading, above);
     for (int64_t i = 0; i < count && count > 1 && i < HEADING_SIZE; ++i) {

@@ -47,7 +47,7 @@ typedef struct tiff_stack {
     int64_t pages, channels; /* the second are among the first */
     bool is_run_on; /* so pages that are not listed follow the first one's values, with no tags */
 } tiff_stack;
-tiff_stack tiff_stack_of(TIFF *first_page);
+tiff_stack tiff_stack_of(TIFF *tiff); /* at its first page */
 
 bool has_tiff_suffix(const char *path);
 

@@ -143,7 +143,7 @@ static astra_status is_clear_of_source(const astra_geometry *g, const box *asked
 static astra_status widen(const astra_geometry *g, const box *asked, double *radius,
                           extension *made, astra_error *error) {
     const astra_grid *a = &asked->grid;
-    for (bool is_clear = false;; *radius *= 0.95) {
+    for (bool is_clear = false;;) {
         made->before[0] = voxels_to_reach(*radius + a->center_x, a->nx, a->voxel_x);
         made->after[0] = voxels_to_reach(*radius - a->center_x, a->nx, a->voxel_x);
         made->before[1] = voxels_to_reach(*radius + a->center_y, a->ny, a->voxel_y);
@@ -155,6 +155,7 @@ static astra_status widen(const astra_geometry *g, const box *asked, double *rad
             *made = extension_none(g);
             return ASTRA_OK;
         }
+        *radius *= 0.95;
     }
 }
 

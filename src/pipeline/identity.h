@@ -28,7 +28,7 @@ astra_status identity_of(const problem *job, const char *output, uint64_t input,
                          astra_kernel kernel, char **identity, astra_error *error);
 
 /* Such lines for settings as they were asked for, on any device, and `more` of them. */
-astra_status identity_of_request(const astra_settings *settings, stamp_rule rule, uint64_t input,
+astra_status identity_of_request(const astra_settings *given, stamp_rule rule, uint64_t input,
                                  const char *more, char **identity, astra_error *error);
 
 /* Some settings only change where or how fast it is made. */

@@ -19,11 +19,12 @@ static const double UNEVEN_AIR = 0.03;
 /* One value for each view. */
 typedef struct beam_series {
     int64_t views;
-    double *level;    /* of the clearest edges */
-    double *sides[2]; /* the level of each alone */
-    double *mass;     /* the mean of the whole view */
-    double noise;     /* of a level */
-    double peak;      /* of the mean view, above that level */
+    double *level;     /* of the clearest edges */
+    double *sides[2];  /* the level of each alone */
+    double *mass;      /* the mean of the whole view */
+    double noise;      /* of a level */
+    double edge_noise; /* of one edge of one row */
+    double peak;       /* of the mean view, above that level */
 } beam_series;
 
 /* Matter only adds, so the lowest values are the beam's; all within their noise are averaged. */
@@ -69,7 +70,7 @@ static void take_usual_air(beam_series *s, float *sums, int64_t count) {
 
 static void measure_edges(const sampler *self, const int64_t *rows, int64_t count, beam_series *s) {
     const int64_t columns = self->feed.rig.columns;
-    const double noise = usual_noise(self) / sqrt((double)edge_width(columns));
+    const double noise = s->edge_noise = usual_noise(self) / sqrt((double)edge_width(columns));
     double variance = 0, peak = 0;
     float sums[2 * SAMPLE_ROWS] = {0};
 #pragma omp parallel for num_threads(self->from->io_threads)
@@ -94,6 +95,23 @@ static void measure_edges(const sampler *self, const int64_t *rows, int64_t coun
     take_usual_air(s, sums, 2 * count);
     s->noise = sqrt(variance / (double)s->views);
     s->peak = 2 * peak / (double)s->views;
+}
+
+/* A row's noise is overestimated where fine detail fills it. The level's own bends from view to
+ * view bound it too. */
+static astra_status bound_noise(beam_series *s, astra_error *error) {
+    enum { FEWEST_VIEWS = 16 };
+    const int64_t count = s->views - 2;
+    if (s->views < FEWEST_VIEWS)
+        return ASTRA_OK;
+    float *bends = NULL;
+    ALLOCATE(bends, count, error);
+    for (int64_t i = 0; i < count; ++i)
+        bends[i] = (float)fabs(s->level[i] - 2 * s->level[i + 1] + s->level[i + 2]);
+    sort_floats(bends, count);
+    s->noise = fmin(s->noise, 1.5 * bends[count / 2] / (0.6745 * sqrt(6)));
+    free(bends);
+    return ASTRA_OK;
 }
 
 typedef struct moments {
@@ -174,7 +192,7 @@ static astra_status judge(sampler *self, const beam_series *s, astra_error *erro
                  steady = lowest > matters + 3 * s->noise ? lowest : 0,
                  change = sqrt(fmax(level.variance - s->noise * s->noise, 0)),
                  least = fmax(matters, 2 * s->noise);
-    bool is_beam = level.mean < -least && change < least && level.high < 0;
+    bool is_beam = level.mean < -least - s->edge_noise && change < least && level.high < 0;
     if (change >= least)
         TRY(is_of_beam(self, s, steady == 0, &is_beam, error));
     const double most = fmax(level.high - steady, steady - level.low);
@@ -211,7 +229,9 @@ astra_status level_beam(sampler *self, astra_error *error) {
     ALLOCATE(room, 4 * views, error);
     beam_series series = {views, room, {room + views, room + 2 * views}, room + 3 * views};
     measure_edges(self, rows, count, &series);
-    const astra_status status = judge(self, &series, error);
+    astra_status status = bound_noise(&series, error);
+    if (status == ASTRA_OK)
+        status = judge(self, &series, error);
     free(room);
     return status;
 }

@@ -90,19 +90,23 @@ astra_status find_air(const sampler *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-/* The most that a row's edge shows in a group of views, beyond what noise could explain. */
+/* The most that a row's edge shows in a group of views, beyond what noise could explain. The flats'
+ * share of that noise is the same in every view, so no number of views averages it out. */
 static double level_at_edge(const sampler *self, int64_t row, int side) {
     const int64_t views = self->feed.rig.views, groups = min64(views, EDGE_GROUPS);
     const astra_range edge = edge_columns(self->feed.rig.columns, side);
-    const double noise = sampled_noise(self, row);
+    const int64_t flats = self->from->file.stacks[STACK_FLATS].count;
+    const double noise = sampled_noise(self, row), of_flats = flats ? 0.5 / (double)(flats + 1) : 0;
     double most = -INFINITY;
     for (int64_t group = 0; group < groups; ++group) {
         const astra_range own = {group * views / groups, (group + 1) * views / groups};
         double sum = 0;
         for (int64_t view = own.first; view < own.end; ++view)
             sum += mean_of_columns(sampled_line(self, row, view), edge);
-        most = fmax(most, sum / (double)count_of(own) -
-                              5 * noise / sqrt((double)(count_of(own) * count_of(edge))));
+        most = fmax(most,
+                    sum / (double)count_of(own) -
+                        5 * noise *
+                            sqrt((1 / (double)count_of(own) + of_flats) / (double)count_of(edge)));
     }
     return most;
 }

@@ -33,10 +33,11 @@ static double skewness_of_motion(raw_rows raw) {
     for (int64_t row = 0; row < raw.rows; ++row)
         for (int64_t c = 0; c < raw.columns; c += step) {
             const double mean = mean_over_views(raw, row, c);
-            for (int64_t view = 0; view < raw.frames; ++view, ++count) {
+            for (int64_t view = 0; view < raw.frames; ++view) {
                 const double off = line_of(raw, row, view)[c] - mean;
                 squares += off * off;
                 cubes += off * off * off;
+                count += 1;
             }
         }
     return squares > 0 ? cubes / count / pow(squares / count, 1.5) : 0;

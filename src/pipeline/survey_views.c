@@ -118,7 +118,7 @@ static astra_status order_views(const view_check *self, astra_error *error) {
     for (int64_t view = 1; view < self->views && status == ASTRA_OK; ++view)
         jumps += fabs(remainder(azimuths[view] - azimuths[view - 1], 2 * M_PI)) > 20 * DEGREE;
     const int64_t first = sorted ? angles_after_widest_gap(sorted, self->views, 2 * M_PI) : 0;
-    for (int64_t i = 0; i < self->views && status == ASTRA_OK; ++i)
+    for (int64_t i = 0; i < self->views && sorted; ++i)
         self->order[i] = 2 * jumps > self->views ? sorted[(first + i) % self->views].view : i;
     free(azimuths);
     free(sorted);
@@ -225,5 +225,7 @@ astra_status drop_stray_views(sampler *self, astra_error *error) {
 }
 
 astra_status drop_dim_views(sampler *self, astra_error *error) {
+    if (self->from->beam_levels && self->from->settings->drop_views != ASTRA_TOGGLE_OFF)
+        TRY(check_views(self, drop_flats, error)); /* which the drift may have hidden */
     return has_beam(self) ? check_views(self, drop_dim, error) : ASTRA_OK;
 }

@@ -17,9 +17,8 @@ char *realpath(const char *path, char *resolved) {
     if (!getcwd(home, sizeof home) || !real(path, whole))
         return NULL;
     const size_t shared = strncmp(whole, home, strlen(home)) == 0 ? strlen(home) : 0;
-    resolved = resolved ? resolved : malloc(PATH_MAX);
-    return resolved && snprintf(resolved, PATH_MAX, "%s%s", shared ? "/proc/self/cwd" : "",
-                                whole + shared) > 0
-               ? resolved
-               : NULL;
+    char moved[PATH_MAX];
+    if (snprintf(moved, sizeof moved, "%s%s", shared ? "/proc/self/cwd" : "", whole + shared) < 0)
+        return NULL;
+    return resolved ? memcpy(resolved, moved, strlen(moved) + 1) : strdup(moved);
 }

@@ -207,3 +207,11 @@ def test_cures_reach_the_saved_views_and_are_not_made_twice(program, reconstruct
     result, volume = reconstruct(scan="pre.h5")
     assert result["applied"] == []
     assert disc_mean(volume, 8) == pytest.approx(disc_mean(reconstruct()[1], 8), rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_noise_of_one_dim_flat_is_no_matter_at_the_edges(program, seed):
+    rng = np.random.default_rng(seed)
+    data, flat = (rng.poisson(80 * np.exp(-p)) for p in (INTEGRALS / 10, 0 * INTEGRALS[:1]))
+    write_scan(integrals=INTEGRALS, data=data, data_white=flat, data_dark=None)
+    assert program.json("info", "scan.h5", CENTER)["applied"] == []
