@@ -44,7 +44,7 @@ add_library(astra_c_host OBJECT
   pipeline/side_files.c pipeline/simulate.c pipeline/slab_bytes.c pipeline/slab_plan.c
   pipeline/slab_seconds.c pipeline/survey.c pipeline/survey_beam.c pipeline/survey_center.c
   pipeline/survey_edges.c pipeline/survey_extent.c pipeline/survey_frames.c pipeline/survey_kind.c
-  pipeline/survey_saturation.c pipeline/survey_views.c
+  pipeline/survey_padding.c pipeline/survey_saturation.c pipeline/survey_views.c
   prep/center.c prep/correct.c prep/fan.c prep/flat_field.c prep/mirror.c prep/paganin.c
   prep/reframe.c prep/rings.c prep/stripes.c prep/workshop.c
   recon/accuracy.c recon/cgls.c recon/choose.c recon/fbp.c recon/fbp_sum.c recon/holdout.c

@@ -101,9 +101,9 @@ SHARED_INLINE void logarithm_at(const logarithm_step *s, int64_t row, int64_t vi
                 dark = span_or_zero(&s->dark, row, 0, c);
     float p = s->beam.data ? -logf((*x - dark) / beam) : *x;
     if (!is_sound(p))
-        p = isnan(beam)                                  ? DEAD_MARK
-            : s->beam.data && is_starved(*x, dark, beam) ? STARVED_MARK
-                                                         : NAN;
+        p = isnan(beam)                                                   ? DEAD_MARK
+            : (s->beam.data ? is_starved(*x, dark, beam) : p == INFINITY) ? STARVED_MARK
+                                                                          : NAN;
     *x = is_kept(&s->mask, row, view, c) ? p : MASKED_MARK;
     if (!is_sound(*x))
         *span_at(&s->faulty, row, 0, view) = 1; /* every writer agrees */

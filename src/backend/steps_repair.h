@@ -23,7 +23,7 @@ SHARED_INLINE void responds_at(const responds_step *s, int64_t slice, int64_t ro
  * counts, so a usual detector's are assumed. */
 SHARED_INLINE float attenuation_of_one_count(const logarithm_step *s, int64_t row, int64_t view,
                                              int64_t c) {
-    const float beam = beam_in_view(s, row, view, c);
+    const float beam = s->beam.data ? beam_in_view(s, row, view, c) : 1;
     return logf(beam >= 4 ? beam : 10000);
 }
 

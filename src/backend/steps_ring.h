@@ -17,7 +17,7 @@ enum { MOST_GROUPS = 31, MEDIAN_RUN = 256 };
 enum {
     MEASURE_BEND,     /* the clipped mean over the groups */
     MEASURE_DOUBT,    /* its standard error */
-    MEASURE_ACTIVITY, /* the mean change from one view to the next */
+    MEASURE_ACTIVITY, /* the mean change from one view to the next, in the calmer groups */
     MEASURE_QUIRK,    /* how far the column strays from its neighbours, beyond a fixed offset */
     MEASURES
 };
@@ -53,11 +53,16 @@ typedef stripe_measures bend_step;
 
 SHARED_INLINE void bend_at(const stripe_measures *s, int64_t slice, int64_t row, int64_t c) {
     const int groups = (int)s->means.lines;
-    float bends[MOST_GROUPS] = {0}, activity = 0;
+    float bends[MOST_GROUPS] = {0}, changes[MOST_GROUPS] = {0}, activity = 0;
     for (int group = 0; group < groups; ++group) {
         bends[group] = bend_of(&s->means, row, group, c);
-        activity += *span_at(&s->changes, row, group, c);
+        changes[group] = *span_at(&s->changes, row, group, c);
     }
+    /* A sheet that turns edge on stirs its columns as a flicker does, but only for a while. */
+    (void)median_of_few(changes, groups);
+    const int calm = groups - groups / 4;
+    for (int group = 0; group < calm; ++group)
+        activity += changes[group] * (float)groups / (float)calm;
     const float median = median_of_few(bends, groups),
                 spread = bends[3 * groups / 4] - bends[groups / 4];
     /* Unlike the median, this is linear where there is only noise, and so still a second

@@ -85,6 +85,9 @@ astra_status record_describe(const batch *self, const batch_item *item, const jo
 astra_status record_check_volume(const batch *self, const batch_item *item, const json_t *done,
                                  astra_error *error);
 
+/* The scan that an HDF5 volume says it was made from, or "". */
+file_path scan_named_in(const char *volume);
+
 /* batch_range.c: settles `shared_range`, if an item asks for it. */
 astra_status batch_share_range(batch *self, const astra_progress *progress, astra_error *error);
 

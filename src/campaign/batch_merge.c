@@ -59,15 +59,8 @@ static astra_status read_result(const batch *self, const batch_item *item, volum
 
 /* A record of version 1 does not name its scan, but an HDF5 volume does. */
 static astra_status recall_scan(batch_results *results, volume_result *result, astra_error *error) {
-    char name[PATH_MAX] = "";
-    h5_guard guard;
-    h5_enter(&guard);
-    const hid_t file = h5_open(file_in(results->of->folder.path, result->name).text);
-    if (file >= 0)
-        h5_text(file, PROCESS_PATH "/scan", name, sizeof name);
-    h5_close(file);
-    h5_leave(&guard);
-    TRY(names_add(&results->texts, name, error));
+    const file_path volume = file_in(results->of->folder.path, result->name);
+    TRY(names_add(&results->texts, scan_named_in(volume.text).text, error));
     result->scan = results->texts.names[results->texts.count - 1];
     return ASTRA_OK;
 }

@@ -103,6 +103,17 @@ static bool is_taken(const batch *self, const char *name) {
     return strcmp(name, TABLE_NAME) == 0 || strcmp(name, PAGE_NAME) == 0;
 }
 
+/* Whether an earlier command gave the name to another scan, which is still there. */
+static bool is_another_scan_s(const batch *self, const batch_item *item, const char *name) {
+    char record_name[sizeof item->name + sizeof RECORD_SUFFIX], own[PATH_MAX], other[PATH_MAX];
+    text_format(record_name, sizeof record_name, "%s" RECORD_SUFFIX, name);
+    json_t *record = record_load(file_in(records_folder(self).text, record_name).text);
+    const bool differs = realpath(text_of(json_object_get(record, "done"), "scan"), other) &&
+                         realpath(item->scan, own) && strcmp(own, other) != 0;
+    json_decref(record);
+    return differs && size_of_file(file_in(self->folder.path, name).text) >= 0;
+}
+
 static void take_free_name(const batch *self, batch_item *item, const char *of_scan) {
     char stem[sizeof item->name], name[sizeof item->name];
     of_scan += max64((int64_t)strlen(of_scan) - LONGEST_STEM, 0);
@@ -110,7 +121,7 @@ static void take_free_name(const batch *self, batch_item *item, const char *of_s
     for (char *c = stem; *c; ++c)
         *c = (char)(*c == '/' || (*c == '.' && c == stem) ? '_' : *c);
     text_format(name, sizeof name, "%s%s", stem, suffix_of(item));
-    for (int number = 2; is_taken(self, name); ++number)
+    for (int number = 2; is_taken(self, name) || is_another_scan_s(self, item, name); ++number)
         text_format(name, sizeof name, "%s_%d%s", stem, number, suffix_of(item));
     memcpy(item->name, name, sizeof name);
 }

@@ -126,6 +126,18 @@ static int64_t stored_bytes(const char *path) {
     return bytes;
 }
 
+file_path scan_named_in(const char *volume) {
+    file_path name = {""};
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t file = h5_open(volume);
+    if (file >= 0)
+        h5_text(file, PROCESS_PATH "/scan", name.text, sizeof name.text);
+    h5_close(file);
+    h5_leave(&guard);
+    return name;
+}
+
 astra_status record_check_volume(const batch *self, const batch_item *item, const json_t *done,
                                  astra_error *error) {
     const file_path path = batch_output(self, item);
@@ -139,6 +151,11 @@ astra_status record_check_volume(const batch *self, const batch_item *item, cons
     }
     REQUIRE(is_whole, error,
             "%s has been damaged since it was written; remove it to have it made again", path.text);
+    const file_path now = scan_named_in(path.text);
+    const char *then = text_of(done, "source");
+    REQUIRE(!*then || !*now.text || strcmp(then, now.text) == 0, error,
+            "%s has been replaced by the volume of %s; move it away to have it made again",
+            path.text, now.text);
     return ASTRA_OK;
 }
 
@@ -153,8 +170,9 @@ astra_status record_describe(const batch *self, const batch_item *item, const jo
     const astra_status status = draw_middle(self, run, slice, &picture, error);
     // clang-format off
     *done = status != ASTRA_OK ? NULL : json_pack(
-        "{s:o, s:o, s:s, s:s, s:I, s:o, s:o, s:o, s:o, s:s}",
+        "{s:o, s:o, s:o, s:s, s:s, s:I, s:o, s:o, s:o, s:o, s:s}",
         "scan", record_text(item->scan),
+        "source", record_text(scan_named_in(run->output.place.path.text).text),
         "entry", record_text(item->settings.entry ? item->settings.entry : ""),
         "views", views,
         "applied", cures_listed(r->applied).text,

@@ -53,6 +53,7 @@ astra_status check_hdf5_name(const char *path, const char *remedy, astra_error *
                 !isalpha((unsigned char)suffix[1]) || is_digit(suffix[2]);
     for (int i = 0; i < COUNT_OF(FITTING); ++i)
         fits |= has_suffix(path, FITTING[i]);
+    fits &= !has_suffix(path, ".nifti") && !has_suffix(path, ".dicom");
     REQUIRE(fits, error, "%s would be HDF5, though its name says %s; %s", path, suffix, remedy);
     return ASTRA_OK;
 }

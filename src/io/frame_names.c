@@ -25,11 +25,13 @@ static scan_stack stack_by_prefix(const name_list *files, int64_t index) {
     return by_rest != STACK_VIEWS ? by_rest : stack_by_start(name);
 }
 
-/* Neutron beamlines say open beam and dark current, and Tescan's scanners io and di. */
+/* Neutron beamlines say open beam and dark current, Tescan's scanners io and di, and the
+ * ESRF ref. */
 static const char *const FIELD_WORDS[][2] = {
-    {"flat", "dark"}, {"flats", "darks"},    {"flatfield", "darkfield"},
-    {"ff", "df"},     {"ob", "dc"},          {"openbeam", "darkcurrent"},
-    {"io", "di"},     {"white", "darkframe"}};
+    {"flat", "dark"},      {"flats", "darks"},     {"flatfield", "darkfield"},
+    {"ff", "df"},          {"ob", "dc"},           {"openbeam", "darkcurrent"},
+    {"io", "di"},          {"white", "darkframe"}, {"ref", "darkend"},
+    {"refhst", "darkhst"}, {"beam", "offset"}};
 
 static bool has_field_word(const char *path, int pair, scan_stack stack) {
     return has_word(base_name(path),
@@ -112,12 +114,72 @@ static int compare_numbers(const void *left, const void *right) {
                                 : strverscmp(a->path, b->path);
 }
 
-static astra_status number_names(name_list *files, numbered_name *names, name_numbers *numbers,
-                                 astra_error *error) {
+static bool follows_word(const char *name, const char *digits, const char *word) {
+    const char *start = digits - strlen(word);
+    return digits - name >= (ptrdiff_t)strlen(word) &&
+           strncasecmp(start, word, strlen(word)) == 0 &&
+           (start == name || *word == '-' || !isalpha((unsigned char)start[-1]));
+}
+
+/* Of a name's numbers, the one with this index, with any sign that is spelled before it; or NaN. */
+static double signed_number(const char *name, int index) {
+    static const char DIGITS[] = "0123456789";
+    for (const char *first = strpbrk(name, DIGITS); first; --index) {
+        const int whole = (int)strspn(first, DIGITS),
+                  decimals = first[whole] && strchr(".,p", first[whole])
+                                 ? (int)strspn(first + whole + 1, DIGITS)
+                                 : 0;
+        if (index == 0) {
+            char digits[64], *rest = NULL;
+            text_format(digits, sizeof digits, "%.*s.%.*s", whole, first, decimals,
+                        first + whole + (decimals > 0));
+            const bool is_negative =
+                follows_word(name, first, "-") || follows_word(name, first, "m") ||
+                follows_word(name, first, "n") || follows_word(name, first, "neg");
+            return (is_negative ? -1 : 1) * number_read(digits, &rest);
+        }
+        first = strpbrk(first + whole + (decimals > 0) + decimals, DIGITS);
+    }
+    return NAN;
+}
+
+/* A number that has either sign among the names is a tilt, wherever it stands. Gives its index, or
+ * -1. */
+static int find_tilt(const name_list *files) {
+    for (int index = 0;; ++index) {
+        int64_t negative = 0;
+        for (int64_t i = 0; i < files->count; ++i) {
+            const double value = signed_number(base_name(files->names[i]), index);
+            if (isnan(value))
+                return -1;
+            negative += signbit(value) != 0;
+        }
+        if (files->count == 0 || (negative > 0 && negative < files->count))
+            return files->count ? index : -1;
+    }
+}
+
+/* Where other numbers come before the tilt, they give the order, as an index does. */
+static bool number_by_tilt(const name_list *files, numbered_name *names) {
+    const int index = find_tilt(files);
+    bool leads = true;
+    for (int64_t i = 0; i < files->count && index >= 0; ++i) {
+        const char *name = base_name(files->names[i]);
+        names[i] = (numbered_name){files->names[i], .value = signed_number(name, index)};
+        for (int k = 0; k < index; ++k)
+            leads &= signed_number(name, k) == signed_number(base_name(files->names[0]), k);
+    }
+    if (index >= 0 && leads)
+        qsort(names, (size_t)files->count, sizeof *names, compare_numbers);
+    return index >= 0;
+}
+
+/* False if some name has no number. */
+static bool number_by_last(const name_list *files, numbered_name *names, name_numbers *numbers) {
     for (int64_t i = 0; i < files->count; ++i) {
         names[i] = find_number(files->names[i]);
         if (isnan(names[i].value))
-            return ASTRA_OK;
+            return false;
     }
     take_signs(names, files->count, numbers);
     const size_t before = (size_t)(names->first - names->path);
@@ -128,6 +190,14 @@ static astra_status number_names(name_list *files, numbered_name *names, name_nu
                                strcmp(n->end, names->end) == 0;
     if (numbers->are_series)
         qsort(names, (size_t)files->count, sizeof *names, compare_numbers);
+    return true;
+}
+
+static astra_status number_names(name_list *files, numbered_name *names, name_numbers *numbers,
+                                 astra_error *error) {
+    numbers->are_angles = number_by_tilt(files, names);
+    if (!numbers->are_angles && !number_by_last(files, names, numbers))
+        return ASTRA_OK;
     ALLOCATE(numbers->values, files->count, error);
     for (int64_t i = 0; i < files->count; ++i) {
         files->names[i] = names[i].path;

@@ -169,6 +169,7 @@ static void read_preprocessing(scan_file *scan) {
     h5_text(scan->h5, CENTER_PATH "@settled", word, sizeof word);
     scan->is_center_settled = strcmp(word, "true") == 0;
     scan->was_padded = h5_measure(scan->h5, PREPROCESSING_PATH "/pad").value > 1;
+    scan->was_surveyed = h5_has_link(scan->h5, "/preprocessing/applied");
     scan->was_retrieved = h5_has_link(scan->h5, PREPROCESSING_PATH "/paganin");
     scan->was_linearised = h5_has_link(scan->h5, PREPROCESSING_PATH "/beam_hardening");
 }

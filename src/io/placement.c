@@ -20,6 +20,7 @@ typedef struct members {
     file_path folder;
     astra_range replaced; /* by their numbers; all of them if it is empty */
     const char *model;    /* whose permissions a new one takes, if it replaces none */
+    const astra_settings *settings;
     uint64_t *stamp;
 } members;
 
@@ -50,11 +51,22 @@ static astra_status check_slice(const members *all, const char *path, astra_erro
     return ASTRA_OK;
 }
 
-static astra_status remove_member(const members *all, const char *path, astra_error *error) {
+static bool stays(const members *all, const char *path) {
     const int64_t number = strtoll(strchr(base_name(path), '_') + 1, NULL, 10);
-    const bool stays = count_of(all->replaced) > 0 &&
-                       (number < all->replaced.first || number >= all->replaced.end);
-    return stays || unlink(path) == 0 ? ASTRA_OK : cannot_finish(path, error);
+    return count_of(all->replaced) > 0 &&
+           (number < all->replaced.first || number >= all->replaced.end);
+}
+
+static astra_status check_grid(const members *all, const char *path, astra_error *error) {
+    REQUIRE(!stays(all, path) || tiff_has_grid_of(path, all->settings), error,
+            "%s would stay beside these --slices, but has other voxels; choose another folder, or "
+            "replace all of its slices",
+            path);
+    return ASTRA_OK;
+}
+
+static astra_status remove_member(const members *all, const char *path, astra_error *error) {
+    return stays(all, path) || unlink(path) == 0 ? ASTRA_OK : cannot_finish(path, error);
 }
 
 static astra_status pass_on_access(const members *all, const char *path, astra_error *error) {
@@ -89,7 +101,7 @@ static members members_of(const placement *self) {
     const bool is_some = slices.first > 0 || slices.end < self->settings->volume_size[2];
     if (is_stack(self))
         return (members){"slice_+([0-9]).tif", terms_of_file(self), self->path,
-                         is_some ? slices : (astra_range){0}};
+                         is_some ? slices : (astra_range){0}, .settings = self->settings};
     members parts = {"part_+([0-9]).h5", {0, self->settings->overwrite, PART_FORMAT.is_ours}};
     text_format(parts.folder.text, sizeof parts.folder.text, "%s" PARTS_SUFFIX, self->path.text);
     return parts;
@@ -139,6 +151,11 @@ astra_status placement_check(const placement *self, astra_error *error) {
     if (!is_stack(self))
         TRY(parts_check_unclaimed(path, error));
     return for_each(&all, all.folder.text, is_stack(self) ? check_slice : check_member, error);
+}
+
+astra_status placement_check_grid(const placement *self, astra_error *error) {
+    const members all = members_of(self);
+    return is_stack(self) ? for_each(&all, all.folder.text, check_grid, error) : ASTRA_OK;
 }
 
 static file_path members_in(const placement *self, const char *folder) {

@@ -17,6 +17,10 @@ placement placement_of(const char *path, const astra_settings *settings);
 /* Refuses what is in the way. */
 astra_status placement_check(const placement *self, astra_error *error);
 
+/* Once the volume's voxels are settled: refuses to leave some slices among those of other voxels.
+ */
+astra_status placement_check_grid(const placement *self, astra_error *error);
+
 /* Checks again, gives the finished files in a work folder the permissions of those that they
  * replace, and removes whatever cannot be replaced in one step. */
 astra_status placement_clear(const placement *self, const char *folder, astra_error *error);

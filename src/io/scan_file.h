@@ -59,6 +59,7 @@ typedef struct scan_file {
     const name_list *view_files; /* where each view is a file of its own; or NULL */
     name_numbers view_numbers;   /* in their names */
     bool is_center_settled, was_padded, was_retrieved, was_linearised; /* by astra_preprocess */
+    bool was_surveyed; /* by preprocess, so that what it left in the views was meant to stay */
 
     /* For the layouts, and scan_file_read_angles */
     const astra_settings *settings;

@@ -6,13 +6,13 @@
 static const char *unit_in(const char *heading) {
     static const char *const DEGREES[] = {"deg", "degs", "degree", "degrees", NULL},
                              *const RADIANS[] = {"rad", "rads", "radian", "radians", NULL},
-                             *const MILLIRADIANS[] = {"mrad", NULL};
+                             *const OTHERS[] = {"mrad", "urad", "mdeg", "grad", "gon", NULL};
+    for (const char *const *unit = OTHERS; *unit; ++unit)
+        if (has_word(heading, (const char *[]){*unit, NULL}) && !has_word(heading, DEGREES))
+            return *unit;
     const bool degrees = has_word(heading, DEGREES) || strstr(heading, "\u00b0"),
                radians = has_word(heading, RADIANS);
-    return has_word(heading, MILLIRADIANS) ? "mrad"
-           : degrees == radians            ? ""
-           : degrees                       ? "degrees"
-                                           : "radians";
+    return degrees == radians ? "" : degrees ? "degrees" : "radians";
 }
 
 static astra_status read_text_of_values(const scan_file *scan, const char *name,

@@ -29,6 +29,16 @@ bool is_tiff_analysis(const char *path) {
     return has_format(path, &ANALYSIS_FORMAT);
 }
 
+bool tiff_has_grid_of(const char *path, const astra_settings *settings) {
+    tiff_file file;
+    const char *text = tiff_open(&file, path, "rm") ? imagej_description(file.tiff) : "";
+    const bool differs =
+        fabs(imagej_number(text, "astra_c.voxel-size") / settings->voxel_size[0] - 1) > 1e-5 ||
+        fabs(imagej_number(text, "astra_c.volume-size") - (double)settings->volume_size[0]) > 0;
+    tiff_close(&file);
+    return !differs;
+}
+
 static volume_facts facts_of(TIFF *tiff) {
     volume_facts facts = {{NAN, NAN, NAN}, {NAN, NAN, NAN}, .factor = 1};
     const char *text = imagej_description(tiff);
@@ -72,6 +82,9 @@ astra_status tiff_read_facts(char *const *paths, int64_t count, volume_facts *fa
     for (int64_t i = 1; i < count; ++i) {
         volume_facts own;
         TRY(read_file(paths[i], &own, error));
+        REQUIRE(!(fabs(own.voxel_size[2] / facts->voxel_size[2] - 1) > 1e-5), error,
+                "%s and %s have voxels of different sizes, so they are not of one volume", paths[0],
+                paths[i]);
         REQUIRE(own.factor == facts->factor && own.offset == facts->offset, error,
                 "%s and %s scale their integers differently; write all the slices with one "
                 "--output-range",

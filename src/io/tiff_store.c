@@ -66,6 +66,8 @@ static astra_status read_form(TIFF *tiff, const char *path, page_form *form, ast
     REQUIRE(TIFFIsCODECConfigured((uint16_t)compression), error,
             "%s has TIFF compression %d, which this libtiff lacks; save it uncompressed", path,
             compression);
+    REQUIRE(size_field(tiff, TIFFTAG_IMAGEDEPTH) <= 1, error,
+            "%s has a whole volume in one page; save it as a stack", path);
     const int corner = short_field(tiff, TIFFTAG_ORIENTATION);
     REQUIRE(corner < ORIENTATION_LEFTTOP || corner > ORIENTATION_LEFTBOT, error,
             "%s is stored on its side, by its Orientation tag; save it upright", path);

@@ -19,6 +19,9 @@ bool tiff_write_slice(tiff_file *file, const astra_report *report, const volume_
 bool is_tiff_volume(const char *path);
 bool is_tiff_analysis(const char *path);
 
+/* Unless its record gives other voxels along x than these settings, which have taken effect. */
+bool tiff_has_grid_of(const char *path, const astra_settings *settings);
+
 /* Of the volume whose pages are in these files. */
 astra_status tiff_read_facts(char *const *paths, int64_t count, volume_facts *facts,
                              astra_error *error);

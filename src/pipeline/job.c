@@ -107,6 +107,7 @@ astra_status job_run(job *run, const char *output_path, astra_error *error) {
     if (job_leads(run))
         TRY(output_begin(&run->output, &run->done, error));
     TRY(job_prepare(run, at_start, error));
+    TRY(placement_check_grid(&run->output.place, error));
     TRY(job_await_leader(run, at_start, error));
     TRY((run->settings->dry_run ? job_tell_of_work : job_take_over)(run, error));
     TRY(job_unpack(run, 1, at_start, error));

@@ -113,8 +113,7 @@ static astra_status preprocess(job *run, const char *path, const char *output,
     TRY(scan_check_usable(&run->scan, run->feed.repairs, error));
     scan_warn_of_repairs(&run->scan, run->feed.repairs);
     write_text(run->file, "/preprocessing/scan", run->scan.file.path);
-    if (run->scan.cures)
-        write_text(run->file, "/preprocessing/applied", cures_listed(run->scan.cures).text);
+    write_text(run->file, "/preprocessing/applied", cures_listed(run->scan.cures).text);
     options_record(astra_preprocess_options(), s, run->file, PREPROCESSING_PATH);
     return writer_publish(run->file, error);
 }

@@ -160,8 +160,9 @@ astra_status scan_take_translations(scan *opened, astra_error *error);
 astra_status scan_find_gaps(scan *from, bool has_views, astra_error *error);
 double scan_gaps_bytes(const scan *from);
 
-/* Whether a flat's pixel is dead, beyond what its own row can tell. */
-bool scan_is_blind(const scan *from, int64_t stored_row, int64_t column, float flat, float dark);
+/* Puts NaN in a row of a flat where it is dead, beyond what that row can tell. `dark` may be NULL.
+ */
+void scan_blank_blind(const scan *from, int64_t stored_row, float *flat, const float *dark);
 
 #define IF_CUT_SHORT "the scan may have stopped early, so check that the file is whole"
 

@@ -135,13 +135,12 @@ astra_status scan_read_fields(const scan *from, row_choice rows, scan_fields *fi
     const int64_t columns = count_of(from->rig.across.kept);
     for (int64_t line = 0; line < rows.count * fields->sets; ++line) {
         const int64_t row = line / fields->sets;
-        for (int64_t c = 0; c < columns; ++c) {
-            const float dark = fields->dark ? fields->dark[row * columns + c] : 0;
-            float *flat = &fields->flats[line * columns + c];
-            if (scan_is_blind(from, rows.first + row * rows.step, c, *flat, dark))
-                *flat = NAN;
-            else if (from->file.flat_gain != 1)
-                *flat = dark + (float)from->file.flat_gain * (*flat - dark);
+        const float *dark = fields->dark ? fields->dark + row * columns : NULL;
+        float *flat = fields->flats + line * columns;
+        scan_blank_blind(from, rows.first + row * rows.step, flat, dark);
+        for (int64_t c = 0; c < columns && from->file.flat_gain != 1; ++c) {
+            const float level = dark ? dark[c] : 0;
+            flat[c] = level + (float)from->file.flat_gain * (flat[c] - level);
         }
     }
     ALLOCATE(fields->places, from->rig.views, error);

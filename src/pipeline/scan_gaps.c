@@ -24,12 +24,16 @@ double scan_gaps_bytes(const scan *from) {
     return 10 * (double)count_of(from->rig.up.kept) * (double)count_of(from->rig.across.kept);
 }
 
-bool scan_is_blind(const scan *from, int64_t stored_row, int64_t column, float flat, float dark) {
+void scan_blank_blind(const scan *from, int64_t stored_row, float *flat, const float *dark) {
+    const int64_t columns = count_of(from->rig.across.kept);
     /* Counting detectors flag their gaps with the highest value of a 32-bit type. */
-    if (flat == 0x1p32F || flat == 0x1p31F)
-        return true;
+#pragma omp simd
+    for (int64_t c = 0; c < columns; ++c)
+        flat[c] = flat[c] == 0x1p32F || flat[c] == 0x1p31F ? NAN : flat[c];
     const float *floors = from->gaps.floors;
-    return floors && flat - dark < floors[stored_row * count_bands(from) + column / BAND];
+    for (int64_t c = 0; c < columns && floors; ++c)
+        if (flat[c] - (dark ? dark[c] : 0) < floors[stored_row * count_bands(from) + c / BAND])
+            flat[c] = NAN;
 }
 
 static astra_status read_middle(const scan *from, scan_stack stack, float *frame,
@@ -88,10 +92,11 @@ static astra_status mark_by_flat(scan *from, frames f, astra_error *error) {
         from->gaps.floors = NULL;
     }
     free(means);
-    for (int64_t row = 0, i = 0; row < f.rows; ++row)
-        for (int64_t c = 0; c < f.columns; ++c, ++i)
-            f.is_blind[i] = !(f.flat[i] > f.other[i]) ||
-                            scan_is_blind(from, first_row + row, c, f.flat[i], f.other[i]);
+    for (int64_t row = 0; row < f.rows; ++row)
+        scan_blank_blind(from, first_row + row, f.flat + row * f.columns,
+                         f.other + row * f.columns);
+    for (int64_t i = 0; i < f.rows * f.columns; ++i)
+        f.is_blind[i] = !(f.flat[i] > f.other[i]);
     return ASTRA_OK;
 }
 

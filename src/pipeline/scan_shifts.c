@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-#define SHIFT_NAMES(axis) axis, "d" axis, "delta" axis, axis "shift", "shift" axis, axis "offset"
+#define SHIFT_NAMES(axis)                                                                          \
+    axis, "d" axis, "s" axis, "t" axis, "delta" axis, axis "shift", "shift" axis, axis "offset"
 
 #define WRONG_SHAPE                                                                                \
     "%s has %" PRId64 " lines of %" PRId64 " numbers; each of the %" PRId64                        \

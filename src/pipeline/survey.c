@@ -124,6 +124,16 @@ static bool may_cross_slices(const scan *from) {
            or_else(s->setup.lamino_angle, 0) != 0 || !isnan(s->setup.center_row);
 }
 
+static astra_status level_under_wide_sample(sampler *self, row_choice rows, astra_error *error) {
+    const scan *from = self->from;
+    if (!(self->cut[0].values || self->cut[1].values) || from->beam_levels ||
+        self->kept_drift > 0 || from->settings->beam_drift || rig_has_vectors(&from->rig))
+        return ASTRA_OK;
+    TRY(sampler_take(self, rows, false, error));
+    TRY(level_beam_by_ends(self, error));
+    return from->beam_levels ? find_truncation(self, error) : ASTRA_OK;
+}
+
 static astra_status survey_rows(sampler *self, astra_range asked, astra_error *error) {
     scan *from = self->from;
     const astra_settings *s = from->settings;
@@ -142,6 +152,7 @@ static astra_status survey_rows(sampler *self, astra_range asked, astra_error *e
     if (!rig_has_vectors(&from->rig))
         TRY(settle_center(self, as_surveyed(from, asked), error));
     self->feed.keeps_artefacts = true;
+    TRY(level_under_wide_sample(self, rows, error));
     if (spread.rows.count > 0)
         TRY(find_ends(self, &spread, error));
     return settle_padding(from, self->cut, error);

@@ -81,6 +81,9 @@ astra_status drop_dim_views(sampler *self, astra_error *error);
 /* survey_beam.c: settles the scan's beam_levels. */
 astra_status level_beam(sampler *self, astra_error *error);
 
+/* The same for a sample that covers the edges, once the centre is known. */
+astra_status level_beam_by_ends(sampler *self, astra_error *error);
+
 /* survey_edges.c */
 
 static inline int64_t edge_width(int64_t columns) {
@@ -92,6 +95,12 @@ static inline astra_range edge_columns(int64_t columns, int side) {
                 : (astra_range){0, edge_width(columns)};
 }
 
+/* The mean of `count` columns, from the one that lies `depth` in from the low side or the high. */
+double mean_near_edge(profile mean, int side, int64_t depth, int64_t count);
+
+/* The attenuation at an edge from which it is taken for matter, beside a view's peak. */
+double least_matter(const scan *from, double peak);
+
 /* How many columns at the low side, or the high, are as level as air and the lowest there is. */
 int64_t depth_of_air(profile mean, int side);
 
@@ -99,7 +108,7 @@ astra_status measure_shadow(const sampler *self, astra_error *error);
 astra_status find_air(const sampler *self, astra_error *error);
 astra_status find_truncation(sampler *self, astra_error *error);
 
-/* Comes after the centre. */
+/* survey_padding.c: comes after the centre. */
 astra_status settle_padding(scan *from, const profile cut[2], astra_error *error);
 
 /* survey_center.c. `asked` is in surveyed rows. */

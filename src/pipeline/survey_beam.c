@@ -4,6 +4,7 @@
 #include "geometry/coverage.h"
 #include "pipeline/survey.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 /* A change matters from this share of the sample's attenuation; but not below the least, which is
@@ -180,6 +181,36 @@ static astra_status is_of_beam(const sampler *self, const beam_series *s, bool h
     return is_rough_in_angle(self, s, seen.arc > 1.05 * M_PI ? 2 * M_PI : M_PI, is_beam, error);
 }
 
+/* `peak` is the sample's, which a signal's change is told as a share of. */
+static astra_status take_levels(sampler *self, const double *levels, double peak,
+                                astra_error *error) {
+    scan *from = self->from;
+    const int64_t views = self->feed.rig.views;
+    const moments level = moments_of(levels, NULL, views);
+    const double most = fmax(level.high, -level.low);
+    const bool is_signal = from->settings->input_kind == ASTRA_INPUT_SIGNAL;
+    if (most > MOST_CHANGE && !is_signal)
+        return ASTRA_OK;
+    const char *what = is_signal ? "pedestal" : "beam";
+    const double percent = 100 * fabs(is_signal ? most / peak : expm1(-most));
+    if (from->settings->no_beam_drift)
+        WARN(from->observer,
+             "the %s changed by up to %.3g%%, which skews the values; leave out --no-beam-drift",
+             what, percent);
+    if (from->settings->no_beam_drift || from->file.was_surveyed) {
+        self->kept_drift = fmax(level.high, FLT_MIN);
+        return ASTRA_OK;
+    }
+    ALLOCATE(from->beam_levels, views, error);
+    for (int64_t view = 0; view < views; ++view)
+        from->beam_levels[view] = (float)levels[view];
+    from->cures |= cure_bit(ASTRA_CURE_BEAM_DRIFT);
+    NOTE(from->observer,
+         "the %s changed by up to %.3g%%, so each view is levelled; --no-beam-drift turns that off",
+         what, percent);
+    return sampler_take(self, self->rows, false, error);
+}
+
 static astra_status judge(sampler *self, const beam_series *s, astra_error *error) {
     scan *from = self->from;
     const moments level = moments_of(s->level, NULL, s->views);
@@ -195,28 +226,11 @@ static astra_status judge(sampler *self, const beam_series *s, astra_error *erro
     bool is_beam = level.mean < -least - s->edge_noise && change < least && level.high < 0;
     if (change >= least)
         TRY(is_of_beam(self, s, steady == 0, &is_beam, error));
-    const double most = fmax(level.high - steady, steady - level.low);
-    const bool is_signal = from->settings->input_kind == ASTRA_INPUT_SIGNAL;
-    if (!is_beam || least == 0 || (most > MOST_CHANGE && !is_signal))
+    if (!is_beam || least == 0)
         return ASTRA_OK;
-    const char *what = is_signal ? "pedestal" : "beam";
-    const double percent = 100 * fabs(is_signal ? most / s->peak : expm1(-most));
-    if (from->settings->no_beam_drift) {
-        self->kept_drift = fmax(level.high - steady, 0);
-        WARN(from->observer,
-             "the %s changed by up to %.3g%%, which skews the values; leave out --no-beam-drift",
-             what, percent);
-        return ASTRA_OK;
-    }
-    ALLOCATE(from->beam_levels, s->views, error);
     for (int64_t view = 0; view < s->views; ++view)
-        from->beam_levels[view] = (float)(s->level[view] - steady);
-    from->cures |= cure_bit(ASTRA_CURE_BEAM_DRIFT);
-    NOTE(from->observer,
-         "the %s changed by up to %.3g%%, so each view is levelled by its edges; "
-         "--no-beam-drift turns that off",
-         what, percent);
-    return sampler_take(self, self->rows, false, error);
+        s->level[view] -= steady;
+    return take_levels(self, s->level, s->peak, error);
 }
 
 astra_status level_beam(sampler *self, astra_error *error) {
@@ -233,5 +247,54 @@ astra_status level_beam(sampler *self, astra_error *error) {
     if (status == ASTRA_OK)
         status = judge(self, &series, error);
     free(room);
+    return status;
+}
+
+/* What a view has more than another in each block of these columns, over all the rows; the other is
+ * mirrored about their middle if it looks the opposite way. */
+static moments excess_of(const sampler *self, int64_t view, int64_t other, astra_range columns,
+                         bool is_opposite) {
+    double excess[BLOCKS] = {0};
+    for (int64_t i = 0; i < BLOCKS * self->rows.count; ++i) {
+        const astra_range own = block_of(count_of(columns), (int)(i % BLOCKS)),
+                          here = {columns.first + own.first, columns.first + own.end},
+                          mirrored = {columns.end - own.end, columns.end - own.first};
+        excess[i % BLOCKS] += (mean_of_columns(sampled_line(self, i / BLOCKS, view), here) -
+                               mean_of_columns(sampled_line(self, i / BLOCKS, other),
+                                               is_opposite ? mirrored : here)) /
+                              (double)self->rows.count;
+    }
+    return moments_of(excess, NULL, BLOCKS);
+}
+
+/* A turn ends with the rays that it began with, and so does half a turn in a level parallel beam.
+ * If they have all changed alike, the beam has, and it is taken to have done so evenly. */
+astra_status level_beam_by_ends(sampler *self, astra_error *error) {
+    enum { FEWEST_VIEWS = 32 };
+    const rig *stage = &self->feed.rig;
+    const astra_orbit orbit = rig_orbit(stage);
+    const int64_t last = stage->views - 1, twice = llround(2 * orbit.center);
+    if (stage->views < FEWEST_VIEWS || kind_is_linear(self->from->settings->input_kind))
+        return ASTRA_OK;
+    const double arc = fabs(stage->angles[last] - stage->angles[0]), step = arc / (double)last;
+    const bool is_half = fabs(arc - M_PI) < 1.5 * step && orbit.beam == ASTRA_BEAM_PARALLEL &&
+                         orbit.lamino_angle == 0 && orbit.detector_tilt == 0;
+    const astra_range all = {0, stage->columns},
+                      columns = is_half
+                                    ? overlap_of(all, (astra_range){twice - all.end + 1, twice + 1})
+                                    : all;
+    if (!(is_half || fabs(arc - 2 * M_PI) < 1.5 * step) || count_of(columns) < BLOCKS)
+        return ASTRA_OK;
+    const moments ends = excess_of(self, last, 0, columns, is_half);
+    const double by_turning = fmax(fabs(excess_of(self, 1, 0, columns, false).mean),
+                                   fabs(excess_of(self, last, last - 1, columns, false).mean));
+    if (fabs(ends.mean) < fmax(2 * MOST_IGNORED, 4 * by_turning + sqrt(ends.variance)))
+        return ASTRA_OK;
+    double *levels = NULL;
+    ALLOCATE(levels, stage->views, error);
+    for (int64_t view = 0; view <= last; ++view)
+        levels[view] = ends.mean * (double)view / (double)last;
+    const astra_status status = take_levels(self, levels, 1, error);
+    free(levels);
     return status;
 }

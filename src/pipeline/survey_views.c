@@ -53,7 +53,7 @@ static int64_t mark_below(const view_check *self, double limit) {
 
 static astra_status drop_marked(const view_check *self, int64_t count, const char *what,
                                 bool may_drop, astra_error *error) {
-    if (count == 0)
+    if (count == 0 || self->of->from->file.was_surveyed)
         return ASTRA_OK;
     sampler *s = self->of;
     scan *from = s->from;
@@ -96,9 +96,14 @@ static int64_t mark_empty(const view_check *self, bool about_mean) {
     for (int64_t view = 0; view < self->views; ++view)
         sorted[view] = self->measures[view] = strength_of(self, view, about_mean);
     sort_floats(sorted, self->views);
-    const double usual = sorted[self->views / 2];
-    const int64_t weak = mark_below(self, 0.5 * usual), empty = mark_below(self, 0.2 * usual);
-    return empty == weak && self->views >= FEWEST_VIEWS && 3 * empty < self->views ? empty : 0;
+    /* The usual view is the median, unless there are so many flats that it is one. */
+    for (int quarters = 2; quarters <= 3 && self->views >= FEWEST_VIEWS; ++quarters) {
+        const double usual = sorted[quarters * self->views / 4];
+        const int64_t weak = mark_below(self, 0.5 * usual), empty = mark_below(self, 0.2 * usual);
+        if (empty > 0 && empty == weak)
+            return empty;
+    }
+    return 0;
 }
 
 static astra_status drop_flats(const view_check *self, astra_error *error) {

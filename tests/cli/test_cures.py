@@ -67,10 +67,17 @@ def test_matter_that_sweeps_over_the_edges_is_no_drift(program):
     [
         ([0, 1, 2, 88, 89], lambda view: 0 * view),
         ([30, 60], lambda view: 0 * view),
+        (list(range(0, 90, 2)), lambda view: 0 * view),
         ([40, 41, 42, 43], lambda view: view + 5),
         ([7], lambda view: view + 2),
     ],
-    ids=["flats at the ends", "flats between", "a beam dump", "a slow shutter"],
+    ids=[
+        "flats at the ends",
+        "flats between",
+        "a flat after each",
+        "a beam dump",
+        "a slow shutter",
+    ],
 )
 def test_views_that_do_not_belong_are_left_out(reconstruct, views, spoil):
     spoiled = INTEGRALS.copy()
@@ -174,17 +181,17 @@ def test_too_few_views_to_hold_out_get_the_usual_iterations(reconstruct):
     assert (result["iterations"], result["applied"]) == (300, [])
 
 
-@pytest.mark.parametrize("height", [0, 9])
-def test_sorting_rings_spares_a_thin_sheet(reconstruct, height):
+@pytest.mark.parametrize(("height", "value"), [(0, 0.03), (9, 0.03), (0, 0.12)])
+def test_sorting_rings_spares_a_thin_sheet(reconstruct, height, value):
     """It is 44 pixels long and 2 thick. A ray is in it while between both pairs of faces."""
     angles, t = np.deg2rad(np.arange(180) + 0.01)[:, None, None], np.arange(64) - 31.5
     ends = np.sort([(t * np.cos(angles) - x) / np.sin(angles) for x in (-22, 22)], 0)
     faces = np.sort([(height + y - t * np.sin(angles)) / np.cos(angles) for y in (-1, 1)], 0)
     enters, leaves = np.maximum(ends[0], faces[0]), np.minimum(ends[1], faces[1])
-    write_scan(integrals=0.03 * np.maximum(leaves - enters, 0))
+    write_scan(integrals=value * np.maximum(leaves - enters, 0))
     sheet = np.s_[0, 31 + height : 33 + height, 14:50]
     plain, ringless = (reconstruct("--center=31.5", f"--rings={how}")[1] for how in ("off", "sort"))
-    assert plain[sheet].mean() == pytest.approx(0.03, rel=0.1)
+    assert plain[sheet].mean() == pytest.approx(value, rel=0.1)
     assert ringless[sheet].mean() == pytest.approx(plain[sheet].mean(), rel=0.1)
 
 
@@ -215,3 +222,18 @@ def test_the_noise_of_one_dim_flat_is_no_matter_at_the_edges(program, seed):
     data, flat = (rng.poisson(80 * np.exp(-p)) for p in (INTEGRALS / 10, 0 * INTEGRALS[:1]))
     write_scan(integrals=INTEGRALS, data=data, data_white=flat, data_dark=None)
     assert program.json("info", "scan.h5", CENTER)["applied"] == []
+
+
+def test_an_infinite_attenuation_is_dense(reconstruct):
+    integrals = line_integrals([BALLS[0], (6, 4, None, 6, 3)], DEGREES, 2, 64, 32.2)
+    logged = np.where(integrals > 9, np.inf, integrals)
+    write_scan(integrals=integrals, data=logged, data_white=None, data_dark=None)
+    assert reconstruct(CENTER, "--input-kind=attenuation")[1][:, 32:40, 34:42].mean() > 0.45
+
+
+def test_what_preprocess_was_told_to_keep_stays(program):
+    spoiled = INTEGRALS + BEAMS["topped up"][:, None, None]
+    spoiled[20] -= INTEGRALS[20]
+    write_scan(integrals=spoiled)
+    corrected(program, "scan.h5", "--no-beam-drift", "--no-drop-views")
+    assert program.json("info", "pre.h5")["applied"] == []

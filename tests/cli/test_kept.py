@@ -133,3 +133,28 @@ def test_a_missing_slice_is_not_closed_up(program):
     os.remove("slices/slice_00002.tif")
     for command in ("edges", "project"):
         program.refuses(command, "slices", "-o", "out.h5", naming=["slice_00001", "slice_00003"])
+
+
+def test_a_later_scan_of_the_same_name_gets_a_volume_of_its_own(program):
+    for day in ("monday", "tuesday"):
+        Path(day).mkdir()
+        program.json(*COMMANDS["batch"], save(f"{day}/s.h5", exchange()), "--overwrite")
+    assert [row["output"] for row in read_table()] == ["s.h5", "s_2.h5"]
+
+
+def test_a_volume_that_another_has_replaced_is_not_done(program):
+    words = [*COMMANDS["batch"], save("a.h5", exchange())]
+    program.json(*words)
+    program.json("reconstruct", save("b.h5", exchange()), "-o", "out/a.h5", "--overwrite")
+    done = program.run(*words)
+    assert (done.returncode, "replaced by the volume of b.h5" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("flag", ["--bin=2", "--pixel-size=1um", "--volume-size=40,40"])
+def test_some_slices_do_not_join_those_of_other_voxels(program, flag):
+    words = ["reconstruct", save("scan.h5", exchange()), "-o", "slices", "--overwrite"]
+    program.json(*words)
+    before = [path.read_bytes() for path in sorted(Path("slices").iterdir())]
+    done = program.run(*words, "--slices=1:2", flag)
+    assert (done.returncode, "other voxels" in done.stderr) == (2, True)
+    assert [path.read_bytes() for path in sorted(Path("slices").iterdir())] == before

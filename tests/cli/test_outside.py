@@ -116,3 +116,36 @@ def test_a_sample_that_fits_is_left_alone(reconstruct, beam, flags):
 def test_slices_that_no_ray_meets_are_not_written_as_air(program, beam, box):
     write_scan(integrals=rod(orbit(TURN, 60)), theta=TURN)
     program.refuses("reconstruct", "scan.h5", "-o", "out.h5", *beam, *box, naming=["no ray meets"])
+
+
+@pytest.mark.parametrize("air", [1, 2, 3])
+def test_a_tube_that_only_just_fits_is_not_padded(reconstruct, air):
+    tube = [(0, 0, None, 64 - air, 0.03), (0, 0, None, 60 - air, -0.03), (0, 0, None, 30, ROD)]
+    write_scan(integrals=line_integrals(tube))
+    result, volume = reconstruct("--center=63.5")
+    assert (result["applied"], result["warnings"]) == ([], [])
+    assert core(volume) == pytest.approx(ROD, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dense_grains_do_not_mislead_the_width_of_a_rock(reconstruct, seed):
+    rng = np.random.default_rng(seed)
+    grains = [(*rng.uniform(-38, 38, 2), None, rng.uniform(2, 6), 0.015) for _ in range(20)]
+    rock = [(2, -3, None, 58, 0.006), *grains]
+    write_scan(integrals=line_integrals(rock, rows=1, columns=64, center=31.5))
+    y, x = np.indices((64, 64)) - 31.5
+    truth = sum(value * (np.hypot(x - x0, y - y0) < radius) for x0, y0, _, radius, value in rock)
+    volume = reconstruct("--center=31.5")[1]
+    assert core(volume, 18) == pytest.approx(core(truth[None], 18), rel=0.2)
+
+
+@pytest.mark.parametrize("turn", [180, 360])
+def test_a_beam_that_fades_under_a_wide_sample_is_levelled(reconstruct, turn):
+    degrees = np.arange(120) * turn / 120
+    rock = [(9, 0, None, 50, 0.004), (5, 5, None, 5, 0.005), (-20, -25, None, 6, 0.01)]
+    integrals = line_integrals(rock, degrees, 2, 64, 29.5)
+    steady = reconstruct("--center=29.5", scan=write_scan("steady.h5", integrals, theta=degrees))
+    write_scan(integrals=integrals + np.linspace(0, 0.15, 120)[:, None, None], theta=degrees)
+    result, volume = reconstruct("--center=29.5")
+    assert (steady[0]["applied"], result["applied"]) == (["pad"], ["beam-drift", "pad"])
+    assert core(volume) == pytest.approx(core(steady[1]), rel=0.02)

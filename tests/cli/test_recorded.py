@@ -47,10 +47,11 @@ def test_a_heading_says_which_column_has_the_angles_and_their_unit(program, head
     assert_reads(program, save("scan.h5", exchange() | {"exchange/theta": None}), "--angles=t.csv")
 
 
-@pytest.mark.parametrize("heading", ["frame,dy", "dy,dx", "dx", "n,angle,x shift,y shift"])
+@pytest.mark.parametrize("heading", ["frame,dy", "dy,dx", "ty,tx", "dx", "n,angle,x shift,y shift"])
 def test_a_heading_says_which_shift_a_column_is(program, heading):
     across, up = np.random.default_rng(1).uniform(-1, 1, (2, 60))
     known = {"dx": across, "x shift": across, "dy": up, "y shift": up, "angle": DEGREES}
+    known |= {"tx": across, "ty": up}
     write_table(heading, *(known.get(name, np.arange(60)) for name in heading.split(",")))
     np.savetxt("plain.txt", np.transpose([across * ("x" in heading), up * ("y" in heading)]))
     save("scan.h5", exchange())
@@ -64,6 +65,12 @@ def test_a_heading_says_which_shift_a_column_is(program, heading):
 def test_a_row_of_units_leaves_the_heading_its_meaning(program, below):
     write_table(f"view,dx\n{below}", np.arange(60), np.zeros(60))
     assert_reads(program, save("scan.h5", exchange()), "--shifts=t.csv")
+
+
+@pytest.mark.parametrize("unit", ["mrad", "grad", "mdeg"])
+def test_a_rare_unit_of_angle_is_not_taken_for_degrees(program, unit):
+    write_table(f"angle [{unit}]", DEGREES)
+    program.refuses("info", save("scan.h5", exchange()), "--angles=t.csv", naming=[unit])
 
 
 def test_a_heading_that_leaves_a_shift_in_doubt_is_refused(program):

@@ -62,6 +62,8 @@ SIGNED = DEGREES - 87
         lambda angle: f"a{angle:.0f}deg.tif",
         lambda angle: f"s 1_{'m' if angle < 0 else 'p'}{abs(angle):03.0f}.tif",
         lambda angle: f"{angle:g}.tif",
+        lambda angle: f"ts1_{angle:.1f}_Jan05_12.{abs(angle):02.0f}.01.tif",
+        lambda angle: f"ts_{'neg' if angle < 0 else 'pos'}{abs(angle):.0f}p0_100ms.tif",
     ],
 )
 @pytest.mark.parametrize("order", [np.arange(60), np.argsort(abs(SIGNED))], ids=["up", "by dose"])
@@ -79,6 +81,7 @@ def test_a_frame_gets_the_angle_in_its_name(program, name, order):
     [
         ("scan_{:06}", "io{:06}", "di{:06}"),
         ("Rock_{:03}", "Rock_OB_{}", "Rock_DC_{}"),
+        ("pin{:04}", "ref{:04}", "dark{:04}"),
         ("tomo-{}", "ff-{}", "df-{}"),
         ("dc_motor_{:03}", "open_flat_{}", "dark{}"),
     ],
@@ -88,6 +91,15 @@ def test_flats_and_darks_under_their_usual_names(program, view, flat, dark):
         for index, frame in enumerate(frames):
             write(f"scan/{name.format(index)}.tif", frame)
     assert_reads(program, "scan", STEP)
+
+
+def test_a_tilt_after_an_index_picks_its_angle_from_a_sorted_list(program):
+    order = np.argsort(abs(SIGNED))
+    for index, view in enumerate(order):
+        write(f"scan/ts_{index:03}_{SIGNED[view]:.1f}_1s.tif", INTEGRALS[view].astype("f4"))
+    np.savetxt("a.rawtlt", SIGNED)
+    flags = ["--angles=a.rawtlt", "--input-kind=attenuation"]
+    assert_reads(program, "scan", *flags, integrals=INTEGRALS[order], degrees=SIGNED[order])
 
 
 def test_a_table_that_names_the_files_is_followed(program):
@@ -174,6 +186,7 @@ def write_cut_imagej_stack(path):
         (lambda path: write(path, COUNTS[0, 1:]), ["4 x 48", "5 x 48"]),
         (lambda path: write(path, COUNTS[0].astype("f2")), ["16-bit", "convert"]),
         (lambda path: tifffile.imwrite(path, np.ones((5, 48, 3), "u1")), ["colour"]),
+        (lambda path: write(path, COUNTS[:9], volumetric=True), ["volume in one page"]),
         (write_cut_imagej_stack, ["of its 9 pages"]),
     ],
 )
