@@ -27,8 +27,9 @@ add_library(astra_c_host OBJECT
   io/object_table.c io/placement.c io/plain_store.c io/preview.c io/samples.c io/scan_file.c
   io/sink.c io/sink_packed.c io/sink_plain.c io/sink_tiff.c io/source.c io/source_values.c
   io/stream.c io/sweep_file.c io/table.c io/table_heading.c io/text.c io/tiff.c io/tiff_facts.c
-  io/tiff_page.c io/tiff_stack.c io/tiff_store.c io/tiff_volume.c io/unpack.c io/volume_file.c io/volume_opener.c
-  io/volume_parts.c io/volume_reader.c io/work_folder.c io/writer.c io/writer_stacks.c io/xtekct.c
+  io/tiff_page.c io/tiff_stack.c io/tiff_store.c io/tiff_volume.c io/unpack.c io/volume_file.c
+  io/volume_opener.c io/volume_parts.c io/volume_reader.c io/work_folder.c io/writer.c
+  io/writer_stacks.c io/xtekct.c
   live/borders.c live/builder.c live/live.c live/refusals.c
   pipeline/acquisition.c pipeline/advice.c pipeline/box.c pipeline/cards.c pipeline/checkpoint.c
   pipeline/config.c pipeline/engine.c pipeline/engine_iterate.c pipeline/extension.c pipeline/feed.c

@@ -70,7 +70,8 @@ value_extremes output_extremes(const astra_report *report, ring_piece piece) {
     return (value_extremes){{low, high}, {solid_low, solid_high}};
 }
 
-/* A small feature's peak stands above its solid part, but a speck may stand anywhere. */
+/* A small feature's peak stands above its solid part, but a speck may stand anywhere. Sixteen bits
+ * can spare four for one that stands far out of the noise. */
 bool output_widen_range(output *self, value_extremes found) {
     double *range = self->report->settings.output_range;
     const double middle = (range[0] + range[1]) / 2;
@@ -81,7 +82,12 @@ bool output_widen_range(output *self, value_extremes found) {
         range[0] = fmax(found.peaks[0], middle + 2 * (found.solid[0] - middle));
     if (is_high)
         range[1] = fmin(found.peaks[1], middle + 2 * (found.solid[1] - middle));
-    return is_low || is_high;
+    const double width = range[1] - range[0];
+    const bool has_speck = self->report->settings.output_type == ASTRA_OUTPUT_UINT16 &&
+                           found.peaks[1] > range[1] + width / 2;
+    if (has_speck)
+        range[1] = fmin(found.peaks[1], range[0] + 16 * width);
+    return is_low || is_high || has_speck;
 }
 
 void output_settle_magnitudes(output *self) {

@@ -230,3 +230,11 @@ def test_a_disk_in_memory_takes_the_same_file(program, plain):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         run(program, f"{folder}/out.h5")
         assert Path(folder, "out.h5").read_bytes() == Path("plain.h5").read_bytes()
+
+
+def test_sixteen_bits_hold_a_grain_of_one_voxel(program):
+    balls = [(0, 0, None, 18, 0.005), (4.5, 2.5, 2.5, 0.6, 1.5)]
+    write_scan(integrals=line_integrals(balls, np.arange(0, 180, 2), 40, 48, 23.5))
+    program.json("reconstruct", "scan.h5", "-o", "floats.h5", "--center=23.5")
+    words = ["reconstruct", "scan.h5", "-o", "out.h5", "--center=23.5", "--output-type=uint16"]
+    assert program.json(*words)["output_range"][1] >= read_volume("floats.h5").max()
