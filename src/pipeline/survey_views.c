@@ -21,6 +21,11 @@ typedef struct view_check {
     int64_t *order;
 } view_check;
 
+/* Linear values have no known scale, so nothing says how much darker is too dark. */
+static bool has_beam(const sampler *self) {
+    return !kind_is_linear(self->from->settings->input_kind);
+}
+
 static astra_status begin_check(view_check *made, sampler *of, astra_error *error) {
     const int64_t views = of->feed.rig.views;
     *made = (view_check){of, views};
@@ -96,11 +101,12 @@ static int64_t mark_empty(const view_check *self, bool about_mean) {
     for (int64_t view = 0; view < self->views; ++view)
         sorted[view] = self->measures[view] = strength_of(self, view, about_mean);
     sort_floats(sorted, self->views);
-    /* The usual view is the median, unless there are so many flats that it is one. */
+    /* The usual view is the median, unless there are so many flats that it is one. Only raw frames
+     * are taken to hold that many. */
     for (int quarters = 2; quarters <= 3 && self->views >= FEWEST_VIEWS; ++quarters) {
         const double usual = sorted[quarters * self->views / 4];
         const int64_t weak = mark_below(self, 0.5 * usual), empty = mark_below(self, 0.2 * usual);
-        if (empty > 0 && empty == weak)
+        if (empty > 0 && empty == weak && (has_beam(self->of) || 3 * empty < self->views))
             return empty;
     }
     return 0;
@@ -216,11 +222,6 @@ static astra_status check_views(sampler *of,
         status = drop(&check, error);
     end_check(&check);
     return status;
-}
-
-/* Linear values have no known scale, so nothing says how much darker is too dark. */
-static bool has_beam(const sampler *self) {
-    return !kind_is_linear(self->from->settings->input_kind);
 }
 
 /* Flats go first, or a wide sample's views would all look dim beside them. */
