@@ -151,9 +151,15 @@ astra_status record_check_volume(const batch *self, const batch_item *item, cons
     }
     REQUIRE(is_whole, error,
             "%s has been damaged since it was written; remove it to have it made again", path.text);
+    if (!*text_of(done, "source"))
+        return ASTRA_OK;
     const file_path now = scan_named_in(path.text);
-    const char *then = text_of(done, "source");
-    REQUIRE(!*then || !*now.text || strcmp(then, now.text) == 0, error,
+    json_t *as_recorded = record_text(now.text); /* which alters a name that is not UTF-8 */
+    if (!as_recorded)
+        return FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
+    const bool is_same = json_equal(as_recorded, json_object_get(done, "source"));
+    json_decref(as_recorded);
+    REQUIRE(is_same || !*now.text, error,
             "%s has been replaced by the volume of %s; move it away to have it made again",
             path.text, now.text);
     return ASTRA_OK;

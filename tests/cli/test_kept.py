@@ -158,3 +158,9 @@ def test_some_slices_do_not_join_those_of_other_voxels(program, flag):
     done = program.run(*words, "--slices=1:2", flag)
     assert (done.returncode, "other voxels" in done.stderr) == (2, True)
     assert [path.read_bytes() for path in sorted(Path("slices").iterdir())] == before
+
+
+def test_a_scan_whose_name_is_not_utf_8_stays_done(program):
+    words = [*COMMANDS["batch"], save(os.fsdecode(b"caf\xe9.h5"), exchange()), "--quiet"]
+    for _ in range(2):
+        assert program.run(*words, errors="replace").returncode == 0
