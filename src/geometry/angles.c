@@ -12,7 +12,7 @@ astra_status angles_check(const double *angles, int64_t views, astra_error *erro
     return ASTRA_OK;
 }
 
-static int compare_views(const void *left, const void *right) {
+int compare_sorted_views(const void *left, const void *right) {
     const sorted_view *a = left, *b = right;
     if (a->angle != b->angle)
         return a->angle < b->angle ? -1 : 1;
@@ -27,7 +27,7 @@ astra_status angles_sort(const double *angles, int64_t views, double period, sor
         const double turns = floor((angles[view] + SAME_ANGLE) / period);
         (*sorted)[view] = (sorted_view){angles[view] - turns * period, view};
     }
-    qsort(*sorted, (size_t)views, sizeof **sorted, compare_views);
+    qsort(*sorted, (size_t)views, sizeof **sorted, compare_sorted_views);
     return ASTRA_OK;
 }
 

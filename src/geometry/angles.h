@@ -20,6 +20,9 @@ typedef struct sorted_view {
 /* Refuses angles that are not finite. */
 astra_status angles_check(const double *angles, int64_t views, astra_error *error);
 
+/* For qsort: by angle, and then by view. */
+int compare_sorted_views(const void *left, const void *right);
+
 /* The views in rising order of their angle modulo `period`, for free(). */
 astra_status angles_sort(const double *angles, int64_t views, double period, sorted_view **sorted,
                          astra_error *error);

@@ -38,7 +38,7 @@ static bool has_field_word(const char *path, int pair, scan_stack stack) {
                     (const char *[]){FIELD_WORDS[pair][stack - STACK_FLATS], NULL});
 }
 
-/* A word that half of the views have is the sample's name, and so is one that they all have. */
+/* A word that three quarters of the views have is the sample's name. */
 astra_status stacks_by_names(const name_list *files, scan_stack **stacks, astra_error *error) {
     ALLOCATE(*stacks, files->count, error);
     int64_t views = 0;
@@ -115,9 +115,10 @@ static int compare_numbers(const void *left, const void *right) {
 }
 
 static bool follows_word(const char *name, const char *digits, const char *word) {
+    if (digits - name < (ptrdiff_t)strlen(word))
+        return false;
     const char *start = digits - strlen(word);
-    return digits - name >= (ptrdiff_t)strlen(word) &&
-           strncasecmp(start, word, strlen(word)) == 0 &&
+    return strncasecmp(start, word, strlen(word)) == 0 &&
            (start == name || *word == '-' || !isalpha((unsigned char)start[-1]));
 }
 
@@ -146,7 +147,7 @@ static double signed_number(const char *name, int index) {
 /* A number that has either sign among the names is a tilt, wherever it stands. Gives its index, or
  * -1. */
 static int find_tilt(const name_list *files) {
-    for (int index = 0;; ++index) {
+    for (int index = 0; files->count > 0; ++index) {
         int64_t negative = 0;
         for (int64_t i = 0; i < files->count; ++i) {
             const double value = signed_number(base_name(files->names[i]), index);
@@ -154,9 +155,10 @@ static int find_tilt(const name_list *files) {
                 return -1;
             negative += signbit(value) != 0;
         }
-        if (files->count == 0 || (negative > 0 && negative < files->count))
-            return files->count ? index : -1;
+        if (negative > 0 && negative < files->count)
+            return index;
     }
+    return -1;
 }
 
 /* Where other numbers come before the tilt, they give the order, as an index does. */

@@ -183,7 +183,7 @@ static astra_status keep_column(table *self, int64_t column, astra_error *error)
 }
 
 /* Without a heading to say otherwise, "1,5" may be one number. */
-static astra_status try_decimal_commas(const char *path, bool is_numbered, table *read,
+static astra_status try_decimal_commas(const char *path, bool numbered, table *read,
                                        bool *is_column, astra_error *error) {
     table column;
     const astra_status status = answer_of(read_file(path, true, &column, NULL), is_column, error);
@@ -192,7 +192,7 @@ static astra_status try_decimal_commas(const char *path, bool is_numbered, table
     if (*is_column)
         *read = column;
     TRY(status);
-    REQUIRE(!(*is_column && is_numbered), error,
+    REQUIRE(!(*is_column && numbered), error,
             "%s: each comma may be a decimal mark, or follow a running number; write decimal "
             "points, or one number on each line",
             path);

@@ -26,6 +26,10 @@ static inline bool extension_adds_voxels(const extension *self) {
            0;
 }
 
+static inline bool extension_repeats_rows(const extension *self, const astra_geometry *geometry) {
+    return count_of(self->rows) > geometry->rows;
+}
+
 box box_extended(const box *asked, const extension *by);
 
 /* Refuses slices that a flag has put where no ray goes, unless the sample is known to end before

@@ -37,7 +37,7 @@ static astra_status try_volume(scan *opened, const astra_geometry *geometry, ast
     const bool is_widened = opened->pads_unasked && opened->settings->pad > 1 &&
                             opened->settings->algorithm != ASTRA_ALGORITHM_FBP;
     if (opened->settings->extend_volume != ASTRA_TOGGLE_OFF &&
-        (is_widened || extension_adds_voxels(&needed) || count_of(needed.rows) > geometry->rows))
+        (is_widened || extension_adds_voxels(&needed) || extension_repeats_rows(&needed, geometry)))
         opened->cures |= cure_bit(ASTRA_CURE_EXTEND_VOLUME);
     return ASTRA_OK;
 }

@@ -92,7 +92,7 @@ static astra_status tell_extension(job *run, astra_error *error) {
              g->nz, g->ny, g->nx);
     if (extension_adds_voxels(&p->extension))
         run->report.applied |= cure_bit(ASTRA_CURE_EXTEND_VOLUME);
-    if (count_of(p->extension.rows) > p->geometry->rows)
+    if (extension_repeats_rows(&p->extension, p->geometry))
         job_tell_of_repeated_rows(run);
     extension needed = p->extension;
     if (p->settings->extend_volume == ASTRA_TOGGLE_OFF)

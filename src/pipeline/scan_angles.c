@@ -9,12 +9,6 @@
 /* Angles that span less are radians: no scan is seven degrees long. */
 static const double ONE_TURN_AND_A_BIT = 7;
 
-static int compare_angles(const void *left, const void *right) {
-    const sorted_view *a = left, *b = right;
-    return a->angle != b->angle ? (a->angle > b->angle) - (a->angle < b->angle)
-                                : (a->view > b->view) - (a->view < b->view);
-}
-
 static bool ends_a_half_turn(double steps, double step) {
     const double arc = fabs(steps * step), off = fabs(remainder(arc, 180));
     return arc > 90 &&
@@ -55,8 +49,8 @@ static astra_status follow_names(const scan_file *file, double *angles, astra_er
         by_name[view] = (sorted_view){named[view], view};
         by_angle[view] = (sorted_view){angles[view], view};
     }
-    qsort(by_name, (size_t)file->views, sizeof *by_name, compare_angles);
-    qsort(by_angle, (size_t)file->views, sizeof *by_angle, compare_angles);
+    qsort(by_name, (size_t)file->views, sizeof *by_name, compare_sorted_views);
+    qsort(by_angle, (size_t)file->views, sizeof *by_angle, compare_sorted_views);
     bool match = true, moves = false;
     for (int64_t i = 0; i < file->views; ++i) {
         const double rounding = fmod(by_name[i].angle, 1) == 0 ? 0.5 : ROUNDING;
