@@ -1,9 +1,9 @@
 // The steps of src/analysis, and its histogram. This file is built without fused multiply-adds, so
 // that it rounds as a CPU does.
-#include "backend/steps_analysis.h"
+#include "analysis/steps/all_steps.h"
 #include "steps.cuh"
 
-astra_status launch_analysis_step(const Card &card, step_kind kind, const void *arguments,
+astra_status launch_analysis_step(const Gpu &gpu, step_kind kind, const void *arguments,
                                   astra_shape over, astra_error *error) {
     switch (kind) {
         FOR_EACH_ANALYSIS_STEP(LAUNCH_PLACES)
@@ -13,7 +13,6 @@ astra_status launch_analysis_step(const Card &card, step_kind kind, const void *
 }
 
 namespace {
-
 constexpr int COUNTING_BLOCKS = 1024, COUNTING_THREADS = 256;
 
 // A block counts some lines in shared memory, whose atomics are the bound.
@@ -40,13 +39,13 @@ __global__ __launch_bounds__(COUNTING_THREADS) void count_values(const histogram
 
 astra_status cuda_histogram(device *self, const histogram_request *request, int64_t *counts,
                             astra_error *error) {
-    const Card &card = Card::of(self);
-    USE_CARD(card);
-    CardBuffer<wide_word> there;
-    TRY(there.reserve(HISTOGRAM_BINS, card, error));
-    TRY(card.launch(count_values, COUNTING_BLOCKS, COUNTING_THREADS, error, *request, there.get()));
+    const Gpu &gpu = Gpu::of(self);
+    USE_GPU(gpu);
+    GpuBuffer<wide_word> there;
+    TRY(there.reserve(HISTOGRAM_BINS, gpu, error));
+    TRY(gpu.launch(count_values, COUNTING_BLOCKS, COUNTING_THREADS, error, *request, there.get()));
     CUDA_TRY(cudaMemcpyAsync(counts, there.get(), HISTOGRAM_BINS * sizeof *counts,
-                             cudaMemcpyDeviceToHost, card.stream));
-    CUDA_TRY(cudaStreamSynchronize(card.stream));
+                             cudaMemcpyDeviceToHost, gpu.stream));
+    CUDA_TRY(cudaStreamSynchronize(gpu.stream));
     return ASTRA_OK;
 }

@@ -2,10 +2,9 @@
 // slice: one as its real part, one as its imaginary part. A block serves one such pair, and pairs
 // go in batches that stay in the L2 cache from their padding to their cropping.
 #include "backend/padding.h"
-#include "fft.cuh"
+#include "device/fft.cuh"
 
 namespace {
-
 constexpr int64_t BATCH_BYTES = 24 << 20;
 
 // About a dozen values for each spread the cost of finding a pair's lines.
@@ -62,25 +61,25 @@ __global__ void crop(const float2 *__restrict__ lines, int length, int64_t first
 }
 
 struct CudaFilter : row_filter {
-    const Card *card;
+    const Gpu *gpu;
     int length, batch;
     int64_t first_column;
-    CardBuffer<float> response, weight_values;
-    CardBuffer<cone_slant> slants;
+    GpuBuffer<float> response, weight_values;
+    GpuBuffer<cone_slant> slants;
     line_weights weights; // over the two above
-    CardBuffer<float2> lines;
+    GpuBuffer<float2> lines;
     BatchFft fft;
 };
 
 astra_status filter_load(row_filter *base, const filter_plan *plan, astra_error *error) {
     CudaFilter &self = *static_cast<CudaFilter *>(base);
-    const Card &card = *self.card;
-    USE_CARD(card);
+    const Gpu &gpu = *self.gpu;
+    USE_GPU(gpu);
     const line_weights &weights = plan->weights;
-    TRY(self.response.upload(plan->response, self.length, card, error));
-    TRY(self.weight_values.upload(weights.values, plan->views * weights.columns, card, error));
+    TRY(self.response.upload(plan->response, self.length, gpu, error));
+    TRY(self.weight_values.upload(weights.values, plan->views * weights.columns, gpu, error));
     if (weights.slants)
-        TRY(self.slants.upload(weights.slants, plan->views, card, error));
+        TRY(self.slants.upload(weights.slants, plan->views, gpu, error));
     self.weights = {self.weight_values.get(), weights.columns,
                     weights.slants ? self.slants.get() : nullptr};
     self.first_column = plan->first_column;
@@ -90,26 +89,26 @@ astra_status filter_load(row_filter *base, const filter_plan *plan, astra_error 
 astra_status filter_apply(row_filter *base, span in, span out, const astra_progress *,
                           astra_error *error) {
     const CudaFilter &self = *static_cast<CudaFilter *>(base);
-    const Card &card = *self.card;
-    USE_CARD(card);
+    const Gpu &gpu = *self.gpu;
+    USE_GPU(gpu);
     float2 *lines = self.lines.get();
     const int threads = threads_for(self.length);
     const int64_t pairs = in.slices * ceil_div(in.lines, 2);
     for (int64_t first = 0; first < pairs; first += self.batch) {
         const int64_t count = min64(self.batch, pairs - first);
-        TRY(card.launch(pad, count, threads, error, in, self.weights, first, lines, self.length));
+        TRY(gpu.launch(pad, count, threads, error, in, self.weights, first, lines, self.length));
         TRY(self.fft.run(lines, CUFFT_FORWARD, error));
-        TRY(card.launch(multiply, count, threads, error, lines, self.length, self.response.get()));
+        TRY(gpu.launch(multiply, count, threads, error, lines, self.length, self.response.get()));
         TRY(self.fft.run(lines, CUFFT_INVERSE, error));
-        TRY(card.launch(crop, count, threads, error, lines, self.length, first, self.first_column,
-                        out));
+        TRY(gpu.launch(crop, count, threads, error, lines, self.length, first, self.first_column,
+                       out));
     }
     return ASTRA_OK;
 }
 
 void filter_destroy(row_filter *base) {
     CudaFilter *self = static_cast<CudaFilter *>(base);
-    const CardScope scope = self->card->make_current();
+    const GpuScope scope = self->gpu->make_current();
     delete self;
 }
 
@@ -117,17 +116,17 @@ void filter_destroy(row_filter *base) {
 
 astra_status cuda_create_filter(device *base, int64_t length, row_filter **made,
                                 astra_error *error) {
-    const Card &card = Card::of(base);
-    USE_CARD(card);
+    const Gpu &gpu = Gpu::of(base);
+    USE_GPU(gpu);
     TRY(create_object<CudaFilter>(made, error));
     CudaFilter &self = *static_cast<CudaFilter *>(*made);
     self.load = filter_load;
     self.apply = filter_apply;
     self.destroy = filter_destroy;
-    self.card = &card;
+    self.gpu = &gpu;
     self.length = int(length);
     // The batch does not follow the slab's size, which could change cuFFT's method and so the bits.
     self.batch = int(max64(1, BATCH_BYTES / (length * int64_t(sizeof(float2)))));
-    TRY(self.lines.reserve(length * self.batch, card, error));
-    return self.fft.plan(1, self.length, self.batch, card.stream, error);
+    TRY(self.lines.reserve(length * self.batch, gpu, error));
+    return self.fft.plan(1, self.length, self.batch, gpu.stream, error);
 }

@@ -1,10 +1,9 @@
 // x = op(x, a, b, s). A thread loads all its quads before it stores any, which keeps enough bytes
 // in flight to be bound by memory bandwidth.
 #include "backend/formulas.h"
-#include "quads.cuh"
+#include "device/quads.cuh"
 
 namespace {
-
 constexpr int STEPS = 2;
 
 template <astra_op op, bool reads_x, int arrays>
@@ -44,8 +43,8 @@ astra_status cuda_process(device *self, astra_op op, span x, span a, span b, flo
     void (*kernel)(QuadPlan, span, span, span, float) = nullptr;
     switch (op) { FOR_EACH_OP(KERNEL) }
 #undef KERNEL
-    const Card &card = Card::of(self);
-    USE_CARD(card);
+    const Gpu &gpu = Gpu::of(self);
+    USE_GPU(gpu);
     const QuadPlan plan(x, STEPS);
-    return card.launch(kernel, x.slices * plan.chunks, QUAD_THREADS, error, plan, x, a, b, s);
+    return gpu.launch(kernel, x.slices * plan.chunks, QUAD_THREADS, error, plan, x, a, b, s);
 }

@@ -1,8 +1,7 @@
 // A block reduces one chunk of one slice, bound by memory bandwidth.
-#include "merge.cuh"
+#include "device/merge.cuh"
 
 namespace {
-
 constexpr int STEPS = 16, IN_FLIGHT = 4;
 
 template <astra_reduction reduction>
@@ -37,13 +36,13 @@ __global__ __launch_bounds__(QUAD_THREADS) void reduce_chunks(QuadPlan plan, spa
 }
 
 template <astra_reduction reduction>
-astra_status reduce(Card &card, const reduce_request &request, astra_error *error) {
-    USE_CARD(card);
+astra_status reduce(Gpu &gpu, const reduce_request &request, astra_error *error) {
+    USE_GPU(gpu);
     const QuadPlan plan(request.a, STEPS);
     const int64_t chunk_count = request.a.slices * plan.chunks;
-    return reduce_in_chunks<reduction>(card, chunk_count, request, error, [&](double *chunks) {
-        return card.launch(reduce_chunks<reduction>, chunk_count, QUAD_THREADS, error, plan,
-                           request.a, request.b, chunks);
+    return reduce_in_chunks<reduction>(gpu, chunk_count, request, error, [&](double *chunks) {
+        return gpu.launch(reduce_chunks<reduction>, chunk_count, QUAD_THREADS, error, plan,
+                          request.a, request.b, chunks);
     });
 }
 
@@ -52,7 +51,7 @@ astra_status reduce(Card &card, const reduce_request &request, astra_error *erro
 astra_status cuda_reduce(device *self, const reduce_request *request, astra_error *error) {
 #define REDUCE(name)                                                                               \
     if (request->reduction == ASTRA_REDUCE_##name)                                                 \
-        return reduce<ASTRA_REDUCE_##name>(Card::of(self), *request, error);
+        return reduce<ASTRA_REDUCE_##name>(Gpu::of(self), *request, error);
     FOR_EACH_REDUCTION(REDUCE)
 #undef REDUCE
     return FAIL(error, ASTRA_UNSUPPORTED, "no kernel for reduction %d", int(request->reduction));

@@ -1,9 +1,8 @@
 // The public textures. A thread gives one output: from one filtered fetch where the hardware
 // interpolates, and else from up to 64 plain ones. The bound is the texture units' rate.
-#include "texture.cuh"
+#include "device/texture.cuh"
 
 namespace {
-
 constexpr int THREADS = 256;
 
 template <class Four>
@@ -86,14 +85,14 @@ __global__ void prefilter(float *values, spline_lines lines, astra_addressing ad
 }
 
 struct CudaTexture : device_texture {
-    const Card *card;
-    CardTexture object;
+    const Gpu *gpu;
+    GpuTexture object;
 };
 
 astra_status texture_sample(const device_texture *base, const sample_request *request,
                             astra_error *error) {
     const CudaTexture &self = *static_cast<const CudaTexture *>(base);
-    USE_CARD(*self.card);
+    USE_GPU(*self.gpu);
     const astra_value_type type = self.plan.texels.type;
     auto kernel = texel_type_is_signed(type) ? sample<int4, false> : sample<uint4, false>;
     if (filters_in_hardware(self.plan))
@@ -101,45 +100,45 @@ astra_status texture_sample(const device_texture *base, const sample_request *re
     else if (texel_type_is_float(type))
         kernel = sample<float4, false>;
     const span &out = request->out;
-    return self.card->launch(kernel, ceil_div(out.slices * out.lines * out.columns, THREADS),
-                             THREADS, error, self.plan, self.object.handle, *request);
+    return self.gpu->launch(kernel, ceil_div(out.slices * out.lines * out.columns, THREADS),
+                            THREADS, error, self.plan, self.object.handle, *request);
 }
 
 void texture_destroy(device_texture *base) {
     CudaTexture *self = static_cast<CudaTexture *>(base);
-    const CardScope scope = self->card->make_current();
-    (void)cudaStreamSynchronize(self->card->stream);
+    const GpuScope scope = self->gpu->make_current();
+    (void)cudaStreamSynchronize(self->gpu->stream);
     delete self;
 }
 
-// Brings texels with any pitches, from the host or the card, into `memory`.
-astra_status pack(const Card &card, astra_texels &texels, CardBuffer<char> &memory,
+// Brings texels with any pitches, from the host or the GPU, into `memory`.
+astra_status pack(const Gpu &gpu, astra_texels &texels, GpuBuffer<char> &memory,
                   astra_error *error) {
     const astra_texels from = texels;
-    TRY(memory.reserve(texels_packed(from, from.type, nullptr).slice_pitch * from.shape.slices,
-                       card, error));
+    TRY(memory.reserve(texels_packed(from, from.type, nullptr).slice_pitch * from.shape.slices, gpu,
+                       error));
     texels = texels_packed(from, from.type, memory.get());
     for (int64_t slice = 0; slice < from.shape.slices; ++slice)
         CUDA_TRY(cudaMemcpy2DAsync(memory.get() + slice * texels.slice_pitch, texels.line_pitch,
                                    static_cast<const char *>(from.data) + slice * from.slice_pitch,
                                    from.line_pitch, texels.line_pitch, from.shape.lines,
-                                   cudaMemcpyDefault, card.stream));
+                                   cudaMemcpyDefault, gpu.stream));
     return ASTRA_OK;
 }
 
 // Replaces a plan's packed texels with their spline's coefficients, in `memory`.
-astra_status fit_spline(const Card &card, texture_plan &plan, CardBuffer<float> &memory,
+astra_status fit_spline(const Gpu &gpu, texture_plan &plan, GpuBuffer<float> &memory,
                         astra_error *error) {
     const astra_shape shape = plan.texels.shape;
     const int64_t count = shape.slices * shape.lines * shape.columns * plan.texels.channels;
-    TRY(memory.reserve(count, card, error));
-    TRY(card.launch(widen_texels, ceil_div(count, THREADS), THREADS, error, plan.texels, count,
-                    memory.get()));
+    TRY(memory.reserve(count, gpu, error));
+    TRY(gpu.launch(widen_texels, ceil_div(count, THREADS), THREADS, error, plan.texels, count,
+                   memory.get()));
     plan.texels = texels_packed(plan.texels, ASTRA_VALUE_FLOAT32, memory.get());
     for (int axis = 0; axis < texture_smooth_axes(plan.kind); ++axis) {
         const spline_lines lines = spline_lines_along(&plan.texels, axis);
-        TRY(card.launch(prefilter, ceil_div(lines.outers * lines.stride, THREADS), THREADS, error,
-                        memory.get(), lines, plan.sampler.addressing));
+        TRY(gpu.launch(prefilter, ceil_div(lines.outers * lines.stride, THREADS), THREADS, error,
+                       memory.get(), lines, plan.sampler.addressing));
     }
     return ASTRA_OK;
 }
@@ -148,22 +147,22 @@ astra_status fit_spline(const Card &card, texture_plan &plan, CardBuffer<float> 
 
 astra_status cuda_create_texture(device *base, const texture_plan *plan, bool in_place,
                                  device_texture **made, astra_error *error) {
-    const Card &card = Card::of(base);
-    USE_CARD(card);
+    const Gpu &gpu = Gpu::of(base);
+    USE_GPU(gpu);
     TRY(create_object<CudaTexture>(made, error));
     CudaTexture &self = *static_cast<CudaTexture *>(*made);
     **made = {*plan, texture_sample, texture_destroy};
-    self.card = &card;
+    self.gpu = &gpu;
     if (in_place)
-        return self.object.wrap(card, *plan, error);
+        return self.object.wrap(gpu, *plan, error);
 
-    CardBuffer<char> packed;
-    CardBuffer<float> coefficients;
-    TRY(pack(card, self.plan.texels, packed, error));
+    GpuBuffer<char> packed;
+    GpuBuffer<float> coefficients;
+    TRY(pack(gpu, self.plan.texels, packed, error));
     if (plan->sampler.interpolation == ASTRA_INTERPOLATION_CUBIC)
-        TRY(fit_spline(card, self.plan, coefficients, error));
-    TRY(self.object.allocate(card, self.plan, error));
-    TRY(self.object.fill(self.plan.texels, card.stream, error));
-    CUDA_TRY(cudaStreamSynchronize(card.stream));
+        TRY(fit_spline(gpu, self.plan, coefficients, error));
+    TRY(self.object.allocate(gpu, self.plan, error));
+    TRY(self.object.fill(self.plan.texels, gpu.stream, error));
+    CUDA_TRY(cudaStreamSynchronize(gpu.stream));
     return ASTRA_OK;
 }

@@ -5,10 +5,9 @@
 // patches of the last two in registers. So a warp reads and writes 512 bytes in a row, each voxel
 // comes from memory about once, and that memory is the bound.
 #include "backend/sobel.h"
-#include "quads.cuh"
+#include "device/quads.cuh"
 
 namespace {
-
 // The best of those tried on an H100. Four blocks leave a thread the 128 registers that it needs.
 constexpr int OWN_LINES = 2, WARPS = 4, RUN = 32, LEAST_BLOCKS = 4;
 constexpr int THREADS = WARPS * WARP;
@@ -84,11 +83,11 @@ __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void sobel(const span in, co
 } // namespace
 
 astra_status cuda_sobel(device *self, span in, span out, bool per_slice, astra_error *error) {
-    const Card &card = Card::of(self);
-    USE_CARD(card);
+    const Gpu &gpu = Gpu::of(self);
+    USE_GPU(gpu);
     const int64_t across = ceil_div(in.columns, BLOCK_COLUMNS),
                   down = ceil_div(in.lines, BLOCK_LINES);
-    return card.launch(per_slice ? sobel<true> : sobel<false>,
-                       across * down * ceil_div(in.slices, RUN), THREADS, error, in, out,
-                       unsigned(across), unsigned(down));
+    return gpu.launch(per_slice ? sobel<true> : sobel<false>,
+                      across * down * ceil_div(in.slices, RUN), THREADS, error, in, out,
+                      unsigned(across), unsigned(down));
 }

@@ -1,10 +1,10 @@
 // Sorts each column of a sinogram along its views, with a block and a bitonic network for each.
 // Every comparison puts the lower key first, so places past the end act as infinities and need no
 // memory. It is bound by shared memory; a column too long for that is sorted where it will lie.
-#include "card.cuh"
+#include "backend/order.h"
+#include "device/gpu.cuh"
 
 namespace {
-
 constexpr int THREADS = 256;
 
 // Pairs each place whose bit `half` is clear with the one that differs from it by `mask`.
@@ -46,10 +46,10 @@ __global__ __launch_bounds__(THREADS) void sort_column(span x, uint64_t *all_key
 } // namespace
 
 astra_status cuda_sort_columns(device *self, span x, uint64_t *keys, astra_error *error) {
-    const Card &card = Card::of(self);
-    USE_CARD(card);
+    const Gpu &gpu = Gpu::of(self);
+    USE_GPU(gpu);
     const auto kernel = x.lines <= 2048   ? sort_column<2048>
                         : x.lines <= 6144 ? sort_column<6144>
                                           : sort_column<0>;
-    return card.launch(kernel, x.slices * x.columns, THREADS, error, x, keys);
+    return gpu.launch(kernel, x.slices * x.columns, THREADS, error, x, keys);
 }

@@ -1,11 +1,12 @@
 // The steps of backend/steps.h, with columns next to each other. A correction has a thread for each
 // place. The solvers' steps touch many arrays, so a block takes a whole line, and finds their
 // addresses once. All but the sorted median are bound by memory.
-#include "merge.cuh"
 #include "steps.cuh"
 
-namespace {
+#include "device/merge.cuh"
+#include "every_step.h"
 
+namespace {
 constexpr int LINE_THREADS = 128;
 
 // Blocks go through the slices first, so that a 3D stencil finds all its neighbours in the L2
@@ -32,34 +33,34 @@ __global__ __launch_bounds__(LINE_THREADS) void sum_lines(const Step step, unsig
 
 astra_status cuda_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
                            astra_error *error) {
-    const Card &card = Card::of(self);
-    USE_CARD(card);
+    const Gpu &gpu = Gpu::of(self);
+    USE_GPU(gpu);
 #define LAUNCH_LINES(name)                                                                         \
     case STEP_##name:                                                                              \
-        return card.launch(run_lines<name##_step, name##_at>, over.slices * over.lines,            \
-                           LINE_THREADS, error, *static_cast<const name##_step *>(arguments),      \
-                           unsigned(over.slices), int(over.columns));
+        return gpu.launch(run_lines<name##_step, name##_at>, over.slices * over.lines,             \
+                          LINE_THREADS, error, *static_cast<const name##_step *>(arguments),       \
+                          unsigned(over.slices), int(over.columns));
     switch (kind) {
         FOR_EACH_CORRECTION_STEP(LAUNCH_PLACES)
         FOR_EACH_SOLVER_STEP(LAUNCH_LINES)
     default:
-        return launch_analysis_step(card, kind, arguments, over, error);
+        return launch_analysis_step(gpu, kind, arguments, over, error);
     }
 #undef LAUNCH_LINES
 }
 
 astra_status cuda_sum_step(device *self, summed_step_kind kind, const void *arguments,
                            astra_shape over, double *sums, astra_error *error) {
-    Card &card = Card::of(self);
-    USE_CARD(card);
+    Gpu &gpu = Gpu::of(self);
+    USE_GPU(gpu);
     const int64_t lines = over.slices * over.lines;
     const reduce_request request = {ASTRA_REDUCE_SUM, {}, {}, over.slices, sums, {}};
-    return reduce_in_chunks<ASTRA_REDUCE_SUM>(card, lines, request, error, [&](double *of_line) {
+    return reduce_in_chunks<ASTRA_REDUCE_SUM>(gpu, lines, request, error, [&](double *of_line) {
 #define LAUNCH(name)                                                                               \
     case STEP_##name:                                                                              \
-        return card.launch(sum_lines<name##_step, name##_at>, lines, LINE_THREADS, error,          \
-                           *static_cast<const name##_step *>(arguments), unsigned(over.lines),     \
-                           int(over.columns), of_line);
+        return gpu.launch(sum_lines<name##_step, name##_at>, lines, LINE_THREADS, error,           \
+                          *static_cast<const name##_step *>(arguments), unsigned(over.lines),      \
+                          int(over.columns), of_line);
         switch (kind) { FOR_EACH_SUMMED_STEP(LAUNCH) }
 #undef LAUNCH
         return ASTRA_OK;

@@ -1,7 +1,7 @@
 // A thread for each place of a step, with columns next to each other.
 #pragma once
 
-#include "card.cuh"
+#include "device/gpu.cuh"
 
 constexpr int STEP_THREADS = 256;
 
@@ -20,10 +20,10 @@ __global__ __launch_bounds__(STEP_THREADS) void run_places(const Step step, astr
 // One case of a switch over the kinds of step.
 #define LAUNCH_PLACES(name)                                                                        \
     case STEP_##name:                                                                              \
-        return card.launch(run_places<name##_step, name##_at>,                                     \
-                           ceil_div(over.slices * over.lines * over.columns, STEP_THREADS),        \
-                           STEP_THREADS, error, *static_cast<const name##_step *>(arguments),      \
-                           over);
+        return gpu.launch(run_places<name##_step, name##_at>,                                      \
+                          ceil_div(over.slices * over.lines * over.columns, STEP_THREADS),         \
+                          STEP_THREADS, error, *static_cast<const name##_step *>(arguments),       \
+                          over);
 
-astra_status launch_analysis_step(const Card &card, step_kind kind, const void *arguments,
+astra_status launch_analysis_step(const Gpu &gpu, step_kind kind, const void *arguments,
                                   astra_shape over, astra_error *error);

@@ -1,23 +1,22 @@
 // 2D FFTs with cuFFT.
-#include "fft.cuh"
+#include "device/fft.cuh"
 
 namespace {
-
 struct CudaTransform : image_transform {
-    const Card *card;
+    const Gpu *gpu;
     BatchFft fft;
 };
 
 astra_status transform_run(image_transform *base, float *images, bool inverse, astra_error *error) {
     const CudaTransform &self = *static_cast<CudaTransform *>(base);
-    USE_CARD(*self.card);
+    USE_GPU(*self.gpu);
     return self.fft.run(reinterpret_cast<float2 *>(images), inverse ? CUFFT_INVERSE : CUFFT_FORWARD,
                         error);
 }
 
 void transform_destroy(image_transform *base) {
     CudaTransform *self = static_cast<CudaTransform *>(base);
-    const CardScope scope = self->card->make_current();
+    const GpuScope scope = self->gpu->make_current();
     delete self;
 }
 
@@ -25,13 +24,13 @@ void transform_destroy(image_transform *base) {
 
 astra_status cuda_create_transform(device *base, astra_shape shape, image_transform **made,
                                    astra_error *error) {
-    const Card &card = Card::of(base);
-    USE_CARD(card);
+    const Gpu &gpu = Gpu::of(base);
+    USE_GPU(gpu);
     TRY(create_object<CudaTransform>(made, error));
     CudaTransform &self = *static_cast<CudaTransform *>(*made);
     self.run = transform_run;
     self.destroy = transform_destroy;
-    self.card = &card;
-    return self.fft.plan(int(shape.lines), int(shape.columns), int(shape.slices), card.stream,
+    self.gpu = &gpu;
+    return self.fft.plan(int(shape.lines), int(shape.columns), int(shape.slices), gpu.stream,
                          error);
 }

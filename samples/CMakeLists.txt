@@ -5,7 +5,7 @@ function(add_sample name answer)
   target_link_libraries(sample_${name} PRIVATE astra_c m)
   add_test(NAME sample_${name} COMMAND sample_${name} ${ARGN})
   set_tests_properties(sample_${name} PROPERTIES PASS_REGULAR_EXPRESSION ${answer}
-    FAIL_REGULAR_EXPRESSION Sanitizer RESOURCE_LOCK card)
+    FAIL_REGULAR_EXPRESSION Sanitizer RESOURCE_LOCK GPU)
 endfunction()
 
 add_sample(disc "disc is 0.020 per pixel")

@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <stdio.h>
 
-enum { SIDE = 100, LINE_BYTES = SIDE * sizeof(float), NO_CARD = 77 };
+enum { SIDE = 100, LINE_BYTES = SIDE * sizeof(float), NO_GPU = 77 };
 
 int main(void) {
     static float image[SIDE][SIDE], view[SIDE];
@@ -14,8 +14,8 @@ int main(void) {
     size_t pitch = 0;
     if (cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) ||
         cudaMallocPitch(&voxels, &pitch, LINE_BYTES, SIDE) || cudaMalloc(&rays, LINE_BYTES)) {
-        printf("no card: %s\n", cudaGetErrorString(cudaGetLastError()));
-        return NO_CARD;
+        printf("no GPU: %s\n", cudaGetErrorString(cudaGetLastError()));
+        return NO_GPU;
     }
 
     const astra_context_options on_stream = {ASTRA_DEVICE_CUDA, .cuda_stream = stream};

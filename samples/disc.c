@@ -1,4 +1,4 @@
-/* Reconstructs a disc from its line integrals with CGLS, on a card if there is one. */
+/* Reconstructs a disc from its line integrals with CGLS, on a GPU if there is one. */
 #include <astra_c/astra_c.h>
 #include <math.h>
 #include <stdio.h>

@@ -21,8 +21,8 @@ foreach(target cpu portable avx2 avx512 cuda fp32 tensor texture fp16)
   set_tests_properties(${target} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 
-# The large tests fill a card, so its suites take turns.
-set_tests_properties(cuda fp32 tensor texture fp16 PROPERTIES RESOURCE_LOCK card)
+# The large tests fill a GPU, so its suites take turns.
+set_tests_properties(cuda fp32 tensor texture fp16 PROPERTIES RESOURCE_LOCK GPU)
 
 foreach(mock cgroups full_disk loopback no_locks same_place)
   add_library(${mock} MODULE cli/${mock}.c)
@@ -37,19 +37,19 @@ target_include_directories(fuzz_targets PRIVATE ../include ../src)
 set(ASTRA_C_PYTHON python3 CACHE STRING "A Python with the packages of requirements.txt")
 add_test(NAME command_line COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -n auto -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
 set_tests_properties(command_line PROPERTIES
-  ENVIRONMENT ASTRA_C_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} RESOURCE_LOCK card)
+  ENVIRONMENT ASTRA_C_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} RESOURCE_LOCK GPU)
 
 add_test(NAME python COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
 add_test(NAME sample_python COMMAND ${ASTRA_C_PYTHON} ${PROJECT_SOURCE_DIR}/samples/reconstruct.py)
 set_tests_properties(sample_python PROPERTIES PASS_REGULAR_EXPRESSION "the closer is tv")
 # Python cannot load a library that was built with a sanitizer.
-set_tests_properties(python sample_python PROPERTIES RESOURCE_LOCK card
+set_tests_properties(python sample_python PROPERTIES RESOURCE_LOCK GPU
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python DISABLED $<BOOL:${ASTRA_C_SANITIZE}>)
 
 add_test(NAME tools COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/tools)
-set_tests_properties(tools PROPERTIES RESOURCE_LOCK card
+set_tests_properties(tools PROPERTIES RESOURCE_LOCK GPU
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python DISABLED $<BOOL:${ASTRA_C_SANITIZE}>)
 
 add_test(NAME install COMMAND ${ASTRA_C_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/install)
-set_tests_properties(install PROPERTIES RESOURCE_LOCK card
+set_tests_properties(install PROPERTIES RESOURCE_LOCK GPU
   ENVIRONMENT ASTRA_C_BUILD=${PROJECT_BINARY_DIR} DISABLED $<BOOL:${ASTRA_C_SANITIZE}>)

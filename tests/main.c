@@ -1,5 +1,5 @@
 /* astra_c_tests TARGET runs the tests of one device or one kernel. Where that cannot run it says so
- * and exits with 77, unless ASTRA_C_REQUIRE_GPU is set and it is on a card. */
+ * and exits with 77, unless ASTRA_C_REQUIRE_GPU is set and it is on a GPU. */
 #include "support.h"
 
 #include <stdio.h>
@@ -48,11 +48,11 @@ int main(int argc, char **argv) {
         printf("usage: %s cpu|portable|avx2|avx512|cuda|fp32|tensor|texture|fp16\n", argv[0]);
         return EXIT_FAILURE;
     }
-    const bool on_card = target->device == ASTRA_DEVICE_CUDA;
+    const bool on_gpu = target->device == ASTRA_DEVICE_CUDA;
     const astra_status status = try_target();
     if (status != ASTRA_OK) {
         const bool skip = (status == ASTRA_NO_DEVICE || status == ASTRA_UNSUPPORTED) &&
-                          !(on_card && getenv("ASTRA_C_REQUIRE_GPU"));
+                          !(on_gpu && getenv("ASTRA_C_REQUIRE_GPU"));
         printf("%s the %s tests: %s\n", skip ? "Skipped" : "Cannot run", target->name,
                error.message);
         return skip ? EXIT_SKIPPED : EXIT_FAILURE;
@@ -62,7 +62,7 @@ int main(int argc, char **argv) {
     add_tests(suite);
     SRunner *runner = srunner_create(suite);
     /* CUDA has started in this process, and does not survive a fork. */
-    if (on_card)
+    if (on_gpu)
         srunner_set_fork_status(runner, CK_NOFORK);
     srunner_run_all(runner, CK_ENV);
     const bool passed = srunner_ntests_failed(runner) == 0 && srunner_ntests_run(runner) > 0;

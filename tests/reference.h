@@ -1,7 +1,6 @@
 /* The textbook algorithms in double, in physical coordinates, one ray at a time. They share no code
  * and no formulation with the library's kernels. All results are released when the test ends. */
-#ifndef TESTS_REFERENCE_H
-#define TESTS_REFERENCE_H
+#pragma once
 
 #include "support.h"
 
@@ -10,5 +9,3 @@ double *reference_adjoint(astra_orbit beam, astra_grid grid, const double *sinog
 
 /* Ramp FBP of evenly spaced views by direct convolution. Views must end in zeros. */
 double *reference_fbp(astra_orbit beam, astra_grid grid, const double *sinogram);
-
-#endif

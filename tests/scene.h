@@ -1,8 +1,7 @@
 /* Scans of any geometry, as the tests see them: in physical coordinates and in double, one ray at a
  * time, with no code or formulation of the library's. All results are released when the
  * test ends. */
-#ifndef TESTS_SCENE_H
-#define TESTS_SCENE_H
+#pragma once
 
 #include "support.h"
 
@@ -64,5 +63,3 @@ int64_t least_tile_bytes(scene s, astra_grid grid, int supersampling);
 astra_operator *scene_operator(scene s, astra_grid grid, int supersampling);
 float *scene_reconstruct(scene s, astra_grid grid, astra_algorithm algorithm, int64_t iterations,
                          const float *sinogram);
-
-#endif

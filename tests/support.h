@@ -1,6 +1,5 @@
 /* What the tests share. They use only the public headers. */
-#ifndef TESTS_SUPPORT_H
-#define TESTS_SUPPORT_H
+#pragma once
 
 #include <astra_c/astra_c.h>
 #include <check.h>
@@ -151,5 +150,3 @@ typedef struct region {
     double mean, x, y; /* the last two are the centroid */
 } region;
 region measure_ring(const float *slice, astra_grid grid, disc around, double inner, double outer);
-
-#endif

@@ -177,15 +177,15 @@ START_TEST(kernels_are_chosen_from_the_whole_job) {
     const astra_kernel for_stacks = kernel_for(plain_beam(100, 16), any);
     ck_assert_int_eq(kernel_for(plain_beam(1, 16), (astra_operator_options){.total_slices = 100}),
                      for_stacks);
-    const bool on_card = target->device == ASTRA_DEVICE_CUDA;
+    const bool on_gpu = target->device == ASTRA_DEVICE_CUDA;
     astra_operator *op = NULL;
     astra_operator_options forced = {.kernel =
-                                         on_card ? ASTRA_KERNEL_PORTABLE : ASTRA_KERNEL_TENSOR};
+                                         on_gpu ? ASTRA_KERNEL_PORTABLE : ASTRA_KERNEL_TENSOR};
     FAILS(
         ASTRA_UNSUPPORTED,
         astra_operator_create(context, geometry_of(plain_beam(1, 16)), NULL, &forced, &op, &error),
         "kernel");
-    if (!on_card)
+    if (!on_gpu)
         return;
     forced.kernel = ASTRA_KERNEL_TENSOR;
     const bool has_tensor = astra_operator_create(context, geometry_of(plain_beam(1, 16)), NULL,
@@ -201,7 +201,7 @@ START_TEST(kernels_are_chosen_from_the_whole_job) {
 }
 END_TEST
 
-START_TEST(a_missing_card_is_named) {
+START_TEST(a_missing_gpu_is_named) {
     astra_context *other = NULL;
     FAILS(ASTRA_NO_DEVICE,
           astra_context_create(&(astra_context_options){ASTRA_DEVICE_CUDA, 999}, &other, &error),
@@ -309,7 +309,7 @@ void add_embedding_tests(Suite *suite) {
     tcase_add_loop_test(tests, coupled_slices_come_whole_and_can_be_cancelled, 0, 2);
     tcase_add_test(tests, arrays_that_do_not_fit_are_refused);
     tcase_add_test(tests, kernels_are_chosen_from_the_whole_job);
-    tcase_add_test(tests, a_missing_card_is_named);
+    tcase_add_test(tests, a_missing_gpu_is_named);
     tcase_add_test(tests, settings_from_c_are_checked_like_flags);
     tcase_add_test(tests, fields_of_a_later_release_are_refused);
     if (target->device == ASTRA_DEVICE_CUDA && getenv("ASTRA_C_LARGE_TESTS"))

@@ -26,7 +26,7 @@ static double sobel_formula(const float *in, astra_shape shape, voxel_index at, 
     return hypot(parts[0], hypot(parts[1], parts[2]));
 }
 
-/* Aligned arrays take a card's wide loads, and guarded ones its narrow loads. */
+/* Aligned arrays take a GPU's wide loads, and guarded ones its narrow loads. */
 START_TEST(sobel_follows_its_formula) {
     const astra_shape shape = SHAPES[_i / 2];
     const bool per_slice = _i % 2;

@@ -1,4 +1,4 @@
-/* Arrays of more than 2^32 elements. They need a card with 72 GiB free, and are opted into with
+/* Arrays of more than 2^32 elements. They need a GPU with 72 GiB free, and are opted into with
  * ASTRA_C_LARGE_TESTS=1. */
 #include "scene.h"
 
@@ -215,17 +215,17 @@ static bool refuse(void *user, double fraction) {
 /* Every third is cancelled, and every fifth fails. Every seventh is tiled. Each runs all the
  * solvers, since a kernel's code takes memory from its first launch on. */
 static void run_cycle(const astra_geometry *geometry, int cycle) {
-    const astra_context_options card = {ASTRA_DEVICE_CUDA, .threads = 1},
+    const astra_context_options gpu = {ASTRA_DEVICE_CUDA, .threads = 1},
                                 host = {ASTRA_DEVICE_CPU, .threads = 1};
     const astra_shape cube_shape = {32, 32, 32}, too_large = {1 << 14, 1 << 14, 1 << 14};
     astra_context *own = NULL;
     astra_operator *op = NULL;
     astra_array *volume = NULL, *rays = NULL, *none = NULL;
     astra_solver *solver = NULL;
-    OK(astra_context_create(cycle % 7 ? &card : &host, &own, &error));
+    OK(astra_context_create(cycle % 7 ? &gpu : &host, &own, &error));
     OK(cycle % 7 ? astra_operator_create(own, geometry, NULL, NULL, &op, &error)
                  : astra_operator_create_tiled(own, geometry, NULL, NULL,
-                                               &(astra_tiling){&card, 1, 4 << 20}, &op, &error));
+                                               &(astra_tiling){&gpu, 1, 4 << 20}, &op, &error));
     OK(astra_array_create(own, ASTRA_VOLUME, cube_shape, &volume, &error));
     OK(astra_array_create(own, ASTRA_SINOGRAM, cube_shape, &rays, &error));
     for (int id = ASTRA_ALGORITHM_SIRT; id <= ASTRA_ALGORITHM_LBFGS; ++id) {
@@ -247,7 +247,7 @@ static void run_cycle(const astra_geometry *geometry, int cycle) {
     astra_context_destroy(own);
 }
 
-/* It is here because, like the rest, it needs the card to itself. */
+/* It is here because, like the rest, it needs the GPU to itself. */
 START_TEST(a_thousand_cycles_give_all_their_memory_back) {
     const astra_geometry *geometry =
         geometry_of((astra_orbit){32, even_angles(32, 360), 32, 32, 1, 15.5, ASTRA_BEAM_CONE, 100});

@@ -118,7 +118,7 @@ static double usual_move(const double *moves, int64_t views) {
     return sum / (double)count;
 }
 
-/* Sorting follows ASTRA_RINGS_WIDE. The sizes reach each of a card's three ways to sort. */
+/* Sorting follows ASTRA_RINGS_WIDE. The sizes reach each of a GPU's three ways to sort. */
 START_TEST(sorting_takes_the_median_of_each_rank) {
     static const struct {
         astra_shape shape;

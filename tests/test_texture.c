@@ -9,7 +9,7 @@ static const astra_shape SHAPES[] = {[ASTRA_TEXTURE_1D] = {1, 1, 37},
                                      [ASTRA_TEXTURE_LAYERED] = {4, 5, 7},
                                      [ASTRA_TEXTURE_3D] = {6, 5, 7}};
 
-static bool on_card(void) {
+static bool on_gpu(void) {
     return target->device == ASTRA_DEVICE_CUDA;
 }
 
@@ -121,7 +121,7 @@ static void assert_samples(const astra_texture *texture, image im, astra_texture
         worst = difference <= worst ? worst : difference;
     }
     /* Each of the hardware's weights may be off by 1/512, between values of either sign. */
-    const bool coarse = on_card() && how.interpolation == ASTRA_INTERPOLATION_LINEAR &&
+    const bool coarse = on_gpu() && how.interpolation == ASTRA_INTERPOLATION_LINEAR &&
                         how.precision == ASTRA_PRECISION_MIXED;
     ck_assert_msg(worst <= (coarse ? 2.5 * axes_of(kind) / 256 : 2e-6) * im.largest &&
                       isnan(values[POINTS - 1]),
@@ -243,7 +243,7 @@ START_TEST(bad_textures_are_refused) {
     REFUSED(astra_texture_wrap(context, &good, &(astra_sampler){ASTRA_INTERPOLATION_CUBIC},
                                &texture, &error),
             "needs a copy");
-    if (on_card()) {
+    if (on_gpu()) {
         REFUSED(astra_texture_wrap(context, &good, NULL, &texture, &error), "is not on cuda");
         t = (astra_texels){good.data, good.shape, good.type, 2, 36, 1024};
         t = on_device(t);

@@ -74,10 +74,10 @@ static bool stop_midway(void *user, double fraction) {
     return fraction < 0.2;
 }
 
-/* A card gets the ball of 128 voxels, with 90 views, and a quarter of its volume's bytes. */
+/* A GPU gets the ball of 128 voxels, with 90 views, and a quarter of its volume's bytes. */
 START_TEST(solvers_reach_the_untiled_result) {
-    const bool on_card = target->device == ASTRA_DEVICE_CUDA;
-    const int64_t side = on_card ? 128 : 24, views = on_card ? 90 : 16, iterations = 3,
+    const bool on_gpu = target->device == ASTRA_DEVICE_CUDA;
+    const int64_t side = on_gpu ? 128 : 24, views = on_gpu ? 90 : 16, iterations = 3,
                   voxels = side * side * side;
     const astra_algorithm algorithm = _i ? ASTRA_ALGORITHM_CGLS : ASTRA_ALGORITHM_SIRT;
     const scene s = scene_of((astra_orbit){views, even_angles(views, 360), side, side, 2,
@@ -92,7 +92,7 @@ START_TEST(solvers_reach_the_untiled_result) {
         astra_operator *op =
             !tiled ? operator_for(s.geometry, &grid, 1)
                    : tiled_operator_for(s.geometry, &grid, 1, 1,
-                                        on_card && target->kernel != ASTRA_KERNEL_TEXTURE
+                                        on_gpu && target->kernel != ASTRA_KERNEL_TEXTURE
                                             ? voxels
                                             : 3 * least_tile_bytes(s, grid, 1));
         astra_array *volume = array_of(ASTRA_VOLUME, grid_shape(grid), NULL);

@@ -1,7 +1,6 @@
 /* Whole uses of the library, from a context's creation to its end, for tests that run them on many
  * threads or make them fail. They assert nothing, and clean up after any failure. */
-#ifndef TESTS_WORKLOADS_H
-#define TESTS_WORKLOADS_H
+#pragma once
 
 #include <astra_c/astra_c.h>
 
@@ -38,5 +37,3 @@ void scratch_remove(const char *folder);
         if (stepped != ASTRA_OK)                                                                   \
             return stepped;                                                                        \
     } while (0)
-
-#endif

@@ -1,9 +1,8 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-add_library(commands OBJECT
-  cli/analyze.c cli/arguments.c cli/batch.c cli/bench.c cli/bench_analysis.c cli/bench_arrays.c
-  cli/bench_corrections.c cli/bench_projection.c cli/campaign.c cli/command.c cli/console.c
-  cli/info.c cli/json.c cli/needs.c cli/reconstruct.c cli/selftest.c cli/signals.c cli/simulate.c
-  cli/slurm.c cli/sweep.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.c)
+list(FILTER sources EXCLUDE REGEX "/(main|ranks|no_ranks).c$")
+add_library(commands OBJECT ${sources})
+target_include_directories(commands PUBLIC cli)
 target_link_libraries(commands PUBLIC astra_c PkgConfig::JANSSON m)
 
 if(ASTRA_C_MPI STREQUAL "AUTO")

@@ -1,9 +1,9 @@
 """Runs astra_c and the ASTRA Toolbox on the same work, and compares their results and times.
 
-It needs `pip install astra-toolbox`, and CuPy for a card. On the CPU, ASTRA takes one slice on one
+It needs `pip install astra-toolbox`, and CuPy for a GPU. On the CPU, ASTRA takes one slice on one
 core, so it is given the middle one. The exit status is 1 if any two results disagree.
 
-On a card ASTRA's back projection is not the adjoint, which can lead its CGLS astray. So for a CGLS
+On a GPU ASTRA's backprojection is not the adjoint, which can lead its CGLS astray. So for a CGLS
 result that lies too far it also prints both residuals, ours first.
 """
 
@@ -21,7 +21,7 @@ import numpy as np
 
 import astra_c
 
-Array = Any  # NumPy's, or on a card CuPy's
+Array = Any  # NumPy's, or on a GPU CuPy's
 Timed = tuple[Array, float]
 SOLVERS = "SIRT", "CGLS"
 TIMED_ITERATIONS = 3
@@ -65,19 +65,19 @@ CASES = {
 
 class Device:
     def __init__(self, name: str) -> None:
-        self.name, self.is_card = name, name == "cuda"
+        self.name, self.is_gpu = name, name == "cuda"
         self.arrays: Any = np
-        if self.is_card:
+        if self.is_gpu:
             import cupy
 
             cupy.cuda.set_allocator(None)  # its pool would keep memory that ASTRA needs
             self.arrays = cupy
 
     def to_host(self, array: Array) -> Array:
-        return np.ascontiguousarray(self.arrays.asnumpy(array) if self.is_card else array)
+        return np.ascontiguousarray(self.arrays.asnumpy(array) if self.is_gpu else array)
 
     def seconds(self, call: Callable[[], object]) -> float:
-        wait = self.arrays.cuda.Device().synchronize if self.is_card else lambda: None
+        wait = self.arrays.cuda.Device().synchronize if self.is_gpu else lambda: None
         wait()
         start = time.perf_counter()
         call()
@@ -114,33 +114,33 @@ class Astra:
     """Its 2D interface on the CPU and for a single slice, and otherwise its 3D one."""
 
     def __init__(self, case: Case, device: Device) -> None:
-        self.device, self.flat = device, case.slices == 1 or not device.is_card
+        self.device, self.flat = device, case.slices == 1 or not device.is_gpu
         self.beam, self.box = case.geometries(self.flat)
-        model = "linear" if not device.is_card else "cuda" if self.flat else "cuda3d"
+        model = "linear" if not device.is_gpu else "cuda" if self.flat else "cuda3d"
         self.projector = astra.create_projector(model, self.beam, self.box)
         # Our CGLS has a step for each slice of a stack, and ASTRA's one for a whole volume.
         self.operations = [*SOLVERS] if self.flat or case.beam == "cone" else ["SIRT"]
-        # A single slice goes to the card and back in each call, which only iterations can hide.
-        if not (self.flat and device.is_card):
+        # A single slice goes to the GPU and back in each call, which only iterations can hide.
+        if not (self.flat and device.is_gpu):
             self.operations[:0] = ["forward", "back"]
-        if case.beam == "cone" or not device.is_card:
+        if case.beam == "cone" or not device.is_gpu:
             self.operations.append("FBP")
 
     def _algorithm(self, operation: str) -> str:
         if operation == "FBP":
             return "FBP" if self.flat else "FDK_CUDA"
         name = {"forward": "FP", "back": "BP"}.get(operation, operation)
-        return name + "3D" * (not self.flat) + "_CUDA" * self.device.is_card
+        return name + "3D" * (not self.flat) + "_CUDA" * self.device.is_gpu
 
     def run(self, operation: str, given: Array, iterations: int) -> Timed:
         forward = operation == "forward"
-        on_host = self.flat or operation in SOLVERS  # its solvers take no arrays on a card
+        on_host = self.flat or operation in SOLVERS  # its solvers take no arrays on a GPU
         shape = astra.geom_size(self.beam if forward else self.box)
         out = (np if on_host else self.device.arrays).zeros(shape, np.float32)
         if on_host:
             given = self.device.to_host(given[0] if self.flat else given)
         elif operation == "FBP":
-            given = given.copy()  # its FDK overwrites a sinogram that is on the card
+            given = given.copy()  # its FDK overwrites a sinogram that is on the GPU
         data = astra.data2d if self.flat else astra.data3d
         with ExitStack() as made:
             volume = data.link("-vol", self.box, given if forward else out)
@@ -156,7 +156,7 @@ class Astra:
 
 
 def phantom(case: Case, xp: Any) -> Array:
-    """Two blobs with no symmetry, so that a mirror shows. Noise keeps a card as hot as data do."""
+    """Two blobs with no symmetry, so that a mirror shows. Noise keeps a GPU as hot as data do."""
     across, up = (xp.linspace(-1, 1, n, dtype=np.float32) for n in (case.side, case.slices))
     volume = xp.zeros((case.slices, case.side, case.side), np.float32)
     for z, y, x, width in (0.2, 0.3, -0.1, 0.25), (-0.3, -0.4, 0.3, 0.1):
@@ -201,7 +201,7 @@ def compare(name: str, device: Device, asked: argparse.Namespace) -> bool:
         our_times, peer_times = [], []
         # Taking turns spreads a busy machine's slow spells over both. The first round warms up.
         for _ in range(1 + asked.rounds):
-            our_result = peer_result = None  # frees 8 GiB of the card at C1024
+            our_result = peer_result = None  # frees 8 GiB of the GPU at C1024
             our_result, seconds = measure(ours, operation, given)
             our_times.append(seconds / case.slices)
             peer_result, seconds = measure(peer, operation, for_peer(given, forward))
@@ -211,7 +211,7 @@ def compare(name: str, device: Device, asked: argparse.Namespace) -> bool:
         mine, theirs = (updates / statistics.median(t[1:]) / 1e9 for t in (our_times, peer_times))
         close = apart <= asked.tolerance
         remark = "" if close else "  too far"
-        if not close and operation == "CGLS" and device.is_card:
+        if not close and operation == "CGLS" and device.is_gpu:
             left = [distance(ours.projector.forward(x), given) for x in (our_result, peer_result)]
             remark += "  residuals {:.4f} and {:.4f}".format(*left)
         agree &= close
@@ -238,7 +238,7 @@ def main() -> None:
     if asked.rounds < 1:
         parser.error("--rounds must be 1 or more")
     if asked.device == "cuda" and not astra.use_cuda():
-        parser.error("ASTRA finds no card; use --device cpu")
+        parser.error("ASTRA finds no GPU; use --device cpu")
 
     device = Device(asked.device)
     print(f"astra_c {astra_c.__version__} and ASTRA {astra.__version__} on {device.name}, in GUPS")

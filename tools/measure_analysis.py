@@ -1,7 +1,7 @@
 """Times the analyses against SciPy and scikit-image on one volume, and compares their results.
 
 The volume is white noise, smoothed with a sigma of 3 voxels. Our times are from a NumPy array to
-a NumPy array, so on a card they include both copies; `astra-c bench` gives those without.
+a NumPy array, so on a GPU they include both copies; `astra-c bench` gives those without.
 """
 
 import argparse

@@ -132,7 +132,7 @@ def judge_kind(given: argparse.Namespace, beam: str, kind: str) -> str:
 
 
 def quality(given: argparse.Namespace) -> None:
-    # Threads use a card together, where processes would take turns at every wait.
+    # Threads use a GPU together, where processes would take turns at every wait.
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(judge_kind, given, b, kind) for b in SCANS for kind in SCANS[b]]
         for job in as_completed(jobs):

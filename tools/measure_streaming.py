@@ -163,11 +163,11 @@ class Bench:
         report["wall"] = time.perf_counter() - start
         if watch:
             watcher.terminate()
-            on_card = max(int(line) for line in watcher.communicate()[0].split())
+            on_gpu = max(int(line) for line in watcher.communicate()[0].split())
             plan = report["plan"]
             report["peaks"] = (
                 f"RAM {resident >> 10} MiB (planned {plan['memory'] >> 20}), "
-                f"GPU {on_card} MiB (planned {plan['gpu_memory'] >> 20})"
+                f"GPU {on_gpu} MiB (planned {plan['gpu_memory'] >> 20})"
             )
         shutil.rmtree(out)
         return report

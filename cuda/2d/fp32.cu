@@ -1,9 +1,8 @@
-// Parallel and fan stacks with plain fp32 multiply-adds. It runs on any card.
+// Parallel and fan stacks with plain fp32 multiply-adds. It runs on any GPU.
 #include "2d/fp32_rays.cuh"
 #include "2d/fp32_squares.cuh"
 
 namespace {
-
 template <class Format>
 class Fp32Projector : public StagingProjector<Format> {
     astra_status gather(int index, span in, const span_store &store, astra_error *error) override {
@@ -25,15 +24,15 @@ class Fp32Projector : public StagingProjector<Format> {
         const Pass &pass = this->passes[index];
         const BlockGrid grid(ceil_div(pass.rows, Shape::rows),
                              ceil_div(pass.columns, Shape::columns));
-        return this->card->launch(kernel, grid.blocks(this->groups_of(store.out.slices)),
-                                  FP32_THREADS, error, pass, this->layout(index), grid, store);
+        return this->gpu->launch(kernel, grid.blocks(this->groups_of(store.out.slices)),
+                                 FP32_THREADS, error, pass, this->layout(index), grid, store);
     }
 };
 
 } // namespace
 
-astra_status new_fp32_projector(int64_t slices, CardProjector **made, astra_error *error) {
+astra_status new_fp32_projector(int64_t slices, GpuProjector **made, astra_error *error) {
     return slices >= FEWEST_GROUPED_FP32_SLICES
-               ? create_object<Fp32Projector<Fp32Format<64>>>(made, error)
-               : create_object<Fp32Projector<Fp32Format<1>>>(made, error);
+               ? create_object<Fp32Projector<Fp32Format<GROUPED_FP32_LAYOUT>>>(made, error)
+               : create_object<Fp32Projector<Fp32Format<THIN_FP32_LAYOUT>>>(made, error);
 }

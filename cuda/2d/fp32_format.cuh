@@ -9,11 +9,10 @@
 
 constexpr int FP32_WARPS = 8, FP32_THREADS = FP32_WARPS * WARP;
 
-template <int lane_count>
-struct Fp32Format : FloatFormat {
-    static constexpr int lanes = lane_count, unit_words = lanes;
-    static constexpr int zeros_before = 8, zeros_after = 3, unit_alignment = 8;
-
+template <const stack_layout &staged>
+struct Fp32Format : FloatFormat<staged> {
+    static constexpr int lanes = staged.lanes, zeros_before = staged.zeros_before,
+                         zeros_after = staged.zeros_after;
     static constexpr bool is_thin = lanes == 1;
     static constexpr int sharers = is_thin ? 1 : 8; // threads with the same outputs
     static constexpr int slices_per_thread = lanes / sharers;

@@ -1,4 +1,4 @@
-// Back projection of a stack in fp32:
+// Backprojection of a stack in fp32:
 //
 //     out[slice][y][x] = sum over views and columns of weight * in[slice][view][column]
 //

@@ -3,16 +3,11 @@
 #pragma once
 
 #include "2d/staging.cuh"
-#include "texture.cuh"
+#include "device/texture.cuh"
 
 constexpr int PAGE_LINES = 32768;
 
-struct TextureFormat : FloatFormat {
-    static constexpr int lanes = 1, unit_words = 1, zeros_before = 0, zeros_after = 0,
-                         unit_alignment = 32;
-    // A fetch also touches the next line, with no weight. That must not be another slice's NaN.
-    static constexpr int spare_lines = 1;
-};
+using TextureFormat = FloatFormat<TEXTURE_LAYOUT>;
 
 // Two neighbours with any weights a and b are one fetch at the fraction b / (a + b), times a + b.
 __device__ inline float fetch_pair(cudaTextureObject_t page, float tap, float left, float right,
@@ -28,16 +23,16 @@ protected:
         for (int index = 0; index < PASSES; ++index) {
             const Staged in = layout(index);
             const int64_t lines = plan->volume.slices * in.stored_lines;
-            const auto wrap = [&](int64_t page, CardTexture &texture) {
+            const auto wrap = [&](int64_t page, GpuTexture &texture) {
                 const int64_t top = page * PAGE_LINES;
                 texture_plan part = projector_texture(
                     ASTRA_TEXTURE_2D, {1, min64(PAGE_LINES, lines - top), in.elements});
                 part.texels.data = in.words + top * in.units;
                 part.texels.line_pitch = in.units * sizeof(float);
-                return texture.wrap(*card, part, error);
+                return texture.wrap(*gpu, part, error);
             };
             if (has_pass(index))
-                TRY(pages[index].create(*card, ceil_div(lines, PAGE_LINES), wrap, error));
+                TRY(pages[index].create(*gpu, ceil_div(lines, PAGE_LINES), wrap, error));
         }
         return ASTRA_OK;
     }

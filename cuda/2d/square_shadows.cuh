@@ -5,7 +5,7 @@
 #pragma once
 
 #include "2d/fp32_format.cuh"
-#include "geometry/fan_map.h"
+#include "geometry/rays/fan_map.h"
 
 // Positions are floats, counted from the first voxel of a cell and the column at its shadow. Cells
 // are the same for every layout of threads, and so are the sums.

@@ -3,11 +3,11 @@
 astra_status StackProjector::prepare(astra_error *error) {
     const int64_t view_count = plan->sinogram.lines;
     const parallel_maps &maps = plan->parallel;
-    TRY(gain.upload(plan->gain, view_count * plan->gain_columns, *card, error));
+    TRY(gain.upload(plan->gain, view_count * plan->gain_columns, *gpu, error));
     if (maps.back)
-        TRY(back_maps.upload(maps.back, view_count, *card, error));
+        TRY(back_maps.upload(maps.back, view_count, *gpu, error));
     if (maps.forward)
-        TRY(forward_maps.upload(maps.forward, view_count, *card, error));
+        TRY(forward_maps.upload(maps.forward, view_count, *gpu, error));
 
     const Gains gains = {gain.get(), int(plan->gain_columns)};
     const int *start = plan_forward_start(plan);

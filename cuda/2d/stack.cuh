@@ -1,10 +1,10 @@
-// What the kernels for stacks of independent slices share. geometry/parallel_maps.h describes the
-// gather that each of them performs; a fan's differs only in its weights.
+// What the kernels for stacks of independent slices share. geometry/rays/parallel_maps.h describes
+// the gather that each of them performs; a fan's differs only in its weights.
 #pragma once
 
-#include "projector.cuh"
+#include "device/projector.cuh"
 
-// A forward projection is one pass for each kind of plane. A back projection is one pass.
+// A forward projection is one pass for each kind of plane. A backprojection is one pass.
 constexpr int BACK_PASS = UPRIGHT_KINDS, PASSES = UPRIGHT_KINDS + 1;
 
 // The plan's gains. There are none where `values` is null.
@@ -40,7 +40,7 @@ inline astra_shape shape_of_lines(const projection_plan &plan, int index) {
     return index == BACK_PASS ? plan.sinogram : volume;
 }
 
-class StackProjector : public CardProjector {
+class StackProjector : public GpuProjector {
 protected:
     astra_status prepare(astra_error *error) override;
     // Sees each input once, before its passes.
@@ -67,8 +67,8 @@ private:
     astra_status project_back(span sinogram, const span_store &store,
                               const astra_progress *progress, astra_error *error) override;
 
-    CardBuffer<view_map> forward_maps, back_maps;
-    CardBuffer<float> gain;
+    GpuBuffer<view_map> forward_maps, back_maps;
+    GpuBuffer<float> gain;
 };
 
 // The lines, of `lines`, on which some ray from `first_column` to `last_column` meets an element.

@@ -1,9 +1,6 @@
-// Each pass first copies its input into the layout that its kernel reads best:
-//
-//     [group of slices][line][unit][lane], in 32-bit words.
-//
-// A Format says how many slices (lanes) a group has, how many elements and words make a unit, how
-// many zeros stand before and after a line, and how a lane's values are put in a unit.
+// Each pass first copies its input into the layout that its kernel reads best; see
+// backend/stack_layout.h. A Format is such a layout, and says how a lane's values are put in a
+// unit.
 #pragma once
 
 #include "2d/stack.cuh"
@@ -19,10 +16,16 @@ struct Staged {
     }
 };
 
-// The base of formats that keep fp32.
-struct FloatFormat {
-    static constexpr int per_unit = 1, spare_lines = 0;
+template <const stack_layout &of>
+struct StackFormat {
+    static constexpr stack_layout layout = of;
+    static constexpr int lanes = of.lanes, per_unit = of.per_unit, unit_words = of.unit_words,
+                         zeros_before = of.zeros_before, zeros_after = of.zeros_after;
+};
 
+// The base of formats that keep fp32.
+template <const stack_layout &of>
+struct FloatFormat : StackFormat<of> {
     __device__ static void put(uint32_t *unit, int first_element, int lane,
                                const float (&values)[1], float peak) {
         unit[lane] = __float_as_uint(values[0]);
@@ -101,21 +104,21 @@ protected:
 
     Staged layout(int index) const {
         const astra_shape in = shape_of_lines(*plan, index);
-        const int64_t padded = Format::zeros_before + in.columns + Format::zeros_after;
-        return {words.get(), int(in.lines), int(in.columns), int(in.lines) + Format::spare_lines,
-                int(round_up(ceil_div(padded, Format::per_unit), Format::unit_alignment))};
+
+        return {words.get(), int(in.lines), int(in.columns),
+                int(in.lines) + Format::layout.spare_lines,
+                int(stack_line_units(Format::layout, in.columns))};
     }
 
     astra_status prepare(astra_error *error) override {
         TRY(StackProjector::prepare(error));
         if (lender)
             words.borrow(static_cast<const StagingProjector *>(lender)->words);
-        int64_t units = 0;
+        int64_t in_group = 0;
         for (int index = 0; index < PASSES; ++index)
-            if (has_pass(index))
-                units = max64(units, layout(index).line_start(1, 0));
-        return words.reserve(
-            size_product(units * Format::unit_words, groups_of(plan->volume.slices)), *card, error);
+            if (const astra_shape in = shape_of_lines(*plan, index); has_pass(index))
+                in_group = max64(in_group, stack_group_words(Format::layout, in.lines, in.columns));
+        return words.reserve(size_product(in_group, groups_of(plan->volume.slices)), *gpu, error);
     }
 
     // A variant of the format has the same units, in no more words.
@@ -132,9 +135,9 @@ private:
         const Staged out = layout(index);
         const BlockGrid grid(ceil_div(out.stored_lines, Tile::lines),
                              ceil_div(out.units, Tile::units));
-        return card->launch(stage_tiles<Variant, transposed>, grid.blocks(groups_of(in.slices)),
-                            STAGE_THREADS, error, in, out, grid, input_gains(index), peaks);
+        return gpu->launch(stage_tiles<Variant, transposed>, grid.blocks(groups_of(in.slices)),
+                           STAGE_THREADS, error, in, out, grid, input_gains(index), peaks);
     }
 
-    CardBuffer<uint32_t> words;
+    GpuBuffer<uint32_t> words;
 };

@@ -1,4 +1,4 @@
-// The gather of geometry/parallel_maps.h with one filtered fetch for each two taps, from
+// The gather of geometry/rays/parallel_maps.h with one filtered fetch for each two taps, from
 // border-mode textures, which read zero outside a line.
 //
 // Going forward the hat is the hardware's own interpolation. Going back it is narrower or wider,
@@ -8,7 +8,6 @@
 #include "2d/pages.cuh"
 
 namespace {
-
 constexpr int ROWS = 4;    // of outputs in a block, one for each warp
 constexpr int OUTPUTS = 4; // for each thread
 constexpr int COLUMNS = OUTPUTS * WARP;
@@ -85,9 +84,9 @@ class TextureProjector : public PagingProjector {
             if (!has_pass(index))
                 continue;
             const int views = index == BACK_PASS ? int(plan->sinogram.lines) : passes[index].rows;
-            TRY(maps[index].reserve(views, *card, error));
-            TRY(card->launch(round_maps, ceil_div(views, WARP), WARP, error, passes[index].maps,
-                             views, maps[index].get()));
+            TRY(maps[index].reserve(views, *gpu, error));
+            TRY(gpu->launch(round_maps, ceil_div(views, WARP), WARP, error, passes[index].maps,
+                            views, maps[index].get()));
         }
         return ASTRA_OK;
     }
@@ -98,16 +97,16 @@ class TextureProjector : public PagingProjector {
         const auto back =
             pass.tap_pairs > 1 ? gather_texture<false, true> : gather_texture<false, false>;
         const BlockGrid grid(ceil_div(pass.rows, ROWS), ceil_div(pass.columns, COLUMNS));
-        return card->launch(index == BACK_PASS ? back : gather_texture<true, false>,
-                            grid.blocks(in.slices), ROWS * WARP, error, pass, maps[index].get(),
-                            layout(index), pages[index].handles(), grid, store);
+        return gpu->launch(index == BACK_PASS ? back : gather_texture<true, false>,
+                           grid.blocks(in.slices), ROWS * WARP, error, pass, maps[index].get(),
+                           layout(index), pages[index].handles(), grid, store);
     }
 
-    CardBuffer<FloatMap> maps[PASSES];
+    GpuBuffer<FloatMap> maps[PASSES];
 };
 
 } // namespace
 
-astra_status new_texture_projector(CardProjector **made, astra_error *error) {
+astra_status new_texture_projector(GpuProjector **made, astra_error *error) {
     return create_object<TextureProjector>(made, error);
 }

@@ -2,10 +2,9 @@
 // takes one output of one slice, and works out its weights: going forward from its ray's track, and
 // going back from the fan_map of its block. That arithmetic is the bound.
 #include "2d/pages.cuh"
-#include "geometry/fan_map.h"
+#include "geometry/rays/fan_map.h"
 
 namespace {
-
 constexpr int ROWS = 8, THREADS = ROWS * WARP;
 
 struct PagedLines {
@@ -84,14 +83,14 @@ class TextureFanProjector : public PagingProjector {
         const Pass &pass = passes[index];
         const auto back = plan->model == MODEL_JOSEPH ? fetch_voxels<true> : fetch_voxels<false>;
         const BlockGrid grid(ceil_div(pass.rows, ROWS), ceil_div(pass.columns, WARP));
-        return card->launch(index == BACK_PASS ? back : fetch_rays, grid.blocks(in.slices), THREADS,
-                            error, pass, PagedLines{layout(index), pages[index].handles()}, grid,
-                            store);
+        return gpu->launch(index == BACK_PASS ? back : fetch_rays, grid.blocks(in.slices), THREADS,
+                           error, pass, PagedLines{layout(index), pages[index].handles()}, grid,
+                           store);
     }
 };
 
 } // namespace
 
-astra_status new_texture_fan_projector(CardProjector **made, astra_error *error) {
+astra_status new_texture_fan_projector(GpuProjector **made, astra_error *error) {
     return create_object<TextureFanProjector>(made, error);
 }

@@ -1,4 +1,4 @@
-// Forward projection of upright views, and FDK's back projection, are one gather:
+// Forward projection of upright views, and FDK's backprojection, are one gather:
 //
 //     out[i] += (left * line + right * next line), interpolated at start + i * step
 //
@@ -10,7 +10,7 @@
 #pragma once
 
 #include "3d/coupled.cuh"
-#include "half_scale.cuh"
+#include "device/half_scale.cuh"
 
 // A warp's outputs: thread `lane` has  first + lane + 32 k.
 struct Run {

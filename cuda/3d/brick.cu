@@ -2,10 +2,9 @@
 #include "3d/brick_fdk.cuh"
 
 namespace {
-
 // Narrower hats would magnify the rounding of an 11-bit fraction.
 constexpr double FEWEST_ROWS_TO_A_SLICE = 0.5;
-// Beyond this, a patch is too large for any card.
+// Beyond this, a patch is too large for any GPU.
 constexpr double LONGEST_PATCH = 1024;
 
 // The range of a view's depths, up to a voxel outside the grid.
@@ -65,13 +64,12 @@ PatchRoom room_for(const projection_plan &plan) {
 
 } // namespace
 
-astra_status BrickProjector::prepare(const Card &on, const projection_plan &of,
-                                     astra_error *error) {
-    card = &on;
+astra_status BrickProjector::prepare(const Gpu &on, const projection_plan &of, astra_error *error) {
+    gpu = &on;
     plan = &of;
-    room = on.code_capability >= 80 ? room_for(of) : PatchRoom{};
+    room = on.capability >= 80 ? room_for(of) : PatchRoom{};
     const int64_t slot_bytes = room.columns * room.stride * sizeof(uint32_t),
-                  most = on.most_shared_bytes - sizeof(PatchRing);
+                  most = on.most_shared_bytes - sizeof(PatchBuffers);
     room.slots = MOST_SLOTS * slot_bytes <= most ? MOST_SLOTS : 2;
     const int64_t needed = max64(room.slots * slot_bytes, sizeof(Layer));
     if (room.columns == 0 || needed > most)
@@ -89,14 +87,15 @@ astra_status BrickProjector::run(const padded &in, const float *peak, float top_
     constexpr double UPDATES_IN_A_PART = 4e11;
     const bool joseph = plan->model == MODEL_JOSEPH;
     const float gain =
-        joseph ? top_length : float(Ladder::FRACTION_SCALE * pow(plan->nearest_depth, -2));
+        joseph ? top_length
+               : float(FixedPointStepper::FRACTION_SCALE * pow(plan->nearest_depth, -2));
     const BrickPass pass = {in, room, views, 1 / plan->nearest_depth, peak, gain};
     const Parts parts = {
         BlockGrid(ceil_div(store.out.lines, BRICK_SIDE), ceil_div(store.out.columns, BRICK_SIDE)),
         ceil_div(store.out.slices, BRICK_SLICES),
         {BRICK_THREADS, shared_bytes},
         updates_of(*plan) / UPDATES_IN_A_PART};
-    return joseph ? parts.launch(*card, spread_bricks, progress, error, pass,
+    return joseph ? parts.launch(*gpu, spread_bricks, progress, error, pass,
                                  SheetKinds(sheets, *plan), store)
-                  : parts.launch(*card, interpolate_bricks, progress, error, pass, store);
+                  : parts.launch(*gpu, interpolate_bricks, progress, error, pass, store);
 }

@@ -1,4 +1,4 @@
-// Back projection of upright views in fp16, through shared memory. A block owns a brick of voxels.
+// Backprojection of upright views in fp16, through shared memory. A block owns a brick of voxels.
 // For each view it copies the patch of the detector under the brick's shadow, while it works on
 // earlier ones. What lies off the detector arrives as zeros, so the inner loops have no bounds.
 #pragma once
@@ -16,9 +16,9 @@ struct PatchRoom {
 
 class BrickProjector {
 public:
-    // Finds whether every patch fits the card, and if so readies the kernel. The card must be
+    // Finds whether every patch fits the GPU, and if so readies the kernel. The GPU must be
     // current.
-    astra_status prepare(const Card &card, const projection_plan &plan, astra_error *error);
+    astra_status prepare(const Gpu &gpu, const projection_plan &plan, astra_error *error);
 
     bool accepts() const {
         return shared_bytes > 0;
@@ -31,7 +31,7 @@ public:
                      astra_error *error) const;
 
 private:
-    const Card *card;
+    const Gpu *gpu;
     const projection_plan *plan;
     PatchRoom room;
     int shared_bytes;

@@ -8,12 +8,12 @@
 #pragma once
 
 #include "3d/brick_store.cuh"
-#include "3d/ladder.cuh"
-#include "3d/patch_ring.cuh"
+#include "3d/patch_buffers.cuh"
+#include "3d/stepper.cuh"
 
 // One column's rays, as a thread's slices see them: one in each octet.
 struct ColumnTaps {
-    Ladder slices;
+    FixedPointStepper slices;
     half2 sharpness; // of the hat along the rows
     float crossing;  // of the plane, in lines
 
@@ -29,13 +29,13 @@ struct ColumnTaps {
             return bits_of(__float2half2_rn(__saturatef(1 - fabsf(apart))));
         };
         const uint2 shares = {share(crossing - lane_g()), share(crossing - lane_g() - 8)};
-        const half2 slope = __hmul2(sharpness, Ladder::times(wide ? 1 : -1, 1)),
+        const half2 slope = __hmul2(sharpness, FixedPointStepper::times(wide ? 1 : -1, 1)),
                     below = hats_at(skipped + 1, skipped),
                     above = wide ? hats_at(skipped + 1, skipped + 2) : hats_at(0, 1);
-        Ladder own = slices;
+        FixedPointStepper own = slices;
 #pragma unroll
         for (int k = 0; k < OCTETS; k += 2) {
-            const Ladder::Two two = own.take_two(memory);
+            const FixedPointStepper::Two two = own.take_two(memory);
 #pragma unroll
             for (int n = 0; n < 2; ++n) {
                 const auto taps = [&](int shift, half2 slope, half2 start) {
@@ -91,8 +91,8 @@ __device__ inline void add_crossings(BrickSums &sums, const Patch &patch, uint32
         const float scale = quick_divide(1, fmaf(line, patch.depth.x, depth)),
                     step = patch.word.z * scale, reach = fabsf(step);
         const ColumnTaps taps = {
-            Ladder::around(first_word + column * stride,
-                           patch.word.at({line, plane, BRICK_SLICES / 2}) * scale, step),
+            FixedPointStepper::around(first_word + column * stride,
+                                      patch.word.at({line, plane, BRICK_SLICES / 2}) * scale, step),
             __float2half2_rn(quick_divide(1, reach)), own < end ? line : INFINITY};
         if (__all_sync(ALL_LANES, reach < 1.0001f)) {
             taps.add_lanes<false>(sums, memory, count);
@@ -108,8 +108,8 @@ __device__ inline void add_crossings(BrickSums &sums, const Patch &patch, uint32
 __global__ __launch_bounds__(BRICK_THREADS, 1) void spread_bricks(BlockGrid grid, BrickPass pass,
                                                                   SheetKinds kinds,
                                                                   span_store store) {
-    __shared__ PatchRing ring;
-    ring.init();
+    __shared__ PatchBuffers buffers;
+    buffers.init();
     int passed = 0;
     const Brick brick(grid.place(), store.out);
     const int plane = threadIdx.x / WARP;
@@ -136,7 +136,7 @@ __global__ __launch_bounds__(BRICK_THREADS, 1) void spread_bricks(BlockGrid grid
                 add_crossings(sums, patch, memory, first_word, pass.room.stride, plane,
                               rows ? brick.nx : brick.ny);
         };
-        add_patches(totals[kind], pass, ring, passed, kinds.of(kind), plan, add);
+        add_patches(totals[kind], pass, buffers, passed, kinds.of(kind), plan, add);
     }
 
     store_brick(brick, pass, store, [&](Layer &layer, int octet) {

@@ -1,4 +1,4 @@
-// FDK's back projection of one brick:
+// FDK's backprojection of one brick:
 //
 //     out[z][y][x] = sum over views of the patch, interpolated at the voxel's shadow, over depth^2
 //
@@ -9,14 +9,14 @@
 #pragma once
 
 #include "3d/brick_store.cuh"
-#include "3d/ladder.cuh"
-#include "3d/patch_ring.cuh"
+#include "3d/patch_buffers.cuh"
+#include "3d/stepper.cuh"
 
 __global__ __launch_bounds__(BRICK_THREADS, 1) void interpolate_bricks(BlockGrid grid,
                                                                        BrickPass pass,
                                                                        span_store store) {
-    __shared__ PatchRing ring;
-    ring.init();
+    __shared__ PatchBuffers buffers;
+    buffers.init();
     int passed = 0;
     const Brick brick(grid.place(), store.out);
     const uint32_t memory = from_lane(shared_address(brick_memory), 0);
@@ -38,15 +38,15 @@ __global__ __launch_bounds__(BRICK_THREADS, 1) void interpolate_bricks(BlockGrid
         const Floor column(patch.column.at(middle.x, middle.y) * scale);
         const float weight = scale * scale, right = weight * column.fraction;
         const uint32_t own_across = bits_of(__floats2half2_rn(weight - right, right));
-        const Ladder own_slices =
-            Ladder::around(first_word + (column.biased - FLOOR_BIAS) * pass.room.stride,
-                           patch.word.at(middle) * scale, patch.word.z * scale);
+        const FixedPointStepper own_slices =
+            FixedPointStepper::around(first_word + (column.biased - FLOOR_BIAS) * pass.room.stride,
+                                      patch.word.at(middle) * scale, patch.word.z * scale);
 #pragma unroll
         for (int square = 0; square < 4; ++square) {
             const uint32_t across = from_lane(own_across, 4 * square + lane_t());
             const uint2 to_own = {lane_g() == 2 * lane_t() ? across : 0,
                                   lane_g() == 2 * lane_t() + 1 ? across : 0};
-            Ladder slices = own_slices.of_lane(4 * square + lane_t());
+            FixedPointStepper slices = own_slices.of_lane(4 * square + lane_t());
 #pragma unroll
             for (int layer = 0; layer < OCTETS / 4; ++layer) {
                 const uint2 lower = slices.interpolate_two(memory),
@@ -57,7 +57,7 @@ __global__ __launch_bounds__(BRICK_THREADS, 1) void interpolate_bricks(BlockGrid
         }
     };
     volatile BrickSums totals = {};
-    add_patches(totals, pass, ring, passed, {0, pass.in.planes}, plan, add);
+    add_patches(totals, pass, buffers, passed, {0, pass.in.planes}, plan, add);
 
     store_brick(brick, pass, store, [&](Layer &layer, int octet) {
         static_assert(LAYER_OCTETS == 4);

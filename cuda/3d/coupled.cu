@@ -1,8 +1,8 @@
 #include "3d/coupled.cuh"
-#include "half_scale.cuh"
+
+#include "device/half_scale.cuh"
 
 namespace {
-
 constexpr int STAGE_ROWS = 4;
 
 // A Packer weighs each value, and then makes an element's word from it and the one before.
@@ -92,21 +92,22 @@ astra_status CoupledProjector::reserve_staging(const bool (&kinds)[PLANE_KINDS],
         staging.borrow(static_cast<const CoupledProjector *>(lender)->staging);
     int64_t floats = 0;
     if (plan->use & USE_BACK)
-        floats = padded_floats(LINE_GAP, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS));
+        floats = padded_floats(GPU_LINE_GAP, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS));
     for (int kind = 0; kind < PLANE_KINDS; ++kind)
         if (kinds[kind] && plan->use & USE_FORWARD)
-            floats = max64(floats, padded_floats(LINE_GAP, shape_in_planes(plan->volume, kind)));
-    return staging.reserve(floats, *card, error);
+            floats =
+                max64(floats, padded_floats(GPU_LINE_GAP, shape_in_planes(plan->volume, kind)));
+    return staging.reserve(floats, *gpu, error);
 }
 
 template <class Packer>
 astra_status CoupledProjector::stage_with(Packer packer, span from, padded &staged,
                                           astra_error *error) const {
-    staged = padded_layout(staging.get(), LINE_GAP, span_shape(from));
+    staged = padded_layout(staging.get(), GPU_LINE_GAP, span_shape(from));
     const BlockGrid grid(ceil_div(staged.line_stride, WARP),
                          ceil_div(staged.lines + 2 * BORDER, StageTile<Packer>::lines));
-    return card->launch(stage_planes<Packer>, grid.blocks(staged.planes + 2 * BORDER),
-                        STAGE_ROWS * WARP, error, grid, from, staged, packer);
+    return gpu->launch(stage_planes<Packer>, grid.blocks(staged.planes + 2 * BORDER),
+                       STAGE_ROWS * WARP, error, grid, from, staged, packer);
 }
 
 astra_status CoupledProjector::stage(span in, int kind, Weighing weighing, padded &staged,

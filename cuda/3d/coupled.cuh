@@ -3,11 +3,7 @@
 
 #include "3d/parts.cuh"
 #include "backend/padded.h"
-#include "projector.cuh"
-
-// The zeros before and after a staged line. One clamp of an index then stands for border mode, and
-// lines begin where the L2 cache's sectors do.
-constexpr int LINE_GAP = 8;
+#include "device/projector.cuh"
 
 // Going back, each ray's length from plane to plane goes in with its value. The two lowest bits of
 // a value that is not zero can also be made to tell its kind of plane.
@@ -19,11 +15,11 @@ enum class Pairing { elements, lines };
 // An index for `taps` reads from  line - taps,  which are all zeros if they begin off the line.
 template <int taps>
 __device__ unsigned clamp_taps(int index_plus_taps, int elements) {
-    static_assert(taps <= LINE_GAP);
+    static_assert(taps <= GPU_LINE_GAP);
     return min(unsigned(index_plus_taps), unsigned(elements + taps));
 }
 
-// The plan's sheets, on the card.
+// The plan's sheets, on the GPU.
 struct SheetKinds {
     const sheet *sheets;
     int rows_end, columns_end; // the sheets whose planes are rows come first
@@ -36,7 +32,7 @@ struct SheetKinds {
     }
 };
 
-class CoupledProjector : public CardProjector {
+class CoupledProjector : public GpuProjector {
 protected:
     // Makes room for the sinogram, and for the volume in each of these kinds of plane.
     astra_status reserve_staging(const bool (&kinds)[PLANE_KINDS], astra_error *error);
@@ -58,5 +54,5 @@ private:
     template <class Packer>
     astra_status stage_with(Packer packer, span from, padded &staged, astra_error *error) const;
 
-    CardBuffer<float> staging;
+    GpuBuffer<float> staging;
 };

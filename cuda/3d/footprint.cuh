@@ -1,4 +1,4 @@
-// Back projection of any views, with a thread for a few voxels.
+// Backprojection of any views, with a thread for a few voxels.
 //
 // For the exact adjoint a voxel goes through the pixels around its shadow. The ray of one that lies
 // d = (columns) per_column + (rows) per_row  from the shadow crosses the voxel's plane at

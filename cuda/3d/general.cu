@@ -4,7 +4,6 @@
 #include "3d/footprint.cuh"
 
 namespace {
-
 constexpr int TRACE_ROWS = 16, TRACE_COLUMNS = 8, TRACE_VIEWS = 2,
               TRACE_THREADS = TRACE_ROWS * TRACE_COLUMNS * TRACE_VIEWS;
 constexpr double UPDATES_IN_A_PART = 5e10;
@@ -41,9 +40,9 @@ class GeneralProjector : public CoupledProjector {
             lender ? static_cast<const GeneralProjector *>(lender)->volume_layers : own_layers;
         for (int kind = 0; kind < PLANE_KINDS && !lender; ++kind)
             if (textured() && plan->has_planes[kind] && plan->use & USE_FORWARD)
-                TRY(own_layers[kind].create(*card, shape_in_planes(plan->volume, kind), error));
+                TRY(own_layers[kind].create(*gpu, shape_in_planes(plan->volume, kind), error));
         if (textured() && plan->model == MODEL_INTERPOLATING)
-            TRY(view_layers.create(*card, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS), error));
+            TRY(view_layers.create(*gpu, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS), error));
         return reserve_staging(plan->has_planes, error);
     }
 
@@ -55,7 +54,7 @@ class GeneralProjector : public CoupledProjector {
             BlockGrid(ceil_div(out.lines, TRACE_VIEWS), ceil_div(out.columns, TRACE_COLUMNS)),
             ceil_div(out.slices, TRACE_ROWS), TRACE_THREADS,
             updates_of(*plan) / 4 / UPDATES_IN_A_PART};
-        return parts.launch(*card, trace_rays<Reader>, progress, error, reader, kind, views.get(),
+        return parts.launch(*gpu, trace_rays<Reader>, progress, error, reader, kind, views.get(),
                             plan->beam, store);
     }
 
@@ -72,7 +71,7 @@ class GeneralProjector : public CoupledProjector {
             TRY(stage(volume, kind, Weighing::none, in, error));
             TextureReader layers;
             if (textured())
-                TRY(volume_layers[kind].fill(*card, in, layers, error));
+                TRY(volume_layers[kind].fill(*gpu, in, layers, error));
             TRY(textured() ? trace(layers, kind, store, pass, error)
                            : trace(PlainReader{in}, kind, store, pass, error));
         }
@@ -87,7 +86,7 @@ class GeneralProjector : public CoupledProjector {
             BlockGrid(ceil_div(out.lines, FOOTPRINT_Y), ceil_div(out.columns, FOOTPRINT_X)),
             ceil_div(out.slices, FOOTPRINT_Z), FOOTPRINT_THREADS,
             updates_of(*plan) / (joseph ? 1 : 4) / UPDATES_IN_A_PART};
-        return parts.launch(*card, gather_footprints<Reader, joseph>, progress, error, reader,
+        return parts.launch(*gpu, gather_footprints<Reader, joseph>, progress, error, reader,
                             views.get(), plan->beam, store);
     }
 
@@ -104,7 +103,7 @@ class GeneralProjector : public CoupledProjector {
         if (!textured())
             return gather<false>(PlainReader{in}, store, progress, error);
         TextureReader layers;
-        TRY(view_layers.fill(*card, in, layers, error));
+        TRY(view_layers.fill(*gpu, in, layers, error));
         return gather<false>(layers, store, progress, error);
     }
 
@@ -114,6 +113,6 @@ class GeneralProjector : public CoupledProjector {
 
 } // namespace
 
-astra_status new_general_projector(CardProjector **made, astra_error *error) {
+astra_status new_general_projector(GpuProjector **made, astra_error *error) {
     return create_object<GeneralProjector>(made, error);
 }

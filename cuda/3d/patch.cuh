@@ -3,8 +3,8 @@
 
 #include "3d/brick.cuh"
 #include "3d/local_form.cuh"
-#include "async_copy.cuh"
-#include "mma.cuh"
+#include "ptx/async_copy.cuh"
+#include "ptx/mma.cuh"
 
 // A thread's sums: four in each eight slices.
 constexpr int OCTETS = BRICK_SLICES / OCTET;

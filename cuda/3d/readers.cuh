@@ -2,7 +2,7 @@
 #pragma once
 
 #include "3d/coupled.cuh"
-#include "texture.cuh"
+#include "device/texture.cuh"
 
 // A position as a whole number and a small float, which keeps its precision at any size.
 struct Place {
@@ -43,7 +43,7 @@ struct PlainReader {
     }
 };
 
-// The most layers that any card's layered textures have.
+// The most layers that any GPU's layered textures have.
 constexpr int PAGE_LAYERS = 2048;
 
 struct TextureReader {
@@ -76,15 +76,15 @@ struct TextureReader {
 // A staged input, copied into layered textures.
 class Layers {
 public:
-    astra_status create(const Card &card, astra_shape shape, astra_error *error) {
-        const auto allocate = [&](int64_t page, CardTexture &texture) {
+    astra_status create(const Gpu &gpu, astra_shape shape, astra_error *error) {
+        const auto allocate = [&](int64_t page, GpuTexture &texture) {
             return texture.allocate(
-                card, projector_texture(ASTRA_TEXTURE_LAYERED, page_shape(shape, page)), error);
+                gpu, projector_texture(ASTRA_TEXTURE_LAYERED, page_shape(shape, page)), error);
         };
-        return pages.create(card, ceil_div(shape.slices, PAGE_LAYERS), allocate, error);
+        return pages.create(gpu, ceil_div(shape.slices, PAGE_LAYERS), allocate, error);
     }
 
-    astra_status fill(const Card &card, const padded &in, TextureReader &reader,
+    astra_status fill(const Gpu &gpu, const padded &in, TextureReader &reader,
                       astra_error *error) const {
         reader = {in, pages.handles()};
         for (int page = 0; page * PAGE_LAYERS < in.planes; ++page)
@@ -92,7 +92,7 @@ public:
                                   page_shape({in.planes, in.lines, in.elements}, page),
                                   ASTRA_VALUE_FLOAT32, 1, in.line_stride * int64_t(sizeof(float)),
                                   in.plane_stride * int64_t(sizeof(float))},
-                                 card.stream, error));
+                                 gpu.stream, error));
         return ASTRA_OK;
     }
 

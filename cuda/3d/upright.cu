@@ -1,10 +1,9 @@
-// Upright views, without textures. geometry/sheet.h says what they are. Going back in fp16, bricks
-// take what they can, and the kernels that read straight from the L1 cache take the rest.
+// Upright views, without textures. geometry/rays/sheet.h says what they are. Going back in fp16,
+// bricks take what they can, and the kernels that read straight from the L1 cache take the rest.
 #include "3d/brick.cuh"
 #include "3d/spread.cuh"
 
 namespace {
-
 // Outputs for each thread. Long runs spread the cost of their weights further.
 constexpr int LONG_RUN = 8, SHORT_RUN = 2;
 constexpr double UPDATES_IN_A_PART = 2.5e11;
@@ -32,13 +31,13 @@ class UprightProjector : public CoupledProjector {
     astra_status prepare(astra_error *error) override {
         const int count = int(plan->sinogram.lines);
         if (in_pairs() && plan->use & USE_BACK)
-            TRY(bricks.prepare(*card, *plan, error));
+            TRY(bricks.prepare(*gpu, *plan, error));
         if (plan->model == MODEL_INTERPOLATING && !bricks.accepts()) {
-            TRY(view_fields.reserve(int64_t(count) * ViewFields::FIELDS, *card, error));
-            TRY(card->launch(turn_views, count, ViewFields::FIELDS, error, views.get(), count,
-                             view_fields.get()));
+            TRY(view_fields.reserve(int64_t(count) * ViewFields::FIELDS, *gpu, error));
+            TRY(gpu->launch(turn_views, count, ViewFields::FIELDS, error, views.get(), count,
+                            view_fields.get()));
         }
-        TRY(peak.prepare(*card, *plan, error));
+        TRY(peak.prepare(*gpu, *plan, error));
         return reserve_staging({plan->model == MODEL_JOSEPH, false, false}, error);
     }
 
@@ -73,7 +72,7 @@ class UprightProjector : public CoupledProjector {
                                      runs_in(rows), BLEND_WARPS * WARP, part_count() * count / all};
                 progress_stage stage;
                 TRY(parts.launch(
-                    *card,
+                    *gpu,
                     takes_long_runs(rows) ? blend_planes<LONG_RUN, Mixer>
                                           : blend_planes<SHORT_RUN, Mixer>,
                     progress_between(&stage, progress, start[kind] / all, start[kind + 1] / all),
@@ -107,7 +106,7 @@ class UprightProjector : public CoupledProjector {
         const float top_weight = float(pow(plan->nearest_depth, -2));
         return with_mixer(sinogram, top_weight, error, [&](const padded &in, auto mixer) {
             using Mixer = decltype(mixer);
-            return parts.launch(*card,
+            return parts.launch(*gpu,
                                 takes_long_runs(out.slices) ? blend_views<LONG_RUN, Mixer>
                                                             : blend_views<SHORT_RUN, Mixer>,
                                 progress, error, in, mixer,
@@ -125,7 +124,7 @@ class UprightProjector : public CoupledProjector {
         padded in;
         TRY(stage(sinogram, PLANES_ARE_ROWS, Weighing::lengths, in, error));
         return parts.launch(
-            *card, takes_long_runs(out.slices) ? spread_views<LONG_RUN> : spread_views<SHORT_RUN>,
+            *gpu, takes_long_runs(out.slices) ? spread_views<LONG_RUN> : spread_views<SHORT_RUN>,
             progress, error, in, SheetKinds(sheets.get(), *plan), store);
     }
 
@@ -135,11 +134,11 @@ class UprightProjector : public CoupledProjector {
 
     BrickProjector bricks;
     Peaks peak;
-    CardBuffer<double> view_fields;
+    GpuBuffer<double> view_fields;
 };
 
 } // namespace
 
-astra_status new_upright_projector(CardProjector **made, astra_error *error) {
+astra_status new_upright_projector(GpuProjector **made, astra_error *error) {
     return create_object<UprightProjector>(made, error);
 }

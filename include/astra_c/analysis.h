@@ -79,7 +79,7 @@ ASTRA_API astra_object_options astra_object_defaults(void);
 
 typedef struct astra_object_report {
     int64_t count;                /* the highest label */
-    astra_object_options options; /* with all that was automatic settled, where it had a part */
+    astra_object_options options; /* with all that was automatic resolved, where it had a part */
     double noise;                 /* its estimated deviation, before any smoothing */
     /* The share of the variance that the threshold explains: 1 for two values, 0.64 for noise. */
     double separation;

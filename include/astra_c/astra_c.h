@@ -1,4 +1,4 @@
-/* astra_c: tomographic reconstruction on CPUs and CUDA cards. docs/geometry.md defines the
+/* astra_c: tomographic reconstruction on CPUs and CUDA GPUs. docs/geometry.md defines the
  * coordinates, units and axis orders that these headers use, and docs/api.md the rules that all
  * calls keep.
  *

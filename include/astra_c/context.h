@@ -50,7 +50,7 @@ ASTRA_API void *astra_context_stream(const astra_context *context);
 /* "cpu" or "cuda:N". */
 ASTRA_API const char *astra_context_name(const astra_context *context);
 
-/* For people: the card's model, or the CPU's thread count and why AUTO took no card. */
+/* For people: the GPU's model, or the CPU's thread count and why AUTO took no GPU. */
 ASTRA_API const char *astra_context_description(const astra_context *context);
 
 /* Blocks. */

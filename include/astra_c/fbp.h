@@ -1,4 +1,4 @@
-/* Filtered back projection for any circular orbit: parallel and fan beam, FDK for a cone, and
+/* Filtered backprojection for any circular orbit: parallel and fan beam, FDK for a cone, and
  * laminography. Views are weighted by the angular gaps around them, so they may be uneven, shuffled
  * or repeated, and turn either way. Vectors serve where they lie close to a circle about z. */
 #ifndef ASTRA_C_FBP_H

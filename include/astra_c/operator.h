@@ -65,15 +65,15 @@ ASTRA_API astra_status astra_operator_create(astra_context *context, const astra
                                              const astra_operator_options *options,
                                              astra_operator **op, astra_error *error);
 
-/* The devices that share a tiled operator's work. A card may be listed more than once. */
+/* The devices that share a tiled operator's work. A GPU may be listed more than once. */
 typedef struct astra_tiling {
     const astra_context_options *devices;
     int count;
-    int64_t bytes; /* the most that it takes on a card, for each time that the card is listed */
+    int64_t bytes; /* the most that it takes on a GPU, for each time that the GPU is listed */
     int64_t reserved[4];
 } astra_tiling;
 
-/* An operator for coupled slices that do not fit on a card, or that several cards should share. Its
+/* An operator for coupled slices that do not fit on a GPU, or that several GPUs should share. Its
  * arrays belong to `host`, a CPU context, and any solver can use it. Its calls block. The last bits
  * of its results depend on `bytes`, but not on how many devices there are. */
 ASTRA_API astra_status astra_operator_create_tiled(astra_context *host,
@@ -84,7 +84,7 @@ ASTRA_API astra_status astra_operator_create_tiled(astra_context *host,
                                                    astra_error *error);
 
 /* One direction of a caller's operator, which fills all of `out`. The sinogram holds the `views`
- * that are listed, on the host, in that order; or all views for NULL. On a card, work may be left
+ * that are listed, on the host, in that order; or all views for NULL. On a GPU, work may be left
  * queued on the context's stream. Any status but ASTRA_OK ends the outer call with it, and with
  * the message in `error`, which is never NULL. */
 typedef astra_status astra_project_function(void *user, const astra_array *in, astra_array *out,

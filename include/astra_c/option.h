@@ -33,7 +33,7 @@ typedef struct astra_device_choice {
     astra_device device;
     int cuda_index;
     int more_cards, more_indices[ASTRA_MOST_CARDS - 1]; /* where an option takes several */
-    bool is_numbered; /* it was cuda:0 rather than cuda, which leaves a team to pick its cards */
+    bool is_numbered; /* it was cuda:0 rather than cuda, which leaves a team to pick its GPUs */
 } astra_device_choice;
 
 /* Each comment gives the field's type, and the value that means "not set". */
@@ -56,7 +56,7 @@ typedef enum astra_option_type {
     ASTRA_OPTION_POINT,          /* double[3] of offsets, written A,B or A,B,C; NaN */
     ASTRA_OPTION_CHOICE,  /* an enum that counts from 0; "a/b" is one choice with two names */
     ASTRA_OPTION_DEVICE,  /* astra_device_choice */
-    ASTRA_OPTION_DEVICES, /* the same, with any number of cards */
+    ASTRA_OPTION_DEVICES, /* the same, with any number of GPUs */
     ASTRA_OPTION_BYTES,   /* int64_t above 0, written such as 512M; 0 */
     ASTRA_OPTION_TEXT,    /* const char *, borrowed; NULL */
     ASTRA_OPTION_NUMBER_OR_WORD, /* double; NaN, written as the first of the choices in `value` */

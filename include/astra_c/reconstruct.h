@@ -12,8 +12,8 @@ ASTRA_BEGIN_C
 typedef struct astra_plan {
     int64_t slabs, slab_slices;
     int lanes;     /* slabs under way at once */
-    bool is_tiled; /* the volume stays in RAM, and the cards work on tiles of it */
-    int64_t gpu_memory, memory, disk, scratch; /* the first is on each card */
+    bool is_tiled; /* the volume stays in RAM, and the GPUs work on tiles of it */
+    int64_t gpu_memory, memory, disk, scratch; /* the first is on each GPU */
     double seconds;                            /* a rough guess */
     int64_t reserved[4];
 } astra_plan;
@@ -41,7 +41,7 @@ typedef enum astra_cure {
 ASTRA_API const char *astra_cure_name(astra_cure cure);
 
 typedef struct astra_report {
-    astra_settings settings; /* as they took effect, with every `auto` settled */
+    astra_settings settings; /* as they took effect, with every `auto` resolved */
     astra_kernel kernel;
     /* FBP's: "half-turn", "full-turn", "short-scan" or "offset-detector"; or NULL */
     const char *weights;
@@ -99,7 +99,7 @@ typedef struct astra_scan_info {
     bool is_angle_unit_assumed;
     const char *orientation; /* this and the next are as in astra_report */
     double center_confidence;
-    astra_settings settings; /* with what the file and the survey settle */
+    astra_settings settings; /* with what the file and the survey resolve */
     int64_t applied;         /* the set of astra_cure that the scan calls for */
     int64_t reserved[31];
 } astra_scan_info;

@@ -25,7 +25,7 @@ typedef enum astra_status {
     ASTRA_OK = 0,
     ASTRA_BAD_INPUT,     /* an argument, a setting or a file's content is wrong */
     ASTRA_UNSUPPORTED,   /* valid, but the chosen device or kernel cannot do it */
-    ASTRA_NO_DEVICE,     /* no usable CUDA card, driver or cuFFT */
+    ASTRA_NO_DEVICE,     /* no usable CUDA GPU, driver or cuFFT */
     ASTRA_OUT_OF_MEMORY, /* on the host or on the device */
     ASTRA_IO_FAILED,
     ASTRA_DEVICE_FAILED,

@@ -9,7 +9,7 @@ ASTRA_BEGIN_C
 
 typedef struct astra_team {
     int rank, size;
-    int rank_on_host, size_on_host; /* among those that share its cores, its RAM and its cards */
+    int rank_on_host, size_on_host; /* among those that share its cores, its RAM and its GPUs */
 
     /* Fills `all` with every member's `bytes`, in the order of their ranks. One thread calls it at
      * a time, but not always the same one. While it waits it should report 0 to `progress`, which

@@ -1,4 +1,4 @@
-/* Textures: grids of texels that can be read anywhere between them. A card keeps them in its
+/* Textures: grids of texels that can be read anywhere between them. A GPU keeps them in its
  * texture memory, and the CPU gives the same values from its own.
  *
  * A position is (x, y, z) = (column, line, slice), with the middles of texels on whole numbers.
@@ -36,7 +36,7 @@ typedef enum astra_addressing {
 typedef struct astra_sampler {
     astra_interpolation interpolation;
     astra_addressing addressing;
-    /* MIXED lets a card interpolate floats and unsigned 8 and 16-bit integers linearly in hardware,
+    /* MIXED lets a GPU interpolate floats and unsigned 8 and 16-bit integers linearly in hardware,
      * whose weights have 8 fractional bits. All else is computed in fp32. */
     astra_precision precision;
     int64_t reserved[4];
@@ -52,8 +52,8 @@ typedef struct astra_texels {
     int64_t reserved[4];
 } astra_texels;
 
-/* Copies texels from host memory, or from the context's card, and blocks. `sampler` may be NULL.
- * ASTRA_UNSUPPORTED, with the limit, where the card has no texture so large. */
+/* Copies texels from host memory, or from the context's GPU, and blocks. `sampler` may be NULL.
+ * ASTRA_UNSUPPORTED, with the limit, where the GPU has no texture so large. */
 ASTRA_API astra_status astra_texture_create(astra_context *context, astra_texture_kind kind,
                                             const astra_texels *texels,
                                             const astra_sampler *sampler, astra_texture **texture,
@@ -66,7 +66,7 @@ ASTRA_API astra_status astra_texture_create_from_array(const astra_array *array,
                                                        astra_texture **texture, astra_error *error);
 
 /* A 2D texture on memory of the context's device, with no copy, and so not cubic. It sees later
- * writes, and the memory must outlive it. A card wants the address and the pitch aligned, as those
+ * writes, and the memory must outlive it. A GPU wants the address and the pitch aligned, as those
  * of cudaMallocPitch are, and the first slice of an array of two columns or more. */
 ASTRA_API astra_status astra_texture_wrap(astra_context *context, const astra_texels *texels,
                                           const astra_sampler *sampler, astra_texture **texture,

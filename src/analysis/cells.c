@@ -5,7 +5,7 @@
  * few, so it works on the host, whatever device weighs the cells. */
 #include "analysis/stages.h"
 #include "analysis/voronoi.h"
-#include "recon/lbfgs.h"
+#include "recon/solver/lbfgs.h"
 
 #include <stdlib.h>
 

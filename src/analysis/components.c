@@ -1,7 +1,7 @@
 /* Connected components, by a union-find that all voxels work on at once. */
 #include "analysis/stages.h"
-#include "backend/steps_forest.h"
-#include "backend/steps_object.h"
+#include "analysis/steps/forest_steps.h"
+#include "analysis/steps/object_steps.h"
 
 #include <math.h>
 #include <stdlib.h>

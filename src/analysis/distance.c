@@ -1,7 +1,7 @@
 /* The Euclidean distance transform, one axis at a time. Squared distances between cubic voxels are
  * whole numbers, which a float holds exactly up to a distance of 4096. */
 #include "analysis/stages.h"
-#include "backend/steps_filter.h"
+#include "analysis/steps/filter_steps.h"
 
 astra_status spread_distances(workspace *work, const voxel_sides *sides, float *squares,
                               uint32_t *spare) {

@@ -1,6 +1,6 @@
 /* Masking, Sobel's gradient, and Gaussian smoothing. */
 #include "analysis/stages.h"
-#include "backend/steps_filter.h"
+#include "analysis/steps/filter_steps.h"
 
 astra_status copy_masked(workspace *work, span mask, float **copy) {
     RESERVE(work, *copy, work->voxels);

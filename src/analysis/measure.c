@@ -1,6 +1,6 @@
 /* The size, place and mean value of each label. */
 #include "analysis/stages.h"
-#include "backend/steps_object.h"
+#include "analysis/steps/object_steps.h"
 
 #include <math.h>
 #include <stdlib.h>

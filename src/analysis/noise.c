@@ -1,7 +1,7 @@
 /* How noisy a volume is. */
 #include "analysis/stages.h"
-#include "base/random.h"
-#include "base/sort.h"
+#include "base/math/random.h"
+#include "base/math/sort.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Segmentation: smooth, then either threshold, clean and perhaps split, or flood the gradient. */
 #include "analysis/stages.h"
-#include "backend/steps_filter.h"
-#include "backend/steps_forest.h"
+#include "analysis/steps/filter_steps.h"
+#include "analysis/steps/forest_steps.h"
 
 /* Automatic smoothing goes through these until the margin is wide enough. */
 static const double SIGMAS[] = {0, 0.5, 0.7, 1, 1.4, 2, 2.8, 4};
@@ -124,7 +124,7 @@ static astra_status look_beyond_noise(search *self) {
     return ASTRA_OK;
 }
 
-static astra_status settle_smoothing(search *self) {
+static astra_status resolve_smoothing(search *self) {
     astra_object_report *found = &self->found;
     astra_object_options *o = &found->options;
     const bool is_automatic = o->smooth == ASTRA_AUTO;
@@ -229,7 +229,7 @@ static astra_status find(search *self, const astra_array *mask, const double spa
     TRY(check_finite(&self->work, self->mask, &self->range));
     if (mask)
         TRY(copy_masked(&self->work, self->mask, &self->kept));
-    TRY(settle_smoothing(self));
+    TRY(resolve_smoothing(self));
     TRY(workspace_report(&self->work, 0.3));
     if (self->found.options.gradient)
         return flood_gradient(self);

@@ -2,7 +2,7 @@
  * takes in far more than the object. Here the smoothed values only rank the voxels. The cut is the
  * one whose two classes fit the values as they were measured best, by least squares. */
 #include "analysis/stages.h"
-#include "backend/steps_filter.h"
+#include "analysis/steps/filter_steps.h"
 
 #include <math.h>
 

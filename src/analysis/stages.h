@@ -1,8 +1,7 @@
 /* The stages that the analyses are made of. Each works on its workspace's shape, takes arguments
  * that have been checked, and gives back any memory that it took. Labels and forests have no
- * padding, and backend/steps_forest.h says what a forest is. */
-#ifndef ANALYSIS_STAGES_H
-#define ANALYSIS_STAGES_H
+ * padding, and analysis/steps/forest_steps.h says what a forest is. */
+#pragma once
 
 #include "analysis/workspace.h"
 
@@ -124,5 +123,3 @@ astra_status cell_options_check(const astra_cell_options *options, astra_error *
 /* About the most that those calls allocate, unless nearly every voxel is an object of its own. */
 double objects_bytes(astra_shape shape, const astra_object_options *options, bool has_mask);
 double cells_bytes(astra_shape shape, int64_t sites);
-
-#endif

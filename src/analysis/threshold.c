@@ -1,6 +1,6 @@
 /* What the histogram of a volume's values says of where to cut them. */
 #include "analysis/stages.h"
-#include "backend/steps_filter.h"
+#include "analysis/steps/filter_steps.h"
 
 #include <math.h>
 

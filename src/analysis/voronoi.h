@@ -1,9 +1,8 @@
 /* The Voronoi cells of some sites in a density, on its device. */
-#ifndef ANALYSIS_VORONOI_H
-#define ANALYSIS_VORONOI_H
+#pragma once
 
+#include "analysis/steps/voronoi_steps.h"
 #include "analysis/workspace.h"
-#include "backend/steps_voronoi.h"
 
 /* Lengths are in the shortest side of a voxel. */
 typedef struct cell {
@@ -34,5 +33,3 @@ astra_status voronoi_draw(voronoi *self, int64_t seed, ticket **drawn, int64_t *
 
 /* `labels` may be NULL. */
 astra_status voronoi_weigh(voronoi *self, const spot *sites, cell *cells, uint32_t *labels);
-
-#endif

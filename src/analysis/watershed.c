@@ -1,7 +1,7 @@
 /* A watershed with no priority queue, so that all voxels work at once (after Yeghiazaryan and
  * Voiculescu, 2018). Each gets a parent that lies further down, and the trees are the basins. */
 #include "analysis/stages.h"
-#include "backend/steps_watershed.h"
+#include "analysis/steps/watershed_steps.h"
 
 /* Points each voxel of a plateau toward its nearest way down. */
 static astra_status drain_plateaus(workspace *work, drainage *ground) {
@@ -12,7 +12,7 @@ static astra_status drain_plateaus(workspace *work, drainage *ground) {
         TRY(workspace_copy(work, &end, ground->queued, sizeof end));
         if (end == ground->first)
             break;
-        WORK(work, wade, list_of(end - ground->first), *ground);
+        WORK(work, search_plateau, list_of(end - ground->first), *ground);
     }
     DROP(work, ground->queued);
     DROP(work, ground->queue);

@@ -1,7 +1,7 @@
 /* What one analysis needs on its device: steps to run, and memory that lasts until it is done. */
-#ifndef ANALYSIS_WORKSPACE_H
-#define ANALYSIS_WORKSPACE_H
+#pragma once
 
+#include "analysis/steps/all_steps.h"
 #include "backend/lattice.h"
 #include "core/call.h"
 
@@ -80,5 +80,3 @@ typedef struct voxel_sides {
 } voxel_sides;
 
 astra_status workspace_sides(const workspace *self, const double spacing[3], voxel_sides *sides);
-
-#endif

@@ -1,15 +1,15 @@
 /* The table that a device fills in. src/core has checked every argument that arrives here.
  *
  * A device's own structs begin with the one of these that they extend. */
-#ifndef BACKEND_BACKEND_H
-#define BACKEND_BACKEND_H
+#pragma once
 
 #include "backend/histogram.h"
+#include "backend/kernels.h"
 #include "backend/padding.h"
 #include "backend/sampling.h"
 #include "backend/steps.h"
 #include "backend/store.h"
-#include "geometry/plan.h"
+#include "geometry/rays/plan.h"
 
 #include <astra_c/operator.h>
 #include <astra_c/process.h>
@@ -17,13 +17,12 @@
 
 ASTRA_BEGIN_C
 
-/* From these on, it pays a card's kernel to take a stack in groups of 64 slices. */
-enum { FEWEST_TENSOR_SLICES = 8, FEWEST_GROUPED_FP32_SLICES = 32 };
-
 typedef struct device {
     const struct backend *backend;
     astra_device kind;
-    struct CUstream_st *stream; /* a card's cudaStream_t */
+    int threads;                /* a CPU's */
+    int capability;             /* of the code that runs on a GPU, as 10 * major + minor */
+    struct CUstream_st *stream; /* a GPU's cudaStream_t */
     /* With one, the CPU's passes over arrays can be cancelled, and leave those arrays half done. */
     struct heartbeat *beat;
     char name[16];
@@ -147,4 +146,3 @@ astra_status cuda_open(int index, void *stream, device **made, astra_error *erro
 int cuda_count(void);
 
 ASTRA_END_C
-#endif

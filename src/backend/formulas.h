@@ -1,6 +1,5 @@
 /* The arithmetic of element-wise operators and reductions, written once for every device. */
-#ifndef BACKEND_FORMULAS_H
-#define BACKEND_FORMULAS_H
+#pragma once
 
 #include "base/size.h"
 
@@ -92,5 +91,3 @@ SHARED_INLINE double reduction_merge(astra_reduction reduction, double a, double
 SHARED_INLINE double reduction_finish(astra_reduction reduction, double merged) {
     return reduction == ASTRA_REDUCE_NORM ? sqrt(merged) : merged;
 }
-
-#endif

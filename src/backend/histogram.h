@@ -1,5 +1,4 @@
-#ifndef BACKEND_HISTOGRAM_H
-#define BACKEND_HISTOGRAM_H
+#pragma once
 
 #include "base/span.h"
 
@@ -19,5 +18,3 @@ SHARED_INLINE int histogram_bin(const histogram_request *request, float value) {
     const double bin = (value - request->low) * request->bins_per_value;
     return bin < HISTOGRAM_BINS - 1 ? (int)bin : HISTOGRAM_BINS - 1;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The voxels of a volume with no padding, by their indices in it. */
-#ifndef BACKEND_LATTICE_H
-#define BACKEND_LATTICE_H
+#pragma once
 
 #include "base/span.h"
 
@@ -71,5 +70,3 @@ SHARED_INLINE voxel_place neighbour_move(int which) {
                                     voxel_beside(shape, z, y, x, neighbour_move(which));           \
                                 other != NO_VOXEL; other = NO_VOXEL)
 // NOLINTEND(bugprone-macro-parentheses)
-
-#endif

@@ -1,8 +1,7 @@
 /* Medians and sorting keys, on any device. No value may be NaN. */
-#ifndef BACKEND_ORDER_H
-#define BACKEND_ORDER_H
+#pragma once
 
-#include "base/quick.h"
+#include "base/math/quick.h"
 
 #include <math.h>
 
@@ -45,5 +44,3 @@ SHARED_INLINE float value_of_key(uint64_t key) {
 SHARED_INLINE int64_t view_of_key(uint64_t key) {
     return (int64_t)(uint32_t)key;
 }
-
-#endif

@@ -1,12 +1,16 @@
 /* The copy that kernels for coupled slices read: a volume as [plane][line][element], or a sinogram
  * as [view][column][row], with zeros all round it that stand for whatever lies outside. */
-#ifndef BACKEND_PADDED_H
-#define BACKEND_PADDED_H
+#pragma once
 
 #include "base/span.h"
-#include "geometry/view_rays.h"
+#include "geometry/rays/view_rays.h"
 
-enum { BORDER = 2 }; /* planes and lines of zeros at each end */
+enum { BORDER = 2, PADDED_ALIGNMENT = 16 }; /* planes and lines of zeros at each end */
+/* The zeros before and after a line. One clamp of an index then stands for border mode, and a GPU's
+ * lines begin where the L2 cache's sectors do. */
+enum { GPU_LINE_GAP = 8, CPU_LINE_GAP = 64 };
+/* The kernels for upright views are fastest on runs of this many slices or rows. */
+enum { UPRIGHT_RUN = 256 };
 
 typedef struct padded {
     float *data; /* element 0 of line 0 of plane 0 */
@@ -21,7 +25,7 @@ SHARED_INLINE float *padded_line(const padded *p, int plane, int line) {
 /* How an array that is already in that order lies in `memory`. `gap` zeros or more come before each
  * line and after it; those before the first are never written, so `memory` must start zeroed. */
 static inline padded padded_layout(float *memory, int gap, astra_shape shape) {
-    const int64_t line_stride = round_up(shape.columns + gap, 16),
+    const int64_t line_stride = round_up(shape.columns + gap, PADDED_ALIGNMENT),
                   plane_stride = (shape.lines + BORDER + BORDER) * line_stride;
     const padded layout = {memory ? memory + gap + BORDER * (plane_stride + line_stride) : NULL,
                            (int)shape.slices,
@@ -37,6 +41,16 @@ static inline int64_t padded_floats(int gap, astra_shape shape) {
                               shape.slices + BORDER + BORDER),
                  INT64_MAX - gap) +
            gap;
+}
+
+/* At least the bytes of padded_floats for an upright copy; and with `may_be_turned`, for one whose
+ * planes are slices. Unlike that count it grows smoothly, so searches can bisect it. */
+static inline double padded_most_bytes(int gap, astra_shape shape, bool may_be_turned) {
+    const double slices = (double)shape.slices, lines = (double)shape.lines,
+                 beside = gap + PADDED_ALIGNMENT, border = 2 * BORDER;
+    return fmax((slices + beside) * (lines + border),
+                may_be_turned * (slices + border) * (lines + beside)) *
+           ((double)shape.columns + border) * sizeof(float);
 }
 
 /* An upright copy serves both kinds of plane. */
@@ -61,5 +75,3 @@ static inline astra_shape shape_in_planes(astra_shape shape, int kind) {
     const span whole = {NULL, shape.slices, shape.lines, shape.columns, 0, 0, 0};
     return span_shape(span_in_planes(whole, kind));
 }
-
-#endif

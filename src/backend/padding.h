@@ -1,8 +1,7 @@
 /* How a detector line is weighted and padded for FBP's filter, on every device. */
-#ifndef BACKEND_PADDING_H
-#define BACKEND_PADDING_H
+#pragma once
 
-#include "base/quick.h"
+#include "base/math/quick.h"
 #include "base/span.h"
 
 /* A view's rays, in focal lengths: that of pixel (r, c) is  first + c per_column + r per_row. */
@@ -72,5 +71,3 @@ SHARED_INLINE float padded_value(const weighted_line *line, int length, int inde
 SHARED_INLINE int64_t padded_index(int64_t column, int64_t length) {
     return column < 0 ? column + length : column;
 }
-
-#endif

@@ -1,47 +1,45 @@
 /* Atomic operations for steps whose calls meet at one word, on any device. None orders any other
  * access. Sums are of integers, so the order in which the calls come leaves no trace. */
-#ifndef BACKEND_RACING_H
-#define BACKEND_RACING_H
+#pragma once
 
 #include "base/size.h"
 
 #include <math.h>
 
 #ifdef __CUDA_ARCH__
-#define ON_CARD_OR_HOST(card, host) (card)
+#define ON_GPU_OR_HOST(gpu, host) (gpu)
 #else
-#define ON_CARD_OR_HOST(card, host) (host)
+#define ON_GPU_OR_HOST(gpu, host) (host)
 #endif
 
 /* CUDA's name for 64 bits. */
 typedef unsigned long long wide_word;
 
 SHARED_INLINE uint32_t racing_load(const uint32_t *at) {
-    return ON_CARD_OR_HOST(*(const volatile uint32_t *)at, __atomic_load_n(at, __ATOMIC_RELAXED));
+    return ON_GPU_OR_HOST(*(const volatile uint32_t *)at, __atomic_load_n(at, __ATOMIC_RELAXED));
 }
 
 SHARED_INLINE void racing_store(uint32_t *at, uint32_t value) {
-    ON_CARD_OR_HOST(*(volatile uint32_t *)at = value,
-                    __atomic_store_n(at, value, __ATOMIC_RELAXED));
+    ON_GPU_OR_HOST(*(volatile uint32_t *)at = value, __atomic_store_n(at, value, __ATOMIC_RELAXED));
 }
 
 /* Whether it held `expected`, and so now holds `value`. */
 SHARED_INLINE bool racing_replace(uint32_t *at, uint32_t expected, uint32_t value) {
-    return ON_CARD_OR_HOST(atomicCAS(at, expected, value) == expected,
-                           __sync_bool_compare_and_swap(at, expected, value));
+    return ON_GPU_OR_HOST(atomicCAS(at, expected, value) == expected,
+                          __sync_bool_compare_and_swap(at, expected, value));
 }
 
 SHARED_INLINE void racing_or(uint32_t *at, uint32_t bits) {
-    (void)ON_CARD_OR_HOST(atomicOr(at, bits), __atomic_fetch_or(at, bits, __ATOMIC_RELAXED));
+    (void)ON_GPU_OR_HOST(atomicOr(at, bits), __atomic_fetch_or(at, bits, __ATOMIC_RELAXED));
 }
 
 /* Both give what was there before. */
 SHARED_INLINE uint32_t racing_add(uint32_t *at, uint32_t more) {
-    return ON_CARD_OR_HOST(atomicAdd(at, more), __atomic_fetch_add(at, more, __ATOMIC_RELAXED));
+    return ON_GPU_OR_HOST(atomicAdd(at, more), __atomic_fetch_add(at, more, __ATOMIC_RELAXED));
 }
 
 SHARED_INLINE wide_word racing_add_wide(wide_word *at, wide_word more) {
-    return ON_CARD_OR_HOST(atomicAdd(at, more), __atomic_fetch_add(at, more, __ATOMIC_RELAXED));
+    return ON_GPU_OR_HOST(atomicAdd(at, more), __atomic_fetch_add(at, more, __ATOMIC_RELAXED));
 }
 
 /* The power of two that takes values into fixed point, if their sums stay within `bound`. */
@@ -76,5 +74,3 @@ SHARED_INLINE void racing_raise_wide(wide_word *at, wide_word value) {
         seen = __atomic_load_n(at, __ATOMIC_RELAXED);
 #endif
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The arithmetic of textures, written once for every device. */
-#ifndef BACKEND_SAMPLING_H
-#define BACKEND_SAMPLING_H
+#pragma once
 
 #include "base/span.h"
 
@@ -175,5 +174,3 @@ SHARED_INLINE void spline_prefilter(float *x, spline_lines lines, int64_t togeth
             *c -= c[stride] * scale;
     }
 }
-
-#endif

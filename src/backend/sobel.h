@@ -1,6 +1,5 @@
 /* Sobel's gradient, written once for every device and for a sweep's scores. */
-#ifndef BACKEND_SOBEL_H
-#define BACKEND_SOBEL_H
+#pragma once
 
 #include "backend/order.h"
 #include "base/span.h"
@@ -39,5 +38,3 @@ SHARED_INLINE float sobel_of_volume(sobel_patch before, sobel_patch own, sobel_p
 /* sobel.c. On the host: the magnitudes at some columns of one line, from out[0] on. */
 void sobel_stretch(const span *in, bool per_slice, int64_t slice, int64_t line, astra_range columns,
                    float *out);
-
-#endif

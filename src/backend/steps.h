@@ -4,17 +4,10 @@
  * backend/racing.h.
  *
  * A summed step's function gives a number, and the device adds those up as it does a reduction's.
- */
-#ifndef BACKEND_STEPS_H
-#define BACKEND_STEPS_H
-
-#include "backend/steps_field.h"
-#include "backend/steps_frame.h"
-#include "backend/steps_holdout.h"
-#include "backend/steps_lbfgs.h"
-#include "backend/steps_phase.h"
-#include "backend/steps_repair.h"
-#include "backend/steps_ring.h"
+ *
+ * Steps stand beside the code that runs them, in a header named *_steps.h. The build gathers those
+ * into every_step.h for the devices, and these lists name them. */
+#pragma once
 
 // clang-format off
 #define FOR_EACH_CORRECTION_STEP(X)                                                                \
@@ -22,22 +15,21 @@
     X(responds) X(starve) X(bridge) X(bridge_across) X(give_up)                                    \
     X(reframe) X(extend)                                                                           \
     X(pad_pair) X(damp) X(crop_pair)                                                               \
-    X(average) X(bend) X(quirk) X(mend) X(move_limit) X(sorted_median)
+    X(average) X(curvature) X(erratic) X(inpaint) X(move_limit) X(sorted_median)
 
 #define FOR_EACH_SOLVER_STEP(X)                                                                    \
     X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss)
 
-/* backend/steps_analysis.h has these. */
 #define FOR_EACH_ANALYSIS_STEP(X)                                                                  \
-    X(masked) X(extremes) X(level_sums) X(blur) X(inside) X(envelope) X(distance)                                \
+    X(masked) X(extremes) X(level_sums) X(blur) X(inside) X(envelope) X(distance)                  \
     X(plant) X(plant_gaps) X(join) X(mark_roots) X(count_roots) X(number) X(rename)                \
     X(sizes) X(keep_large) X(measure) X(add_values)                                                \
-    X(downhill) X(shore) X(wade)                                                                   \
+    X(downhill) X(shore) X(search_plateau)                                                                   \
     X(own_lake) X(sound) X(find_pass) X(spill) X(absorb) X(take_marker)                            \
     X(draw) X(sift) X(weigh_cells)
 
 #define FOR_EACH_SUMMED_STEP(X)                                                                    \
-    X(misfit) X(tikhonov) X(huber) X(steer) X(venture) X(learn) X(ramp_energy)
+    X(misfit) X(tikhonov) X(huber) X(steer) X(trial) X(learn) X(ramp_energy)
 // clang-format on
 
 #define FOR_EACH_STEP(X)                                                                           \
@@ -47,5 +39,3 @@
 typedef enum step_kind { FOR_EACH_STEP(KIND) } step_kind;
 typedef enum summed_step_kind { FOR_EACH_SUMMED_STEP(KIND) } summed_step_kind;
 #undef KIND
-
-#endif

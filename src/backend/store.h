@@ -1,6 +1,5 @@
 /* The arithmetic of a projection's last write. */
-#ifndef BACKEND_STORE_H
-#define BACKEND_STORE_H
+#pragma once
 
 #include "base/span.h"
 
@@ -27,5 +26,3 @@ SHARED_INLINE void store_put(const span_store *store, int64_t slice, int64_t lin
     *span_at(&store->out, slice, line, column) =
         store_result(store, slice, line, column, projection);
 }
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef BASE_CLOCK_H
-#define BASE_CLOCK_H
+#pragma once
 
 #include <time.h>
 
@@ -9,5 +8,3 @@ static inline double clock_now(void) {
     (void)clock_gettime(CLOCK_MONOTONIC, &now); /* Linux always has this clock */
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Raising and passing on errors. */
-#ifndef BASE_ERROR_H
-#define BASE_ERROR_H
+#pragma once
 
 #include <astra_c/status.h>
 #include <inttypes.h>
@@ -49,4 +48,3 @@ static inline astra_status answer_of(astra_status asked, bool *is_yes, astra_err
 astra_status room_check(const int64_t *reserved, int count, const char *type, astra_error *error);
 
 ASTRA_END_C
-#endif

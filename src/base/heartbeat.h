@@ -1,6 +1,5 @@
 /* Lets work that knows nothing of the whole hear a cancel, by repeating the last report. */
-#ifndef BASE_HEARTBEAT_H
-#define BASE_HEARTBEAT_H
+#pragma once
 
 #include "base/progress.h"
 
@@ -25,5 +24,3 @@ bool heartbeat_goes_on(heartbeat *self);
 
 /* The same, as ASTRA_CANCELLED. */
 astra_status heartbeat_check(heartbeat *self, astra_error *error);
-
-#endif

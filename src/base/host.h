@@ -1,6 +1,5 @@
 /* What this process may use of its machine, within the limits of its control groups. */
-#ifndef BASE_HOST_H
-#define BASE_HOST_H
+#pragma once
 
 #include <stdint.h>
 
@@ -9,5 +8,3 @@ int64_t host_free_memory(void);
 
 /* OMP_NUM_THREADS if that is set, and else the cores that its affinity and its quota allow. */
 int host_cores(void);
-
-#endif

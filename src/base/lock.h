@@ -1,7 +1,6 @@
 /* The library's only global state: one recursive mutex around HDF5 and FFT planning, which are not
  * thread-safe in every build. */
-#ifndef BASE_LOCK_H
-#define BASE_LOCK_H
+#pragma once
 
 #include <astra_c/status.h>
 
@@ -11,4 +10,3 @@ void library_lock(void);
 void library_unlock(void);
 
 ASTRA_END_C
-#endif

@@ -1,5 +1,4 @@
-#ifndef BASE_OBSERVER_H
-#define BASE_OBSERVER_H
+#pragma once
 
 #include "base/error.h"
 
@@ -19,5 +18,3 @@
 static inline const astra_progress *observer_progress(const astra_observer *observer) {
     return observer ? &observer->progress : NULL;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Reporting progress from nested stages of work. */
-#ifndef BASE_PROGRESS_H
-#define BASE_PROGRESS_H
+#pragma once
 
 #include "base/error.h"
 
@@ -34,4 +33,3 @@ static inline astra_status progress_finish(const astra_progress *progress) {
 }
 
 ASTRA_END_C
-#endif

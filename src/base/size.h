@@ -1,6 +1,5 @@
 /* 64-bit sizes, and host memory whose size is checked. */
-#ifndef BASE_SIZE_H
-#define BASE_SIZE_H
+#pragma once
 
 #include "base/error.h"
 
@@ -24,6 +23,10 @@ SHARED_INLINE int64_t min64(int64_t a, int64_t b) {
 
 SHARED_INLINE int64_t max64(int64_t a, int64_t b) {
     return a > b ? a : b;
+}
+
+SHARED_INLINE int64_t given_or(int64_t given, int64_t fallback) {
+    return given > 0 ? given : fallback;
 }
 
 SHARED_INLINE int64_t ceil_div(int64_t count, int64_t step) {
@@ -107,4 +110,3 @@ int64_t physical_memory(void);
     } while (0)
 
 ASTRA_END_C
-#endif

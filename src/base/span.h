@@ -1,6 +1,5 @@
 /* Where an array's values lie in memory. */
-#ifndef BASE_SPAN_H
-#define BASE_SPAN_H
+#pragma once
 
 #include "base/size.h"
 
@@ -50,5 +49,3 @@ static inline pitched span_pitched(span s) {
                        s.slice_stride * (int64_t)sizeof(float)};
     return p;
 }
-
-#endif

@@ -20,21 +20,21 @@ static void outcome_note(outcome *result, astra_status status, const astra_error
         *result->error = *why;
 }
 
-static void *pass_gate(void *gate) {
-    (void)pthread_mutex_lock(gate); /* a plain mutex cannot fail */
-    (void)pthread_mutex_unlock(gate);
+static void *await_start(void *start) {
+    (void)pthread_mutex_lock(start); /* a plain mutex cannot fail */
+    (void)pthread_mutex_unlock(start);
     return NULL;
 }
 
 astra_status threads_check_room(int team, astra_error *error) {
     pthread_t *threads = NULL;
     ALLOCATE(threads, team, error);
-    pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
-    (void)pthread_mutex_lock(&gate);
+    pthread_mutex_t start = PTHREAD_MUTEX_INITIALIZER;
+    (void)pthread_mutex_lock(&start);
     int running = 1;
-    while (running < team && pthread_create(&threads[running], NULL, pass_gate, &gate) == 0)
+    while (running < team && pthread_create(&threads[running], NULL, await_start, &start) == 0)
         ++running;
-    (void)pthread_mutex_unlock(&gate);
+    (void)pthread_mutex_unlock(&start);
     for (int i = 1; i < running; ++i)
         (void)pthread_join(threads[i], NULL); /* it is ours, and joinable */
     free(threads);
@@ -60,12 +60,12 @@ astra_status tasks_run(int threads, int64_t count, task_function *task, const vo
 }
 
 typedef struct member {
-    struct crew *crew;
+    struct thread_group *thread_group;
     pthread_t thread;
     _Atomic double done;
 } member;
 
-typedef struct crew {
+typedef struct thread_group {
     member_function *work;
     void *job;
     const astra_progress *progress;
@@ -73,11 +73,11 @@ typedef struct crew {
     int count;
     atomic_llong finished;
     outcome result;
-} crew;
+} thread_group;
 
 static bool member_reports(void *user, double fraction) {
     member *self = user;
-    crew *all = self->crew;
+    thread_group *all = self->thread_group;
     if (fraction > self->done)
         self->done = fraction;
     if (self == all->members) {
@@ -92,7 +92,7 @@ static bool member_reports(void *user, double fraction) {
 
 static void *member_runs(void *user) {
     member *self = user;
-    crew *all = self->crew;
+    thread_group *all = self->thread_group;
     const astra_progress own = {member_reports, self};
     astra_error why;
     outcome_note(&all->result, all->work(all->job, (int)(self - all->members), &own, &why), &why);
@@ -101,8 +101,8 @@ static void *member_runs(void *user) {
 }
 
 /* A wait has to keep reporting, so it polls. Turns last far longer than a nap. */
-astra_status crew_await(const atomic_llong *turn, int64_t ticket, const astra_progress *progress,
-                        astra_error *error) {
+astra_status threads_await(const atomic_llong *turn, int64_t ticket, const astra_progress *progress,
+                           astra_error *error) {
     static const struct timespec NAP = {.tv_nsec = 1000000};
     while (*turn < ticket) {
         TRY(progress_report(progress, 0, error));
@@ -111,12 +111,12 @@ astra_status crew_await(const atomic_llong *turn, int64_t ticket, const astra_pr
     return ASTRA_OK;
 }
 
-astra_status crew_run(int members, member_function *work, void *job, const astra_progress *progress,
-                      astra_error *error) {
-    crew all = {work, job, progress, .count = members, .result = {ASTRA_OK, error}};
+astra_status threads_run(int members, member_function *work, void *job,
+                         const astra_progress *progress, astra_error *error) {
+    thread_group all = {work, job, progress, .count = members, .result = {ASTRA_OK, error}};
     ALLOCATE(all.members, members, error);
     for (int i = 0; i < members; ++i)
-        all.members[i].crew = &all;
+        all.members[i].thread_group = &all;
     int started = 1;
     while (started < members &&
            !pthread_create(&all.members[started].thread, NULL, member_runs, &all.members[started]))
@@ -126,8 +126,9 @@ astra_status crew_run(int members, member_function *work, void *job, const astra
         outcome_note(&all.result, NO_THREAD.status, &NO_THREAD);
     else
         member_runs(all.members);
-    /* Its failure is the crew's, and is noted already. */
-    (void)crew_await(&all.finished, members, &(astra_progress){member_reports, all.members}, NULL);
+    /* Its failure is the group's, and is noted already. */
+    (void)threads_await(&all.finished, members, &(astra_progress){member_reports, all.members},
+                        NULL);
     for (int i = 1; i < started; ++i)
         (void)pthread_join(all.members[i].thread, NULL); /* it is ours, and joinable */
     free(all.members);

@@ -1,6 +1,5 @@
 /* Work on several threads. A caller's progress is only ever reported on the caller's own. */
-#ifndef BASE_THREADS_H
-#define BASE_THREADS_H
+#pragma once
 
 #include "base/progress.h"
 
@@ -16,15 +15,13 @@ typedef astra_status task_function(const void *job, int64_t index, int thread, a
 astra_status tasks_run(int threads, int64_t count, task_function *task, const void *job,
                        const astra_progress *progress, astra_error *error);
 
-/* Runs a long job on each member of a crew at once, with member 0 on the calling thread. Each
+/* Runs a long job on each member of a group at once, with member 0 on the calling thread. Each
  * reports the share of the whole that it has done, and is cancelled if another fails. */
 typedef astra_status member_function(void *job, int member, const astra_progress *progress,
                                      astra_error *error);
-astra_status crew_run(int members, member_function *work, void *job, const astra_progress *progress,
-                      astra_error *error);
+astra_status threads_run(int members, member_function *work, void *job,
+                         const astra_progress *progress, astra_error *error);
 
-/* Waits, as a member of a crew, until `turn` has reached `ticket`. */
-astra_status crew_await(const atomic_llong *turn, int64_t ticket, const astra_progress *progress,
-                        astra_error *error);
-
-#endif
+/* Waits, as a member of a group, until `turn` has reached `ticket`. */
+astra_status threads_await(const atomic_llong *turn, int64_t ticket, const astra_progress *progress,
+                           astra_error *error);

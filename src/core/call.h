@@ -1,6 +1,5 @@
 /* A call that blocks, and whose passes on the CPU hear a cancel through its device's heartbeat. */
-#ifndef CORE_CALL_H
-#define CORE_CALL_H
+#pragma once
 
 #include "base/heartbeat.h"
 #include "core/core.h"
@@ -16,5 +15,3 @@ astra_status call_begin(blocking_call *self, astra_context *context, const astra
 
 /* Waits for the work, whose memory may then be freed. It passes on a failed `status`. */
 astra_status call_end(blocking_call *self, astra_status status, astra_error *error);
-
-#endif

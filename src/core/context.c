@@ -7,8 +7,8 @@
 
 enum { MAX_THREADS = 4096 };
 
-static astra_status open_card(const astra_context_options *options, device **made,
-                              astra_error *error) {
+static astra_status open_gpu(const astra_context_options *options, device **made,
+                             astra_error *error) {
 #ifdef ASTRA_WITH_CUDA
     return cuda_open(options->cuda_index, options->cuda_stream, made, error);
 #else
@@ -23,7 +23,7 @@ static astra_status open_cpu(int threads, device **made, astra_error *error) {
     return cpu_open(threads, made, error);
 }
 
-int context_count_cards(void) {
+int context_count_gpus(void) {
 #ifdef ASTRA_WITH_CUDA
     return cuda_count();
 #else
@@ -36,15 +36,15 @@ static astra_status open_device(const astra_context_options *options, int thread
     if (options->device == ASTRA_DEVICE_CPU)
         return open_cpu(threads, made, error);
     if (options->device == ASTRA_DEVICE_CUDA)
-        return open_card(options, made, error);
+        return open_gpu(options, made, error);
 
-    astra_error no_card;
-    if (open_card(options, made, &no_card) == ASTRA_OK)
+    astra_error no_gpu;
+    if (open_gpu(options, made, &no_gpu) == ASTRA_OK)
         return ASTRA_OK;
     TRY(open_cpu(threads, made, error));
     char *description = (*made)->description;
     const size_t used = strlen(description);
-    text_format(description + used, sizeof(*made)->description - used, "; %s", no_card.message);
+    text_format(description + used, sizeof(*made)->description - used, "; %s", no_gpu.message);
     return ASTRA_OK;
 }
 

@@ -1,10 +1,9 @@
 /* What the library's own modules may know of contexts, arrays and operators. */
-#ifndef CORE_CORE_H
-#define CORE_CORE_H
+#pragma once
 
 #include "backend/backend.h"
 
-/* In floats. Lines start on 128-byte boundaries, the unit in which a card reads memory. */
+/* In floats. Lines start on 128-byte boundaries, the unit in which a GPU reads memory. */
 enum { LINE_ALIGNMENT = 32 };
 
 struct astra_context {
@@ -37,7 +36,7 @@ struct astra_operator {
 };
 
 /* Those that this process can see. */
-int context_count_cards(void);
+int context_count_gpus(void);
 
 astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *error);
 
@@ -137,7 +136,7 @@ astra_status store_in_steps(device *dev, span projection, const span_store *stor
 astra_status operator_apply(astra_operator *op, bool forward, span in, const span_store *store,
                             const astra_progress *progress, astra_error *error);
 
-/* The same, but it never lets a card's queue grow too long for a prompt cancel. */
+/* The same, but it never lets a GPU's queue grow too long for a prompt cancel. */
 astra_status operator_apply_paced(astra_operator *op, bool forward, span in,
                                   const span_store *store, const astra_progress *progress,
                                   astra_error *error);
@@ -164,5 +163,3 @@ astra_status row_filter_load(row_filter *filter, const filter_plan *plan, astra_
 astra_status row_filter_apply(row_filter *filter, const astra_array *in, astra_array *out,
                               const astra_progress *progress, astra_error *error);
 void row_filter_destroy(row_filter *filter);
-
-#endif

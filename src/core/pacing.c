@@ -1,4 +1,4 @@
-/* Work that a card has queued cannot be cancelled. So for a caller who listens, a stack goes in
+/* Work that a GPU has queued cannot be cancelled. So for a caller who listens, a stack goes in
  * runs of slices, and the host waits whenever it has got far ahead. Neither changes a bit of the
  * result. The kernels for coupled slices cut up one long projection themselves. */
 #include "base/progress.h"
@@ -21,7 +21,7 @@ static double seconds_for_slice(const astra_operator *op) {
 }
 
 /* A caller's operator has no kernel of ours, and paces itself. */
-static bool runs_our_kernel_on_card(const astra_operator *op) {
+static bool runs_our_kernel_on_gpu(const astra_operator *op) {
     return astra_context_device(op->context) == ASTRA_DEVICE_CUDA &&
            op->projector->kernel != ASTRA_KERNEL_AUTO;
 }
@@ -42,7 +42,7 @@ static span slices_of(span s, int64_t first, int64_t count) {
 astra_status operator_apply_paced(astra_operator *op, bool forward, span in,
                                   const span_store *store, const astra_progress *progress,
                                   astra_error *error) {
-    if (!progress || !progress->report || !runs_our_kernel_on_card(op))
+    if (!progress || !progress->report || !runs_our_kernel_on_gpu(op))
         return operator_apply(op, forward, in, store, progress, error);
     const double each = seconds_for_slice(op);
     if (!plan_is_stack(&op->plan)) {

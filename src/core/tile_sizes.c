@@ -1,8 +1,7 @@
 /* Half of a worker's memory is for its tile, and half for a piece. */
 #include "core/tiled.h"
 
-/* The upright kernels are fastest on runs of this many slices or rows. */
-enum { TILE_SLICES = 256, FEWEST_PIECE_LINES = 8 };
+enum { FEWEST_PIECE_LINES = 8 };
 
 /* A piece and its staged copy are plain memory. Its textures may take this many times as much. */
 static const double TEXTURE_RATIO = TEXTURE_COPIES / 2;
@@ -13,11 +12,9 @@ astra_status tile_terms_of(const astra_geometry *geometry, const astra_grid *gri
     const int64_t across = max64(options->supersampling, 1);
     projection_plan plan;
     const astra_status status = plan_init(&plan, geometry, grid, MODEL_JOSEPH, error);
-    const bool takes_textures = options->kernel ? options->kernel == ASTRA_KERNEL_TEXTURE
-                                                : options->precision == ASTRA_PRECISION_MIXED &&
-                                                      plan.family == FAMILY_GENERAL;
+    const kernel_task task = kernel_task_of(ASTRA_DEVICE_CUDA, 0, &plan, options);
     *terms = (tile_terms){plan.volume, plan.sinogram, across * across,
-                          plan.has_planes[PLANES_ARE_SLICES], takes_textures};
+                          plan.has_planes[PLANES_ARE_SLICES], kernel_choose(&task)->reads_textures};
     plan_release(&plan);
     return status;
 }
@@ -38,8 +35,9 @@ static double piece_cost(const tile_terms *terms, bool forward, astra_shape shap
     astra_shape staged = shape;
     staged.lines *= forward ? 1 : terms->rays_per_pixel;
     const double plain =
-        forward ? 2 * staged_bytes(staged, true, terms->steps_through_slices)
-                : array_bytes(shape) + with_rays(terms, shape) + staged_bytes(staged, true, false);
+        forward ? 2 * padded_most_bytes(GPU_LINE_GAP, staged, terms->steps_through_slices)
+                : array_bytes(shape) + with_rays(terms, shape) +
+                      padded_most_bytes(GPU_LINE_GAP, staged, false);
     return plain * (terms->uses_textures ? 1 + TEXTURE_RATIO : 1);
 }
 
@@ -91,8 +89,8 @@ static astra_shape part_that_fits(const tile_terms *terms, bool forward, cost_fu
 /* Each tile uploads all that it sees, so it should not be much thinner one way than the other. */
 astra_shape tile_shape(const tile_terms *terms, bool forward) {
     astra_shape all = forward ? terms->sinogram : terms->volume;
-    all.slices = min64(all.slices, TILE_SLICES);
-    return part_that_fits(terms, forward, tile_cost, all, TILE_SLICES);
+    all.slices = min64(all.slices, UPRIGHT_RUN);
+    return part_that_fits(terms, forward, tile_cost, all, UPRIGHT_RUN);
 }
 
 astra_shape piece_shape(const tile_terms *terms, bool forward, int64_t slices) {

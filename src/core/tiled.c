@@ -13,8 +13,8 @@ typedef struct tiled {
     astra_operator_options options;
     tile_terms terms;
     int threads, count;
-    ring *workers; /* each with a context of its own */
-    bool borrows;  /* those */
+    staging_buffers *workers; /* each with a context of its own */
+    bool borrows;             /* those */
 } tiled;
 
 /* Some lines of some slices, of a volume or a sinogram. */
@@ -98,7 +98,7 @@ typedef struct placed {
     block at;
 } placed;
 
-static astra_status take_input(void *user, ring_piece piece, astra_error *error) {
+static astra_status take_input(void *user, staging_piece piece, astra_error *error) {
     const placed *p = user;
     const span *in = &p->job->in;
     for (int64_t line = piece.lines.first; line < piece.lines.end; ++line)
@@ -108,7 +108,7 @@ static astra_status take_input(void *user, ring_piece piece, astra_error *error)
     return ASTRA_OK;
 }
 
-static astra_status store_output(void *user, ring_piece piece, astra_error *error) {
+static astra_status store_output(void *user, staging_piece piece, astra_error *error) {
     const placed *p = user;
     const span_store store = *p->job->store;
     for (int64_t line = piece.lines.first; line < piece.lines.end; ++line)
@@ -118,17 +118,17 @@ static astra_status store_output(void *user, ring_piece piece, astra_error *erro
     return ASTRA_OK;
 }
 
-static astra_status create_block(const ring *worker, bool of_rays, block at, int64_t columns,
-                                 astra_array **array, astra_error *error) {
+static astra_status create_block(const staging_buffers *worker, bool of_rays, block at,
+                                 int64_t columns, astra_array **array, astra_error *error) {
     return array_reserve(worker->context, of_rays ? ASTRA_SINOGRAM : ASTRA_VOLUME,
                          (astra_shape){count_of(at.slices), count_of(at.lines), columns}, array,
                          error);
 }
 
 /* Even the smallest kernel waits for the other worker's to end, so the upload comes before any. */
-static astra_status add_piece(const pass *job, const ring *worker, block tile, block piece,
-                              astra_array *sums, bool is_first, const astra_progress *progress,
-                              astra_error *error) {
+static astra_status add_piece(const pass *job, const staging_buffers *worker, block tile,
+                              block piece, astra_array *sums, bool is_first,
+                              const astra_progress *progress, astra_error *error) {
     const bool forward = job->forward;
     astra_array *in = NULL;
     astra_operator *op = NULL;
@@ -136,8 +136,8 @@ static astra_status add_piece(const pass *job, const ring *worker, block tile, b
     add.addend = is_first ? NULL : sums;
     astra_status status = create_block(worker, !forward, piece, job->in.columns, &in, error);
     if (status == ASTRA_OK)
-        status =
-            ring_upload(worker, in, (ring_job){take_input, &(placed){job, piece}}, NULL, error);
+        status = staging_upload(worker, in, (staging_job){take_input, &(placed){job, piece}}, NULL,
+                                error);
     if (status == ASTRA_OK)
         status = create_part(job->self, worker->context, forward ? piece : tile,
                              forward ? tile : piece, forward ? USE_FORWARD : USE_BACK, &op, error);
@@ -161,8 +161,9 @@ static block block_at(block all, astra_shape each, int64_t index) {
                    {line, min64(line + each.lines, all.lines.end)}};
 }
 
-static astra_status sum_tile(const pass *job, const ring *worker, block tile, astra_array *sums,
-                             const astra_progress *progress, astra_error *error) {
+static astra_status sum_tile(const pass *job, const staging_buffers *worker, block tile,
+                             astra_array *sums, const astra_progress *progress,
+                             astra_error *error) {
     block seen = {{0, job->in.slices}, {0, job->in.lines}};
     TRY(keep_seen(job, tile, &seen, error));
     const astra_shape each =
@@ -181,13 +182,14 @@ static astra_status sum_tile(const pass *job, const ring *worker, block tile, as
     if (is_empty)
         TRY((job->forward ? astra_process_sino : astra_process_vol)(ASTRA_OP_SET_SCALAR, sums, NULL,
                                                                     NULL, 0, error));
-    return ring_download(worker, sums, (ring_job){store_output, &(placed){job, tile}}, NULL, error);
+    return staging_download(worker, sums, (staging_job){store_output, &(placed){job, tile}}, NULL,
+                            error);
 }
 
 static astra_status take_tiles(void *data, int member, const astra_progress *progress,
                                astra_error *error) {
     pass *job = data;
-    const ring *worker = &job->self->workers[member];
+    const staging_buffers *worker = &job->self->workers[member];
     const span out = job->store->out;
     const block all = {{0, out.slices}, {0, out.lines}};
     const int64_t count = count_blocks(all, job->tile);
@@ -207,7 +209,7 @@ static astra_status take_tiles(void *data, int member, const astra_progress *pro
 static astra_status run_pass(const tiled *self, bool forward, span in, const span_store *store,
                              const astra_progress *progress, astra_error *error) {
     pass job = {self, forward, in, store, tile_shape(&self->terms, forward)};
-    return crew_run(self->count, take_tiles, &job, progress, error);
+    return threads_run(self->count, take_tiles, &job, progress, error);
 }
 
 static astra_status project(projector *base, span volume, const span_store *store,
@@ -241,7 +243,7 @@ static void tiled_destroy(projector *base) {
     tiled *self = (tiled *)base;
     for (int i = 0; i < self->count && !self->borrows; ++i) {
         astra_context *context = self->workers[i].context;
-        ring_close(&self->workers[i]);
+        staging_close(&self->workers[i]);
         astra_context_destroy(context);
     }
     if (!self->borrows)
@@ -254,7 +256,7 @@ static astra_status hire(tiled *self, const astra_tiling *tiling, astra_error *e
     while (self->count < tiling->count * WORKERS_ON_DEVICE) {
         astra_context *context = NULL;
         TRY(astra_context_create(&tiling->devices[self->count % tiling->count], &context, error));
-        TRY(ring_open(&self->workers[self->count++], context, context->threads, error));
+        TRY(staging_open(&self->workers[self->count++], context, context->threads, error));
         device *dev = context->device;
         if (dev->backend->set_aside)
             TRY(dev->backend->set_aside(dev, tile_plain_bytes(&self->terms), error));

@@ -4,11 +4,10 @@
  * slices that it sees, and they come in pieces of a few lines: of the volume going forward, and of
  * views going back. Cut that way, no step of any ray is taken twice. Only where memory is very
  * short do the slices come in parts as well. */
-#ifndef CORE_TILED_H
-#define CORE_TILED_H
+#pragma once
 
-#include "core/footprint.h"
-#include "core/ring.h"
+#include "core/bytes.h"
+#include "core/staging.h"
 
 /* On each device, so that one can copy while the other computes. */
 enum { WORKERS_ON_DEVICE = 2 };
@@ -36,5 +35,3 @@ astra_shape tile_shape(const tile_terms *terms, bool forward);
 
 /* For a tile that sees this many slices. */
 astra_shape piece_shape(const tile_terms *terms, bool forward, int64_t slices);
-
-#endif

@@ -1,28 +1,13 @@
 /* The CPU's part of the backend table. */
-#ifndef CPU_CPU_H
-#define CPU_CPU_H
+#pragma once
 
 #include "backend/backend.h"
 #include "base/heartbeat.h"
 
-typedef struct cpu_device {
-    device base;
-    int threads;
-} cpu_device;
-
-static inline int cpu_threads(const device *self) {
-    return ((const cpu_device *)self)->threads;
-}
-
 /* Waking the other threads costs more than a small array does. */
 static inline int cpu_threads_for(const device *self, span s) {
-    return s.slices * s.lines * s.columns < 32768 ? 1 : cpu_threads(self);
+    return s.slices * s.lines * s.columns < 32768 ? 1 : self->threads;
 }
-
-/* tasks_run, for tasks that cannot fail. */
-typedef void cpu_task(const void *job, int64_t index, int thread);
-astra_status cpu_run_tasks(int threads, int64_t count, cpu_task *task, const void *job,
-                           const astra_progress *progress, astra_error *error);
 
 astra_status cpu_process(device *self, astra_op op, span x, span a, span b, float s,
                          astra_error *error);
@@ -37,12 +22,7 @@ astra_status cpu_histogram(device *self, const histogram_request *request, int64
                            astra_error *error);
 astra_status cpu_create_transform(device *cpu, astra_shape shape, image_transform **made,
                                   astra_error *error);
-astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
-                                  const astra_operator_options *options, const projector *lender,
-                                  projector **made, astra_error *error);
 astra_status cpu_create_filter(device *self, int64_t length, row_filter **made, astra_error *error);
 
 astra_status cpu_create_texture(device *cpu, const texture_plan *plan, bool in_place,
                                 device_texture **made, astra_error *error);
-
-#endif

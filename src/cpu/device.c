@@ -1,5 +1,6 @@
 #include "base/host.h"
 #include "cpu/cpu.h"
+#include "cpu/projectors/projector.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@ static astra_status cpu_reserve(device *self, int64_t bytes, void **memory, astr
 static astra_status cpu_allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
     enum { STRETCH = 4 << 20 };
     TRY(cpu_reserve(self, bytes, memory, error));
-#pragma omp parallel for schedule(dynamic) num_threads(cpu_threads(self)) if (bytes > STRETCH)
+#pragma omp parallel for schedule(dynamic) num_threads(self->threads) if (bytes > STRETCH)
     for (int64_t first = 0; first < bytes; first += STRETCH)
         if (heartbeat_goes_on(self->beat))
             memset((char *)*memory + first, 0, (size_t)min64(STRETCH, bytes - first));
@@ -109,12 +110,9 @@ static const backend CPU_BACKEND = {
 };
 
 astra_status cpu_open(int threads, device **made, astra_error *error) {
-    cpu_device *cpu = NULL;
-    ALLOCATE(cpu, 1, error);
-    *cpu =
-        (cpu_device){{.backend = &CPU_BACKEND, .kind = ASTRA_DEVICE_CPU, .name = "cpu"}, threads};
-    text_format(cpu->base.description, sizeof cpu->base.description, "%d thread%s", threads,
+    ALLOCATE(*made, 1, error);
+    **made = (device){&CPU_BACKEND, ASTRA_DEVICE_CPU, threads, .name = "cpu"};
+    text_format((*made)->description, sizeof(*made)->description, "%d thread%s", threads,
                 threads == 1 ? "" : "s");
-    *made = &cpu->base;
     return ASTRA_OK;
 }

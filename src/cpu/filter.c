@@ -88,7 +88,7 @@ astra_status cpu_create_filter(device *self, int64_t length, row_filter **made,
     cpu_filter *filter = NULL;
     ALLOCATE(filter, 1, error);
     *filter = (cpu_filter){.base = {filter_load, filter_apply, filter_destroy},
-                           .threads = cpu_threads(self),
+                           .threads = self->threads,
                            .length = (int)length};
     *made = &filter->base;
     ALLOCATE(filter->response, length, error);

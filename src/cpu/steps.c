@@ -1,6 +1,6 @@
 /* The steps of backend/steps.h, and the sort that one of them needs. */
-#include "backend/steps_analysis.h"
 #include "cpu/cpu.h"
+#include "every_step.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ FOR_EACH_STEP(DEFINE_RUN)
 /* Calls differ in cost, and a cancel goes unheard once the caller's thread has run out of them. */
 static int64_t pieces_at_once(const device *self, astra_shape over) {
     const int64_t pieces = over.slices * over.lines * ceil_div(over.columns, PIECE);
-    return max64(pieces / TURNS_EACH / cpu_threads(self), 1);
+    return max64(pieces / TURNS_EACH / self->threads, 1);
 }
 
 astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, astra_shape over,
@@ -29,7 +29,7 @@ astra_status cpu_run_step(device *self, step_kind kind, const void *arguments, a
 #define ENTRY(name) run_##name,
         FOR_EACH_STEP(ENTRY)};
 #pragma omp parallel for collapse(3) schedule(dynamic, pieces_at_once(self, over))                 \
-    num_threads(cpu_threads(self)) if (over.slices * over.lines > 1 || over.columns > PIECE)
+    num_threads(self->threads) if (over.slices * over.lines > 1 || over.columns > PIECE)
     for (int64_t slice = 0; slice < over.slices; ++slice)
         for (int64_t line = 0; line < over.lines; ++line)
             for (int64_t first = 0; first < over.columns; first += PIECE)
@@ -56,7 +56,7 @@ astra_status cpu_sum_step(device *self, summed_step_kind kind, const void *argum
         FOR_EACH_SUMMED_STEP(SUM_ENTRY)};
     double *of_line = NULL;
     ALLOCATE(of_line, over.slices * over.lines, error);
-#pragma omp parallel for num_threads(cpu_threads(self))
+#pragma omp parallel for num_threads(self->threads)
     for (int64_t i = 0; i < over.slices * over.lines; ++i)
         if (heartbeat_goes_on(self->beat))
             of_line[i] = SUMS[kind](arguments, i / over.lines, i % over.lines, over.columns);
@@ -73,7 +73,7 @@ static int compare_keys(const void *left, const void *right) {
 }
 
 astra_status cpu_sort_columns(device *self, span x, uint64_t *keys, astra_error *error) {
-#pragma omp parallel for collapse(2) num_threads(cpu_threads(self))
+#pragma omp parallel for collapse(2) num_threads(self->threads)
     for (int64_t row = 0; row < x.slices; ++row)
         for (int64_t c = 0; c < x.columns; ++c) {
             if (!heartbeat_goes_on(self->beat))

@@ -1,4 +1,4 @@
-/* The CPU's twin of a card's textures. A copy is kept as floats, whatever type it came in. */
+/* The CPU's twin of a GPU's textures. A copy is kept as floats, whatever type it came in. */
 #include "cpu/cpu.h"
 
 #include <stdlib.h>

@@ -30,10 +30,10 @@ static astra_status transform_run(image_transform *base, float *images, bool inv
     const int64_t count = self->shape.slices, height = self->shape.lines,
                   width = self->shape.columns;
     kiss_fft_cpx *values = (kiss_fft_cpx *)images;
-#pragma omp parallel for num_threads(cpu_threads(self->cpu))
+#pragma omp parallel for num_threads(self->cpu->threads)
     for (int64_t line = 0; line < count * height; ++line)
         transform_one(self, self->along[inverse], values + line * width, width, 1);
-#pragma omp parallel for collapse(2) num_threads(cpu_threads(self->cpu))
+#pragma omp parallel for collapse(2) num_threads(self->cpu->threads)
     for (int64_t image = 0; image < count; ++image)
         for (int64_t c = 0; c < width; ++c)
             transform_one(self, self->down[inverse], values + image * height * width + c, height,
@@ -57,7 +57,7 @@ astra_status cpu_create_transform(device *cpu, astra_shape shape, image_transfor
     ALLOCATE(self, 1, error);
     *self = (cpu_transform){{transform_run, transform_destroy}, cpu, shape};
     *made = &self->base;
-    ALLOCATE(self->work, cpu_threads(cpu) * max64(shape.lines, shape.columns), error);
+    ALLOCATE(self->work, cpu->threads * max64(shape.lines, shape.columns), error);
     for (int inverse = 0; inverse < 2; ++inverse) {
         self->along[inverse] = kiss_fft_alloc((int)shape.columns, inverse, NULL, NULL);
         self->down[inverse] = kiss_fft_alloc((int)shape.lines, inverse, NULL, NULL);

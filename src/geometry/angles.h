@@ -1,6 +1,5 @@
 /* How a list of view angles, in radians, covers a half turn or a full one. */
-#ifndef GEOMETRY_ANGLES_H
-#define GEOMETRY_ANGLES_H
+#pragma once
 
 #include "base/size.h"
 
@@ -62,5 +61,3 @@ static inline bool angles_are_full_turn(const angle_gaps *gaps) {
  * them. */
 astra_status angles_arcs(const double *angles, int64_t views, double period, double **arcs,
                          astra_error *error);
-
-#endif

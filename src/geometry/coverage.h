@@ -1,6 +1,5 @@
 /* How a geometry's views go round the z axis, which is what analytic methods need to know. */
-#ifndef GEOMETRY_COVERAGE_H
-#define GEOMETRY_COVERAGE_H
+#pragma once
 
 #include "geometry/angles.h"
 #include "geometry/geometry.h"
@@ -29,5 +28,3 @@ astra_status coverage_azimuths(const astra_geometry *geometry, double **azimuths
  * as a length. The ray that comes back along the same line has the negative of it, and an azimuth
  * that is larger by pi and, from a source, twice this. */
 double ray_lateral(const astra_geometry *geometry, int64_t view, double column);
-
-#endif

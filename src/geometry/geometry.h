@@ -1,6 +1,5 @@
 /* Every geometry is kept as vectors. An orbit is only a way to write them. */
-#ifndef GEOMETRY_GEOMETRY_H
-#define GEOMETRY_GEOMETRY_H
+#pragma once
 
 #include "base/size.h"
 #include "geometry/vec3.h"
@@ -114,4 +113,3 @@ static inline vec3 grid_origin(const astra_grid *grid) {
 }
 
 ASTRA_END_C
-#endif

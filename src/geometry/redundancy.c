@@ -1,4 +1,4 @@
-/* Filtered back projection from a source s that turns about z, onto a flat detector:
+/* Filtered backprojection from a source s that turns about z, onto a flat detector:
  *
  *     f(x) = sum over views of  arc / depth(x)^2 * ramp(share * sweep * cosine * g) / (F^2 pixel)
  *

@@ -1,7 +1,6 @@
-/* The weights that filtered back projection gives to rays, so that each line through the sample
+/* The weights that filtered backprojection gives to rays, so that each line through the sample
  * counts once, however many views measured it. */
-#ifndef GEOMETRY_REDUNDANCY_H
-#define GEOMETRY_REDUNDANCY_H
+#pragma once
 
 #include "geometry/geometry.h"
 
@@ -23,5 +22,3 @@ astra_status weighting_or_none(const astra_geometry *geometry, astra_weighting *
 
 /* The distance from a view's source to the plane of its detector. */
 double focal_length(const view_vectors *view);
-
-#endif

@@ -1,6 +1,5 @@
 /* The numbers of an astra_setup, and the setup of a scanner that a file describes by positions. */
-#ifndef GEOMETRY_SETUP_H
-#define GEOMETRY_SETUP_H
+#pragma once
 
 #include "geometry/vec3.h"
 
@@ -55,5 +54,3 @@ typedef struct pose {
  * source. Says why not where there is none. */
 astra_status setup_of_pose(pose p, astra_setup *setup, bool *flip_rows, bool *flip_columns,
                            astra_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Points and directions in double. */
-#ifndef GEOMETRY_VEC3_H
-#define GEOMETRY_VEC3_H
+#pragma once
 
 #include "base/size.h"
 
@@ -52,5 +51,3 @@ SHARED_INLINE vec3 vec3_corner(vec3 low, vec3 high, int index) {
 
 #define VEC3_FORMAT "(%g, %g, %g)"
 #define VEC3_VALUES(v) (v).x + 0.0, (v).y + 0.0, (v).z + 0.0 /* adding 0 turns -0 into 0 */
-
-#endif

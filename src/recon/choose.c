@@ -1,9 +1,9 @@
 /* The searches for the weight and the number of iterations that predict held-out views best. */
 #include "recon/holdout.h"
-#include "recon/prior.h"
+#include "recon/methods/methods.h"
 
-/* Weights stand on a ladder of 1, 1.5, 2, 3, 4, 6 and so on, which decimals give exactly. They go
- * up to this many rungs from the usual one. */
+/* Weights come from the series 1, 1.5, 2, 3, 4, 6 and so on, which decimals give exactly. They go
+ * up to this many steps from the usual one. */
 enum { FARTHEST = 32, DOUBLING = 2 };
 
 /* The share by which a choice may miss the least error. Without a prior that keeps edges, the
@@ -21,13 +21,12 @@ typedef struct weight_search {
     const astra_progress *progress;
     astra_error *error;
     double usual, unit;
-    double errors[2 * FARTHEST + 1]; /* by rungs from that; NaN until they are tried */
+    double errors[2 * FARTHEST + 1]; /* by steps from that; NaN until they are tried */
     int best;
 } weight_search;
 
 static bool keeps_edges(const holdout *trial) {
-    return trial->options.algorithm == ASTRA_ALGORITHM_TV ||
-           trial->options.prior == ASTRA_PRIOR_HUBER;
+    return prior_keeps_edges(method_prior(&trial->options));
 }
 
 /* About right for a few per cent of noise in each voxel. */
@@ -40,29 +39,29 @@ static double usual_weight(const holdout *trial) {
     return exp2(fmin(fmax(round(log2(usual)), -20), 20));
 }
 
-static double weight_at(const weight_search *s, int rung) {
-    return ldexp(s->usual * (rung % DOUBLING ? 1.5 : 1), (int)floor((double)rung / DOUBLING));
+static double weight_at(const weight_search *s, int place) {
+    return ldexp(s->usual * (place % DOUBLING ? 1.5 : 1), (int)floor((double)place / DOUBLING));
 }
 
-static double error_at(const weight_search *s, int rung) {
-    return rung < -FARTHEST || rung > FARTHEST ? INFINITY : s->errors[FARTHEST + rung];
+static double error_at(const weight_search *s, int place) {
+    return place < -FARTHEST || place > FARTHEST ? INFINITY : s->errors[FARTHEST + place];
 }
 
 /* It becomes the best if it gains more than a trifle. */
-static astra_status try_weight(weight_search *s, int rung) {
+static astra_status try_weight(weight_search *s, int place) {
     static const double TRIFLE = 1e-4;
-    if (!isnan(error_at(s, rung)))
+    if (!isnan(error_at(s, place)))
         return ASTRA_OK;
-    double *its_error = &s->errors[FARTHEST + rung];
+    double *its_error = &s->errors[FARTHEST + place];
     astra_solver *solver = NULL;
-    s->trial->options.regularization = weight_at(s, rung) * s->unit;
+    s->trial->options.regularization = weight_at(s, place) * s->unit;
     TRY(holdout_begin(s->trial, &solver, s->progress, s->error));
     const astra_status status = astra_solver_run(solver, s->iterations, s->progress, s->error);
     astra_solver_destroy(solver);
     TRY(status);
     TRY(holdout_error(s->trial, its_error, s->progress, s->error));
-    s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? rung : s->best;
-    return curve_add(s->curve, weight_at(s, rung), *its_error, s->error);
+    s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? place : s->best;
+    return curve_add(s->curve, weight_at(s, place), *its_error, s->error);
 }
 
 /* Until neither neighbour of the best, this far from it, is better. */
@@ -76,11 +75,11 @@ static astra_status descend(weight_search *s, int stride) {
     return ASTRA_OK;
 }
 
-/* Raises `rung` for as long as the error stays under what is allowed. */
-static astra_status climb(weight_search *s, int *rung, int stride, double allowed) {
-    for (;; *rung += stride) {
-        TRY(try_weight(s, *rung + stride));
-        if (!(error_at(s, *rung + stride) < allowed))
+/* Raises `place` for as long as the error stays under what is allowed. */
+static astra_status climb(weight_search *s, int *place, int stride, double allowed) {
+    for (;; *place += stride) {
+        TRY(try_weight(s, *place + stride));
+        if (!(error_at(s, *place + stride) < allowed))
             return ASTRA_OK;
     }
 }

@@ -1,5 +1,7 @@
 #include "recon/holdout.h"
 
+#include "recon/holdout_steps.h"
+
 #include <stdlib.h>
 
 static astra_status pick_views(const astra_array *whole, const astra_array *views,

@@ -1,10 +1,9 @@
 /* Judges a solver's settings without knowing the truth: it solves from most of the views, and sees
  * how well the result predicts the others. */
-#ifndef RECON_HOLDOUT_H
-#define RECON_HOLDOUT_H
+#pragma once
 
-#include "base/curve.h"
-#include "recon/solver.h"
+#include "base/math/curve.h"
+#include "recon/solver/solver.h"
 
 enum { HOLDOUT_STRIDE = 8, MOST_CHOSEN_ITERATIONS = 3000 };
 
@@ -58,5 +57,3 @@ astra_status choose_regularization(holdout *trial, int64_t iterations, double un
 /* `iterations` is the usual number, and becomes the choice. */
 astra_status choose_iterations(holdout *trial, int64_t *iterations, astra_curve *curve,
                                const astra_progress *progress, astra_error *error);
-
-#endif

@@ -62,7 +62,7 @@ def program(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def why_no_card(tmp_path_factory):
+def why_no_gpu(tmp_path_factory):
     folder = tmp_path_factory.mktemp("probe")
     Program().run("simulate", "-o", folder / "scan.h5", "--columns", 8, "--views", 8)
     done = Program().run("reconstruct", folder / "scan.h5", "-o", folder / "o.h5", "--device=cuda")
@@ -71,20 +71,20 @@ def why_no_card(tmp_path_factory):
     )
 
 
-def skip_unless_usable(name, why_no_card):
-    if name == "cuda" and why_no_card and "ASTRA_C_REQUIRE_GPU" not in os.environ:
-        pytest.skip(why_no_card.splitlines()[-1])
+def skip_unless_usable(name, why_no_gpu):
+    if name == "cuda" and why_no_gpu and "ASTRA_C_REQUIRE_GPU" not in os.environ:
+        pytest.skip(why_no_gpu.splitlines()[-1])
     return name
 
 
 @pytest.fixture(params=["cuda"])
-def card(request, why_no_card):
-    return skip_unless_usable(request.param, why_no_card)
+def gpu(request, why_no_gpu):
+    return skip_unless_usable(request.param, why_no_gpu)
 
 
 @pytest.fixture(params=["cpu", "cuda"])
-def device(request, why_no_card):
-    return skip_unless_usable(request.param, why_no_card)
+def device(request, why_no_gpu):
+    return skip_unless_usable(request.param, why_no_gpu)
 
 
 @pytest.fixture

@@ -149,8 +149,8 @@ def test_a_simulated_scan_gives_back_its_truth(program, phantom):
         assert disc_mean(volume, 80) == pytest.approx(1, rel=0.01)
 
 
-def test_bench_times_the_analyses(program, card):
-    rows = program.json("bench", "--case=analysis256", f"--device={card}", "--repeats=1")["results"]
+def test_bench_times_the_analyses(program, gpu):
+    rows = program.json("bench", "--case=analysis256", f"--device={gpu}", "--repeats=1")["results"]
     sobel, watershed = (
         next(r for r in rows if r["operation"] == n) for n in ("Sobel", "watershed")
     )

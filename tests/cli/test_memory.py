@@ -203,7 +203,7 @@ LARGE_CONE = [
 ]
 
 
-def test_a_dry_run_plans_for_a_card_that_is_not_there(program):
+def test_a_dry_run_plans_for_a_gpu_that_is_not_there(program):
     words = [
         *RUN,
         write_empty_scan((24, 1024, 1024), 360),
@@ -213,7 +213,7 @@ def test_a_dry_run_plans_for_a_card_that_is_not_there(program):
     ]
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     shown = program.run(*words, "--device=cuda", env=hidden)
-    assert "planning for a card of 8.0 GiB" in shown.stderr
+    assert "planning for a GPU of 8.0 GiB" in shown.stderr
     assert re.fullmatch(
         r"volume +1024 x 1024 x 1024 .*\nslabs +4 of 256 slices.*\n"
         r"GPU memory +[\d.]+ GiB\nRAM +\d+ MiB\n"
@@ -341,7 +341,7 @@ def test_the_default_threads_follow_the_affinity(program):
         ((24, 512, 512), [*LARGE_CONE, "--algorithm=lbfgs", "--iterations=2", "--init=fbp"]),
     ],
 )
-def test_an_idle_card_stays_within_its_limit(program, card, shape, flags):
+def test_an_idle_gpu_stays_within_its_limit(program, gpu, shape, flags):
     """For the first, the limit is a quarter of the volume."""
     words = [*RUN, write_noise(shape, 360), *flags, "--device=cuda", "--slices=40:"]
     whole, expected = program.json(*words), read_volume()[::9]

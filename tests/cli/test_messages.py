@@ -67,9 +67,9 @@ def test_a_gap_that_a_flag_made(program):
     assert "check --exclude-views" in warning
 
 
-def test_a_lack_of_memory_counts_no_absent_card(program, why_no_card):
-    if not why_no_card:
-        pytest.skip("there is a card")
+def test_a_lack_of_memory_counts_no_absent_gpu(program, why_no_gpu):
+    if not why_no_gpu:
+        pytest.skip("there is a GPU")
     auto, cpu = (program.run(*RUN, "--memory-limit=2M", f"--device={d}") for d in ("auto", "cpu"))
     assert "--memory-limit" in cpu.stderr
     assert (auto.returncode, auto.stderr) == (cpu.returncode, cpu.stderr)

@@ -294,7 +294,7 @@ def test_another_scan_of_the_same_size_and_times_does_not_go_on(program):
     assert program.json("reconstruct", "other.h5", *words[2:])["resumed_slices"] == 0
 
 
-def test_a_card_that_is_away_costs_no_work(program, card):
+def test_a_gpu_that_is_away_costs_no_work(program, gpu):
     words = [*write_tall_scan(), "-o", "out.h5"]
     finished = stop_after_a_slab(program, words)
     done = program.run(*words, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})

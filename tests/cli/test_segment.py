@@ -222,8 +222,8 @@ def test_what_cannot_fit_is_refused_before_it_is_read(program):
     program.refuses(*RUN, *small, "--slices=:64", naming=["GiB of RAM", "64 x 2048 x 2048"])
 
 
-def test_a_card_that_is_too_small_is_refused_or_passed_over(program, blocks, card):
-    program.refuses(*RUN, "--gpu-memory-limit=600M", f"--device={card}", naming=["--device cpu"])
+def test_a_gpu_that_is_too_small_is_refused_or_passed_over(program, blocks, gpu):
+    program.refuses(*RUN, "--gpu-memory-limit=600M", f"--device={gpu}", naming=["--device cpu"])
     assert program.json(*RUN, "--gpu-memory-limit=600M")["device"] == "cpu"
 
 

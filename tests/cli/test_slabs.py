@@ -1,4 +1,4 @@
-"""A result does not depend on how a run is cut, or on how many cards share it."""
+"""A result does not depend on how a run is cut, or on how many GPUs share it."""
 
 import cones
 import numpy as np
@@ -95,7 +95,7 @@ def test_fdk_splits_both_its_volume_and_its_views(program, device, lamino, preci
 
 @pytest.mark.parametrize("algorithm", ["fbp", "sirt", "cgls"])
 @pytest.mark.parametrize("geometry", [[], cones.CONE, [*cones.CONE, "--detector-tilt=2"]])
-def test_one_card_named_twice_shares_the_work(program, card, algorithm, geometry):
+def test_one_gpu_named_twice_shares_the_work(program, gpu, algorithm, geometry):
     words = [
         *RUN,
         write_noise((60, 300, 64), 360),

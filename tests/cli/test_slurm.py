@@ -103,7 +103,7 @@ def test_memory_and_time_follow_the_plan(program):
     assert (four["--array"], "--gres" in four) == ("0-3", False)
 
 
-def test_cards_are_asked_for_on_a_node_without_any(program):
+def test_gpus_are_asked_for_on_a_node_without_any(program):
     write_small()
     words = ["--vary=center=15,16", "--slurm=9"]
     options = options_of(program, *words, "--device=cuda")

@@ -54,13 +54,13 @@ def test_sirt_goes_on_from_its_own_slices(program):
     program.refuses(*words, "--init=three.h5", "--slices=2:5", naming=["--init", "along z"])
 
 
-def test_a_tiled_run_starts_from_fdk(program, card):
+def test_a_tiled_run_starts_from_fdk(program, gpu):
     cones.write_orbit(np.arange(60) * 6)
     words = [*RUN, *cones.CONE, "--center=27.5", "--algorithm=sart", "--iterations=1", "--init=fbp"]
     program.json(*words, "--device=cuda")
     whole = read_volume()
-    for cards in ("cuda:0,0", "cuda:0,0,0"):
-        assert program.json(*words, "--device", cards)["plan"]["tiled"]
+    for gpus in ("cuda:0,0", "cuda:0,0,0"):
+        assert program.json(*words, "--device", gpus)["plan"]["tiled"]
         assert relative_error(read_volume(), whole) < 2e-3
 
 

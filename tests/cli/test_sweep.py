@@ -137,7 +137,7 @@ def test_one_slice_has_the_margins_that_paganin_needs(program, device):
         assert relative_error(point[0], read_volume(f"{value}.h5")[20]) < 1e-3
 
 
-def test_mixed_precision_rides_the_tensor_kernel(program, card):
+def test_mixed_precision_rides_the_tensor_kernel(program, gpu):
     write_noisy()
     flags = [*TV, "--iterations=5", "--device=cuda"]
     program.json(*SWEEP, *flags, *vary("center=22:26:1", "regularization=3,30"))

@@ -1,16 +1,15 @@
 /* Stands between the library and the allocators, through the linker's --wrap. It makes one call
  * fail, and counts what has not been given back. Libraries that ours calls are not touched, but for
  * Jansson, which has a hook. */
-#ifndef TESTS_FAULTS_INJECTOR_H
-#define TESTS_FAULTS_INJECTOR_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 typedef enum fault_kind {
-    FAULT_ALLOCATION, /* of memory on the host or the card, a thread, a stream or a texture */
+    FAULT_ALLOCATION, /* of memory on the host or the GPU, a thread, a stream or a texture */
     FAULT_LAUNCH,
-    FAULT_NO_CODE /* for the card */
+    FAULT_NO_CODE /* for the GPU */
 } fault_kind;
 
 /* The call of this kind with this number, counted from 1, will fail; or none for 0. */
@@ -26,5 +25,3 @@ void hurry_clock(bool hurries);
 bool fault_is_due(fault_kind kind);
 void *hold(void *thing);
 void let_go(const void *thing);
-
-#endif

@@ -1,4 +1,4 @@
-// The wrappers for what only the card's code calls.
+// The wrappers for what only the GPU's code calls.
 extern "C" {
 #include "injector.h"
 }
@@ -7,7 +7,6 @@ extern "C" {
 #include <cuda_runtime.h>
 
 namespace {
-
 template <class Thing, class Make>
 cudaError_t make(Thing *thing, Make call) {
     const cudaError_t result = fault_is_due(FAULT_ALLOCATION) ? cudaErrorMemoryAllocation : call();
@@ -25,7 +24,6 @@ cudaError_t end(Thing thing, cudaError_t (*call)(Thing)) {
 } // namespace
 
 extern "C" {
-
 // new (std::nothrow) and delete, for objects and for arrays.
 void *__wrap__ZnwmRKSt9nothrow_t(size_t bytes, const void *) {
     return fault_is_due(FAULT_ALLOCATION) ? nullptr : hold(malloc(bytes));

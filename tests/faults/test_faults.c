@@ -201,7 +201,7 @@ START_TEST(a_correction_stops_in_the_middle_of_a_pass) {
 }
 END_TEST
 
-START_TEST(a_build_without_code_for_the_card_says_so) {
+START_TEST(a_build_without_code_for_the_gpu_says_so) {
     astra_context *other = NULL;
     fault_plan(FAULT_NO_CODE, 1);
     FAILS(ASTRA_NO_DEVICE,
@@ -229,7 +229,7 @@ void add_tests(Suite *suite) {
     tcase_add_test(tests, a_thousand_cancelled_cycles_keep_nothing);
     if (target->device == ASTRA_DEVICE_CUDA) {
         tcase_add_loop_test(tests, each_launch_may_fail, 0, COUNT_OF(ON_ARRAYS));
-        tcase_add_test(tests, a_build_without_code_for_the_card_says_so);
+        tcase_add_test(tests, a_build_without_code_for_the_gpu_says_so);
     }
     tests = add_case(suite, "cancels");
     tcase_add_checked_fixture(tests, hurry, relax);

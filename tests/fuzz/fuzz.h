@@ -1,6 +1,5 @@
 /* libFuzzer targets for the parsers of text. tools/fuzz.sh builds and runs them. */
-#ifndef TESTS_FUZZ_H
-#define TESTS_FUZZ_H
+#pragma once
 
 #include <stdint.h>
 #include <stdio.h>
@@ -23,5 +22,3 @@ static inline const char *file_of(const uint8_t *bytes, size_t size) {
     HOLDS(ftruncate(descriptor, 0) == 0 && pwrite(descriptor, bytes, size, 0) == (ssize_t)size);
     return path;
 }
-
-#endif

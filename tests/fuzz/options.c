@@ -1,6 +1,6 @@
 /* The values of flags. Whatever parses must come back the same from its own text. */
 #include "fuzz.h"
-#include "pipeline/option.h"
+#include "options/option.h"
 
 #include <astra_c/settings.h>
 #include <string.h>

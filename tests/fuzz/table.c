@@ -1,5 +1,5 @@
 /* Files of vectors, shifts and angles. */
-#include "io/table.h"
+#include "io/text/table.h"
 #include "fuzz.h"
 
 static const char *const NAMES[] = {"x", NULL};

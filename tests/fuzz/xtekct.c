@@ -1,5 +1,5 @@
 /* Nikon's settings. */
-#include "io/xtekct.h"
+#include "io/readers/xtekct.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

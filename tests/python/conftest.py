@@ -8,7 +8,7 @@ import astra_c
 
 
 @pytest.fixture(scope="session")
-def why_no_card():
+def why_no_gpu():
     try:
         astra_c.Projector(astra_c.Geometry.orbit([0], 1, 1), device="cuda")
     except astra_c.Error as why:
@@ -19,16 +19,16 @@ def why_no_card():
 
 
 @pytest.fixture(params=["cuda"])
-def card(request, why_no_card):
-    if why_no_card:
-        pytest.skip(why_no_card)
+def gpu(request, why_no_gpu):
+    if why_no_gpu:
+        pytest.skip(why_no_gpu)
     return request.param
 
 
 @pytest.fixture(params=["cpu", "cuda"])
-def device(request, why_no_card):
-    if request.param == "cuda" and why_no_card:
-        pytest.skip(why_no_card)
+def device(request, why_no_gpu):
+    if request.param == "cuda" and why_no_gpu:
+        pytest.skip(why_no_gpu)
     return request.param
 
 

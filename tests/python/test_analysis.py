@@ -221,7 +221,7 @@ def test_cells_are_centroidal_sooner_than_by_lloyds_method(shape, device, kind):
     assert np.array_equal(np.unique(cells.labels), np.arange(30) + 1)
 
 
-def test_a_card_gives_the_cpus_bits_every_time(shape, card):
+def test_a_gpu_gives_the_cpus_bits_every_time(shape, gpu):
     smooth, spacing = hills(shape), (1.7, 1, 1.2)[: len(shape)]
     noisy = np.tanh(3 * smooth) + 0.4 * hills(shape, 0)
     markers = components(smooth < -2)
@@ -244,7 +244,7 @@ def test_a_card_gives_the_cpus_bits_every_time(shape, card):
 
     right = results("cpu")
     for _ in range(3):
-        assert all(map(np.array_equal, results(card), right))
+        assert all(map(np.array_equal, results(gpu), right))
 
 
 def test_mistakes_are_named(shape):

@@ -152,9 +152,9 @@ def test_threads_may_share_a_projector(device):
     assert np.array_equal(together, [projector.forward(x) for x in volumes])
 
 
-def test_cupy_s_arrays_are_used_in_place_and_in_their_stream_s_order(card):
+def test_cupy_s_arrays_are_used_in_place_and_in_their_stream_s_order(gpu):
     cupy = pytest.importorskip("cupy")
-    projector, x = stack(card), noise((3, 24, 24))
+    projector, x = stack(gpu), noise((3, 24, 24))
     with cupy.cuda.Stream(non_blocking=True):
         given, around, slow = (
             cupy.zeros(x.shape, "f4"),

@@ -1,5 +1,5 @@
 /* The commands that start from a volume. */
-#include "cli.h"
+#include "common/cli.h"
 
 #include <inttypes.h>
 #include <math.h>

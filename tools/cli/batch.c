@@ -1,4 +1,4 @@
-#include "campaign.h"
+#include "shards.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -63,7 +63,7 @@ static astra_status batch(const arguments *given, void *typed, console *screen,
             error, ASTRA_BAD_INPUT,
             "--series cannot be \"%s\"; it takes LENGTH or LENGTH:STRIDE in views, such as 900:450",
             flags->series);
-    TRY(settle_part(&flags->cluster, given, screen, &settings, &o->part, error));
+    TRY(resolve_part(&flags->cluster, given, screen, &settings, &o->part, error));
     astra_batch_report r = {0};
     const astra_status status = astra_batch(given->inputs, given->input_count, given->output,
                                             &settings, o, &screen->observer, &r, error);

@@ -132,7 +132,7 @@ typedef struct verdict {
 } verdict;
 
 /* MPI wants every message received, and every gather joined by all. */
-static void settle_messages(ranks *self, const verdict *all) {
+static void resolve_messages(ranks *self, const verdict *all) {
     for (int rank = 0; rank < self->team.size; ++rank) {
         if (all[rank].raised_alarm && rank != self->team.rank)
             MPI_Recv(NULL, 0, MPI_BYTE, rank, ALARM_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -165,7 +165,7 @@ int ranks_leave(ranks *self, console *screen, astra_status status, const astra_e
         raise_alarm(self);
     verdict *all = room_for(self, sizeof own);
     MPI_Allgather(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, MPI_COMM_WORLD);
-    settle_messages(self, all);
+    resolve_messages(self, all);
     int cause = 0;
     while (cause + 1 < self->team.size && !all[cause].raised_alarm)
         ++cause;

@@ -1,8 +1,7 @@
 /* `reconstruct` under mpirun. A build without MPI has no_ranks.c in place of ranks.c. */
-#ifndef CLI_RANKS_H
-#define CLI_RANKS_H
+#pragma once
 
-#include "cli.h"
+#include "common/cli.h"
 
 typedef struct ranks ranks;
 
@@ -14,5 +13,3 @@ const astra_team *ranks_team(const ranks *self);
 
 /* console_close, for the outcome of all the ranks. It waits for them. */
 int ranks_leave(ranks *self, console *screen, astra_status status, const astra_error *error);
-
-#endif

@@ -1,4 +1,4 @@
-#include "cli.h"
+#include "common/cli.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -98,10 +98,10 @@ static astra_status report(selftest *run, const char *device, const char *geomet
 
 static astra_status test_geometries(selftest *run, astra_context *context) {
     for (int i = 0; i < run->count; ++i) {
-        const bool on_card = astra_context_device(context) == ASTRA_DEVICE_CUDA;
+        const bool on_gpu = astra_context_device(context) == ASTRA_DEVICE_CUDA;
         astra_accuracy accuracy = {0};
         for (int precision = ASTRA_PRECISION_MIXED;
-             precision <= (int)on_card && accuracy.kernel != ASTRA_KERNEL_FP32; ++precision) {
+             precision <= (int)on_gpu && accuracy.kernel != ASTRA_KERNEL_FP32; ++precision) {
             const astra_operator_options options = {(astra_precision)precision};
             TRY(astra_measure_accuracy(context, run->geometries[i], &options,
                                        &run->screen.observer.progress, &accuracy, &run->error));
@@ -120,7 +120,7 @@ static astra_status test_device(selftest *run, astra_context_options options) {
     return status;
 }
 
-/* `auto` is the CPU and every card. */
+/* `auto` is the CPU and every GPU. */
 static astra_status test_devices(selftest *run, const selftest_settings *s) {
     astra_context_options options = {s->device.device, s->device.cuda_index,
                                      .threads = (int)s->threads};
@@ -129,23 +129,23 @@ static astra_status test_devices(selftest *run, const selftest_settings *s) {
     options.device = ASTRA_DEVICE_CPU;
     TRY(test_device(run, options));
     options.device = ASTRA_DEVICE_CUDA;
-    for (astra_context *card = NULL; astra_context_create(&options, &card, &run->error) == ASTRA_OK;
+    for (astra_context *gpu = NULL; astra_context_create(&options, &gpu, &run->error) == ASTRA_OK;
          ++options.cuda_index) {
-        const astra_status status = test_geometries(run, card);
-        astra_context_destroy(card);
+        const astra_status status = test_geometries(run, gpu);
+        astra_context_destroy(gpu);
         TRY(status);
     }
     if (run->error.status != ASTRA_NO_DEVICE)
         return run->error.status;
     if (options.cuda_index == 0)
-        console_note(&run->screen, "no card was tested: %s", run->error.message);
+        console_note(&run->screen, "no GPU was tested: %s", run->error.message);
     return ASTRA_OK;
 }
 
 int command_selftest(int argc, char **argv) {
     astra_option options[MOST_OPTIONS] = {
         {"device", ASTRA_OPTION_DEVICE, offsetof(selftest_settings, device), "auto|cpu|cuda|cuda:N",
-         "Auto is the CPU and every card"},
+         "Auto is the CPU and every GPU"},
         {"threads", ASTRA_OPTION_COUNT, offsetof(selftest_settings, threads), "N",
          "CPU threads (default: one for each core)"}};
     for (int i = 0; astra_acquisition_options()[i].name; ++i)

@@ -1,5 +1,5 @@
 /* The commands that write a scan. */
-#include "cli.h"
+#include "common/cli.h"
 
 #include <inttypes.h>
 

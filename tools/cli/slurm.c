@@ -1,6 +1,6 @@
 /* submit.sh: it submits itself as a job array and as the merge, so that the command is written
  * once, and no name is ever read by more than one shell. */
-#include "campaign.h"
+#include "shards.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,7 @@
 
 enum { SCRIPT_VERSION = 2, CHECKSUM_SIZE = sizeof "# checksum 01234567\n" };
 
-/* A plan's time is a rough guess for a fast card, and its memory leaves none for reading ahead. */
+/* A plan's time is a rough guess for a fast GPU, and its memory leaves none for reading ahead. */
 static const double TIME_FACTOR = 3, SPARE_SECONDS = 300, MEMORY_FACTOR = 1.5, SPARE_MIB = 512;
 
 /* A failure stays in the stream. */
@@ -48,7 +48,7 @@ static bool is_flag(astra_config_entry flag, const char *name) {
     return strcmp(flag.option->name, name) == 0;
 }
 
-bool sbatch_asks_for_cards(const arguments *given) {
+bool sbatch_asks_for_gpus(const arguments *given) {
     static const char *const PATTERNS[] = {"--gres=gpu*", "--gres=*,gpu*", "--gpus*", "-G*"};
     for (int64_t i = 0; i < given->flag_count; ++i)
         for (size_t k = 0; k < sizeof PATTERNS / sizeof *PATTERNS; ++k)
@@ -105,7 +105,7 @@ static void put_options(FILE *script, const arguments *given, slurm_needs needs)
 static const char SUBMISSION[] =
     "# Slurm refuses two ways of asking for one thing, and heeds only the last --gres. So a later\n"
     "# option displaces its rivals, and all the resources go into one list.\n"
-    "settle() {\n"
+    "resolve() {\n"
     "    local option all=\" $*\" resources=\n"
     "    options=()\n"
     "    for option; do\n"
@@ -137,9 +137,9 @@ static const char SUBMISSION[] =
     "logs=(logs/task-%a.log logs/merge.log)\n"
     "[[ $(pwd -P) != *[%\\\\]* ]] || logs=(/dev/null /dev/null)\n"
     "submit=(sbatch --parsable --requeue --open-mode=append)\n"
-    "settle \"${task_options[@]}\" \"${site_options[@]}\"\n"
+    "resolve \"${task_options[@]}\" \"${site_options[@]}\"\n"
     "tasks=$(\"${submit[@]}\" --output=\"${logs[0]}\" \"${options[@]}\" " SCRIPT_NAME " task)\n"
-    "settle \"${merge_options[@]}\"\n"
+    "resolve \"${merge_options[@]}\"\n"
     "merge=$(\"${submit[@]}\" --output=\"${logs[1]}\" \"${options[@]}\" \\\n"
     "    --dependency=\"afterany:${tasks%%;*}\" " SCRIPT_NAME " merge)\n"
     "echo \"Submitted the tasks as job ${tasks%%;*}, and their merge as job ${merge%%;*}\"\n";
@@ -270,6 +270,6 @@ astra_status write_submit_script(const arguments *given, slurm_needs needs, cons
                  "wrote %s, for %" PRId64 " task%s with %" PRId64
                  " CPUs and %s; run it to submit them",
                  path, needs.tasks, needs.tasks == 1 ? "" : "s", needs.threads,
-                 needs.task.gpu_memory ? "a card each" : "no card (add --device cuda for one)");
+                 needs.task.gpu_memory ? "a GPU each" : "no GPU (add --device cuda for one)");
     return ASTRA_OK;
 }

@@ -1,4 +1,4 @@
-#include "campaign.h"
+#include "shards.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -61,7 +61,7 @@ static void tell_result(console *screen, const char *output, const astra_sweep_r
 static astra_status sweep(const arguments *given, sweep_flags *flags, astra_settings settings,
                           console *screen, astra_error *error) {
     const bool only_plans = settings.dry_run;
-    TRY(settle_part(&flags->cluster, given, screen, &settings, &flags->options.part, error));
+    TRY(resolve_part(&flags->cluster, given, screen, &settings, &flags->options.part, error));
     astra_sweep_report r;
     TRY(astra_sweep(given->input, given->output, &settings, &flags->options, &screen->observer, &r,
                     error));

@@ -1,4 +1,4 @@
-"""Tomographic reconstruction on CPUs and CUDA cards. docs/python.md is its manual."""
+"""Tomographic reconstruction on CPUs and CUDA GPUs. docs/python.md is its manual."""
 
 from ._analysis import (
     Cells,

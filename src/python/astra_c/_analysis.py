@@ -1,6 +1,6 @@
 """Edges, distances and labels of 2D or 3D arrays.
 
-Each call runs on `device`, or else where its first array lies; for NumPy's that is on a card, if
+Each call runs on `device`, or else where its first array lies; for NumPy's that is on a GPU, if
 there is one. Labels come back as NumPy's int32.
 """
 

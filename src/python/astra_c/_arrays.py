@@ -41,7 +41,7 @@ class Context:
     def __init__(self, device: object, threads: int | None = None) -> None:
         chosen = Settings("settings", {"device": device, "threads": threads}).pointer
         if chosen.device.more_cards:
-            raise BadInputError(f"{device} names several cards; give one")
+            raise BadInputError(f"{device} names several GPUs; give one")
         options = [chosen.device.device, chosen.device.cuda_index, ffi.NULL, chosen.threads]
         given = ffi.new("astra_context_options *", options)
         self.handle = Handle("context", lib.astra_context_create, given)
@@ -74,7 +74,7 @@ def has_dlpack(array: Array) -> bool:
 def device_of(array: Array) -> str:
     kind, index = array.__dlpack_device__() if has_dlpack(array) else (CPU, 0)
     if kind not in (CPU, CUDA, PINNED, MANAGED):
-        raise BadInputError(f"an array is on DLPack's device {kind}, which is no CPU or CUDA card")
+        raise BadInputError(f"an array is on DLPack's device {kind}, which is no CPU or CUDA GPU")
     return f"cuda:{index}" if kind in (CUDA, MANAGED) else "cpu"
 
 
@@ -152,7 +152,7 @@ def _dlpack_memory(array: Array, name: str, stream: int | None) -> Memory:
 
 
 class Operand:
-    """An array for the length of some calls. A host array that a card works on is staged there."""
+    """An array for the length of some calls. A host array that a GPU works on is staged there."""
 
     def __init__(
         self, context: Context, kind: int, array: Array, name: str, *, is_written: bool = False

@@ -37,7 +37,7 @@ class BadInputError(Error, ValueError):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """On the host or on the card."""
+    """On the host or on the GPU."""
 
 
 class CancelledError(Error):
@@ -98,7 +98,7 @@ class Handle:
 
 
 def _destroy(kind: str, pointer: Any, process: int, _borrowed: object) -> None:
-    if os.getpid() == process:  # a forked child has none of its parent's threads or cards
+    if os.getpid() == process:  # a forked child has none of its parent's threads or GPUs
         getattr(lib, f"astra_{kind}_destroy")(pointer)
 
 

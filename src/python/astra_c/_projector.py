@@ -194,7 +194,7 @@ class Projector(Resource):
         out: Array | None = None,
         progress: Progress | None = None,
     ) -> Array:
-        """Filtered back projection, which is FDK in a cone."""
+        """Filtered backprojection, which is FDK in a cone."""
         held = self._held
         with held["context"].turn():
             if held.get("filter") != filter:

@@ -1,0 +1,72 @@
+// Backprojection by warp groups. A tile is 8 x 8 voxels, whose shadow takes one step while a voxel
+// is no larger than 1.3 pixels.
+#pragma once
+
+#include "2d/tensor/group_sweep.cuh"
+
+constexpr int VOXEL_ROWS = GROUPS * OCTET, VOXEL_COLUMNS = TILES * OCTET;
+
+__global__ __launch_bounds__(GROUP_THREADS,
+                             1) void multiply_voxels(Pass pass, Staged in, const float *peaks,
+                                                     BlockGrid grid, span_store store) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    // In half widths of the hat.
+    struct __align__(16) Slopes {
+        float per_x, per_y, per_element;
+    };
+    __shared__ StageBuffers<Slopes> buffers;
+    buffers.init();
+    __syncthreads();
+    const BlockGrid::Place block = grid.place();
+    const int group = __shfl_sync(ALL_LANES, threadIdx.x / WARP_GROUP, 0),
+              left = block.column * VOXEL_COLUMNS, top = block.row * VOXEL_ROWS;
+    if (group == GROUPS)
+        return produce(buffers, in, block.group, {0, in.lines}, [&](int view) {
+            const view_map map = pass.maps[view];
+            const float s = map.sharpness, hat = quick_divide(1, s),
+                        per_x = fixed_to_float(map.per_column),
+                        per_y = fixed_to_float(map.per_plane),
+                        low = (OCTET - 1) * (fminf(per_x, 0) + fminf(per_y, 0)) - hat,
+                        high = (OCTET - 1) * (fmaxf(per_x, 0) + fmaxf(per_y, 0)) + hat;
+            LineExtents<Slopes> line = {
+                {per_x * s, per_y * s, s}, view_position(&map, left, top), s};
+#pragma unroll
+            for (int i = 0; i < GROUPS * TILES; ++i) {
+                const float origin = OCTET * (i % TILES * per_x + i / TILES * per_y);
+                line.tiles[i / TILES][i % TILES] = {origin, origin + low, origin + high};
+            }
+            return line;
+        });
+
+    struct Weigher {
+        float x, y, element;
+
+        __device__ uint4 weights(int, Slopes slopes, float origin) const {
+            const float own =
+                fmaf(x, slopes.per_x, fmaf(y, slopes.per_y, -element * slopes.per_element));
+            return tile_weights(origin + own, origin + (own + slopes.per_y), slopes.per_element);
+        }
+    };
+    volatile GroupSums totals;
+    multiply_all(totals, buffers, group, [](int skipped) {
+        return Weigher{float(lane_g()), float(first_tile_row()), float(2 * lane_t() + skipped)};
+    });
+
+    GroupOutput outputs[TILES][2];
+#pragma unroll
+    for (int i = 0; i < 2 * TILES; ++i) {
+        const int x = left + i / 2 * OCTET + lane_g(),
+                  y = top + group * OCTET + first_tile_row() + i % 2;
+        outputs[i / 2][i % 2] = {min(y, pass.rows - 1), min(x, pass.columns - 1), pass.top_gain,
+                                 x < pass.columns && y < pass.rows};
+    }
+    store_totals(totals, outputs, block.group, peaks, store);
+#endif
+}
+
+inline bool voxels_fit(const view_map &map) {
+    const double per_x = fabs(map.per_column / FIXED_ONE), per_y = fabs(map.per_plane / FIXED_ONE),
+                 hats = 2 / map.sharpness;
+    return fits_stage(VOXEL_COLUMNS * per_x + VOXEL_ROWS * per_y + hats,
+                      OCTET * (per_x + per_y) + hats);
+}

@@ -1,0 +1,182 @@
+#include "backend/kernels.h"
+
+static const char *no_objection(const kernel_task *task) {
+    return NULL;
+}
+
+static bool is_mixed(const kernel_task *task) {
+    return task->options.precision == ASTRA_PRECISION_MIXED;
+}
+
+/* Backprojection by interpolation, as in FBP, is faster than a matched pair. */
+static kernel_speed speed_of(const kernel_task *task, int64_t group, double matched,
+                             double interpolating) {
+    return (kernel_speed){group, task->model == MODEL_JOSEPH ? matched : interpolating};
+}
+
+#ifdef __x86_64__
+#define CPU_HAS(feature) __builtin_cpu_supports(feature)
+#else
+#define CPU_HAS(feature) false
+#endif
+
+static const char *avx512_objection(const kernel_task *task) {
+    return CPU_HAS("avx512f") ? NULL : "this CPU cannot run it";
+}
+
+static const char *avx2_objection(const kernel_task *task) {
+    return CPU_HAS("avx2") && CPU_HAS("fma") ? NULL : "this CPU cannot run it";
+}
+
+static bool fills_avx512(const kernel_task *task) {
+    return task->options.total_slices > NARROWEST_CPU_GROUP;
+}
+
+static stack_layout avx512_layout(int64_t slices) {
+    return cpu_stack_layout(ASTRA_KERNEL_AVX512, slices);
+}
+
+static stack_layout narrow_layout(int64_t slices) {
+    return cpu_stack_layout(ASTRA_KERNEL_AVX2, slices);
+}
+
+static kernel_speed cpu_speed(const kernel_task *task, int64_t slices) {
+    return task->family == FAMILY_GENERAL   ? speed_of(task, NARROWEST_CPU_GROUP, 0.04, 0.13)
+           : task->family == FAMILY_UPRIGHT ? speed_of(task, NARROWEST_CPU_GROUP, 1, 1.5)
+                                            : speed_of(task, NARROWEST_CPU_GROUP, 4.5, 7);
+}
+
+static const char *fp16_objection(const kernel_task *task) {
+    return task->family == FAMILY_UPRIGHT
+               ? NULL
+               : "it needs coupled slices, upright detector columns and level rows";
+}
+
+static kernel_speed fp16_speed(const kernel_task *task, int64_t slices) {
+    return speed_of(task, task->model == MODEL_JOSEPH ? 64 : 128, 680, 1850);
+}
+
+static const char *tensor_objection(const kernel_task *task) {
+    return !family_is_stack(task->family) ? "it needs a stack, and this geometry couples its slices"
+           : task->capability < 80        ? "it needs compute capability 8.0"
+                                          : NULL;
+}
+
+static bool tensors_pay(const kernel_task *task) {
+    return is_mixed(task) && task->options.total_slices >= FEWEST_TENSOR_SLICES;
+}
+
+static stack_layout tensor_layout(int64_t slices) {
+    return TENSOR_LAYOUT;
+}
+
+static kernel_speed tensor_speed(const kernel_task *task, int64_t slices) {
+    return speed_of(task, STACK_GROUP, 5500, 10000);
+}
+
+/* A texture's coordinates are floats. Farther out, their rounding outweighs that of its weights. */
+static const char *texture_objection(const kernel_task *task) {
+    return task->farthest > 32768 ? "the slices are too wide for float coordinates" : NULL;
+}
+
+/* Plain loads beat a texture in a parallel stack on an H100, and so on the GPUs most like it. A
+ * fan's time goes into its weights, which a texture only adds to. */
+static bool textures_pay(const kernel_task *task) {
+    return is_mixed(task) && task->family != FAMILY_FAN_STACK &&
+           (task->family != FAMILY_PARALLEL_STACK || task->capability < 80);
+}
+
+static stack_layout texture_layout(int64_t slices) {
+    return TEXTURE_LAYOUT;
+}
+
+static kernel_speed texture_speed(const kernel_task *task, int64_t slices) {
+    return family_is_stack(task->family) ? speed_of(task, 1, 750, 1100)
+                                         : speed_of(task, 64, 150, 750);
+}
+
+static stack_layout fp32_layout(int64_t slices) {
+    return slices >= FEWEST_GROUPED_FP32_SLICES ? GROUPED_FP32_LAYOUT : THIN_FP32_LAYOUT;
+}
+
+static kernel_speed fp32_speed(const kernel_task *task, int64_t slices) {
+    return task->family == FAMILY_UPRIGHT ? speed_of(task, 64, 680, 1850)
+           : family_is_stack(task->family) && fp32_layout(slices).lanes > 1
+               ? speed_of(task, STACK_GROUP, 1800, 3500)
+               : texture_speed(task, slices);
+}
+
+// clang-format off
+static const kernel_info KERNELS[] = {
+    {ASTRA_KERNEL_AVX512,   "avx512",   ASTRA_DEVICE_CPU,  avx512_objection,  fills_avx512, avx512_layout,  false, cpu_speed},
+    {ASTRA_KERNEL_AVX2,     "avx2",     ASTRA_DEVICE_CPU,  avx2_objection,    NULL,         narrow_layout,  false, cpu_speed},
+    {ASTRA_KERNEL_PORTABLE, "portable", ASTRA_DEVICE_CPU,  no_objection,      NULL,         narrow_layout,  false, cpu_speed},
+    {ASTRA_KERNEL_FP16,     "fp16",     ASTRA_DEVICE_CUDA, fp16_objection,    is_mixed,     NULL,           false, fp16_speed},
+    {ASTRA_KERNEL_TENSOR,   "tensor",   ASTRA_DEVICE_CUDA, tensor_objection,  tensors_pay,  tensor_layout,  false, tensor_speed},
+    {ASTRA_KERNEL_TEXTURE,  "texture",  ASTRA_DEVICE_CUDA, texture_objection, textures_pay, texture_layout, true,  texture_speed},
+    {ASTRA_KERNEL_FP32,     "fp32",     ASTRA_DEVICE_CUDA, no_objection,      NULL,         fp32_layout,    false, fp32_speed},
+};
+// clang-format on
+
+const kernel_info *kernel_at(int index) {
+    return index < COUNT_OF(KERNELS) ? &KERNELS[index] : NULL;
+}
+
+const char *astra_kernel_name(astra_kernel kernel) {
+    for (const kernel_info *row = KERNELS; row < KERNELS + COUNT_OF(KERNELS); ++row)
+        if (row->kernel == kernel)
+            return row->name;
+    return kernel == ASTRA_KERNEL_AUTO ? "auto" : NULL;
+}
+
+kernel_task kernel_task_of(astra_device device, int capability, const projection_plan *plan,
+                           const astra_operator_options *options) {
+    return (kernel_task){device, capability, *options, plan->family, plan->model, plan->farthest};
+}
+
+static bool is_choice(const kernel_info *row, const kernel_task *task) {
+    return task->options.kernel ? row->kernel == task->options.kernel
+                                : row->device == task->device && !row->objection(task) &&
+                                      (!row->is_preferred || row->is_preferred(task));
+}
+
+/* Each device's last row takes any task. */
+const kernel_info *kernel_choose(const kernel_task *task) {
+    const kernel_info *row = KERNELS;
+    while (row + 1 < KERNELS + COUNT_OF(KERNELS) && !is_choice(row, task))
+        ++row;
+    return row;
+}
+
+astra_status kernel_require(const kernel_task *task, astra_kernel *kernel, astra_error *error) {
+    const kernel_info *row = kernel_choose(task);
+    const char *why = row->device == task->device       ? row->objection(task)
+                      : row->device == ASTRA_DEVICE_CPU ? "it runs on the CPU"
+                                                        : "it runs on a GPU, and this is the CPU";
+    *kernel = row->kernel;
+    return why ? FAIL(error, ASTRA_UNSUPPORTED, "cannot use the %s kernel: %s", row->name, why)
+               : ASTRA_OK;
+}
+
+static double staged_bytes(const kernel_info *row, const kernel_task *task, astra_shape input) {
+    const bool on_gpu = row->device == ASTRA_DEVICE_CUDA;
+    if (!family_is_stack(task->family))
+        return padded_most_bytes(on_gpu ? GPU_LINE_GAP : CPU_LINE_GAP, input, on_gpu);
+    const stack_layout layout = row->layout(input.slices);
+    const int64_t groups = on_gpu ? ceil_div(input.slices, layout.lanes) : 1;
+    return (double)groups * (double)stack_group_words(layout, input.lines, input.columns) * 4;
+}
+
+/* The two directions take turns with one copy. A stack's textures lie over that copy. */
+double kernel_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram) {
+    const kernel_info *row = kernel_choose(task);
+    const bool is_stack = family_is_stack(task->family);
+    const double textures = row->reads_textures && !is_stack ? TEXTURE_COPIES : 0,
+                 rays = staged_bytes(row, task, sinogram);
+    if (task->model == MODEL_INTERPOLATING)
+        return rays * (1 + textures / PLANE_KINDS);
+    const astra_shape transposed = {volume.slices, volume.columns, volume.lines};
+    const double voxels =
+        fmax(staged_bytes(row, task, volume), is_stack * staged_bytes(row, task, transposed));
+    return textures * voxels + fmax(voxels, rays);
+}

@@ -1,0 +1,56 @@
+/* The table of projection kernels. It is plain C, so a dry run needs no GPU, and both devices
+ * choose their kernel from it, so a plan is made for the kernel that runs. */
+#pragma once
+
+#include "backend/padded.h"
+#include "backend/stack_layout.h"
+#include "geometry/rays/plan.h"
+
+ASTRA_BEGIN_C
+
+/* A volume may be in textures for three kinds of plane, which a GPU pads by up to half. */
+#define TEXTURE_COPIES 4.5
+
+/* All that the choice of a kernel depends on. */
+typedef struct kernel_task {
+    astra_device device;
+    int capability; /* a GPU's, as 10 * major + minor */
+    astra_operator_options options;
+    plan_family family;
+    projector_model model;
+    double farthest; /* as in projection_plan */
+} kernel_task;
+
+typedef struct kernel_speed {
+    int64_t group; /* a thinner slab takes as long as one of this many slices */
+    double gups;   /* 1e9 voxels times views a second, on one core or on an H100 */
+} kernel_speed;
+
+typedef struct kernel_info {
+    astra_kernel kernel;
+    const char *name;
+    astra_device device;
+    /* Why it cannot do the task, or NULL if it can. */
+    const char *(*objection)(const kernel_task *task);
+    /* Whether it is the best of those from its row on. NULL for always. */
+    bool (*is_preferred)(const kernel_task *task);
+    /* Of its copy of a stack with this many slices. */
+    stack_layout (*layout)(int64_t slices);
+    bool reads_textures;
+    kernel_speed (*speed)(const kernel_task *task, int64_t slices);
+} kernel_info;
+
+/* In the order in which they are tried; NULL after the last. */
+const kernel_info *kernel_at(int index);
+
+kernel_task kernel_task_of(astra_device device, int capability, const projection_plan *plan,
+                           const astra_operator_options *options);
+/* The one that the options name, or else the best. */
+const kernel_info *kernel_choose(const kernel_task *task);
+/* The same, but it refuses one that cannot do the task. */
+astra_status kernel_require(const kernel_task *task, astra_kernel *kernel, astra_error *error);
+
+/* At most what the chosen kernel allocates, beside the plan's tables. */
+double kernel_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram);
+
+ASTRA_END_C

@@ -1,0 +1,80 @@
+/* What the frames tell of a scan: which of them to use, the centre, the padding, and the values
+ * that the corrections need. It is made once, from an open scan. */
+#pragma once
+
+#include "prep/chain.h"
+
+/* What a few rows show. They are cropped and flipped, but not binned or padded. */
+typedef struct scan_findings {
+    row_choice rows;
+    astra_range shadow;    /* the columns that the sample darkens */
+    astra_range full_rows; /* working ones, with half as much sample as any or more */
+    bool *darkened;        /* which rays it does, as [row][view][column] */
+    scan_repairs repairs;
+
+    /* If the sample is truncated, about how many times as wide as the view it is; else 0. */
+    double width_ratio;
+    /* At the first row and at the last: whether the sample runs off the detector there, and if not,
+     * the nearest row of air that bounds it. Only a run whose rays cross slices has them. */
+    bool has_ends, runs_off[2];
+    int64_t air_rows[2];
+} scan_findings;
+
+/* It cannot be moved. Even after a failure to make it, release it; a zeroed one is fine. */
+typedef struct scan_calibration {
+    open_scan
+        scan; /* with the frames that passed, and the centre and the padding in its geometry */
+    fitted_corrections fitted;
+    scan_findings seen;
+    double center_confidence; /* NaN for one that was given */
+    double pad;               /* as the flag; a ratio once the scan is checked */
+    int io_threads;
+} scan_calibration;
+
+/* Takes the scan as its files describe it, and reads no frame. */
+astra_status calibration_assume(scan_calibration *made, const open_scan *scan, int io_threads,
+                                astra_error *error);
+
+typedef struct check_terms {
+    const astra_settings *volume; /* the request whose volume it is for */
+    astra_range rows;    /* working ones, to try for the centre if the usual rows show none */
+    bool serves_solvers; /* even if the request's method is direct */
+    bool pads_only_if_asked;
+    int64_t memory; /* that the whole process may take */
+    int io_threads;
+} check_terms;
+
+/* The scan check. From a few rows spread over the detector, it cures what it can, says what else
+ * looks wrong, and finds the centre. It runs on the CPU, so that every device gets the same
+ * answers. */
+astra_status calibration_measure(scan_calibration *made, const open_scan *scan, check_terms terms,
+                                 const astra_progress *progress, astra_error *error);
+/* At most what that takes, beside its threads for reading. */
+double check_bytes(const scan_calibration *assumed);
+
+/* For a live scan, from its flats and darks alone, which are never read again. Until views come,
+ * the sample is taken to run off the top and the bottom. */
+astra_status calibration_of_fields(scan_calibration *made, const open_scan *scan, int io_threads,
+                                   astra_error *error);
+/* From a scan of some of its views: whether the sample does so at each, and at how many sides. */
+astra_status check_borders(const scan_calibration *live, const open_scan *some, bool runs_off[2],
+                           int *cut_sides, astra_error *error);
+
+void calibration_release(scan_calibration *calibration);
+
+/* The chain of a request's corrections, with no device yet. */
+static inline correction_chain calibration_chain(const scan_calibration *calibration,
+                                                 const astra_settings *request) {
+    return (correction_chain){&calibration->scan,    request,
+                              &calibration->fitted,  calibration->scan.acquisition,
+                              .purpose = FOR_VOLUME, .io_threads = calibration->io_threads};
+}
+
+/* Writes what it and its scan have resolved into a report's settings. */
+void calibration_report(const scan_calibration *calibration, const astra_settings *request,
+                        astra_settings *settings);
+
+/* A mask of a circle says that nothing lies beside the volume. */
+static inline bool masks_circle(const astra_settings *request) {
+    return request->volume_mask && strcmp(request->volume_mask, "circle") == 0;
+}

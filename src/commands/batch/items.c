@@ -1,0 +1,189 @@
+/* From the scans that were named to the volumes that are to be made. */
+#include "commands/batch/batch.h"
+#include "io/readers/hdf5/h5_layout.h"
+#include "io/readers/readers.h"
+#include "io/text/text.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { LONGEST_ENTRY = 48 };
+
+static astra_status add_scan(batch *self, const char *source, astra_error *error) {
+    REQUIRE(source && *source && strlen(source) < PATH_MAX, error,
+            "a scan's name is empty, or too long");
+    REQUIRE(self->scans.count < ASTRA_MOST_VOLUMES, error,
+            "there are more scans than the limit of %d", ASTRA_MOST_VOLUMES);
+    return names_find(&self->scans, source) < 0 ? names_add(&self->scans, source, error) : ASTRA_OK;
+}
+
+/* A pattern of images is one scan, as it is for reconstruct. Any other is many. */
+static astra_status add_matches(batch *self, const char *source, astra_error *error) {
+    glob_t found = {0};
+    name_list matches = {0};
+    astra_status status = ASTRA_OK;
+    if (source && is_pattern(source) && glob(source, GLOB_NOSORT, NULL, &found) == 0 &&
+        !image_reader_of(found.gl_pathv[0]))
+        for (size_t i = 0; i < found.gl_pathc && status == ASTRA_OK; ++i)
+            status = names_add(&matches, found.gl_pathv[i], error);
+    globfree(&found);
+    names_sort(&matches);
+    for (int64_t i = 0; i < max64(matches.count, 1) && status == ASTRA_OK; ++i)
+        status = add_scan(self, matches.count ? matches.names[i] : source, error);
+    names_release(&matches);
+    return status;
+}
+
+static astra_status add_item(batch *self, batch_item item, astra_error *error) {
+    REQUIRE(self->count < ASTRA_MOST_VOLUMES, error,
+            "the batch has more volumes than the limit of %d; take fewer scans, or a longer stride "
+            "in --series",
+            ASTRA_MOST_VOLUMES);
+    astra_output_format *format = &item.settings.output_format;
+    *format = *format ? *format : ASTRA_FORMAT_HDF5;
+    MAKE_ROOM(self->items, self->count, self->capacity, error);
+    self->items[self->count++] = item;
+    return ASTRA_OK;
+}
+
+/* One that cannot be opened has none. */
+static astra_status count_views(const batch_item *item, int64_t *views, astra_error *error) {
+    scan_file file;
+    bool is_open = false;
+    const astra_status status =
+        answer_of(scan_file_open(&file, item->scan, &item->settings, NULL, NULL), &is_open, error);
+    *views = is_open ? file.views : 0;
+    scan_file_close(&file);
+    return status;
+}
+
+/* The runs lie within --views. Where not even one does, that one is refused in its turn. */
+static astra_status add_series(batch *self, const batch_item *whole, astra_error *error) {
+    const int64_t length = self->options.series_length,
+                  stride = given_or(self->options.series_stride, length);
+    if (length == 0)
+        return add_item(self, *whole, error);
+    const astra_stride asked = whole->settings.views;
+    int64_t end = asked.end;
+    if (end == 0)
+        TRY(count_views(whole, &end, error));
+    REQUIRE(!asked.end || asked.first + length <= asked.end, error,
+            "--series takes %" PRId64 " views at a time, but --views spans only %" PRId64, length,
+            asked.end - asked.first);
+    for (int64_t run = 0, first = asked.first; run == 0 || first + length <= end;
+         ++run, first += stride) {
+        batch_item item = *whole;
+        item.settings.views = (astra_stride){first, first + length, asked.step};
+        text_format(item.label, sizeof item.label, "%s_%04" PRId64, whole->label, run);
+        TRY(add_item(self, item, error));
+    }
+    return ASTRA_OK;
+}
+
+static astra_status add_entries(batch *self, batch_item whole, astra_error *error) {
+    if (!whole.settings.entry || strcmp(whole.settings.entry, "all") != 0)
+        return add_series(self, &whole, error);
+    whole.settings.entry = NULL;
+    const int64_t first = self->entries.count;
+    TRY(scan_file_list_entries(whole.scan, &self->entries, error));
+    if (self->entries.count - first < 2)
+        return add_series(self, &whole, error);
+    for (int64_t i = first; i < self->entries.count; ++i) {
+        batch_item item = whole;
+        const char *entry = item.settings.entry = self->entries.names[i];
+        text_format(item.label, sizeof item.label, "_%.*s", LONGEST_ENTRY,
+                    entry + strspn(entry, "/"));
+        TRY(add_series(self, &item, error));
+    }
+    return ASTRA_OK;
+}
+
+typedef struct row_use {
+    bool is_a_path; /* of one of the scans, so that it names no other */
+    bool is_used;
+} row_use;
+
+/* By the end of its path, with or without its suffix. */
+static bool ends_with(const char *source, const char *stemmed, const char *cell) {
+    int parts = 1;
+    for (const char *c = cell; *c; ++c)
+        parts += *c == '/';
+    return strcmp(cell, source) == 0 || strcmp(cell, tail_of(source, parts)) == 0 ||
+           strcmp(cell, tail_of(stemmed, parts)) == 0;
+}
+
+static bool is_path_of_a_scan(const batch *self, const char *cell) {
+    if (names_find(&self->scans, cell) >= 0)
+        return true;
+    if (access(cell, F_OK) != 0)
+        return false;
+    for (int64_t i = 0; i < self->scans.count; ++i)
+        if (same_file(cell, self->scans.names[i]))
+            return true;
+    return false;
+}
+
+/* A scan is a volume for each of its rows, or one if it has none. */
+static astra_status add_rows(batch *self, const char *source, row_use *uses, astra_error *error) {
+    batch_item item = {source, self->base};
+    const file_path stemmed = stem_path(source);
+    bool has_row = false;
+    for (int64_t i = 0; i < self->table.count; ++i) {
+        const char *cell = self->table.rows[i].scan;
+        if (uses[i].is_a_path ? strcmp(cell, source) != 0 && !same_file(cell, source)
+                              : !ends_with(source, stemmed.text, cell))
+            continue;
+        has_row = uses[i].is_used = true;
+        item.settings = self->table.rows[i].settings;
+        TRY(add_entries(self, item, error));
+    }
+    return has_row ? ASTRA_OK : add_entries(self, item, error);
+}
+
+static void warn_of_unused_rows(const batch *self, const row_use *uses) {
+    const table_row *first = NULL;
+    int64_t count = 0;
+    for (int64_t i = self->table.count - 1; i >= 0; --i)
+        if (!uses[i].is_used) {
+            first = &self->table.rows[i];
+            ++count;
+        }
+    if (first)
+        WARN(&self->log.observer,
+             "rows of %s that name none of the scans, and have no effect: %" PRId64
+             "; the first is \"%s\", on line %" PRId64,
+             self->options.table, count, first->scan, first->line);
+    if (self->options.table && self->table.count == 0)
+        WARN(&self->log.observer, "%s has no rows under its heading, and has no effect",
+             self->options.table);
+}
+
+static astra_status add_scans(batch *self, row_use *uses, const astra_progress *progress,
+                              astra_error *error) {
+    for (int64_t i = 0; i < self->table.count; ++i)
+        uses[i].is_a_path = is_path_of_a_scan(self, self->table.rows[i].scan);
+    for (int64_t i = 0; i < self->scans.count; ++i) {
+        TRY(add_rows(self, self->scans.names[i], uses, error));
+        TRY(progress_report(progress, 0, error));
+    }
+    warn_of_unused_rows(self, uses);
+    return ASTRA_OK;
+}
+
+astra_status batch_list_items(batch *self, const char *const *scans, int64_t count,
+                              const astra_progress *progress, astra_error *error) {
+    if (self->options.table)
+        TRY(batch_table_read(self->options.table, &self->base, &self->table, error));
+    for (int64_t i = 0; i < count; ++i)
+        TRY(add_matches(self, scans[i], error));
+    for (int64_t i = 0; i < self->table.count && count == 0; ++i)
+        TRY(add_scan(self, self->table.rows[i].scan, error));
+    REQUIRE(self->scans.count > 0, error,
+            "there are no scans; name some, or list them in a --table");
+    row_use *uses = NULL;
+    ALLOCATE(uses, self->table.count + 1, error);
+    const astra_status status = add_scans(self, uses, progress, error);
+    free(uses);
+    return status;
+}

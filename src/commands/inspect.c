@@ -1,0 +1,80 @@
+#include "run/startup/startup.h"
+
+static void describe(const job_startup *start, astra_scan_info *info) {
+    const open_scan *scan = &start->calibration->scan;
+    info->settings = start->request;
+    calibration_report(start->calibration, &start->request, &info->settings);
+    const scan_file *file = &scan->file;
+    const acquisition_geometry *acquisition = &scan->acquisition;
+    info->layout = file->layout;
+    memcpy(info->entry, file->entry.text, sizeof info->entry);
+    info->views = scan_file_describe(file, STACK_VIEWS);
+    info->flats = scan_file_describe(file, STACK_FLATS);
+    info->darks = scan_file_describe(file, STACK_DARKS);
+    info->rows = file->rows;
+    info->columns = file->columns;
+    info->used = (astra_shape){acquisition->rows, acquisition->views, acquisition->columns};
+    info->flat_sets = scan_flat_sets(scan);
+    memcpy(info->angle_source, scan->angle_source, sizeof info->angle_source);
+    info->is_angle_unit_assumed = scan->is_angle_unit_assumed;
+    info->orientation = scan->orientation;
+    info->center_confidence = start->calibration->center_confidence;
+    info->applied |= scan->cures;
+    info->lowest_angle = INFINITY;
+    info->highest_angle = -INFINITY;
+    for (int64_t view = 0; acquisition->angles && view < acquisition->views; ++view) {
+        info->lowest_angle = fmin(info->lowest_angle, acquisition->angles[view] / DEGREE);
+        info->highest_angle = fmax(info->highest_angle, acquisition->angles[view] / DEGREE);
+    }
+}
+
+/* Refuses what reconstruct would, and else gives the cures that it would apply. */
+static astra_status try_problem(const job_startup *start, int64_t *cures, astra_error *error) {
+    recon_problem problem;
+    astra_status status = problem_make(&problem, &start->request, start->calibration, NULL, error);
+    if (status == ASTRA_OK)
+        status = problem_check_seen(&problem, error);
+    if (status == ASTRA_OK)
+        *cures = problem_report(&problem).applied;
+    problem_release(&problem);
+    return status;
+}
+
+static astra_status examine(job_startup *start, int64_t *cures, astra_error *error) {
+    const astra_observer *observer = start->observer;
+    TRY(acquisition_check_geometry(&start->scan.acquisition, error));
+    if (start->scan.file.lack.status != ASTRA_OK) {
+        WARN(observer, "%s", start->scan.file.lack.message);
+        return ASTRA_OK;
+    }
+    const astra_range slices = start->request.slices;
+    const int64_t rows = start->scan.acquisition.rows;
+    TRY(startup_check(
+        start, NULL, (check_terms){.rows = {slices.first, min64(given_or(slices.end, rows), rows)}},
+        observer_progress(observer), error));
+    scan_warn_of_repairs(&start->measured.scan, start->measured.seen.repairs);
+
+    astra_error why;
+    bool is_fine = false;
+    TRY(answer_of(try_problem(start, cures, &why), &is_fine, error));
+    if (!is_fine)
+        WARN(observer, "reconstruct would refuse these settings: %s", why.message);
+    return advise_on_arc(start->calibration, &start->request, error);
+}
+
+astra_status astra_inspect(const char *path, const astra_settings *settings,
+                           const astra_observer *observer, astra_scan_info *info,
+                           astra_error *error) {
+    REQUIRE_GIVEN(path, error);
+    REQUIRE_GIVEN(info, error);
+    astra_scan_info found = {0};
+    job_startup start;
+    astra_status status = startup_open(&start, settings, (startup_terms){path}, observer, error);
+    if (status == ASTRA_OK)
+        status = examine(&start, &found.applied, error);
+    if (status == ASTRA_OK)
+        describe(&start, &found);
+    startup_close(&start);
+    *info = found;
+    return status;
+}

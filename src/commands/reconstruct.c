@@ -1,0 +1,57 @@
+#include "run/job.h"
+
+#include <stdlib.h>
+
+static astra_status copy_report(const recon_job *job, astra_report *report, astra_error *error) {
+    const astra_report lent = job_report(job);
+    *report = lent;
+    report->residuals = NULL;
+    report->regularization_curve = report->iterations_curve = (astra_curve){0};
+    if (lent.residuals)
+        DUPLICATE(report->residuals, lent.residuals, lent.settings.iterations, error);
+    TRY(curve_copy(&report->regularization_curve, &lent.regularization_curve, error));
+    return curve_copy(&report->iterations_curve, &lent.iterations_curve, error);
+}
+
+astra_status astra_reconstruct_together(const astra_team *team, const char *scan_path,
+                                        const char *output_path, const astra_settings *settings,
+                                        const astra_observer *observer, astra_report *report,
+                                        astra_error *error) {
+    REQUIRE_GIVEN(scan_path, error);
+    REQUIRE_GIVEN(output_path, error);
+    job_startup start;
+    recon_job job = {&start};
+    astra_report made = {0};
+    astra_status status = startup_open(
+        &start, settings, (startup_terms){scan_path, NULL, {NULL, output_path, team}, output_path},
+        observer, error);
+    if (status == ASTRA_OK)
+        status = job_open(&job, output_path, error);
+    if (status == ASTRA_OK)
+        status = job_run(&job, output_path, error);
+    if (status == ASTRA_OK && report)
+        status = copy_report(&job, &made, error);
+    job_release(&job, status);
+    startup_close(&start);
+    if (status != ASTRA_OK)
+        astra_report_release(&made);
+    if (report)
+        *report = made;
+    return status;
+}
+
+astra_status astra_reconstruct(const char *scan_path, const char *output_path,
+                               const astra_settings *settings, const astra_observer *observer,
+                               astra_report *report, astra_error *error) {
+    return astra_reconstruct_together(NULL, scan_path, output_path, settings, observer, report,
+                                      error);
+}
+
+void astra_report_release(astra_report *report) {
+    if (!report)
+        return;
+    free(report->residuals);
+    report->residuals = NULL;
+    curve_release(&report->regularization_curve);
+    curve_release(&report->iterations_curve);
+}

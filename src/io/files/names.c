@@ -1,0 +1,108 @@
+#include "io/files/names.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+astra_status names_add(name_list *list, const char *name, astra_error *error) {
+    MAKE_ROOM(list->names, list->count, list->capacity, error);
+    DUPLICATE(list->names[list->count], name, (int64_t)strlen(name) + 1, error);
+    ++list->count;
+    return ASTRA_OK;
+}
+
+int64_t names_find(const name_list *list, const char *name) {
+    for (int64_t i = 0; i < list->count; ++i)
+        if (strcmp(list->names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+bool is_listed(const char *name, const char *const *list) {
+    while (*list && strcmp(*list, name) != 0)
+        ++list;
+    return *list;
+}
+
+void names_release(name_list *list) {
+    for (int64_t i = 0; i < list->count; ++i)
+        free(list->names[i]);
+    free((void *)list->names);
+    *list = (name_list){0};
+}
+
+static int compare_naturally(const void *left, const void *right) {
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+void names_sort(name_list *list) {
+    if (list->count > 0)
+        qsort((void *)list->names, (size_t)list->count, sizeof *list->names, compare_naturally);
+}
+
+bool is_folder(const char *path) {
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+}
+
+astra_status names_in_folder(const char *folder, name_list *names, astra_error *error) {
+    struct dirent **entries = NULL;
+    const int count = scandir(folder, &entries, NULL, versionsort);
+    REQUIRE(count >= 0, error, "%s: %s", folder, strerror(errno));
+    astra_status status = ASTRA_OK;
+    for (int i = 0; i < count; ++i) {
+        const char *name = entries[i]->d_name;
+        if (status == ASTRA_OK && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            status = names_add(names, name, error);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return status;
+}
+
+/* A pipe would block whoever opened it. */
+static astra_status add_file(name_list *files, const char *path, astra_error *error) {
+    struct stat found;
+    REQUIRE(stat(path, &found) == 0 && access(path, R_OK) == 0, error, "%s: %s", path,
+            strerror(errno));
+    REQUIRE(S_ISREG(found.st_mode), error, "%s: not a file; give a plain one", path);
+    return names_add(files, path, error);
+}
+
+/* Hidden files are such as the ._ copies that macOS leaves. */
+astra_status names_find_in_folder(const char *folder, bool (*is_wanted)(const char *path),
+                                  name_list *files, astra_error *error) {
+    name_list names = {0};
+    astra_status status = names_in_folder(folder, &names, error);
+    for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i) {
+        char path[PATH_MAX];
+        text_format(path, sizeof path, "%s%s%s", folder, *base_name(folder) ? "/" : "",
+                    names.names[i]);
+        if (names.names[i][0] != '.' && is_wanted(path))
+            status = add_file(files, path, error);
+    }
+    names_release(&names);
+    return status;
+}
+
+astra_status names_find_files(const char *name, name_list *files, astra_error *error) {
+    if (!is_pattern(name))
+        return add_file(files, name, error);
+    glob_t matches = {0};
+    astra_status status = glob(name, GLOB_NOSORT, NULL, &matches) == 0
+                              ? ASTRA_OK
+                              : FAIL(error, ASTRA_BAD_INPUT, "%s: no file matches", name);
+    for (size_t i = 0; status == ASTRA_OK && i < matches.gl_pathc; ++i)
+        status = add_file(files, matches.gl_pathv[i], error);
+    globfree(&matches);
+    names_sort(files);
+    return status;
+}
+
+bool is_pattern(const char *name) {
+    return access(name, F_OK) != 0 && strpbrk(name, "*?[");
+}

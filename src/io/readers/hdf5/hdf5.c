@@ -1,0 +1,219 @@
+/* Finds an HDF5 file's scans, chooses one, and sorts its frames into the stacks. */
+#include "io/files/files.h"
+#include "io/hdf5/writer.h"
+#include "io/readers/hdf5/h5_layout.h"
+#include "io/text/text.h"
+
+#include <stdlib.h>
+
+enum { KEY_INVALID = 3, KEY_ALIGNMENT = -1 };
+
+static const h5_layout *layout_at(hid_t file, const char *group) {
+    static const h5_layout *const LAYOUTS[] = {&EXCHANGE_LAYOUT, &CIL_LAYOUT,     &NXTOMO_LAYOUT,
+                                               &DIAD_LAYOUT,     &OLD_ALS_LAYOUT, &FXI_LAYOUT,
+                                               &TDF_LAYOUT};
+    for (int i = 0; i < COUNT_OF(LAYOUTS); ++i)
+        if (LAYOUTS[i]->is_at(file, group))
+            return LAYOUTS[i];
+    return NULL;
+}
+
+/* Adds the members of `group` that are scans to `entries`, and the rest to `others` if given. */
+static astra_status sort_members(hid_t file, const char *group, name_list *entries,
+                                 name_list *others, astra_error *error) {
+    name_list members = {0};
+    astra_status status = h5_members(file, group, &members, error);
+    for (int64_t i = 0; i < members.count && status == ASTRA_OK; ++i) {
+        const h5_path path = path_in(path_in(group, "/").text, members.names[i]);
+        const hid_t member = H5Gopen2(file, path.text, H5P_DEFAULT);
+        name_list *list = member < 0 ? NULL : layout_at(file, path.text) ? entries : others;
+        h5_close(member);
+        status = list ? names_add(list, path.text, error) : ASTRA_OK;
+    }
+    names_release(&members);
+    return status;
+}
+
+/* The root, its groups, or as at Diamond the groups in those. */
+static astra_status list_entries(hid_t file, name_list *entries, astra_error *error) {
+    if (layout_at(file, ""))
+        return names_add(entries, "", error);
+    name_list others = {0};
+    astra_status status = sort_members(file, "", entries, &others, error);
+    for (int64_t i = 0; i < others.count && status == ASTRA_OK; ++i)
+        status = sort_members(file, others.names[i], entries, NULL, error);
+    names_release(&others);
+    names_sort(entries);
+    return status;
+}
+
+astra_status look_for_layout(hid_t file, bool *is_found, astra_error *error) {
+    name_list entries = {0};
+    const astra_status status = answer_of(list_entries(file, &entries, NULL), is_found, error);
+    *is_found &= entries.count > 0;
+    names_release(&entries);
+    return status;
+}
+
+astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error) {
+    name_list files = {0}, own = {0};
+    bool is_file = false;
+    astra_status status = answer_of(names_find_files(path, &files, NULL), &is_file, error);
+    h5_guard guard;
+    h5_enter(&guard);
+    const hid_t file = is_file ? h5_open(files.names[0]) : H5I_INVALID_HID;
+    if (file >= 0)
+        status = list_entries(file, &own, error);
+    h5_close(file);
+    h5_leave(&guard);
+    for (int64_t i = 0; i < own.count && status == ASTRA_OK; ++i)
+        status = names_add(entries, own.names[i], error);
+    names_release(&own);
+    names_release(&files);
+    return status;
+}
+
+/* Whether `path` is `group`, or lies in it. */
+static bool lies_in(const char *path, const char *group) {
+    path += strspn(path, "/");
+    group += strspn(group, "/");
+    const size_t length = strlen(group) - has_suffix(group, "/");
+    return strncmp(path, group, length) == 0 && strchr("/", path[length]);
+}
+
+/* Leaves `chosen` at -1 for a file that is to be read by its flags alone. */
+static astra_status choose_entry(const scan_file *scan, const name_list *entries, int64_t *chosen,
+                                 astra_error *error) {
+    const char *wanted = scan->settings->entry, *data = scan->settings->data;
+    char list[ASTRA_MESSAGE_SIZE / 2] = "";
+    int64_t named = 0, numbered = -1;
+    *chosen = -1;
+    for (int64_t i = 0; i < entries->count; ++i) {
+        const char *name = entries->names[i];
+        char index[24];
+        text_format(index, sizeof index, "%" PRId64, i);
+        text_format(list + strlen(list), sizeof list - strlen(list), "%s%s %s", i ? ", " : "",
+                    index, *name ? name : "/");
+        numbered = wanted && strcmp(wanted, index) == 0 ? i : numbered;
+        if (wanted ? lies_in(name, wanted) : entries->count == 1 || (data && lies_in(data, name))) {
+            *chosen = i;
+            ++named;
+        }
+    }
+    *chosen = named == 1 ? *chosen : numbered;
+    REQUIRE(*chosen >= 0 || !wanted, error, "%s: --entry %s is not one of its scans, which are: %s",
+            scan->path, wanted, *list ? list : "none");
+    REQUIRE(*chosen >= 0 || data || entries->count == 0, error,
+            "%s holds %" PRId64 " scans; choose one with --entry, by its number or its name: %s",
+            scan->path, entries->count, list);
+    return ASTRA_OK;
+}
+
+static astra_status find_layout(scan_file *scan, const h5_layout **layout, astra_error *error) {
+    name_list entries = {0};
+    int64_t chosen = -1;
+    astra_status status = list_entries(scan->h5, &entries, error);
+    if (status == ASTRA_OK)
+        status = choose_entry(scan, &entries, &chosen, error);
+    if (status == ASTRA_OK && chosen >= 0) {
+        scan->entry = path_in(entries.names[chosen], "");
+        *layout = layout_at(scan->h5, scan->entry.text);
+    }
+    names_release(&entries);
+    return status;
+}
+
+static astra_status sort_by_keys(scan_file *scan, frame_store *store, const char *source,
+                                 const stored_values *keys, astra_error *error) {
+    REQUIRE_OF(store, keys->count == frames_in(store), error,
+               "has %" PRId64 " frames, but %s has %" PRId64
+               " keys; the scan may have stopped early, so give --image-key with one for each",
+               frames_in(store), source, keys->count);
+    for (int64_t i = 0; i < keys->count; ++i) {
+        const double key = keys->values[i];
+        REQUIRE(key == floor(key) && key >= KEY_ALIGNMENT && key <= KEY_INVALID, error,
+                "%s: %s is %g at frame %" PRId64
+                "; a key is 0 for a view, 1 for a flat, 2 for a dark, or 3 for none of them",
+                scan->path, source, key, i);
+        if (key >= STACK_VIEWS && key <= STACK_DARKS)
+            TRY(stack_add(&scan->stacks[(int)key],
+                          (frame_ref){store, i, scan->stacks[STACK_VIEWS].count}, error));
+    }
+    scan->keyed_frames = keys->count;
+    return ASTRA_OK;
+}
+
+static astra_status add_frames(scan_file *scan, hid_t file, const char *name, astra_error *error) {
+    const char *path = scan->views_path.text, *source = scan->settings->image_key
+                                                            ? scan->settings->image_key
+                                                            : scan->keys_path.text;
+    frame_store *store = NULL;
+    TRY(open_h5_store(scan, file, name, path, &store, error));
+    TRY(orient_views(scan, store, error));
+    h5_text(file, path_in(path, "@units").text, scan->view_unit, sizeof scan->view_unit);
+    if (!*source)
+        return stack_add_all(&scan->stacks[STACK_VIEWS], store, 0, error);
+    stored_values keys;
+    astra_status status = read_values_from(scan, "--image-key", source, &keys, error);
+    if (status == ASTRA_OK)
+        status = sort_by_keys(scan, store, source, &keys, error);
+    free(keys.values);
+    return status;
+}
+
+/* Leaves the first file open, and `layout` at NULL if it has none that we know. */
+static astra_status open_frames(scan_file *scan, const h5_layout **layout, astra_error *error) {
+    TRY(open_h5_file(scan->path, &scan->h5, error));
+    char format[32];
+    h5_text(scan->h5, "@format", format, sizeof format);
+    REQUIRE(strcmp(format, VOLUME_FORMAT.name) != 0, error,
+            "%s: this is a reconstructed volume; give the scan that it came from", scan->path);
+    TRY(find_layout(scan, layout, error));
+    scan->layout = *layout ? (*layout)->name : scan->layout;
+    if (*layout)
+        TRY((*layout)->locate(scan, error));
+    if (scan->settings->data)
+        scan->views_path = path_in(scan->settings->data, "");
+    else if (!*layout)
+        TRY(find_only_frames(
+            scan->h5, scan->path,
+            "name its parts with --data, --flats, --darks, --image-key and --angles",
+            &scan->views_path, error));
+    return *scan->views_path.text ? add_frames(scan, scan->h5, scan->path, error) : ASTRA_OK;
+}
+
+astra_status read_h5_fields(scan_file *scan, const char *name, astra_error *error) {
+    const h5_layout *layout = NULL;
+    text_format(scan->path, sizeof scan->path, "%s", name);
+    TRY(open_frames(scan, &layout, error));
+    scan->views = scan->stacks[STACK_VIEWS].count;
+    return layout && layout->complete && scan->views > 0 ? layout->complete(scan, error) : ASTRA_OK;
+}
+
+static astra_status open_scan(scan_file *scan, const name_list *files, astra_error *error) {
+    const h5_layout *layout = NULL;
+    TRY(open_frames(scan, &layout, error));
+    REQUIRE(files->count == 1 || (*scan->views_path.text && scan->keyed_frames == 0), error,
+            "%s is a whole scan, and %s another; give one, or files of views alone",
+            files->names[0], files->names[1]);
+    for (int64_t i = 1; i < files->count; ++i) {
+        hid_t file = H5I_INVALID_HID;
+        TRY(open_h5_file(files->names[i], &file, error));
+        const astra_status status = add_frames(scan, file, files->names[i], error);
+        h5_close(file);
+        TRY(status);
+    }
+    scan->views = scan->stacks[STACK_VIEWS].count;
+    REQUIRE(scan->views > 0, error,
+            "%s holds only flats, darks or invalid frames; give it as --flats or --darks, with the "
+            "file of the views",
+            scan->path);
+    return layout && layout->complete ? layout->complete(scan, error) : ASTRA_OK;
+}
+
+/* A file that is empty or damaged gets a better message from trying. */
+static bool probe(const char *path) {
+    return size_of_file(path) == 0 || H5Fis_hdf5(path) != 0;
+}
+
+const scan_reader HDF5_READER = {{"HDF5"}, NULL, probe, open_scan, .takes_hdf5_flags = true};

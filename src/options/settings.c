@@ -1,0 +1,225 @@
+#include "io/writers/formats.h"
+#include "options/option.h"
+#include "recon/methods/methods.h"
+
+#include <string.h>
+
+astra_settings astra_settings_defaults(void) {
+    return (astra_settings){.angle_start = NAN,
+                            .angle_step = NAN,
+                            .angle_end = NAN,
+                            .setup = setup_defaults(),
+                            .zinger_threshold = NAN,
+                            .paganin = NAN,
+                            .energy = NAN,
+                            .propagation_distance = NAN,
+                            .beam_hardening = {NAN, NAN, NAN, NAN, NAN, NAN},
+                            .pad = NAN,
+                            .relaxation = NAN,
+                            .min = NAN,
+                            .max = NAN,
+                            .tolerance = NAN,
+                            .regularization = NAN,
+                            .huber_delta = NAN,
+                            .checkpoint_interval = NAN,
+                            .voxel_size = {NAN, NAN, NAN},
+                            .volume_center = {NAN, NAN, NAN},
+                            .output_range = {NAN, NAN},
+                            .mask_circle = NAN};
+}
+
+#define OPTION(...) OPTION_WITH(astra_settings, __VA_ARGS__)
+
+// clang-format off
+#define READING_OPTIONS                                                                            \
+    OPTION("entry", TEXT, entry, STAGE_SCAN | NEEDS_FILES, "NAME|INDEX",                           \
+           "One scan of several in the file, counted from 0"),                                     \
+    OPTION("data", TEXT, data, STAGE_SCAN | NEEDS_FILES, "PATH",                                   \
+           "The frames' data set, in any HDF5 file"),                                              \
+    OPTION("flats", TEXT, flats, STAGE_SCAN | CHANGES_VIEWS, "SOURCE",                             \
+           "A data set, files, FILE::PATH or a number"),                                           \
+    OPTION("darks", TEXT, darks, STAGE_SCAN | CHANGES_VIEWS, "SOURCE", "The same for the darks"),  \
+    OPTION("image-key", TEXT, image_key, STAGE_SCAN | NEEDS_FILES, "PATH",                         \
+           "For each frame: 0 view, 1 flat, 2 dark"),                                              \
+    OPTION("stored-order", CHOICE, stored_order, STAGE_SCAN | NEEDS_FILES,                         \
+           "auto|frames|sinograms", "What the first axis, or each TIFF page, is one of"),          \
+    OPTION("input-kind", CHOICE, input_kind, STAGE_SCAN | CHANGES_VIEWS,                           \
+           "auto|counts|transmission|attenuation|signal", "What the frames hold"),                 \
+    OPTION("angles", TEXT, angles, STAGE_SCAN, "SOURCE", "A text file, a data set or FILE::PATH"), \
+    OPTION("angle-start", NUMBER, angle_start, STAGE_SCAN, "DEG",                                  \
+           "The first view's angle, in place of the file's angles"),                               \
+    OPTION("angle-step", NUMBER, angle_step, STAGE_SCAN | ALIGNS, "DEG",                           \
+           "From one view to the next"),                                                           \
+    OPTION("angle-end", NUMBER, angle_end, STAGE_SCAN | ALIGNS, "DEG",                             \
+           "The last view's angle, in place of a step"),                                           \
+    OPTION("angle-unit", CHOICE, angle_unit, STAGE_SCAN, "auto|deg|rad",                           \
+           "The unit of stored angles"),                                                           \
+    OPTION("reverse-rotation", SWITCH, reverse_rotation, STAGE_SCAN | ALIGNS, NULL,                \
+           "Negate the angles"),                                                                   \
+    SETUP_OPTIONS(astra_settings, setup),                                                          \
+    OPTION("center", NUMBER_OR_AUTO, setup.center, STAGE_VARIANT | AFFECTS_PADDING | ALIGNS,       \
+           "COLUMN|auto", "Where the axis falls, in stored pixels; the middle of N is (N-1)/2")
+
+#define CORRECTING_OPTIONS                                                                         \
+    OPTION("rows", RANGE, rows, STAGE_SCAN, "A:B", "Only stored rows A to B-1"),                   \
+    OPTION("columns", RANGE, columns, STAGE_SCAN, "A:B", "Only stored columns A to B-1"),          \
+    OPTION("views", STRIDE, views, STAGE_SCAN, "A:B[:STEP]",                                       \
+           "Only these views, counted without the flats"),                                         \
+    OPTION("exclude-views", TEXT, exclude_views, STAGE_SCAN, "LIST",                               \
+           "Leave out views, such as 3,17,40:46"),                                                 \
+    OPTION("flip-rows", TOGGLE, flip_rows, STAGE_SCAN, NULL,                                       \
+           "The frames are stored top row first"),                                                 \
+    OPTION("flip-columns", TOGGLE, flip_columns, STAGE_SCAN, NULL,                                 \
+           "They are stored right column first"),                                                  \
+    OPTION("shifts", TEXT, shifts, STAGE_SCAN, "FILE",                                             \
+           "Each view's drift: stored columns, then rows"),                                        \
+    OPTION("translations", TOGGLE, translations, STAGE_SCAN, NULL,                                 \
+           "Undo the motion that the file records (default: on)"),                                 \
+    OPTION("drop-views", TOGGLE, drop_views, STAGE_SCAN, NULL,                                     \
+           "Leave out views that lack the beam or the sample (default: on)"),                      \
+    OPTION("bin", COUNT, bin, STAGE_SCAN | CHANGES_VIEWS, "N", "Average N x N pixels into one"),   \
+    OPTION("flat-timing", CHOICE, flat_timing, STAGE_SCAN | CHANGES_VIEWS, "auto|mean|ends",       \
+           "Interpolate as the file says, not at all, or from the flats' first half to the rest"), \
+    OPTION("zingers", SWITCH, zingers, STAGE_CLEANING | CHANGES_VIEWS, NULL,                       \
+           "Remove bright specks that last one view"),                                             \
+    OPTION("zinger-threshold", NUMBER, zinger_threshold, STAGE_CLEANING | CHANGES_VIEWS, "SHARE",  \
+           "How much brighter a zinger is (default: 0.1)"),                                        \
+    {"beam-drift", ASTRA_OPTION_SWITCH, offsetof(astra_settings, beam_drift), NULL,                \
+     "Take the edges as air, and level each row by them (default: only undo a change)",            \
+     offsetof(astra_settings, no_beam_drift), {STAGE_SCAN | CHANGES_VIEWS}},                       \
+    OPTION("air-columns", RANGE, air_columns, STAGE_SCAN | CHANGES_VIEWS, "A:B",                   \
+           "Where that air is (default: the edges)"),                                              \
+    OPTION("rings", CHOICE, rings, STAGE_CLEANING | CHANGES_VIEWS,                                 \
+           "off/none|auto|dead|wide|sort",                                                         \
+           "Remove the stripes that become rings; auto is recommended"),                           \
+    OPTION("ring-width", COUNT, ring_width, STAGE_CLEANING | CHANGES_VIEWS, "COLUMNS",             \
+           "The window of --rings sort (default: 21)"),                                            \
+    OPTION("paganin", NUMBER, paganin, STAGE_CORRECTION | CHANGES_VIEWS, "DELTA_OVER_BETA",        \
+           "Retrieve phase for one material"),                                                     \
+    OPTION("energy", NUMBER, energy, STAGE_CORRECTION | CHANGES_VIEWS, "KEV",                      \
+           "Of the photons, for --paganin"),                                                       \
+    OPTION("propagation-distance", LENGTH, propagation_distance, STAGE_CORRECTION | CHANGES_VIEWS, \
+           "MM", "From the sample to the detector, for --paganin"),                                \
+    OPTION("beam-hardening", NUMBERS, beam_hardening, STAGE_CORRECTION | CHANGES_VIEWS,            \
+           "A1,A2[,...]", "Replace each attenuation p by A1 p + A2 p^2 + ..."),                    \
+    OPTION("pad", WEIGHT, pad, STAGE_SCAN, "RATIO|auto",                                           \
+           "Extend the views, for a sample this many times as wide (default: if it is cut off)")
+
+#define SAVING_OPTIONS                                                                             \
+    OPTION("scratch", TEXT, scratch, STAGE_SCAN | KEEPS_RESULT | NEEDS_FILES, "DIR",               \
+           "For unpacked frames that RAM cannot hold (default: beside the output)"),               \
+    OPTION("compression", CHOICE, compression, STAGE_FILES | NEEDS_FILES,                          \
+           "none|gzip/deflate|lzf|lz4", "The last two are for HDF5, and lz4 needs its plug-in"),   \
+    OPTION("overwrite", SWITCH, overwrite, STAGE_SCAN | KEEPS_RESULT | NEEDS_FILES | OF_COMMAND,   \
+           NULL, "Replace an earlier output of the same name")
+
+const astra_option *astra_settings_options(void) {
+    static const astra_option OPTIONS[] = {
+        OPTION("algorithm", CHOICE, algorithm, STAGE_METHOD | AFFECTS_PADDING,
+               METHOD_NAMES,
+               "How to reconstruct; in a cone, fbp is FDK"),
+        OPTION("filter", CHOICE, filter, STAGE_VARIANT | NEEDS(TAKES_FILTER),
+               "ramp|shepp-logan|cosine|hamming|hann|parzen",
+               "FBP's filter, from the sharpest to the smoothest"),
+        OPTION("iterations", COUNT_OR_AUTO, iterations,
+               STAGE_ITERATIONS | NEEDS(TAKES_ITERATIONS), "N|auto",
+               "Passes over the data (default: auto without a prior; else cgls 30, tv 30, lbfgs 60)"),
+        OPTION("tolerance", NUMBER, tolerance, STAGE_METHOD | NEEDS(TAKES_ITERATIONS), "SHARE",
+               "Stop sooner, once a pass changes a slice by no more than this"),
+        OPTION("subsets", COUNT, subsets, STAGE_METHOD | NEEDS(TAKES_SUBSETS), "N",
+               "Steps in a pass, up to one a view (default: sart 32, mlem 1, tv 16)"),
+        OPTION("relaxation", NUMBER, relaxation, STAGE_METHOD | NEEDS(TAKES_RELAXATION),
+               "FACTOR",
+               "The step of sirt and sart, below 2 (default: 1, or less with many subsets)"),
+        OPTION("regularization", WEIGHT, regularization,
+               STAGE_VARIANT | NEEDS(TAKES_REGULARIZATION), "VALUE|auto",
+               "The prior's weight (default: auto for tv and lbfgs, 0 for cgls)"),
+        OPTION("prior", CHOICE, prior, STAGE_METHOD | NEEDS(TAKES_PRIOR),
+               "auto|huber|tikhonov|none", "For lbfgs; auto is huber"),
+        OPTION("prior-dimensions", CHOICE, prior_dimensions,
+               STAGE_METHOD | NEEDS(TAKES_PRIOR_DIMENSIONS), "auto|2d/2D/2|3d/3D/3",
+               "For tv and huber; auto is 3d only where the beam couples the slices"),
+        OPTION("huber-delta", NUMBER, huber_delta, STAGE_METHOD | NEEDS(TAKES_HUBER_DELTA),
+               "VALUE",
+               "Smaller steps between voxels are smoothed (default: 2 voxels / width^2)"),
+        OPTION("photon-weights", SWITCH, photon_weights,
+               STAGE_METHOD | NEEDS(TAKES_PHOTON_WEIGHTS), NULL,
+               "For tv and lbfgs: trust each ray by the photons that got through"),
+        OPTION("min", NUMBER, min, STAGE_METHOD | NEEDS(TAKES_BOUNDS), "VALUE",
+               "Lower bound on the voxels, for all but cgls"),
+        OPTION("max", NUMBER, max, STAGE_METHOD | NEEDS(TAKES_BOUNDS), "VALUE",
+               "Upper bound on the voxels, for all but cgls"),
+        OPTION("init", TEXT, init, STAGE_METHOD | NEEDS(TAKES_ITERATIONS), "zero|fbp|FILE",
+               "The first guess of an iterative run"),
+        OPTION("volume-mask", TEXT, volume_mask,
+               STAGE_METHOD | AFFECTS_PADDING | NEEDS(TAKES_ITERATIONS), "circle|FILE",
+               "Voxels at 0 keep their first guess, within the bounds"),
+        OPTION("sinogram-mask", TEXT, sinogram_mask, STAGE_SCAN | NEEDS(TAKES_ITERATIONS),
+               "FILE", "Stored pixels at 0 are ignored; one frame, or one for each view"),
+        OPTION("supersampling", COUNT, supersampling, STAGE_METHOD | NEEDS(TAKES_ITERATIONS),
+               "N", "Rays across a pixel, for iterative runs (default: enough for the voxels)"),
+        OPTION("device", DEVICES, device, STAGE_SCAN | KEEPS_RESULT,
+               "auto|cpu|cuda|cuda:N[,N...]", "Where to compute"),
+        THREADS_OPTION(astra_settings),
+        PRECISION_OPTION(astra_settings),
+        OPTION("memory-limit", BYTES, memory_limit, STAGE_SCAN | KEEPS_RESULT | CUTS_SLABS,
+               "SIZE",
+               "Of RAM for the whole process, such as 24G (default: most of what is free)"),
+        OPTION("gpu-memory-limit", BYTES, gpu_memory_limit,
+               STAGE_SCAN | KEEPS_RESULT | CUTS_SLABS, "SIZE", "The same on each GPU"),
+        OPTION("checkpoint-interval", NUMBER, checkpoint_interval,
+               STAGE_FILES | KEEPS_RESULT | NEEDS(TAKES_ITERATIONS), "SECONDS",
+               "Between saved iterates (default: 60, or more if saving is slow)"),
+        OPTION("dry-run", SWITCH, dry_run, STAGE_SCAN | KEEPS_RESULT | NEEDS_FILES | OF_COMMAND,
+               NULL, "Show the plan, and write nothing"),
+        READING_OPTIONS,
+        CORRECTING_OPTIONS,
+        OPTION("voxel-size", LENGTHS, voxel_size, STAGE_GRID, "MM[,MM,MM]",
+               "Or x, y and z; one size leaves a stack's slices a row apart (default: the pixel)"),
+        OPTION("volume-size", SIZES, volume_size, STAGE_GRID, "NX,NY[,NZ]",
+               "In voxels (default: enough to span the detector)"),
+        OPTION("volume-center", POINT, volume_center, STAGE_GRID, "X,Y[,Z]",
+               "The volume's middle (default: on the axis, at the height that is seen)"),
+        OPTION("extend-volume", TOGGLE, extend_volume, STAGE_SCAN, NULL,
+               "Account for matter outside the volume, which keeps its size (default: on)"),
+        OPTION("slices", RANGE, slices, STAGE_GRID, "A:B",
+               "Only slices A to B-1; either end may be left out"),
+        OPTION("mask-circle", NUMBER, mask_circle, STAGE_METHOD | NEEDS_FILES, "RATIO",
+               "Zero each slice outside this share of its inscribed circle"),
+        OPTION("output-format", CHOICE, output_format, STAGE_FILES | NEEDS_FILES,
+               FORMAT_NAMES,
+               "For auto, .tif is one TIFF file, and a name without a suffix a folder of them"),
+        OPTION("output-type", CHOICE, output_type, STAGE_FILES | NEEDS_FILES,
+               "float32|uint16|uint8", "Integers saturate"),
+        OPTION("output-range", INTERVAL, output_range, STAGE_FILES | NEEDS_FILES,
+               "LO,HI|auto|shared",
+               "The values that integers span; shared is one auto for a whole batch"),
+        OPTION("parts", COUNT, parts, STAGE_FILES | NEEDS_FILES, "[N=16]",
+               "Spread an HDF5 volume over N files, in OUT.parts"),
+        OPTION("preview", TEXT, preview, STAGE_FILES | KEEPS_RESULT | NEEDS_FILES, "FILE.png",
+               "Also save the middle slice as a picture"),
+        SAVING_OPTIONS,
+        {0},
+    };
+    return OPTIONS;
+}
+// clang-format on
+
+const astra_option *astra_preprocess_options(void) {
+    static const astra_option OPTIONS[] = {
+        PLACE_OPTIONS(astra_settings), READING_OPTIONS, CORRECTING_OPTIONS, SAVING_OPTIONS, {0}};
+    return OPTIONS;
+}
+
+bool option_is_set(const astra_option *option, const astra_settings *settings) {
+    const astra_settings defaults = astra_settings_defaults();
+    return !option_is_same(option, settings, &defaults);
+}
+
+astra_status settings_check(const astra_settings *settings, astra_error *error) {
+    CHECK_ROOM(settings, astra_settings, error);
+    CHECK_ROOM(&settings->setup, astra_setup, error);
+    REQUIRE(settings->pad != 0 || settings->setup.pixel_size != 0, error,
+            "the settings must start from astra_settings_defaults, and not from zeros");
+    return options_check(astra_settings_options(), settings, error);
+}

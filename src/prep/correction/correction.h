@@ -1,0 +1,141 @@
+/* A row of the table of corrections, and what it is given. docs/architecture.md says how to add
+ * one.
+ */
+#pragma once
+
+#include "prep/correction/workspace.h"
+#include "scan/scan.h"
+
+/* Pixels that see nothing and lie too close together to be repaired along their row. */
+typedef struct scan_gaps {
+    int64_t reach;          /* the most rows that one of them spans */
+    astra_range sound_rows; /* stored ones, without the wholly blind rows at each end */
+    float *floors;          /* as [stored row][band of columns], or NULL; a flat below is dead */
+} scan_gaps;
+
+enum { WIDEST_PAD = 8 };
+
+/* What the scan check has measured for the corrections. Before it, all is zero. */
+typedef struct fitted_corrections {
+    scan_gaps gaps;
+    double pedestal; /* of a signal */
+    float
+        *beam_levels; /* the attenuation that the beam's change adds to each stored view; or NULL */
+    astra_range air[2]; /* for --beam-drift, counted from the first column that is kept */
+    double axis_column, sample_radius; /* for --pad, in working columns */
+    float
+        *means[STACKS]; /* in a live run, the flats' and the darks', as [stored row][set][column] */
+} fitted_corrections;
+
+/* Each is a bit, for `correction.left_out`. */
+typedef enum chain_purpose {
+    FOR_VOLUME = 1,
+    FOR_CENTER = 2, /* its search, on a few rows */
+    FOR_CHECK = 4   /* which judges those rows' views as they were measured */
+} chain_purpose;
+
+/* Takes some rows of a scan through the corrections, on one device. It borrows what it points to.
+ */
+typedef struct correction_chain {
+    const open_scan *scan;
+    const astra_settings *request;
+    const fitted_corrections *fitted;
+    acquisition_geometry acquisition; /* of the sinograms that it gives */
+    bool turns_upright;
+    chain_purpose purpose;
+
+    astra_context *context;
+    const staging_buffers *staging; /* to that context; without them, rows go through `raw` */
+    int io_threads;
+    scan_repairs repairs;
+    byte_buffer raw; /* stored rows, as floats in [row][view][column] */
+    row_choice held; /* which they are */
+} correction_chain;
+
+/* The pixels of every view that a correction gives, or takes. */
+typedef struct pixel_window {
+    row_choice rows;
+    astra_range all_rows; /* that the detector has, counted alike */
+    astra_range
+        columns; /* of what it takes: where those lie in what it gives, if it works in place */
+} pixel_window;
+
+/* One call of a correction, on sinograms of [row][view][column]. */
+typedef struct correction_pass {
+    astra_array *out;      /* which it changes in place, halo and all, unless it `resamples` */
+    row_choice rows;       /* of that */
+    const astra_array *in; /* that it resamples */
+    row_choice in_rows;
+    const astra_progress *progress;
+} correction_pass;
+
+typedef struct correction_bytes {
+    double device, host;
+} correction_bytes;
+
+typedef struct correction {
+    const char *flag; /* that asks for it, for messages */
+    bool (*is_on)(const correction_chain *chain);
+    /* It hears a cancel through the context's heartbeat. */
+    astra_status (*apply)(correction_chain *chain, const correction_pass *pass, astra_error *error);
+
+    /* All the rest may be zero. */
+
+    /* At most what `apply` allocates, for rows of this shape. */
+    correction_bytes (*bytes)(const correction_chain *chain, astra_shape in, bool on_gpu);
+    /* The rows above and below that a row's result depends on. */
+    int64_t (*halo)(const correction_chain *chain);
+    bool works_by_view; /* and so on a few at a time, as in a live run; else it needs them all */
+    bool filters_rows;  /* so a row's last bits depend on which rows are taken together */
+    unsigned left_out;  /* the chain_purposes that do without it */
+
+    /* Checks its options, and fills in their defaults, as the request is made. */
+    astra_status (*resolve)(astra_settings *request, const astra_observer *observer,
+                            astra_error *error);
+    /* Refuses or warns, once the scan is open. */
+    astra_status (*check)(const correction_chain *chain, astra_error *error);
+    /* Writes the values that it took from the scan into a report's settings. */
+    void (*report)(const correction_chain *chain, astra_settings *settings);
+
+    /* For one that moves pixels or adds some: those that it takes, whether it is on or not. */
+    pixel_window (*source)(const correction_chain *chain, pixel_window given);
+    bool resamples; /* from an array of its own */
+    /* The most rows that it is asked for at once. */
+    int64_t (*most_rows)(const correction_chain *chain);
+} correction;
+
+/* In the order in which they run. Stripes go before anything that would smear them. Those before
+ * REFRAME see stored pixels, and those after it working ones. */
+#define FOR_EACH_CORRECTION(X)                                                                     \
+    X(FLAT_FIELD)                                                                                  \
+    X(PEDESTAL)                                                                                    \
+    X(BEAM_LEVELS) X(ZINGERS) X(AIR_LEVELS) X(RINGS) X(REFRAME) X(PAGANIN) X(HARDENING) X(TILT)    \
+        X(PADDING)
+
+#define DECLARE(name) extern const correction name##_CORRECTION;
+FOR_EACH_CORRECTION(DECLARE)
+#undef DECLARE
+
+/* `rows` and `halo` more on each side, as far as the detector has them. */
+static inline row_choice rows_widened(row_choice rows, int64_t halo, astra_range all) {
+    const int64_t first = max64(rows.first - halo, all.first);
+    return halo ? (row_choice){first, min64(rows.first + rows.count + halo, all.end) - first, 1}
+                : rows;
+}
+
+static inline bool air_is_given(const astra_settings *request) {
+    return request->air_columns.first > 0 || request->air_columns.end > 0;
+}
+
+static inline void warn_unused(const astra_observer *observer, bool is_given, const char *flag,
+                               const char *needed) {
+    if (is_given)
+        WARN(observer, "%s has no effect without %s", flag, needed);
+}
+
+static inline void warn_repeated(const open_scan *scan, bool is_repeated, const char *flag) {
+    if (is_repeated)
+        WARN(scan->observer,
+             "%s was preprocessed with %s, which is now applied a second time; leave it out",
+             scan->file.path, flag);
+}

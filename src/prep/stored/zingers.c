@@ -1,0 +1,53 @@
+/* --zingers */
+#include "prep/correction/correction.h"
+#include "prep/stored/zingers_steps.h"
+
+static astra_status remove_zingers(prep_workspace *workspace, float drop) {
+    const int64_t batch = prep_workspace_rows(workspace, sizeof(float));
+    astra_array *copy = NULL;
+    TRY(prep_workspace_array(workspace, shape_of(batch, workspace->x.lines, workspace->x.columns),
+                             NULL, &copy));
+    for (int64_t first = 0; first < workspace->x.slices; first += batch) {
+        const span out = prep_workspace_some_rows(workspace, first, batch);
+        span in = copy->span;
+        in.slices = out.slices;
+        TRY(workspace->device->backend->copy(workspace->device, in, out, workspace->error));
+        TRY(RUN_STEP(workspace, zinger, span_shape(out), {in, out, drop}));
+    }
+    return ASTRA_OK;
+}
+
+astra_status astra_remove_zingers(astra_array *sinogram, double threshold,
+                                  const astra_progress *progress, astra_error *error) {
+    REQUIRE(threshold > 0 && isfinite(threshold), error,
+            "the zinger threshold is %g; it must be above 0, such as 0.1", threshold);
+    prep_workspace workspace;
+    TRY(prep_workspace_open(&workspace, sinogram, progress, error));
+    return prep_workspace_close(&workspace, remove_zingers(&workspace, (float)log1p(threshold)));
+}
+
+static astra_status resolve(astra_settings *s, const astra_observer *observer, astra_error *error) {
+    static const double USUAL_THRESHOLD = 0.1;
+    warn_unused(observer, !s->zingers && !isnan(s->zinger_threshold), "--zinger-threshold",
+                "--zingers");
+    s->zinger_threshold = s->zingers ? or_else(s->zinger_threshold, USUAL_THRESHOLD) : NAN;
+    REQUIRE(!(s->zinger_threshold <= 0), error, "--zinger-threshold is %g; it must be above 0",
+            s->zinger_threshold);
+    return ASTRA_OK;
+}
+
+static bool is_on(const correction_chain *chain) {
+    return chain->request->zingers;
+}
+
+static astra_status apply(correction_chain *chain, const correction_pass *pass,
+                          astra_error *error) {
+    return astra_remove_zingers(pass->out, chain->request->zinger_threshold, NULL, error);
+}
+
+static correction_bytes bytes(const correction_chain *chain, astra_shape in, bool on_gpu) {
+    return (correction_bytes){prep_workspace_bytes(in, 1)};
+}
+
+const correction ZINGERS_CORRECTION = {"zingers", is_on, apply, bytes, .left_out = FOR_CHECK,
+                                       resolve};

@@ -1,0 +1,84 @@
+/* Frames from a tilted detector, turned upright about the shadow of the origin. */
+#include "prep/correction/correction.h"
+
+#include <astra_c/texture.h>
+
+/* A spline's coefficient forgets rows this far off, to float's precision. */
+enum { SPLINE_MARGIN = 14, VIEWS_TURNED_AT_ONCE = 128 };
+
+/* From (column, view, row) of the upright rows to (column, row, view) of the tilted frames.
+ */
+static astra_affine tilted_places(const acquisition_geometry *tilted, row_choice rows) {
+    const astra_orbit as_stored = acquisition_orbit(tilted),
+                      upright = acquisition_upright_orbit(tilted);
+    const double c = cos(as_stored.detector_tilt), s = sin(as_stored.detector_tilt),
+                 middle = (double)(tilted->rows - 1) / 2, step = (double)rows.step;
+    const double across = -as_stored.center, up = (double)rows.first - middle - upright.row_shift;
+    return (astra_affine){{c, 0, s * step, as_stored.center + c * across + s * up},
+                          {-s, 0, c * step, middle + as_stored.row_shift - s * across + c * up},
+                          {0, 1, 0, 0}};
+}
+
+static bool is_on(const correction_chain *chain) {
+    return chain->turns_upright;
+}
+
+static pixel_window source(const correction_chain *chain, pixel_window given) {
+    if (!is_on(chain))
+        return given;
+    const acquisition_geometry unpadded = acquisition_unpadded(&chain->acquisition),
+                               *tilted = &unpadded;
+    const row_choice rows = given.rows;
+    const astra_affine map = tilted_places(tilted, rows);
+    const double across = map.y[0] * (double)(tilted->columns - 1),
+                 last = (double)(tilted->rows - 1);
+    const double low = map.y[3] + fmin(across, 0) - SPLINE_MARGIN,
+                 high = map.y[3] + fmax(across, 0) + map.y[2] * (double)(rows.count - 1) +
+                        SPLINE_MARGIN;
+    const int64_t first = (int64_t)fmin(fmax(low, 0), last);
+    given.rows = (row_choice){first, (int64_t)fmin(fmax(high, 0), last) + 1 - first, 1};
+    return given;
+}
+
+static astra_status apply(correction_chain *chain, const correction_pass *pass,
+                          astra_error *error) {
+    const acquisition_geometry unpadded = acquisition_unpadded(&chain->acquisition),
+                               *tilted = &unpadded;
+    const astra_array *in = pass->in;
+    astra_affine map = tilted_places(tilted, pass->rows);
+    map.y[3] -= (double)pass->in_rows.first;
+    const astra_memory memory = astra_array_memory(in);
+    for (int64_t first = 0; first < tilted->views; first += VIEWS_TURNED_AT_ONCE) {
+        const int64_t count = min64(VIEWS_TURNED_AT_ONCE, tilted->views - first);
+        const astra_texels frames = {span_at(&in->span, 0, first, 0),
+                                     {count, in->span.slices, in->span.columns},
+                                     ASTRA_VALUE_FLOAT32,
+                                     1,
+                                     memory.slice_pitch,
+                                     memory.line_pitch};
+        astra_array views = array_part(pass->out, 1, first, count);
+        astra_texture *texture = NULL;
+        TRY(astra_texture_create(
+            in->context, ASTRA_TEXTURE_LAYERED, &frames,
+            &(astra_sampler){ASTRA_INTERPOLATION_CUBIC, ASTRA_ADDRESSING_CLAMP}, &texture, error));
+        const astra_status status = astra_texture_resample(texture, 0, &map, &views, error);
+        astra_texture_destroy(texture);
+        TRY(status);
+    }
+    return ASTRA_OK;
+}
+
+/* The views that are being turned are packed, fitted with a spline, and put in a texture. */
+static correction_bytes bytes(const correction_chain *chain, astra_shape in, bool on_gpu) {
+    return (correction_bytes){4 * array_bytes(in) *
+                              fmin(VIEWS_TURNED_AT_ONCE / (double)in.lines, 1)};
+}
+
+const correction TILT_CORRECTION = {"detector-tilt",
+                                    is_on,
+                                    apply,
+                                    bytes,
+                                    .works_by_view = true,
+                                    .filters_rows = true,
+                                    .source = source,
+                                    .resamples = true};

@@ -1,0 +1,62 @@
+#include "recon/priors/prior.h"
+
+#include <stdlib.h>
+
+/* The length that weights speak of, as a share of the view's width. */
+static const double DETAIL = 1e-3;
+
+const prior_info NO_PRIOR = {"none"};
+
+const prior_info *prior_named(astra_prior prior) {
+    static const prior_info *const NAMED[] = {[ASTRA_PRIOR_HUBER] = &HUBER_PRIOR,
+                                              [ASTRA_PRIOR_TIKHONOV] = &TIKHONOV_PRIOR,
+                                              [ASTRA_PRIOR_NONE] = &NO_PRIOR};
+    return (unsigned)prior < COUNT_OF(NAMED) ? NAMED[prior] : NULL;
+}
+
+double prior_view_width(const astra_solver_options *options, const astra_geometry *geometry) {
+    return options->view_width > 0 ? options->view_width
+                                   : (double)geometry->columns * geometry->pixel_width;
+}
+
+static double width_of(const astra_solver *solver) {
+    return prior_view_width(&solver->options, solver->op->geometry);
+}
+
+/* From the integral over the volume, beside the mean view's over the detector, to plain sums. */
+static double sums_per_integral(const astra_operator *op) {
+    const astra_geometry *g = op->geometry;
+    return (double)g->views * op->grid.voxel_x / g->pixel_width * op->grid.voxel_y *
+           (op->grid.voxel_z / g->pixel_height);
+}
+
+double prior_of_squares(const astra_solver *solver) {
+    return DETAIL * width_of(solver) * sums_per_integral(solver->op);
+}
+
+slope_prior prior_of_slopes(const astra_solver *solver) {
+    const astra_grid *grid = &solver->op->grid;
+    const bool is_3d = solver->prior_axes == 3;
+    const double side = fmin(fmin(grid->voxel_x, grid->voxel_y), is_3d ? grid->voxel_z : INFINITY),
+                 length = DETAIL * DETAIL * width_of(solver);
+    return (slope_prior){length * sums_per_integral(solver->op) / side,
+                         side,
+                         {(float)(side / grid->voxel_x), (float)(side / grid->voxel_y),
+                          is_3d ? (float)(side / grid->voxel_z) : 0}};
+}
+
+astra_status prior_term_init(astra_solver *solver, prior_term *term, astra_error *error) {
+    for (int i = 0; i < solver->prior->duals_per_axis * solver->prior_axes; ++i)
+        TRY(solver_new_volume(solver, &term->duals[i], error));
+    const double unit = solver->prior->unit_weight(solver, term);
+    const double *each = solver->options.slice_regularizations;
+    const int64_t count = each ? solver->parts : 1;
+    TRY(solver_new_scalars(solver, count, &term->weights, error));
+    float *values = NULL;
+    ALLOCATE(values, count, error);
+    for (int64_t i = 0; i < count; ++i)
+        values[i] = (float)(unit * (each ? each[i] : solver->options.regularization));
+    const astra_status status = astra_array_upload(term->weights, values, error);
+    free(values);
+    return status;
+}

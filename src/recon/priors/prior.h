@@ -1,0 +1,61 @@
+/* The table of priors. A regularization of 1 becomes the weight that goes beside  |A x - b|^2 / 2
+ * as docs/solvers.md derives it. */
+#pragma once
+
+#include "recon/priors/total_variation_steps.h"
+#include "recon/solver/solver.h"
+
+/* A prior as one solver holds it. The solver owns the arrays. */
+typedef struct prior_term {
+    astra_array *weights; /* one scalar, or one for each slice */
+    voxel_slope scale;    /* of the differences along each axis */
+    astra_array *duals[3];
+} prior_term;
+
+typedef struct prior_info {
+    const char *name;
+    unsigned features;  /* the method_features that it reads */
+    int duals_per_axis; /* volumes that it holds, which are also part of a saved iterate */
+    /* Sets the term's scale, and gives the weight for a regularization of 1. */
+    double (*unit_weight)(const astra_solver *solver, prior_term *term);
+    /* For a smooth prior: adds its gradient at `x`, and gives each slice's energy. */
+    astra_status (*add_gradient)(const astra_solver *solver, const prior_term *term, span x,
+                                 span gradient, double *energies, astra_error *error);
+    /* For any other: moves the duals by `steps` times the slopes of `x`, and applies the proximal
+     * map of its conjugate. */
+    astra_status (*proximal)(const astra_solver *solver, const prior_term *term, span x, span steps,
+                             astra_error *error);
+} prior_info;
+
+#define FOR_EACH_PRIOR(X) X(NO) X(TIKHONOV) X(HUBER) X(TOTAL_VARIATION)
+#define DECLARE(name) extern const prior_info name##_PRIOR;
+FOR_EACH_PRIOR(DECLARE)
+#undef DECLARE
+
+/* The one that --prior names; NULL for ASTRA_PRIOR_AUTO, and for what is no astra_prior. */
+const prior_info *prior_named(astra_prior prior);
+
+static inline bool prior_keeps_edges(const prior_info *prior) {
+    return prior->features & TAKES_PRIOR_DIMENSIONS;
+}
+
+static inline dual_field prior_duals(const prior_term *term) {
+    return (dual_field){span_or_none(term->duals[0]), span_or_none(term->duals[1]),
+                        span_or_none(term->duals[2]), term->scale};
+}
+
+/* Of the solver's own prior. */
+astra_status prior_term_init(astra_solver *solver, prior_term *term, astra_error *error);
+
+double prior_view_width(const astra_solver_options *options, const astra_geometry *geometry);
+
+/* The unit weight of  |x|^2 / 2. */
+double prior_of_squares(const astra_solver *solver);
+
+/* That of the sum of the slopes' lengths, whose differences are scaled to a voxel's shortest side.
+ */
+typedef struct slope_prior {
+    double weight, side;
+    voxel_slope scale;
+} slope_prior;
+slope_prior prior_of_slopes(const astra_solver *solver);

@@ -1,0 +1,32 @@
+/* What the priors on slopes share. A volume's slope is its forward differences, which are zero at
+ * its far faces. */
+#pragma once
+
+#include "backend/order.h"
+#include "base/span.h"
+
+typedef struct voxel_slope {
+    float x, y, z;
+} voxel_slope;
+
+SHARED_INLINE float slope_squared(voxel_slope s) {
+    return s.x * s.x + s.y * s.y + s.z * s.z;
+}
+
+/* Each difference is multiplied by its `scale`. Without one for z, no other slice is read. */
+SHARED_INLINE voxel_slope slope_at(const span *v, voxel_slope scale, int64_t z, int64_t y,
+                                   int64_t x) {
+    const float *at = span_at(v, z, y, x);
+    const voxel_slope s = {x + 1 < v->columns ? scale.x * (at[1] - *at) : 0,
+                           y + 1 < v->lines ? scale.y * (at[v->line_stride] - *at) : 0,
+                           scale.z != 0 && z + 1 < v->slices ? scale.z * (at[v->slice_stride] - *at)
+                                                             : 0};
+    return s;
+}
+
+/* A slope, cut to a length of 1 at most. */
+SHARED_INLINE voxel_slope slope_capped(voxel_slope s) {
+    const float shrink = quick_divide(1, sqrtf(larger(slope_squared(s), 1)));
+    const voxel_slope capped = {shrink * s.x, shrink * s.y, shrink * s.z};
+    return capped;
+}

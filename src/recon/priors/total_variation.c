@@ -1,0 +1,19 @@
+/* The sum of the slopes' lengths. */
+#include "recon/priors/prior.h"
+#include "recon/priors/total_variation_steps.h"
+
+static double unit_weight(const astra_solver *solver, prior_term *term) {
+    const slope_prior slopes = prior_of_slopes(solver);
+    term->scale = slopes.scale;
+    return slopes.weight;
+}
+
+static astra_status proximal(const astra_solver *solver, const prior_term *term, span x, span steps,
+                             astra_error *error) {
+    return RUN_STEP_ON(solver->context, ascend, span_shape(x), error,
+                       {prior_duals(term), x, steps});
+}
+
+const prior_info TOTAL_VARIATION_PRIOR = {"total variation",
+                                          TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS, 1,
+                                          unit_weight, .proximal = proximal};

@@ -1,0 +1,168 @@
+#include "recon/solver/solver.h"
+
+#include "base/heartbeat.h"
+
+#include <stdlib.h>
+
+static astra_status new_work_array(astra_solver *self, astra_array_kind kind, astra_shape shape,
+                                   astra_array **array, astra_error *error) {
+    if (self->work_count == MAX_WORK_ARRAYS)
+        return FAIL(error, ASTRA_UNSUPPORTED, "a solver holds at most %d arrays", MAX_WORK_ARRAYS);
+    TRY(astra_array_create(self->context, kind, shape, array, error));
+    self->work[self->work_count++] = *array;
+    return ASTRA_OK;
+}
+
+astra_status solver_new_stack(astra_solver *self, astra_array_kind kind, int64_t slices,
+                              astra_array **array, astra_error *error) {
+    astra_shape shape = astra_operator_shape(self->op, kind);
+    shape.slices = slices;
+    return new_work_array(self, kind, shape, array, error);
+}
+
+astra_status solver_new_scalars(astra_solver *self, int64_t count, astra_array **array,
+                                astra_error *error) {
+    return new_work_array(self, ASTRA_VOLUME, (astra_shape){count, 1, 1}, array, error);
+}
+
+astra_status solver_create(astra_solver model, astra_solver **made, astra_error *error) {
+    astra_solver *self = *made = host_allocate(1, (int64_t)model.method->size, error);
+    if (!self)
+        return ASTRA_OUT_OF_MEMORY;
+    *self = model;
+    const astra_solver_options *o = &self->options;
+    TRY(array_check_operand(o->volume_mask, self->volume, "the volume mask", error));
+    TRY(array_check_operand(o->sinogram_mask, self->data, "the sinogram mask", error));
+    self->rows = self->data->span.slices;
+    self->parts = astra_operator_is_stack(self->op) && self->prior_axes < 3 ? self->rows : 1;
+    ALLOCATE(self->row_residuals, self->rows, error);
+    TRY(subsets_init(&self->subsets, self->op, o->subsets, error));
+    TRY(solver_new_stack(self, ASTRA_SINOGRAM, self->rows, &self->residual, error));
+    if (o->tolerance > 0)
+        TRY(tolerance_init(self, error));
+    return self->method->init(self, error);
+}
+
+void astra_solver_destroy(astra_solver *solver) {
+    if (!solver)
+        return;
+    if (solver->method->release)
+        solver->method->release(solver);
+    for (int i = 0; i < solver->work_count; ++i)
+        astra_array_destroy(solver->work[i]);
+    subsets_release(&solver->subsets);
+    free(solver->row_residuals);
+    free(solver->previous_residuals);
+    free(solver->norms);
+    free(solver->has_stopped);
+    free(solver);
+}
+
+solver_state solver_list_state(astra_solver *self) {
+    solver_state state = {0};
+    state_add_block(&state, self->row_residuals, self->rows, sizeof *self->row_residuals);
+    if (self->has_stopped)
+        state_add_block(&state, self->has_stopped, self->parts, sizeof *self->has_stopped);
+    state_add_array(&state, self->volume);
+    if (self->method->list_state)
+        self->method->list_state(self, &state);
+    return state;
+}
+
+void solver_resume(astra_solver *self, int64_t iterations) {
+    const solver_state state = solver_list_state(self);
+    for (int i = 0; i < state.array_count; ++i)
+        self->residual_is_current |= state.arrays[i] == self->residual;
+    self->iterations = iterations;
+}
+
+astra_status solver_subtract(astra_solver *self, const astra_array *x,
+                             const astra_progress *progress, astra_error *error) {
+    /* The usual first guess is zero, which is not worth a projection. */
+    double peak = 1;
+    if (self->iterations == 0)
+        TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, x, NULL, &peak, error));
+    astra_store difference = astra_store_defaults();
+    difference.scale = -1;
+    difference.addend = self->data;
+    return peak == 0
+               ? astra_array_copy(self->residual, self->data, error)
+               : astra_operator_forward(self->op, x, self->residual, &difference, progress, error);
+}
+
+astra_status solver_compute_residual(astra_solver *self, const astra_array *x,
+                                     const astra_progress *progress, astra_error *error) {
+    TRY(solver_subtract(self, x, progress, error));
+    return array_mask(self->residual, self->options.sinogram_mask, error);
+}
+
+astra_status solver_measure_residual(astra_solver *self, astra_error *error) {
+    TRY(astra_reduce_slices(ASTRA_REDUCE_NORM, self->residual, NULL, self->row_residuals, error));
+    for (int64_t row = 0; row < self->rows; ++row)
+        self->row_residuals[row] *= self->row_residuals[row];
+    return ASTRA_OK;
+}
+
+astra_status solver_accept(astra_solver *self, const astra_array *next,
+                           const astra_progress *progress, astra_error *error) {
+    TRY(solver_compute_residual(self, next, progress, error));
+    TRY(astra_array_copy(self->volume, next, error));
+    return solver_measure_residual(self, error);
+}
+
+astra_array solver_subset_room(const astra_solver *self, const subset *views, int64_t rows) {
+    const astra_array lines = array_part(self->residual, 1, 0, views->op->geometry->views);
+    return array_part(&lines, 0, 0, rows);
+}
+
+subset_rays solver_rays(const astra_solver *self, const subset *views, const astra_array *room) {
+    return (subset_rays){room->span, views->views, self->data->span,
+                         array_repeating(self->options.sinogram_mask),
+                         self->options.photon_weights};
+}
+
+static astra_status iterate(astra_solver *self, const astra_progress *progress,
+                            astra_error *error) {
+    progress_stage stage;
+    if (!self->is_prepared && self->method->prepare)
+        TRY(self->method->prepare(self, progress_between(&stage, progress, 0, 0), error));
+    self->is_prepared = true;
+    if (self->has_stopped)
+        TRY(tolerance_remember(self, error));
+    TRY(self->method->step(self, progress, error));
+    ++self->iterations;
+    return self->has_stopped ? tolerance_apply(self, error) : ASTRA_OK;
+}
+
+astra_status astra_solver_run(astra_solver *solver, int64_t iterations,
+                              const astra_progress *progress, astra_error *error) {
+    REQUIRE_GIVEN(solver, error);
+    REQUIRE(iterations >= 0, error, "cannot run %" PRId64 " iterations", iterations);
+    const astra_solver_options *o = &solver->options;
+    heartbeat beat;
+    progress = heartbeat_start(&beat, progress);
+    bool goes_on = !astra_solver_has_converged(solver);
+    for (int64_t i = 0; i < iterations && goes_on; ++i) {
+        progress_stage stage;
+        TRY(iterate(solver, progress_of_step(&stage, progress, i, iterations), error));
+        goes_on = (!o->on_iteration || o->on_iteration(o->user, solver)) &&
+                  !astra_solver_has_converged(solver);
+        TRY(progress_report(progress, goes_on ? (double)(i + 1) / (double)iterations : 1, error));
+    }
+    return ASTRA_OK;
+}
+
+int64_t astra_solver_iterations(const astra_solver *solver) {
+    return solver->iterations;
+}
+
+double astra_solver_residual(const astra_solver *solver) {
+    double squared = solver->iterations > 0 ? 0 : NAN;
+    for (int64_t row = 0; row < solver->rows; ++row)
+        squared += solver->row_residuals[row];
+    return sqrt(squared);
+}
+
+bool astra_solver_has_converged(const astra_solver *solver) {
+    return solver->has_stopped && !memchr(solver->has_stopped, false, (size_t)solver->parts);
+}

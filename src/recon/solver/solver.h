@@ -1,0 +1,101 @@
+/* What all iterative solvers share. A solver's own struct begins with an astra_solver. */
+#pragma once
+
+#include "base/progress.h"
+#include "recon/solver/method.h"
+#include "recon/solver/solver_steps.h"
+#include "recon/solver/state.h"
+#include "recon/solver/subsets.h"
+
+#include <astra_c/solver.h>
+
+enum { MAX_WORK_ARRAYS = 16 };
+
+struct astra_solver {
+    const recon_method *method;
+    const struct prior_info *prior;
+    int prior_axes;               /* that the prior takes differences along: 0, 2 or 3 */
+    astra_solver_options options; /* with every default resolved */
+    astra_operator *op;
+    astra_context *context;
+    subset_list subsets;
+    const astra_array *data;
+    astra_array *volume;
+    astra_array *residual;    /* its first lines also hold a subset's rays */
+    bool residual_is_current; /* whether it holds b - A x */
+    bool is_prepared;
+    int64_t iterations;
+    int64_t rows, parts;   /* a part is a slice that depends on no other, or else the whole */
+    double *row_residuals; /* squared */
+
+    /* With a tolerance */
+    astra_array *previous;
+    double *previous_residuals, *norms;
+    bool *has_stopped; /* for each part */
+
+    astra_array *work[MAX_WORK_ARRAYS];
+    int work_count;
+};
+
+/* solver.c */
+
+/* For options that are resolved. It sets `made` as soon as there is something to destroy. */
+astra_status solver_create(astra_solver model, astra_solver **made, astra_error *error);
+
+/* Arrays of zeros that live as long as the solver: some slices, or a scalar for each of some. */
+astra_status solver_new_stack(astra_solver *self, astra_array_kind kind, int64_t slices,
+                              astra_array **array, astra_error *error);
+astra_status solver_new_scalars(astra_solver *self, int64_t count, astra_array **array,
+                                astra_error *error);
+
+static inline astra_status solver_new_volume(astra_solver *self, astra_array **array,
+                                             astra_error *error) {
+    return solver_new_stack(self, ASTRA_VOLUME, self->volume->span.slices, array, error);
+}
+
+/* Fill the state, and then tell it how many iterations that is the result of. */
+solver_state solver_list_state(astra_solver *self);
+void solver_resume(astra_solver *self, int64_t iterations);
+
+/* residual = b - A x, and then the same under the mask. */
+astra_status solver_subtract(astra_solver *self, const astra_array *x,
+                             const astra_progress *progress, astra_error *error);
+astra_status solver_compute_residual(astra_solver *self, const astra_array *x,
+                                     const astra_progress *progress, astra_error *error);
+
+/* Sets `row_residuals` from the residual. */
+astra_status solver_measure_residual(astra_solver *self, astra_error *error);
+
+/* Ends an iteration that has made `next`: measures it, and copies it into the volume. */
+astra_status solver_accept(astra_solver *self, const astra_array *next,
+                           const astra_progress *progress, astra_error *error);
+
+/* The room for a subset's first `rows`, and what steps need to know of them. */
+astra_array solver_subset_room(const astra_solver *self, const subset *views, int64_t rows);
+subset_rays solver_rays(const astra_solver *self, const subset *views, const astra_array *room);
+
+static inline voxel_limits solver_limits(const astra_solver *self) {
+    return (voxel_limits){array_repeating(self->options.volume_mask), self->options.min,
+                          self->options.max};
+}
+
+/* Of a pass over subsets, the share that goes on them rather than on its residual. */
+#define SUBSETS_SHARE 0.75
+
+/* For one of the two projections of the subset whose turn it is. */
+static inline const astra_progress *solver_turn_progress(const astra_solver *self,
+                                                         progress_stage *stage,
+                                                         const astra_progress *pass, int64_t turn,
+                                                         bool is_adjoint) {
+    const double each = SUBSETS_SHARE / (double)(2 * self->subsets.count),
+                 done = (double)(2 * turn + is_adjoint);
+    return progress_between(stage, pass, done * each, (done + 1) * each);
+}
+
+/* tolerance.c */
+
+astra_status tolerance_init(astra_solver *self, astra_error *error);
+
+/* Before a step; and after it, to put back the parts that had stopped, and see which do now. */
+astra_status tolerance_remember(astra_solver *self, astra_error *error);
+astra_status tolerance_apply(astra_solver *self, astra_error *error);

@@ -1,0 +1,27 @@
+/* An operator's views, dealt into subsets that each span all directions. */
+#pragma once
+
+#include "core/core.h"
+
+typedef struct subset {
+    astra_operator *op;
+    span views; /* as subset_rays has them */
+} subset;
+
+/* They are in the order to take them in. A single one is the operator itself. */
+typedef struct subset_list {
+    int64_t count;
+    subset *items;
+    astra_array *views;
+} subset_list;
+
+/* Even after a failure, `made` needs subsets_release, which accepts a zeroed one. */
+astra_status subsets_init(subset_list *made, astra_operator *op, int64_t count, astra_error *error);
+void subsets_release(subset_list *self);
+
+/* The views by the direction of their rays about z. Free it. */
+astra_status views_by_angle(const astra_geometry *geometry, int64_t **order, astra_error *error);
+
+/* Puts a list of views on a context's device, as subset_rays wants it. */
+astra_status views_upload(astra_context *context, const int64_t *views, int64_t count,
+                          astra_array **array, astra_error *error);

@@ -1,0 +1,150 @@
+/* Resolves `--iterations auto`, `--regularization auto` and a 3D prior's tolerance on a few slices,
+ * before the first slab. */
+#include "recon/holdout.h"
+#include "run/job.h"
+
+/* A volume of zeros misses the held-out views by 1. */
+static const double HOPELESS_MISS = 0.95;
+
+static double miss_with(const astra_curve *curve, double value) {
+    int64_t chosen = 0;
+    while (chosen + 1 < curve->count && curve->values[chosen] < value)
+        ++chosen;
+    return curve->errors[chosen];
+}
+
+static bool is_doubtful(double miss) {
+    return !(miss > 0 && miss < HOPELESS_MISS);
+}
+
+/* Slices of air stop at once. Unless that choice was asked for, the others get the usual count. */
+static astra_status try_iterations(recon_job *job, holdout *trial, const astra_progress *progress,
+                                   astra_error *error) {
+    checkpoint *done = &job->done;
+    int64_t chosen = done->iterations;
+    TRY(choose_iterations(trial, &chosen, &done->iterations_curve, progress, error));
+    if (job->problem.request.iterations == ASTRA_AUTO ||
+        !is_doubtful(miss_with(&done->iterations_curve, (double)chosen)))
+        done->iterations = chosen;
+    else
+        curve_release(&done->iterations_curve);
+    return ASTRA_OK;
+}
+
+static astra_status run_trials(recon_job *job, holdout *trial, const astra_progress *progress,
+                               astra_error *error) {
+    const recon_problem *p = &job->problem;
+    checkpoint *done = &job->done;
+    const double unit = trial->weight_factor;
+    double weight = or_else(p->request.regularization, 0);
+    if (p->chooses_regularization)
+        TRY(choose_regularization(trial, done->iterations, unit, &weight,
+                                  &done->regularization_curve, progress, error));
+    done->regularization = weight;
+    trial->options.regularization = weight * unit;
+    return p->chooses_iterations ? try_iterations(job, trial, progress, error) : ASTRA_OK;
+}
+
+static astra_status choose(recon_job *job, const astra_progress *progress, astra_error *error) {
+    const recon_problem *p = &job->problem;
+    slab_worker *worker = job->workers;
+    NOTE(job->start->observer,
+         "choosing %s%s%s on %" PRId64 " slice%s, with one view in %d held out",
+         p->chooses_regularization ? "--regularization" : "",
+         p->chooses_regularization && p->chooses_iterations ? " and " : "",
+         p->chooses_iterations ? "--iterations" : "", p->trial_slices.count,
+         p->trial_slices.count == 1 ? "" : "s", HOLDOUT_STRIDE);
+    if (volume_is_open(&p->side.guess.stored))
+        WARN(job->start->observer,
+             "if --init was made from this scan, it has seen the views that are held "
+             "out, so the automatic choice will stay too close to it");
+    TRY(worker_load_part(worker, p->trial_slices, p->trial_rows, progress, error));
+    slab_arrays part;
+    const astra_solver_options options = worker_arrays(worker, &part);
+    holdout trial;
+    astra_status status = holdout_init(&trial, worker->op, &part.sinogram, &part.volume, &options,
+                                       (guesser){worker_guess, worker}, error);
+    if (status == ASTRA_OK)
+        status = run_trials(job, &trial, progress, error);
+    holdout_release(&trial);
+    return status;
+}
+
+static void tell_choice(const recon_job *job, const char *flag, double value,
+                        const astra_curve *curve) {
+    if (curve->count == 0)
+        return;
+    const double miss = miss_with(curve, value);
+    NOTE(job->start->observer,
+         "chose --%s %.6g, which misses the held-out views by %.3g%%; tried %" PRId64
+         " from %.3g to %.3g",
+         flag, value, 100 * miss, curve->count, curve->values[0], curve->values[curve->count - 1]);
+    if (is_doubtful(miss))
+        WARN(job->start->observer,
+             "--%s %.6g is doubtful: the slices that were tried show only air or noise; check the "
+             "picture, or give a number, such as the choice for some --slices through the sample",
+             flag, value);
+}
+
+static astra_status resolve_choices(recon_job *job, const astra_progress *progress,
+                                    astra_error *error) {
+    const recon_problem *p = &job->problem;
+    const checkpoint *done = &job->done;
+    if (!checkpoint_has_choices(done)) {
+        const astra_status status = choose(job, progress, error);
+        if (status != ASTRA_OK) { /* half a curve is no work to keep */
+            curve_release(&job->done.regularization_curve);
+            curve_release(&job->done.iterations_curve);
+            return status;
+        }
+        TRY(job_save(job, error));
+    }
+    job->solver.iterations = done->iterations;
+    if (p->chooses_regularization)
+        job->solver.options.regularization = done->regularization;
+    tell_choice(job, "regularization", done->regularization, &done->regularization_curve);
+    tell_choice(job, "iterations", (double)done->iterations, &done->iterations_curve);
+    if (p->request.iterations == 0 && p->chooses_iterations && done->iterations_curve.count == 0)
+        NOTE(job->start->observer,
+             "those slices show only air or noise, so --iterations is %" PRId64, done->iterations);
+    return ASTRA_OK;
+}
+
+static astra_status run_to_tolerance(recon_job *job, bool *is_met, const astra_progress *progress,
+                                     astra_error *error) {
+    const recon_problem *p = &job->problem;
+    slab_worker *worker = job->workers;
+    TRY(worker_load_part(worker, p->trial_slices, p->trial_rows, progress, error));
+    slab_arrays part;
+    const astra_solver_options options = worker_arrays(worker, &part);
+    TRY(worker_guess(worker, worker->op, &part.sinogram, &part.volume, progress, error));
+    astra_solver *solver = NULL;
+    TRY(astra_solver_create(worker->op, &part.sinogram, &part.volume, &options, &solver, error));
+    const astra_status status = astra_solver_run(solver, job->solver.iterations, progress, error);
+    *is_met = astra_solver_has_converged(solver);
+    job->solver.iterations = astra_solver_iterations(solver);
+    astra_solver_destroy(solver);
+    return status;
+}
+
+/* A resumed run finds the same count again. */
+static astra_status resolve_tolerance(recon_job *job, const astra_progress *progress,
+                                      astra_error *error) {
+    bool is_met = false;
+    TRY(run_to_tolerance(job, &is_met, progress, error));
+    job->done.iterations = job->solver.iterations;
+    job->done.sums.slabs_short_of_tolerance = !is_met;
+    job->solver.options.tolerance = 0;
+    return ASTRA_OK;
+}
+
+astra_status job_choose(recon_job *job, const astra_progress *progress, astra_error *error) {
+    if (!job->done.identity) /* it has no work folder */
+        job->done.iterations = job->solver.iterations;
+    if (problem_chooses(&job->problem))
+        TRY(resolve_choices(job, progress, error));
+    if (problem_tries_tolerance(&job->problem))
+        TRY(resolve_tolerance(job, progress, error));
+    job->has_chosen = true;
+    return ASTRA_OK;
+}

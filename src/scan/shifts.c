@@ -1,0 +1,169 @@
+/* How far each view has drifted: from --shifts, or as the file records the stage's motion. */
+#include "base/text/units.h"
+#include "scan/scan.h"
+
+#include <stdlib.h>
+
+#define SHIFT_NAMES(axis)                                                                          \
+    axis, "d" axis, "s" axis, "t" axis, "delta" axis, axis "shift", "shift" axis, axis "offset"
+
+#define WRONG_SHAPE                                                                                \
+    "%s has %" PRId64 " lines of %" PRId64 " numbers; each of the %" PRId64                        \
+    " views needs a line with its shift in columns and in rows"
+
+/* In pixels. Less is the noise of a stage's encoder, and not worth the blur of interpolating. */
+static const double LEAST_MOTION = 0.1;
+
+/* A stage that climbs by more rows, and by this share of them, is scanning a helix. */
+static const double MOST_DRIFT = 8, MOST_DRIFT_SHARE = 0.1;
+
+/* The columns of the shifts across and up; -1 for one that the table does not have. */
+static astra_status choose_columns(const open_scan *scan, table *shifts, int64_t columns[2],
+                                   astra_error *error) {
+    static const char *const UP[] = {SHIFT_NAMES("y"),
+                                     SHIFT_NAMES("z"),
+                                     SHIFT_NAMES("v"),
+                                     SHIFT_NAMES("row"),
+                                     "rows",
+                                     "vertical",
+                                     NULL},
+                             *const ACROSS[] = {SHIFT_NAMES("x"),   SHIFT_NAMES("u"),
+                                                SHIFT_NAMES("col"), "cols",
+                                                "column",           "columns",
+                                                "horizontal",       NULL},
+                             *const OTHERS[] = {"angle", "theta", "time", NULL},
+                             *const LENGTHS[] = {"nm", "um", "mm", "m", "micron", "microns", NULL};
+    const char *path = scan->request->shifts;
+    columns[0] = table_find_column(shifts, ACROSS);
+    columns[1] = table_find_column(shifts, UP);
+    const bool names_both = has_word(shifts->heading, ACROSS) && has_word(shifts->heading, UP),
+               has_other =
+                   table_find_numbers(shifts) >= 0 || table_find_column(shifts, OTHERS) >= 0;
+    REQUIRE(!(names_both || columns[0] != columns[1]) || !has_word(shifts->heading, LENGTHS), error,
+            "%s is headed \"%.60s\", but shifts are in stored pixels; divide them by the pixel "
+            "size, and take the unit out of the heading",
+            path, shifts->heading);
+    const int64_t named = columns[0] == columns[1] ? 0 : (columns[0] >= 0) + (columns[1] >= 0);
+    if (named == 2 || (named == 1 && shifts->columns == 1 + has_other))
+        return table_sort_by_numbers(shifts, error);
+    REQUIRE(named == 0 && !(has_other && shifts->columns == 2), error,
+            "%s is headed \"%.60s\", which does not say what each column is; head the shift in "
+            "columns dx, and that in rows dy",
+            path, shifts->heading);
+    table_drop_running_numbers(shifts, 2);
+    REQUIRE(shifts->columns == 2, error, WRONG_SHAPE, path, shifts->rows, shifts->columns,
+            scan->file.views);
+    /* Rows come first in the shifts of scikit-image and SciPy, and a title may say so. */
+    columns[0] = names_both && find_word(shifts->heading, UP) < find_word(shifts->heading, ACROSS);
+    columns[1] = !columns[0];
+    return ASTRA_OK;
+}
+
+static astra_status take_shifts(open_scan *scan, table *shifts, astra_error *error) {
+    const char *path = scan->request->shifts;
+    const scan_file *file = &scan->file;
+    int64_t columns[2];
+    TRY(table_read(path, shifts, error));
+    TRY(choose_columns(scan, shifts, columns, error));
+    TRY(table_follow_files(shifts, path, file->view_files, error));
+    REQUIRE(shifts->rows == file->views, error, WRONG_SHAPE, path, shifts->rows, shifts->columns,
+            file->views);
+    if (columns[1] >= 0 && columns[1] < columns[0])
+        NOTE(scan->observer, "%s has the shift in rows first, as its heading says", path);
+    ALLOCATE(scan->shifts, 2 * file->views, error);
+    for (int64_t i = 0; i < 2 * file->views; ++i) {
+        const int64_t column = columns[i % 2];
+        scan->shifts[i] = column < 0 ? 0 : shifts->values[i / 2 * shifts->columns + column];
+        REQUIRE(fabs(scan->shifts[i]) <= (double)(i % 2 ? file->rows : file->columns), error,
+                "%s: view %" PRId64 " has a shift of %g, which is no place on the detector", path,
+                i / 2, scan->shifts[i]);
+    }
+    return ASTRA_OK;
+}
+
+astra_status scan_read_shifts(open_scan *scan, astra_error *error) {
+    table shifts;
+    const astra_status status = take_shifts(scan, &shifts, error);
+    table_release(&shifts);
+    return status;
+}
+
+/* Of a stage along one axis, over the views in use, in its own unit. */
+typedef struct travel {
+    double mean, range, farthest; /* the last from the mean */
+} travel;
+
+static travel travel_of(const stored_values *list, const frame_stack *views) {
+    double low = INFINITY, high = -INFINITY, mean = 0;
+    for (int64_t view = 0; view < views->count && list->count > 0; ++view) {
+        const double place = list->values[views->frames[view].time];
+        low = fmin(low, place);
+        high = fmax(high, place);
+        mean += place / (double)views->count;
+    }
+    return high > low && isfinite(mean) ? (travel){mean, high - low, fmax(high - mean, mean - low)}
+                                        : (travel){0};
+}
+
+/* Stored pixels in one unit of a stage; NaN where that is not known. */
+static double pixels_per_unit(const open_scan *scan, const char *unit) {
+    const double pixel = scan->acquisition.setup.pixel_size,
+                 magnification = acquisition_magnification(&scan->acquisition);
+    return strncmp(unit, "pixel", 5) == 0 ? 1
+           : millimetres_in(unit) > 0     ? millimetres_in(unit) * magnification / pixel
+                                          : NAN;
+}
+
+static astra_status refuse_helix(const open_scan *scan, const char *source, double rows,
+                                 double most, astra_error *error) {
+    REQUIRE(!(rows > most), error,
+            "%s: by %s the sample travels %.3g pixels, as on a helix, which an orbit cannot "
+            "describe; give --vectors and a solver, or --no-translations if it did not move",
+            scan->file.path, source, rows);
+    return ASTRA_OK;
+}
+
+/* The stage's axes are the laboratory's, so a flipped detector sees them the other way round. */
+static astra_status take_motion(open_scan *scan, int axis, astra_error *error) {
+    const stored_motion *motion = &scan->file.motion[axis];
+    const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
+    const travel moved = travel_of(&motion->list, views);
+    const double scale = pixels_per_unit(scan, motion->list.unit);
+    if (moved.range > 0 && isnan(scale))
+        WARN(scan->observer,
+             "%s varies by %g, but is not applied, as its unit or the pixel's size is not known; "
+             "give --pixel-size, or --shifts",
+             motion->source.text, moved.range);
+    if (!(moved.farthest * scale >= LEAST_MOTION))
+        return ASTRA_OK;
+    if (axis > 0)
+        TRY(refuse_helix(scan, motion->source.text, moved.range * scale,
+                         fmax(MOST_DRIFT, MOST_DRIFT_SHARE * (double)scan->file.rows), error));
+    if (axis > 1)
+        return ASTRA_OK;
+    REQUIRE(moved.farthest * scale < (double)scan->file.columns / 2, error,
+            "%s: by %s the sample leaves the view; choose the views of one position with --views",
+            scan->file.path, motion->source.text);
+    if (!scan->shifts)
+        ALLOCATE(scan->shifts, 2 * views->count, error);
+    const double sign =
+        (axis ? scan->acquisition.up : scan->acquisition.across).is_flipped ? -1 : 1;
+    for (int64_t view = 0; view < views->count; ++view)
+        scan->shifts[2 * view + axis] =
+            sign * scale * (motion->list.values[views->frames[view].time] - moved.mean);
+    scan->cures |= cure_bit(ASTRA_CURE_TRANSLATIONS);
+    NOTE(scan->observer,
+         "views are moved back by up to %.3g pixels, as %s says; --no-translations turns that off",
+         moved.farthest * scale, motion->source.text);
+    return ASTRA_OK;
+}
+
+astra_status scan_take_translations(open_scan *scan, astra_error *error) {
+    if (scan->shifts || scan->request->translations == ASTRA_TOGGLE_OFF ||
+        acquisition_has_vectors(&scan->acquisition))
+        return ASTRA_OK;
+    TRY(refuse_helix(scan, "its scan type", scan->file.climb, LEAST_MOTION, error));
+    for (int axis = 0; axis < COUNT_OF(scan->file.motion); ++axis)
+        TRY(take_motion(scan, axis, error));
+    return ASTRA_OK;
+}

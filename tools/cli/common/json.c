@@ -1,0 +1,51 @@
+/* Values for the results of --json. */
+#include "common/cli.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *json_text(const char *text) {
+    json_t *value = json_string(text);
+    char *plain = value ? NULL : strdup(text);
+    if (!plain)
+        return value;
+    for (char *c = plain; *c; ++c)
+        if ((unsigned char)*c > 127)
+            *c = '?';
+    value = json_string(plain);
+    free(plain);
+    return value;
+}
+
+json_t *json_number(double number) {
+    return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *json_numbers(const double *values, int64_t count) {
+    json_t *list = json_array();
+    for (int64_t i = 0; i < count; ++i)
+        if (json_array_append_new(list, json_real(values[i])) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    return list;
+}
+
+json_t *json_setting(const astra_settings *settings, const char *name) {
+    char text[256];
+    astra_option_format(astra_option_find(astra_settings_options(), name), settings, text,
+                        sizeof text);
+    return json_string(text);
+}
+
+json_t *json_cures(int64_t cures) {
+    json_t *names = json_array();
+    for (astra_cure cure = 0; astra_cure_name(cure); ++cure)
+        if (cures >> cure & 1 &&
+            json_array_append_new(names, json_string(astra_cure_name(cure))) != 0) {
+            json_decref(names);
+            return NULL;
+        }
+    return names;
+}
