@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void error_set(astra_error *error, astra_status status, const char *format, ...) {
     if (!error)
@@ -19,6 +20,15 @@ void text_format(char *text, size_t size, const char *format, ...) {
     va_start(arguments, format);
     if (vsnprintf(text, size, format, arguments) < 0)
         text[0] = '\0';
+    va_end(arguments);
+}
+
+void text_append(char *text, size_t size, const char *format, ...) {
+    const size_t length = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    if (vsnprintf(text + length, size - length, format, arguments) < 0)
+        text[length] = '\0';
     va_end(arguments);
 }
 

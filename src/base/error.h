@@ -13,6 +13,7 @@ void error_set(astra_error *error, astra_status status, const char *format, ...)
 
 /* Writes a message, cut to `size` if need be. */
 void text_format(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+void text_append(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Records a failure and is its status: `return FAIL(error, ASTRA_BAD_INPUT, "...");` */
 #define FAIL(error, status, ...) (error_set(error, status, __VA_ARGS__), status)

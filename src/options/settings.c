@@ -188,7 +188,7 @@ const astra_option *astra_settings_options(void) {
                "Zero each slice outside this share of its inscribed circle"),
         OPTION("output-format", CHOICE, output_format, STAGE_FILES | NEEDS_FILES,
                FORMAT_NAMES,
-               "For auto, .tif is one TIFF file, and a name without a suffix a folder of them"),
+               "For auto, the suffix decides, and a name without one is a folder of TIFF slices"),
         OPTION("output-type", CHOICE, output_type, STAGE_FILES | NEEDS_FILES,
                "float32|uint16|uint8", "Integers saturate"),
         OPTION("output-range", INTERVAL, output_range, STAGE_FILES | NEEDS_FILES,

@@ -121,7 +121,7 @@ def test_what_is_no_scan_is_refused(program):
     program.json("reconstruct", "scan.h5", "-o", "volume.h5")
     for name, cause in [
         ("absent.h5", "No such file"),
-        (".", "no .tif or .tiff file"),
+        (".", "holds no frames (.tif, .tiff"),
         ("/dev/null", "not a file"),
         ("notes.h5", "not an HDF5 file"),
         ("cut.h5", "truncated"),

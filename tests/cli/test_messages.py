@@ -52,10 +52,11 @@ def test_a_stated_format_beats_the_name(program):
     assert Path("out.vol").read_bytes().startswith(b"\x89HDF")
 
 
-def test_a_folder_s_refusal_says_that_all_slices_would_go(program):
+def test_a_folder_s_refusal_says_which_slices_would_go(program):
     words = ["reconstruct", "scan.h5", "-o", "slices"]
     program.json(*words)
-    program.refuses(*words, "--slices=0:1", naming=["--overwrite to replace every slice"])
+    program.refuses(*words, naming=["--overwrite to replace every slice"])
+    program.refuses(*words, "--slices=0:1", naming=["--overwrite to replace each such slice"])
 
 
 def test_a_mask_in_per_cent(program):

@@ -123,8 +123,8 @@ int command_reconstruct(int argc, char **argv) {
     const command_syntax syntax = {
         "reconstruct",
         "SCAN -o OUT ",
-        "Turns a scan into a volume. SCAN is an HDF5, TIFF or .xtekct file, a folder of TIFF\n"
-        "files, or a quoted glob. OUT is NAME.h5, NAME.tif, or a folder for TIFF slices.",
+        "Turns a scan into a volume. SCAN is a scanner's file, a folder of frames, or a quoted\n"
+        "glob. OUT is a file such as NAME.h5 or NAME.tif, or a folder for TIFF slices.",
         astra_settings_options(),
         "the scan",
         .takes_output = true,

@@ -147,8 +147,7 @@ static void print_row(const volume_result *v, FILE *text) {
     static const char *const STATES[] = {"failed", "missing", "done"};
     char warnings[PATH_MAX] = "";
     for (int64_t i = 0; i < v->warnings.count; ++i)
-        text_format(warnings + strlen(warnings), sizeof warnings - strlen(warnings), "%s%s",
-                    i ? " | " : "", v->warnings.names[i]);
+        text_append(warnings, sizeof warnings, "%s%s", i ? " | " : "", v->warnings.names[i]);
     const char *const names[] = {v->scan, v->entry, v->views, v->name, STATES[v->state]};
     for (int i = 0; i < COUNT_OF(names); ++i)
         csv_text(text, i == 0, names[i]);

@@ -17,7 +17,7 @@
 enum { MOST_SAMPLES = 1 << 20, TAIL_SHARE = 200 };
 
 /* Our text chunk comes straight after the header. */
-static bool is_preview(const char *path, const char *kind) {
+bool is_preview(const char *path, const char *kind) {
     static const char mark[] = "tEXt" MARK_KEY "\0" MARK_TEXT;
     char start[64];
     FILE *file = fopen(path, "rbe");

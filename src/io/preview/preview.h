@@ -3,6 +3,9 @@
 
 #include "io/files/temp_file.h"
 
+/* Whether we wrote this PNG. `kind` is ignored. */
+bool is_preview(const char *path, const char *kind);
+
 typedef struct grey_scale {
     double black, white;
 } grey_scale;

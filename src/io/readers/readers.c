@@ -36,8 +36,8 @@ static suffix_list suffixes_read(bool only_images) {
     suffix_list list = {""};
     for (int i = 0; reader_at(i); ++i)
         if (reader_at(i)->suffixes && (reader_at(i)->open_frames || !only_images))
-            text_format(list.text + strlen(list.text), sizeof list.text - strlen(list.text), "%s%s",
-                        *list.text ? ", " : "", reader_at(i)->suffixes);
+            text_append(list.text, sizeof list.text, "%s%s", *list.text ? ", " : "",
+                        reader_at(i)->suffixes);
     return list;
 }
 

@@ -87,8 +87,7 @@ void heading_take_line(char heading[HEADING_SIZE], const char *line) {
         char name[HEADING_SIZE], unit[HEADING_SIZE];
         copy_field(field_at(heading, delimiter, i), name, sizeof name);
         copy_field(field_at(line, delimiter, i), unit, sizeof unit);
-        text_format(joined + strlen(joined), sizeof joined - strlen(joined), "%.*s%s (%s)", i > 0,
-                    &delimiter, name, unit);
+        text_append(joined, sizeof joined, "%.*s%s (%s)", i > 0, &delimiter, name, unit);
     }
     if (!is_rule)
         text_format(heading, HEADING_SIZE, "%s", *joined ? joined : line);

@@ -18,17 +18,29 @@ astra_output_format format_by_suffix(const char *path) {
     return ASTRA_FORMAT_AUTO;
 }
 
-#define REMEDY "a volume is written as .h5, .tif or a folder"
+typedef struct remedy {
+    char text[256];
+} remedy;
+
+static remedy list_suffixes(const char *ending) {
+    remedy list = {"a volume is written as "};
+    for (astra_output_format format = 1; format_of(format); ++format)
+        if (format_of(format)->suffixes[0])
+            text_append(list.text, sizeof list.text, "%s, ", format_of(format)->suffixes[0]);
+    text_append(list.text, sizeof list.text, "or a folder%s", ending);
+    return list;
+}
 
 astra_status format_resolve(volume_spec *volume, const char *path, astra_error *error) {
     REQUIRE(*path, error, "the output's name is empty");
-    REQUIRE(!has_suffix(path, ".png"), error, "%s: " REMEDY "; --preview saves a picture", path);
+    REQUIRE(!has_suffix(path, ".png"), error, "%s: %s", path,
+            list_suffixes("; --preview saves a picture").text);
     if (volume->format == ASTRA_FORMAT_AUTO)
         volume->format = format_by_suffix(path);
     if (volume->format == ASTRA_FORMAT_AUTO && (!strchr(base_name(path), '.') || is_folder(path)))
         volume->format = ASTRA_FORMAT_TIFF_STACK;
     if (volume->format == ASTRA_FORMAT_AUTO) {
-        TRY(check_hdf5_name(path, REMEDY ", or as --output-format says", error));
+        TRY(check_hdf5_name(path, list_suffixes(", or as --output-format says").text, error));
         volume->format = ASTRA_FORMAT_HDF5;
     }
     const volume_format *format = format_of(volume->format);
@@ -36,7 +48,6 @@ astra_status format_resolve(volume_spec *volume, const char *path, astra_error *
             "that --compression is for HDF5; %s takes %s", format->title,
             format->compressions ? "gzip" : "none");
     REQUIRE(!volume->parts || (format->takes_parts && !volume->compression), error,
-            "--parts is for an uncompressed HDF5 output; a folder of TIFF slices has many files "
-            "anyway");
+            "--parts is for an uncompressed HDF5 output; leave it out, or end the name in .h5");
     return format->check ? format->check(volume, path, error) : ASTRA_OK;
 }

@@ -72,7 +72,7 @@ static astra_status add_steps(sweep_axis *axis, const char *steps, astra_error *
         else
             number_format(value, text, sizeof text);
         if (strpbrk(steps, "mM"))
-            text_format(text + strlen(text), sizeof text - strlen(text), "mm");
+            text_append(text, sizeof text, "mm");
         TRY(add_value(axis, text, error));
     }
     return ASTRA_OK;

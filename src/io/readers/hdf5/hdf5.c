@@ -92,8 +92,7 @@ static astra_status choose_entry(const scan_file *scan, const name_list *entries
         const char *name = entries->names[i];
         char index[24];
         text_format(index, sizeof index, "%" PRId64, i);
-        text_format(list + strlen(list), sizeof list - strlen(list), "%s%s %s", i ? ", " : "",
-                    index, *name ? name : "/");
+        text_append(list, sizeof list, "%s%s %s", i ? ", " : "", index, *name ? name : "/");
         numbered = wanted && strcmp(wanted, index) == 0 ? i : numbered;
         if (wanted ? lies_in(name, wanted) : entries->count == 1 || (data && lies_in(data, name))) {
             *chosen = i;
