@@ -7,6 +7,12 @@ void read_space_release(read_space *space) {
         free(space->buffers[i].data);
 }
 
+void store_name_files(frame_store *store, const char *name, char *const *paths, int64_t count) {
+    text_format(store->file, sizeof store->file, "%s", name);
+    text_format(store->place, sizeof store->place, "%s%s%s", base_name(paths[0]),
+                count > 1 ? " to " : "", count > 1 ? base_name(paths[count - 1]) : "");
+}
+
 astra_status store_check(const frame_store *store, astra_error *error) {
     const int64_t frames = frames_in(store), rows = store->sizes[store->axes.row],
                   columns = store->sizes[store->axes.column];

@@ -61,6 +61,9 @@ static inline int64_t frames_in(const frame_store *store) {
     return store->sizes[store->axes.frame];
 }
 
+/* For messages: the scan's name, and the first and the last of these image files. */
+void store_name_files(frame_store *store, const char *name, char *const *paths, int64_t count);
+
 /* Refuses sizes beyond the limits. */
 astra_status store_check(const frame_store *store, astra_error *error);
 

@@ -282,9 +282,7 @@ astra_status tiff_store_open(const char *name, char *const *paths, int64_t count
     *base = (frame_store){
         store_read,          NULL,     store_close, .axes = FRAME_ORDER, .chunk = {1, 1, 1},
         .holds_words = true, .gain = 1};
-    text_format(base->file, sizeof base->file, "%s", name);
-    text_format(base->place, sizeof base->place, "%s%s%s", base_name(paths[0]),
-                count > 1 ? " to " : "", count > 1 ? base_name(paths[count - 1]) : "");
+    store_name_files(base, name, paths, count);
     for (int64_t i = 0; i < count; ++i) {
         tiff_file file = {0};
         const astra_status status = add_pages(self, &file, paths[i], count == 1, error);
