@@ -18,13 +18,20 @@ static astra_status add_scan(batch *self, const char *source, astra_error *error
     return names_find(&self->scans, source) < 0 ? names_add(&self->scans, source, error) : ASTRA_OK;
 }
 
+static bool are_all_images(const glob_t *found) {
+    for (size_t i = 0; i < found->gl_pathc; ++i)
+        if (!image_reader_of(found->gl_pathv[i]))
+            return false;
+    return true;
+}
+
 /* A pattern of images is one scan, as it is for reconstruct. Any other is many. */
 static astra_status add_matches(batch *self, const char *source, astra_error *error) {
     glob_t found = {0};
     name_list matches = {0};
     astra_status status = ASTRA_OK;
     if (source && is_pattern(source) && glob(source, GLOB_NOSORT, NULL, &found) == 0 &&
-        !image_reader_of(found.gl_pathv[0]))
+        !are_all_images(&found))
         for (size_t i = 0; i < found.gl_pathc && status == ASTRA_OK; ++i)
             status = names_add(&matches, found.gl_pathv[i], error);
     globfree(&found);
