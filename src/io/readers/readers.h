@@ -5,7 +5,7 @@
 
 /* The first whose probe accepts a file reads it. Of a folder's images, those of the first format
  * here are its frames, and the rest are taken for previews. */
-#define FOR_EACH_READER(X) X(NIKON) X(TIFF) X(HDF5)
+#define FOR_EACH_READER(X) X(NIKON) X(TIFF) X(PNG) X(HDF5)
 
 #define DECLARE(name) extern const scan_reader name##_READER;
 FOR_EACH_READER(DECLARE)
