@@ -134,6 +134,7 @@ def test_reading_a_scan_is_no_change_of_it(program):
         ("--output-format=h5", "a.h5"),
         ("--output-format=tiff", "a.tif"),
         ("--output-format=tiff-stack", "a/*.tif"),
+        ("--output-format=nrrd", "a.nrrd"),
         ("--parts=2", "a.h5.parts/*.h5"),
     ],
 )

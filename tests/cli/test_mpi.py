@@ -71,6 +71,7 @@ def write_tall(rows=300):
         (2, "v.h5", ["--parts=3", "--slices=7:8"]),
         (2, "v.tif", ["--algorithm=sirt", "--iterations=2", "--slices=3:290"]),
         (2, "v", []),
+        (3, "v.nrrd", ["--output-type=uint8"]),
     ],
 )
 def test_ranks_give_the_bits_of_one_process(program, mpirun, device, ranks, name, flags):

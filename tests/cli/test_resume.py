@@ -129,6 +129,7 @@ def test_ten_kills_at_random_moments_for_each_of_five_jobs(program, device, name
         ("out.h5", ["--parts=2"]),
         ("out.h5", ["--compression=lzf"]),
         ("out.tif", []),
+        ("out.nrrd", []),
         ("out", []),
     ],
 )

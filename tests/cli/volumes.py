@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import h5py
+import nrrd
 import tifffile
 
 # A child's peak starts at its parent's, so the parent must be small.
@@ -41,5 +42,7 @@ def contents(name):
                 record[key][()].tobytes() for key in ("residuals", "bad_samples") if key in record
             ]
             return data[:].tobytes(), data.attrs.get("scale_factor"), sums
+    if name.endswith(".nrrd"):
+        return nrrd.read(name)[0].tobytes()
     files = [name] if name.endswith(".tif") else sorted(Path(name).glob("slice_*"))
     return [tifffile.imread(file).tobytes() for file in files]

@@ -36,7 +36,7 @@ typedef struct volume_format {
 
 /* In the order of astra_output_format, each with the name that --output-format takes. The first is
  * for names that choose no other. */
-#define FOR_EACH_FORMAT(X) X(HDF5, "h5") X(TIFF, "tiff") X(TIFF_STACK, "tiff-stack")
+#define FOR_EACH_FORMAT(X) X(HDF5, "h5") X(TIFF, "tiff") X(TIFF_STACK, "tiff-stack") X(NRRD, "nrrd")
 
 #define DECLARE(id, name) extern const volume_format id##_FORMAT;
 FOR_EACH_FORMAT(DECLARE)
