@@ -6,8 +6,6 @@
 
 /* Of the host's memory, for each GPU after the first. */
 static const double CONTEXT_BYTES = 128 << 20;
-/* The sums and the stack of a thread that computes. */
-static const double THREAD_BYTES = 1 << 20;
 
 static bool is_tiled(const slab_plan *plan) {
     return plan->cuts.tile_bytes > 0;

@@ -22,7 +22,7 @@ class Program:
         )
 
     def preloading(self, name):
-        """The environment for a run with one of the mocks in this folder."""
+        """The environment for a run with one of the libraries in mocks."""
         sanitizer = {"ASAN_OPTIONS": "verify_asan_link_order=0"}
         return os.environ | sanitizer | {"LD_PRELOAD": str(BIN.parent / "lib" / f"lib{name}.so")}
 

@@ -1,8 +1,8 @@
 /* Each allocation and each launch fails in turn, and reports cancel in turn. The call must say so,
  * or do without and be right; and either way it must give back all that it took. */
-#include "../support.h"
-#include "../workloads.h"
 #include "injector.h"
+#include "support.h"
+#include "workloads.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -37,7 +37,7 @@ static const trial ON_FILES[] = {{"simulate", use_simulate, 1},
                                  {"sweep", use_sweep, 0},
                                  {"batch", use_batch, 0},
                                  {"simulate", use_simulate, 2},
-                                 {"studies", use_studies, 0}};
+                                 {"studies", use_file_analyses, 0}};
 
 static int open_files(void) {
     DIR *list = opendir("/proc/self/fd");
@@ -186,7 +186,7 @@ START_TEST(a_correction_stops_in_the_middle_of_a_pass) {
     OK(astra_context_create(&(astra_context_options){ASTRA_DEVICE_CPU, .threads = 1}, &one_thread,
                             &error));
     OK(astra_array_create(one_thread, ASTRA_SINOGRAM, shape, &sinogram, &error));
-    OK(astra_array_upload(sinogram, filled(count_of(shape), 1), &error));
+    OK(astra_array_upload(sinogram, filled(count_in(shape), 1), &error));
     listener ear = {pthread_self(), 10};
     FAILS(ASTRA_CANCELLED,
           astra_correct_hardening(sinogram, (double[]){2}, 1, &(astra_progress){refuse_one, &ear},
@@ -195,7 +195,7 @@ START_TEST(a_correction_stops_in_the_middle_of_a_pass) {
     /* The context has forgotten the cancel. */
     OK(astra_correct_hardening(sinogram, (double[]){3}, 1, NULL, &error));
     const float *values = values_of(sinogram);
-    ck_assert(ear.heard == 10 && values[0] == 6 && values[count_of(shape) - 1] == 3);
+    ck_assert(ear.heard == 10 && values[0] == 6 && values[count_in(shape) - 1] == 3);
     astra_array_destroy(sinogram);
     astra_context_destroy(one_thread);
 }

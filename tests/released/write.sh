@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Writes a small file of every stored format, with the astra-c on the PATH, into a new folder.
 # MOCKS is the lib folder of a build with tests. Each release's files are packed beside this
-# script, under its commit's name, and tests/cli/test_released.py opens them.
+# script, under its commit's name, and tests/cli/writing/test_released.py opens them.
 set -euo pipefail
 usage="usage: write.sh FOLDER MOCKS"
 mocks=$(realpath "${2:?$usage}")

@@ -1,0 +1,181 @@
+/* What each row of the table of volume formats says of itself. tests/cli has other programs read
+ * their files. */
+#include "internal.h"
+#include "io/writers/formats.h"
+#include "workloads.h"
+
+#include <ftw.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SLICES = 5, LINES = 70, COLUMNS = 33, MOST_BYTES = 1 << 20 };
+
+static void record_nothing(const void *user, const char *input, writer *file) {}
+
+static astra_status list_a_setting(const void *user, char **text, astra_error *failure) {
+    ALLOCATE(*text, 64, failure);
+    text_format(*text, 64, "astra_c.filter=ramp\n");
+    return ASTRA_OK;
+}
+
+static volume_spec volume_in(astra_output_format format, astra_output_type type) {
+    return (volume_spec){attenuation_per("mm"),
+                         {SLICES, LINES, COLUMNS},
+                         {1, 2, 3},
+                         {0},
+                         "mm",
+                         "assumed",
+                         .format = format,
+                         type,
+                         .range = {0, 1}};
+}
+
+static sink *open_at(const volume_spec *volume, const char *folder, sink_mark from) {
+    (void)mkdir(folder, 0700); /* it may be there from before */
+    sink *made = NULL;
+    OK(format_of(volume->format)
+           ->open((sink_terms){volume, "out", folder, "scan", {record_nothing, list_a_setting}},
+                  from, &made, &error));
+    return made;
+}
+
+/* No two lines are alike. */
+static char *lines_of(const volume_spec *volume, int64_t slice, astra_range lines) {
+    const int64_t size = volume_line_bytes(volume);
+    char *bytes = zeros(count_of(lines), (size_t)size);
+    for (int64_t i = 0; i < count_of(lines) * size; ++i)
+        bytes[i] = (char)(i % size == 0 ? slice : 1 + (lines.first + i / size) * (i % size) % 101);
+    return bytes;
+}
+
+/* Unless the format is appended to, the pieces come last first. */
+static sink_mark put_slices(sink *out, astra_range slices) {
+    const volume_spec *volume = out->terms.volume;
+    const volume_layout layout = volume_layout_of(volume, 16);
+    const int64_t pieces = ceil_div(LINES, layout.piece_lines), all = pieces * count_of(slices);
+    for (int64_t turn = 0; turn < all; ++turn) {
+        const int64_t i = layout.is_appended ? turn : all - 1 - turn,
+                      slice = slices.first + i / pieces, first = i % pieces * layout.piece_lines;
+        const astra_range lines = {first, min64(first + layout.piece_lines, LINES)};
+        OK(out->put(out, slice, lines, lines_of(volume, slice, lines), &error));
+    }
+    sink_mark mark = {slices.end};
+    OK(out->commit(out, &mark.length, &error));
+    return mark;
+}
+
+static void finish_from(const volume_spec *volume, const char *folder, sink_mark from) {
+    sink *out = open_at(volume, folder, from);
+    ck_assert(!out->has_lost_work);
+    put_slices(out, (astra_range){from.slices, SLICES});
+    for (int repeat = 0; repeat < 2; ++repeat)
+        OK(out->finish(out, NULL, &error));
+    out->close(out);
+}
+
+static struct output_files {
+    char bytes[MOST_BYTES];
+    int64_t size;
+    file_path last;
+} found;
+
+static int take_file(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    if (kind != FTW_F)
+        return 0;
+    ck_assert(found.size + status->st_size <= MOST_BYTES &&
+              read_from(path, found.bytes + found.size, status->st_size, 0));
+    found.size += status->st_size;
+    text_format(found.last.text, sizeof found.last.text, "%s", path);
+    return 0;
+}
+
+static void read_output(const char *folder) {
+    found.size = 0;
+    ck_assert_int_eq(nftw(file_in(folder, UNFINISHED_NAME).text, take_file, 4, 0), 0);
+}
+
+static void assert_holds_every_line(const volume_spec *volume) {
+    for (int64_t slice = 0; slice < SLICES; ++slice)
+        for (int64_t line = 0; line < LINES; ++line)
+            ck_assert(memmem(found.bytes, (size_t)found.size,
+                             lines_of(volume, slice, (astra_range){line, line + 1}),
+                             (size_t)volume_line_bytes(volume)));
+}
+
+START_TEST(it_holds_each_type_within_the_bytes_that_it_says) {
+    for (astra_output_type type = 0; type <= ASTRA_OUTPUT_INT32; ++type) {
+        const volume_spec volume = volume_in(_i, type);
+        scratch_remove("work");
+        finish_from(&volume, "work", (sink_mark){0});
+        read_output("work");
+        ck_assert_int_le(found.size, volume_disk_bytes(&volume));
+        assert_holds_every_line(&volume);
+    }
+}
+
+START_TEST(it_goes_on_from_a_mark_with_each_of_its_compressions) {
+    for (astra_compression way = 0; way <= ASTRA_COMPRESSION_LZF; ++way) {
+        volume_spec volume = volume_in(_i, ASTRA_OUTPUT_UINT16);
+        volume.compression = way;
+        if (way && !(format_of(_i)->compressions & 1U << way)) {
+            REFUSED(format_resolve(&volume, "out", &error), "--compression");
+            continue;
+        }
+        scratch_remove("straight");
+        scratch_remove("stopped");
+        finish_from(&volume, "straight", (sink_mark){0});
+        read_output("straight");
+        const int64_t size = found.size;
+
+        sink *out = open_at(&volume, "stopped", (sink_mark){0});
+        const sink_mark mark = put_slices(out, (astra_range){0, 2});
+        put_slices(out, (astra_range){2, 3}); /* which no checkpoint counted */
+        out->close(out);
+        finish_from(&volume, "stopped", mark);
+        read_output("stopped");
+        ck_assert_int_le(llabs(found.size - size), 16); /* a TIFF's pages are aligned */
+        if (!way)
+            assert_holds_every_line(&volume);
+    }
+}
+
+START_TEST(it_notices_work_that_was_lost) {
+    const volume_spec volume = volume_in(_i, ASTRA_OUTPUT_FLOAT32);
+    sink *out = open_at(&volume, "work", (sink_mark){0});
+    const sink_mark mark = put_slices(out, (astra_range){0, 2});
+    out->close(out);
+    read_output("work");
+    ck_assert_int_eq(truncate(found.last.text, 0), 0);
+    out = open_at(&volume, "work", mark);
+    ck_assert(out->has_lost_work);
+    out->close(out);
+}
+
+START_TEST(it_knows_its_own_files_and_names_from_all_others) {
+    const volume_spec volume = volume_in(_i, ASTRA_OUTPUT_FLOAT32);
+    const volume_format *own = format_of(_i);
+    finish_from(&volume, "work", (sink_mark){0});
+    read_output("work");
+    ck_assert(!own->is_ours(found.last.text, ANALYSIS_FORMAT.name));
+    for (astra_output_format other = 1; format_of(other); ++other)
+        ck_assert_int_eq(format_of(other)->is_ours(found.last.text, VOLUME_FORMAT.name),
+                         format_of(other)->is_ours == own->is_ours);
+    ck_assert(own->suffixes[0] || own->slice_pattern);
+    for (const char *const *suffix = own->suffixes; *suffix; ++suffix) {
+        char name[32];
+        text_format(name, sizeof name, "out%s", *suffix);
+        ck_assert_int_eq(format_by_suffix(name), _i);
+    }
+}
+
+void add_format_tests(Suite *suite) {
+    int end = 1;
+    while (format_of(end))
+        ++end;
+    TCase *tests = add_case_with_files(suite, "formats");
+    tcase_add_loop_test(tests, it_holds_each_type_within_the_bytes_that_it_says, 1, end);
+    tcase_add_loop_test(tests, it_goes_on_from_a_mark_with_each_of_its_compressions, 1, end);
+    tcase_add_loop_test(tests, it_notices_work_that_was_lost, 1, end);
+    tcase_add_loop_test(tests, it_knows_its_own_files_and_names_from_all_others, 1, end);
+}

@@ -1,0 +1,139 @@
+#include "workloads.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct path {
+    char text[PATH_MAX];
+} path;
+
+static path in_folder(const char *folder, const char *name) {
+    path joined;
+    if (snprintf(joined.text, sizeof joined.text, "%s/%s", folder, name) >= PATH_MAX)
+        abort();
+    return joined;
+}
+
+char *scratch_create(void) {
+    const char *parent = getenv("TMPDIR");
+    path name = in_folder(parent ? parent : "/tmp", "astra_c-XXXXXX");
+    char *made = mkdtemp(name.text) ? realpath(name.text, NULL) : NULL;
+    if (!made)
+        abort();
+    return made;
+}
+
+static int remove_entry(const char *name, const struct stat *status, int kind, struct FTW *place) {
+    return remove(name);
+}
+
+void scratch_remove(const char *folder) {
+    (void)nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS); /* it may never have been made */
+}
+
+/* Results go in a folder that is emptied first, so that every run does the same work. */
+static path fresh(const workload *w, const char *name) {
+    const path results = in_folder(w->folder, "results");
+    scratch_remove(results.text);
+    if (mkdir(results.text, 0700) != 0)
+        abort();
+    return in_folder(results.text, name);
+}
+
+static astra_settings settings_for(const workload *w) {
+    astra_settings settings = astra_settings_defaults();
+    settings.device.device = w->device;
+    settings.threads = w->threads;
+    return settings;
+}
+
+astra_status use_simulate(workload *w) {
+    astra_simulation scan = astra_simulation_defaults();
+    scan.acquisition.setup.geometry =
+        w->variant % 2 ? ASTRA_GEOMETRY_CONE : ASTRA_GEOMETRY_PARALLEL;
+    scan.acquisition.columns = 16 + w->variant;
+    scan.acquisition.rows = 2;
+    scan.acquisition.views = 16 + w->variant;
+    scan.phantom = w->variant % 3 == 2 ? ASTRA_PHANTOM_GRAINS : ASTRA_PHANTOM_PEBBLE;
+    scan.objects = 2;
+    scan.overwrite = true;
+    return astra_simulate(in_folder(w->folder, "scan.h5").text, &scan, &w->observer, NULL,
+                          &w->error);
+}
+
+astra_status use_reconstruct(workload *w) {
+    astra_settings settings = settings_for(w);
+    const path output = fresh(w, w->variant % 2 ? "volume.tif" : "volume.h5"),
+               preview = in_folder(w->folder, "results/slice.png");
+    settings.algorithm = ASTRA_ALGORITHM_CGLS;
+    settings.iterations = 2;
+    settings.init = "fbp";
+    settings.preview = preview.text;
+    settings.compression = ASTRA_COMPRESSION_GZIP;
+    settings.output_type = w->variant % 2 ? ASTRA_OUTPUT_UINT16 : ASTRA_OUTPUT_FLOAT32;
+    astra_report report;
+    STEP(astra_reconstruct(in_folder(w->folder, "scan.h5").text, output.text, &settings,
+                           &w->observer, &report, &w->error));
+    workload_digest(w, report.residuals, 2 * sizeof(double));
+    astra_report_release(&report);
+    return ASTRA_OK;
+}
+
+astra_status use_other_commands(workload *w) {
+    const path scan = in_folder(w->folder, "scan.h5"), clean = fresh(w, "clean.h5"),
+               volume = in_folder(w->folder, "results/volume.h5");
+    astra_settings settings = settings_for(w);
+    settings.compression = ASTRA_COMPRESSION_GZIP;
+    STEP(astra_preprocess(scan.text, clean.text, &settings, &w->observer, NULL, &w->error));
+    astra_scan_info info;
+    STEP(astra_inspect(clean.text, &settings, &w->observer, &info, &w->error));
+    workload_digest(w, &info.settings.setup.center, sizeof(double));
+    STEP(astra_reconstruct(clean.text, volume.text, &settings, &w->observer, NULL, &w->error));
+    astra_projection projection = astra_projection_defaults();
+    projection.device = settings.device;
+    projection.threads = w->threads;
+    return astra_project(volume.text, in_folder(w->folder, "results/again.h5").text, &projection,
+                         &w->observer, NULL, &w->error);
+}
+
+astra_status use_sweep(workload *w) {
+    const astra_settings settings = settings_for(w);
+    const astra_sweep_options options = {(const char *[]){"center=7,7.5"}, 1};
+    astra_sweep_report report;
+    STEP(astra_sweep(in_folder(w->folder, "scan.h5").text, fresh(w, "sweep").text, &settings,
+                     &options, &w->observer, &report, &w->error));
+    workload_digest(w, &report.best_score, sizeof report.best_score);
+    return ASTRA_OK;
+}
+
+astra_status use_batch(workload *w) {
+    const astra_settings settings = settings_for(w);
+    const path scan = in_folder(w->folder, "scan.h5");
+    astra_batch_report report;
+    STEP(astra_batch((const char *[]){scan.text}, 1, fresh(w, "batch").text, &settings, NULL,
+                     &w->observer, &report, &w->error));
+    workload_digest(w, &report.computed, sizeof report.computed);
+    return ASTRA_OK;
+}
+
+/* Each starts from the scan's true volume, or from what the last has written. */
+astra_status use_file_analyses(workload *w) {
+    const path scan = in_folder(w->folder, "scan.h5"), edges = fresh(w, "edges.tif");
+    astra_edge_detection detection = astra_edge_detection_defaults();
+    detection.common.device.device = w->device;
+    detection.common.threads = w->threads;
+    detection.output_type = ASTRA_OUTPUT_UINT8;
+    STEP(astra_edges(scan.text, edges.text, &detection, &w->observer, NULL, &w->error));
+    astra_analysis_report report;
+    STEP(astra_segment(scan.text, in_folder(w->folder, "results/labels.h5").text,
+                       &(astra_segmentation){detection.common, astra_object_defaults(), edges.text},
+                       &w->observer, &report, &w->error));
+    workload_digest(w, &report.objects.options.threshold, sizeof(double));
+    STEP(astra_tessellate(edges.text, in_folder(w->folder, "results/cells").text,
+                          &(astra_tessellation){detection.common, {2, 0, 0.5, 1, 1}}, &w->observer,
+                          &report, &w->error));
+    workload_digest(w, &report.cells.energy, sizeof(double));
+    return ASTRA_OK;
+}
