@@ -1,7 +1,7 @@
 // A view's forms near one block of voxels, measured from its first so that floats suffice.
 #pragma once
 
-#include "geometry/rays/view_rays.h"
+#include "geometry/view_rays.h"
 
 // A form's slopes, and its value at the block's first voxel.
 struct __align__(16) LocalForm {

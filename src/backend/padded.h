@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/span.h"
-#include "geometry/rays/view_rays.h"
+#include "geometry/view_rays.h"
 
 enum { BORDER = 2, PADDED_ALIGNMENT = 16 }; /* planes and lines of zeros at each end */
 /* The zeros before and after a line. One clamp of an index then stands for border mode, and a GPU's

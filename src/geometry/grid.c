@@ -1,5 +1,5 @@
 /* A grid of voxels, and how a geometry's views see it. */
-#include "geometry/rays/view_rays.h"
+#include "geometry/view_rays.h"
 
 static const double MAX_VOXEL_RATIO = 256;
 

@@ -1,6 +1,6 @@
 #include "base/math/random.h"
 #include "base/progress.h"
-#include "geometry/rays/view_rays.h"
+#include "geometry/view_rays.h"
 
 #include <astra_c/accuracy.h>
 #include <astra_c/fbp.h>

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/math/quick.h"
-#include "geometry/rays/view_rays.h"
+#include "geometry/view_rays.h"
 
 typedef struct __attribute__((aligned(16))) fan_map {
     float shadow, shadow_per_x, shadow_per_y;

@@ -16,7 +16,7 @@
  * A plane is a row of voxels where |p| >= |q|, and a column of them otherwise. */
 #pragma once
 
-#include "geometry/rays/view_rays.h"
+#include "geometry/view_rays.h"
 
 ASTRA_BEGIN_C
 

@@ -11,7 +11,7 @@
  * where `across`, `across_per_column` and `rise` are tracks, taken at p. */
 #pragma once
 
-#include "geometry/rays/view_rays.h"
+#include "geometry/view_rays.h"
 
 typedef struct sheet {
     track across, across_per_column, rise;
