@@ -80,9 +80,8 @@ foreach(folder python tools install)
 endforeach()
 add_test(NAME sample_python COMMAND ${ASTRA_C_PYTHON} ${PROJECT_SOURCE_DIR}/samples/reconstruct.py)
 set_tests_properties(sample_python PROPERTIES PASS_REGULAR_EXPRESSION "the closer is tv")
-set_tests_properties(python sample_python tools PROPERTIES
-  ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
-set_tests_properties(install PROPERTIES ENVIRONMENT ASTRA_C_BUILD=${PROJECT_BINARY_DIR})
+set_property(TEST python sample_python tools PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+set_property(TEST tools install APPEND PROPERTY ENVIRONMENT ASTRA_C_BUILD=${PROJECT_BINARY_DIR})
 # Python cannot load a library that was built with a sanitizer.
 set_tests_properties(python sample_python tools install PROPERTIES
   RESOURCE_LOCK GPU LABELS python DISABLED $<BOOL:${ASTRA_C_SANITIZE}>)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "tools" / "compare_astra.py"
+SCRIPT = Path(__file__).parents[2] / "tools/benchmark/compare_astra.py"
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("astra"), reason="pip install astra-toolbox"

@@ -244,7 +244,6 @@ def test_choices_are_recorded_and_repeat_in_any_slab(program, device):
     ],
 )
 def test_pictures_beat_sirts_best(program, device, beam, columns, rows, views, arc, seed):
-    """tools/measure_solvers.py does the same with more scans, seeds and settings."""
     sizes = ["--columns", columns, "--rows", rows, "--views", views, "--arc", arc, "--seed", seed]
     program.json("simulate", "-o", "scan.h5", "--geometry", beam, "--photons=5000", *sizes)
     with h5py.File("scan.h5") as file:

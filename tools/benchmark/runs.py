@@ -1,0 +1,92 @@
+"""Whole runs: from file to file, in sweeps and batches, and live."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from machine import Machine, Row
+from scans import DARK, FLAT, cone_view, write_scan
+
+import astra_c
+
+
+def parallel_scan(machine: Machine, rows: int, gzip: bool = False) -> Path:
+    views, rows, columns = machine.sizes((1800, rows, 2048))
+    scan = write_scan(machine.folder / "scan.h5", (views, rows, columns), gzip=gzip)
+    machine.timed("reconstruct", scan, "--slices=0:1")  # the first run loads cuFFT from the disk
+    return scan
+
+
+def files(machine: Machine) -> Iterator[Row]:
+    for name, gzip in ("Uncompressed", False), ("A gzip chunk for each frame", True):
+        scan = parallel_scan(machine, 512, gzip)
+        yield {
+            "Scan": name,
+            "To one file": machine.timed("reconstruct", scan, repeats=3)["wall"],
+            "To many files": machine.timed("reconstruct", scan, "--parts=16", repeats=3)["wall"],
+        }
+
+
+def memory(machine: Machine) -> Iterator[Row]:
+    views, side = machine.sizes((1440, 1024))
+    scan = write_scan(machine.folder / "scan.h5", (views, side, side), cone=True)
+    words = ["reconstruct", scan, "--geometry=cone", "--pixel-size=2", "--parts"]
+    words += [f"--source-distance={2 * side}", f"--detector-distance={2 * side}"]
+    words += [f"--center={(side - 1) / 2}"]
+    for name, flags in (
+        ("FDK", []),
+        ("Three CGLS iterations", ["--algorithm=cgls", "--iterations=3"]),
+    ):
+        row: Row = {"Run": name}
+        for limit in ("80G", "4G") if flags else ("80G", "4G", "2G"):
+            row[limit] = machine.timed(*words, *flags, f"--gpu-memory-limit={limit}")["wall"]
+        yield row
+
+
+def sweeps(machine: Machine) -> Iterator[Row]:
+    slices, columns = machine.sizes((64, 2048))
+    scan, middle = parallel_scan(machine, 64), (columns - 1) / 2
+
+    def row(name: str, *words: object) -> Row:
+        return {"Run": f"`{words[0]}`: {name}", "Seconds": machine.timed(*words)["wall"]}
+
+    tv = scan, "--algorithm=tv", f"--center={middle}"
+    weights = f"--vary=regularization=1:{slices}:1"
+    centers = f"--vary=center={middle - columns / 80}:{middle + columns / 80}:0.25"
+    yield row("TV with one weight, on 64 slices", "reconstruct", *tv, "--regularization=8")
+    yield row("TV with 64 weights, on one slice", "sweep", *tv, weights)
+    yield row(
+        "FBP with 205 centres a quarter of a pixel apart, on one slice", "sweep", scan, centers
+    )
+    scan = parallel_scan(machine, 128)
+    scans = [shutil.copy(scan, machine.folder / f"{i}.h5") for i in range(8)]
+    alone = machine.timed("reconstruct", scan, repeats=3)["wall"]
+    yield {"Run": "`reconstruct`: FBP of 128 slices", "Seconds": alone}
+    each = machine.timed("batch", *scans)["wall"] / len(scans)
+    yield {"Run": "`batch`: the same, for each of eight scans", "Seconds": each}
+
+
+def live(machine: Machine) -> Iterator[Row]:
+    views, side = machine.sizes((1440, 2048))
+    angles = np.linspace(0, 2 * np.pi, views, endpoint=False)
+    frame = (DARK + (FLAT - DARK) * np.exp(-cone_view(0, side, side))).astype(np.uint16)
+    fields: Row = {"flats": np.full_like(frame, FLAT), "darks": np.full_like(frame, DARK)}
+    cone: Row = {"geometry": "cone", "source_distance": side, "detector_distance": side}
+    cone |= {"pixel_size": 1, "center": (side - 1) / 2, "device": machine.device}
+    for name, value in ("bin", 2), ("voxel_size", 1):
+        settings: Row = {**fields, **cone, name: value}
+        run = astra_c.Live(angles, frame.shape, **settings)
+        volume = machine.arrays().empty(run.report.shape, np.float32)
+        start = time.perf_counter()
+        for view in np.random.default_rng(1).permutation(views):
+            run.push(view, frame)
+        pushed = time.perf_counter()
+        run.finish(out=volume)
+        end = time.perf_counter()
+        yield {
+            "Frames": "Binned by two" if name == "bin" else "Unbinned, with voxels of two pixels",
+            "Frames a second": views / (end - start),
+            "Seconds from the last push to the volume": end - pushed,
+        }
