@@ -7,7 +7,7 @@
 namespace {
 constexpr int64_t BATCH_BYTES = 24 << 20;
 
-// About a dozen values for each spread the cost of finding a pair's lines.
+// A thread takes about a dozen values, which spreads the cost of finding its pair of views.
 int threads_for(int length) {
     return int(min64(round_up(ceil_div(length, 12), WARP), 512));
 }

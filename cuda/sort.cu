@@ -24,7 +24,7 @@ __device__ void compare_pairs(uint64_t *keys, int count, int half, int mask) {
     __syncthreads();
 }
 
-// A `ROOM` of 0 is for the long columns.
+// ROOM is the keys that a block sorts in shared memory; 0 is for columns too long for that.
 template <int ROOM>
 __global__ __launch_bounds__(THREADS) void sort_column(span x, uint64_t *all_keys) {
     __shared__ uint64_t shared[ROOM ? ROOM : 1];

@@ -1,18 +1,22 @@
-"""Holds every #include against the table of modules in docs/architecture.md."""
+"""Holds every #include against the table of modules in docs/architecture.md, and its rules."""
 
 import argparse
 import os
 import re
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 TABLE = Path("docs/architecture.md")
 SOURCE_FOLDERS = "cuda", "include", "samples", "src", "tests", "tools"
-SOURCE_SUFFIXES = ".c", ".h", ".cu", ".cuh"
-SEARCH_PATH = [Path("include"), Path("src"), Path("cuda")]
+C_SUFFIXES = ".c", ".h", ".cu", ".cuh"
+SEARCH_PATH = [Path(name) for name in ("include", "src", "cuda", "tools/cli", "tests/support")]
+STEPS, STEPS_MODULE = "*_steps.h", Path("src/backend")
+MOST_FILES = 20
 CALLERS = "samples", "tests"  # they stand for users' programs, which choose their own libraries
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
@@ -28,6 +32,7 @@ class Project:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.modules: dict[Path, Module] = {}
+        self.included: dict[Path, set[Path]] = defaultdict(set)  # folders, by folder
         section = (root / TABLE).read_text().split("\n## ")[1]
         for row in re.findall(r"^\| (`.*)\|$", section, re.MULTILINE):
             (folder,), _, uses, libraries = (re.findall("`(.+?)`", cell) for cell in row.split("|"))
@@ -38,6 +43,8 @@ class Project:
             self.modules[module.folder] = module
 
     def module_of(self, file: Path) -> Module | None:
+        if file.match(STEPS):
+            return self.modules[STEPS_MODULE]
         return next((self.modules[up] for up in file.parents if up in self.modules), None)
 
     def may_include(self, module: Module, other: Module | None) -> bool:
@@ -53,6 +60,7 @@ class Project:
     def objection(self, file: Path, module: Module, quote: str, name: str) -> str | None:
         header = self.find(name, file.parent if quote == '"' else None)
         if header:
+            self.included[file.parent] |= {header.parent} - {file.parent}
             allowed = self.may_include(module, self.module_of(header))
             return None if allowed else f"{module.folder} may not include {header}"
         for owner in self.modules.values():
@@ -72,10 +80,18 @@ class Project:
                 yield f"{file}:{number}: {why}"
 
     def faults(self) -> Iterator[str]:
-        for folder in SOURCE_FOLDERS:
-            for file in sorted((self.root / folder).rglob("*")):
-                if file.suffix in SOURCE_SUFFIXES:
-                    yield from self.faults_of(file.relative_to(self.root))
+        found = (file for folder in SOURCE_FOLDERS for file in (self.root / folder).rglob("*"))
+        files = sorted(f.relative_to(self.root) for f in found if f.suffix in (*C_SUFFIXES, ".py"))
+        for file in files:
+            if file.suffix in C_SUFFIXES:
+                yield from self.faults_of(file)
+        for folder, count in Counter(file.parent for file in files).items():
+            if count > MOST_FILES and folder.parts[0] != "include":
+                yield f"{folder}: it has {count} source files, and the limit is {MOST_FILES}"
+        try:
+            TopologicalSorter(self.included).prepare()
+        except CycleError as error:
+            yield "these include each other in a circle: " + ", ".join(map(str, error.args[1][1:]))
 
 
 def main() -> None:

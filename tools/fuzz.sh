@@ -10,8 +10,9 @@ targets=("${@:2}")
 
 tools/install-packages.sh clang-14 libclang-rt-14-dev
 # Only the parsers are linked, so that the fuzzer's coverage is theirs.
-sources=(src/base/{error,number,size,units}.c src/io/{table,text,xtekct}.c
-    src/pipeline/{config,option,option_format,settings}.c)
+sources=(src/base/{error,size,version}.c src/base/text/*.c src/io/text/*.c src/io/files/names.c
+    src/io/readers/xtekct.c src/options/{config,option*,settings}.c)
+read -ra hdf5 < <(pkg-config --cflags hdf5)
 
 declare -A seeds=(
     [table]='# a\r\nx;y\r\n1,5;-2e3\r\n"3,25";4\r\n'
@@ -24,7 +25,7 @@ for target in "${targets[@]}"; do
     mkdir -p "$build/$target.corpus"
     printf '%b' "${seeds[$target]}" >"$build/$target.corpus/seed"
     clang-14 -g -O1 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-        -Iinclude -Isrc "tests/fuzz/$target.c" "${sources[@]}" -lm -o "$build/$target"
+        -Iinclude -Isrc "${hdf5[@]}" "tests/fuzz/$target.c" "${sources[@]}" -lm -o "$build/$target"
     "$build/$target" -max_total_time="$seconds" -timeout=1 -verbosity=0 -print_final_stats=1 \
         -artifact_prefix="$build/$target-" "$build/$target.corpus"
 done

@@ -15,4 +15,4 @@ cmake -S . -B "$build" -DASTRA_C_TESTS=ON -DASTRA_C_PYTHON="$python" "$@"
 cmake --build "$build" --parallel "$(nproc)"
 # Verbose, so that each skipped test gives its reason. Suites share the cores, so none may spin.
 OMP_WAIT_POLICY=passive ctest --test-dir "$build" --verbose --no-tests=error --parallel 2 \
-    ${SKIP_TESTS:+--exclude-regex "$SKIP_TESTS"}
+    ${SKIP_TESTS:+--exclude-regex "$SKIP_TESTS"} ${SKIP_LABELS:+--label-exclude "$SKIP_LABELS"}

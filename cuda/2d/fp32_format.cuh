@@ -35,7 +35,8 @@ struct Fp32Format : FloatFormat<staged> {
                (in.line_start(group, line) + zeros_before - taps) * lanes;
     }
 
-    // Where `taps` reads begin, counted from there. All are zeros if they would begin off the line.
+    // The first of `taps` neighbouring elements, from the pointer that before_line gives. If they
+    // would begin off the line, it points into the zeros beside it.
     template <int taps>
     __device__ static const float *taps_at(const float *before, const Staged &in,
                                            int element_plus_taps) {

@@ -84,7 +84,8 @@ __global__ __launch_bounds__(FP32_THREADS, RayShape<Format>::blocks_at_once) voi
             typename Format::Values(left).add_to(sums[k], 1 - right);
             typename Format::Values(left + Format::lanes).add_to(sums[k], right);
             positions[k] += tracks[k].per_plane;
-            // Or the compiler would keep a position and a line for each unrolled step, and spill.
+            // An optimisation barrier: without it, the compiler keeps a position and a line pointer
+            // for each unrolled step, and spills registers.
             asm("" : "+l"(positions[k]), "+l"(line));
         }
 #pragma unroll

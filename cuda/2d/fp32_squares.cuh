@@ -20,7 +20,7 @@ struct SquareShape {
 // A square always takes this many columns, and more where it needs them.
 constexpr int FIRST_TAPS = 3;
 
-// A square's way along one view.
+// Backprojects one view into a thread's square of four voxels, tap by tap along the detector.
 template <class Format, class Shadow>
 class SquareWalk {
 public:

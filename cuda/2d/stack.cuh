@@ -43,7 +43,7 @@ inline astra_shape shape_of_lines(const projection_plan &plan, int index) {
 class StackProjector : public GpuProjector {
 protected:
     astra_status prepare(astra_error *error) override;
-    // Sees each input once, before its passes.
+    // A hook that sees each input once before its passes, as fp16 kernels need to find its scale.
     virtual astra_status measure(span in, astra_error *error) {
         return ASTRA_OK;
     }

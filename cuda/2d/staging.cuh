@@ -121,7 +121,8 @@ protected:
         return words.reserve(size_product(in_group, groups_of(plan->volume.slices)), *gpu, error);
     }
 
-    // A variant of the format has the same units, in no more words.
+    // Queues the copy of a pass's input. A `Variant` may arrange it otherwise than Format does, if
+    // it has the same units and needs no more words.
     template <class Variant = Format>
     astra_status stage(int index, span in, const float *peaks, astra_error *error) const {
         return index == PLANES_ARE_COLUMNS ? stage_as<Variant, true>(index, in, peaks, error)

@@ -33,7 +33,7 @@ double longest_shadow(const form &shadow, const form &depth, double least_depth,
            least_depth;
 }
 
-// It has no columns if the kernels cannot take this plan.
+// The shared memory that the largest patch needs; zero columns if bricks cannot take this plan.
 PatchRoom room_for(const projection_plan &plan) {
     const bool joseph = plan.model == MODEL_JOSEPH;
     double columns = 0, rows = 0, margin = 0;

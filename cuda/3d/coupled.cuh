@@ -12,7 +12,8 @@ enum class Weighing { none, lengths, lengths_and_kinds };
 // A word of fp16 holds a value, after the one before it along this axis.
 enum class Pairing { elements, lines };
 
-// An index for `taps` reads from  line - taps,  which are all zeros if they begin off the line.
+// Clamps an index, counted from `taps` before its line, so that `taps` reads from it give only
+// zeros if they would begin off the line.
 template <int taps>
 __device__ unsigned clamp_taps(int index_plus_taps, int elements) {
     static_assert(taps <= GPU_LINE_GAP);

@@ -113,9 +113,9 @@ struct Footprint {
                     per_plane = quick_divide(1, fmaf(spreads, offset.x, from.x));
         const float line_slope = fmaf(spreads, offset.y, from.y) * per_plane,
                     element_slope = fmaf(spreads, offset.z, from.z) * per_plane,
-                    bend = depth * per_plane * spreads;
+                    perspective = depth * per_plane * spreads;
         const auto change = [&](float3 d) {
-            return float3{bend * d.x, depth * fmaf(-d.x, line_slope, d.y),
+            return float3{perspective * d.x, depth * fmaf(-d.x, line_slope, d.y),
                           depth * fmaf(-d.x, element_slope, d.z)};
         };
         per_column = change(in_planes<kind>(v.per_column));

@@ -50,7 +50,8 @@ struct BrickPass {
 template <Pairing pairing>
 __device__ Patch patch_of(const BrickPass &pass, int view, const Brick &brick, int2 grow,
                           int_range columns) {
-    // A word is found under the second of its pair.
+    // A word holds a pair of neighbours at the index of the second, so the paired axis shifts by
+    // one.
     constexpr int column_shift = pairing == Pairing::lines, row_shift = 1 - column_shift;
     constexpr double SLACK = 0.01; // for the rounding of floats and of fixed point
     const view_rays &rays = pass.views[view];

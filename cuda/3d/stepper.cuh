@@ -5,7 +5,8 @@
 
 #include "3d/patch.cuh"
 
-// One half of a pair, twice. An instruction that reads it needs no help.
+// Broadcasts one fp16 of a pair to both halves. HFMA2 takes that as an operand modifier, so it
+// needs no PRMT.
 __device__ inline half2 twice(half2 pair, int which) {
     return which ? __high2half2(pair) : __low2half2(pair);
 }
@@ -22,8 +23,8 @@ struct FixedPointStepper {
 
     uint32_t position, step;
 
-    // For the first slice of each. Counting from the brick's middle slice halves the effect of the
-    // step's rounding.
+    // A stepper at the first slice of each octet. Counting from the brick's middle slice halves the
+    // effect of the step's rounding.
     __device__ static FixedPointStepper around(int column_word, float middle, float per_slice) {
         const uint32_t step = __float2int_rn(per_slice * (8 << 16)),
                        to_nearest = 16; // as the fraction loses five bits
@@ -32,7 +33,7 @@ struct FixedPointStepper {
                 step};
     }
 
-    // That lane's, for slice g of each.
+    // Takes another lane's stepper, and moves it to this thread's slice, g, of each octet.
     __device__ FixedPointStepper of_lane(int lane) const {
         const uint32_t theirs = from_lane(step, lane);
         return {from_lane(position, lane) + (lane_g() * int(theirs) >> 3), theirs};
@@ -60,7 +61,7 @@ struct FixedPointStepper {
         return {mix(0), mix(1)};
     }
 
-    // What turns a fraction into these multiples of itself.
+    // The factors that turn a raw fixed-point fraction f, read as fp16, into (low f, high f).
     __device__ static half2 times(float low, float high) {
         return __floats2half2_rn(low * FRACTION_SCALE, high * FRACTION_SCALE);
     }

@@ -14,7 +14,8 @@ __global__ void turn_views(const view_rays *views, int count, double *fields) {
 }
 
 class UprightProjector : public CoupledProjector {
-    // Not if much of the last would be idle, or if its positions would outgrow a float's fractions.
+    // Long runs do not pay if much of the last one would be idle, and cannot be used where their
+    // positions would outgrow a float's fractions.
     bool takes_long_runs(int64_t outputs) const {
         return 2 * round_up(outputs, LONG_RUN * WARP) <= 3 * round_up(outputs, SHORT_RUN * WARP) &&
                plan->steepest <= 4;

@@ -57,7 +57,7 @@ class Arena {
 public:
     // Null if it does not fit.
     void *take(int64_t bytes);
-    // Whether it came from here.
+    // False if the block is not the arena's.
     bool give_back(const void *block);
 
     char *memory;
@@ -69,7 +69,8 @@ private:
     int count;
 };
 
-// What lasts as long as its GPU would block the arena.
+// A lasting allocation bypasses the arena, where it would keep all the memory below it from being
+// used again.
 enum class Lifetime { passing, lasting };
 
 struct Gpu;
@@ -131,8 +132,8 @@ struct BlockSize {
     BlockSize(int threads, int shared_bytes = 0) : threads(threads), shared_bytes(shared_bytes) {}
 };
 
-// A kernel needs leave for over 48 KB. That holds for all contexts on the current GPU, so `most`
-// must not follow the problem.
+// A kernel must opt in to over 48 KB of shared memory. That setting holds for all contexts on the
+// current GPU, so `most` must not depend on the problem.
 template <class Kernel>
 astra_status allow_shared_bytes(Kernel kernel, int most, astra_error *error) {
     CUDA_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most));

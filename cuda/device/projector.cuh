@@ -37,7 +37,8 @@ private:
     static void run_destroy(projector *base);
 };
 
-// Stacks of either beam; parallel stacks; fan stacks; coupled slices.
+// The first takes stacks of either beam, the next two parallel stacks, the next two fan stacks, and
+// the last two coupled slices.
 astra_status new_fp32_projector(int64_t slices, GpuProjector **made, astra_error *error);
 astra_status new_tensor_projector(GpuProjector **made, astra_error *error);
 astra_status new_texture_projector(GpuProjector **made, astra_error *error);

@@ -14,7 +14,7 @@ cudaChannelFormatDesc format_of(const astra_texels &texels) {
             texel_type_is_float(texels.type) ? cudaChannelFormatKindFloat : integer};
 }
 
-// For x, y and z. A kind has as many as it has axes.
+// The attributes that give a kind of texture's largest size along x, y and z, for the axes it has.
 struct Limits {
     cudaDeviceAttr of[3];
 };

@@ -20,7 +20,7 @@ __device__ inline int lane_t() {
     return threadIdx.x % 4;
 }
 
-// For a depth of 8.
+// sums += a b, by mma.m16n8k8 with fp16 operands.
 __device__ inline void multiply_add(float (&sums)[4], uint2 a, uint32_t b) {
 #if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"
@@ -30,7 +30,7 @@ __device__ inline void multiply_add(float (&sums)[4], uint2 a, uint32_t b) {
 #endif
 }
 
-// For a depth of 16.
+// sums += a b, by mma.m16n8k16 with fp16 operands.
 __device__ inline void multiply_add(float (&sums)[4], uint2 a_near, uint2 a_far, uint2 b) {
 #if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"

@@ -99,7 +99,7 @@ typedef struct astra_scan_info {
     bool is_angle_unit_assumed;
     const char *orientation; /* this and the next are as in astra_report */
     double center_confidence;
-    astra_settings settings; /* with what the file and the survey resolve */
+    astra_settings settings; /* with what the file and the scan check resolve */
     int64_t applied;         /* the set of astra_cure that the scan calls for */
     int64_t reserved[31];
 } astra_scan_info;

@@ -113,7 +113,7 @@ static void precondition(relaxation *self) {
         }
 }
 
-/* With no memory of earlier steps, and one evaluation. */
+/* Restarts L-BFGS with an empty history, which takes one evaluation. */
 static astra_status start_afresh(relaxation *self) {
     astra_lbfgs_destroy(self->lbfgs);
     const astra_lbfgs_options options = {HISTORY, 0, 1, .preconditioner = self->preconditioner};
@@ -129,7 +129,8 @@ static astra_status rescue_sites(relaxation *self) {
     return start_afresh(self);
 }
 
-/* It goes on until a trial is taken, so that the cells are those of the sites; or is `stuck`. */
+/* Iterates until a line-search trial is accepted, so that the cells belong to the sites; or sets
+ * `stuck`. */
 static astra_status descend(relaxation *self, bool *is_stuck) {
     precondition(self);
     do {

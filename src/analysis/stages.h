@@ -28,13 +28,14 @@ astra_status spread_distances(workspace *work, const voxel_sides *sides, float *
 
 /* threshold.c */
 
-/* Of the values that are finite; both are 0 where none is. */
+/* The lowest and the highest finite value; both are 0 where there is none. */
 typedef struct extremes {
     double low, high;
     bool has_others;
 } extremes;
 
-/* Of the input, where the mask keeps it. It refuses a value there that is not finite. */
+/* The extremes of the input where the mask keeps it. It refuses a value there that is not
+ * finite. */
 astra_status check_finite(workspace *work, span mask, extremes *found);
 
 typedef struct histogram {
@@ -42,10 +43,10 @@ typedef struct histogram {
     int64_t counts[HISTOGRAM_BINS], total;
 } histogram;
 
-/* Of the values that are finite. */
+/* The histogram of the finite values. */
 astra_status histogram_of(workspace *work, span values, histogram *made);
 
-/* The same, of those from `low` to `high`. */
+/* The histogram of the values from `low` to `high`. */
 astra_status histogram_between(workspace *work, span values, double low, double high,
                                histogram *made);
 
@@ -95,7 +96,7 @@ astra_status connectivity_check(astra_connectivity connectivity, astra_error *er
 /* Turns a forest of so many items into labels. */
 astra_status number_roots(workspace *work, voxel_id *parents, int64_t items, int64_t *count);
 
-/* The same for the connected sets among the voxels that are roots. */
+/* Labels the connected sets among the voxels that are roots. */
 astra_status label_connected(workspace *work, voxel_id *parents, bool faces_only, int64_t *count);
 
 /* Clears the labels that have fewer than `least` voxels, and counts the rest anew. */

@@ -45,8 +45,8 @@ astra_status workspace_open(workspace *self, const astra_array *input,
 /* Waits for the work and frees its memory. It passes on a failed `status`. */
 astra_status workspace_close(workspace *self, astra_status status);
 
-/* Both refuse an array that is not like the input. The second also refuses one that overlaps that
- * input, or `other`, which may be NULL. */
+/* Each refuses an array that is not like the input. The check of an output also refuses one that
+ * overlaps that input, or `other`, which may be NULL. */
 astra_status workspace_check(const workspace *self, const char *name, const astra_array *array);
 astra_status workspace_check_output(const workspace *self, const char *name,
                                     const astra_array *written, const astra_array *other);

@@ -91,7 +91,7 @@ typedef struct backend {
 
     /* Zeroed, and aligned for any vector load. */
     astra_status (*allocate)(device *self, int64_t bytes, void **memory, astra_error *error);
-    /* The same, but not zeroed. */
+    /* Aligned for any vector load, and not zeroed. */
     astra_status (*reserve)(device *self, int64_t bytes, void **memory, astra_error *error);
     void (*release)(device *self, void *memory);
     /* Takes memory once, for later allocations to come from while they fit and are freed in about
@@ -117,7 +117,7 @@ typedef struct backend {
     /* `arguments` are the step's NAME_step, on the host. */
     astra_status (*run_step)(device *self, step_kind kind, const void *arguments, astra_shape over,
                              astra_error *error);
-    /* The same, and fills `sums`, on the host, with each slice's. Blocks. */
+    /* Runs a summed step, and fills `sums`, on the host, with each slice's. Blocks. */
     astra_status (*sum_step)(device *self, summed_step_kind kind, const void *arguments,
                              astra_shape over, double *sums, astra_error *error);
     /* Fills `keys` as [row][column][rank] with each column's sort_key, in rising order. */

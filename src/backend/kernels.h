@@ -34,7 +34,7 @@ typedef struct kernel_info {
     const char *(*objection)(const kernel_task *task);
     /* Whether it is the best of those from its row on. NULL for always. */
     bool (*is_preferred)(const kernel_task *task);
-    /* Of its copy of a stack with this many slices. */
+    /* The layout of its copy of a stack with this many slices. NULL if it takes no stacks. */
     stack_layout (*layout)(int64_t slices);
     bool reads_textures;
     kernel_speed (*speed)(const kernel_task *task, int64_t slices);
@@ -47,7 +47,7 @@ kernel_task kernel_task_of(astra_device device, int capability, const projection
                            const astra_operator_options *options);
 /* The one that the options name, or else the best. */
 const kernel_info *kernel_choose(const kernel_task *task);
-/* The same, but it refuses one that cannot do the task. */
+/* kernel_choose, but it refuses a kernel that cannot do the task. */
 astra_status kernel_require(const kernel_task *task, astra_kernel *kernel, astra_error *error);
 
 /* At most what the chosen kernel allocates, beside the plan's tables. */

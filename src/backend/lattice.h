@@ -3,8 +3,8 @@
 
 #include "base/span.h"
 
-/* Half the size of a 64-bit index, and a label's own, so a forest can grow in the labels' memory.
- */
+/* A voxel's index. It is as wide as a label, so a union-find forest can grow in the labels'
+ * memory. */
 typedef uint32_t voxel_id;
 #define NO_VOXEL UINT32_MAX
 

@@ -33,7 +33,7 @@ SHARED_INLINE void racing_or(uint32_t *at, uint32_t bits) {
     (void)ON_GPU_OR_HOST(atomicOr(at, bits), __atomic_fetch_or(at, bits, __ATOMIC_RELAXED));
 }
 
-/* Both give what was there before. */
+/* The two additions give the value that was there before. */
 SHARED_INLINE uint32_t racing_add(uint32_t *at, uint32_t more) {
     return ON_GPU_OR_HOST(atomicAdd(at, more), __atomic_fetch_add(at, more, __ATOMIC_RELAXED));
 }
@@ -52,7 +52,7 @@ SHARED_INLINE void racing_add_rounded(wide_word *at, double more) {
     racing_add_wide(at, (wide_word)(int64_t)(more < 0 ? more - 0.5 : more + 0.5));
 }
 
-/* Both keep the larger. To keep the smaller in memory that starts zeroed, give its complement. */
+/* An atomic maximum. For a minimum in memory that starts zeroed, give the value's complement. */
 SHARED_INLINE void racing_raise(uint32_t *at, uint32_t value) {
 #ifdef __CUDA_ARCH__
     if (*at < value)

@@ -22,5 +22,5 @@ const astra_progress *heartbeat_start(heartbeat *self, const astra_progress *out
 /* From any thread, and cheap enough for each line of an array. `self` may be NULL. */
 bool heartbeat_goes_on(heartbeat *self);
 
-/* The same, as ASTRA_CANCELLED. */
+/* heartbeat_goes_on, with a cancel as ASTRA_CANCELLED. */
 astra_status heartbeat_check(heartbeat *self, astra_error *error);

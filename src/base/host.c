@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Those at the start of a line, after `key`. One that is absent, or is "max", is -1. */
+/* The numbers at the start of a file's line, after `key`. One that is absent, or is "max", is
+ * -1. */
 typedef struct figures {
     int64_t first, second;
 } figures;

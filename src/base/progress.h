@@ -16,7 +16,7 @@ typedef struct progress_stage {
 const astra_progress *progress_between(progress_stage *stage, const astra_progress *outer,
                                        double from, double to);
 
-/* The same, for one of `count` equal steps. */
+/* progress_between, for one of `count` equal steps. */
 static inline const astra_progress *
 progress_of_step(progress_stage *stage, const astra_progress *outer, int64_t step, int64_t count) {
     return progress_between(stage, outer, (double)step / (double)count,

@@ -41,7 +41,7 @@ static inline int64_t count_of(astra_range range) {
     return range.end - range.first;
 }
 
-/* It may be empty. */
+/* The overlap may be empty. */
 static inline astra_range overlap_of(astra_range a, astra_range b) {
     const int64_t first = max64(a.first, b.first);
     const astra_range both = {first, max64(min64(a.end, b.end), first)};
@@ -67,7 +67,7 @@ size_words size_text(double bytes);
 /* `count` zeroed items, aligned to a cache line, for free(). NULL, with `error` set, on failure. */
 void *host_allocate(int64_t count, int64_t item_size, astra_error *error);
 
-/* The same, but not zeroed, so it takes no RAM until it is written to. */
+/* Like host_allocate, but not zeroed, so it takes no RAM until it is written to. */
 void *host_reserve(int64_t bytes, astra_error *error);
 
 /* Gives `items`, moved if need be, with room for one more than `count`; or NULL, with them kept. */
@@ -93,7 +93,7 @@ int64_t physical_memory(void);
             return ASTRA_OUT_OF_MEMORY;                                                            \
     } while (0)
 
-/* The same, but the items are copies of `values`. */
+/* ALLOCATE, with the items copied from `values`. */
 #define DUPLICATE(pointer, values, count, error)                                                   \
     do {                                                                                           \
         ALLOCATE(pointer, count, error);                                                           \

@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-/* The other way round must fit opposite rays this much better, and they must be this far off. */
+/* To call a rotation reversed, opposite rays must fit this much better that way, and be this far
+ * off as they are. */
 static const double CLEARLY_BETTER = 0.6, LEAST_MISMATCH = 0.01;
 
 static astra_status read_rows(sampler *s, row_choice rows, astra_error *error) {
@@ -21,7 +22,7 @@ static astra_orbit orbit_of(const sampler *s) {
     return orbit;
 }
 
-/* In a cone, only these have opposite rays. */
+/* The rows level with the source, which in a cone are the only ones that have opposite rays. */
 static row_choice rows_at_source(const acquisition_geometry *cone) {
     const double level = (double)(cone->rows - 1) / 2 + acquisition_orbit(cone).row_shift;
     const int64_t count = min64(cone->rows, max64(2, min64(cone->rows / 32, SAMPLE_ROWS)));

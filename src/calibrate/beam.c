@@ -118,7 +118,7 @@ typedef struct moments {
     double low, high, mean, variance;
 } moments;
 
-/* Of a - b; or of a alone, for NULL. */
+/* The moments of a - b; or of a alone, where b is NULL. */
 static moments moments_of(const double *a, const double *b, int64_t count) {
     moments m = {INFINITY, -INFINITY};
     for (int pass = 0; pass < 2; ++pass)

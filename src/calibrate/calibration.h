@@ -49,14 +49,15 @@ typedef struct check_terms {
  * answers. */
 astra_status calibration_measure(scan_calibration *made, const open_scan *scan, check_terms terms,
                                  const astra_progress *progress, astra_error *error);
-/* At most what that takes, beside its threads for reading. */
+/* At most what calibration_measure takes, beside its threads for reading. */
 double check_bytes(const scan_calibration *assumed);
 
 /* For a live scan, from its flats and darks alone, which are never read again. Until views come,
  * the sample is taken to run off the top and the bottom. */
 astra_status calibration_of_fields(scan_calibration *made, const open_scan *scan, int io_threads,
                                    astra_error *error);
-/* From a scan of some of its views: whether the sample does so at each, and at how many sides. */
+/* From some views of a live scan: whether the sample runs off the top and the bottom, and at how
+ * many sides. */
 astra_status check_borders(const scan_calibration *live, const open_scan *some, bool runs_off[2],
                            int *cut_sides, astra_error *error);
 

@@ -51,7 +51,8 @@ astra_status sampled_azimuths(const sampler *self, double **azimuths, astra_erro
     return status;
 }
 
-/* So that a solver can tell whether its volume holds all that they cross. */
+/* Marks the rays that the sample darkens, so that a solver can tell whether its volume holds all
+ * that they cross. */
 static astra_status mark_darkened(const sampler *self, astra_error *error) {
     scan_findings *seen = &self->calibration->seen;
     const int64_t count =
@@ -67,7 +68,7 @@ static astra_status mark_darkened(const sampler *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-/* So that a solver's trial is not made on air. */
+/* Finds the rows that hold much of the sample, so that a solver's trial is not made on air. */
 static void find_full_rows(const sampler *self) {
     const row_choice rows = self->rows;
     const int64_t in_row = self->chain.acquisition.views * self->chain.acquisition.columns;

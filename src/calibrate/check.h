@@ -96,7 +96,7 @@ astra_status drop_dim_views(sampler *self, astra_error *error);
 /* beam.c: resolves the scan's beam_levels. */
 astra_status level_beam(sampler *self, astra_error *error);
 
-/* The same for a sample that covers the edges, once the centre is known. */
+/* Finds beam_levels for a sample that covers the edges, which needs the centre. */
 astra_status level_beam_by_ends(sampler *self, astra_error *error);
 
 /* edges.c */

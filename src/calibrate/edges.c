@@ -13,7 +13,7 @@ static const double FAINTEST_SAMPLE = 0.1, CUT_OFF = 0.15;
  * dense sample. */
 static const double CLEAR_AIR = 0.02, SURE_MATTER = 0.1;
 
-/* Over the views and the rows. Free its values. */
+/* The mean line over the views and the rows. Free its values. */
 static astra_status mean_view(const sampler *self, profile *mean, astra_error *error) {
     const int64_t columns = self->chain.acquisition.columns, views = self->chain.acquisition.views;
     *mean = (profile){NULL, 0, columns};

@@ -4,7 +4,7 @@
 /* The share of the deepest shadow below which a row holds only air. */
 static const double FAINTEST_SHADOW = 0.05;
 
-/* Of the darkest block in any view, beyond what noise could explain. */
+/* The attenuation of the row's darkest block in any view, beyond what noise could explain. */
 static double depth_of_row(const sampler *self, int64_t row) {
     const int64_t columns = self->chain.acquisition.columns;
     double deepest = 0;

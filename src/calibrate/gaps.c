@@ -103,7 +103,7 @@ static astra_status mark_by_view(const open_scan *scan, frames f, bool has_flats
     return ASTRA_OK;
 }
 
-/* Of the blind pixels above and below this one, with it; at most one more than TALLEST_GAP. */
+/* The height of the run of blind pixels through this one; at most one more than TALLEST_GAP. */
 static int64_t height_at(frames f, int64_t row, int64_t c) {
     int64_t height = 1;
     for (int way = -1; way <= 1; way += 2)

@@ -26,7 +26,8 @@ static double level_of_edges(raw_rows raw) {
     return levels[raw.rows / 2];
 }
 
-/* Of what moves from view to view: above 0 where that is mostly bright on a darker ground. */
+/* The skewness of what changes from view to view: above 0 where that is mostly bright on a darker
+ * ground. */
 static double skewness_of_motion(raw_rows raw) {
     const int64_t step = max64(raw.columns / 256, 1);
     double squares = 0, cubes = 0, count = 0;

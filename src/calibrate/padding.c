@@ -84,7 +84,8 @@ static double fit_curvature(profile cut, int side, double axis, astra_range dept
  * further they scatter, the more the estimate gives way to a width that does little harm whatever
  * the truth. */
 static double estimate_ratio(const profile cut[2], axis_place axis) {
-    /* Of k, for a radius in reaches of the detector: a ratio of 1.9, and seldom beyond 1.4 to 4. */
+    /* The prior on the curvature k, with the radius in half widths of the detector: a sample 1.9
+     * times as wide as the view, and seldom beyond 1.4 to 4. */
     static const double USUAL = 0.28, USUAL_VARIANCE = 0.15 * 0.15;
     const double unit = pow(fmax(axis.reach[0], axis.reach[1]), 2);
     double halves[4], mean = 0, variance = 0;

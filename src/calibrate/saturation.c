@@ -10,8 +10,9 @@ static bool is_full_scale(float value) {
             (whole + lowest_bit == 1 << 16 && lowest_bit <= 64));
 }
 
-/* Of the values in the upper half of the range that are not at its top: whether they bend to and
- * fro between neighbours that lie `stride` apart. White noise does so three times in four. */
+/* Whether the values in the upper half of the range, but not at its top, are noisy: their second
+ * differences, over neighbours `stride` apart, change sign. White noise does so three times in
+ * four. */
 static bool is_noisy(raw_rows raw, float top, int64_t stride) {
     enum { MOST_TRIED = 100000, MOST_BY_ROUNDING = 4 };
     const int64_t count = raw.rows * raw.frames * raw.columns;
@@ -38,7 +39,7 @@ static bool spans_columns(raw_rows raw, float top) {
     return seen == 3;
 }
 
-/* Of the values that equal the highest below `top`. */
+/* Counts the values that equal the highest one below `top`. */
 static int64_t count_runners_up(raw_rows raw, float top) {
     float next = -INFINITY;
     int64_t count = 0;

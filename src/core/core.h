@@ -86,7 +86,7 @@ span array_repeating(const astra_array *array);
 astra_status array_as_operand(const astra_array *operand, const astra_array *target,
                               const char *name, span *stretched, astra_error *error);
 
-/* The same, for a target that is about to be written. */
+/* array_as_operand, for a target that is about to be written. */
 astra_status array_as_input_to(const astra_array *operand, const astra_array *target,
                                const char *name, span *stretched, astra_error *error);
 
@@ -115,8 +115,8 @@ astra_status operator_create(astra_context *context, const astra_geometry *geome
                              projector_model model, projector_use use, astra_operator **op,
                              astra_error *error);
 
-/* Its parts: an operator with no plan yet, and an end that destroys it after a failure of either.
- */
+/* The parts of operator_create: an operator with no plan yet, and an end that destroys it after a
+ * failure of either. */
 astra_status operator_new(astra_context *context, const astra_geometry *geometry,
                           const astra_grid *grid, const astra_operator_options *options,
                           astra_operator **op, astra_error *error);
@@ -136,7 +136,7 @@ astra_status store_in_steps(device *dev, span projection, const span_store *stor
 astra_status operator_apply(astra_operator *op, bool forward, span in, const span_store *store,
                             const astra_progress *progress, astra_error *error);
 
-/* The same, but it never lets a GPU's queue grow too long for a prompt cancel. */
+/* operator_apply, but it never lets a GPU's queue grow too long for a prompt cancel. */
 astra_status operator_apply_paced(astra_operator *op, bool forward, span in,
                                   const span_store *store, const astra_progress *progress,
                                   astra_error *error);
@@ -152,7 +152,7 @@ astra_status supersampled_back(astra_operator *op, span sinogram, const span_sto
     (context)->device->backend->run_step((context)->device, STEP_##name,                           \
                                          (name##_step[]){__VA_ARGS__}, over, error)
 
-/* The same for a summed step, which blocks, and fills `sums` with each slice's. */
+/* RUN_STEP_ON for a summed step, which blocks, and fills `sums` with each slice's. */
 #define SUM_STEP_ON(context, name, over, sums, error, ...)                                         \
     (context)->device->backend->sum_step((context)->device, STEP_##name,                           \
                                          (name##_step[]){__VA_ARGS__}, over, sums, error)

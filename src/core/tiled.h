@@ -9,7 +9,7 @@
 #include "core/bytes.h"
 #include "core/staging.h"
 
-/* On each device, so that one can copy while the other computes. */
+/* Workers on each device: two, so that one can copy while the other computes. */
 enum { WORKERS_ON_DEVICE = 2 };
 
 /* All that the cuts depend on. */
@@ -25,7 +25,7 @@ astra_status tile_terms_of(const astra_geometry *geometry, const astra_grid *gri
                            const astra_operator_options *options, tile_terms *terms,
                            astra_error *error);
 
-/* With fewer, not even single lines fit. */
+/* The least memory for a device. With less, not even single lines fit. */
 int64_t tile_least_bytes(const tile_terms *terms);
 
 /* The part of a worker's bytes that it can set aside. Textures lie outside it. */

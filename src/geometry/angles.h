@@ -51,7 +51,7 @@ static inline bool angles_gap_is_wedge(double gap, double usual) {
     return gap > fmax(4 * usual, 10 * DEGREE);
 }
 
-/* For gaps modulo 2 pi. */
+/* The gaps must have been taken modulo 2 pi. */
 static inline bool angles_are_full_turn(const angle_gaps *gaps) {
     return gaps->wedge_count == 0 && gaps->widest < 170 * DEGREE;
 }

@@ -21,7 +21,8 @@ struct astra_geometry {
     bool divergent;
     bool planar; /* every row's rays are those of the plane z = 0, moved to a slice of its own */
     double pixel_width, pixel_height; /* at the origin */
-    /* Of the whole detector, which a window leaves as they are, so that weights do not change. */
+    /* These describe the whole detector even in a window of it, so that FBP's weights do not
+     * change. */
     double middle_row, field_height;
     int64_t default_width; /* in voxels */
     view_vectors *vectors; /* in the same allocation */

@@ -23,7 +23,8 @@ static bool is_title(const setting_line *line) {
            !(is_one_word && (!line->had_capitals || (is_digit(*value) && line->separator != ' ')));
 }
 
-/* Nor must "Pixel size; 0,65", whose first word begins a setting's name. */
+/* A line such as "Pixel size; 0,65", whose first word begins a setting's name, must not pass for a
+ * title. */
 static bool is_name_with_blanks(const astra_option *table, const char *name, const char *value) {
     const char *cell = value + strcspn(value, ":,;\t");
     const size_t length = strlen(name);

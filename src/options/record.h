@@ -14,6 +14,6 @@ void option_record(const astra_option *option, const void *settings, writer *fil
 astra_status option_record_each(const astra_option *option, const char *const *texts, int64_t count,
                                 writer *file, const char *group, astra_error *error);
 
-/* A table's as lines of NAME=VALUE, with `prefix` before each name; for free(). */
+/* A table's options as lines of NAME=VALUE, with `prefix` before each name; for free(). */
 astra_status options_as_text(const astra_option *table, const void *settings, const char *prefix,
                              char **text, astra_error *error);

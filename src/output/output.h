@@ -18,7 +18,7 @@ static inline value_extremes extremes_joined(value_extremes a, value_extremes b)
                             {fmin(a.solid[0], b.solid[0]), fmax(a.solid[1], b.solid[1])}};
 }
 
-/* Of some voxels that were written as integers. */
+/* The counts of voxels that were written as integers. */
 typedef struct value_tally {
     int64_t too_low, too_high; /* for the range */
     value_extremes extremes;
@@ -73,7 +73,7 @@ void output_advise(const volume_output *self);
 astra_status output_open(volume_output *self, const char *input, sink_mark from, bool *is_lost,
                          astra_error *error);
 
-/* The same, where none of that work may be lost. */
+/* output_open, where none of the earlier work may be lost. */
 astra_status output_reopen(volume_output *self, const char *input, sink_mark from,
                            astra_error *error);
 
@@ -87,7 +87,7 @@ astra_status output_write(volume_output *self, const staging_buffers *staging,
                           const astra_array *slices, sink_mark *mark, value_tally *sums,
                           const astra_progress *progress, astra_error *error);
 
-/* Of those slices, as they would be written. */
+/* Measures some slices as they would be written. */
 astra_status output_measure(const volume_output *self, const staging_buffers *staging,
                             const astra_array *slices, value_extremes *found,
                             const astra_progress *progress, astra_error *error);
@@ -105,12 +105,12 @@ void output_release(volume_output *self, bool keep_work);
 
 enum { MOST_SAMPLED_SLICES = 8 };
 
-/* While this holds, give it up to that many slices, and then resolve the range from them. */
+/* While this holds, give the output sample slices, and then resolve its range from them. */
 bool output_lacks_range(const volume_output *self);
 astra_status output_sample(volume_output *self, const astra_array *slice, astra_error *error);
 void output_resolve_range(volume_output *self);
 
-/* The same for values that are never negative, whose range then starts at 0. */
+/* Resolves the range of values that are never negative, which then starts at 0. */
 void output_resolve_magnitudes(volume_output *self);
 
 /* Widens the range to hold all that is solid, and gives whether it had to. */

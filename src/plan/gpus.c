@@ -2,7 +2,8 @@
 
 #include "options/option.h"
 
-/* Of what is free, for kernels that have not been loaded yet, and for rounding up. */
+/* The share of the free memory that is left for kernels that have not been loaded yet, and for
+ * rounding up. */
 static const double SPARE_SHARE = 0.04, SPARE_BYTES = 128 << 20;
 
 static int times_named(const gpu_set *gpus, int index) {

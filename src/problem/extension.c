@@ -162,7 +162,7 @@ static astra_status widen(const astra_geometry *g, const voxel_box *asked, doubl
     }
 }
 
-/* That the rays of these rows reach, within a cylinder about the axis. */
+/* The heights that the rays of these rows reach, within a cylinder about the axis. */
 static interval heights_crossed(const astra_geometry *g, astra_range rows, double radius) {
     interval heights = NOWHERE;
     for (int64_t i = 0; i < 6 * g->views; ++i) {

@@ -71,7 +71,8 @@ astra_report problem_report(const recon_problem *self) {
     return report;
 }
 
-/* With as many, no seam shows even under a weight that is many times too heavy. */
+/* With a margin of this many slices, no seam shows even under a weight that is many times too
+ * heavy. */
 enum { PRIOR_MARGIN = 8 };
 
 int64_t problem_margin(const recon_problem *self) {

@@ -69,7 +69,7 @@ astra_status advise_on_arc(const scan_calibration *calibration, const astra_sett
 /* Its corrections, with no device yet. They borrow from it. */
 correction_chain problem_chain(const recon_problem *self);
 volume_spec problem_volume(const recon_problem *self);
-/* What it and all before it have resolved. */
+/* A report of all that the request, the scan, the calibration and the problem have resolved. */
 astra_report problem_report(const recon_problem *self);
 
 static inline const open_scan *problem_scan(const recon_problem *self) {
@@ -89,7 +89,7 @@ static inline astra_range problem_slices(const recon_problem *self) {
     return problem_is_one_slab(self) ? (astra_range){0, self->box.grid.nz} : self->box.slices;
 }
 
-/* Those that a first guess or a mask must have, counted in the box that was asked for. */
+/* The slices that a first guess or a mask must have, counted in the box that was asked for. */
 astra_range problem_side_slices(const recon_problem *self);
 
 static inline bool problem_chooses(const recon_problem *self) {
@@ -114,7 +114,7 @@ static inline bool problem_tries_tolerance(const recon_problem *self) {
 /* The slices that a worker needs room for, with slabs of this many. */
 int64_t problem_room(const recon_problem *self, int64_t slab_slices);
 
-/* Before they are chosen, the most that they might be. */
+/* The most iterations that a run might make, before their number is chosen. */
 int64_t problem_most_iterations(const recon_problem *self);
 
 /* Chooses `trial_slices` and `trial_rows`. */

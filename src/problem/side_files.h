@@ -45,7 +45,7 @@ astra_status side_files_fit(const side_files *self, const voxel_box *voxels, ast
 astra_status side_files_check(const side_files *self, astra_range needed,
                               const astra_progress *progress, astra_error *error);
 
-/* Of the mask's array, beside this volume; all zero where there is no mask. */
+/* The shape of the mask's array, beside this volume; all zero where there is no mask. */
 astra_shape side_volume_mask_shape(const side_files *self, astra_shape volume);
 
 /* Each fills an array with these slices of the solver's box, in which the files' faces repeat. */

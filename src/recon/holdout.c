@@ -51,8 +51,8 @@ static float neighbours_share(double voxel, double pixel) {
     return (float)fmin(pow(voxel / pixel, 2) / 8, 0.25);
 }
 
-/* Of the prediction in `misses`. Under the ramp, each frequency counts as it does in the picture.
- */
+/* Measures the error of the prediction in `misses`. Under the ramp filter, each frequency counts as
+ * it does in the picture. */
 static astra_status measure_miss(holdout *self, double *norm, astra_error *error) {
     const astra_operator *op = self->held.op;
     const astra_shape over = astra_array_shape(self->misses);

@@ -20,7 +20,7 @@ astra_status request_make(const astra_settings *given, request_terms terms,
                           const astra_observer *observer, astra_settings *request,
                           astra_error *error);
 
-/* Just the part of that which concerns the method. */
+/* Just the part of request_make that concerns the method. */
 astra_status request_resolve_method(astra_settings *settings, const astra_observer *observer,
                                     astra_error *error);
 

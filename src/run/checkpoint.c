@@ -137,7 +137,7 @@ static astra_status take_curve(text_file *file, const char *name, astra_curve *c
     return ASTRA_OK;
 }
 
-/* It cuts that line off. */
+/* It also cuts the hash's line off. */
 static bool ends_in_its_hash(text_file *file) {
     const int64_t length = file->size - HASH_LINE_BYTES;
     char expected[HASH_LINE_BYTES + 1];

@@ -34,19 +34,19 @@ typedef struct recon_job {
 
 /* Makes the sketch, and refuses all that needs no frames. */
 astra_status job_open(recon_job *job, const char *output_path, astra_error *error);
-/* Comes next: checks the scan unless told not to, and makes the problem and the plan. */
+/* Follows job_open: checks the scan unless told not to, and makes the problem and the plan. */
 astra_status job_prepare(recon_job *job, const char *output_path, bool checks_scan,
                          const astra_progress *progress, astra_error *error);
 /* Unpacks the frames, if its plan makes that worthwhile. */
 astra_status job_unpack(recon_job *job, const astra_progress *progress, astra_error *error);
-/* In place of those two, does the whole job. It leaves its work folder as it is until the release.
- */
+/* Follows job_open, in place of job_prepare and job_unpack, and does the whole job. It leaves its
+ * work folder as it is until the release. */
 astra_status job_run(recon_job *job, const char *output_path, astra_error *error);
 void job_release(recon_job *job, astra_status status);
 
 /* report.c */
 
-/* As it stands. It borrows its residuals and its curves from the job. */
+/* The job's report as it stands. It borrows its residuals and its curves from the job. */
 astra_report job_report(const recon_job *job);
 volume_provenance job_provenance(const recon_job *job);
 void job_tell_plan(const recon_job *job);

@@ -26,7 +26,7 @@ astra_status job_check_divisible(const recon_job *job, astra_error *error) {
     return ASTRA_OK;
 }
 
-/* The leanest that any member has planned fit them all. */
+/* The leanest cuts that any member has planned fit them all. */
 static astra_status agree_on_cuts(recon_job *job, const astra_progress *progress,
                                   astra_error *error) {
     slab_cuts cuts = job->plan.cuts, *all = NULL;

@@ -86,7 +86,7 @@ astra_status acquisition_make_geometry(const acquisition_geometry *self, bool up
 /* Refuses one that no geometry can be made of. */
 astra_status acquisition_check_geometry(const acquisition_geometry *self, astra_error *error);
 
-/* Of its upright geometry. */
+/* The angular coverage of its upright geometry. */
 astra_status acquisition_coverage(const acquisition_geometry *self, coverage *seen,
                                   astra_error *error);
 

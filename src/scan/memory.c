@@ -9,7 +9,7 @@
 
 static const double MOST_READING_SHARE = 0.1;
 
-/* How many times over its chunks would be unpacked, from which a copy is better. */
+/* A plain copy pays once the scan's chunks would be unpacked this many times over. */
 static const double WORTH_MEMORY = 2, WORTH_SCRATCH = 3;
 
 astra_status scan_check_resources(const open_scan *scan, astra_error *error) {

@@ -70,7 +70,7 @@ static inline bool scan_has(const open_scan *scan, scan_stack stack) {
     return scan->file.stacks[stack].count > 0 || !isnan(scan->file.stacks[stack].constant);
 }
 
-/* That of a signal is the number that --darks gives, or NaN. */
+/* A signal's pedestal as --darks gives it, or NaN. */
 static inline double scan_given_pedestal(const open_scan *scan) {
     return scan->request->darks ? scan->file.stacks[STACK_DARKS].constant : NAN;
 }
@@ -98,7 +98,7 @@ astra_status scan_pick_views(open_scan *scan, astra_error *error);
 
 void scan_remove_frames(open_scan *scan, scan_stack stack, const bool *marks);
 
-/* The same, with a warning that they are `what`. It refuses to lose all views. */
+/* Removes the marked frames, with a warning that they are `what`. It refuses to lose all views. */
 astra_status scan_drop_frames(open_scan *scan, scan_stack stack, const bool *marks,
                               const char *what, const char *advice, astra_error *error);
 
@@ -117,7 +117,7 @@ void scan_list_views(const frame_stack *frames, const bool *marks, char *text, s
 /* Leaves out the views that it hides wholly. */
 astra_status scan_open_mask(open_scan *scan, astra_error *error);
 
-/* Of its array beside this sinogram; all zero where there is no mask. */
+/* The shape of the mask's array beside this sinogram; all zero where there is no mask. */
 astra_shape scan_mask_shape(const open_scan *scan, astra_shape sinogram);
 
 /* Fills such an array with these rows, framed as `acquisition` frames them. `staging` may be NULL.

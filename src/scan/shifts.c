@@ -88,7 +88,7 @@ astra_status scan_read_shifts(open_scan *scan, astra_error *error) {
     return status;
 }
 
-/* Of a stage along one axis, over the views in use, in its own unit. */
+/* The travel of a stage along one axis, over the views in use, in its own unit. */
 typedef struct travel {
     double mean, range, farthest; /* the last from the mean */
 } travel;

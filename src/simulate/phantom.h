@@ -54,5 +54,6 @@ astra_status pack_balls(phantom *self, double attenuation, const astra_progress 
 astra_status grow_grains(phantom *self, double attenuation, const astra_progress *progress,
                          astra_error *error);
 
-/* Of the ray with this point and direction, in the ball of radius 1 about 0; empty if it misses. */
+/* The chord of the ray with this point and direction, in the ball of radius 1 about 0; empty if it
+ * misses. */
 chord chord_in_unit_ball(vec3 point, vec3 direction, double attenuation);

@@ -37,7 +37,7 @@ static const trial ON_FILES[] = {{"simulate", use_simulate, 1},
                                  {"sweep", use_sweep, 0},
                                  {"batch", use_batch, 0},
                                  {"simulate", use_simulate, 2},
-                                 {"studies", use_file_analyses, 0}};
+                                 {"file analyses", use_file_analyses, 0}};
 
 static int open_files(void) {
     DIR *list = opendir("/proc/self/fd");

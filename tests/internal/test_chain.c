@@ -2,7 +2,7 @@
 #include "internal.h"
 
 enum { VIEWS = 48, ROWS = 40, COLUMNS = 64, BEAM = 30000 };
-#define KNOWN "center=31.5 pixel-size=1um threads=1"
+#define KNOWN "center=31.5 pixel-size=1um"
 #define FOR_PAGANIN " energy=20 propagation-distance=5"
 
 /* Of a ball that lies off the axis. */

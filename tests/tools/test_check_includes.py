@@ -8,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 HEADERS = "src/base/size.h", "src/cpu/cpu.h", "src/core/core.h", "include/astra_c/array.h"
+HEADERS += ("src/prep/a_steps.h",)
 
 
 def check(tree, files):
@@ -22,13 +23,14 @@ def check(tree, files):
 @pytest.mark.parametrize(
     ("file", "include"),
     [
-        ("src/live/a.c", '"base/size.h"'),
+        ("src/commands/live/a.c", '"base/size.h"'),
         ("src/cpu/a.c", '"cpu.h"'),
         ("src/io/a.c", "<hdf5.h>"),
         ("cuda/2d/a.cu", "<cuda_fp16.h>"),
         ("samples/a.c", "<cuda_runtime_api.h>"),
         ("tools/cli/a.c", "<astra_c/array.h>"),
         ("tests/fuzz/a.c", '"core/core.h"'),
+        ("cuda/a.cu", '"prep/a_steps.h"'),
     ],
 )
 def test_what_the_table_allows_passes(tmp_path, file, include):
@@ -39,12 +41,13 @@ def test_what_the_table_allows_passes(tmp_path, file, include):
 @pytest.mark.parametrize(
     ("file", "include", "words"),
     [
-        ("src/pipeline/a.c", '"cpu/cpu.h"', "src/pipeline may not include src/cpu/cpu.h"),
+        ("src/run/a.c", '"cpu/cpu.h"', "src/run may not include src/cpu/cpu.h"),
         ("src/io/a.h", "<core/core.h>", "src/io may not include src/core/core.h"),
         ("src/base/a.c", '"../core/core.h"', "src/base may not include src/core/core.h"),
         ("tests/a.c", '"base/size.h"', "tests may not include src/base/size.h"),
         ("include/astra_c/a.h", '"base/size.h"', "include/astra_c may not include src/base/size.h"),
-        ("src/pipeline/a.c", "<hdf5/serial/hdf5.h>", "only src/io may include hdf5/serial/hdf5.h"),
+        ("src/run/a.c", "<hdf5/serial/hdf5.h>", "only src/io may include hdf5/serial/hdf5.h"),
+        ("src/prep/b_steps.h", '"core/core.h"', "src/backend may not include src/core/core.h"),
         ("src/core/a.c", '"cuda_runtime.h"', "only cuda may include cuda_runtime.h"),
     ],
 )
@@ -61,3 +64,14 @@ def test_a_new_folder_needs_a_row(tmp_path):
 def test_the_table_cannot_hold_a_cycle(tmp_path):
     table = "#\n## Modules\n| `a` | | `b` | |\n| `b` | | `a` | |\n"
     assert "stand above it" in check(tmp_path, {"docs/architecture.md": table}).stderr
+
+
+def test_a_module_s_folders_cannot_hold_one_either(tmp_path):
+    files = {"src/io/a/a.h": '#include "io/b/b.h"', "src/io/b/b.h": '#include "io/a/a.h"'}
+    assert "in a circle: src/io/" in check(tmp_path, files).stderr
+
+
+@pytest.mark.parametrize("count", [20, 21])
+def test_a_folder_holds_twenty_files(tmp_path, count):
+    done = check(tmp_path, {f"src/io/{i}.c": "" for i in range(count)})
+    assert ("src/io: it has 21 source files" in done.stderr) == (count > 20) == done.returncode

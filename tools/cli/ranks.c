@@ -71,7 +71,7 @@ static void begin_gather(ranks *self, const void *own, int64_t bytes) {
     (void)pthread_mutex_unlock(&self->lock);
 }
 
-/* MPI's own wait would spin on a core that the other lanes need. */
+/* MPI's own wait would spin on a core that the slab workers need. */
 static bool gather(void *user, const void *own, void *all, int64_t bytes,
                    const astra_progress *progress) {
     static const struct timespec NAP = {.tv_nsec = 200000};

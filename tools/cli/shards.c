@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Any node has as many, and they keep one GPU fed with a sweep. */
+/* The cores for a task. Any node has this many, and they keep one GPU fed with a sweep. */
 enum { USUAL_TASK_THREADS = 2 };
 
 /* Slurm refuses a longer array, unless its site has raised MaxArraySize. */

@@ -22,7 +22,7 @@ typedef struct cluster_flags {
      "Only gather what the shards have done"}
 // clang-format on
 
-/* campaign.c */
+/* shards.c */
 
 /* For --slurm, `settings` become those of a dry run for its tasks. */
 astra_status resolve_part(const cluster_flags *flags, const arguments *given, console *screen,

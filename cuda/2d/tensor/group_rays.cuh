@@ -1,5 +1,5 @@
-// Forward projection by warp groups. A tile is eight columns of eight close views. Its rays part
-// toward their ends, where it takes more steps.
+// Forward projection by warp groups. A tile is eight columns of eight close views. Its rays diverge
+// toward their ends, where its window is wider and takes more matrix products.
 #pragma once
 
 #include "2d/tensor/group_sweep.cuh"

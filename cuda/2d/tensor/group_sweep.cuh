@@ -49,7 +49,7 @@ struct __align__(16) GroupWindows {
 
 template <class Terms>
 struct Stage {
-    // One more than `lines`, without weight, lets them go in twos.
+    // The spare last entry has no weight, so that lines can be multiplied in pairs with no tail.
     Terms terms[STAGE_LINES + 1];
     GroupWindows windows[STAGE_LINES + 1][GROUPS];
     int lines; // none at the end

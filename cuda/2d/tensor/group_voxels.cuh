@@ -10,7 +10,8 @@ __global__ __launch_bounds__(GROUP_THREADS,
                              1) void multiply_voxels(Pass pass, Staged in, const float *peaks,
                                                      BlockGrid grid, span_store store) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-    // In half widths of the hat.
+    // How a voxel's distance from a ray changes along x, y and the detector, in half widths of the
+    // hat.
     struct __align__(16) Slopes {
         float per_x, per_y, per_element;
     };

@@ -95,7 +95,8 @@ class ParallelTensorProjector : public TensorProjector {
         return view_position(&plan->parallel.forward[row], column, plane) / FIXED_ONE;
     }
 
-    // A group's products are quicker, but need eight close views. A subset's come in fours.
+    // Whether warp groups beat single warps. wgmma is quicker, but its tile needs eight close
+    // views, and a subset's come in runs of four.
     bool groups_pay(int kind) const {
         constexpr double QUICKER = 1.8;
         double steps = 0;

@@ -6,7 +6,7 @@
 #include "backend/lattice.h"
 #include "backend/racing.h"
 
-/* It halves the path on its way. */
+/* The root of an item's tree, found with path halving. */
 SHARED_INLINE voxel_id forest_find(voxel_id *parents, voxel_id item) {
     for (voxel_id parent = racing_load(parents + item); parent != item;) {
         const voxel_id above = racing_load(parents + parent);
@@ -56,7 +56,7 @@ SHARED_INLINE void plant_at(const plant_step *s, int64_t z, int64_t y, int64_t x
     s->parents[own] = is_foreground != s->is_background ? own : NO_VOXEL;
 }
 
-/* The same in place, for the voxels that have no label. */
+/* Makes each voxel that has no label a root, in place. */
 typedef struct plant_gaps_step {
     astra_shape shape;
     span mask;

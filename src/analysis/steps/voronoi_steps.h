@@ -90,7 +90,7 @@ SHARED_INLINE spot spot_at(const site_map *map, float z, float y, float x) {
     return at;
 }
 
-/* Of equals, the first. */
+/* Of sites that are equally near, the first wins. */
 SHARED_INLINE uint32_t nearest_site(const site_map *map, shortlist list, spot to) {
     uint32_t nearest = listed_site(map, list, 0);
     float least = INFINITY;
@@ -187,7 +187,8 @@ SHARED_INLINE void weigh_cells_at(const weigh_cells_step *s, int64_t brick_z, in
     for (int64_t z = b.z.first; z < b.z.end; ++z)
         for (int64_t y = b.y.first; y < b.y.end; ++y)
             for (int64_t along = b.x.first; along < b.x.end; ++along) {
-                /* Going to and fro halves the changes of site. */
+                /* A serpentine order halves the changes of nearest site, each of which costs
+                 * atomics. */
                 const int64_t x = y % 2 ? b.x.first + b.x.end - 1 - along : along;
                 const double density = density_at(&s->field, z, y, x);
                 if (density == 0 && !s->labels)

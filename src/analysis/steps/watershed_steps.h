@@ -17,7 +17,7 @@ SHARED_INLINE uint32_t marker_at(const relief *land, voxel_id voxel) {
                : 0;
 }
 
-/* What is still stranded in the end is a minimum. */
+/* Voxels that have no way down once the plateaus are searched are minima. */
 #define STRANDED NO_VOXEL
 
 typedef struct drainage {
@@ -26,7 +26,7 @@ typedef struct drainage {
     uint32_t *strides; /* over level ground to a way down or a marker; or STRANDED */
     voxel_id *queue;   /* the voxels of plateaus, in the order of their strides */
     uint32_t *queued;
-    int64_t first; /* of those in the queue that wade */
+    int64_t first; /* of the queue's voxels that are in this front */
 } drainage;
 typedef drainage downhill_step, shore_step, search_plateau_step;
 

@@ -5,7 +5,7 @@
 /* Millimetres in a unit of length, as files and people spell it; 0 for any other word. */
 double millimetres_in(const char *name);
 
-/* The same for keV in a unit of energy. */
+/* keV in a unit of energy, as files and people spell it; 0 for any other word. */
 double kiloelectronvolts_in(const char *name);
 
 /* Reads a number and its unit, or none for mm, up to a comma or the end, and moves past them. */

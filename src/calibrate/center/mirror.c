@@ -90,8 +90,9 @@ static void transform_half_turn(search *s, int64_t row, double start) {
     }
 }
 
-/* Above those of a sample half as wide again as the detector. Where the views are too few for that,
- * the top fifth of the harmonics still extrapolates from the last few. */
+/* The lowest angular harmonic that a sample half as wide again as the detector cannot have. Where
+ * the views are too few for that, the top fifth of the harmonics still extrapolates from the last
+ * few. */
 static int lowest_harmonic(const search *s, int frequency) {
     const double of_sample = 1.5 * M_PI * (double)s->scan->shape.columns * frequency / s->length;
     return (int)fmin(of_sample + HARMONIC_MARGIN, 0.8 * s->steps) + 1;
@@ -278,7 +279,7 @@ static match find_match(search *s, double arc, int half_turns) {
     return best;
 }
 
-/* Over a half just where the doubt is small enough to trust. */
+/* The confidence is above 0.5 exactly where the doubt is small enough to trust. */
 static double confidence_in(match found) {
     const double likeness = fmin(found.correlation, 1);
     return found.doubt <= MOST_DOUBT ? 0.5 + 0.5 * likeness / (1 + found.doubt / MOST_DOUBT)

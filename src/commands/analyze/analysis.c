@@ -66,7 +66,7 @@ static astra_status resolve_output(analysis_job *self, const char *path, const c
     return analysis_check_apart(self, &self->input, "the volume");
 }
 
-/* One that the user did not name is not replaced unasked. */
+/* A preview under its default name is not replaced unasked. */
 static astra_status check_preview(const analysis_job *self) {
     const char *path = self->output.preview;
     if (!path)

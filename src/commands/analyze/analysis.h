@@ -64,7 +64,7 @@ typedef struct analysis_job {
 astra_status analysis_open(analysis_job *self, const char *source, const char *path,
                            const char *quantity);
 
-/* Between these two, write with output_write. */
+/* Write the volume with output_write between these two calls. */
 astra_status analysis_open_files(analysis_job *self);
 astra_status analysis_finish_files(analysis_job *self, const astra_progress *progress);
 

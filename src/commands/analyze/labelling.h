@@ -1,4 +1,4 @@
-/* A study that holds its whole volume on the device, and ends in labels and a table. */
+/* An analysis that holds its whole volume on the device, and ends in labels and a table. */
 #pragma once
 
 #include "commands/analyze/analysis.h"
@@ -9,7 +9,7 @@
               "A row for each label, or none (default: OUT with .csv)"),                           \
         ANALYSIS_OPTIONS(type, "The middle slice in colour, or none (default: OUT with .png)")
 
-/* Fill in the study as it says, and zero the rest. Even after a failure, close it. */
+/* Fill in its analysis_job as that says, and zero the rest. Even after a failure, close it. */
 typedef struct labelling {
     analysis_job analysis;
     temp_file table;
@@ -25,7 +25,7 @@ astra_status labelling_open(labelling *self, const char *source, const char *pat
 /* Starts a device with room for `more_bytes` as well, and reads the volume onto it. */
 astra_status labelling_load(labelling *self, double more_bytes);
 
-/* For the work between that and this. */
+/* The progress of the work between labelling_load and labelling_save. */
 const astra_progress *labelling_progress(labelling *self);
 
 /* Measures the labels up to found.objects.count, and writes all the outputs. */

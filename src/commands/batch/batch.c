@@ -45,7 +45,7 @@ static astra_status plan(batch *self, const astra_progress *progress, astra_erro
     return ASTRA_OK;
 }
 
-/* To a shard, a volume that another process is at is as good as done. */
+/* For a shard, a volume that another process is making counts as done. */
 static astra_status judge(const batch *self, astra_error *error) {
     const astra_batch_report *r = &self->report;
     const bool is_shard = self->options.part.shards > 0;

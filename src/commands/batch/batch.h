@@ -49,7 +49,7 @@ astra_status batch_name_items(batch *self, astra_error *error);
 /* A scan's whole path, less its suffix. A pattern goes by its folder. */
 file_path stem_path(const char *source);
 
-/* Where its last so many parts begin. */
+/* Where a path's last so many parts begin. */
 const char *tail_of(const char *path, int parts);
 
 /* record.c; docs/files.md describes the records. */
@@ -60,7 +60,7 @@ const char *tail_of(const char *path, int parts);
 astra_status stamp_request(const astra_settings *settings, stamp_rule rule, uint64_t input,
                            request_stamp *stamp, astra_error *error);
 
-/* Of an item as it was asked for, which needs no scan to be opened. */
+/* The stamp of an item as it was asked for, which needs no scan to be opened. */
 astra_status stamp_item(const batch_item *item, stamp_rule rule, request_stamp *stamp,
                         astra_error *error);
 

@@ -54,7 +54,7 @@ static astra_status add_item(batch *self, batch_item item, astra_error *error) {
     return ASTRA_OK;
 }
 
-/* One that cannot be opened has none. */
+/* A scan that cannot be opened has no views. */
 static astra_status count_views(const batch_item *item, int64_t *views, astra_error *error) {
     scan_file file;
     bool is_open = false;
@@ -111,7 +111,7 @@ typedef struct row_use {
     bool is_used;
 } row_use;
 
-/* By the end of its path, with or without its suffix. */
+/* A table's row names a scan by the end of its path, with or without its suffix. */
 static bool ends_with(const char *source, const char *stemmed, const char *cell) {
     int parts = 1;
     for (const char *c = cell; *c; ++c)

@@ -9,7 +9,7 @@
 static const double JUMP = 2;
 enum { NEAR_VOLUMES = 5 };
 
-/* Of a volume whose `done` is set. */
+/* Reads the numbers of a finished volume, whose `done` is set. */
 static astra_status read_numbers(volume_result *result, astra_error *error) {
     result->center = number_of(result->done, "center");
     result->drift = result->jump = NAN;

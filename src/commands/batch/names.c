@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Of a name, leaving room for an entry, a number and a suffix. */
+/* The longest stem of a name, which leaves room for an entry, a number and a suffix. */
 enum { LONGEST_STEM = 160 };
 
 file_path stem_path(const char *source) {

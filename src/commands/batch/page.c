@@ -8,7 +8,7 @@ static void print_label(FILE *page, int x, int y, const char *anchor, const char
     put(page, "<text x=\"%d\" y=\"%d\" text-anchor=\"%s\">%s</text>\n", x, y, anchor, text);
 }
 
-/* It spans a column at least, so that a steady centre looks it. */
+/* The plot spans a column at least, so that a steady centre looks steady. */
 static void print_drift(const batch_results *results, FILE *page) {
     const int64_t count = results->count;
     double low = NAN, high = NAN;

@@ -113,7 +113,7 @@ static json_t *list_of(const name_list *texts) {
     return list;
 }
 
-/* Of a file, or of those in a folder. */
+/* The size of a file, or of all those in a folder. */
 static int64_t stored_bytes(const char *path) {
     if (!is_folder(path))
         return size_of_file(path);

@@ -232,7 +232,7 @@ astra_status batch_run(batch *self, int64_t first, int64_t step, const astra_pro
     return status;
 }
 
-/* Without a scan check, which for hundreds of scans would take minutes. */
+/* Plans without a scan check, which for hundreds of scans would take minutes. */
 static astra_status plan_volume(turn *self, astra_plan *sum, const astra_progress *progress,
                                 astra_error *error) {
     recon_job *job = &self->job;

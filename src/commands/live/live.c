@@ -38,7 +38,7 @@ static bool is_adding(const astra_live *self) {
     return self->added + self->waiting < self->pushed;
 }
 
-/* A reader that has its views keeps the volume still. */
+/* No batch is added while a caller reads a volume that has all the views that it waited for. */
 static bool has_work(const astra_live *self) {
     if (self->waiting == 0 || self->failure.status != ASTRA_OK)
         return false;

@@ -30,7 +30,7 @@ typedef struct request_stamp {
 } request_stamp;
 request_stamp stamp_of(const char *request);
 
-/* One that exists already is fine. */
+/* A folder that exists already is fine. */
 astra_status make_folder(const char *path, astra_error *error);
 
 /* Writes whatever `print` does, in place of any earlier file. It need not check its writes. */
@@ -38,8 +38,8 @@ typedef astra_status text_printer(const void *user, FILE *text, astra_error *err
 astra_status publish_text(const char *path, text_printer *print, const void *user,
                           astra_error *error);
 
-/* user_files.c: the same for a file of the folder that its user may have edited, or replaced. One
- * that we did not write is first moved aside. */
+/* user_files.c: publish_text for a file of the folder that its user may have edited, or replaced.
+ * One that we did not write is first moved aside. */
 astra_status folder_publish(const results_folder *self, const char *name, text_printer *print,
                             const void *user, const astra_observer *observer, astra_error *error);
 
@@ -49,10 +49,10 @@ void put(FILE *text, const char *format, ...) PRINTF_LIKE(2, 3);
 /* It releases the record, and takes NULL for a lack of memory. */
 astra_status record_save(const char *path, json_t *record, astra_error *error);
 
-/* The same, but it fails if there is one. */
+/* record_save, but it fails if the record exists. */
 astra_status record_save_first(const char *path, json_t *record, astra_error *error);
 
-/* NULL for one that is missing or damaged. */
+/* NULL for a record that is missing or damaged. */
 json_t *record_load(const char *path);
 
 /* A number that is not finite is null in a record, and NaN out of it. */

@@ -47,7 +47,7 @@ static astra_status prepare(job_startup *start, const sweep *of, const recon_pro
     return ASTRA_OK;
 }
 
-/* In place of `problem`, which may be zeroed. */
+/* Makes a new problem in place of `problem`, which may be zeroed. */
 static astra_status remake_problem(recon_problem *problem, const job_startup *start,
                                    const sweep *of, const astra_settings *request,
                                    astra_error *error) {
@@ -173,7 +173,7 @@ void group_release(parameter_group *group) {
     free(group->own_slices);
 }
 
-/* Says which point it was. */
+/* Adds the failing point's flags to an error. */
 static astra_status blame(const sweep *of, int64_t place, astra_status status,
                           const astra_error *why, astra_error *error) {
     if (status == ASTRA_OK)

@@ -119,7 +119,7 @@ static void add_misfits(const solver_run *self, const double *misses, bool are_h
     }
 }
 
-/* Of the snapshots still to come; or -1. */
+/* The next number of iterations at which a point is to be saved; or -1. */
 static int64_t next_stop(const solver_run *self) {
     int64_t next = -1;
     for (const snapshot *s = self->snapshots; s < self->snapshots + self->count; ++s)

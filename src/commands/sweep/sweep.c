@@ -42,7 +42,7 @@ static astra_status open_truth(sweep *self, const astra_progress *progress, astr
     return ASTRA_OK;
 }
 
-/* Gives how many. */
+/* Marks the points that are still to do, and gives how many there are. */
 static int64_t want_missing(sweep *self, int64_t shard, int64_t shards) {
     const int64_t count = self->grid.points;
     const astra_range own = sweep_shard(self->points, count, shard, max64(shards, 1));

@@ -67,8 +67,8 @@ astra_status sweep_open_first(sweep *self, const astra_progress *progress, astra
 /* Gives a point's settings that grid. In a stack, its slices stay its own rows. */
 void sweep_impose_grid(const sweep *self, bool is_stack, astra_settings *settings);
 
-/* For the point in this place of the order, unless it is open for that. A scan that is not checked
- * can only be planned for. */
+/* Opens the scan for the point in this place of the order, unless it is open for that already. A
+ * scan that is not checked can only be planned for. */
 astra_status sweep_scan_open(sweep_scan *scan, sweep *of, int64_t place, bool checks,
                              const astra_progress *progress, astra_error *error);
 void sweep_scan_close(sweep_scan *scan);
@@ -80,7 +80,7 @@ astra_status sweep_scan_unpack(sweep_scan *scan, const sweep *of, int64_t place,
 astra_status group_make(parameter_group *made, sweep_scan *scan, const sweep *of, int64_t place,
                         astra_error *error);
 void group_release(parameter_group *group);
-/* Of the group, the points from this place on that could share one slab. */
+/* The group's points, from this place on, that could share one slab. */
 astra_range group_family(const parameter_group *group, const sweep *of, int64_t place,
                          variant_family *family);
 fbp_variant group_variant(const parameter_group *group, variant_family family,

@@ -12,7 +12,8 @@
 #include "cpu/projectors/lanes.h"
 #endif
 
-/* Planning a pass takes as long as a third of it does, unless many are planned in SIMD lanes. */
+/* Passes are planned many at once, in SIMD lanes: one by one, planning would take a third as long
+ * as the pass. */
 typedef struct passes {
     int line[TILE_SIDE];
     int first[TILE_SIDE], end[TILE_SIDE]; /* the outputs that it changes */
@@ -46,7 +47,7 @@ static inline void plan_spread(passes *all, int i, blend how, const run_tile *t,
     plan_pass(all, i, how, at, how.step, fabs(rows_per_slice), rows, t->slices);
 }
 
-/* One of them. */
+/* One pass out of a set that was planned together. */
 typedef struct pass {
     int_range outputs;
     float left, right, slices_per_row;

@@ -18,7 +18,7 @@ file_path home_of(const char *path);
 bool read_at(int descriptor, void *data, int64_t bytes, int64_t offset);
 bool write_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
 
-/* The same for a file that exists, and is not open. */
+/* read_at and write_at for a file that exists, and is not open. */
 bool read_from(const char *path, void *data, int64_t bytes, int64_t offset);
 bool write_into(const char *path, const void *data, int64_t bytes, int64_t offset);
 
@@ -46,7 +46,7 @@ bool take_access(const char *path, const char *replaced);
 /* Closes a file or a folder of our own to all who may not read `model`, if there is one. */
 bool hide_like(const char *path, const char *model);
 
-/* It is -1 for what does not exist. */
+/* -1 for a file that does not exist. */
 int64_t size_of_file(const char *path);
 
 astra_status status_of_errno(void);

@@ -12,7 +12,7 @@ typedef struct name_list {
 astra_status names_add(name_list *list, const char *name, astra_error *error);
 void names_release(name_list *list);
 
-/* Where it is, or -1. */
+/* The name's index in the list, or -1. */
 int64_t names_find(const name_list *list, const char *name);
 
 /* For a list that ends with NULL. */
@@ -41,7 +41,7 @@ static inline const char *base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-/* With its last slash. */
+/* The length of a path's folder, with its last slash. */
 static inline int folder_length(const char *path) {
     return (int)(base_name(path) - path);
 }

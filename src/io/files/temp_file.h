@@ -27,10 +27,11 @@ astra_status temp_file_begin(temp_file *file, const char *path, replace_rules te
 /* Puts the written file on the disk, and under its name. */
 astra_status temp_file_publish(temp_file *file, astra_error *error);
 
-/* Removes the temporary file, if there still is one. A zeroed draft is fine. */
+/* Removes the temporary file, if there still is one. A zeroed temp_file is fine. */
 void temp_file_discard(temp_file *file);
 
-/* The parts that a placement shares. The second reads errno. `place` is anything on the disk. */
+/* The parts of those calls that placement.c needs too. The second reads errno. `place` is any path
+ * on the disk in question. */
 astra_status check_replaceable(const char *path, replace_rules terms, astra_error *error);
 astra_status cannot_create(const char *path, astra_error *error);
 astra_status check_file_size(const char *path, int64_t bytes, astra_error *error);

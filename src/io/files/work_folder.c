@@ -58,7 +58,8 @@ static bool still_names(const char *path, int lock) {
     return stat(path, &named) == 0 && fstat(lock, &held) == 0 && named.st_ino == held.st_ino;
 }
 
-/* One run at a time may, or a second could remove the lock that the first has just taken. */
+/* Only one run at a time may break a stale lock, or a second could remove the lock that the first
+ * has just taken. */
 static astra_status break_lock(const work_folder *self, const char *path, astra_error *error) {
     const file_path right = file_in(self->path.text, "breaking_" LOCK_NAME);
     if (mkdir(right.text, 0777) != 0)

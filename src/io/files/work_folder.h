@@ -4,7 +4,7 @@
 
 #include "io/files/files.h"
 
-/* Without it, nothing else in the folder counts. */
+/* The file without which nothing else in the folder counts. */
 #define CHECKPOINT_NAME "checkpoint"
 
 typedef struct work_folder {
@@ -13,7 +13,8 @@ typedef struct work_folder {
     int lock;
 } work_folder;
 
-/* It touches nothing. A folder that exists may be a disk of its own, so for that it lies inside. */
+/* Names an output's work folder, and touches nothing. An output folder that exists may be a disk of
+ * its own, so its work folder lies inside it. */
 work_folder work_folder_for(const char *output);
 
 /* Creates it if need be, and refuses if another run has it. */

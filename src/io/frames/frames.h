@@ -11,7 +11,7 @@
 /* Far above any detector's, and low enough that a file which lies is refused at once. */
 enum { MOST_FRAMES = 1000000, MOST_PIXELS_ACROSS = 100000 };
 
-/* HDF5 takes memory for each. */
+/* HDF5 takes memory for each chunk that one read touches. */
 enum { MOST_CHUNKS_IN_READ = 512 };
 
 /* The stored axis that each of these runs along. */

@@ -36,7 +36,7 @@ astra_status stack_stream(const frame_stack *stack, row_choice rows, astra_range
                           const frame_taker *taker, const astra_progress *progress,
                           astra_error *error);
 
-/* At most what each thread allocates for that, beside its slot. */
+/* At most what each thread of stack_stream allocates, beside its slot. */
 int64_t stream_thread_bytes(const frame_stack *stack, int64_t columns);
 
 /* Fills `out` as [row][frame][column]. */

@@ -18,5 +18,6 @@ struct h5_direct {
  * that only HDF5 can read, or that is not of this type. */
 h5_direct *h5_direct_open(hid_t set, const sample_type *type);
 
-/* Its case for a virtual data set, which h5_check_readable has passed. It opens the sources. */
+/* h5_direct_open for a virtual data set, which h5_check_readable has passed. It opens the
+ * sources. */
 h5_direct *h5_virtual_open(hid_t set, hid_t creation, const sample_type *type, h5_direct model);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-/* Each is held against all the others, and every read goes through them all. */
+/* The most mappings. Each is compared with all the others, and every read goes through them all. */
 enum { MOST_MAPPINGS = 10000 };
 
 typedef struct mapping {

@@ -35,7 +35,8 @@ astra_status writer_create(const char *path, const file_format *format, int64_t 
 astra_status writer_status(const writer *file, astra_error *error);
 astra_status writer_publish(writer *file, astra_error *error);
 
-/* The same, but straight to `path`, with no checks and no format yet. `name` is for messages. */
+/* writer_create, but straight to `path`, with no checks and no format yet. `name` is for
+ * messages. */
 astra_status writer_open(const char *path, const char *name, astra_compression compression,
                          writer **made, astra_error *error);
 astra_status writer_save(writer *file, astra_error *error);
@@ -43,7 +44,7 @@ astra_status writer_save(writer *file, astra_error *error);
 astra_status writer_check_compression(astra_compression compression, const char *name,
                                       astra_error *error);
 
-/* One that was created leaves no file behind, unless it was published. */
+/* A writer from writer_create leaves no file behind, unless it was published. */
 void writer_destroy(writer *file);
 
 void write_format(writer *file, const file_format *format);
@@ -67,7 +68,7 @@ void write_slice(writer *file, const char *path, int64_t slice, const float *val
 void write_stack_around(writer *file, int descriptor, const char *path, astra_output_type type,
                         astra_shape shape);
 
-/* The same for `count` stacks of floats, along a fourth axis that comes first. */
+/* write_stack_around for `count` stacks of floats, along a fourth axis that comes first. */
 void write_stacks_around(writer *file, int descriptor, const char *path, int64_t count,
                          astra_shape shape);
 

@@ -40,12 +40,12 @@ astra_status open_image_store(scan_file *scan, const scan_reader *format, const 
 /* Resolves the order of a store of views, and from the first of them the scan's sizes. */
 astra_status orient_views(scan_file *scan, frame_store *store, astra_error *error);
 
-/* The same for a store of flats or darks; the second also adds its frames. */
+/* Resolves the order of a store of flats or darks; add_fields also adds its frames. */
 astra_status orient_fields(const scan_file *scan, frame_store *store, astra_error *error);
 astra_status add_fields(scan_file *scan, scan_stack stack, frame_store *store, int64_t time,
                         astra_error *error);
 
-/* The same for a data set of the scan's file, unless it is missing or a flag replaces it. */
+/* add_fields for a data set of the scan's file, unless it is missing or a flag replaces it. */
 astra_status add_own_fields(scan_file *scan, scan_stack stack, const char *path, int64_t time,
                             astra_error *error);
 

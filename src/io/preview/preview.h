@@ -27,10 +27,10 @@ astra_status preview_encode(grey_image image, byte_buffer *png, astra_error *err
 /* A preview is disposable, so an earlier one is replaced unasked. Any other file is kept. */
 astra_status preview_begin(temp_file *file, const char *path, astra_error *error);
 
-/* On the slice's own scale. The draft is not yet published. */
+/* Draws a slice on its own grey scale, into the temporary file, which is not yet published. */
 astra_status preview_write(const temp_file *file, const float *slice, int64_t height, int64_t width,
                            astra_error *error);
 
-/* The same in colour, for a slice of int32 labels. 0 is black. */
+/* preview_write in colour, for a slice of int32 labels. 0 is black. */
 astra_status preview_write_labels(const temp_file *file, const void *labels, int64_t height,
                                   int64_t width, astra_error *error);

@@ -22,7 +22,8 @@ astra_status find_scan_files(const char *name, name_list *files, astra_error *er
 astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
                             const astra_observer *observer, astra_error *error);
 
-/* The same for a scan whose views cannot be read yet. It borrows the flats and the darks. */
+/* scan_file_open for a live scan, whose views cannot be read yet. It borrows the flats and the
+ * darks. */
 astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
                                  const astra_settings *settings, const astra_observer *observer,
                                  astra_error *error);
@@ -32,7 +33,7 @@ astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
 astra_status scan_file_add_memory(scan_file *file, const char *what, astra_frames frames,
                                   frame_store **store, astra_error *error);
 
-/* The parts of those. */
+/* The parts of scan_file_open and scan_file_open_live. */
 astra_status read_live_scan(scan_file *file, const astra_live_scan *given, astra_error *error);
 astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *source,
                              astra_error *error);

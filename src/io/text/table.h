@@ -19,13 +19,13 @@ typedef struct table {
 astra_status table_read(const char *path, table *read, astra_error *error);
 void table_release(table *self);
 
-/* The same for one column: the one that is headed by one of `names`; or the only one, which may be
- * written as a line or after running numbers. The heading becomes that column's own. Every list of
- * words here ends with NULL. */
+/* table_read for one column: the one that is headed by one of `names`; or the only one, which may
+ * be written as a line or after running numbers. The heading becomes that column's own. Every list
+ * of words here ends with NULL. */
 astra_status table_read_list(const char *path, const char *const *names, table *read,
                              astra_error *error);
 
-/* If there is one column more than this, and the first counts up by one. */
+/* Drops the first column, if there is one more than this and it counts up by one. */
 void table_drop_running_numbers(table *read, int64_t columns);
 
 /* table_heading.c */

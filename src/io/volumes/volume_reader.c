@@ -77,7 +77,8 @@ astra_status volume_stream(const stored_volume *volume, astra_range slices,
     return status;
 }
 
-/* That bound takes a uint16 store to be read as words, which are half the size. */
+/* stream_thread_bytes takes a uint16 store to be read as words, which are half the size of our
+ * floats. */
 int64_t volume_thread_bytes(const stored_volume *volume) {
     const frame_stack one = {&(frame_ref){volume->store}, 1};
     return stream_thread_bytes(&one, volume->shape.columns) * (volume->store->holds_words ? 2 : 1);

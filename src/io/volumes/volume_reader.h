@@ -49,7 +49,7 @@ bool volume_lies_in(const stored_volume *volume, const char *path);
 astra_status volume_read(const stored_volume *volume, const astra_range box[3], float *values,
                          astra_error *error);
 
-/* The same for whole slices, on many threads. A batch's frames count from the first of them. */
+/* volume_read for whole slices, on many threads. A batch's frames count from the first of them. */
 astra_status volume_stream(const stored_volume *volume, astra_range slices,
                            const struct frame_taker *taker, const astra_progress *progress,
                            astra_error *error);

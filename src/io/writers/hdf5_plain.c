@@ -13,7 +13,7 @@
 
 #define PART_NAME "part_%03" PRId64 ".h5"
 
-/* More only spin on the kernel's locks, and take the cores of those that read. */
+/* More threads only spin on the kernel's locks, and take the cores of those that read. */
 enum { MAPPING_THREADS = 6 };
 
 typedef struct plain_sink {

@@ -24,10 +24,10 @@ astra_status placement_check_grid(const placement *self, astra_error *error);
  * replace, and removes whatever cannot be replaced in one step. */
 astra_status placement_clear(const placement *self, const char *folder, astra_error *error);
 
-/* Comes next, and moves the finished files out of that folder. After a stop it can be done again,
- * as long as the stamp is what it was before the first move. */
+/* Follows placement_clear, and moves the finished files out of the work folder. After a stop it can
+ * be done again, as long as the stamp is what it was before the first move. */
 astra_status placement_move(const placement *self, const char *folder, astra_error *error);
 
-/* Of those files, wherever each is. It is above 0. */
+/* A hash of the finished files' sizes and times, wherever each now is. It is above 0. */
 astra_status placement_stamp(const placement *self, const char *folder, int64_t *stamp,
                              astra_error *error);

@@ -36,7 +36,7 @@ struct sink {
     /* Takes one piece, of the output's type, and may change it. Several threads call it at once. */
     astra_status (*put)(sink *self, int64_t slice, astra_range lines, void *values,
                         astra_error *error);
-    /* Puts all that on the disk, and gives the length for its mark. */
+    /* Flushes all that was put, and gives the length for its sink_mark. */
     astra_status (*commit)(sink *self, int64_t *length, astra_error *error);
     /* Makes the files whole. It may be done again after a stop. */
     astra_status (*finish)(sink *self, const astra_progress *progress, astra_error *error);

@@ -166,7 +166,7 @@ static bool is_of_kind(const char *path, const char *kind) {
     return strcmp(name, kind) == 0;
 }
 
-/* Unless its record gives other voxels along x. */
+/* True unless the slice's settings give other voxels along x. */
 static bool has_grid_of(const char *path, const volume_spec *volume) {
     tiff_file file;
     const char *text = tiff_open(&file, path, "rm") ? imagej_description(file.tiff) : "";

@@ -19,6 +19,7 @@ void volume_file_label_scale(writer *file, const volume_spec *volume);
 /* Makes a file that has its stack at VOLUME_PATH whole, but for how that came about. */
 astra_status volume_file_lay_out(writer *file, const volume_spec *volume, astra_error *error);
 
-/* The group that says so, with the `input` under `role`. Its parameters are left empty. */
+/* Begins the NXprocess group of a volume's provenance, with the `input` under `role`. Its
+ * parameters are left empty. */
 void volume_file_begin_process(writer *file, const char *group, const char *role,
                                const char *input);

@@ -145,9 +145,12 @@ static astra_status apply(correction_chain *chain, const correction_pass *pass,
 
 /* A sorting key takes two floats. */
 static correction_bytes bytes(const correction_chain *chain, astra_shape in, bool on_gpu) {
+    const int64_t on_host = in.slices * (MEASURES + 2) * (int64_t)sizeof(float) +
+                            chain->request->threads * STRIPE_WORK * (int64_t)sizeof(double);
     return (correction_bytes){
         prep_workspace_bytes(in, chain->request->rings == ASTRA_RINGS_SORT ? 2 : 0) +
-        array_bytes(shape_of(in.slices, 2 * MOST_GROUPS + MEASURES + 3, in.columns))};
+            array_bytes(shape_of(in.slices, 2 * MOST_GROUPS + MEASURES + 3, in.columns)),
+        (double)(on_host * in.columns)};
 }
 
 const correction RINGS_CORRECTION = {"rings", is_on, apply, bytes, .left_out = FOR_CHECK, resolve};

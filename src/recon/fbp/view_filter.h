@@ -49,7 +49,7 @@ astra_status view_filter_fit(view_filter *self, astra_context *context,
                              astra_range columns, astra_error *error);
 void view_filter_release(view_filter *self);
 
-/* The two halves of that, for a detector that is `width` columns wide. */
+/* The two halves of view_filter_fit, for a detector that is `width` columns wide. */
 astra_status view_filter_plan(view_filter *self, astra_context *context, int64_t width,
                               filter_shape shape, astra_range columns, astra_error *error);
 astra_status view_filter_weigh(view_filter *self, const view_weights *weights, int64_t first_column,

@@ -12,8 +12,8 @@
 /* The rays' step; the voxels' is inversely as long. Shorter ones overshoot in the first passes. */
 static const float RAY_STEP = 0.3F;
 
-/* The proof takes independent draws and a bound of 1. Each subset once a pass was stable up to 2.5,
- * and a single subset is up to 4/3. */
+/* How far the steps exceed the bound of 1 that the convergence proof needs for independent draws.
+ * Taking each subset once a pass was stable up to 2.5, and a single subset is up to 4/3. */
 static const float BOLDNESS = 1.5F, LONE_BOLDNESS = 1.25F;
 
 typedef struct tv {

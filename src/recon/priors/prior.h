@@ -21,8 +21,8 @@ typedef struct prior_info {
     /* For a smooth prior: adds its gradient at `x`, and gives each slice's energy. */
     astra_status (*add_gradient)(const astra_solver *solver, const prior_term *term, span x,
                                  span gradient, double *energies, astra_error *error);
-    /* For any other: moves the duals by `steps` times the slopes of `x`, and applies the proximal
-     * map of its conjugate. */
+    /* For a prior that is not smooth: moves the duals by `steps` times the slopes of `x`, and
+     * applies the proximal map of its conjugate. */
     astra_status (*proximal)(const astra_solver *solver, const prior_term *term, span x, span steps,
                              astra_error *error);
 } prior_info;
@@ -44,7 +44,7 @@ static inline dual_field prior_duals(const prior_term *term) {
                         span_or_none(term->duals[2]), term->scale};
 }
 
-/* Of the solver's own prior. */
+/* Makes the term of the solver's own prior. */
 astra_status prior_term_init(astra_solver *solver, prior_term *term, astra_error *error);
 
 double prior_view_width(const astra_solver_options *options, const astra_geometry *geometry);
@@ -52,8 +52,8 @@ double prior_view_width(const astra_solver_options *options, const astra_geometr
 /* The unit weight of  |x|^2 / 2. */
 double prior_of_squares(const astra_solver *solver);
 
-/* That of the sum of the slopes' lengths, whose differences are scaled to a voxel's shortest side.
- */
+/* The unit weight of the sum of the slopes' lengths, whose differences are scaled to a voxel's
+ * shortest side. */
 typedef struct slope_prior {
     double weight, side;
     voxel_slope scale;

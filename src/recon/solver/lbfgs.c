@@ -170,7 +170,7 @@ static void judge_trial(astra_lbfgs *self, int64_t problem) {
     set_factors(self, problem, is_sound, (double)p->took_trial);
 }
 
-/* Of each problem's change in the gradient, weighted by the preconditioner. */
+/* The squared norm of each problem's change in the gradient, weighted by the preconditioner. */
 static astra_status measure_change(astra_lbfgs *self, const astra_array *change, double *norms,
                                    astra_error *error) {
     if (!self->options.preconditioner)

@@ -5,7 +5,7 @@
 
 enum { LBFGS_HISTORY = 5 }; /* by default */
 
-/* But for x. */
+/* Lists all of its state but x. */
 void lbfgs_list_state(astra_lbfgs *self, solver_state *state);
 
 /* The last iteration's trial: whether a problem took it, and how far it was from x. */

@@ -11,7 +11,7 @@ typedef struct voxel_limits {
     float min, max;
 } voxel_limits;
 
-/* A NaN stays one. */
+/* A NaN stays a NaN. */
 SHARED_INLINE float within_limits(const voxel_limits *l, float value) {
     value = value < l->min ? l->min : value;
     return value > l->max ? l->max : value;
@@ -36,7 +36,7 @@ SHARED_INLINE float ray_weight(const subset_rays *r, int64_t row, int64_t view, 
     return r->weighs_photons ? expf(-larger(*span_at(&r->data, row, view, c), 0)) : 1;
 }
 
-/* Takes the data. */
+/* Copies a subset's rays out of the data. */
 typedef subset_rays pick_step;
 
 SHARED_INLINE void pick_at(const subset_rays *s, int64_t row, int64_t line, int64_t c) {

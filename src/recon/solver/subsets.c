@@ -64,7 +64,8 @@ static double place_of_turn(const void *nothing, int64_t turn) {
     return fmod((double)turn * GOLDEN_RATIO, 1);
 }
 
-/* `turns` says when each hand is played. `dealt` gets the views, one hand after another. */
+/* Deals the views round the subsets, as cards are. `turns` says when each subset is taken, and
+ * `dealt` gets the views, one subset after another. */
 static astra_status deal(subset_list *self, astra_operator *op, const int64_t *by_angle,
                          const int64_t *turns, int64_t *dealt, astra_error *error) {
     const int64_t views = op->geometry->views;

@@ -12,7 +12,7 @@ typedef struct file_stamps {
     uint64_t by[STAMP_RULES];
 } file_stamps;
 
-/* They change when any of a scan's files does. */
+/* Stamps that change when any of a scan's files does. */
 astra_status identity_of_files(const scan_file *file, file_stamps *stamps, astra_error *error);
 
 /* Adds the angles, the vectors and the shifts. */
@@ -26,7 +26,7 @@ astra_status identity_of_source(const char *source, stamp_rule rule, uint64_t *s
 astra_status identity_of(const recon_problem *problem, const char *output, uint64_t input,
                          astra_kernel kernel, char **identity, astra_error *error);
 
-/* Such lines for settings as they were asked for, on any device, and `more` of them. */
+/* Lines of NAME=VALUE for settings as they were asked for, on any device, and then `more`. */
 astra_status identity_of_request(const astra_settings *given, stamp_rule rule, uint64_t input,
                                  const char *more, char **identity, astra_error *error);
 

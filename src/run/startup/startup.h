@@ -56,14 +56,14 @@ astra_status startup_check(job_startup *start, const recon_problem *sketch, chec
 astra_status startup_prepare(job_startup *start, const recon_problem *sketch,
                              const check_terms *terms, const astra_progress *progress,
                              astra_error *error);
-/* Before that, while another job computes: checks the scan and reads its frames, as far as `spare`
- * bytes allow. Once `is_due`, it leaves what the job can as well read itself. */
+/* Before startup_prepare, while another job computes: checks the scan and reads its frames, as far
+ * as `spare` bytes allow. Once `is_due`, it leaves what the job can as well read itself. */
 astra_status startup_read_ahead(job_startup *start, const recon_problem *sketch, int64_t spare,
                                 const atomic_bool *is_due, const astra_progress *progress,
                                 astra_error *error);
 
-/* For the GPUs, or else for the CPU if the request allows. It keeps to `cuts`, unless that is NULL.
- */
+/* Plans for the GPUs, or else for the CPU if the request allows. It keeps to `cuts`, unless that is
+ * NULL. */
 astra_status startup_plan(job_startup *start, const recon_problem *problem, variant_load variants,
                           const slab_cuts *cuts, slab_plan *plan, astra_error *error);
 /* Unpacks the frames, if these reads make that worthwhile and it has not been done. In memory, they

@@ -56,11 +56,12 @@ void worker_release(slab_worker *self);
 astra_status worker_load(slab_worker *self, row_choice slices, const astra_progress *progress,
                          astra_error *error);
 
-/* The same for just these slices, without margins, as seen by just these rows. */
+/* worker_load for just these slices, without margins, as seen by just these rows. */
 astra_status worker_load_part(slab_worker *self, row_choice slices, astra_range rows,
                               const astra_progress *progress, astra_error *error);
 
-/* Comes next. With a `folder`, it goes on from the iterate that is saved there, and saves more. */
+/* Follows worker_load. With a `folder`, it goes on from the iterate that is saved there, and saves
+ * more. */
 astra_status worker_solve(slab_worker *self, const char *folder, const astra_progress *progress,
                           astra_error *error);
 
@@ -76,7 +77,7 @@ static inline astra_range range_of(row_choice slices) {
     return (astra_range){slices.first, slices.first + slices.count};
 }
 
-/* FDK may take them in several bands. */
+/* False where FDK takes the slab's rows in several bands. */
 static inline bool worker_holds_all_rows(const slab_worker *self) {
     return count_of(self->rows) <= self->plan->cuts.band_rows;
 }
@@ -99,7 +100,7 @@ astra_solver_options worker_arrays(const slab_worker *self, slab_arrays *arrays)
 astra_status worker_guess(void *user, const astra_operator *op, const astra_array *sinogram,
                           astra_array *volume, const astra_progress *progress, astra_error *error);
 
-/* The same for the slab in hand. */
+/* worker_guess, for the slab in hand. */
 astra_status worker_first_guess(slab_worker *self, const astra_progress *progress,
                                 astra_error *error);
 

@@ -116,7 +116,7 @@ def test_points_of_a_full_turn_equal_single_runs(program, device, flags, varied)
     assert_points_are_single_runs(program, ["--iterations=3", *flags], varied, device)
 
 
-def test_riders_have_their_own_masks_and_first_guess(program, device):
+def test_batched_variants_have_their_own_masks_and_first_guess(program, device):
     write_noisy()
     random = np.random.default_rng(2)
     with h5py.File("side.h5", "w") as file:

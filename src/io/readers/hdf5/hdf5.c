@@ -210,7 +210,8 @@ static astra_status open_scan(scan_file *scan, const name_list *files, astra_err
     return layout && layout->complete ? layout->complete(scan, error) : ASTRA_OK;
 }
 
-/* A file that is empty or damaged gets a better message from trying. */
+/* It also claims a file that is empty or damaged, since trying to open that gives the best
+ * message. */
 static bool probe(const char *path) {
     return size_of_file(path) == 0 || H5Fis_hdf5(path) != 0;
 }
