@@ -30,11 +30,9 @@ astra_status number_roots(workspace *work, voxel_id *parents, int64_t items, int
     RESERVE(work, roots.groups, groups);
     WORK(work, mark_roots, list_of(items), roots);
     WORK(work, count_roots, list_of(groups), roots);
-    uint32_t *on_host = NULL;
+    OWNED(free) uint32_t *on_host = NULL;
     ALLOCATE(on_host, groups, work->error);
-    const astra_status status = add_up(work, roots.groups, on_host, groups, count);
-    free(on_host);
-    TRY(status);
+    TRY(add_up(work, roots.groups, on_host, groups, count));
     WORK(work, number, list_of(items), roots);
     DROP(work, roots.groups);
     DROP(work, roots.words);

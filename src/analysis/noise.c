@@ -43,9 +43,7 @@ static astra_status sample_zigzags(workspace *work, const span *in, float *heigh
 }
 
 astra_status estimate_noise(workspace *work, span values, double *noise) {
-    float *heights = NULL;
+    OWNED(free) float *heights = NULL;
     ALLOCATE(heights, (int64_t)SAMPLED_LINES * SAMPLED_COLUMNS, work->error);
-    const astra_status status = sample_zigzags(work, &values, heights, noise);
-    free(heights);
-    return status;
+    return sample_zigzags(work, &values, heights, noise);
 }

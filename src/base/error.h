@@ -3,6 +3,8 @@
 
 #include <astra_c/status.h>
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 ASTRA_BEGIN_C
 
@@ -25,6 +27,23 @@ void text_append(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3
         if (tried != ASTRA_OK)                                                                     \
             return tried;                                                                          \
     } while (0)
+
+/* Local variables that are released on every way out of their scope, so that TRY can return at
+ * once:
+ *
+ *     SCOPED(names_release) name_list names = {0};    calls names_release(&names)
+ *     OWNED(free) float *values = NULL;               calls free(values)
+ *
+ * OWNED needs a DEFINE_OWNED beside its function. */
+#define SCOPED(release) __attribute__((cleanup(release)))
+#define OWNED(destroy) SCOPED(destroy##_at)
+#define DEFINE_OWNED(destroy, type)                                                                \
+    static inline void destroy##_at(const void *variable) {                                        \
+        type value;                                                                                \
+        memcpy((void *)&value, variable, sizeof(type));                                            \
+        destroy(value);                                                                            \
+    }
+DEFINE_OWNED(free, void *)
 
 /* Returns ASTRA_BAD_INPUT from the caller, with this message, unless `condition` holds. */
 #define REQUIRE(condition, error, ...)                                                             \

@@ -242,15 +242,12 @@ astra_status level_beam(sampler *self, astra_error *error) {
     const int64_t count = list_seeing_rows(self, rows), views = self->chain.acquisition.views;
     if (count == 0 || self->chain.acquisition.columns < FEWEST_COLUMNS)
         return ASTRA_OK;
-    double *room = NULL;
+    OWNED(free) double *room = NULL;
     ALLOCATE(room, 4 * views, error);
     beam_series series = {views, room, {room + views, room + 2 * views}, room + 3 * views};
     measure_edges(self, rows, count, &series);
-    astra_status status = bound_noise(&series, error);
-    if (status == ASTRA_OK)
-        status = judge(self, &series, error);
-    free(room);
-    return status;
+    TRY(bound_noise(&series, error));
+    return judge(self, &series, error);
 }
 
 /* What a view has more than another in each block of these columns, over all the rows; the other is
@@ -294,11 +291,9 @@ astra_status level_beam_by_ends(sampler *self, astra_error *error) {
                                    fabs(excess_of(self, last, last - 1, columns, false).mean));
     if (fabs(ends.mean) < fmax(2 * MOST_IGNORED, 4 * by_turning + sqrt(ends.variance)))
         return ASTRA_OK;
-    double *levels = NULL;
+    OWNED(free) double *levels = NULL;
     ALLOCATE(levels, acquisition->views, error);
     for (int64_t view = 0; view <= last; ++view)
         levels[view] = ends.mean * (double)view / (double)last;
-    const astra_status status = take_levels(self, levels, 1, error);
-    free(levels);
-    return status;
+    return take_levels(self, levels, 1, error);
 }

@@ -11,12 +11,10 @@ astra_status sampler_take(sampler *self, row_choice rows, bool upright, astra_er
     self->rows = rows;
     self->chain.turns_upright = upright;
     self->chain.repairs = (scan_repairs){0};
-    astra_array *array = NULL;
+    OWNED(astra_array_destroy) astra_array *array = NULL;
     TRY(astra_array_wrap(self->chain.context, ASTRA_SINOGRAM, chain_shape(&self->chain, rows.count),
                          (astra_memory){self->sinogram}, &array, error));
-    const astra_status status = chain_fill(&self->chain, rows, array, self->progress, error);
-    astra_array_destroy(array);
-    return status;
+    return chain_fill(&self->chain, rows, array, self->progress, error);
 }
 
 /* From the median of second differences along the row, which edges hardly move. */
@@ -44,11 +42,9 @@ double usual_noise(const sampler *self) {
 }
 
 astra_status sampled_azimuths(const sampler *self, double **azimuths, astra_error *error) {
-    astra_geometry *geometry = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     TRY(acquisition_make_geometry(&self->chain.acquisition, true, &geometry, error));
-    const astra_status status = coverage_azimuths(geometry, azimuths, error);
-    astra_geometry_destroy(geometry);
-    return status;
+    return coverage_azimuths(geometry, azimuths, error);
 }
 
 /* Marks the rays that the sample darkens, so that a solver can tell whether its volume holds all
@@ -216,15 +212,12 @@ astra_status calibration_measure(scan_calibration *made, const open_scan *scan, 
                     scan->file.path, scan->acquisition.views, size_text(check_bytes(made)).text,
                     size_text((double)terms.memory).text);
     heartbeat beat;
+    SCOPED(sampler_close)
     sampler self = {made, &made->scan, &terms, unbinned_chain(made, FOR_CHECK),
                     heartbeat_start(&beat, progress)};
-    astra_status status = sampler_open(&self, error);
-    if (status == ASTRA_OK) {
-        self.chain.context->device->beat = &beat;
-        status = check_rows(&self, error);
-    }
-    sampler_close(&self);
-    return status;
+    TRY(sampler_open(&self, error));
+    self.chain.context->device->beat = &beat;
+    return check_rows(&self, error);
 }
 
 static astra_status find_borders(sampler *self, astra_error *error) {

@@ -67,15 +67,12 @@ static astra_status drop_marked(open_scan *scan, scan_stack stack, raw_rows *raw
 
 static astra_status drop_blank(open_scan *scan, scan_stack stack, raw_rows *raw,
                                astra_error *error) {
-    bool *blank = NULL;
+    OWNED(free) bool *blank = NULL;
     ALLOCATE(blank, raw->rows * raw->frames, error);
-    astra_status status = mark_blank(scan, stack, *raw, blank, error);
-    if (status == ASTRA_OK)
-        status = drop_marked(scan, stack, raw, blank,
-                             "are blank, with no finite value but zero or the fill value",
-                             IF_CUT_SHORT, error);
-    free(blank);
-    return status;
+    TRY(mark_blank(scan, stack, *raw, blank, error));
+    return drop_marked(scan, stack, raw, blank,
+                       "are blank, with no finite value but zero or the fill value", IF_CUT_SHORT,
+                       error);
 }
 
 static void sum_blocks(raw_rows raw, int64_t view, double dark, double sums[BLOCKS]) {
@@ -153,21 +150,19 @@ static void mark_shaded_flats(const open_scan *scan, raw_rows flats, light usual
 
 static astra_status drop_spoiled(open_scan *scan, scan_stack stack, raw_rows *raw, light usual,
                                  astra_error *error) {
-    bool *spoiled = NULL;
+    OWNED(free) bool *spoiled = NULL;
     ALLOCATE(spoiled, raw->rows * raw->frames, error);
     if (stack == STACK_DARKS)
         mark_lit_darks(*raw, usual, spoiled);
     else
         mark_shaded_flats(scan, *raw, usual, spoiled);
-    const astra_status status = drop_marked(
+    return drop_marked(
         scan, stack, raw, spoiled,
         stack == STACK_DARKS ? "are far brighter than the rest" : "are far dimmer than the rest",
         stack == STACK_DARKS ? "the beam may have been on, so check the rest, or give --darks"
                              : "the shutter or the sample may have been in the way, so check the "
                                "rest, or give --flats",
         error);
-    free(spoiled);
-    return status;
 }
 
 /* The darks come first, and give their level. */

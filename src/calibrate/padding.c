@@ -12,15 +12,12 @@ typedef struct axis_place {
 
 static astra_status place_axis(const acquisition_geometry *acquisition, axis_place *axis,
                                astra_error *error) {
-    astra_geometry *geometry = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     TRY(acquisition_make_geometry(acquisition, true, &geometry, error));
     coverage seen;
     astra_weighting weighting;
-    astra_status status = coverage_measure(geometry, &seen, error);
-    if (status == ASTRA_OK)
-        status = weighting_or_none(geometry, &weighting, error);
-    astra_geometry_destroy(geometry);
-    TRY(status);
+    TRY(coverage_measure(geometry, &seen, error));
+    TRY(weighting_or_none(geometry, &weighting, error));
     const double last = (double)acquisition->columns - 1,
                  column = acquisition_has_vectors(acquisition)
                               ? seen.axis_column

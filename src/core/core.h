@@ -35,7 +35,11 @@ struct astra_operator {
     astra_array *all_rays;
 };
 
-/* Those that this process can see. */
+DEFINE_OWNED(astra_context_destroy, astra_context *)
+DEFINE_OWNED(astra_array_destroy, astra_array *)
+DEFINE_OWNED(astra_operator_destroy, astra_operator *)
+
+/* The GPUs that this process can see. */
 int context_count_gpus(void);
 
 astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *error);

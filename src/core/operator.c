@@ -15,11 +15,9 @@ static astra_status plan_supersampled(astra_operator *op, const astra_operator *
     const int across = op->options.supersampling,
               down = grid_is_stack(op->geometry, &op->grid) ? 1 : across;
     op->rays_per_pixel = (int64_t)across * down;
-    astra_geometry *rays = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *rays = NULL;
     TRY(geometry_supersample(op->geometry, across, down, &rays, error));
-    const astra_status status = plan_init(&op->plan, rays, &op->grid, MODEL_JOSEPH, error);
-    astra_geometry_destroy(rays);
-    TRY(status);
+    TRY(plan_init(&op->plan, rays, &op->grid, MODEL_JOSEPH, error));
     if (!whole)
         return astra_array_create(op->context, ASTRA_SINOGRAM, op->plan.sinogram, &op->all_rays,
                                   error);

@@ -83,14 +83,11 @@ static astra_status create_part(const tiled *self, astra_context *context, block
                                 projector_use use, astra_operator **op, astra_error *error) {
     const astra_geometry some = some_views(self->geometry, rays.lines);
     const astra_grid grid = grid_part(&self->grid, voxels.slices, voxels.lines);
-    astra_geometry *seen = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *seen = NULL;
     TRY(geometry_window(
         &some, (detector_window){rays.slices.first, count_of(rays.slices), 0, some.columns}, &seen,
         error));
-    const astra_status status =
-        operator_create(context, seen, &grid, &self->options, MODEL_JOSEPH, use, op, error);
-    astra_geometry_destroy(seen);
-    return status;
+    return operator_create(context, seen, &grid, &self->options, MODEL_JOSEPH, use, op, error);
 }
 
 typedef struct placed {
@@ -130,23 +127,16 @@ static astra_status add_piece(const pass *job, const staging_buffers *worker, bl
                               block piece, astra_array *sums, bool is_first,
                               const astra_progress *progress, astra_error *error) {
     const bool forward = job->forward;
-    astra_array *in = NULL;
-    astra_operator *op = NULL;
+    OWNED(astra_array_destroy) astra_array *in = NULL;
+    OWNED(astra_operator_destroy) astra_operator *op = NULL;
     astra_store add = astra_store_defaults();
     add.addend = is_first ? NULL : sums;
-    astra_status status = create_block(worker, !forward, piece, job->in.columns, &in, error);
-    if (status == ASTRA_OK)
-        status = staging_upload(worker, in, (staging_job){take_input, &(placed){job, piece}}, NULL,
-                                error);
-    if (status == ASTRA_OK)
-        status = create_part(job->self, worker->context, forward ? piece : tile,
-                             forward ? tile : piece, forward ? USE_FORWARD : USE_BACK, &op, error);
-    if (status == ASTRA_OK)
-        status = (forward ? astra_operator_forward : astra_operator_adjoint)(op, in, sums, &add,
-                                                                             progress, error);
-    astra_operator_destroy(op);
-    astra_array_destroy(in);
-    return status;
+    TRY(create_block(worker, !forward, piece, job->in.columns, &in, error));
+    TRY(staging_upload(worker, in, (staging_job){take_input, &(placed){job, piece}}, NULL, error));
+    TRY(create_part(job->self, worker->context, forward ? piece : tile, forward ? tile : piece,
+                    forward ? USE_FORWARD : USE_BACK, &op, error));
+    return (forward ? astra_operator_forward : astra_operator_adjoint)(op, in, sums, &add, progress,
+                                                                       error);
 }
 
 static int64_t count_blocks(block all, astra_shape each) {

@@ -84,11 +84,10 @@ static void judge_circle(const astra_geometry *g, coverage *seen) {
 }
 
 static astra_status measure_arc(const astra_geometry *g, coverage *seen, astra_error *error) {
-    double *azimuths = NULL;
+    OWNED(free) double *azimuths = NULL;
     TRY(coverage_azimuths(g, &azimuths, error));
     const angle_gaps *gaps = &seen->gaps;
-    const astra_status status = angles_gaps(azimuths, g->views, 2 * M_PI, &seen->gaps, error);
-    free(azimuths);
+    TRY(angles_gaps(azimuths, g->views, 2 * M_PI, &seen->gaps, error));
     seen->is_full_turn = angles_are_full_turn(gaps);
     seen->arc = gaps->wedge_count ? 0 : seen->is_full_turn ? 2 * M_PI : M_PI;
     for (int i = 0; i < gaps->wedge_count; ++i) {
@@ -100,7 +99,7 @@ static astra_status measure_arc(const astra_geometry *g, coverage *seen, astra_e
             seen->arc = end - start;
         }
     }
-    return status;
+    return ASTRA_OK;
 }
 
 astra_status coverage_measure(const astra_geometry *geometry, coverage *seen, astra_error *error) {

@@ -32,6 +32,8 @@ typedef struct ray_line {
     vec3 point, direction;
 } ray_line;
 
+DEFINE_OWNED(astra_geometry_destroy, astra_geometry *)
+
 /* The ray to a place on the detector, which need not be a pixel's middle. A divergent one starts at
  * its source, and its direction reaches the detector. */
 static inline ray_line geometry_ray(const astra_geometry *g, int64_t view, double row,

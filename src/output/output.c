@@ -65,11 +65,8 @@ astra_status output_check_writable(const volume_output *self, astra_error *error
             TRY(check_folder(self->preview, self->preview, error));
         return check_folder(self->work.path.text, self->place.path.text, error);
     }
-    temp_file trial = {0};
-    const astra_status status =
-        self->preview ? preview_begin(&trial, self->preview, error) : ASTRA_OK;
-    temp_file_discard(&trial);
-    return status;
+    SCOPED(temp_file_discard) temp_file trial = {0};
+    return self->preview ? preview_begin(&trial, self->preview, error) : ASTRA_OK;
 }
 
 static int64_t piece_lines_of(const volume_spec *volume) {
@@ -271,13 +268,10 @@ static astra_status draw_preview(const volume_output *self, temp_file *picture, 
 astra_status output_preview(const volume_output *self, astra_error *error) {
     if (!self->preview)
         return ASTRA_OK;
-    float *slice = NULL;
+    OWNED(free) float *slice = NULL;
     ALLOCATE(slice, self->volume.shape[1] * self->volume.shape[2], error);
-    temp_file picture = {0};
-    const astra_status status = draw_preview(self, &picture, slice, error);
-    temp_file_discard(&picture);
-    free(slice);
-    return status;
+    SCOPED(temp_file_discard) temp_file picture = {0};
+    return draw_preview(self, &picture, slice, error);
 }
 
 void output_release(volume_output *self, bool keep_work) {

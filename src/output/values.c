@@ -29,14 +29,13 @@ astra_status output_sample(volume_output *self, const astra_array *slice, astra_
     const int64_t width = self->volume.shape[2], count = self->volume.shape[1] * width;
     if (!self->sample)
         ALLOCATE(self->sample, MOST_SAMPLED_SLICES * min64(count, SAMPLES_IN_SLICE), error);
-    float *values = NULL;
+    OWNED(free) float *values = NULL;
     ALLOCATE(values, count, error);
-    const astra_status status = astra_array_download(slice, values, error);
+    TRY(astra_array_download(slice, values, error));
     for (int64_t i = 0; i < count; i += ceil_div(count, SAMPLES_IN_SLICE) | 1)
         self->sample[self->sampled++] =
             is_masked(&self->volume, i / width, i % width) ? 0 : values[i];
-    free(values);
-    return status;
+    return ASTRA_OK;
 }
 
 void output_resolve_range(volume_output *self) {

@@ -103,11 +103,9 @@ static astra_status judge_arc(const scan_calibration *calibration, const astra_s
 astra_status advise_on_arc(const scan_calibration *calibration, const astra_settings *request,
                            astra_error *error) {
     const acquisition_geometry measured = acquisition_unpadded(&calibration->scan.acquisition);
-    astra_geometry *geometry = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     TRY(acquisition_make_geometry(&measured, true, &geometry, error));
-    const astra_status status = judge_arc(calibration, request, geometry, error);
-    astra_geometry_destroy(geometry);
-    return status;
+    return judge_arc(calibration, request, geometry, error);
 }
 
 static void tell_weights(const astra_weighting *w, const astra_observer *observer) {

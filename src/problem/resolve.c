@@ -118,13 +118,12 @@ static astra_status resolve_task(recon_problem *p, astra_error *error) {
         .precision = p->request.precision,
         .total_slices = count_of(problem_solved_slices(p)),
         .supersampling = (int)given_or(p->request.supersampling, (int64_t)enough)};
+    SCOPED(plan_release)
     projection_plan plan = {geometry->divergent ? FAMILY_FAN_STACK : FAMILY_PARALLEL_STACK,
                             p->method->model};
-    const astra_status status =
-        p->box.is_stack ? ASTRA_OK : plan_init(&plan, geometry, g, p->method->model, error);
+    TRY(p->box.is_stack ? ASTRA_OK : plan_init(&plan, geometry, g, p->method->model, error));
     p->task = kernel_task_of(ASTRA_DEVICE_AUTO, 0, &plan, &options);
-    plan_release(&plan);
-    return status;
+    return ASTRA_OK;
 }
 
 astra_status problem_make(recon_problem *made, const astra_settings *request,

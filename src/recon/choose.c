@@ -53,12 +53,10 @@ static astra_status try_weight(weight_search *s, int place) {
     if (!isnan(error_at(s, place)))
         return ASTRA_OK;
     double *its_error = &s->errors[FARTHEST + place];
-    astra_solver *solver = NULL;
+    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
     s->trial->options.regularization = weight_at(s, place) * s->unit;
     TRY(holdout_begin(s->trial, &solver, s->progress, s->error));
-    const astra_status status = astra_solver_run(solver, s->iterations, s->progress, s->error);
-    astra_solver_destroy(solver);
-    TRY(status);
+    TRY(astra_solver_run(solver, s->iterations, s->progress, s->error));
     TRY(holdout_error(s->trial, its_error, s->progress, s->error));
     s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? place : s->best;
     return curve_add(s->curve, weight_at(s, place), *its_error, s->error);
@@ -126,10 +124,9 @@ astra_status choose_iterations(holdout *trial, int64_t *iterations, astra_curve 
                                const astra_progress *progress, astra_error *error) {
     enum { TIMES_USUAL = 10 };
     const int64_t most = min64(TIMES_USUAL * *iterations, MOST_CHOSEN_ITERATIONS);
-    astra_solver *solver = NULL;
+    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
     TRY(holdout_begin(trial, &solver, progress, error));
-    const astra_status status = follow(trial, solver, most, curve, progress, error);
-    astra_solver_destroy(solver);
+    TRY(follow(trial, solver, most, curve, progress, error));
     *iterations = best_so_far(trial, curve);
-    return status;
+    return ASTRA_OK;
 }

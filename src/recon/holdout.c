@@ -16,15 +16,13 @@ static astra_status share_init(view_share *made, astra_operator *op, const astra
                                const astra_array *mask, const int64_t *views, int64_t count,
                                astra_error *error) {
     TRY(operator_subset(op, views, count, &made->op, error));
-    astra_array *numbers = NULL;
-    astra_status status = views_upload(op->context, views, count, &numbers, error);
-    if (status == ASTRA_OK)
-        status = pick_views(sinogram, numbers, &made->data, error);
-    if (status == ASTRA_OK && mask && mask->span.lines > 1)
-        status = pick_views(mask, numbers, &made->own_mask, error);
+    OWNED(astra_array_destroy) astra_array *numbers = NULL;
+    TRY(views_upload(op->context, views, count, &numbers, error));
+    TRY(pick_views(sinogram, numbers, &made->data, error));
+    if (mask && mask->span.lines > 1)
+        TRY(pick_views(mask, numbers, &made->own_mask, error));
     made->mask = made->own_mask ? made->own_mask : mask;
-    astra_array_destroy(numbers);
-    return status;
+    return ASTRA_OK;
 }
 
 static void share_release(view_share *self) {
@@ -85,14 +83,10 @@ astra_status holdout_init(holdout *made, astra_operator *op, const astra_array *
                           astra_array *volume, const astra_solver_options *options, guesser start,
                           astra_error *error) {
     *made = (holdout){.volume = volume, .options = *options, .start = start};
-    int64_t *views = NULL, *held = NULL;
+    OWNED(free) int64_t *views = NULL, *held = NULL;
     ALLOCATE(held, ceil_div(op->geometry->views, HOLDOUT_STRIDE), error);
-    astra_status status = views_by_angle(op->geometry, &views, error);
-    if (status == ASTRA_OK)
-        status = split(made, op, sinogram, views, held, error);
-    free(views);
-    free(held);
-    TRY(status);
+    TRY(views_by_angle(op->geometry, &views, error));
+    TRY(split(made, op, sinogram, views, held, error));
     made->options.sinogram_mask = made->training.mask;
     made->options.subsets = min64(options->subsets, made->training.op->geometry->views);
     made->options.tolerance = 0;

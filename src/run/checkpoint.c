@@ -98,17 +98,14 @@ static bool replace_file(const char *folder, const char *bytes, int64_t size) {
 
 astra_status checkpoint_write(const checkpoint *self, const char *folder, const char *output,
                               astra_error *error) {
-    char *bytes = NULL;
+    OWNED(free) char *bytes = NULL;
     size_t size = 0;
     FILE *text = open_memstream(&bytes, &size);
     const bool printed = text && print(self, text) && fflush(text) == 0 &&
                          fprintf(text, HASH_LINE, hash_more(0, bytes, (int64_t)size)) > 0;
-    const astra_status status =
-        text && fclose(text) == 0 && printed && replace_file(folder, bytes, (int64_t)size)
-            ? ASTRA_OK
-            : cannot_write(output, error);
-    free(bytes);
-    return status;
+    return text && fclose(text) == 0 && printed && replace_file(folder, bytes, (int64_t)size)
+               ? ASTRA_OK
+               : cannot_write(output, error);
 }
 
 /* The next line must be `name` and one number. */

@@ -118,13 +118,12 @@ static astra_status run_to_tolerance(recon_job *job, bool *is_met, const astra_p
     slab_arrays part;
     const astra_solver_options options = worker_arrays(worker, &part);
     TRY(worker_guess(worker, worker->op, &part.sinogram, &part.volume, progress, error));
-    astra_solver *solver = NULL;
+    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
     TRY(astra_solver_create(worker->op, &part.sinogram, &part.volume, &options, &solver, error));
-    const astra_status status = astra_solver_run(solver, job->solver.iterations, progress, error);
+    TRY(astra_solver_run(solver, job->solver.iterations, progress, error));
     *is_met = astra_solver_has_converged(solver);
     job->solver.iterations = astra_solver_iterations(solver);
-    astra_solver_destroy(solver);
-    return status;
+    return ASTRA_OK;
 }
 
 /* A resumed run finds the same count again. */

@@ -43,11 +43,9 @@ static astra_status agree_on_cuts(recon_job *job, const astra_progress *progress
 astra_status job_meet(const recon_job *job, const astra_progress *progress, astra_error *error) {
     if (job->start->team.size == 1)
         return ASTRA_OK;
-    char *all = NULL;
+    OWNED(free) char *all = NULL;
     ALLOCATE(all, job->start->team.size, error);
-    const astra_status status = gather(job, "", all, 1, progress, error);
-    free(all);
-    return status;
+    return gather(job, "", all, 1, progress, error);
 }
 
 astra_status job_await_leader(recon_job *job, const astra_progress *progress, astra_error *error) {
@@ -124,14 +122,11 @@ astra_status job_write_round(recon_job *job, slab_worker *worker, const astra_pr
                              astra_error *error) {
     const int64_t bytes =
         (int64_t)sizeof(slab_news) + job->done.iterations * (int64_t)sizeof(double);
-    char *room = host_allocate(1 + job->start->team.size, bytes, error);
+    OWNED(free) char *room = host_allocate(1 + job->start->team.size, bytes, error);
     if (!room)
         return ASTRA_OUT_OF_MEMORY;
     const int64_t first = job->problem.box.slices.first, before = job->done.written.slices;
-    const astra_status status =
-        write_turns(job, worker, (slab_news *)room, room + bytes, bytes, progress, error);
-    free(room);
-    TRY(status);
+    TRY(write_turns(job, worker, (slab_news *)room, room + bytes, bytes, progress, error));
     TRY(job_save(job, error));
     /* Until that is saved, a stop would need the iterates. */
     const int64_t step = job->plan.cuts.slices, end = first + job->done.written.slices;

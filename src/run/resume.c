@@ -183,15 +183,10 @@ static astra_status take_over_as(recon_job *job, char **identity, astra_error *e
 
 astra_status job_take_over(recon_job *job, astra_error *error) {
     TRY(job_start_first_worker(job, error));
-    char *identity = NULL;
-    astra_status status =
-        identity_of(&job->problem, job->output.place.path.text,
-                    job->start->input_stamps.by[STAMP_CURRENT], job->kernel, &identity, error);
-    if (status == ASTRA_OK)
-        status =
-            job_leads(job) ? take_over_as(job, &identity, error) : follow(job, identity, error);
-    free(identity);
-    return status;
+    OWNED(free) char *identity = NULL;
+    TRY(identity_of(&job->problem, job->output.place.path.text,
+                    job->start->input_stamps.by[STAMP_CURRENT], job->kernel, &identity, error));
+    return job_leads(job) ? take_over_as(job, &identity, error) : follow(job, identity, error);
 }
 
 astra_status job_tell_of_work(recon_job *job, astra_error *error) {

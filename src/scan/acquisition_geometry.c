@@ -96,19 +96,15 @@ astra_status acquisition_make_geometry(const acquisition_geometry *self, bool up
 }
 
 astra_status acquisition_check_geometry(const acquisition_geometry *self, astra_error *error) {
-    astra_geometry *geometry = NULL;
-    const astra_status status = acquisition_make_geometry(self, false, &geometry, error);
-    astra_geometry_destroy(geometry);
-    return status;
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
+    return acquisition_make_geometry(self, false, &geometry, error);
 }
 
 astra_status acquisition_coverage(const acquisition_geometry *self, coverage *seen,
                                   astra_error *error) {
-    astra_geometry *geometry = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     TRY(acquisition_make_geometry(self, true, &geometry, error));
-    const astra_status status = coverage_measure(geometry, seen, error);
-    astra_geometry_destroy(geometry);
-    return status;
+    return coverage_measure(geometry, seen, error);
 }
 
 static void write_measure(writer *file, const char *path, const double *values, int64_t count,

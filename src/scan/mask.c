@@ -55,11 +55,9 @@ astra_status scan_open_mask(open_scan *scan, astra_error *error) {
             " like the stored views, or one frame of that",
             scan->mask.path.text, own.slices, own.lines, own.columns, file->views, file->rows,
             file->columns);
-    bool *hidden = NULL;
+    OWNED(free) bool *hidden = NULL;
     ALLOCATE(hidden, scan->acquisition.views, error);
-    const astra_status status = drop_hidden_views(scan, hidden, error);
-    free(hidden);
-    return status;
+    return drop_hidden_views(scan, hidden, error);
 }
 
 astra_shape scan_mask_shape(const open_scan *scan, astra_shape sinogram) {

@@ -123,11 +123,9 @@ static astra_status pick(open_scan *scan, bool *marks, astra_error *error) {
 
 astra_status scan_pick_views(open_scan *scan, astra_error *error) {
     const frame_stack *stacks = scan->file.stacks;
-    bool *marks = NULL;
+    OWNED(free) bool *marks = NULL;
     ALLOCATE(marks,
              stacks[STACK_VIEWS].count + stacks[STACK_FLATS].count + stacks[STACK_DARKS].count,
              error);
-    const astra_status status = pick(scan, marks, error);
-    free(marks);
-    return status;
+    return pick(scan, marks, error);
 }

@@ -188,9 +188,7 @@ astra_status batch_list_items(batch *self, const char *const *scans, int64_t cou
         TRY(add_scan(self, self->table.rows[i].scan, error));
     REQUIRE(self->scans.count > 0, error,
             "there are no scans; name some, or list them in a --table");
-    row_use *uses = NULL;
+    OWNED(free) row_use *uses = NULL;
     ALLOCATE(uses, self->table.count + 1, error);
-    const astra_status status = add_scans(self, uses, progress, error);
-    free(uses);
-    return status;
+    return add_scans(self, uses, progress, error);
 }

@@ -85,14 +85,12 @@ static void recall_name(batch *self, char *record_name) {
 
 static astra_status recall_names(batch *self, astra_error *error) {
     const file_path folder = records_folder(self);
-    name_list records = {0};
-    const astra_status status =
-        is_folder(folder.text) ? names_in_folder(folder.text, &records, error) : ASTRA_OK;
+    SCOPED(names_release) name_list records = {0};
+    TRY(is_folder(folder.text) ? names_in_folder(folder.text, &records, error) : ASTRA_OK);
     names_sort(&records);
-    for (int64_t i = 0; i < records.count && status == ASTRA_OK; ++i)
+    for (int64_t i = 0; i < records.count; ++i)
         recall_name(self, records.names[i]);
-    names_release(&records);
-    return status;
+    return ASTRA_OK;
 }
 
 static bool is_taken(const batch *self, const char *name) {

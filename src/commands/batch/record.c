@@ -13,12 +13,10 @@ enum { PAGE_PIXELS = 24 << 20, WIDEST_THUMBNAIL = 256 };
 
 astra_status stamp_request(const astra_settings *settings, stamp_rule rule, uint64_t input,
                            request_stamp *stamp, astra_error *error) {
-    char *request = NULL;
-    const astra_status status = identity_of_request(settings, rule, input, "", &request, error);
-    if (status == ASTRA_OK)
-        *stamp = stamp_of(request);
-    free(request);
-    return status;
+    OWNED(free) char *request = NULL;
+    TRY(identity_of_request(settings, rule, input, "", &request, error));
+    *stamp = stamp_of(request);
+    return ASTRA_OK;
 }
 
 astra_status stamp_item(const batch_item *item, stamp_rule rule, request_stamp *stamp,

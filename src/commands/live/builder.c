@@ -89,15 +89,12 @@ static astra_status make_arrays(builder *self, astra_error *error) {
                     astra_context_name(context), why.message);
     TRY(astra_array_create(context, ASTRA_SINOGRAM, chain_shape(&chain, count_of(self->rows)),
                            &self->sinogram, error));
-    astra_geometry *geometry = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     astra_grid grid;
     TRY(problem_part(p, p->box.slices, self->rows, &geometry, &grid, error));
 
-    const astra_status status =
-        fbp_sum_init(&self->sum, context, geometry, &grid, p->request.filter, &p->task.options,
-                     self->batch_views, error);
-    astra_geometry_destroy(geometry);
-    TRY(status);
+    TRY(fbp_sum_init(&self->sum, context, geometry, &grid, p->request.filter, &p->task.options,
+                     self->batch_views, error));
     /* A batch makes and frees many arrays, and each cudaFree would wait for the caller's work. */
     device *dev = context->device;
     const double passing = fmax(chain_bytes(&chain, count_of(self->rows), true).device,
@@ -177,13 +174,10 @@ static astra_status resolve_rows(builder *self, const open_scan *some, astra_err
     self->repeats_rows = rows->first < 0 || rows->end > p->acquisition.rows;
     self->knows_borders = true;
 
-    astra_geometry *geometry = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     astra_grid grid;
     TRY(problem_part(p, p->box.slices, self->rows, &geometry, &grid, error));
-    const astra_status status =
-        fbp_sum_take_rows(&self->sum, self->staging.context, geometry, self->batch_views, error);
-    astra_geometry_destroy(geometry);
-    return status;
+    return fbp_sum_take_rows(&self->sum, self->staging.context, geometry, self->batch_views, error);
 }
 
 astra_status builder_add(builder *self, arrival *arrivals, int64_t count,

@@ -38,14 +38,13 @@ astra_status folder_check(results_folder *made, const char *path, const char *ki
     /* In this order, another process that starts in between is not taken for a stranger. */
     while (*names && lstat(file_in(path, *names).text, &found) != 0)
         ++names;
-    json_t *format = record_load(file_in(made->state.text, FORMAT_NAME).text);
-    const astra_status status = format ? check_format(made, format, error) : ASTRA_OK;
-    json_decref(format);
+    OWNED(json_decref) json_t *format = record_load(file_in(made->state.text, FORMAT_NAME).text);
+    TRY(format ? check_format(made, format, error) : ASTRA_OK);
     REQUIRE(!*names || is_folder(made->state.text), error,
             "%s/%s exists and is not from a %s, so even --overwrite keeps it; choose another "
             "folder, or remove it",
             path, *names, kind);
-    return status;
+    return ASTRA_OK;
 }
 
 request_stamp stamp_of(const char *request) {

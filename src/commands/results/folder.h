@@ -16,6 +16,8 @@ typedef struct results_folder {
     file_path state;
 } results_folder;
 
+DEFINE_OWNED(json_decref, json_t *)
+
 /* Touches nothing. Refuses another kind's folder, and one that has any of `names` but is not ours.
  * That list ends with NULL. */
 astra_status folder_check(results_folder *made, const char *path, const char *kind,

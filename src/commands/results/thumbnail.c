@@ -32,7 +32,7 @@ static astra_status encode(grey_image image, char **text, astra_error *error) {
 astra_status thumbnail_whole(grey_image slice, int64_t side, char **text, astra_error *error) {
     const int64_t bin = ceil_div(max64(slice.height, slice.width), side),
                   height = ceil_div(slice.height, bin), width = ceil_div(slice.width, bin);
-    float *means = NULL;
+    OWNED(free) float *means = NULL;
     ALLOCATE(means, height * width, error);
     for (int64_t y = 0; y < slice.height; ++y) {
         const int64_t lines = min64(bin, slice.height - y / bin * bin);
@@ -44,10 +44,7 @@ astra_status thumbnail_whole(grey_image slice, int64_t side, char **text, astra_
             means[y / bin * width + x] += sum / (float)(lines * columns);
         }
     }
-    const astra_status status =
-        encode((grey_image){means, height, width, width, slice.scale}, text, error);
-    free(means);
-    return status;
+    return encode((grey_image){means, height, width, width, slice.scale}, text, error);
 }
 
 astra_status thumbnail_middle(grey_image slice, int64_t side, char **text, astra_error *error) {

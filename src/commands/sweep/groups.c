@@ -68,13 +68,9 @@ static astra_status order_for_truncation(sweep *self, astra_error *error) {
     self->is_truncated = self->scan.start.calibration->seen.width_ratio > 0;
     if (!self->is_truncated)
         return ASTRA_OK;
-    sweep_point *reordered = NULL;
-    const astra_status status =
-        sweep_order(&self->grid, &self->base, true, NULL, &reordered, error);
-    if (status == ASTRA_OK)
-        memcpy(self->points, reordered, sizeof *reordered * (size_t)self->grid.points);
-    free(reordered);
-    TRY(status);
+    OWNED(free) sweep_point *reordered = NULL;
+    TRY(sweep_order(&self->grid, &self->base, true, NULL, &reordered, error));
+    memcpy(self->points, reordered, sizeof *reordered * (size_t)self->grid.points);
     self->scan.key = first_point(self)->keys[SHARES_SCAN];
     return ASTRA_OK;
 }
@@ -105,10 +101,8 @@ static astra_status make_first_problem(sweep *self, recon_problem *problem,
 
 astra_status sweep_open_first(sweep *self, const astra_progress *progress, astra_error *error) {
     TRY(open_for(&self->scan, self, first_point(self), error));
-    recon_problem problem = {0};
-    const astra_status status = make_first_problem(self, &problem, progress, error);
-    problem_release(&problem);
-    TRY(status);
+    SCOPED(problem_release) recon_problem problem = {0};
+    TRY(make_first_problem(self, &problem, progress, error));
     return order_for_truncation(self, error);
 }
 

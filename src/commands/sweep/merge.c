@@ -206,22 +206,20 @@ static astra_status publish_texts(const merge *self, astra_error *error) {
                  {PAGE_NAME, print_sweep_page}};
     const sweep_results *results = &self->results;
     const file_path mark = file_in(self->of->store.text, MERGED_NAME);
+    OWNED(json_decref)
     json_t *before = record_load(mark.text),
            *now = json_pack("{s:s, s:o}", "best_by", COLUMN_NAMES[results->best_by], "truth_error",
                             record_number(results->points[results->best].numbers[COLUMN_TRUTH]));
     const bool is_current = self->of->is_merged && json_equal(before, now);
-    json_decref(before);
-    astra_status status = ASTRA_OK;
-    for (int i = 0; i < COUNT_OF(FILES) && status == ASTRA_OK; ++i) {
+    for (int i = 0; i < COUNT_OF(FILES); ++i) {
         const file_path path = file_in(self->of->folder.path, FILES[i].name);
         if (!is_current || size_of_file(path.text) < 0)
-            status = folder_publish(&self->of->folder, FILES[i].name, FILES[i].print, results,
-                                    self->of->log.listener, error);
+            TRY(folder_publish(&self->of->folder, FILES[i].name, FILES[i].print, results,
+                               self->of->log.listener, error));
     }
-    if (status == ASTRA_OK && !is_current)
+    if (!is_current)
         return record_save(mark.text, now, error);
-    json_decref(now);
-    return status;
+    return ASTRA_OK;
 }
 
 static astra_status run_merge(merge *self, const astra_progress *progress, astra_error *error) {

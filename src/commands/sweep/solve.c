@@ -163,11 +163,9 @@ static astra_status predict(solver_run *self, holdout *held, const astra_progres
         return ASTRA_OK;
     }
     variants_set_weights(&self->slab, held->weight_factor, &held->options);
-    astra_solver *solver = NULL;
+    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
     TRY(holdout_begin(held, &solver, at_start, error));
-    const astra_status status = run_solver(self, solver, held, progress, error);
-    astra_solver_destroy(solver);
-    return status;
+    return run_solver(self, solver, held, progress, error);
 }
 
 static astra_status hold_out(solver_run *self, const astra_progress *progress, astra_error *error) {
@@ -233,12 +231,10 @@ static astra_status iterate(solver_run *self, const astra_progress *progress, as
     TRY(measure_rows(self, &arrays->sinogram, self->wholes, error));
     astra_solver_options options = slab->options;
     variants_set_weights(slab, 1, &options);
-    astra_solver *solver = NULL;
+    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
     TRY(astra_solver_create(slab->op, &arrays->sinogram, &arrays->volume, &options, &solver,
                             error));
-    const astra_status status = run_solver(self, solver, NULL, progress, error);
-    astra_solver_destroy(solver);
-    return status;
+    return run_solver(self, solver, NULL, progress, error);
 }
 
 static astra_range scored_rows(const solver_run *self) {
@@ -382,14 +378,13 @@ astra_status sweep_solve(sweep *self, parameter_group *group, const astra_progre
               job->start->observer);
     TRY(job_choose(job, at_start, error));
 
+    OWNED(free)
     snapshot *room = host_reserve(size_product(count_of(group->points), sizeof *room), error);
-    astra_status status = room ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
-    for (astra_range points = {0, group->points.first};
-         points.end < group->points.end && status == ASTRA_OK;) {
+    TRY(room ? ASTRA_OK : ASTRA_OUT_OF_MEMORY);
+    for (astra_range points = {0, group->points.first}; points.end < group->points.end;) {
         variant_family family;
         points = group_family(group, self, points.end, &family);
-        status = take_family(self, group, points, family, room, progress, error);
+        TRY(take_family(self, group, points, family, room, progress, error));
     }
-    free(room);
-    return status;
+    return ASTRA_OK;
 }

@@ -31,16 +31,14 @@ static astra_status take_request(sweep *self, stamp_rule rule, astra_error *erro
     uint64_t input = self->scan.start.scan_stamps.by[rule];
     free(self->request);
     self->request = NULL;
-    char *grid = NULL;
+    OWNED(free) char *grid = NULL;
     size_t size = 0;
     FILE *text = open_memstream(&grid, &size);
-    astra_status status = text ? print_grid(self, rule, text, &input, error) : ASTRA_OK;
+    const astra_status status = text ? print_grid(self, rule, text, &input, error) : ASTRA_OK;
     if (!text || fclose(text) != 0)
-        status = FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
-    if (status == ASTRA_OK)
-        status = identity_of_request(&self->base, rule, input, grid, &self->request, error);
-    free(grid);
+        return FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
     TRY(status);
+    TRY(identity_of_request(&self->base, rule, input, grid, &self->request, error));
     self->stamp = stamp_of(self->request);
     self->store = file_in(self->folder.state.text, self->stamp.text);
     self->is_merged =
@@ -91,15 +89,13 @@ astra_status store_find(sweep *self, astra_error *error) {
              "an earlier release left this sweep unfinished, so all of it is done again");
     if (self->base.overwrite || is_folder(self->store.text) || !is_folder(self->folder.state.text))
         return ASTRA_OK;
-    name_list names = {0};
-    astra_status status = names_in_folder(self->folder.state.text, &names, error);
-    for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i)
+    SCOPED(names_release) name_list names = {0};
+    TRY(names_in_folder(self->folder.state.text, &names, error));
+    for (int64_t i = 0; i < names.count; ++i)
         if (is_stamp(names.names[i]) && strcmp(names.names[i], unfinished.text) != 0 &&
             strcmp(names.names[i], self->stamp.text) != 0)
-            status =
-                refuse_other(self, file_in(self->folder.state.text, names.names[i]).text, error);
-    names_release(&names);
-    return status;
+            TRY(refuse_other(self, file_in(self->folder.state.text, names.names[i]).text, error));
+    return ASTRA_OK;
 }
 
 astra_status store_create(const sweep *self, astra_error *error) {

@@ -9,15 +9,14 @@ static astra_status create_operator(variant_slab *self, const astra_geometry *ge
                                     astra_error *error) {
     astra_operator_options options = self->worker->problem->task.options;
     options.total_slices = family.count * count_of(problem_solved_slices(self->worker->problem));
-    astra_geometry *wide = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *wide = NULL;
     TRY(geometry_window(geometry,
                         (detector_window){0, geometry->rows, 0, geometry->columns + family.spread},
                         &wide, error));
-    const astra_status status = astra_operator_create(self->worker->staging.context, wide, grid,
-                                                      &options, &self->own_op, error);
-    astra_geometry_destroy(wide);
+    TRY(astra_operator_create(self->worker->staging.context, wide, grid, &options, &self->own_op,
+                              error));
     self->op = self->own_op;
-    return status;
+    return ASTRA_OK;
 }
 
 static astra_status prepare_operator(variant_slab *self, variant_family family,

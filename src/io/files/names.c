@@ -76,17 +76,16 @@ static astra_status add_file(name_list *files, const char *path, astra_error *er
 /* Hidden files are such as the ._ copies that macOS leaves. */
 astra_status names_find_in_folder(const char *folder, bool (*is_wanted)(const char *path),
                                   name_list *files, astra_error *error) {
-    name_list names = {0};
-    astra_status status = names_in_folder(folder, &names, error);
-    for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i) {
+    SCOPED(names_release) name_list names = {0};
+    TRY(names_in_folder(folder, &names, error));
+    for (int64_t i = 0; i < names.count; ++i) {
         char path[PATH_MAX];
         text_format(path, sizeof path, "%s%s%s", folder, *base_name(folder) ? "/" : "",
                     names.names[i]);
         if (names.names[i][0] != '.' && is_wanted(path))
-            status = add_file(files, path, error);
+            TRY(add_file(files, path, error));
     }
-    names_release(&names);
-    return status;
+    return ASTRA_OK;
 }
 
 astra_status names_find_files(const char *name, name_list *files, astra_error *error) {

@@ -210,11 +210,9 @@ static astra_status number_names(name_list *files, numbered_name *names, name_nu
 
 astra_status names_sort_by_number(name_list *files, name_numbers *numbers, astra_error *error) {
     *numbers = (name_numbers){0};
-    numbered_name *names = NULL;
+    OWNED(free) numbered_name *names = NULL;
     ALLOCATE(names, files->count, error);
-    const astra_status status = number_names(files, names, numbers, error);
-    free(names);
-    return status;
+    return number_names(files, names, numbers, error);
 }
 
 int64_t numbers_find_skip(const name_numbers *numbers, int64_t count) {
@@ -282,12 +280,8 @@ astra_status table_follow_files(table *self, const char *path, const name_list *
                                 astra_error *error) {
     if (self->files.count == 0 || !views)
         return ASTRA_OK;
-    named_row *rows = NULL;
+    OWNED(free) named_row *rows = NULL;
     ALLOCATE(rows, self->rows, error);
-    double *picked = host_allocate(views->count * self->columns, sizeof *picked, error);
-    const astra_status status =
-        picked ? pick_rows(self, path, views, rows, picked, error) : ASTRA_OUT_OF_MEMORY;
-    free(picked);
-    free(rows);
-    return status;
+    OWNED(free) double *picked = host_allocate(views->count * self->columns, sizeof *picked, error);
+    return picked ? pick_rows(self, path, views, rows, picked, error) : ASTRA_OUT_OF_MEMORY;
 }

@@ -24,6 +24,7 @@ hid_t h5_create(const char *path);
 
 /* Closes any kind of id that was only read from, if it is valid. */
 void h5_close(hid_t id);
+DEFINE_OWNED(h5_close, hid_t)
 
 /* The file's own, or -1. */
 int h5_descriptor(hid_t file);

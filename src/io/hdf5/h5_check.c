@@ -230,11 +230,9 @@ static astra_status check_storage(hid_t set, hid_t creation, const char *name, c
 
 static astra_status check_set(hid_t set, const char *name, const char *path, int depth,
                               h5_storage *found, astra_error *error) {
-    const hid_t creation = H5Dget_create_plist(set);
+    OWNED(h5_close) const hid_t creation = H5Dget_create_plist(set);
     REQUIRE(creation >= 0, error, "%s: %s is damaged: its storage cannot be read", name, path);
-    const astra_status status = check_storage(set, creation, name, path, depth, found, error);
-    h5_close(creation);
-    return status;
+    return check_storage(set, creation, name, path, depth, found, error);
 }
 // NOLINTEND(misc-no-recursion)
 

@@ -111,9 +111,8 @@ static astra_status read_texts(item it, name_list *texts, astra_error *error) {
         size > LONGEST_TEXT || it.count * (int64_t)size > MOST_TABLE_MIB << 20)
         return ASTRA_OK;
     const bool are_pointers = H5Tis_variable_str(it.type) > 0;
-    char *bytes = NULL;
+    OWNED(free) char *bytes = NULL;
     ALLOCATE(bytes, it.count * (int64_t)size, error);
-    astra_status status = ASTRA_OK;
     const int64_t count = item_read(it, it.type, bytes) ? it.count : 0;
     for (int64_t i = 0; i < count; ++i) {
         char *text = are_pointers ? ((char **)bytes)[i] : bytes + (size_t)i * size;
@@ -122,11 +121,9 @@ static astra_status read_texts(item it, name_list *texts, astra_error *error) {
                     text ? text : "");
         if (are_pointers)
             (void)H5free_memory(text);
-        if (status == ASTRA_OK)
-            status = names_add(texts, trimmed(copy.text, " \r\n"), error);
+        TRY(names_add(texts, trimmed(copy.text, " \r\n"), error));
     }
-    free(bytes);
-    return status;
+    return ASTRA_OK;
 }
 
 astra_status h5_texts(hid_t file, const char *path, name_list *texts, astra_error *error) {

@@ -46,6 +46,7 @@ astra_status writer_check_compression(astra_compression compression, const char 
 
 /* A writer from writer_create leaves no file behind, unless it was published. */
 void writer_destroy(writer *file);
+DEFINE_OWNED(writer_destroy, writer *)
 
 void write_format(writer *file, const file_format *format);
 void write_group(writer *file, const char *path, const char *nexus_class);

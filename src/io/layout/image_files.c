@@ -46,13 +46,12 @@ static bool is_among(const char *path, const name_list *files) {
 
 static astra_status list_views(const scan_file *scan, const name_list *files,
                                const scan_stack *stacks, name_list *views, astra_error *error) {
-    name_list flagged = {0};
-    astra_status status = list_flagged(scan, &flagged, error);
-    for (int64_t i = 0; i < files->count && status == ASTRA_OK; ++i)
+    SCOPED(names_release) name_list flagged = {0};
+    TRY(list_flagged(scan, &flagged, error));
+    for (int64_t i = 0; i < files->count; ++i)
         if (files->count == 1 || (stacks[i] == STACK_VIEWS && !is_among(files->names[i], &flagged)))
-            status = names_add(views, files->names[i], error);
-    names_release(&flagged);
-    return status;
+            TRY(names_add(views, files->names[i], error));
+    return ASTRA_OK;
 }
 
 static astra_status add_files(scan_file *scan, const name_list *files, const scan_stack *stacks,
@@ -74,13 +73,10 @@ static astra_status add_files(scan_file *scan, const name_list *files, const sca
 }
 
 astra_status read_image_files(scan_file *scan, const name_list *files, astra_error *error) {
-    name_list views = {0};
-    scan_stack *stacks = NULL;
+    SCOPED(names_release) name_list views = {0};
+    OWNED(free) scan_stack *stacks = NULL;
     TRY(stacks_by_names(files, &stacks, error));
-    const astra_status status = add_files(scan, files, stacks, &views, error);
-    free(stacks);
-    names_release(&views);
-    TRY(status);
+    TRY(add_files(scan, files, stacks, &views, error));
     scan->layout =
         scan->reader->layouts[scan->stacks[STACK_VIEWS].frames[0].store->axes.frame != 0];
     text_format(scan->angles_file, sizeof scan->angles_file, "%.*sangles.txt",

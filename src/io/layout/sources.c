@@ -85,11 +85,9 @@ static astra_status read_text_of_values(const scan_file *scan, const char *name,
 
 static astra_status read_set_of_values(const char *name, const char *path, stored_values *values,
                                        astra_error *error) {
-    hid_t file = H5I_INVALID_HID;
+    OWNED(h5_close) hid_t file = H5I_INVALID_HID;
     TRY(open_h5_file(name, &file, error));
-    const astra_status status = h5_read_values(file, name, path, values, error);
-    h5_close(file);
-    TRY(status);
+    TRY(h5_read_values(file, name, path, values, error));
     REQUIRE(values->count > 0, error, "%s: %s is missing or empty", name, path);
     return ASTRA_OK;
 }
@@ -100,16 +98,13 @@ astra_status read_values_from(const scan_file *scan, const char *flag, const cha
     source_parts parts;
     TRY(split_source(scan, flag, source, &parts, error));
     REQUIRE(!is_folder(parts.files), error, "%s %s is a folder; give one file", flag, source);
-    name_list files = {0};
-    astra_status status = names_find_files(parts.files, &files, error);
-    if (status == ASTRA_OK && files.count > 1)
-        status = FAIL(error, ASTRA_BAD_INPUT, "%s %s matches %" PRId64 " files; give one", flag,
-                      source, files.count);
-    if (status == ASTRA_OK)
-        status = parts.path ? read_set_of_values(files.names[0], parts.path, values, error)
-                            : read_text_of_values(scan, files.names[0], values, error);
-    names_release(&files);
-    return status;
+    SCOPED(names_release) name_list files = {0};
+    TRY(names_find_files(parts.files, &files, error));
+    if (files.count > 1)
+        return FAIL(error, ASTRA_BAD_INPUT, "%s %s matches %" PRId64 " files; give one", flag,
+                    source, files.count);
+    return parts.path ? read_set_of_values(files.names[0], parts.path, values, error)
+                      : read_text_of_values(scan, files.names[0], values, error);
 }
 
 static astra_status read_angles(const scan_file *scan, stored_angles *angles, astra_error *error) {

@@ -55,11 +55,9 @@ static astra_status add_file_of_fields(scan_file *scan, scan_stack stack, char *
         TRY(open_image_store(scan, format, *name, name, 1, &store, error));
         return add_fields(scan, stack, store, time_by_name(*name), error);
     }
-    hid_t file = H5I_INVALID_HID;
+    OWNED(h5_close) hid_t file = H5I_INVALID_HID;
     TRY(open_h5_file(*name, &file, error));
-    const astra_status status = add_h5_fields(scan, stack, *name, file, path, error);
-    h5_close(file);
-    return status;
+    return add_h5_fields(scan, stack, *name, file, path, error);
 }
 
 astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *source,
@@ -74,18 +72,15 @@ astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *sour
         return ASTRA_OK;
     source_parts parts;
     TRY(split_source(scan, flag, source, &parts, error));
-    name_list files = {0};
-    astra_status status = find_scan_files(parts.files, &files, error);
-    scan_stack *stacks = NULL;
-    if (status == ASTRA_OK)
-        status = stacks_by_names(&files, &stacks, error);
+    SCOPED(names_release) name_list files = {0};
+    TRY(find_scan_files(parts.files, &files, error));
+    OWNED(free) scan_stack *stacks = NULL;
+    TRY(stacks_by_names(&files, &stacks, error));
     bool some_are_named = false;
-    for (int64_t i = 0; i < files.count && status == ASTRA_OK && is_folder(parts.files); ++i)
+    for (int64_t i = 0; i < files.count && is_folder(parts.files); ++i)
         some_are_named |= stacks[i] == stack;
-    for (int64_t i = 0; i < files.count && status == ASTRA_OK; ++i)
+    for (int64_t i = 0; i < files.count; ++i)
         if (!some_are_named || stacks[i] == stack)
-            status = add_file_of_fields(scan, stack, &files.names[i], parts.path, error);
-    free(stacks);
-    names_release(&files);
-    return status;
+            TRY(add_file_of_fields(scan, stack, &files.names[i], parts.path, error));
+    return ASTRA_OK;
 }

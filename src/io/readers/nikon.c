@@ -21,16 +21,15 @@ static bool is_frame(const char *name, const char *stem, const char *separator) 
 
 static astra_status list_frames(const char *folder, const char *stem, const char *separator,
                                 name_list *frames, astra_error *error) {
-    name_list names = {0};
-    astra_status status = is_folder(folder) ? names_in_folder(folder, &names, error) : ASTRA_OK;
-    for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i) {
+    SCOPED(names_release) name_list names = {0};
+    TRY(is_folder(folder) ? names_in_folder(folder, &names, error) : ASTRA_OK);
+    for (int64_t i = 0; i < names.count; ++i) {
         char path[PATH_MAX];
         text_format(path, sizeof path, "%s/%s", folder, names.names[i]);
         if (is_frame(names.names[i], stem, separator))
-            status = names_add(frames, path, error);
+            TRY(names_add(frames, path, error));
     }
-    names_release(&names);
-    return status;
+    return ASTRA_OK;
 }
 
 /* A second reconstruction's settings have a Name of their own, and Windows' paths do not travel. */
@@ -101,12 +100,9 @@ static astra_status open_scan(scan_file *scan, const name_list *files, astra_err
             files->names[0], files->names[1]);
     xtekct x;
     TRY(xtekct_read(scan->path, &x, error));
-    name_list frames = {0};
-    astra_status status = find_frames(scan, &x, &frames, error);
-    if (status == ASTRA_OK)
-        status = add_frames(scan, &x, &frames, error);
-    names_release(&frames);
-    TRY(status);
+    SCOPED(names_release) name_list frames = {0};
+    TRY(find_frames(scan, &x, &frames, error));
+    TRY(add_frames(scan, &x, &frames, error));
     scan->stacks[STACK_FLATS].constant = x.white_level;
     if (!isnan(x.angular_step))
         TRY(set_even_angles(scan, or_else(x.initial_angle, 0), x.angular_step, NULL,

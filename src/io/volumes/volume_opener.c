@@ -136,12 +136,9 @@ astra_status volume_open(const char *source, bool may_be_scan, stored_volume *vo
     const char *colons = colons_in(source), *path = volume->path.text;
     const bool is_tiff = has_tiff_suffix(path) || is_folder(path) || is_pattern(path);
     REQUIRE(!(is_tiff && colons), error, "%s: ::PATH is for one HDF5 file", source);
-    name_list files = {0};
-    const astra_status status =
-        is_tiff ? open_tiffs(volume, &files, error)
-                : open_hdf5(colons ? colons + 2 : NULL, may_be_scan, volume, error);
-    names_release(&files);
-    TRY(status);
+    SCOPED(names_release) name_list files = {0};
+    TRY(is_tiff ? open_tiffs(volume, &files, error)
+                : open_hdf5(colons ? colons + 2 : NULL, may_be_scan, volume, error));
     frame_store *store = volume->store;
     store->axes = FRAME_ORDER;
     store->gain = volume->facts.factor;

@@ -33,12 +33,9 @@ astra_status volume_read(const stored_volume *volume, const astra_range box[3], 
     for (int axis = 0; axis < 3; ++axis)
         choices[axis] = (row_choice){box[axis].first, count_of(box[axis]), 1};
     const int64_t area = choices[1].count * choices[2].count;
-    read_space space = {0};
-    const astra_status status =
-        store->read(store, choices, (box_target){(char *)values, false, {area, choices[2].count}},
-                    &space, error);
-    read_space_release(&space);
-    TRY(status);
+    SCOPED(read_space_release) read_space space = {0};
+    TRY(store->read(store, choices, (box_target){(char *)values, false, {area, choices[2].count}},
+                    &space, error));
     for (int64_t i = 0; i < choices[0].count * area && (store->gain != 1 || store->shift != 0); ++i)
         values[i] = (float)(store->gain * values[i] + store->shift);
     return make_finite(volume, box, values, error);
@@ -104,10 +101,8 @@ astra_status volume_check(const stored_volume *volume, const astra_range box[3],
                           const astra_progress *progress, astra_error *error) {
     enum { VALUES_AT_ONCE = 1 << 19 };
     const int64_t lines = min64(ceil_div(VALUES_AT_ONCE, count_of(box[2])), count_of(box[1]));
-    float *values = NULL;
+    OWNED(free) float *values = NULL;
     ALLOCATE(values, lines * count_of(box[2]), error);
     *is_empty = true;
-    const astra_status status = check_pieces(volume, box, lines, values, is_empty, progress, error);
-    free(values);
-    return status;
+    return check_pieces(volume, box, lines, values, is_empty, progress, error);
 }

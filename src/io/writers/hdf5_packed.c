@@ -48,14 +48,13 @@ static bool append_chunk(packed_sink *self, stored_chunk chunk, int64_t lines, c
 static astra_status put(sink *base, int64_t slice, astra_range lines, void *values,
                         astra_error *error) {
     const volume_spec *volume = base->terms.volume;
-    char *room = host_reserve(2 * chunk_bytes(volume), error);
-    astra_status status = room ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
-    for (stored_chunk at = {slice, lines.first}; at.column < volume->shape[2] && status == ASTRA_OK;
+    OWNED(free) char *room = host_reserve(2 * chunk_bytes(volume), error);
+    TRY(room ? ASTRA_OK : ASTRA_OUT_OF_MEMORY);
+    for (stored_chunk at = {slice, lines.first}; at.column < volume->shape[2];
          at.column += chunk_columns(volume))
         if (!append_chunk((packed_sink *)base, at, count_of(lines), values, room))
-            status = cannot_write(base->terms.output, error);
-    free(room);
-    return status;
+            return cannot_write(base->terms.output, error);
+    return ASTRA_OK;
 }
 
 static astra_status commit(sink *base, int64_t *length, astra_error *error) {
@@ -85,16 +84,12 @@ static astra_status copy_chunks(const packed_sink *self, writer *file, char *roo
 
 static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {
     const sink_terms *terms = &base->terms;
-    char *room = NULL;
+    OWNED(free) char *room = NULL;
     ALLOCATE(room, chunk_bytes(terms->volume), error);
-    writer *file = NULL;
-    astra_status status = writer_open(file_in(terms->folder, UNFINISHED_NAME).text, terms->output,
-                                      terms->volume->compression, &file, error);
-    if (status == ASTRA_OK)
-        status = copy_chunks((packed_sink *)base, file, room, progress, error);
-    writer_destroy(file);
-    free(room);
-    return status;
+    OWNED(writer_destroy) writer *file = NULL;
+    TRY(writer_open(file_in(terms->folder, UNFINISHED_NAME).text, terms->output,
+                    terms->volume->compression, &file, error));
+    return copy_chunks((packed_sink *)base, file, room, progress, error);
 }
 
 static void close_sink(sink *base) {

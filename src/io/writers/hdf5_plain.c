@@ -75,17 +75,13 @@ static astra_status finish_file(const plain_sink *self, int64_t part, astra_erro
     const sink_terms *terms = &self->base.terms;
     const volume_spec *volume = terms->volume;
     const astra_range band = band_of(volume, part);
-    writer *file = NULL;
-    astra_status status = writer_open(file_in(terms->folder, "metadata").text, terms->output,
-                                      ASTRA_COMPRESSION_NONE, &file, error);
-    if (status == ASTRA_OK) {
-        write_stack_around(file, self->files[part], VOLUME_PATH, volume->type,
-                           (astra_shape){volume->shape[0], count_of(band), volume->shape[2]});
-        status = volume->parts ? save_part(self, band, file, error)
-                               : sink_save_volume(&self->base, file, error);
-    }
-    writer_destroy(file);
-    return status;
+    OWNED(writer_destroy) writer *file = NULL;
+    TRY(writer_open(file_in(terms->folder, "metadata").text, terms->output, ASTRA_COMPRESSION_NONE,
+                    &file, error));
+    write_stack_around(file, self->files[part], VOLUME_PATH, volume->type,
+                       (astra_shape){volume->shape[0], count_of(band), volume->shape[2]});
+    return volume->parts ? save_part(self, band, file, error)
+                         : sink_save_volume(&self->base, file, error);
 }
 
 static astra_status name_parts(const plain_sink *self, name_list *names, astra_error *error) {
@@ -102,20 +98,14 @@ static astra_status name_parts(const plain_sink *self, name_list *names, astra_e
 
 static astra_status join_parts(const plain_sink *self, astra_error *error) {
     const sink_terms *terms = &self->base.terms;
-    name_list names = {0};
-    writer *file = NULL;
-    astra_status status = name_parts(self, &names, error);
-    if (status == ASTRA_OK)
-        status = writer_open(file_in(terms->folder, UNFINISHED_NAME).text, terms->output,
-                             ASTRA_COMPRESSION_NONE, &file, error);
-    if (status == ASTRA_OK) {
-        write_virtual_stack(file, VOLUME_PATH, terms->volume->type, volume_shape(terms->volume),
-                            &names, self->link.text, part_lines(terms->volume));
-        status = sink_save_volume(&self->base, file, error);
-    }
-    writer_destroy(file);
-    names_release(&names);
-    return status;
+    SCOPED(names_release) name_list names = {0};
+    OWNED(writer_destroy) writer *file = NULL;
+    TRY(name_parts(self, &names, error));
+    TRY(writer_open(file_in(terms->folder, UNFINISHED_NAME).text, terms->output,
+                    ASTRA_COMPRESSION_NONE, &file, error));
+    write_virtual_stack(file, VOLUME_PATH, terms->volume->type, volume_shape(terms->volume), &names,
+                        self->link.text, part_lines(terms->volume));
+    return sink_save_volume(&self->base, file, error);
 }
 
 static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {

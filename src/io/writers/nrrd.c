@@ -101,15 +101,10 @@ static astra_status write_header(const nrrd_sink *self, char *header, const char
 }
 
 static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {
-    char *header = NULL, *settings = NULL;
+    OWNED(free) char *header = NULL, *settings = NULL;
     ALLOCATE(header, HEADER_BYTES + 1, error);
-    astra_status status =
-        base->terms.provenance.list(base->terms.provenance.user, &settings, error);
-    if (status == ASTRA_OK)
-        status = write_header((nrrd_sink *)base, header, settings, error);
-    free(settings);
-    free(header);
-    return status;
+    TRY(base->terms.provenance.list(base->terms.provenance.user, &settings, error));
+    return write_header((nrrd_sink *)base, header, settings, error);
 }
 
 static int64_t place_of(const volume_spec *volume, int64_t slice, int64_t line) {

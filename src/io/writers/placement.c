@@ -29,13 +29,12 @@ static astra_status for_each(const members *all, const char *place, member_actio
                              astra_error *error) {
     if (!is_folder(place))
         return ASTRA_OK;
-    name_list names = {0};
-    astra_status status = names_in_folder(place, &names, error);
-    for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i)
+    SCOPED(names_release) name_list names = {0};
+    TRY(names_in_folder(place, &names, error));
+    for (int64_t i = 0; i < names.count; ++i)
         if (fnmatch(all->pattern, names.names[i], FNM_EXTMATCH) == 0)
-            status = action(all, file_in(place, names.names[i]).text, error);
-    names_release(&names);
-    return status;
+            TRY(action(all, file_in(place, names.names[i]).text, error));
+    return ASTRA_OK;
 }
 
 static astra_status check_member(const members *all, const char *path, astra_error *error) {

@@ -23,16 +23,13 @@ static astra_status tiff_failure(const sink *self, const tiff_file *file, astra_
 /* An automatic range is resolved after the sink opens, so the settings are listed here. */
 static astra_status add_page(const sink *self, tiff_file *file, int64_t slice, int64_t pages,
                              void *values, astra_error *error) {
-    char *record = NULL;
+    OWNED(free) char *record = NULL;
     if (slice == 0 || pages == 1)
         TRY(self->terms.provenance.list(self->terms.provenance.user, &record, error));
     errno = 0;
-    const astra_status status =
-        tiff_write_slice(file, self->terms.volume, slice, pages, record, values)
-            ? ASTRA_OK
-            : tiff_failure(self, file, error);
-    free(record);
-    return status;
+    return tiff_write_slice(file, self->terms.volume, slice, pages, record, values)
+               ? ASTRA_OK
+               : tiff_failure(self, file, error);
 }
 
 static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {

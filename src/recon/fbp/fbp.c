@@ -32,14 +32,11 @@ astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_gri
 
 astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
                          const astra_grid *grid, astra_error *error) {
-    view_filter trial = {0};
+    SCOPED(view_filter_release) view_filter trial = {0};
     detector_window window;
     TRY(fbp_filtered_window(geometry, grid, &window, error));
-    const astra_status status =
-        view_filter_fit(&trial, context, geometry, (filter_shape){ASTRA_FILTER_RAMP, 1},
-                        window_columns(window), error);
-    view_filter_release(&trial);
-    return status;
+    return view_filter_fit(&trial, context, geometry, (filter_shape){ASTRA_FILTER_RAMP, 1},
+                           window_columns(window), error);
 }
 
 /* A voxel that is taller than a pixel is the mean of this many layers through it. */
@@ -79,12 +76,10 @@ static astra_status make_back(astra_fbp *fbp, astra_context *context,
                               const astra_geometry *geometry, const astra_grid *grid,
                               detector_window window, const astra_operator_options *options,
                               astra_error *error) {
-    astra_geometry *wide = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *wide = NULL;
     TRY(geometry_window(geometry, window, &wide, error));
-    const astra_status status = operator_create(context, wide, grid, options, MODEL_INTERPOLATING,
-                                                USE_BACK, &fbp->back, error);
-    astra_geometry_destroy(wide);
-    TRY(status);
+    TRY(operator_create(context, wide, grid, options, MODEL_INTERPOLATING, USE_BACK, &fbp->back,
+                        error));
     return astra_array_create(context, ASTRA_SINOGRAM,
                               astra_operator_shape(fbp->back, ASTRA_SINOGRAM), &fbp->filtered,
                               error);
@@ -143,18 +138,14 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
     REQUIRE_GIVEN(fbp, error);
     TRY(operator_check_array(fbp->back, sinogram, ASTRA_SINOGRAM, fbp->sinogram_shape, error));
 
-    astra_array *filtered = NULL;
+    OWNED(astra_array_destroy) astra_array *filtered = NULL;
     TRY(astra_array_wrap_slices(fbp->filtered, 0, astra_array_shape(sinogram).slices, &filtered,
                                 error));
     progress_stage stage;
-    astra_status status =
-        row_filter_apply(fbp->filter.rows, sinogram, filtered,
-                         progress_between(&stage, progress, 0, FILTER_SHARE), error);
-    if (status == ASTRA_OK)
-        status = fbp_backproject(fbp->back, filtered, volume, store,
-                                 progress_between(&stage, progress, FILTER_SHARE, 1), error);
-    astra_array_destroy(filtered);
-    return status;
+    TRY(row_filter_apply(fbp->filter.rows, sinogram, filtered,
+                         progress_between(&stage, progress, 0, FILTER_SHARE), error));
+    return fbp_backproject(fbp->back, filtered, volume, store,
+                           progress_between(&stage, progress, FILTER_SHARE, 1), error);
 }
 
 /* `own` is the variant's detector, and `wide` the window that `out` spans, in that one's columns.

@@ -4,13 +4,10 @@
 
 static astra_status create_back(const fbp_sum *self, const int64_t *views, int64_t count,
                                 astra_operator **back, astra_error *error) {
-    astra_geometry *some = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *some = NULL;
     TRY(geometry_pick(self->wide, views, count, &some, error));
-    const astra_status status =
-        operator_create(self->filtered->context, some, &self->grid, &self->options,
-                        MODEL_INTERPOLATING, USE_BACK, back, error);
-    astra_geometry_destroy(some);
-    return status;
+    return operator_create(self->filtered->context, some, &self->grid, &self->options,
+                           MODEL_INTERPOLATING, USE_BACK, back, error);
 }
 
 static void release_views(fbp_sum *self) {
@@ -68,12 +65,10 @@ astra_status fbp_sum_add(fbp_sum *self, const int64_t *views, const astra_array 
     view_weights_pick(&self->picked, &self->all, views, count);
     TRY(view_filter_weigh(&self->filter, &self->picked, self->first_column, error));
     TRY(row_filter_apply(self->filter.rows, sinogram, &filtered, progress, error));
-    astra_operator *back = NULL;
+    OWNED(astra_operator_destroy) astra_operator *back = NULL;
     TRY(create_back(self, views, count, &back, error));
     astra_store onto = astra_store_defaults();
     onto.addend = volume;
-    const astra_status status = fbp_backproject(back, &filtered, volume, &onto, progress, error);
-    astra_operator_destroy(back);
-    TRY(status);
+    TRY(fbp_backproject(back, &filtered, volume, &onto, progress, error));
     return astra_context_synchronize(volume->context, error);
 }

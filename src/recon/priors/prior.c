@@ -52,11 +52,9 @@ astra_status prior_term_init(astra_solver *solver, prior_term *term, astra_error
     const double *each = solver->options.slice_regularizations;
     const int64_t count = each ? solver->parts : 1;
     TRY(solver_new_scalars(solver, count, &term->weights, error));
-    float *values = NULL;
+    OWNED(free) float *values = NULL;
     ALLOCATE(values, count, error);
     for (int64_t i = 0; i < count; ++i)
         values[i] = (float)(unit * (each ? each[i] : solver->options.regularization));
-    const astra_status status = astra_array_upload(term->weights, values, error);
-    free(values);
-    return status;
+    return astra_array_upload(term->weights, values, error);
 }

@@ -8,6 +8,9 @@
 #include <astra_c/fbp.h>
 #include <astra_c/solver.h>
 
+DEFINE_OWNED(astra_solver_destroy, astra_solver *)
+DEFINE_OWNED(astra_fbp_destroy, astra_fbp *)
+
 /* The options that only some methods and priors read. */
 typedef enum method_feature {
     TAKES_ITERATIONS = 1 << 0, /* and so a first guess, masks and a tolerance */

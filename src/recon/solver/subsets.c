@@ -50,13 +50,11 @@ astra_status views_by_angle(const astra_geometry *geometry, int64_t **order, ast
 astra_status views_upload(astra_context *context, const int64_t *views, int64_t count,
                           astra_array **array, astra_error *error) {
     TRY(astra_array_create(context, ASTRA_SINOGRAM, (astra_shape){1, 1, count}, array, error));
-    float *numbers = NULL;
+    OWNED(free) float *numbers = NULL;
     ALLOCATE(numbers, count, error);
     for (int64_t i = 0; i < count; ++i)
         numbers[i] = (float)views[i]; /* exact, up to MAX_AXIS */
-    const astra_status status = astra_array_upload(*array, numbers, error);
-    free(numbers);
-    return status;
+    return astra_array_upload(*array, numbers, error);
 }
 
 /* Each turn falls in one of the widest gaps that the earlier ones have left. */
@@ -96,17 +94,11 @@ astra_status subsets_init(subset_list *made, astra_operator *op, int64_t count,
         made->items->op = op;
         return ASTRA_OK;
     }
-    int64_t *by_angle = NULL, *turns = NULL, *dealt = NULL;
+    OWNED(free) int64_t *by_angle = NULL, *turns = NULL, *dealt = NULL;
     ALLOCATE(dealt, op->geometry->views, error);
-    astra_status status = views_by_angle(op->geometry, &by_angle, error);
-    if (status == ASTRA_OK)
-        status = sort_by(place_of_turn, NULL, count, &turns, error);
-    if (status == ASTRA_OK)
-        status = deal(made, op, by_angle, turns, dealt, error);
-    free(by_angle);
-    free(turns);
-    free(dealt);
-    return status;
+    TRY(views_by_angle(op->geometry, &by_angle, error));
+    TRY(sort_by(place_of_turn, NULL, count, &turns, error));
+    return deal(made, op, by_angle, turns, dealt, error);
 }
 
 void subsets_release(subset_list *self) {

@@ -62,21 +62,19 @@ uint64_t identity_of_views(const open_scan *scan, uint64_t stamp) {
 
 /* Those of a volume include its parts. */
 static astra_status stamp_all_of(const char *source, file_stamps *stamps, astra_error *error) {
-    stored_volume volume = {0};
+    SCOPED(volume_close) stored_volume volume = {0};
     bool is_open = false;
-    astra_status status = answer_of(volume_open(source, true, &volume, NULL), &is_open, error);
+    TRY(answer_of(volume_open(source, true, &volume, NULL), &is_open, error));
     if (is_open)
-        status = stamp_files(&volume.store->files, stamps, error);
-    volume_close(&volume);
-    name_list files = {0};
+        TRY(stamp_files(&volume.store->files, stamps, error));
+    SCOPED(names_release) name_list files = {0};
     bool has_files = false;
-    if (status == ASTRA_OK && !is_open)
-        status = answer_of(find_scan_files(volume_source_file(source).text, &files, NULL),
-                           &has_files, error);
+    if (!is_open)
+        TRY(answer_of(find_scan_files(volume_source_file(source).text, &files, NULL), &has_files,
+                      error));
     if (has_files)
-        status = stamp_files(&files, stamps, error);
-    names_release(&files);
-    return status;
+        TRY(stamp_files(&files, stamps, error));
+    return ASTRA_OK;
 }
 
 astra_status identity_of_source(const char *source, stamp_rule rule, uint64_t *stamp,

@@ -26,13 +26,11 @@ astra_solver_options worker_arrays(const slab_worker *self, slab_arrays *arrays)
 static astra_status guess_by_fbp(const slab_worker *self, const astra_operator *op,
                                  const astra_array *sinogram, astra_array *volume,
                                  const astra_progress *progress, astra_error *error) {
-    astra_fbp *fbp = NULL;
+    OWNED(astra_fbp_destroy) astra_fbp *fbp = NULL;
 
     TRY(astra_fbp_create(op->context, op->geometry, &op->grid, self->problem->request.filter,
                          &self->problem->task.options, &fbp, error));
-    const astra_status status = astra_fbp_run(fbp, sinogram, volume, NULL, progress, error);
-    astra_fbp_destroy(fbp);
-    return status;
+    return astra_fbp_run(fbp, sinogram, volume, NULL, progress, error);
 }
 
 static astra_status mask_guess(const slab_worker *self, astra_error *error) {

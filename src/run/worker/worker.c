@@ -38,12 +38,10 @@ astra_status worker_prepare(slab_worker *self, astra_range rows, astra_error *er
     worker_release_operator(self);
     self->prepared_slices = slices;
     self->prepared_rows = rows;
-    astra_geometry *geometry = NULL;
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     astra_grid grid;
     TRY(problem_part(self->problem, slices, rows, &geometry, &grid, error));
-    const astra_status status = create_operator(self, geometry, &grid, error);
-    astra_geometry_destroy(geometry);
-    return status;
+    return create_operator(self, geometry, &grid, error);
 }
 
 /* The slab's rows come in even bands. */

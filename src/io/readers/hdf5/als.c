@@ -44,12 +44,11 @@ static astra_status add_member(scan_file *scan, const char *name, scan_stack wan
 }
 
 static astra_status add_members(scan_file *scan, scan_stack stack, astra_error *error) {
-    name_list names = {0};
-    astra_status status = h5_members(scan->h5, scan->entry.text, &names, error);
-    for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i)
-        status = add_member(scan, names.names[i], stack, error);
-    names_release(&names);
-    return status;
+    SCOPED(names_release) name_list names = {0};
+    TRY(h5_members(scan->h5, scan->entry.text, &names, error));
+    for (int64_t i = 0; i < names.count; ++i)
+        TRY(add_member(scan, names.names[i], stack, error));
+    return ASTRA_OK;
 }
 
 static astra_status locate(scan_file *scan, astra_error *error) {
@@ -62,14 +61,12 @@ static astra_status take_angles(scan_file *scan, astra_error *error) {
                  range = h5_measure(scan->h5, path_in(scan->entry.text, "@arange").text).value;
     if (!(planned > 1) || isnan(range) || scan->settings->data)
         return ASTRA_OK;
-    double *steps = NULL;
+    OWNED(free) double *steps = NULL;
     ALLOCATE(steps, scan->views, error);
     for (int64_t view = 0; view < scan->views; ++view)
         steps[view] = (double)scan->stacks[STACK_VIEWS].frames[view].time;
-    const astra_status status = set_even_angles(scan, 0, range / (planned - 1), steps,
-                                                "the attributes arange and nangles", error);
-    free(steps);
-    return status;
+    return set_even_angles(scan, 0, range / (planned - 1), steps,
+                           "the attributes arange and nangles", error);
 }
 
 static astra_status complete(scan_file *scan, astra_error *error) {

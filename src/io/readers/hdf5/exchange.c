@@ -37,23 +37,21 @@ static astra_status drop_placeholder(scan_file *scan, scan_stack stack, const ch
     frame_stack *fields = &scan->stacks[stack];
     if (fields->count > 1 || flag_for(scan, stack))
         return ASTRA_OK;
-    float *line = NULL;
+    OWNED(free) float *line = NULL;
     ALLOCATE(line, scan->columns, error);
     const row_choice rows[] = {{0, 1, 1}, {scan->rows / 2, 1, 1}, {scan->rows - 1, 1, 1}};
-    astra_status status = ASTRA_OK;
     bool is_zero = true;
-    for (int i = 0; i < COUNT_OF(rows) && status == ASTRA_OK; ++i) {
-        status = stack_read(fields, rows[i], (astra_range){0, scan->columns}, 1, line, NULL, error);
+    for (int i = 0; i < COUNT_OF(rows); ++i) {
+        TRY(stack_read(fields, rows[i], (astra_range){0, scan->columns}, 1, line, NULL, error));
         for (int64_t c = 0; c < scan->columns; ++c)
             is_zero &= line[c] == 0;
     }
-    free(line);
     if (is_zero) {
         const double value = h5_measure(scan->h5, constant).value;
         fields->count = 0;
         fields->constant = value > 0 || stack == STACK_DARKS ? or_else(value, 0) : NAN;
     }
-    return status;
+    return ASTRA_OK;
 }
 
 /* The camera logs every frame that it saved: where it went, and its running number. That times the

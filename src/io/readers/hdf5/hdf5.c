@@ -21,38 +21,35 @@ static const h5_layout *layout_at(hid_t file, const char *group) {
 /* Adds the members of `group` that are scans to `entries`, and the rest to `others` if given. */
 static astra_status sort_members(hid_t file, const char *group, name_list *entries,
                                  name_list *others, astra_error *error) {
-    name_list members = {0};
-    astra_status status = h5_members(file, group, &members, error);
-    for (int64_t i = 0; i < members.count && status == ASTRA_OK; ++i) {
+    SCOPED(names_release) name_list members = {0};
+    TRY(h5_members(file, group, &members, error));
+    for (int64_t i = 0; i < members.count; ++i) {
         const h5_path path = path_in(path_in(group, "/").text, members.names[i]);
         const hid_t member = H5Gopen2(file, path.text, H5P_DEFAULT);
         name_list *list = member < 0 ? NULL : layout_at(file, path.text) ? entries : others;
         h5_close(member);
-        status = list ? names_add(list, path.text, error) : ASTRA_OK;
+        TRY(list ? names_add(list, path.text, error) : ASTRA_OK);
     }
-    names_release(&members);
-    return status;
+    return ASTRA_OK;
 }
 
 /* The root, its groups, or as at Diamond the groups in those. */
 static astra_status list_entries(hid_t file, name_list *entries, astra_error *error) {
     if (layout_at(file, ""))
         return names_add(entries, "", error);
-    name_list others = {0};
-    astra_status status = sort_members(file, "", entries, &others, error);
-    for (int64_t i = 0; i < others.count && status == ASTRA_OK; ++i)
-        status = sort_members(file, others.names[i], entries, NULL, error);
-    names_release(&others);
+    SCOPED(names_release) name_list others = {0};
+    TRY(sort_members(file, "", entries, &others, error));
+    for (int64_t i = 0; i < others.count; ++i)
+        TRY(sort_members(file, others.names[i], entries, NULL, error));
     names_sort(entries);
-    return status;
+    return ASTRA_OK;
 }
 
 astra_status look_for_layout(hid_t file, bool *is_found, astra_error *error) {
-    name_list entries = {0};
-    const astra_status status = answer_of(list_entries(file, &entries, NULL), is_found, error);
+    SCOPED(names_release) name_list entries = {0};
+    TRY(answer_of(list_entries(file, &entries, NULL), is_found, error));
     *is_found &= entries.count > 0;
-    names_release(&entries);
-    return status;
+    return ASTRA_OK;
 }
 
 astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error) {
@@ -109,17 +106,15 @@ static astra_status choose_entry(const scan_file *scan, const name_list *entries
 }
 
 static astra_status find_layout(scan_file *scan, const h5_layout **layout, astra_error *error) {
-    name_list entries = {0};
+    SCOPED(names_release) name_list entries = {0};
     int64_t chosen = -1;
-    astra_status status = list_entries(scan->h5, &entries, error);
-    if (status == ASTRA_OK)
-        status = choose_entry(scan, &entries, &chosen, error);
-    if (status == ASTRA_OK && chosen >= 0) {
+    TRY(list_entries(scan->h5, &entries, error));
+    TRY(choose_entry(scan, &entries, &chosen, error));
+    if (chosen >= 0) {
         scan->entry = path_in(entries.names[chosen], "");
         *layout = layout_at(scan->h5, scan->entry.text);
     }
-    names_release(&entries);
-    return status;
+    return ASTRA_OK;
 }
 
 static astra_status sort_by_keys(scan_file *scan, frame_store *store, const char *source,
