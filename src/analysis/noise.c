@@ -23,8 +23,11 @@ static int64_t add_zigzags(const float *line, int64_t columns, float *heights) {
     return count;
 }
 
-static astra_status sample_zigzags(workspace *work, const span *in, float *heights, double *noise) {
-    const int64_t lines = in->slices * in->lines, columns = min64(in->columns, SAMPLED_COLUMNS),
+astra_status estimate_noise(workspace *work, span values, double *noise) {
+    OWNED(free) float *heights = NULL;
+    ALLOCATE(heights, (int64_t)SAMPLED_LINES * SAMPLED_COLUMNS, work->error);
+    const int64_t lines = values.slices * values.lines,
+                  columns = min64(values.columns, SAMPLED_COLUMNS),
                   step = lines / SAMPLED_LINES + 1;
     int64_t count = 0;
     for (int64_t first = 0; first < lines; first += step) {
@@ -32,18 +35,12 @@ static astra_status sample_zigzags(workspace *work, const span *in, float *heigh
         const int64_t i = min64(first + (int64_t)luck % step, lines - 1);
         float line[SAMPLED_COLUMNS];
         TRY(workspace_copy(work, line,
-                           span_at(in, i / in->lines, i % in->lines,
-                                   (int64_t)(luck >> 32) % (in->columns - columns + 1)),
+                           span_at(&values, i / values.lines, i % values.lines,
+                                   (int64_t)(luck >> 32) % (values.columns - columns + 1)),
                            columns * (int64_t)sizeof *line));
         count += add_zigzags(line, columns, heights + count);
     }
     sort_floats(heights, count);
     *noise = count > 0 ? heights[3 * count / 4] / QUARTILE_OF_NOISE : 0;
     return ASTRA_OK;
-}
-
-astra_status estimate_noise(workspace *work, span values, double *noise) {
-    OWNED(free) float *heights = NULL;
-    ALLOCATE(heights, (int64_t)SAMPLED_LINES * SAMPLED_COLUMNS, work->error);
-    return sample_zigzags(work, &values, heights, noise);
 }

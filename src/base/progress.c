@@ -8,8 +8,8 @@ static bool report_outward(void *user, double fraction) {
     return progress_report(stage->outer, outer, NULL) == ASTRA_OK;
 }
 
-const astra_progress *progress_between(progress_stage *stage, const astra_progress *outer,
-                                       double from, double to) {
+const astra_progress *progress_stage_init(progress_stage *stage, const astra_progress *outer,
+                                          double from, double to) {
     *stage = (progress_stage){{report_outward, stage}, outer, from, to};
     return outer && outer->report ? &stage->inner : NULL;
 }

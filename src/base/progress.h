@@ -5,23 +5,21 @@
 
 ASTRA_BEGIN_C
 
-/* A stretch of a caller's progress. It lives on the stack of whoever runs that stage. */
 typedef struct progress_stage {
     astra_progress inner;
     const astra_progress *outer;
     double from, to;
 } progress_stage;
 
-/* A progress whose 0 to 1 is `outer`'s `from` to `to`; NULL where nobody listens. */
-const astra_progress *progress_between(progress_stage *stage, const astra_progress *outer,
-                                       double from, double to);
+const astra_progress *progress_stage_init(progress_stage *stage, const astra_progress *outer,
+                                          double from, double to);
 
-/* progress_between, for one of `count` equal steps. */
-static inline const astra_progress *
-progress_of_step(progress_stage *stage, const astra_progress *outer, int64_t step, int64_t count) {
-    return progress_between(stage, outer, (double)step / (double)count,
-                            (double)(step + 1) / (double)count);
-}
+/* A progress whose 0 to 1 is `outer`'s `from` to `to`; NULL where nobody listens. It lives until
+ * the end of the enclosing block. The second is for one of `count` equal steps. */
+#define PROGRESS_BETWEEN(outer, from, to) progress_stage_init(&(progress_stage){0}, outer, from, to)
+#define PROGRESS_OF_STEP(outer, step, count)                                                       \
+    PROGRESS_BETWEEN(outer, (double)(step) / (double)(count),                                      \
+                     (double)((step) + 1) / (double)(count))
 
 /* ASTRA_CANCELLED if the caller wants to stop. */
 astra_status progress_report(const astra_progress *progress, double fraction, astra_error *error);

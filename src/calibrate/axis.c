@@ -32,29 +32,27 @@ static row_choice rows_at_source(const acquisition_geometry *cone) {
 
 static astra_status check_direction(const sampler *s, bool center_is_given, astra_error *error) {
     astra_orbit orbit = orbit_of(s);
-    double as_given = NAN, reversed = NAN, *angles = NULL;
+    double as_given = NAN, reversed = NAN;
     TRY(mismatch_of_orbit(&orbit, s->sinogram, means_of(s).beat, &as_given, error));
     if (!(as_given > LEAST_MISMATCH))
         return ASTRA_OK;
+    OWNED(free) double *angles = NULL;
     ALLOCATE(angles, orbit.views, error);
     for (int64_t view = 0; view < orbit.views; ++view)
         angles[view] = -orbit.angles[view];
     orbit.angles = angles;
     astra_center center = {orbit.center};
-    astra_status status = center_is_given
-                              ? ASTRA_OK
-                              : center_of_orbit(&orbit, s->sinogram, means_of(s), &center, error);
+    if (!center_is_given)
+        TRY(center_of_orbit(&orbit, s->sinogram, means_of(s), &center, error));
     orbit.center = center.column;
-    if (status == ASTRA_OK)
-        status = mismatch_of_orbit(&orbit, s->sinogram, means_of(s).beat, &reversed, error);
-    free(angles);
+    TRY(mismatch_of_orbit(&orbit, s->sinogram, means_of(s).beat, &reversed, error));
     if (reversed < CLEARLY_BETTER * as_given)
         WARN(s->scan->observer,
              "the scan seems to turn the other way: opposite rays differ by %.1f%%, and would by "
              "%.1f%%; %s --reverse-rotation",
              100 * as_given, 100 * reversed,
              s->scan->request->reverse_rotation ? "leave out" : "try");
-    return status;
+    return ASTRA_OK;
 }
 
 static void tell_center(const open_scan *scan, astra_center center, double seed) {

@@ -146,12 +146,12 @@ static bool would_lose_mass(const beam_series *s) {
 static astra_status is_rough_in_angle(const sampler *self, const beam_series *s, double period,
                                       bool *is_rough, astra_error *error) {
     enum { FEWEST_VIEWS = 32 };
-    double *azimuths = NULL, second_differences = 0;
-    sorted_view *sorted = NULL;
-    astra_status status = sampled_azimuths(self, &azimuths, error);
-    if (status == ASTRA_OK)
-        status = angles_sort(azimuths, s->views, period, &sorted, error);
-    for (int64_t i = 0; i < s->views && status == ASTRA_OK; ++i) {
+    OWNED(free) double *azimuths = NULL;
+    OWNED(free) sorted_view *sorted = NULL;
+    TRY(sampled_azimuths(self, &azimuths, error));
+    TRY(angles_sort(azimuths, s->views, period, &sorted, error));
+    double second_differences = 0;
+    for (int64_t i = 0; i < s->views; ++i) {
         const sorted_view a = sorted[i], b = sorted[(i + 1) % s->views],
                           c = sorted[(i + 2) % s->views];
         if (fmod(c.angle - a.angle + period, period) < 5 * period / (double)s->views)
@@ -162,9 +162,7 @@ static astra_status is_rough_in_angle(const sampler *self, const beam_series *s,
     const moments level = moments_of(s->level, NULL, s->views);
     *is_rough =
         s->views >= FEWEST_VIEWS && second_differences > 0.5 * pow(level.high - level.low, 2);
-    free(azimuths);
-    free(sorted);
-    return status;
+    return ASTRA_OK;
 }
 
 static astra_status is_of_beam(const sampler *self, const beam_series *s, bool has_air,

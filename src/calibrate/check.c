@@ -232,10 +232,10 @@ astra_status check_borders(const scan_calibration *live, const open_scan *some, 
                            int *cut_sides, astra_error *error) {
     scan_calibration batch = *live;
     batch.scan = *some;
+    SCOPED(sampler_close)
     sampler self = {&batch, &batch.scan, &(check_terms){0}, unbinned_chain(&batch, FOR_CHECK)};
-    const astra_status status = find_borders(&self, error);
+    TRY(find_borders(&self, error));
     *cut_sides = (self.cut[0].values != NULL) + (self.cut[1].values != NULL);
     memcpy(runs_off, batch.seen.runs_off, sizeof batch.seen.runs_off);
-    sampler_close(&self);
-    return status;
+    return ASTRA_OK;
 }

@@ -29,7 +29,8 @@ static double substance_of(raw_rows raw, int64_t index, float fill, bool *has_fi
  * one step. */
 static astra_status mark_blank(const open_scan *scan, scan_stack stack, raw_rows raw, bool *blank,
                                astra_error *error) {
-    double *substance = NULL, most = 0;
+    OWNED(free) double *substance = NULL;
+    double most = 0;
     ALLOCATE(substance, raw.frames, error);
 #pragma omp parallel for num_threads(scan->request->threads) reduction(max : most)
     for (int64_t i = 0; i < raw.frames; ++i) {
@@ -49,7 +50,6 @@ static astra_status mark_blank(const open_scan *scan, scan_stack stack, raw_rows
         for (int64_t i = first; i < end; ++i)
             blank[i] |= !may_be_zero || is_sudden;
     }
-    free(substance);
     return ASTRA_OK;
 }
 
@@ -172,20 +172,18 @@ static astra_status check_fields(scan_calibration *calibration, scan_stack stack
     const frame_stack *frames = &scan->file.stacks[stack];
     if (frames->count == 0)
         return ASTRA_OK;
-    raw_rows raw = {NULL, rows.count, frames->count, count_of(scan->acquisition.across.kept)};
-    ALLOCATE(raw.values, raw.rows * raw.frames * raw.columns, error);
-    astra_status status = stack_read(frames, rows, scan->acquisition.across.kept,
-                                     calibration->io_threads, raw.values, NULL, error);
-    if (status == ASTRA_OK)
-        status = drop_blank(scan, stack, &raw, error);
-    if (status == ASTRA_OK)
-        status = drop_spoiled(scan, stack, &raw, *usual, error);
-    if (status == ASTRA_OK && stack == STACK_FLATS)
+    const astra_range columns = scan->acquisition.across.kept;
+    OWNED(free) float *values = NULL;
+    ALLOCATE(values, rows.count * frames->count * count_of(columns), error);
+    raw_rows raw = {values, rows.count, frames->count, count_of(columns)};
+    TRY(stack_read(frames, rows, columns, calibration->io_threads, values, NULL, error));
+    TRY(drop_blank(scan, stack, &raw, error));
+    TRY(drop_spoiled(scan, stack, &raw, *usual, error));
+    if (stack == STACK_FLATS)
         check_saturation(scan, stack, raw);
-    if (status == ASTRA_OK && stack == STACK_DARKS)
+    else
         usual->dark = mean_of_frame(raw, raw.frames / 2);
-    free(raw.values);
-    return status;
+    return ASTRA_OK;
 }
 
 static astra_status check_darks_and_flats(scan_calibration *calibration, row_choice rows,
@@ -207,14 +205,11 @@ astra_status check_fields_alone(scan_calibration *calibration, astra_error *erro
     const frame_stack *flats = &scan->file.stacks[STACK_FLATS];
     light usual = {or_else(flats->constant, 0) / 2};
     if (flats->count > 0) {
-        raw_rows raw = {NULL, rows.count, 1, unbinned.columns};
-        ALLOCATE(raw.values, raw.rows * raw.columns, error);
-        const astra_status status =
-            stack_read(&(frame_stack){flats->frames + flats->count / 2, 1}, rows,
-                       scan->acquisition.across.kept, 1, raw.values, NULL, error);
-        usual.view = mean_of_frame(raw, 0) / 2;
-        free(raw.values);
-        TRY(status);
+        OWNED(free) float *values = NULL;
+        ALLOCATE(values, rows.count * unbinned.columns, error);
+        TRY(stack_read(&(frame_stack){flats->frames + flats->count / 2, 1}, rows,
+                       scan->acquisition.across.kept, 1, values, NULL, error));
+        usual.view = mean_of_frame((raw_rows){values, rows.count, 1, unbinned.columns}, 0) / 2;
     }
     TRY(check_darks_and_flats(calibration, rows, &usual, error));
     return find_gaps(calibration, false, error);

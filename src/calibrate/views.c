@@ -120,20 +120,17 @@ static astra_status drop_flats(const view_check *self, astra_error *error) {
 
 /* As they were taken, unless that jumps about the circle, where neighbours need not look alike. */
 static astra_status order_views(const view_check *self, astra_error *error) {
-    double *azimuths = NULL;
-    sorted_view *sorted = NULL;
-    astra_status status = sampled_azimuths(self->of, &azimuths, error);
-    if (status == ASTRA_OK)
-        status = angles_sort(azimuths, self->views, 2 * M_PI, &sorted, error);
+    OWNED(free) double *azimuths = NULL;
+    OWNED(free) sorted_view *sorted = NULL;
+    TRY(sampled_azimuths(self->of, &azimuths, error));
+    TRY(angles_sort(azimuths, self->views, 2 * M_PI, &sorted, error));
     int64_t jumps = 0;
-    for (int64_t view = 1; view < self->views && status == ASTRA_OK; ++view)
+    for (int64_t view = 1; view < self->views; ++view)
         jumps += fabs(remainder(azimuths[view] - azimuths[view - 1], 2 * M_PI)) > 20 * DEGREE;
-    const int64_t first = sorted ? angles_after_widest_gap(sorted, self->views, 2 * M_PI) : 0;
-    for (int64_t i = 0; i < self->views && sorted; ++i)
+    const int64_t first = angles_after_widest_gap(sorted, self->views, 2 * M_PI);
+    for (int64_t i = 0; i < self->views; ++i)
         self->order[i] = 2 * jumps > self->views ? sorted[(first + i) % self->views].view : i;
-    free(azimuths);
-    free(sorted);
-    return status;
+    return ASTRA_OK;
 }
 
 /* Gives the mean of all. */

@@ -30,14 +30,11 @@ static void describe(const job_startup *start, astra_scan_info *info) {
 
 /* Refuses what reconstruct would, and else gives the cures that it would apply. */
 static astra_status try_problem(const job_startup *start, int64_t *cures, astra_error *error) {
-    recon_problem problem;
-    astra_status status = problem_make(&problem, &start->request, start->calibration, NULL, error);
-    if (status == ASTRA_OK)
-        status = problem_check_seen(&problem, error);
-    if (status == ASTRA_OK)
-        *cures = problem_report(&problem).applied;
-    problem_release(&problem);
-    return status;
+    SCOPED(problem_release) recon_problem problem = {0};
+    TRY(problem_make(&problem, &start->request, start->calibration, NULL, error));
+    TRY(problem_check_seen(&problem, error));
+    *cures = problem_report(&problem).applied;
+    return ASTRA_OK;
 }
 
 static astra_status examine(job_startup *start, int64_t *cures, astra_error *error) {
@@ -67,14 +64,10 @@ astra_status astra_inspect(const char *path, const astra_settings *settings,
                            astra_error *error) {
     REQUIRE_GIVEN(path, error);
     REQUIRE_GIVEN(info, error);
-    astra_scan_info found = {0};
-    job_startup start;
-    astra_status status = startup_open(&start, settings, (startup_terms){path}, observer, error);
-    if (status == ASTRA_OK)
-        status = examine(&start, &found.applied, error);
-    if (status == ASTRA_OK)
-        describe(&start, &found);
-    startup_close(&start);
-    *info = found;
-    return status;
+    *info = (astra_scan_info){0};
+    SCOPED(startup_close) job_startup start = {0};
+    TRY(startup_open(&start, settings, (startup_terms){path}, observer, error));
+    TRY(examine(&start, &info->applied, error));
+    describe(&start, info);
+    return ASTRA_OK;
 }

@@ -52,17 +52,15 @@ static astra_status save_views(preprocessing *job, const astra_progress *progres
         astra_array part = array_part(job->slab, 0, 0, count);
         const double from = (double)first / (double)whole.slices,
                      to = (double)(first + count) / (double)whole.slices, filled = (from + to) / 2;
-        progress_stage stage;
         TRY(chain_fill(&job->chain, (row_choice){first, count, 1}, &part,
-                       progress_between(&stage, progress, from, filled), error));
+                       PROGRESS_BETWEEN(progress, from, filled), error));
         double peak = 0;
         TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, &part, NULL, &peak, error));
         REQUIRE(isfinite(peak), error,
                 "the corrected views overflow float32; check --input-kind and --beam-hardening");
         TRY(astra_array_download(&part, job->values, error));
         TRY(write_attenuation_rows(job->file, first, chain_shape(&job->chain, count), job->values,
-                                   job->image, progress_between(&stage, progress, filled, to),
-                                   error));
+                                   job->image, PROGRESS_BETWEEN(progress, filled, to), error));
     }
     return ASTRA_OK;
 }
@@ -86,8 +84,7 @@ static astra_status preprocess(preprocessing *job, const char *output, astra_err
          astra_context_description(context));
 
     /* The run that reads these views pads them, and keeps its width. */
-    progress_stage stage;
-    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(progress, 0, 0);
     TRY(startup_check(start, NULL, (check_terms){.pads_only_if_asked = true}, at_start, error));
     const open_scan *scan = &start->calibration->scan;
     acquisition = &scan->acquisition;

@@ -10,13 +10,12 @@ astra_status tile_terms_of(const astra_geometry *geometry, const astra_grid *gri
                            const astra_operator_options *options, tile_terms *terms,
                            astra_error *error) {
     const int64_t across = max64(options->supersampling, 1);
-    projection_plan plan;
-    const astra_status status = plan_init(&plan, geometry, grid, MODEL_JOSEPH, error);
+    SCOPED(plan_release) projection_plan plan = {0};
+    TRY(plan_init(&plan, geometry, grid, MODEL_JOSEPH, error));
     const kernel_task task = kernel_task_of(ASTRA_DEVICE_CUDA, 0, &plan, options);
     *terms = (tile_terms){plan.volume, plan.sinogram, across * across,
                           plan.has_planes[PLANES_ARE_SLICES], kernel_choose(&task)->reads_textures};
-    plan_release(&plan);
-    return status;
+    return ASTRA_OK;
 }
 
 static double with_rays(const tile_terms *terms, astra_shape rays) {

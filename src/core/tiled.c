@@ -164,9 +164,8 @@ static astra_status sum_tile(const pass *job, const staging_buffers *worker, blo
         TRY(keep_seen(job, tile, &piece, error));
         if (count_of(piece.slices) == 0)
             continue;
-        progress_stage stage;
         TRY(add_piece(job, worker, tile, piece, sums, is_empty,
-                      progress_of_step(&stage, progress, i, count), error));
+                      PROGRESS_OF_STEP(progress, i, count), error));
         is_empty = false;
     }
     if (is_empty)
@@ -185,13 +184,9 @@ static astra_status take_tiles(void *data, int member, const astra_progress *pro
     const int64_t count = count_blocks(all, job->tile);
     for (int64_t done = 0, index; (index = job->next++) < count; ++done) {
         const block tile = block_at(all, job->tile, index);
-        astra_array *sums = NULL;
+        OWNED(astra_array_destroy) astra_array *sums = NULL;
         TRY(create_block(worker, job->forward, tile, out.columns, &sums, error));
-        progress_stage stage;
-        const astra_status status = sum_tile(
-            job, worker, tile, sums, progress_of_step(&stage, progress, done, count), error);
-        astra_array_destroy(sums);
-        TRY(status);
+        TRY(sum_tile(job, worker, tile, sums, PROGRESS_OF_STEP(progress, done, count), error));
     }
     return ASTRA_OK;
 }

@@ -141,15 +141,12 @@ astra_status redundancy_weights(const astra_geometry *g, int threads, ray_weight
     weights->columns =
         g->divergent || w.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR ? g->columns : 1;
     ALLOCATE(weights->values, g->views * weights->columns, error);
-    astra_status status = coverage_azimuths(g, &w.azimuths, error);
-    if (status == ASTRA_OK)
-        status = angles_arcs(w.azimuths, g->views, by_direction ? M_PI : 2 * M_PI, &w.arcs, error);
-    if (status == ASTRA_OK)
-        status =
-            tasks_run(weights->columns > 1 ? threads : 1, g->views, weigh_view, &w, NULL, error);
-    free(w.azimuths);
-    free(w.arcs);
-    return status;
+    OWNED(free) double *azimuths = NULL, *arcs = NULL;
+    TRY(coverage_azimuths(g, &azimuths, error));
+    TRY(angles_arcs(azimuths, g->views, by_direction ? M_PI : 2 * M_PI, &arcs, error));
+    w.azimuths = azimuths;
+    w.arcs = arcs;
+    return tasks_run(weights->columns > 1 ? threads : 1, g->views, weigh_view, &w, NULL, error);
 }
 
 astra_status astra_fbp_weighting(const astra_geometry *geometry, astra_weighting *weighting,

@@ -254,24 +254,19 @@ astra_status output_read_middle(const volume_output *self, float *slice, astra_e
     return ASTRA_OK;
 }
 
-static astra_status draw_preview(const volume_output *self, temp_file *picture, float *slice,
-                                 astra_error *error) {
-    const volume_spec *volume = &self->volume;
-    TRY(output_read_middle(self, slice, error));
-    TRY(preview_begin(picture, self->preview, error));
-    TRY(volume->type == ASTRA_OUTPUT_INT32
-            ? preview_write_labels(picture, slice, volume->shape[1], volume->shape[2], error)
-            : preview_write(picture, slice, volume->shape[1], volume->shape[2], error));
-    return temp_file_publish(picture, error);
-}
-
 astra_status output_preview(const volume_output *self, astra_error *error) {
     if (!self->preview)
         return ASTRA_OK;
     OWNED(free) float *slice = NULL;
     ALLOCATE(slice, self->volume.shape[1] * self->volume.shape[2], error);
     SCOPED(temp_file_discard) temp_file picture = {0};
-    return draw_preview(self, &picture, slice, error);
+    const volume_spec *volume = &self->volume;
+    TRY(output_read_middle(self, slice, error));
+    TRY(preview_begin(&picture, self->preview, error));
+    TRY(volume->type == ASTRA_OUTPUT_INT32
+            ? preview_write_labels(&picture, slice, volume->shape[1], volume->shape[2], error)
+            : preview_write(&picture, slice, volume->shape[1], volume->shape[2], error));
+    return temp_file_publish(&picture, error);
 }
 
 void output_release(volume_output *self, bool keep_work) {

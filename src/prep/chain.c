@@ -145,23 +145,19 @@ static astra_status fill(correction_chain *chain, int count, pixel_window window
         const int64_t rows = min64(most, all.count - first);
         window.rows = (row_choice){all.first + first * all.step, rows, rows > 1 ? all.step : 1};
         const pixel_window source = source_of(row, chain, window);
-        astra_array part = array_part(out, 0, first, rows), *own = NULL;
+        astra_array part = array_part(out, 0, first, rows);
+        OWNED(astra_array_destroy) astra_array *own = NULL;
         if (needs_own_array(row, chain, window, source))
             TRY(astra_array_create(chain->context, ASTRA_SINOGRAM, shape_of_window(chain, source),
                                    &own, error));
         astra_array in =
             own ? *own : array_part(&part, 2, source.columns.first, count_of(source.columns));
-        progress_stage stage;
-        const astra_progress *share =
-            progress_between(&stage, progress, (double)first / (double)all.count,
-                             (double)(first + rows) / (double)all.count);
-        astra_status status = fill(chain, count - 1, source, &in, share, error);
-        if (status == ASTRA_OK && correction_runs(row, chain))
-            status =
-                apply(row, chain, (correction_pass){&part, window.rows, &in, source.rows, share},
-                      &in, error);
-        astra_array_destroy(own);
-        TRY(status);
+        const astra_progress *share = PROGRESS_BETWEEN(progress, (double)first / (double)all.count,
+                                                       (double)(first + rows) / (double)all.count);
+        TRY(fill(chain, count - 1, source, &in, share, error));
+        if (correction_runs(row, chain))
+            TRY(apply(row, chain, (correction_pass){&part, window.rows, &in, source.rows, share},
+                      &in, error));
     }
     return ASTRA_OK;
 }

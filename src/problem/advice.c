@@ -60,8 +60,12 @@ static astra_status advise_on_lost_views(const open_scan *scan, const astra_sett
     return ASTRA_OK;
 }
 
-static astra_status judge_arc(const scan_calibration *calibration, const astra_settings *request,
-                              const astra_geometry *geometry, astra_error *error) {
+/* Padding widens the fan, but adds nothing that a longer arc could measure. */
+astra_status advise_on_arc(const scan_calibration *calibration, const astra_settings *request,
+                           astra_error *error) {
+    const acquisition_geometry measured = acquisition_unpadded(&calibration->scan.acquisition);
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
+    TRY(acquisition_make_geometry(&measured, true, &geometry, error));
     const open_scan *scan = &calibration->scan;
     astra_weighting w;
     TRY(weighting_or_none(geometry, &w, error));
@@ -97,15 +101,6 @@ static astra_status judge_arc(const scan_calibration *calibration, const astra_s
         return advise_on_lost_views(scan, request, error);
     }
     return ASTRA_OK;
-}
-
-/* Padding widens the fan, but adds nothing that a longer arc could measure. */
-astra_status advise_on_arc(const scan_calibration *calibration, const astra_settings *request,
-                           astra_error *error) {
-    const acquisition_geometry measured = acquisition_unpadded(&calibration->scan.acquisition);
-    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
-    TRY(acquisition_make_geometry(&measured, true, &geometry, error));
-    return judge_arc(calibration, request, geometry, error);
 }
 
 static void tell_weights(const astra_weighting *w, const astra_observer *observer) {

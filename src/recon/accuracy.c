@@ -112,12 +112,11 @@ static astra_status measure_projector(trial *t, const astra_geometry *whole,
         t->voxels[i] = (float)(2 * random_share((uint64_t)i) - 1);
     TRY(astra_array_upload(t->volume, t->voxels, error));
 
-    progress_stage stage;
     double energy = 0, product = 0;
     TRY(astra_operator_forward(t->op, t->volume, t->sinogram, NULL,
-                               progress_between(&stage, t->progress, 0, 0.4), error));
+                               PROGRESS_BETWEEN(t->progress, 0, 0.4), error));
     TRY(astra_operator_adjoint(t->op, t->sinogram, t->back, NULL,
-                               progress_between(&stage, t->progress, 0.4, 0.8), error));
+                               PROGRESS_BETWEEN(t->progress, 0.4, 0.8), error));
     TRY(astra_reduce(ASTRA_REDUCE_DOT, t->sinogram, t->sinogram, &energy, error));
     TRY(astra_reduce(ASTRA_REDUCE_DOT, t->volume, t->back, &product, error));
     TRY(astra_array_download(t->sinogram, t->rays, error));
@@ -164,9 +163,8 @@ static astra_status measure_fbp(trial *t, const astra_geometry *whole, double *f
     }
     TRY(astra_array_upload(t->sinogram, t->rays, error));
     TRY(astra_fbp_create(t->context, g, &t->grid, ASTRA_FILTER_RAMP, t->options, &t->fbp, error));
-    progress_stage stage;
-    TRY(astra_fbp_run(t->fbp, t->sinogram, t->volume, NULL,
-                      progress_between(&stage, t->progress, 0.8, 1), error));
+    TRY(astra_fbp_run(t->fbp, t->sinogram, t->volume, NULL, PROGRESS_BETWEEN(t->progress, 0.8, 1),
+                      error));
     double sum = 0;
     TRY(astra_reduce(ASTRA_REDUCE_SUM, t->volume, NULL, &sum, error));
     *fbp_error = isnan(sum) ? INFINITY : fabs(sum / (SIDE * SIDE) - 1);

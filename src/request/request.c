@@ -50,7 +50,7 @@ static void name_methods_with(unsigned feature, char *text, size_t size) {
         int length = 0;
         const char *name = choice_at(METHOD_NAMES, i, &length);
         --left;
-        text_format(text + strlen(text), size - strlen(text), " %.*s%s", length, name,
+        text_append(text, size, " %.*s%s", length, name,
                     left > 1                  ? ","
                     : left == 1               ? " or"
                     : feature == TAKES_FILTER ? ", or --init fbp"
@@ -65,7 +65,11 @@ static void drop_unused(astra_settings *s, const astra_observer *observer) {
         const unsigned needed = option_needs(option);
         if (!(needed & ~in_use) || !option_reset(option, s, &defaults))
             continue;
-        char users[128] = "another --prior";
+        char users[128] = "--prior";
+        for (astra_prior prior = ASTRA_PRIOR_AUTO + 1; prior_named(prior); ++prior)
+            if (prior_named(prior)->features & needed)
+                text_append(users, sizeof users, "%s %s", strchr(users, ' ') ? " or" : "",
+                            prior_named(prior)->name);
         if (!(needed & own))
             name_methods_with(needed, users, sizeof users);
         WARN(observer, "--%s has no effect: it is for %s", option->name, users);

@@ -61,13 +61,10 @@ static astra_status choose(recon_job *job, const astra_progress *progress, astra
     TRY(worker_load_part(worker, p->trial_slices, p->trial_rows, progress, error));
     slab_arrays part;
     const astra_solver_options options = worker_arrays(worker, &part);
-    holdout trial;
-    astra_status status = holdout_init(&trial, worker->op, &part.sinogram, &part.volume, &options,
-                                       (guesser){worker_guess, worker}, error);
-    if (status == ASTRA_OK)
-        status = run_trials(job, &trial, progress, error);
-    holdout_release(&trial);
-    return status;
+    SCOPED(holdout_release) holdout trial = {0};
+    TRY(holdout_init(&trial, worker->op, &part.sinogram, &part.volume, &options,
+                     (guesser){worker_guess, worker}, error));
+    return run_trials(job, &trial, progress, error);
 }
 
 static void tell_choice(const recon_job *job, const char *flag, double value,

@@ -109,8 +109,7 @@ astra_status job_run(recon_job *job, const char *output_path, astra_error *error
     job_startup *start = job->start;
     const astra_progress *progress =
         heartbeat_start(&start->beat, observer_progress(start->observer));
-    progress_stage first, last;
-    const astra_progress *at_start = progress_between(&first, progress, 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(progress, 0, 0);
     init_output(job, output_path);
     if (job_leads(job))
         TRY(job_find_work(job, error));
@@ -132,7 +131,7 @@ astra_status job_run(recon_job *job, const char *output_path, astra_error *error
 
     TRY(job_choose(job, at_start, error));
     TRY(job_run_workers(job, progress, error));
-    return job_leads(job) ? finish(job, progress_between(&last, progress, 1, 1), error) : ASTRA_OK;
+    return job_leads(job) ? finish(job, PROGRESS_BETWEEN(progress, 1, 1), error) : ASTRA_OK;
 }
 
 void job_release(recon_job *job, astra_status status) {

@@ -7,9 +7,8 @@
 
 static astra_status gather(const recon_job *job, const void *own, void *all, int64_t bytes,
                            const astra_progress *progress, astra_error *error) {
-    progress_stage stage;
     return job->start->team.gather(job->start->team.user, own, all, bytes,
-                                   progress_between(&stage, progress, 0, 0))
+                                   PROGRESS_BETWEEN(progress, 0, 0))
                ? ASTRA_OK
                : FAIL(error, ASTRA_CANCELLED, "cancelled, or another rank has failed");
 }
@@ -29,14 +28,13 @@ astra_status job_check_divisible(const recon_job *job, astra_error *error) {
 /* The leanest cuts that any member has planned fit them all. */
 static astra_status agree_on_cuts(recon_job *job, const astra_progress *progress,
                                   astra_error *error) {
-    slab_cuts cuts = job->plan.cuts, *all = NULL;
+    slab_cuts cuts = job->plan.cuts;
+    OWNED(free) slab_cuts *all = NULL;
     ALLOCATE(all, job->start->team.size, error);
-    const astra_status status = gather(job, &cuts, all, sizeof cuts, progress, error);
+    TRY(gather(job, &cuts, all, sizeof cuts, progress, error));
     for (int rank = 0; rank < job->start->team.size; ++rank)
         cuts = (slab_cuts){min64(cuts.slices, all[rank].slices),
                            min64(cuts.band_rows, all[rank].band_rows)};
-    free(all);
-    TRY(status);
     return startup_plan(job->start, &job->problem, (variant_load){0}, &cuts, &job->plan, error);
 }
 

@@ -193,14 +193,12 @@ astra_status job_tell_of_work(recon_job *job, astra_error *error) {
     if (!job_has_work(job))
         return ASTRA_OK;
     const char *folder = job->output.work.path.text;
-    char *identity = NULL, change[64] = "";
-    const astra_status status = identity_of(&job->problem, job->output.place.path.text,
-                                            job->start->input_stamps.by[STAMP_CURRENT],
-                                            ASTRA_KERNEL_AUTO, &identity, error);
-    if (status == ASTRA_OK)
-        find_change(&job->done, identity, change, sizeof change);
-    free(identity);
-    TRY(status);
+    OWNED(free) char *identity = NULL;
+    TRY(identity_of(&job->problem, job->output.place.path.text,
+                    job->start->input_stamps.by[STAMP_CURRENT], ASTRA_KERNEL_AUTO, &identity,
+                    error));
+    char change[64] = "";
+    find_change(&job->done, identity, change, sizeof change);
     if (strcmp(change, KERNEL_NAME) != 0) {
         WARN(job->start->observer,
              "this run would remove the unfinished work in %s: %s has changed", folder, change);

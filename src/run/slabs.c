@@ -92,11 +92,10 @@ static astra_status write_slab(recon_job *job, slab_worker *worker, astra_range 
                       own = {asked.first - slab.first, asked.end - slab.first};
     const astra_array slices = worker_slices(worker, own.first, count_of(own));
     if (output_lacks_range(&job->output)) { /* so this is the only slab */
-        progress_stage stage;
         value_extremes found;
         TRY(sample_slices(job, rows_spread_over(own), error));
         TRY(output_measure(&job->output, &worker->staging, &slices, &found,
-                           progress_between(&stage, progress, 0, 0), error));
+                           PROGRESS_BETWEEN(progress, 0, 0), error));
         output_resolve_range(&job->output);
         (void)output_widen_range(&job->output, found);
         keep_range(job);
@@ -118,23 +117,21 @@ static astra_status run_slab(slab_turns *turns, slab_worker *worker, int64_t ind
     const astra_range slab =
         overlap_of((astra_range){first, first + job->plan.cuts.slices}, turns->slices);
     atomic_llong *solved = &turns->solved[index % turns->devices];
-    progress_stage stage;
 
     TRY(threads_await(&turns->loaded, index, progress, error));
     if (count_of(slab) > 0)
         TRY(worker_load(worker, (row_choice){first, count_of(slab), 1},
-                        progress_between(&stage, progress, 0, turns->loaded_at), error));
+                        PROGRESS_BETWEEN(progress, 0, turns->loaded_at), error));
     ++turns->loaded;
 
     TRY(threads_await(solved, index / turns->devices, progress, error));
     if (count_of(slab) > 0)
         TRY(worker_solve(worker, job->output.work.path.text,
-                         progress_between(&stage, progress, turns->loaded_at, turns->solved_at),
-                         error));
+                         PROGRESS_BETWEEN(progress, turns->loaded_at, turns->solved_at), error));
     ++*solved;
 
     TRY(threads_await(&turns->written, index, progress, error));
-    const astra_progress *writing = progress_between(&stage, progress, turns->solved_at, 1);
+    const astra_progress *writing = PROGRESS_BETWEEN(progress, turns->solved_at, 1);
     TRY(job->start->team.size > 1 ? job_write_round(job, worker, writing, error)
                                   : write_slab(job, worker, slab, writing, error));
     ++turns->written;
@@ -149,18 +146,15 @@ static astra_status run_worker(void *data, int member, const astra_progress *pro
     if (member > 0)
         TRY(start_worker(job, member, error));
     for (int64_t index = member; index < turns->rounds; index += turns->workers) {
-        progress_stage stage;
         TRY(run_slab(turns, worker, index,
-                     progress_of_step(&stage, progress, index / turns->workers, turns->rounds),
-                     error));
+                     PROGRESS_OF_STEP(progress, index / turns->workers, turns->rounds), error));
     }
     return ASTRA_OK;
 }
 
 static astra_status run_workers(recon_job *job, const astra_progress *progress,
                                 astra_error *error) {
-    progress_stage stage;
-    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(progress, 0, 0);
     if (job->done.written.slices == job->output.volume.shape[0])
         return job_start_team(job, at_start, error);
     const stage_seconds seconds = plan_seconds(&job->problem, &job->plan);
@@ -197,8 +191,7 @@ astra_status job_run_workers(recon_job *job, const astra_progress *progress, ast
     NOTE(job->start->observer,
          "the sample is denser or lighter than in the slices that set the integers' "
          "range, so all are made again with a wider one");
-    progress_stage stage;
-    const astra_progress *at_end = progress_between(&stage, progress, 1, 1);
+    const astra_progress *at_end = PROGRESS_BETWEEN(progress, 1, 1);
     keep_range(job);
     TRY(job_write_afresh(job, at_end, error));
     return run_workers(job, at_end, error);

@@ -76,7 +76,7 @@ astra_status acquisition_make_geometry(const acquisition_geometry *self, bool up
             upright ? acquisition_upright_orbit(self) : acquisition_orbit(self);
         return astra_geometry_create_orbit(&orbit, geometry, error);
     }
-    double *values = NULL;
+    OWNED(free) double *values = NULL;
     TRY(working_vectors(self, &values, error));
     const int per_view = (int)self->vectors.columns;
     const astra_beam divergent = per_view == 6 ? ASTRA_BEAM_FAN : ASTRA_BEAM_CONE;
@@ -89,7 +89,6 @@ astra_status acquisition_make_geometry(const acquisition_geometry *self, bool up
         per_view};
     astra_error why;
     const astra_status status = astra_geometry_create_vectors(&vectors, geometry, &why);
-    free(values);
     return status == ASTRA_OK
                ? status
                : FAIL(error, status, "%s: %s", acquisition_vectors_source(self), why.message);

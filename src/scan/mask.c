@@ -16,9 +16,7 @@ static astra_range frame_of_view(const open_scan *scan, int64_t view) {
 /* With those gone, FBP's weights and the held-out views fit the rest. */
 static astra_status drop_hidden_views(open_scan *scan, bool *hidden, astra_error *error) {
     const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
-    progress_stage stage;
-    const astra_progress *at_start =
-        progress_between(&stage, observer_progress(scan->observer), 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(observer_progress(scan->observer), 0, 0);
     int64_t count = 0;
     for (int64_t i = 0; i < views->count; ++i) {
         const astra_range pixels[] = {frame_of_view(scan, i), scan->acquisition.up.kept,
@@ -111,17 +109,15 @@ astra_status scan_read_mask(const open_scan *scan, const acquisition_geometry *a
                             const astra_progress *progress, astra_error *error) {
     const int64_t in_row = acquisition->up.bin * count_of(acquisition->across.kept),
                   at_once = rows.step > 1 ? 1 : lines_in_slot(max64(in_row, acquisition->columns));
-    frame_reading reading = {scan, acquisition, rows};
-    ALLOCATE(reading.stored, at_once * in_row, error);
+    OWNED(free) float *stored = NULL;
+    ALLOCATE(stored, at_once * in_row, error);
+    frame_reading reading = {scan, acquisition, rows, stored};
     const span s = out->span;
     astra_array by_frames = *out;
     by_frames.span = (span){s.data, s.lines, s.slices, s.columns, s.line_stride, s.slice_stride, 1};
-    staging_buffers own = {0};
-    astra_status status = staging ? ASTRA_OK : staging_open(&own, out->context, 1, error);
-    if (status == ASTRA_OK)
-        status = staging_upload(staging ? staging : &own, &by_frames,
-                                (staging_job){read_frame, &reading, at_once, 1}, progress, error);
-    staging_close(&own);
-    free(reading.stored);
-    return status;
+    SCOPED(staging_close) staging_buffers own = {0};
+    if (!staging)
+        TRY(staging_open(&own, out->context, 1, error));
+    return staging_upload(staging ? staging : &own, &by_frames,
+                          (staging_job){read_frame, &reading, at_once, 1}, progress, error);
 }

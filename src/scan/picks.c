@@ -101,7 +101,12 @@ astra_status scan_drop_frames(open_scan *scan, scan_stack stack, const bool *mar
     return ASTRA_OK;
 }
 
-static astra_status pick(open_scan *scan, bool *marks, astra_error *error) {
+astra_status scan_pick_views(open_scan *scan, astra_error *error) {
+    const frame_stack *stacks = scan->file.stacks;
+    OWNED(free) bool *marks = NULL;
+    ALLOCATE(marks,
+             stacks[STACK_VIEWS].count + stacks[STACK_FLATS].count + stacks[STACK_DARKS].count,
+             error);
     const astra_settings *s = scan->request;
     const int64_t views = scan->file.views, step = given_or(s->views.step, 1);
     astra_range range = {s->views.first, s->views.end};
@@ -119,13 +124,4 @@ static astra_status pick(open_scan *scan, bool *marks, astra_error *error) {
             TRY(scan_drop_frames(scan, stack, marks, "were never written", IF_CUT_SHORT, error));
     }
     return ASTRA_OK;
-}
-
-astra_status scan_pick_views(open_scan *scan, astra_error *error) {
-    const frame_stack *stacks = scan->file.stacks;
-    OWNED(free) bool *marks = NULL;
-    ALLOCATE(marks,
-             stacks[STACK_VIEWS].count + stacks[STACK_FLATS].count + stacks[STACK_DARKS].count,
-             error);
-    return pick(scan, marks, error);
 }

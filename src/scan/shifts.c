@@ -59,33 +59,27 @@ static astra_status choose_columns(const open_scan *scan, table *shifts, int64_t
     return ASTRA_OK;
 }
 
-static astra_status take_shifts(open_scan *scan, table *shifts, astra_error *error) {
+astra_status scan_read_shifts(open_scan *scan, astra_error *error) {
+    SCOPED(table_release) table shifts = {0};
     const char *path = scan->request->shifts;
     const scan_file *file = &scan->file;
     int64_t columns[2];
-    TRY(table_read(path, shifts, error));
-    TRY(choose_columns(scan, shifts, columns, error));
-    TRY(table_follow_files(shifts, path, file->view_files, error));
-    REQUIRE(shifts->rows == file->views, error, WRONG_SHAPE, path, shifts->rows, shifts->columns,
+    TRY(table_read(path, &shifts, error));
+    TRY(choose_columns(scan, &shifts, columns, error));
+    TRY(table_follow_files(&shifts, path, file->view_files, error));
+    REQUIRE(shifts.rows == file->views, error, WRONG_SHAPE, path, shifts.rows, shifts.columns,
             file->views);
     if (columns[1] >= 0 && columns[1] < columns[0])
         NOTE(scan->observer, "%s has the shift in rows first, as its heading says", path);
     ALLOCATE(scan->shifts, 2 * file->views, error);
     for (int64_t i = 0; i < 2 * file->views; ++i) {
         const int64_t column = columns[i % 2];
-        scan->shifts[i] = column < 0 ? 0 : shifts->values[i / 2 * shifts->columns + column];
+        scan->shifts[i] = column < 0 ? 0 : shifts.values[i / 2 * shifts.columns + column];
         REQUIRE(fabs(scan->shifts[i]) <= (double)(i % 2 ? file->rows : file->columns), error,
                 "%s: view %" PRId64 " has a shift of %g, which is no place on the detector", path,
                 i / 2, scan->shifts[i]);
     }
     return ASTRA_OK;
-}
-
-astra_status scan_read_shifts(open_scan *scan, astra_error *error) {
-    table shifts;
-    const astra_status status = take_shifts(scan, &shifts, error);
-    table_release(&shifts);
-    return status;
 }
 
 /* The travel of a stage along one axis, over the views in use, in its own unit. */

@@ -142,9 +142,8 @@ static astra_status project(projection_job *job, const char *volume, const char 
         size_product(4 * job->acquisition.rows * job->acquisition.columns, job->acquisition.views);
     TRY(virtual_scan_begin_file(&s->acquisition, &job->acquisition, output, bytes, s->overwrite,
                                 &job->file, error));
-    progress_stage stage;
-    TRY(compute(job, progress_between(&stage, progress, 0, 0.9), error));
-    return write_views(job, progress_between(&stage, progress, 0.9, 1), error);
+    TRY(compute(job, PROGRESS_BETWEEN(progress, 0, 0.9), error));
+    return write_views(job, PROGRESS_BETWEEN(progress, 0.9, 1), error);
 }
 
 astra_status astra_project(const char *volume, const char *output,

@@ -178,15 +178,14 @@ static astra_status simulate(simulator *self, const char *output, const astra_ob
     options_record(astra_simulation_options(), s, self->file, "/simulation/parameters");
     heartbeat beat;
     const astra_progress *progress = heartbeat_start(&beat, observer_progress(observer));
-    progress_stage stage;
     TRY(phantom_fit(&self->phantom, s->phantom, (int)s->objects, g, self->geometry->planar,
-                    progress_between(&stage, progress, 0, 0), error));
+                    PROGRESS_BETWEEN(progress, 0, 0), error));
     write_particles(self);
     TRY(write_frames(self, STACK_DARKS, DARKS_PATH, 1, NULL, error));
     TRY(write_frames(self, STACK_FLATS, FLATS_PATH, 1, NULL, error));
     TRY(write_frames(self, STACK_VIEWS, VIEWS_PATH, self->acquisition.views,
-                     progress_between(&stage, progress, 0, 0.8), error));
-    TRY(write_truth(self, progress_between(&stage, progress, 0.8, 1), error));
+                     PROGRESS_BETWEEN(progress, 0, 0.8), error));
+    TRY(write_truth(self, PROGRESS_BETWEEN(progress, 0.8, 1), error));
     return writer_publish(self->file, error);
 }
 

@@ -48,14 +48,10 @@ static astra_status resolve_like(astra_acquisition *a, const astra_observer *obs
                                  acquisition_geometry *made, astra_error *error) {
     astra_settings settings = astra_settings_defaults();
     settings.setup = a->setup;
-    scan_file file;
-    astra_status status = scan_file_open(&file, a->like, &settings, observer, error);
-    if (status == ASTRA_OK)
-        status = acquisition_resolve(made, &a->setup, &file, observer, error);
-    if (status == ASTRA_OK)
-        status = take_from_scan(a, &file, made, error);
-    scan_file_close(&file);
-    return status;
+    SCOPED(scan_file_close) scan_file file = {0};
+    TRY(scan_file_open(&file, a->like, &settings, observer, error));
+    TRY(acquisition_resolve(made, &a->setup, &file, observer, error));
+    return take_from_scan(a, &file, made, error);
 }
 
 /* About the axis. */
@@ -173,10 +169,7 @@ astra_status astra_geometry_create_acquisition(const astra_acquisition *acquisit
     REQUIRE_GIVEN(acquisition, error);
     TRY(options_check(astra_acquisition_options(), acquisition, error));
     astra_acquisition resolved = *acquisition;
-    acquisition_geometry made;
-    astra_status status = virtual_scan_resolve(&resolved, NULL, observer, &made, error);
-    if (status == ASTRA_OK)
-        status = acquisition_make_geometry(&made, false, geometry, error);
-    acquisition_release(&made);
-    return status;
+    SCOPED(acquisition_release) acquisition_geometry made = {0};
+    TRY(virtual_scan_resolve(&resolved, NULL, observer, &made, error));
+    return acquisition_make_geometry(&made, false, geometry, error);
 }

@@ -13,7 +13,7 @@ static astra_settings request_of(astra_settings given) {
 }
 
 START_TEST(any_value_reads_back_from_its_text) {
-    FOR_EACH_OPTION(option) {
+    FOR_EACH_OPTION (option) {
         astra_settings set = astra_settings_defaults(), read = set;
         int changes = 0;
         for (int i = 0; set_example(option, i, &set); ++i) {
@@ -31,20 +31,20 @@ START_TEST(any_value_reads_back_from_its_text) {
 
 START_TEST(no_two_share_a_name_or_a_field) {
     const astra_option *all = astra_settings_options();
-    FOR_EACH_OPTION(option) {
+    FOR_EACH_OPTION (option) {
         ck_assert_ptr_eq(astra_option_find(all, option->name), option);
         astra_settings settings = astra_settings_defaults();
         for (int i = 0; !option_is_set(option, &settings); ++i)
             ck_assert(set_example(option, i, &settings));
-        FOR_EACH_OPTION(other)
-        ck_assert_msg(option_is_set(other, &settings) == (other == option), "--%s and --%s",
-                      option->name, other->name);
+        FOR_EACH_OPTION (other)
+            ck_assert_msg(option_is_set(other, &settings) == (other == option), "--%s and --%s",
+                          option->name, other->name);
     }
 }
 
 START_TEST(what_a_method_cannot_use_is_dropped_with_a_warning) {
     int dropped = 0;
-    FOR_EACH_OPTION(option) {
+    FOR_EACH_OPTION (option) {
         if (!(option_needs(option) & ~method_of(_i)->features))
             continue;
         astra_settings given = astra_settings_defaults(), request;
@@ -70,7 +70,7 @@ START_TEST(a_warning_names_the_methods_that_have_the_use) {
     request_of(settings_with("algorithm=cgls filter=hann init=fbp"));
     ck_assert_str_eq(warnings, "");
     request_of(settings_with("algorithm=lbfgs prior=tikhonov huber-delta=1"));
-    ck_assert_ptr_nonnull(strstr(warnings, "it is for another --prior"));
+    ck_assert_ptr_nonnull(strstr(warnings, "it is for --prior huber"));
 }
 
 START_TEST(a_request_is_its_own_request) {
@@ -79,8 +79,8 @@ START_TEST(a_request_is_its_own_request) {
     for (int i = 0; i < COUNT_OF(WORDS); ++i) {
         const astra_settings once = request_of(settings_with(WORDS[i])), twice = request_of(once);
         ck_assert_str_eq(warnings, "");
-        FOR_EACH_OPTION(option)
-        ck_assert_msg(option_is_same(option, &once, &twice), "--%s", option->name);
+        FOR_EACH_OPTION (option)
+            ck_assert_msg(option_is_same(option, &once, &twice), "--%s", option->name);
     }
 }
 

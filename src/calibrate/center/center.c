@@ -72,11 +72,12 @@ static astra_status center_by_mean_view(const astra_orbit *o, const float *sinog
                                         search_means means, astra_center *center,
                                         astra_error *error) {
     enum { COPIES = 256 };
-    double angles[COPIES], *arcs = NULL;
-    float *smeared = NULL;
+    double angles[COPIES];
+    OWNED(free) double *arcs = NULL;
+    OWNED(free) float *smeared = NULL;
     ALLOCATE(smeared, o->rows * COPIES * o->columns, error);
-    astra_status status = angles_arcs(o->angles, o->views, 2 * M_PI, &arcs, error);
-    for (int64_t row = 0; row < o->rows && status == ASTRA_OK; ++row) {
+    TRY(angles_arcs(o->angles, o->views, 2 * M_PI, &arcs, error));
+    for (int64_t row = 0; row < o->rows; ++row) {
         float *mean = smeared + row * COPIES * o->columns;
         for (int64_t view = 0; view < o->views; ++view)
             for (int64_t c = 0; c < o->columns; ++c)
@@ -86,12 +87,8 @@ static astra_status center_by_mean_view(const astra_orbit *o, const float *sinog
             angles[copy] = M_PI * copy / COPIES;
         }
     }
-    if (status == ASTRA_OK)
-        status = center_of_parallel((astra_shape){o->rows, COPIES, o->columns}, smeared, angles,
-                                    means, center, error);
-    free(arcs);
-    free(smeared);
-    return status;
+    return center_of_parallel((astra_shape){o->rows, COPIES, o->columns}, smeared, angles, means,
+                              center, error);
 }
 
 astra_status center_of_orbit(const astra_orbit *orbit, const float *sinogram, search_means means,

@@ -119,44 +119,19 @@ static astra_status improve_center(fan *f, float *parallel, double *angles, sear
 astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, search_means means,
                            astra_center *center, astra_error *error) {
     *center = (astra_center){(double)(orbit->columns - 1) / 2, ASTRA_CENTER_ASSUMED};
-    fan f;
-    astra_status status = fan_init(&f, orbit, sinogram, error);
-    float *parallel = host_allocate(orbit->views * orbit->columns, sizeof *parallel, error);
-    double *angles = host_allocate(orbit->views, sizeof *angles, error);
-    if (!parallel || !angles)
-        status = ASTRA_OUT_OF_MEMORY;
-    for (int round = 0; round < MOST_ROUNDS && status == ASTRA_OK && f.span > DEGREE; ++round) {
+    SCOPED(fan_release) fan f = {0};
+    TRY(fan_init(&f, orbit, sinogram, error));
+    OWNED(free) float *parallel = NULL;
+    OWNED(free) double *angles = NULL;
+    ALLOCATE(parallel, orbit->views * orbit->columns, error);
+    ALLOCATE(angles, orbit->views, error);
+    for (int round = 0; round < MOST_ROUNDS && f.span > DEGREE; ++round) {
         const double guess = f.orbit.center =
             fmin(fmax(f.orbit.center, 0), (double)(orbit->columns - 1));
-        status = improve_center(&f, parallel, angles, means, center, error);
+        TRY(improve_center(&f, parallel, angles, means, center, error));
         if (fabs(center->column - guess) < SETTLED_COLUMNS)
             break;
     }
-    free(parallel);
-    free(angles);
-    fan_release(&f);
-    return status;
-}
-
-static astra_status compare_opposites(const fan *f, heartbeat *beat, double *mismatch,
-                                      astra_error *error) {
-    const astra_orbit *o = &f->orbit;
-    double difference = 0, size = 0;
-    for (int64_t c = 0; c < o->columns; ++c) {
-        TRY(heartbeat_check(beat, error));
-        const double g = angle_of_column(o, (double)c), mirrored = column_of_angle(o, -g);
-        for (int64_t i = 0; i < o->views && mirrored >= 0 && mirrored <= (double)(o->columns - 1);
-             ++i) {
-            const double angle = f->rows_summed.views[i].angle + M_PI - 2 * g;
-            if (!f->is_full_turn && angle > f->span)
-                break;
-            const double there = turn_line(&f->rows_summed, 0, i)[c],
-                         back = fan_at(f, angle, mirrored);
-            difference += (there - back) * (there - back);
-            size += there * there + back * back;
-        }
-    }
-    *mismatch = size > 0 ? sqrt(difference / size) : NAN;
     return ASTRA_OK;
 }
 
@@ -165,12 +140,26 @@ astra_status mismatch_of_orbit(const astra_orbit *orbit, const float *sinogram, 
     TRY(orbit_check(orbit, error));
     REQUIRE(orbit->beam != ASTRA_BEAM_PARALLEL, error,
             "opposite rays tell nothing of which way a parallel beam turned");
-    fan f;
-    astra_status status = fan_init(&f, orbit, sinogram, error);
-    if (status == ASTRA_OK)
-        status = compare_opposites(&f, beat, mismatch, error);
-    fan_release(&f);
-    return status;
+    SCOPED(fan_release) fan f = {0};
+    TRY(fan_init(&f, orbit, sinogram, error));
+    const astra_orbit *o = &f.orbit;
+    double difference = 0, size = 0;
+    for (int64_t c = 0; c < o->columns; ++c) {
+        TRY(heartbeat_check(beat, error));
+        const double g = angle_of_column(o, (double)c), mirrored = column_of_angle(o, -g);
+        for (int64_t i = 0; i < o->views && mirrored >= 0 && mirrored <= (double)(o->columns - 1);
+             ++i) {
+            const double angle = f.rows_summed.views[i].angle + M_PI - 2 * g;
+            if (!f.is_full_turn && angle > f.span)
+                break;
+            const double there = turn_line(&f.rows_summed, 0, i)[c],
+                         back = fan_at(&f, angle, mirrored);
+            difference += (there - back) * (there - back);
+            size += there * there + back * back;
+        }
+    }
+    *mismatch = size > 0 ? sqrt(difference / size) : NAN;
+    return ASTRA_OK;
 }
 
 astra_status astra_measure_mismatch(const astra_orbit *orbit, const float *sinogram,

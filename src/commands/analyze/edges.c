@@ -75,17 +75,16 @@ static astra_status run_worker(void *job, int member, const astra_progress *prog
     for (int64_t slab = member, done = 0; slab < slabs; slab += self->worker_count, ++done) {
         const astra_range wanted = {slab * self->slab_slices, min64((slab + 1) * self->slab_slices,
                                                                     self->analysis.shape.slices)};
-        progress_stage whole, part;
-        const astra_progress *share = progress_of_step(&whole, progress, done, slabs);
+        const astra_progress *share = PROGRESS_OF_STEP(progress, done, slabs);
         TRY(threads_await(&self->read, slab, share, error));
-        TRY(read_slab(self, own, wanted, progress_between(&part, share, 0, 0.4), error));
+        TRY(read_slab(self, own, wanted, PROGRESS_BETWEEN(share, 0, 0.4), error));
         ++self->read;
         astra_array edges;
-        TRY(detect(self, own, wanted, &edges, progress_between(&part, share, 0.4, 0.5), error));
+        TRY(detect(self, own, wanted, &edges, PROGRESS_BETWEEN(share, 0.4, 0.5), error));
         TRY(threads_await(&self->written, slab, share, error));
         value_tally sums;
         TRY(output_write(&self->analysis.output, &own->staging, &edges, &self->mark, &sums,
-                         progress_between(&part, share, 0.5, 1), error));
+                         PROGRESS_BETWEEN(share, 0.5, 1), error));
         self->sums = tallies_joined(self->sums, sums);
         ++self->written;
     }
@@ -95,8 +94,7 @@ static astra_status run_worker(void *job, int member, const astra_progress *prog
 static astra_status resolve_range(detection *self) {
     analysis_job *s = &self->analysis;
     const int64_t count = min64(s->shape.slices, MOST_SAMPLED_SLICES);
-    progress_stage stage;
-    const astra_progress *waiting = progress_between(&stage, s->progress, 0, 0);
+    const astra_progress *waiting = PROGRESS_BETWEEN(s->progress, 0, 0);
     for (int64_t i = 0; i < count; ++i) {
         const int64_t slice = (2 * i + 1) * s->shape.slices / (2 * count);
         const astra_range one = {slice, slice + 1};
@@ -176,16 +174,15 @@ static astra_status find_edges(detection *self, const char *volume, const char *
         TRY(open_worker(self, &self->workers[i]));
     if (output_lacks_range(&s->output))
         TRY(resolve_range(self));
-    progress_stage stage;
-    TRY(write_edges(self, progress_between(&stage, s->progress, 0, 0.98)));
+    TRY(write_edges(self, PROGRESS_BETWEEN(s->progress, 0, 0.98)));
     if (s->output.is_range_automatic && output_widen_range(&s->output, self->sums.extremes)) {
         output_close(&s->output);
         TRY(work_folder_empty(&s->output.work, s->error));
-        TRY(write_edges(self, progress_between(&stage, s->progress, 0.98, 0.98)));
+        TRY(write_edges(self, PROGRESS_BETWEEN(s->progress, 0.98, 0.98)));
     }
     if (s->output.is_range_automatic)
         NOTE(s->output.observer, "the integers span 0 to %.4g", written->range[1]);
-    TRY(analysis_finish_files(s, progress_between(&stage, s->progress, 0.98, 0.99)));
+    TRY(analysis_finish_files(s, PROGRESS_BETWEEN(s->progress, 0.98, 0.99)));
     output_tell_saturation(&s->output, &self->sums);
     return analysis_publish(s);
 }

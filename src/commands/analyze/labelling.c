@@ -8,7 +8,7 @@
 static const double LOADED = 0.15, LABELLED = 0.8, MEASURED = 0.85, WRITTEN = 0.98;
 
 static const astra_progress *stage_of(labelling *self, double from, double to) {
-    return progress_between(&self->stage, self->analysis.progress, from, to);
+    return progress_stage_init(&self->stage, self->analysis.progress, from, to);
 }
 
 astra_status labelling_open(labelling *self, const char *source, const char *path,
@@ -54,9 +54,8 @@ static astra_status write_objects(labelling *self) {
     for (int64_t done = 0; done < count; done += batch) {
         const object_rows rows = {
             &s->output.volume, {done + 1, min64(done + batch, count) + 1}, self->objects, s->sites};
-        progress_stage stage;
         TRY(measure_some(self->labels, self->volume, rows.labels, self->objects,
-                         progress_of_step(&stage, progress, done / batch, ceil_div(count, batch)),
+                         PROGRESS_OF_STEP(progress, done / batch, ceil_div(count, batch)),
                          s->error));
         for (int64_t i = 0; i < count_of(rows.labels); ++i)
             s->found.object_count += self->objects[i].voxels > 0;

@@ -61,8 +61,7 @@ static astra_status open_side(const analysis_job *s, const char *flag, const cha
 static astra_status load_sides(segmenter *self, astra_shape mask_shape) {
     analysis_job *s = &self->job.analysis;
     const int64_t first = s->settings->slices.first;
-    progress_stage stage;
-    const astra_progress *waiting = progress_between(&stage, labelling_progress(&self->job), 0, 0);
+    const astra_progress *waiting = PROGRESS_BETWEEN(labelling_progress(&self->job), 0, 0);
     if (self->settings.mask) {
         TRY(array_reserve(s->context, ASTRA_VOLUME, mask_shape, &self->mask, s->error));
         TRY(side_read_volume_mask(&self->masking, &s->staging,

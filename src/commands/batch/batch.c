@@ -64,8 +64,7 @@ static astra_status run_batch(batch *self, const char *const *scans, int64_t cou
                               astra_error *error) {
     static const char *const NAMES[] = {TABLE_NAME, PAGE_NAME, NULL};
     const astra_part part = self->options.part;
-    progress_stage stage;
-    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(progress, 0, 0);
     TRY(check_request(self, error));
     TRY(folder_check(&self->folder, path, "batch", NAMES, error));
     TRY(batch_list_items(self, scans, count, at_start, error));

@@ -18,28 +18,25 @@ static astra_status add_scan(batch *self, const char *source, astra_error *error
     return names_find(&self->scans, source) < 0 ? names_add(&self->scans, source, error) : ASTRA_OK;
 }
 
-static bool are_all_images(const glob_t *found) {
-    for (size_t i = 0; i < found->gl_pathc; ++i)
-        if (!image_reader_of(found->gl_pathv[i]))
-            return false;
-    return true;
-}
-
 /* A pattern of images is one scan, as it is for reconstruct. Any other is many. */
 static astra_status add_matches(batch *self, const char *source, astra_error *error) {
-    glob_t found = {0};
-    name_list matches = {0};
-    astra_status status = ASTRA_OK;
-    if (source && is_pattern(source) && glob(source, GLOB_NOSORT, NULL, &found) == 0 &&
-        !are_all_images(&found))
-        for (size_t i = 0; i < found.gl_pathc && status == ASTRA_OK; ++i)
-            status = names_add(&matches, found.gl_pathv[i], error);
-    globfree(&found);
-    names_sort(&matches);
-    for (int64_t i = 0; i < max64(matches.count, 1) && status == ASTRA_OK; ++i)
-        status = add_scan(self, matches.count ? matches.names[i] : source, error);
-    names_release(&matches);
-    return status;
+    SCOPED(globfree) glob_t found = {0};
+    SCOPED(names_release) name_list scans = {0};
+    if (source && is_pattern(source) && glob(source, GLOB_NOSORT, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; ++i)
+            if (!image_reader_of(found.gl_pathv[i]))
+                TRY(names_add(&scans, found.gl_pathv[i], error));
+    if (scans.count == 0)
+        return add_scan(self, source, error);
+    if ((size_t)scans.count < found.gl_pathc)
+        WARN(&self->log.observer,
+             "the images that %s matches are left out, as it also matches %s; if they are a scan, "
+             "name them alone",
+             source, scans.names[0]);
+    names_sort(&scans);
+    for (int64_t i = 0; i < scans.count; ++i)
+        TRY(add_scan(self, scans.names[i], error));
+    return ASTRA_OK;
 }
 
 static astra_status add_item(batch *self, batch_item item, astra_error *error) {
@@ -56,13 +53,11 @@ static astra_status add_item(batch *self, batch_item item, astra_error *error) {
 
 /* A scan that cannot be opened has no views. */
 static astra_status count_views(const batch_item *item, int64_t *views, astra_error *error) {
-    scan_file file;
+    SCOPED(scan_file_close) scan_file file = {0};
     bool is_open = false;
-    const astra_status status =
-        answer_of(scan_file_open(&file, item->scan, &item->settings, NULL, NULL), &is_open, error);
+    TRY(answer_of(scan_file_open(&file, item->scan, &item->settings, NULL, NULL), &is_open, error));
     *views = is_open ? file.views : 0;
-    scan_file_close(&file);
-    return status;
+    return ASTRA_OK;
 }
 
 /* The runs lie within --views. Where not even one does, that one is refused in its turn. */
@@ -166,18 +161,6 @@ static void warn_of_unused_rows(const batch *self, const row_use *uses) {
              self->options.table);
 }
 
-static astra_status add_scans(batch *self, row_use *uses, const astra_progress *progress,
-                              astra_error *error) {
-    for (int64_t i = 0; i < self->table.count; ++i)
-        uses[i].is_a_path = is_path_of_a_scan(self, self->table.rows[i].scan);
-    for (int64_t i = 0; i < self->scans.count; ++i) {
-        TRY(add_rows(self, self->scans.names[i], uses, error));
-        TRY(progress_report(progress, 0, error));
-    }
-    warn_of_unused_rows(self, uses);
-    return ASTRA_OK;
-}
-
 astra_status batch_list_items(batch *self, const char *const *scans, int64_t count,
                               const astra_progress *progress, astra_error *error) {
     if (self->options.table)
@@ -190,5 +173,12 @@ astra_status batch_list_items(batch *self, const char *const *scans, int64_t cou
             "there are no scans; name some, or list them in a --table");
     OWNED(free) row_use *uses = NULL;
     ALLOCATE(uses, self->table.count + 1, error);
-    return add_scans(self, uses, progress, error);
+    for (int64_t i = 0; i < self->table.count; ++i)
+        uses[i].is_a_path = is_path_of_a_scan(self, self->table.rows[i].scan);
+    for (int64_t i = 0; i < self->scans.count; ++i) {
+        TRY(add_rows(self, self->scans.names[i], uses, error));
+        TRY(progress_report(progress, 0, error));
+    }
+    warn_of_unused_rows(self, uses);
+    return ASTRA_OK;
 }

@@ -186,11 +186,9 @@ static astra_status merge(batch *self, batch_results *results, astra_error *erro
         self->report.failed += result->state == VOLUME_FAILED;
         self->report.missing += result->state == VOLUME_MISSING;
     }
-    float *centers = NULL;
+    OWNED(free) float *centers = NULL;
     ALLOCATE(centers, 2 * results->count, error);
-    const astra_status status = compare_centers(results, centers, error);
-    free(centers);
-    TRY(status);
+    TRY(compare_centers(results, centers, error));
     for (int64_t i = 0; i < results->count; ++i)
         results->worst_first[i] = &results->volumes[i];
     qsort((void *)results->worst_first, (size_t)results->count, sizeof(void *), compare_results);

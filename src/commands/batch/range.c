@@ -54,14 +54,12 @@ static bool load_range(batch *self, const char *path) {
 /* Several processes may have sampled at once, on unlike devices. All take the first to be saved. */
 static astra_status find_range(batch *self, const char *path, const astra_progress *progress,
                                astra_error *error) {
-    job_startup *start = NULL;
+    OWNED(free) job_startup *start = NULL;
     ALLOCATE(start, 1, error);
-    astra_status status = sample_series(self, start, progress, error);
-    free(start);
-    TRY(status);
+    TRY(sample_series(self, start, progress, error));
     if (isnan(self->shared_range[0]))
         return ASTRA_OK;
-    status = record_save_first(
+    const astra_status status = record_save_first(
         path, json_pack("{s:f, s:f}", "low", self->shared_range[0], "high", self->shared_range[1]),
         error);
     return load_range(self, path) ? ASTRA_OK : status;

@@ -127,13 +127,10 @@ static int64_t stored_bytes(const char *path) {
 
 file_path scan_named_in(const char *volume) {
     file_path name = {""};
-    h5_guard guard;
-    h5_enter(&guard);
-    const hid_t file = h5_open(volume);
+    H5_ENTERED(guard);
+    OWNED(h5_close) const hid_t file = h5_open(volume);
     if (file >= 0)
         h5_text(file, PROCESS_PATH "/scan", name.text, sizeof name.text);
-    h5_close(file);
-    h5_leave(&guard);
     return name;
 }
 
@@ -167,14 +164,15 @@ astra_status record_check_volume(const batch *self, const batch_item *item, cons
 astra_status record_describe(const batch *self, const batch_item *item, const recon_job *job,
                              const journal *heard, json_t **done, astra_error *error) {
     const astra_report report = job_report(job), *r = &report;
-    float *slice = NULL;
-    char *picture = NULL, views[OPTION_TEXT_SIZE];
+    OWNED(free) float *slice = NULL;
+    OWNED(free) char *picture = NULL;
+    char views[OPTION_TEXT_SIZE];
     astra_option_format(astra_option_find(astra_settings_options(), "views"), &item->settings,
                         views, sizeof views);
     ALLOCATE(slice, r->shape[1] * r->shape[2], error);
-    const astra_status status = draw_middle(self, job, slice, &picture, error);
+    TRY(draw_middle(self, job, slice, &picture, error));
     // clang-format off
-    *done = status != ASTRA_OK ? NULL : json_pack(
+    *done = json_pack(
         "{s:o, s:o, s:o, s:s, s:s, s:I, s:o, s:o, s:o, s:o, s:s}",
         "scan", record_text(item->scan),
         "source", record_text(scan_named_in(job->output.place.path.text).text),
@@ -188,7 +186,5 @@ astra_status record_describe(const batch *self, const batch_item *item, const re
         "warnings", list_of(&heard->warnings),
         "thumbnail", picture);
     // clang-format on
-    free(picture);
-    free(slice);
-    return status;
+    return ASTRA_OK;
 }

@@ -40,7 +40,7 @@ static astra_status consult_record(turn *self, astra_error *error) {
     request_stamp as_version_1;
     TRY(stamp_request(&settings, STAMP_CURRENT, inputs[STAMP_CURRENT], &self->made, error));
     TRY(stamp_request(&settings, STAMP_VERSION_1, inputs[STAMP_VERSION_1], &as_version_1, error));
-    json_t *record = record_load(record_path(of, self->item).text);
+    OWNED(json_decref) json_t *record = record_load(record_path(of, self->item).text);
     const char *begun = text_of(record, "begun"),
                *done = text_of(json_object_get(record, "done"), "made");
     const bool is_version_1 = strcmp(begun, as_version_1.text) == 0,
@@ -56,7 +56,6 @@ static astra_status consult_record(turn *self, astra_error *error) {
     self->job.replaces_own |= of->redoes_version_1 && shares_range(&self->item->settings) && *done;
     self->is_outdated = *done && strcmp(done, self->made.text) != 0;
     self->had_failed = json_object_get(record, "failed");
-    json_decref(record);
     return status;
 }
 
@@ -193,8 +192,7 @@ static astra_status take_turn(handover *both, const astra_progress *progress, as
 static astra_status look_ahead(handover *both, const astra_progress *progress, astra_error *error) {
     const recon_job *before = &both->current->job;
     turn *self = both->next;
-    progress_stage stage;
-    progress = progress_between(&stage, progress, 0, 0);
+    progress = PROGRESS_BETWEEN(progress, 0, 0);
     TRY(threads_await(&before->is_planned, 1, progress, error));
     begin_turn(self, both->current->of, both->next_item);
     if (self->status == ASTRA_OK && self->state == TURN_IS_DUE && !both->is_due)
@@ -212,7 +210,7 @@ static astra_status work(void *both, int member, const astra_progress *progress,
 astra_status batch_run(batch *self, int64_t first, int64_t step, const astra_progress *progress,
                        astra_error *error) {
     const int64_t count = max64(ceil_div(self->count - first, step), 0);
-    turn *turns = NULL;
+    OWNED(free) turn *turns = NULL;
     ALLOCATE(turns, 2, error);
     astra_status status = ASTRA_OK;
     if (count > 0)
@@ -220,14 +218,12 @@ astra_status batch_run(batch *self, int64_t first, int64_t step, const astra_pro
     for (int64_t i = 0; i < count && status == ASTRA_OK; ++i) {
         handover both = {&turns[i % 2], &turns[1 - i % 2],
                          i + 1 < count ? &self->items[first + (i + 1) * step] : NULL};
-        progress_stage stage;
         status = threads_run(both.next_item ? 2 : 1, work, &both,
-                             progress_of_step(&stage, progress, i, count), error);
+                             PROGRESS_OF_STEP(progress, i, count), error);
         end_turn(both.current);
     }
     end_turn(&turns[0]);
     end_turn(&turns[1]);
-    free(turns);
     self->report.volumes = count;
     return status;
 }
@@ -250,7 +246,7 @@ static astra_status plan_volume(turn *self, astra_plan *sum, const astra_progres
 
 astra_status batch_plan(batch *self, int64_t first, int64_t step, const astra_progress *progress,
                         astra_error *error) {
-    turn *one = NULL;
+    OWNED(free) turn *one = NULL;
     ALLOCATE(one, 1, error);
     astra_status status = ASTRA_OK;
     for (int64_t i = first; i < self->count && status == ASTRA_OK; i += step) {
@@ -260,6 +256,5 @@ astra_status batch_plan(batch *self, int64_t first, int64_t step, const astra_pr
         status = tell_outcome(one, error);
         end_turn(one);
     }
-    free(one);
     return status;
 }

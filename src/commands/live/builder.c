@@ -184,16 +184,13 @@ astra_status builder_add(builder *self, arrival *arrivals, int64_t count,
                          const astra_progress *progress, astra_error *error) {
     qsort(arrivals, (size_t)count, sizeof *arrivals, compare_views); /* as flats are interpolated */
     const open_scan some = scan_of_batch(self, arrivals, count);
-    correction_chain chain = batch_chain(self, &some, count);
+    SCOPED(chain_release) correction_chain chain = batch_chain(self, &some, count);
     if (!self->knows_borders)
         TRY(resolve_rows(self, &some, error));
     const astra_array rows = array_part(self->sinogram, 0, 0, count_of(self->rows));
     astra_array sinogram = array_part(&rows, 1, 0, count);
-    const astra_status status =
-        chain_fill(&chain, (row_choice){self->rows.first, count_of(self->rows), 1}, &sinogram,
-                   progress, error);
-    chain_release(&chain);
-    TRY(status);
+    TRY(chain_fill(&chain, (row_choice){self->rows.first, count_of(self->rows), 1}, &sinogram,
+                   progress, error));
     self->repairs.rows = chain.repairs.rows;
     self->repairs.made.dead_pixels = chain.repairs.made.dead_pixels;
     self->repairs.made.bad_samples += chain.repairs.made.bad_samples;

@@ -93,15 +93,10 @@ static astra_status print_temp_file(const temp_file *file, text_printer *print, 
 
 static astra_status publish(const char *path, bool may_replace, text_printer *print,
                             const void *user, astra_error *error) {
-    temp_file file;
-    astra_status status =
-        temp_file_begin(&file, path, (replace_rules){0, may_replace, is_any_file}, error);
-    if (status == ASTRA_OK)
-        status = print_temp_file(&file, print, user, error);
-    if (status == ASTRA_OK)
-        status = temp_file_publish(&file, error);
-    temp_file_discard(&file);
-    return status;
+    SCOPED(temp_file_discard) temp_file file = {0};
+    TRY(temp_file_begin(&file, path, (replace_rules){0, may_replace, is_any_file}, error));
+    TRY(print_temp_file(&file, print, user, error));
+    return temp_file_publish(&file, error);
 }
 
 astra_status publish_text(const char *path, text_printer *print, const void *user,

@@ -24,13 +24,10 @@ void sweep_file_describe(writer *file, int descriptor, int64_t points, const vol
 
 bool sweep_file_is_of(const char *path, const char *stamp) {
     char own[32] = "";
-    h5_guard guard;
-    h5_enter(&guard);
+    H5_ENTERED(guard);
+    OWNED(h5_close)
     const hid_t file = h5_open(path), set = H5Dopen2(file, VOLUME_PATH, H5P_DEFAULT);
     if (set >= 0 && H5Dget_offset(set) == VALUES_OFFSET)
         h5_text(file, RECORD_PATH "/stamp", own, sizeof own);
-    h5_close(set);
-    h5_close(file);
-    h5_leave(&guard);
     return strcmp(own, stamp) == 0;
 }

@@ -347,13 +347,10 @@ astra_status sweep_scan_unpack(sweep_scan *scan, const sweep *of, int64_t place,
         same = sweep_sharers(of->points, same.end, points, SHARES_ROWS);
         if (sweep_count_wanted(of->points, same) == 0)
             continue;
-        parameter_group group;
-        astra_status status = group_make(&group, scan, of, same.first, error);
-        if (status == ASTRA_OK)
-            status = plan_reads(&group.job.problem, &group.job.plan, &own, error);
+        SCOPED(group_release) parameter_group group = {0};
+        TRY(group_make(&group, scan, of, same.first, error));
+        TRY(plan_reads(&group.job.problem, &group.job.plan, &own, error));
         plan = group.job.plan;
-        group_release(&group);
-        TRY(status);
         all =
             (scan_reads){{min64(all.rows.first, own.rows.first), max64(all.rows.end, own.rows.end)},
                          all.count + own.count,

@@ -72,7 +72,9 @@ void sweep_plan_merge(sweep *self) {
 }
 
 /* The entropy's bins reach further than the pictures' greys, or the tails would count as order. */
-static astra_status sample_scales(merge *self, float *samples, astra_error *error) {
+static astra_status sample_scales(merge *self, astra_error *error) {
+    OWNED(free) float *samples = NULL;
+    ALLOCATE(samples, (int64_t)SAMPLED_POINTS * SAMPLES_IN_POINT, error);
     const int64_t points = self->of->grid.points, taken = min64(points, SAMPLED_POINTS);
     int64_t count = 0;
     for (int64_t i = 0; i < taken; ++i) {
@@ -117,20 +119,15 @@ static astra_status take_slice(const void *user, int64_t row, int thread, astra_
 static astra_status take_slices(merge *self, const astra_progress *progress, astra_error *error) {
     const sweep *of = self->of;
     const int64_t *shape = of->volume.shape;
-    float *samples = NULL;
-    ALLOCATE(samples, (int64_t)SAMPLED_POINTS * SAMPLES_IN_POINT, error);
-    const astra_status status = sample_scales(self, samples, error);
-    free(samples);
-    TRY(status);
+    TRY(sample_scales(self, error));
     for (self->slice = 0; self->slice < shape[0]; ++self->slice) {
         const int64_t stored = side_volume_slice(&of->truth, of->box.slices.first + self->slice);
         if (self->truth)
             TRY(volume_read(&of->truth.stored,
                             (astra_range[]){{stored, stored + 1}, {0, shape[1]}, {0, shape[2]}},
                             self->truth, error));
-        progress_stage stage;
         TRY(tasks_run(self->threads, of->grid.points, take_slice, self,
-                      progress_of_step(&stage, progress, self->slice, shape[0]), error));
+                      PROGRESS_OF_STEP(progress, self->slice, shape[0]), error));
     }
     return ASTRA_OK;
 }
@@ -140,18 +137,14 @@ static astra_status describe_values(const merge *self, writer *file, astra_error
     sweep_file_describe(file, self->temp_file, of->grid.points, &of->volume, of->scan_path,
                         of->stamp.text);
     astra_settings shared = of->base;
-    const char **texts = NULL;
+    OWNED(free) const char **texts = NULL;
     ALLOCATE(texts, of->grid.points, error);
-    astra_status status = ASTRA_OK;
-    for (const sweep_axis *axis = of->grid.axes;
-         axis < of->grid.axes + of->grid.count && status == ASTRA_OK; ++axis) {
+    for (const sweep_axis *axis = of->grid.axes; axis < of->grid.axes + of->grid.count; ++axis) {
         for (int64_t row = 0; row < of->grid.points; ++row)
             texts[row] = axis_value(axis, row);
-        status = option_record_each(axis->option, texts, of->grid.points, file, SWEEP_POINTS_PATH,
-                                    error);
+        TRY(option_record_each(axis->option, texts, of->grid.points, file, SWEEP_POINTS_PATH,
+                               error));
     }
-    free((void *)texts);
-    TRY(status);
     shared.slices = of->box.slices;
     for (const astra_option *option = astra_settings_options(); option->name; ++option)
         if (!sweep_grid_varies(&of->grid, option) && changes_result(option))
@@ -218,7 +211,7 @@ static astra_status publish_texts(const merge *self, astra_error *error) {
                                self->of->log.listener, error));
     }
     if (!is_current)
-        return record_save(mark.text, now, error);
+        return record_save(mark.text, json_incref(now), error);
     return ASTRA_OK;
 }
 

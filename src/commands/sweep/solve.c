@@ -97,8 +97,7 @@ static astra_status write_due(solver_run *self, const astra_progress *progress,
                                           (self->variants.count - 1) * worker->held.count +
                                               count_of(kept)),
                       slices = problem_crop(worker->problem, &solved);
-    progress_stage stage;
-    const astra_progress *pause = progress_between(&stage, progress, 1, 1);
+    const astra_progress *pause = PROGRESS_BETWEEN(progress, 1, 1);
     if (count_of(kept) > 0)
         TRY(staging_download(&worker->staging, &slices, (staging_job){write_piece, self}, pause,
                              error));
@@ -134,14 +133,13 @@ static astra_status run_solver(solver_run *self, astra_solver *solver, holdout *
     const double all = (double)self->job->solver.iterations;
     self->iterations = 0;
     for (int64_t next; (next = next_stop(self)) > 0;) {
-        progress_stage stage, end;
         const astra_progress *leg =
-            progress_between(&stage, progress, (double)self->iterations / all, (double)next / all);
+            PROGRESS_BETWEEN(progress, (double)self->iterations / all, (double)next / all);
         TRY(astra_solver_run(solver, next - self->iterations, leg, error));
         self->iterations = next;
         double unused = 0;
         if (held)
-            TRY(holdout_error(held, &unused, progress_between(&end, leg, 1, 1), error));
+            TRY(holdout_error(held, &unused, PROGRESS_BETWEEN(leg, 1, 1), error));
         add_misfits(self, held ? held->row_sums : solver->row_residuals, held);
         if (!held)
             TRY(write_due(self, leg, error));
@@ -151,8 +149,7 @@ static astra_status run_solver(solver_run *self, astra_solver *solver, holdout *
 
 static astra_status predict(solver_run *self, holdout *held, const astra_progress *progress,
                             astra_error *error) {
-    progress_stage stage;
-    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(progress, 0, 0);
     memcpy(self->wholes, held->row_sums, sizeof(double) * (size_t)held->misses->span.slices);
     if (!problem_iterates(&self->job->problem)) {
         double unused = 0;
@@ -170,14 +167,10 @@ static astra_status predict(solver_run *self, holdout *held, const astra_progres
 
 static astra_status hold_out(solver_run *self, const astra_progress *progress, astra_error *error) {
     variant_slab *slab = &self->slab;
-    holdout held;
-    astra_status status =
-        holdout_init(&held, slab->op, &slab->arrays.sinogram, &slab->arrays.volume, &slab->options,
-                     (guesser){variants_start, slab}, error);
-    if (status == ASTRA_OK)
-        status = predict(self, &held, progress, error);
-    holdout_release(&held);
-    return status;
+    SCOPED(holdout_release) holdout held = {0};
+    TRY(holdout_init(&held, slab->op, &slab->arrays.sinogram, &slab->arrays.volume, &slab->options,
+                     (guesser){variants_start, slab}, error));
+    return predict(self, &held, progress, error);
 }
 
 /* It zeroes the rays that are masked. */
@@ -208,21 +201,19 @@ static astra_status score_fbp(solver_run *self, const astra_progress *progress,
 static astra_status filter_back(solver_run *self, const astra_progress *progress,
                                 astra_error *error) {
     variant_slab *slab = &self->slab;
-    progress_stage stage;
-    const astra_progress *half = progress_between(&stage, progress, 0, 0.5);
+    const astra_progress *half = PROGRESS_BETWEEN(progress, 0, 0.5);
     TRY(self->job->problem.box.is_stack ? variants_start(slab, slab->op, &slab->arrays.sinogram,
                                                          &slab->arrays.volume, half, error)
                                         : worker_solve(slab->worker, NULL, half, error));
     if (count_of(self->scored) > 0)
-        TRY(score_fbp(self, progress_between(&stage, progress, 0.5, 1), error));
+        TRY(score_fbp(self, PROGRESS_BETWEEN(progress, 0.5, 1), error));
     return write_due(self, progress, error);
 }
 
 static astra_status iterate(solver_run *self, const astra_progress *progress, astra_error *error) {
     variant_slab *slab = &self->slab;
     slab_arrays *arrays = &slab->arrays;
-    progress_stage stage;
-    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(progress, 0, 0);
     TRY(self->job->problem.box.is_stack
             ? variants_start(slab, slab->op, &arrays->sinogram, &arrays->volume, at_start, error)
             : worker_first_guess(slab->worker, at_start, error));
@@ -259,18 +250,16 @@ static astra_status solve_variants(solver_run *self, slab_worker *worker,
     ALLOCATE(self->wholes, 2 * self->rows_each * self->variants.count, error);
     self->misses = self->wholes + self->rows_each * self->variants.count;
     const bool holds_out = self->of->options.holdout && count_of(self->scored) > 0;
-    progress_stage stage;
     if (holds_out)
-        TRY(hold_out(self, progress_between(&stage, progress, 0, 0.5), error));
+        TRY(hold_out(self, PROGRESS_BETWEEN(progress, 0, 0.5), error));
     return (!problem_iterates(worker->problem) ? filter_back : iterate)(
-        self, progress_between(&stage, progress, holds_out ? 0.5 : 0, 1), error);
+        self, PROGRESS_BETWEEN(progress, holds_out ? 0.5 : 0, 1), error);
 }
 
 static astra_status take_slab(solver_run *self, row_choice slices, const astra_progress *progress,
                               astra_error *error) {
     slab_worker *worker = self->job->workers;
-    progress_stage stage;
-    TRY(worker_load(worker, slices, progress_between(&stage, progress, 0, 0), error));
+    TRY(worker_load(worker, slices, PROGRESS_BETWEEN(progress, 0, 0), error));
     const double started = clock_now();
     self->writing_seconds = 0;
     const astra_status status = solve_variants(self, worker, progress, error);
@@ -294,9 +283,8 @@ static astra_status take_slabs(solver_run *self, const astra_progress *progress,
     for (int64_t i = 0; i < plan->slabs; ++i) {
         const int64_t first = all.first + i * plan->cuts.slices;
         self->is_last = i + 1 == plan->slabs;
-        progress_stage stage;
         TRY(take_slab(self, (row_choice){first, min64(plan->cuts.slices, all.end - first), 1},
-                      progress_of_step(&stage, progress, i, plan->slabs), error));
+                      PROGRESS_OF_STEP(progress, i, plan->slabs), error));
     }
     ++self->of->report.runs;
     self->of->report.computed += self->count;
@@ -338,10 +326,9 @@ static astra_status take_family(sweep *self, const parameter_group *group, astra
                            .snapshots = room,
                            .volume = problem_volume(&group->job.problem)};
         place = take_variants(&next, place, points);
-        progress_stage stage;
         const astra_status status =
             next.count ? take_slabs(&next,
-                                    progress_between(&stage, progress, done / all,
+                                    PROGRESS_BETWEEN(progress, done / all,
                                                      (done + (double)next.count) / all),
                                     error)
                        : ASTRA_OK;
@@ -369,8 +356,7 @@ astra_status sweep_solve(sweep *self, parameter_group *group, const astra_progre
                          astra_error *error) {
     recon_job *job = &group->job;
     progress = heartbeat_start(&job->start->beat, progress);
-    progress_stage stage;
-    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(progress, 0, 0);
     ready_cache(&self->scan, job, &self->points[group->points.first]);
     TRY(side_files_check(&job->problem.side, problem_side_slices(&job->problem), at_start, error));
     TRY(job_start_first_worker(job, error));
@@ -378,9 +364,9 @@ astra_status sweep_solve(sweep *self, parameter_group *group, const astra_progre
               job->start->observer);
     TRY(job_choose(job, at_start, error));
 
-    OWNED(free)
-    snapshot *room = host_reserve(size_product(count_of(group->points), sizeof *room), error);
-    TRY(room ? ASTRA_OK : ASTRA_OUT_OF_MEMORY);
+    OWNED(free) snapshot *room = NULL;
+    if (!(room = host_reserve(size_product(count_of(group->points), sizeof *room), error)))
+        return ASTRA_OUT_OF_MEMORY;
     for (astra_range points = {0, group->points.first}; points.end < group->points.end;) {
         variant_family family;
         points = group_family(group, self, points.end, &family);

@@ -93,13 +93,10 @@ static astra_status plan_wanted(sweep *self, sweep_scan *spare, astra_plan *sum,
         sweep_scan *scan =
             self->points[place].keys[SHARES_SCAN] == self->scan.key ? &self->scan : spare;
         TRY(sweep_scan_open(scan, self, place, false, progress, error));
-        parameter_group group;
-        const astra_status status = group_make(&group, scan, self, place, error);
-        if (status == ASTRA_OK)
-            add_to_plan(self, &group, sum);
+        SCOPED(group_release) parameter_group group = {0};
+        TRY(group_make(&group, scan, self, place, error));
+        add_to_plan(self, &group, sum);
         place = group.points.end;
-        group_release(&group);
-        TRY(status);
         TRY(progress_report(progress, 0, error));
     }
     return ASTRA_OK;
@@ -111,7 +108,7 @@ static astra_status plan(sweep *self, const astra_progress *progress, astra_erro
     const astra_range shards =
         self->base.dry_run ? (astra_range){0, max64(min64(part.shards, self->grid.points), 1)}
                            : (astra_range){part.shard, part.shard + 1};
-    sweep_scan *spare = NULL;
+    OWNED(free) sweep_scan *spare = NULL;
     ALLOCATE(spare, 1, error);
     astra_status status = ASTRA_OK;
     int64_t missing = 0;
@@ -123,7 +120,6 @@ static astra_status plan(sweep *self, const astra_progress *progress, astra_erro
         largest->seconds = fmax(largest->seconds, longest);
     }
     sweep_scan_close(spare);
-    free(spare);
     const int64_t merged =
         self->is_merged || (part.shards && !self->base.dry_run) ? 0 : self->grid.points;
     largest->disk = size_product(missing + merged, sweep_point_bytes(self));
@@ -150,23 +146,18 @@ static astra_status do_wanted(sweep *self, const astra_progress *progress, astra
     int64_t unpacked_for = -1;
     for (int64_t place = 0; (place = next_wanted(self, place)) < self->grid.points;) {
         const double done = (double)self->report.computed / all;
-        progress_stage stage;
-        const astra_progress *pause = progress_between(&stage, progress, done, done);
+        const astra_progress *pause = PROGRESS_BETWEEN(progress, done, done);
         TRY(sweep_scan_open(scan, self, place, true, pause, error));
         if (unpacked_for != scan->key) {
             TRY(sweep_scan_unpack(scan, self, place, pause, error));
             ++self->report.openings;
         }
         unpacked_for = scan->key;
-        parameter_group group;
-        astra_status status = group_make(&group, scan, self, place, error);
+        SCOPED(group_release) parameter_group group = {0};
+        TRY(group_make(&group, scan, self, place, error));
         const double own = (double)sweep_count_wanted(self->points, group.points) / all;
-        if (status == ASTRA_OK)
-            status = sweep_solve(self, &group, progress_between(&stage, progress, done, done + own),
-                                 error);
+        TRY(sweep_solve(self, &group, PROGRESS_BETWEEN(progress, done, done + own), error));
         place = group.points.end;
-        group_release(&group);
-        TRY(status);
         self->report.corrections = scan->cache.fills;
     }
     return ASTRA_OK;
@@ -176,8 +167,7 @@ static astra_status run_sweep(sweep *self, const char *path, const astra_progres
                               astra_error *error) {
     static const char *const NAMES[] = {VALUES_NAME, TABLE_NAME, PAGE_NAME, CONFIG_NAME, NULL};
     const astra_part part = self->options.part;
-    progress_stage stage;
-    const astra_progress *at_start = progress_between(&stage, progress, 0, 0);
+    const astra_progress *at_start = PROGRESS_BETWEEN(progress, 0, 0);
     TRY(check_request(self, error));
     TRY(folder_check(&self->folder, path, "sweep", NAMES, error));
     TRY(sweep_open_first(self, at_start, error));
@@ -199,11 +189,10 @@ static astra_status run_sweep(sweep *self, const char *path, const astra_progres
         return ASTRA_OK;
     TRY(store_create(self, error));
     const double merging = part.shards ? 0 : part.only_merges ? 1 : MERGE_SHARE;
-    TRY(do_wanted(self, progress_between(&stage, progress, 0, 1 - merging), error));
+    TRY(do_wanted(self, PROGRESS_BETWEEN(progress, 0, 1 - merging), error));
     sweep_scan_close(&self->scan);
-    return part.shards
-               ? ASTRA_OK
-               : sweep_merge(self, progress_between(&stage, progress, 1 - merging, 1), error);
+    return part.shards ? ASTRA_OK
+                       : sweep_merge(self, PROGRESS_BETWEEN(progress, 1 - merging, 1), error);
 }
 
 astra_status astra_sweep(const char *scan_path, const char *folder, const astra_settings *settings,
@@ -212,7 +201,7 @@ astra_status astra_sweep(const char *scan_path, const char *folder, const astra_
     REQUIRE_GIVEN(scan_path, error);
     REQUIRE_GIVEN(folder, error);
     REQUIRE_GIVEN(options, error);
-    sweep *self = NULL;
+    OWNED(free) sweep *self = NULL;
     ALLOCATE(self, 1, error);
     self->scan_path = scan_path;
     self->base = settings ? *settings : astra_settings_defaults();
@@ -228,6 +217,5 @@ astra_status astra_sweep(const char *scan_path, const char *folder, const astra_
     free(self->points);
     sweep_grid_release(&self->grid);
     journal_release(&self->log);
-    free(self);
     return status;
 }

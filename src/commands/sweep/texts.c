@@ -39,12 +39,10 @@ static void print_setting(const sweep *of, const astra_option *option, const ast
 
 /* Some settings, such as --bin, give another grid than the first point's, which was scored. */
 static astra_status keep_grid(const sweep *of, astra_settings *s, astra_error *error) {
-    job_startup *start = NULL;
-    ALLOCATE(start, 1, error);
-    recon_problem own = {0};
-    astra_status status = startup_open(start, s, (startup_terms){of->scan_path}, NULL, error);
-    if (status == ASTRA_OK)
-        status = problem_make(&own, &start->request, start->calibration, NULL, error);
+    SCOPED(startup_close) job_startup start = {0};
+    SCOPED(problem_release) recon_problem own = {0};
+    TRY(startup_open(&start, s, (startup_terms){of->scan_path}, NULL, error));
+    TRY(problem_make(&own, &start.request, start.calibration, NULL, error));
     const astra_grid *a = &own.asked.grid, *b = &of->box.grid;
     const bool is_stack = of->box.is_stack && own.box.is_stack,
                same_plane = a->nx == b->nx && a->ny == b->ny && a->voxel_x == b->voxel_x,
@@ -52,10 +50,7 @@ static astra_status keep_grid(const sweep *of, astra_settings *s, astra_error *e
                    a->nz == b->nz && a->voxel_z == b->voxel_z && a->center_z == b->center_z;
     if (!same_plane || !(is_stack || same_height))
         sweep_impose_grid(of, is_stack, s);
-    problem_release(&own);
-    startup_close(start);
-    free(start);
-    return status;
+    return ASTRA_OK;
 }
 
 /* It leaves out the slices that were tried, how the sweep was run, and what the algorithm has no

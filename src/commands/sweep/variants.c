@@ -24,17 +24,14 @@ static astra_status prepare_operator(variant_slab *self, variant_family family,
     const slab_worker *worker = self->worker;
     recon_problem moved = *worker->problem;
     moved.acquisition.setup.center = family.center;
-    TRY(acquisition_make_geometry(&moved.acquisition, moved.turns_upright, &moved.geometry, error));
+    OWNED(astra_geometry_destroy) astra_geometry *whole = NULL, *part = NULL;
+    TRY(acquisition_make_geometry(&moved.acquisition, moved.turns_upright, &whole, error));
+    moved.geometry = whole;
     const astra_range slices = {worker->held.first,
                                 worker->held.first + self->variants->count * worker->held.count};
-    astra_geometry *part = NULL;
     astra_grid grid;
-    astra_status status = problem_part(&moved, slices, worker->rows, &part, &grid, error);
-    if (status == ASTRA_OK)
-        status = create_operator(self, part, &grid, family, error);
-    astra_geometry_destroy(part);
-    astra_geometry_destroy(moved.geometry);
-    return status;
+    TRY(problem_part(&moved, slices, worker->rows, &part, &grid, error));
+    return create_operator(self, part, &grid, family, error);
 }
 
 /* Gives each variant's part of `to` what the worker has in `from`, or ones for NULL. */

@@ -128,11 +128,10 @@ static astra_status run_passes(pass *jobs, int count, const astra_progress *prog
                 continue;
             job->first_slice = group * MAX_LANES;
             job->group = stage(job);
-            progress_stage part;
             TRY(cpu_run_tasks(
                 job->self->threads, tiles_down(job) * ceil_div(out->columns, TILE_COLUMNS),
                 run_tile_of, job,
-                progress_between(&part, progress,
+                PROGRESS_BETWEEN(progress,
                                  ((double)group + job->rows.first / rows) / (double)groups,
                                  ((double)group + job->rows.end / rows) / (double)groups),
                 error));

@@ -10,10 +10,9 @@ static astra_status project_forward(projector *base, span volume, const span_sto
     for (int kind = 0; kind < UPRIGHT_KINDS; ++kind) {
         const coupled_job job = {self, padded_as(staged_volume, kind), store, kind};
         const double all = start[UPRIGHT_KINDS];
-        progress_stage stage;
         TRY(cpu_run_tasks(
             self->threads, tile_count(sheets_shape(self->plan, kind)), self->upright->project, &job,
-            progress_between(&stage, progress, start[kind] / all, start[kind + 1] / all), error));
+            PROGRESS_BETWEEN(progress, start[kind] / all, start[kind + 1] / all), error));
     }
     return ASTRA_OK;
 }

@@ -91,15 +91,14 @@ astra_status names_find_in_folder(const char *folder, bool (*is_wanted)(const ch
 astra_status names_find_files(const char *name, name_list *files, astra_error *error) {
     if (!is_pattern(name))
         return add_file(files, name, error);
-    glob_t matches = {0};
-    astra_status status = glob(name, GLOB_NOSORT, NULL, &matches) == 0
-                              ? ASTRA_OK
-                              : FAIL(error, ASTRA_BAD_INPUT, "%s: no file matches", name);
-    for (size_t i = 0; status == ASTRA_OK && i < matches.gl_pathc; ++i)
-        status = add_file(files, matches.gl_pathv[i], error);
-    globfree(&matches);
+    SCOPED(globfree) glob_t matches = {0};
+    TRY(glob(name, GLOB_NOSORT, NULL, &matches) == 0
+            ? ASTRA_OK
+            : FAIL(error, ASTRA_BAD_INPUT, "%s: no file matches", name));
+    for (size_t i = 0; i < matches.gl_pathc; ++i)
+        TRY(add_file(files, matches.gl_pathv[i], error));
     names_sort(files);
-    return status;
+    return ASTRA_OK;
 }
 
 bool is_pattern(const char *name) {

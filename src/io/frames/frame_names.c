@@ -195,8 +195,10 @@ static bool number_by_last(const name_list *files, numbered_name *names, name_nu
     return true;
 }
 
-static astra_status number_names(name_list *files, numbered_name *names, name_numbers *numbers,
-                                 astra_error *error) {
+astra_status names_sort_by_number(name_list *files, name_numbers *numbers, astra_error *error) {
+    *numbers = (name_numbers){0};
+    OWNED(free) numbered_name *names = NULL;
+    ALLOCATE(names, files->count, error);
     numbers->are_angles = number_by_tilt(files, names);
     if (!numbers->are_angles && !number_by_last(files, names, numbers))
         return ASTRA_OK;
@@ -206,13 +208,6 @@ static astra_status number_names(name_list *files, numbered_name *names, name_nu
         numbers->values[i] = names[i].value;
     }
     return ASTRA_OK;
-}
-
-astra_status names_sort_by_number(name_list *files, name_numbers *numbers, astra_error *error) {
-    *numbers = (name_numbers){0};
-    OWNED(free) numbered_name *names = NULL;
-    ALLOCATE(names, files->count, error);
-    return number_names(files, names, numbers, error);
 }
 
 int64_t numbers_find_skip(const name_numbers *numbers, int64_t count) {
@@ -246,8 +241,14 @@ static int compare_stems(const void *left, const void *right) {
                                   : memcmp(a->stem, b->stem, a->length);
 }
 
-static astra_status pick_rows(table *self, const char *path, const name_list *views,
-                              named_row *rows, double *picked, astra_error *error) {
+astra_status table_follow_files(table *self, const char *path, const name_list *views,
+                                astra_error *error) {
+    if (self->files.count == 0 || !views)
+        return ASTRA_OK;
+    OWNED(free) named_row *rows = NULL;
+    ALLOCATE(rows, self->rows, error);
+    OWNED(free) double *picked = NULL;
+    ALLOCATE(picked, views->count * self->columns, error);
     for (int64_t row = 0; row < self->rows; ++row)
         rows[row] = stem_of(self->files.names[row], row);
     qsort(rows, (size_t)self->rows, sizeof *rows, compare_stems);
@@ -269,19 +270,15 @@ static astra_status pick_rows(table *self, const char *path, const name_list *vi
     }
     REQUIRE(named == 0 || !unnamed, error,
             "%s has no line for %s; add one, or if that is no view, move it away", path, unnamed);
+    char *const *names = self->files.names;
+    for (int64_t row = 1; row < self->rows && named == 0 && has_image_suffix(names[0]); ++row)
+        REQUIRE(strverscmp(names[row - 1], names[row]) <= 0, error,
+                "%s names none of the frames' files, and has %s before %s, so its order is in "
+                "doubt; give the frames' own names, or none",
+                path, names[row - 1], names[row]);
     if (named > 0) {
         self->rows = views->count;
         memcpy(self->values, picked, sizeof *picked * (size_t)(self->rows * self->columns));
     }
     return ASTRA_OK;
-}
-
-astra_status table_follow_files(table *self, const char *path, const name_list *views,
-                                astra_error *error) {
-    if (self->files.count == 0 || !views)
-        return ASTRA_OK;
-    OWNED(free) named_row *rows = NULL;
-    ALLOCATE(rows, self->rows, error);
-    OWNED(free) double *picked = host_allocate(views->count * self->columns, sizeof *picked, error);
-    return picked ? pick_rows(self, path, views, rows, picked, error) : ASTRA_OUT_OF_MEMORY;
 }

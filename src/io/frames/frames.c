@@ -54,14 +54,11 @@ int64_t remove_marked(void *items, size_t item_size, const bool *marks, int64_t 
 astra_status stack_mark_unwritten(const frame_stack *stack, bool *marks, astra_error *error) {
     for (int64_t i = 0; i < stack->count;) {
         frame_store *store = stack->frames[i].store;
-        bool *unwritten = NULL;
+        OWNED(free) bool *unwritten = NULL;
         ALLOCATE(unwritten, frames_in(store), error);
-        const astra_status status =
-            store->mark_unwritten ? store->mark_unwritten(store, unwritten, error) : ASTRA_OK;
+        TRY(store->mark_unwritten ? store->mark_unwritten(store, unwritten, error) : ASTRA_OK);
         for (; i < stack->count && stack->frames[i].store == store; ++i)
             marks[i] = unwritten[stack->frames[i].index];
-        free(unwritten);
-        TRY(status);
     }
     return ASTRA_OK;
 }

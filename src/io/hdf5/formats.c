@@ -8,13 +8,10 @@
 
 bool is_hdf5_of_kind(const char *path, const char *kind) {
     char name[32] = "";
-    h5_guard guard;
-    h5_enter(&guard);
-    const hid_t file = h5_open(path);
+    H5_ENTERED(guard);
+    OWNED(h5_close) const hid_t file = h5_open(path);
     if (file >= 0)
         h5_text(file, "@format", name, sizeof name);
-    h5_close(file);
-    h5_leave(&guard);
     return strcmp(name, kind) == 0;
 }
 

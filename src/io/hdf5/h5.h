@@ -17,6 +17,11 @@ typedef struct h5_guard {
 void h5_enter(h5_guard *guard);
 void h5_leave(h5_guard *guard);
 
+/* Declares `guard`, and enters until the end of the scope. */
+#define H5_ENTERED(guard)                                                                          \
+    SCOPED(h5_leave) h5_guard guard;                                                               \
+    h5_enter(&(guard))
+
 /* Both need the file to exist, and give a negative id on failure. They take no file locks, which
  * many clusters lack. */
 hid_t h5_open(const char *path);

@@ -165,19 +165,17 @@ static astra_status check_source(hid_t set, const char *source, const char *insi
     REQUIRE(depth < DEEPEST_SOURCE, error,
             "%s: %s has virtual sources over %d deep, or is its own source", name, path,
             DEEPEST_SOURCE);
-    const hid_t file = h5_open_source(set, source);
+    OWNED(h5_close) const hid_t file = h5_open_source(set, source);
     REQUIRE(
         file >= 0, error,
         "%s: %s is a virtual data set, and its source %s is missing or unreadable; put it back, "
         "as seen from the scan's folder",
         name, path, source);
-    hid_t part = H5I_INVALID_HID;
+    OWNED(h5_close) hid_t part = H5I_INVALID_HID;
     astra_error why;
     astra_status status = h5_open_set(file, source, inside, &part, &why);
     if (status == ASTRA_OK)
         status = check_set(part, source, inside, depth + 1, found, &why);
-    h5_close(part);
-    h5_close(file);
     if (status != ASTRA_OK && depth > 0)
         return FAIL(error, status, "%s", why.message);
     return status == ASTRA_OK
@@ -202,8 +200,10 @@ static astra_status check_sources(hid_t set, const char *file_pattern, const cha
     return ASTRA_OK;
 }
 
-static astra_status check_storage(hid_t set, hid_t creation, const char *name, const char *path,
-                                  int depth, h5_storage *found, astra_error *error) {
+static astra_status check_set(hid_t set, const char *name, const char *path, int depth,
+                              h5_storage *found, astra_error *error) {
+    OWNED(h5_close) const hid_t creation = H5Dget_create_plist(set);
+    REQUIRE(creation >= 0, error, "%s: %s is damaged: its storage cannot be read", name, path);
     for (int i = 0; i < H5Pget_nfilters(creation); ++i)
         TRY(h5_check_filter(H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL),
                             name, path, error));
@@ -226,13 +226,6 @@ static astra_status check_storage(hid_t set, hid_t creation, const char *name, c
         memcpy(last, both, sizeof last);
     }
     return ASTRA_OK;
-}
-
-static astra_status check_set(hid_t set, const char *name, const char *path, int depth,
-                              h5_storage *found, astra_error *error) {
-    OWNED(h5_close) const hid_t creation = H5Dget_create_plist(set);
-    REQUIRE(creation >= 0, error, "%s: %s is damaged: its storage cannot be read", name, path);
-    return check_storage(set, creation, name, path, depth, found, error);
 }
 // NOLINTEND(misc-no-recursion)
 

@@ -50,10 +50,8 @@ static bool find_missing_file(hid_t file, h5_path path, char *missing, size_t si
 
 astra_status h5_open_set(hid_t file, const char *name, const char *path, hid_t *set,
                          astra_error *error) {
-    h5_guard guard;
-    h5_enter(&guard);
+    H5_ENTERED(guard);
     *set = H5Dopen2(file, path, H5P_DEFAULT);
-    h5_leave(&guard);
     if (*set >= 0)
         return ASTRA_OK;
     char missing[ASTRA_NAME_SIZE];
@@ -92,6 +90,7 @@ static void item_close(item it) {
     h5_close(it.type);
     h5_close(it.id);
 }
+DEFINE_OWNED(item_close, item)
 
 static bool item_read(item it, hid_t type, void *out) {
     return (H5Iget_type(it.id) == H5I_ATTR
@@ -105,7 +104,8 @@ static bool holds_numbers(item it) {
     return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM;
 }
 
-static astra_status read_texts(item it, name_list *texts, astra_error *error) {
+astra_status h5_texts(hid_t file, const char *path, name_list *texts, astra_error *error) {
+    OWNED(item_close) const item it = item_open(file, path);
     const size_t size = H5Tget_size(it.type);
     if (it.count < 1 || it.count > MOST_FRAMES || H5Tget_class(it.type) != H5T_STRING ||
         size > LONGEST_TEXT || it.count * (int64_t)size > MOST_TABLE_MIB << 20)
@@ -113,6 +113,7 @@ static astra_status read_texts(item it, name_list *texts, astra_error *error) {
     const bool are_pointers = H5Tis_variable_str(it.type) > 0;
     OWNED(free) char *bytes = NULL;
     ALLOCATE(bytes, it.count * (int64_t)size, error);
+    astra_status status = ASTRA_OK;
     const int64_t count = item_read(it, it.type, bytes) ? it.count : 0;
     for (int64_t i = 0; i < count; ++i) {
         char *text = are_pointers ? ((char **)bytes)[i] : bytes + (size_t)i * size;
@@ -121,15 +122,9 @@ static astra_status read_texts(item it, name_list *texts, astra_error *error) {
                     text ? text : "");
         if (are_pointers)
             (void)H5free_memory(text);
-        TRY(names_add(texts, trimmed(copy.text, " \r\n"), error));
+        if (status == ASTRA_OK) /* after a failure, the rest must still be freed */
+            status = names_add(texts, trimmed(copy.text, " \r\n"), error);
     }
-    return ASTRA_OK;
-}
-
-astra_status h5_texts(hid_t file, const char *path, name_list *texts, astra_error *error) {
-    const item it = item_open(file, path);
-    const astra_status status = read_texts(it, texts, error);
-    item_close(it);
     return status;
 }
 
@@ -164,10 +159,8 @@ static astra_status read_values(item it, const char *name, const char *path, sto
     REQUIRE(it.count >= 0 && it.count <= MOST_VALUES, error,
             "%s: %s has %" PRId64 " values; the limit is %d", name, path, it.count, MOST_VALUES);
     ALLOCATE(read->values, it.count, error);
-    h5_guard guard;
-    h5_enter(&guard);
+    H5_ENTERED(guard);
     const bool is_read = item_read(it, H5T_NATIVE_DOUBLE, read->values);
-    h5_leave(&guard);
     REQUIRE(is_read, error, "%s: %s cannot be read: %s", name, path, guard.cause);
     hsize_t sizes[H5S_MAX_RANK];
     const int rank = H5Sget_simple_extent_dims(it.space, sizes, NULL);
@@ -181,17 +174,12 @@ astra_status h5_read_values(hid_t file, const char *name, const char *path, stor
     *read = (stored_values){0};
     if (!h5_has_link(file, path))
         return ASTRA_OK;
-    hid_t set = H5I_INVALID_HID;
-    astra_status status = h5_open_set(file, name, path, &set, error);
-    if (status == ASTRA_OK)
-        status = h5_check_readable(set, name, path, NULL, error);
-    h5_close(set);
-    TRY(status);
-    const item it = item_open(file, path);
-    status = read_values(it, name, path, read, error);
-    item_close(it);
+    OWNED(h5_close) hid_t set = H5I_INVALID_HID;
+    TRY(h5_open_set(file, name, path, &set, error));
+    TRY(h5_check_readable(set, name, path, NULL, error));
     read_unit(file, path, read->unit, sizeof read->unit);
-    return status;
+    OWNED(item_close) const item it = item_open(file, path);
+    return read_values(it, name, path, read, error);
 }
 
 /* How many numbers it has put in `values`: all of up to `most`, or none. */

@@ -29,6 +29,10 @@ typedef struct stored_values {
     bool is_text, follows_files; /* they come from a text file, which names each view's file */
 } stored_values;
 
+static inline void values_release(stored_values *read) {
+    free(read->values);
+}
+
 /* A data set that is missing has a count of 0. Even after a failure, free the values. */
 astra_status h5_read_values(hid_t file, const char *name, const char *path, stored_values *read,
                             astra_error *error);

@@ -89,12 +89,8 @@ astra_status writer_check_compression(astra_compression compression, const char 
                                       astra_error *error) {
     if (compression == ASTRA_COMPRESSION_NONE)
         return ASTRA_OK;
-    h5_guard guard;
-    h5_enter(&guard);
-    const astra_status status =
-        h5_check_filter(h5_filter_for(compression), name, "--compression", error);
-    h5_leave(&guard);
-    return status;
+    H5_ENTERED(guard);
+    return h5_check_filter(h5_filter_for(compression), name, "--compression", error);
 }
 
 static void start(writer *file, const char *path, const char *name, astra_compression compression) {

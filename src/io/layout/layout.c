@@ -17,12 +17,9 @@ astra_status refuse_as_h5(const char *path, const char *cause, astra_error *erro
 }
 
 astra_status open_h5_file(const char *path, hid_t *file, astra_error *error) {
-    h5_guard guard;
-    h5_enter(&guard);
+    H5_ENTERED(guard);
     *file = h5_open(path);
-    const astra_status status = *file >= 0 ? ASTRA_OK : refuse_as_h5(path, guard.cause, error);
-    h5_leave(&guard);
-    return status;
+    return *file >= 0 ? ASTRA_OK : refuse_as_h5(path, guard.cause, error);
 }
 
 static astra_status adopt(scan_file *scan, frame_store *store, astra_status status) {

@@ -18,10 +18,8 @@ void scan_file_close(scan_file *file) {
     free(file->view_numbers.values);
     for (int axis = 0; axis < COUNT_OF(file->motion); ++axis)
         free(file->motion[axis].list.values);
-    h5_guard guard;
-    h5_enter(&guard);
+    H5_ENTERED(guard);
     h5_close(file->h5);
-    h5_leave(&guard);
 }
 
 astra_stack_info scan_file_describe(const scan_file *file, scan_stack stack) {

@@ -149,11 +149,8 @@ static void skip_lost_files(const scan_file *file, stored_values *list) {
 astra_status scan_file_read_angles(const scan_file *file, stored_angles *angles,
                                    astra_error *error) {
     *angles = (stored_angles){0};
-    h5_guard guard;
-    h5_enter(&guard);
-    const astra_status status = read_angles(file, angles, error);
-    h5_leave(&guard);
-    TRY(status);
+    H5_ENTERED(guard);
+    TRY(read_angles(file, angles, error));
     stored_values *list = &angles->list;
     skip_lost_files(file, list);
     char frames[64] = "";

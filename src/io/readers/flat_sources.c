@@ -11,7 +11,7 @@
 static astra_status borrow_fields(scan_file *scan, scan_stack stack, const char *name,
                                   astra_error *error) {
     const astra_settings plain = {.setup = setup_defaults()};
-    scan_file *other = NULL;
+    OWNED(free) scan_file *other = NULL;
     ALLOCATE(other, 1, error);
     *other = (scan_file){.setup = plain.setup, .settings = &plain, .stores = scan->stores};
     astra_status status = read_h5_fields(other, name, error);
@@ -27,7 +27,6 @@ static astra_status borrow_fields(scan_file *scan, scan_stack stack, const char 
                                (frame_ref){one.store, one.index, time_by_name(name)}, error);
     }
     scan_file_close(other);
-    free(other);
     return status;
 }
 

@@ -141,18 +141,15 @@ static astra_status read_frame(png_file *file, const char *path, const row_choic
 
 static astra_status store_read(frame_store *self, const row_choice box[3], box_target out,
                                read_space *space, astra_error *error) {
-    astra_status status = ASTRA_OK;
-    for (int64_t i = 0; i < box[0].count && status == ASTRA_OK; ++i) {
+    for (int64_t i = 0; i < box[0].count; ++i) {
         const char *path = self->files.names[box[0].first + i * box[0].step];
         box_target one = out;
         one.data = target_at(out, i, 0, 0);
-        png_file file = {0};
-        status = open_file(self, path, &file, error);
-        if (status == ASTRA_OK)
-            status = read_frame(&file, path, box, one, space, error);
-        close_file(&file);
+        SCOPED(close_file) png_file file = {0};
+        TRY(open_file(self, path, &file, error));
+        TRY(read_frame(&file, path, box, one, space, error));
     }
-    return status;
+    return ASTRA_OK;
 }
 
 static void store_close(frame_store *self) {
@@ -173,10 +170,8 @@ static astra_status open_frames(const char *name, char *const *paths, int64_t co
                 "among the frames, move it",
                 paths[i]);
         TRY(names_add(&self->files, paths[i], error));
-        png_file file = {0};
-        const astra_status status = open_file(self, paths[i], &file, error);
-        close_file(&file);
-        TRY(status);
+        SCOPED(close_file) png_file file = {0};
+        TRY(open_file(self, paths[i], &file, error));
     }
     return ASTRA_OK;
 }

@@ -42,12 +42,19 @@ static suffix_list suffixes_read(bool only_images) {
 }
 
 astra_status find_scan_files(const char *name, name_list *files, astra_error *error) {
+    enum { MOST_PREVIEWS = 9 };
     if (!is_folder(name))
         return names_find_files(name, files, error);
     const int64_t before = files->count;
-    for (int i = 0; reader_at(i) && files->count == before; ++i)
+    for (int i = 0; reader_at(i); ++i) {
+        const int64_t found = files->count - before;
+        SCOPED(names_release) name_list others = {0};
         if (reader_at(i)->open_frames)
-            TRY(names_find_in_folder(name, reader_at(i)->probe, files, error));
+            TRY(names_find_in_folder(name, reader_at(i)->probe, found ? &others : files, error));
+        REQUIRE(others.count <= max64(found, MOST_PREVIEWS), error,
+                "%s holds %s, but more files such as %s; pick the frames with a quoted glob", name,
+                base_name(files->names[before]), base_name(others.names[0]));
+    }
     REQUIRE(files->count > before, error,
             "%s: the folder holds no frames (%s); give one that does, or the scan's own file", name,
             suffixes_read(true).text);
@@ -93,23 +100,15 @@ astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
                                  astra_error *error) {
     begin(file, "the live scan", settings, observer);
     TRY(read_live_scan(file, given, error));
-    h5_guard guard;
-    h5_enter(&guard);
-    const astra_status status = complete_stacks(file, error);
-    h5_leave(&guard);
-    return status;
+    H5_ENTERED(guard);
+    return complete_stacks(file, error);
 }
 
 astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
                             const astra_observer *observer, astra_error *error) {
     begin(file, name, settings, observer);
-    name_list files = {0};
-    astra_status status = find_scan_files(name, &files, error);
-    h5_guard guard;
-    h5_enter(&guard);
-    if (status == ASTRA_OK)
-        status = read_scan(file, &files, error);
-    h5_leave(&guard);
-    names_release(&files);
-    return status;
+    SCOPED(names_release) name_list files = {0};
+    TRY(find_scan_files(name, &files, error));
+    H5_ENTERED(guard);
+    return read_scan(file, &files, error);
 }

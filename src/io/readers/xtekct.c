@@ -50,10 +50,12 @@ static astra_status read_number(const text_file *file, const struct key *key, ch
     char typed[48], *end = NULL;
     text_format(typed, sizeof typed, "%s", value);
     /* The scanner's Windows may write decimal commas, but never marks thousands. */
-    const bool has_comma = commas_to_points(value, strlen(value)).any;
+    char *comma = strchr(value, ',');
+    if (comma)
+        *comma = '.';
     const double number = number_read(value, &end);
     REQUIRE(!*end && fabs(number) <= INT32_MAX && (number > 0 || !(key->rules & POSITIVE)) &&
-                (!(key->rules & WHOLE) || (number == floor(number) && !has_comma)),
+                (!(key->rules & WHOLE) || (number == floor(number) && !comma)),
             error, "%s, line %" PRId64 ": %s is \"%.40s\"; it must be a %snumber%s", file->path,
             file->line, key->name, typed, key->rules & WHOLE ? "whole " : "",
             key->rules & POSITIVE ? " above 0" : "");

@@ -179,10 +179,9 @@ static astra_status read_page(const tiff_store *self, tiff_file *file, page at,
 static astra_status store_read(frame_store *base, const row_choice box[3], box_target out,
                                read_space *space, astra_error *error) {
     const tiff_store *self = (const tiff_store *)base;
-    tiff_file file = {0};
-    astra_status status = ASTRA_OK;
+    SCOPED(tiff_close) tiff_file file = {0};
     page held = {-1};
-    for (int64_t i = 0; i < box[0].count && status == ASTRA_OK; ++i) {
+    for (int64_t i = 0; i < box[0].count; ++i) {
         const page at = self->pages[box[0].first + i * box[0].step];
         if (at.file != held.file || at.directory != held.directory) {
             tiff_close(&file);
@@ -191,10 +190,9 @@ static astra_status store_read(frame_store *base, const row_choice box[3], box_t
         held = at;
         box_target one = out;
         one.data = target_at(out, i, 0, 0);
-        status = read_page(self, &file, at, box, one, space->buffers, error);
+        TRY(read_page(self, &file, at, box, one, space->buffers, error));
     }
-    tiff_close(&file);
-    return status;
+    return ASTRA_OK;
 }
 
 static void store_close(frame_store *base) {
@@ -284,10 +282,8 @@ astra_status tiff_store_open(const char *name, char *const *paths, int64_t count
         .holds_words = true, .gain = 1};
     store_name_files(base, name, paths, count);
     for (int64_t i = 0; i < count; ++i) {
-        tiff_file file = {0};
-        const astra_status status = add_pages(self, &file, paths[i], count == 1, error);
-        tiff_close(&file);
-        TRY(status);
+        SCOPED(tiff_close) tiff_file file = {0};
+        TRY(add_pages(self, &file, paths[i], count == 1, error));
     }
     return ASTRA_OK;
 }

@@ -54,18 +54,21 @@ static astra_status find_set(hid_t file, const char *name, bool may_be_scan, h5_
                      : find_only_frames(file, name, "name the data set, as FILE::PATH", set, error);
 }
 
-static astra_status open_set(hid_t file, const char *named, bool may_be_scan, stored_volume *volume,
-                             const h5_guard *guard, astra_error *error) {
+static astra_status open_hdf5(const char *named, bool may_be_scan, stored_volume *volume,
+                              astra_error *error) {
     const char *name = volume->path.text;
+    REQUIRE(access(name, R_OK) == 0, error, "%s: %s", name, strerror(errno));
+    H5_ENTERED(guard);
+    OWNED(h5_close) const hid_t file = h5_open(name);
     if (file < 0)
-        return refuse_as_h5(name, guard->cause, error);
+        return refuse_as_h5(name, guard.cause, error);
     h5_path path = path_in(named ? named : "", "");
     if (!named)
         TRY(find_set(file, name, may_be_scan, &path, error));
     const hid_t set = H5Dopen2(file, path.text, H5P_DEFAULT);
     REQUIRE(set >= 0, error,
             "%s: no volume can be opened at %s (%s); name another data set as FILE::PATH", name,
-            path.text, guard->cause);
+            path.text, guard.cause);
     const hid_t space = H5Dget_space(set);
     const int rank = H5Sget_simple_extent_ndims(space);
     h5_close(space);
@@ -74,19 +77,6 @@ static astra_status open_set(hid_t file, const char *named, bool may_be_scan, st
             name, path.text, rank);
     read_facts(file, path.text, &volume->facts);
     return h5_store_open(file, name, path.text, &volume->store, error);
-}
-
-static astra_status open_hdf5(const char *named, bool may_be_scan, stored_volume *volume,
-                              astra_error *error) {
-    const char *path = volume->path.text;
-    REQUIRE(access(path, R_OK) == 0, error, "%s: %s", path, strerror(errno));
-    h5_guard guard;
-    h5_enter(&guard);
-    const hid_t file = h5_open(path);
-    const astra_status status = open_set(file, named, may_be_scan, volume, &guard, error);
-    h5_close(file);
-    h5_leave(&guard);
-    return status;
 }
 
 static astra_status open_tiffs(stored_volume *volume, name_list *files, astra_error *error) {

@@ -60,18 +60,16 @@ static astra_status take_finite(void *user, const frame_batch *batch, astra_erro
 astra_status volume_stream(const stored_volume *volume, astra_range slices,
                            const frame_taker *taker, const astra_progress *progress,
                            astra_error *error) {
-    frame_stack stack = {.count = count_of(slices)};
-    ALLOCATE(stack.frames, stack.count, error);
-    for (int64_t i = 0; i < stack.count; ++i)
-        stack.frames[i] = (frame_ref){volume->store, slices.first + i};
+    OWNED(free) frame_ref *frames = NULL;
+    ALLOCATE(frames, count_of(slices), error);
+    for (int64_t i = 0; i < count_of(slices); ++i)
+        frames[i] = (frame_ref){volume->store, slices.first + i};
     frame_taker first = *taker;
     first.take = take_finite;
     first.user = &(finite_taker){volume, slices.first, taker};
-    const astra_status status =
-        stack_stream(&stack, (row_choice){0, volume->shape.lines, 1},
-                     (astra_range){0, volume->shape.columns}, &first, progress, error);
-    free(stack.frames);
-    return status;
+    return stack_stream(&(frame_stack){frames, count_of(slices)},
+                        (row_choice){0, volume->shape.lines, 1},
+                        (astra_range){0, volume->shape.columns}, &first, progress, error);
 }
 
 /* stream_thread_bytes takes a uint16 store to be read as words, which are half the size of our
@@ -81,9 +79,13 @@ int64_t volume_thread_bytes(const stored_volume *volume) {
     return stream_thread_bytes(&one, volume->shape.columns) * (volume->store->holds_words ? 2 : 1);
 }
 
-static astra_status check_pieces(const stored_volume *volume, const astra_range box[3],
-                                 int64_t lines, float *values, bool *is_empty,
-                                 const astra_progress *progress, astra_error *error) {
+astra_status volume_check(const stored_volume *volume, const astra_range box[3], bool *is_empty,
+                          const astra_progress *progress, astra_error *error) {
+    enum { VALUES_AT_ONCE = 1 << 19 };
+    const int64_t lines = min64(ceil_div(VALUES_AT_ONCE, count_of(box[2])), count_of(box[1]));
+    OWNED(free) float *values = NULL;
+    ALLOCATE(values, lines * count_of(box[2]), error);
+    *is_empty = true;
     for (int64_t z = box[0].first; z < box[0].end; ++z)
         for (int64_t y = box[1].first; y < box[1].end; y += lines) {
             const astra_range piece[] = {{z, z + 1}, {y, min64(y + lines, box[1].end)}, box[2]};
@@ -95,14 +97,4 @@ static astra_status check_pieces(const stored_volume *volume, const astra_range 
                 return ASTRA_OK;
         }
     return ASTRA_OK;
-}
-
-astra_status volume_check(const stored_volume *volume, const astra_range box[3], bool *is_empty,
-                          const astra_progress *progress, astra_error *error) {
-    enum { VALUES_AT_ONCE = 1 << 19 };
-    const int64_t lines = min64(ceil_div(VALUES_AT_ONCE, count_of(box[2])), count_of(box[1]));
-    OWNED(free) float *values = NULL;
-    ALLOCATE(values, lines * count_of(box[2]), error);
-    *is_empty = true;
-    return check_pieces(volume, box, lines, values, is_empty, progress, error);
 }

@@ -63,9 +63,14 @@ static astra_status commit(sink *base, int64_t *length, astra_error *error) {
     return flush_descriptor(self->log) ? ASTRA_OK : cannot_write(base->terms.output, error);
 }
 
-static astra_status copy_chunks(const packed_sink *self, writer *file, char *room,
-                                const astra_progress *progress, astra_error *error) {
-    const sink_terms *terms = &self->base.terms;
+static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {
+    const sink_terms *terms = &base->terms;
+    OWNED(free) char *room = NULL;
+    ALLOCATE(room, chunk_bytes(terms->volume), error);
+    OWNED(writer_destroy) writer *file = NULL;
+    TRY(writer_open(file_in(terms->folder, UNFINISHED_NAME).text, terms->output,
+                    terms->volume->compression, &file, error));
+    const packed_sink *self = (packed_sink *)base;
     write_stack(file, VOLUME_PATH, terms->volume->type, volume_shape(terms->volume));
     stored_chunk chunk = {0};
     for (int64_t offset = 0; offset < self->length; offset += (int64_t)sizeof chunk + chunk.bytes) {
@@ -80,16 +85,6 @@ static astra_status copy_chunks(const packed_sink *self, writer *file, char *roo
         TRY(progress_report(progress, (double)offset / (double)self->length, error));
     }
     return sink_save_volume(&self->base, file, error);
-}
-
-static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {
-    const sink_terms *terms = &base->terms;
-    OWNED(free) char *room = NULL;
-    ALLOCATE(room, chunk_bytes(terms->volume), error);
-    OWNED(writer_destroy) writer *file = NULL;
-    TRY(writer_open(file_in(terms->folder, UNFINISHED_NAME).text, terms->output,
-                    terms->volume->compression, &file, error));
-    return copy_chunks((packed_sink *)base, file, room, progress, error);
 }
 
 static void close_sink(sink *base) {

@@ -82,8 +82,11 @@ static void add_settings(char *header, const char *settings) {
     }
 }
 
-static astra_status write_header(const nrrd_sink *self, char *header, const char *settings,
-                                 astra_error *error) {
+static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {
+    OWNED(free) char *header = NULL, *settings = NULL;
+    ALLOCATE(header, HEADER_BYTES + 1, error);
+    TRY(base->terms.provenance.list(base->terms.provenance.user, &settings, error));
+    const nrrd_sink *self = (nrrd_sink *)base;
     const volume_spec *volume = self->base.terms.volume;
     text_format(header, HEADER_BYTES, FIRST_LINES "format_version:=%d\n",
                 volume->meaning.format->name, volume->meaning.format->version);
@@ -98,13 +101,6 @@ static astra_status write_header(const nrrd_sink *self, char *header, const char
     return write_at(self->file, header, HEADER_BYTES, 0) && flush_descriptor(self->file)
                ? ASTRA_OK
                : cannot_write(self->base.terms.output, error);
-}
-
-static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {
-    OWNED(free) char *header = NULL, *settings = NULL;
-    ALLOCATE(header, HEADER_BYTES + 1, error);
-    TRY(base->terms.provenance.list(base->terms.provenance.user, &settings, error));
-    return write_header((nrrd_sink *)base, header, settings, error);
 }
 
 static int64_t place_of(const volume_spec *volume, int64_t slice, int64_t line) {

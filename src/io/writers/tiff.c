@@ -117,16 +117,14 @@ static file_path slice_path(const tiff_sink *self, int64_t slice) {
 static astra_status put_file(sink *base, int64_t slice, astra_range lines, void *values,
                              astra_error *error) {
     const bool is_big = needs_big_tiff(count_of(lines) * volume_line_bytes(base->terms.volume));
-    tiff_file file;
+    SCOPED(tiff_close) tiff_file file = {0};
     errno = 0;
-    astra_status status =
-        tiff_open(&file, slice_path((tiff_sink *)base, slice).text, is_big ? "w8" : "w")
+    TRY(tiff_open(&file, slice_path((tiff_sink *)base, slice).text, is_big ? "w8" : "w")
             ? add_page(base, &file, slice, 1, values, error)
-            : tiff_failure(base, &file, error);
-    if (status == ASTRA_OK && !flush_descriptor(TIFFFileno(file.tiff)))
-        status = cannot_write(base->terms.output, error);
-    tiff_close(&file);
-    return status;
+            : tiff_failure(base, &file, error));
+    if (!flush_descriptor(TIFFFileno(file.tiff)))
+        return cannot_write(base->terms.output, error);
+    return ASTRA_OK;
 }
 
 static astra_status commit_files(sink *base, int64_t *length, astra_error *error) {

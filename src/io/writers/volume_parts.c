@@ -70,15 +70,13 @@ static astra_status check_neighbour(const char *output, const char *path, astra_
 }
 
 astra_status parts_check_unclaimed(const char *output, astra_error *error) {
-    name_list names = {0};
+    SCOPED(names_release) name_list names = {0};
     (void)names_in_folder(home_of(output).text, &names, NULL); /* it may be for writing alone */
-    astra_status status = ASTRA_OK;
-    for (int64_t i = 0; i < names.count && status == ASTRA_OK; ++i) {
+    for (int64_t i = 0; i < names.count; ++i) {
         file_path path;
         text_format(path.text, sizeof path.text, "%.*s%s", folder_length(output), output,
                     names.names[i]);
-        status = check_neighbour(output, path.text, error);
+        TRY(check_neighbour(output, path.text, error));
     }
-    names_release(&names);
-    return status;
+    return ASTRA_OK;
 }

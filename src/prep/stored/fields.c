@@ -54,12 +54,11 @@ astra_status read_field_means(const correction_chain *chain, scan_stack stack, r
     }
     for (int64_t i = 0; i < rows.count * columns && all->count == 0; ++i)
         (*means)[i] = (float)all->constant;
-    float *frames = NULL;
+    OWNED(free) float *frames = NULL;
     ALLOCATE(frames, size_product(rows.count * columns, all->count), error);
-    const astra_status status = stack_read(all, rows, scan->acquisition.across.kept,
-                                           chain->io_threads, frames, NULL, error);
-    for (int64_t set = 0, first = 0, end; first < all->count && status == ASTRA_OK;
-         ++set, first = end) {
+    TRY(stack_read(all, rows, scan->acquisition.across.kept, chain->io_threads, frames, NULL,
+                   error));
+    for (int64_t set = 0, first = 0, end; first < all->count; ++set, first = end) {
         end = scan_set_end(scan, stack, first);
 #pragma omp parallel for num_threads(chain->io_threads)
         for (int64_t row = 0; row < rows.count; ++row)
@@ -68,8 +67,7 @@ astra_status read_field_means(const correction_chain *chain, scan_stack stack, r
                     chain->request, stack, frames + (row * all->count + first) * columns + c,
                     end - first, columns);
     }
-    free(frames);
-    return status;
+    return ASTRA_OK;
 }
 
 /* A set was taken half a step before the view whose number it has. */
@@ -131,9 +129,8 @@ static astra_status load_mask(const correction_chain *chain, const correction_pa
         acquisition_framed(&chain->acquisition, framing_plain(chain->acquisition.up.stored),
                            (framing){across.stored, across.kept, 1});
     TRY(astra_array_create(chain->context, ASTRA_SINOGRAM, shape, mask, error));
-    progress_stage stage;
     return scan_read_mask(chain->scan, &as_stored, pass->rows, chain->staging, *mask,
-                          progress_between(&stage, pass->progress, 1, 1), error);
+                          PROGRESS_BETWEEN(pass->progress, 1, 1), error);
 }
 
 /* The scan check can do without a blind row, and each halo would be one more pass over the frames.

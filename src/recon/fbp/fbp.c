@@ -60,14 +60,11 @@ astra_status fbp_backproject(astra_operator *back, const astra_array *filtered, 
         part.scale = whole.scale / (float)layers;
         part.weight = whole.weight;
         part.addend = i > 0 ? volume : whole.addend;
-        astra_operator *layer = NULL;
+        OWNED(astra_operator_destroy) astra_operator *layer = NULL;
         TRY(operator_create(back->context, back->geometry, &grid, &back->options,
                             MODEL_INTERPOLATING, USE_BACK, &layer, error));
-        progress_stage stage;
-        const astra_status status = astra_operator_adjoint(
-            layer, filtered, volume, &part, progress_of_step(&stage, progress, i, layers), error);
-        astra_operator_destroy(layer);
-        TRY(status);
+        TRY(astra_operator_adjoint(layer, filtered, volume, &part,
+                                   PROGRESS_OF_STEP(progress, i, layers), error));
     }
     return ASTRA_OK;
 }
@@ -141,11 +138,10 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
     OWNED(astra_array_destroy) astra_array *filtered = NULL;
     TRY(astra_array_wrap_slices(fbp->filtered, 0, astra_array_shape(sinogram).slices, &filtered,
                                 error));
-    progress_stage stage;
     TRY(row_filter_apply(fbp->filter.rows, sinogram, filtered,
-                         progress_between(&stage, progress, 0, FILTER_SHARE), error));
+                         PROGRESS_BETWEEN(progress, 0, FILTER_SHARE), error));
     return fbp_backproject(fbp->back, filtered, volume, store,
-                           progress_between(&stage, progress, FILTER_SHARE, 1), error);
+                           PROGRESS_BETWEEN(progress, FILTER_SHARE, 1), error);
 }
 
 /* `own` is the variant's detector, and `wide` the window that `out` spans, in that one's columns.
@@ -174,18 +170,14 @@ static astra_status filter_variants(astra_fbp *shared, const astra_operator *lik
         const astra_array rows = array_part(sinogram, 0, i * each, each),
                           in = array_part(&rows, 2, columns.first, count_of(columns)),
                           out = array_part(shared->filtered, 0, i * each, each);
-        astra_geometry *own = NULL;
+        OWNED(astra_geometry_destroy) astra_geometry *own = NULL;
         TRY(geometry_window(
             like->geometry,
             (detector_window){0, like->geometry->rows, columns.first, count_of(columns)}, &own,
             error));
-        progress_stage stage;
-        const astra_status status =
-            filter_variant(&shared->filter, like, own, variants[i].filter,
+        TRY(filter_variant(&shared->filter, like, own, variants[i].filter,
                            (astra_range){first, first + window.columns}, &in, &out,
-                           progress_of_step(&stage, progress, i, count), error);
-        astra_geometry_destroy(own);
-        TRY(status);
+                           PROGRESS_OF_STEP(progress, i, count), error));
     }
     return ASTRA_OK;
 }
@@ -200,15 +192,14 @@ astra_status fbp_run_variants(const astra_operator *like, const fbp_variant *var
     astra_operator_options options = like->options;
     options.kernel = ASTRA_KERNEL_AUTO;
     astra_fbp shared = {0};
-    progress_stage stage;
     astra_status status =
         make_back(&shared, like->context, like->geometry, &like->grid, window, &options, error);
     if (status == ASTRA_OK)
         status = filter_variants(&shared, like, variants, count, window, sinogram,
-                                 progress_between(&stage, progress, 0, FILTER_SHARE), error);
+                                 PROGRESS_BETWEEN(progress, 0, FILTER_SHARE), error);
     if (status == ASTRA_OK)
         status = fbp_backproject(shared.back, shared.filtered, volume, store,
-                                 progress_between(&stage, progress, FILTER_SHARE, 1), error);
+                                 PROGRESS_BETWEEN(progress, FILTER_SHARE, 1), error);
     view_filter_release(&shared.filter);
     astra_array_destroy(shared.filtered);
     astra_operator_destroy(shared.back);

@@ -88,14 +88,10 @@ astra_status view_filter_weigh(view_filter *self, const view_weights *weights, i
 astra_status view_filter_fit(view_filter *self, astra_context *context,
                              const astra_geometry *geometry, filter_shape shape,
                              astra_range columns, astra_error *error) {
-    view_weights weights;
-    astra_status status = view_weights_init(&weights, geometry, context->threads, error);
-    if (status == ASTRA_OK)
-        status = view_filter_plan(self, context, geometry->columns, shape, columns, error);
-    if (status == ASTRA_OK)
-        status = view_filter_weigh(self, &weights, columns.first, error);
-    view_weights_release(&weights);
-    return status;
+    SCOPED(view_weights_release) view_weights weights = {0};
+    TRY(view_weights_init(&weights, geometry, context->threads, error));
+    TRY(view_filter_plan(self, context, geometry->columns, shape, columns, error));
+    return view_filter_weigh(self, &weights, columns.first, error);
 }
 
 void view_filter_release(view_filter *self) {

@@ -63,15 +63,14 @@ static astra_status advance(cgls *self, const astra_progress *progress, astra_er
 static astra_status cgls_step(astra_solver *solver, const astra_progress *progress,
                               astra_error *error) {
     cgls *self = (cgls *)solver;
-    progress_stage stage;
     if (!solver->residual_is_current)
-        TRY(solver_compute_residual(solver, solver->volume,
-                                    progress_between(&stage, progress, 0, 0), error));
+        TRY(solver_compute_residual(solver, solver->volume, PROGRESS_BETWEEN(progress, 0, 0),
+                                    error));
     solver->residual_is_current = true;
     if (!self->direction_is_current)
-        TRY(turn(self, progress_between(&stage, progress, 0, 0.5), error));
+        TRY(turn(self, PROGRESS_BETWEEN(progress, 0, 0.5), error));
     self->direction_is_current = true;
-    TRY(advance(self, progress_between(&stage, progress, 0.5, 1), error));
+    TRY(advance(self, PROGRESS_BETWEEN(progress, 0.5, 1), error));
     self->direction_is_current = false;
     return solver_measure_residual(solver, error);
 }

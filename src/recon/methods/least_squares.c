@@ -37,14 +37,13 @@ static astra_status evaluate(void *user, const astra_array *x, astra_array *grad
     astra_solver *solver = &self->base;
     astra_store negated = astra_store_defaults();
     negated.scale = -1;
-    progress_stage stage;
     memset(energies, 0, sizeof *energies * (size_t)solver->parts);
-    TRY(solver_subtract(solver, x, progress_between(&stage, progress, 0, 0.5), error));
+    TRY(solver_subtract(solver, x, PROGRESS_BETWEEN(progress, 0, 0.5), error));
     TRY(weigh_residual(self, x == solver->volume ? solver->row_residuals : self->trial_residuals,
                        error));
     add_sums(self, solver->rows, 0.5, energies);
     TRY(astra_operator_adjoint(solver->op, solver->residual, gradient, &negated,
-                               progress_between(&stage, progress, 0.5, 1), error));
+                               PROGRESS_BETWEEN(progress, 0.5, 1), error));
     if (!self->prior.weights)
         return ASTRA_OK;
     TRY(solver->prior->add_gradient(solver, &self->prior, x->span, gradient->span, self->sums,

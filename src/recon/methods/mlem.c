@@ -51,13 +51,12 @@ static astra_status take_turn(mlem *self, int64_t turn, const astra_progress *pr
     astra_array rays = solver_subset_room(solver, views, solver->rows);
     astra_store scaled = astra_store_defaults();
     scaled.weight = self->sums.of_voxels;
-    progress_stage stage;
     TRY(astra_operator_forward(views->op, self->next, &rays, NULL,
-                               solver_turn_progress(solver, &stage, progress, turn, false), error));
+                               PROGRESS_OF_TURN(solver, progress, turn, false), error));
     TRY(RUN_STEP_ON(solver->context, ratio, span_shape(rays.span), error,
                     {solver_rays(solver, views, &rays), array_repeating(self->peaks), SHIFT}));
     TRY(astra_operator_adjoint(views->op, &rays, self->growth, &scaled,
-                               solver_turn_progress(solver, &stage, progress, turn, true), error));
+                               PROGRESS_OF_TURN(solver, progress, turn, true), error));
     return grow(self, self->growth, LATER_FLOOR, error);
 }
 
@@ -68,9 +67,7 @@ static astra_status step(astra_solver *solver, const astra_progress *progress, a
         TRY(grow(self, NULL, FIRST_FLOOR, error));
     for (int64_t turn = 0; turn < solver->subsets.count; ++turn)
         TRY(take_turn(self, turn, progress, error));
-    progress_stage stage;
-    return solver_accept(solver, self->next, progress_between(&stage, progress, SUBSETS_SHARE, 1),
-                         error);
+    return solver_accept(solver, self->next, PROGRESS_BETWEEN(progress, SUBSETS_SHARE, 1), error);
 }
 
 const recon_method MLEM_METHOD = {.name = "MLEM",

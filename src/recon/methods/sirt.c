@@ -41,16 +41,15 @@ static astra_status sirt_step(astra_solver *solver, const astra_progress *progre
                               astra_error *error) {
     sirt *self = (sirt *)solver;
     const astra_store update = update_of(self, solver->volume);
-    progress_stage stage;
     if (!solver->residual_is_current)
-        TRY(solver_compute_residual(solver, solver->volume,
-                                    progress_between(&stage, progress, 0, 0), error));
+        TRY(solver_compute_residual(solver, solver->volume, PROGRESS_BETWEEN(progress, 0, 0),
+                                    error));
     solver->residual_is_current = false;
     TRY(astra_process_sino(ASTRA_OP_MULTIPLY, solver->residual, self->sums.of_rays, NULL, 0,
                            error));
     TRY(astra_operator_adjoint(solver->op, solver->residual, self->next, &update,
-                               progress_between(&stage, progress, 0, 0.5), error));
-    TRY(solver_accept(solver, self->next, progress_between(&stage, progress, 0.5, 1), error));
+                               PROGRESS_BETWEEN(progress, 0, 0.5), error));
+    TRY(solver_accept(solver, self->next, PROGRESS_BETWEEN(progress, 0.5, 1), error));
     solver->residual_is_current = true;
     return ASTRA_OK;
 }
@@ -62,16 +61,14 @@ static astra_status take_turn(sirt *self, int64_t turn, const astra_progress *pr
     const astra_array *from = turn == 0 ? solver->volume : self->next;
     const astra_store update = update_of(self, from);
     astra_array rays = solver_subset_room(solver, views, solver->rows);
-    progress_stage stage;
     if (is_view_by_view(solver))
         TRY(sums_of_voxels(&self->sums, solver, (astra_range){turn, turn + 1}, NULL, NULL, error));
     TRY(astra_operator_forward(views->op, from, &rays, NULL,
-                               solver_turn_progress(solver, &stage, progress, turn, false), error));
+                               PROGRESS_OF_TURN(solver, progress, turn, false), error));
     TRY(RUN_STEP_ON(solver->context, shortfall, span_shape(rays.span), error,
                     {solver_rays(solver, views, &rays), array_repeating(self->sums.of_rays)}));
     return astra_operator_adjoint(views->op, &rays, self->next, &update,
-                                  solver_turn_progress(solver, &stage, progress, turn, true),
-                                  error);
+                                  PROGRESS_OF_TURN(solver, progress, turn, true), error);
 }
 
 static astra_status sart_step(astra_solver *solver, const astra_progress *progress,
@@ -81,9 +78,7 @@ static astra_status sart_step(astra_solver *solver, const astra_progress *progre
         return sirt_step(solver, progress, error);
     for (int64_t turn = 0; turn < solver->subsets.count; ++turn)
         TRY(take_turn(self, turn, progress, error));
-    progress_stage stage;
-    return solver_accept(solver, self->next, progress_between(&stage, progress, SUBSETS_SHARE, 1),
-                         error);
+    return solver_accept(solver, self->next, PROGRESS_BETWEEN(progress, SUBSETS_SHARE, 1), error);
 }
 
 const recon_method SIRT_METHOD = {.name = "SIRT",

@@ -111,19 +111,16 @@ static astra_status take_turn(tv *self, const astra_progress *progress, astra_er
     astra_solver *solver = &self->base;
     const subset *views = &solver->subsets.items[self->order[self->turn]];
     astra_array rays = solver_subset_room(solver, views, solver->rows);
-    progress_stage stage;
     if (!self->has_moved_rays) {
-        TRY(astra_operator_forward(
-            views->op, self->x, &rays, NULL,
-            solver_turn_progress(solver, &stage, progress, self->turn, false), error));
+        TRY(astra_operator_forward(views->op, self->x, &rays, NULL,
+                                   PROGRESS_OF_TURN(solver, progress, self->turn, false), error));
         TRY(RUN_STEP_ON(
             solver->context, relax, span_shape(rays.span), error,
             {solver_rays(solver, views, &rays), self->ray_duals->span, RAY_STEP / (1 + RAY_STEP)}));
     }
     self->has_moved_rays = true;
     TRY(astra_operator_adjoint(views->op, &rays, self->change, NULL,
-                               solver_turn_progress(solver, &stage, progress, self->turn, true),
-                               error));
+                               PROGRESS_OF_TURN(solver, progress, self->turn, true), error));
     self->has_moved_rays = false;
     return move_voxels(self, error);
 }
@@ -136,9 +133,7 @@ static astra_status step(astra_solver *solver, const astra_progress *progress, a
     }
     for (; self->turn < solver->subsets.count; ++self->turn)
         TRY(take_turn(self, progress, error));
-    progress_stage stage;
-    TRY(solver_accept(solver, self->x, progress_between(&stage, progress, SUBSETS_SHARE, 1),
-                      error));
+    TRY(solver_accept(solver, self->x, PROGRESS_BETWEEN(progress, SUBSETS_SHARE, 1), error));
     self->turn = 0;
     return ASTRA_OK;
 }

@@ -214,11 +214,10 @@ astra_status astra_lbfgs_run(astra_lbfgs *lbfgs, int64_t iterations, const astra
     REQUIRE(iterations >= 0, error, "cannot run %" PRId64 " iterations", iterations);
     heartbeat beat;
     progress = heartbeat_start(&beat, progress);
-    progress_stage stage;
     if (!lbfgs->course.has_started)
-        TRY(start(lbfgs, progress_between(&stage, progress, 0, 0), error));
+        TRY(start(lbfgs, PROGRESS_BETWEEN(progress, 0, 0), error));
     for (int64_t i = 0; i < iterations && !lbfgs->course.has_converged; ++i) {
-        const astra_progress *own = progress_of_step(&stage, progress, i, iterations);
+        const astra_progress *own = PROGRESS_OF_STEP(progress, i, iterations);
         TRY(progress_report(own, 0, error));
         bool moves = false;
         TRY(make_trial(lbfgs, &moves, own, error));

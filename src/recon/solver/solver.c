@@ -123,9 +123,8 @@ subset_rays solver_rays(const astra_solver *self, const subset *views, const ast
 
 static astra_status iterate(astra_solver *self, const astra_progress *progress,
                             astra_error *error) {
-    progress_stage stage;
     if (!self->is_prepared && self->method->prepare)
-        TRY(self->method->prepare(self, progress_between(&stage, progress, 0, 0), error));
+        TRY(self->method->prepare(self, PROGRESS_BETWEEN(progress, 0, 0), error));
     self->is_prepared = true;
     if (self->has_stopped)
         TRY(tolerance_remember(self, error));
@@ -143,8 +142,7 @@ astra_status astra_solver_run(astra_solver *solver, int64_t iterations,
     progress = heartbeat_start(&beat, progress);
     bool goes_on = !astra_solver_has_converged(solver);
     for (int64_t i = 0; i < iterations && goes_on; ++i) {
-        progress_stage stage;
-        TRY(iterate(solver, progress_of_step(&stage, progress, i, iterations), error));
+        TRY(iterate(solver, PROGRESS_OF_STEP(progress, i, iterations), error));
         goes_on = (!o->on_iteration || o->on_iteration(o->user, solver)) &&
                   !astra_solver_has_converged(solver);
         TRY(progress_report(progress, goes_on ? (double)(i + 1) / (double)iterations : 1, error));

@@ -83,14 +83,9 @@ static inline voxel_limits solver_limits(const astra_solver *self) {
 #define SUBSETS_SHARE 0.75
 
 /* For one of the two projections of the subset whose turn it is. */
-static inline const astra_progress *solver_turn_progress(const astra_solver *self,
-                                                         progress_stage *stage,
-                                                         const astra_progress *pass, int64_t turn,
-                                                         bool is_adjoint) {
-    const double each = SUBSETS_SHARE / (double)(2 * self->subsets.count),
-                 done = (double)(2 * turn + is_adjoint);
-    return progress_between(stage, pass, done * each, (done + 1) * each);
-}
+#define PROGRESS_OF_TURN(solver, pass, turn, is_adjoint)                                           \
+    PROGRESS_OF_STEP(PROGRESS_BETWEEN(pass, 0, SUBSETS_SHARE), 2 * (turn) + (is_adjoint),          \
+                     2 * (solver)->subsets.count)
 
 /* tolerance.c */
 

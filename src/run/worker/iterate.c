@@ -135,9 +135,8 @@ static double own_residual_squared(const slab_worker *self, const astra_solver *
 static astra_status iterate(slab_worker *self, slab_iterate state, const astra_progress *progress,
                             astra_error *error) {
     const int64_t iterations = self->solver->iterations;
-    progress_stage stage;
     if (state.folder)
-        TRY(iterate_load(state, iterations, progress_between(&stage, progress, 0, 0), error));
+        TRY(iterate_load(state, iterations, PROGRESS_BETWEEN(progress, 0, 0), error));
     const int64_t first = astra_solver_iterations(state.solver);
     self->resumed_iterations = max64(self->resumed_iterations, first);
     double due = clock_now() + or_else(self->problem->request.checkpoint_interval, SAVING_INTERVAL);
@@ -145,9 +144,8 @@ static astra_status iterate(slab_worker *self, slab_iterate state, const astra_p
         const double each = 1 / (double)(iterations - first), from = (double)(i - first) * each;
         if (state.folder && i > first && clock_now() >= due &&
             !astra_solver_has_converged(state.solver))
-            TRY(save_iterate(self, state, progress_between(&stage, progress, from, from), &due,
-                             error));
-        TRY(astra_solver_run(state.solver, 1, progress_between(&stage, progress, from, from + each),
+            TRY(save_iterate(self, state, PROGRESS_BETWEEN(progress, from, from), &due, error));
+        TRY(astra_solver_run(state.solver, 1, PROGRESS_BETWEEN(progress, from, from + each),
                              error));
         state.residuals_squared[i] = own_residual_squared(self, state.solver);
     }
@@ -173,14 +171,11 @@ astra_status worker_iterate(slab_worker *self, const char *folder, const astra_p
                             astra_error *error) {
     slab_arrays part;
     const astra_solver_options options = worker_arrays(self, &part);
-    progress_stage stage;
-    TRY(worker_first_guess(self, progress_between(&stage, progress, 0, 0), error));
+    TRY(worker_first_guess(self, PROGRESS_BETWEEN(progress, 0, 0), error));
     TRY(measure_data(self, &part, options.sinogram_mask, error));
-    slab_iterate state = {folder, range_of(self->slices), NULL, &self->staging,
-                          self->sums.residuals_squared};
-    TRY(astra_solver_create(self->op, &part.sinogram, &part.volume, &options, &state.solver,
-                            error));
-    const astra_status status = iterate(self, state, progress, error);
-    astra_solver_destroy(state.solver);
-    return status;
+    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
+    TRY(astra_solver_create(self->op, &part.sinogram, &part.volume, &options, &solver, error));
+    const slab_iterate state = {folder, range_of(self->slices), solver, &self->staging,
+                                self->sums.residuals_squared};
+    return iterate(self, state, progress, error);
 }

@@ -136,8 +136,7 @@ astra_status worker_load_part(slab_worker *self, row_choice slices, astra_range 
     self->sums = (tally){.residuals_squared = self->sums.residuals_squared};
     self->chain.repairs = (scan_repairs){0};
     TRY(load_band(self, band_at(self, 0), progress, error));
-    progress_stage stage;
-    return self->op ? load_masks(self, progress_between(&stage, progress, 1, 1), error) : ASTRA_OK;
+    return self->op ? load_masks(self, PROGRESS_BETWEEN(progress, 1, 1), error) : ASTRA_OK;
 }
 
 astra_status worker_load(slab_worker *self, row_choice slices, const astra_progress *progress,
@@ -157,15 +156,13 @@ static astra_status add_bands(slab_worker *self, astra_array *volume,
     const int64_t bands = count_bands(self);
     for (int64_t i = 0; i < bands; ++i) {
         const double from = (double)i / (double)bands, to = (double)(i + 1) / (double)bands;
-        progress_stage stage;
         if (i > 0)
-            TRY(load_band(self, band_at(self, i), progress_between(&stage, progress, from, from),
-                          error));
+            TRY(load_band(self, band_at(self, i), PROGRESS_BETWEEN(progress, from, from), error));
         astra_store store = i + 1 == bands ? problem_bounds(self->problem) : astra_store_defaults();
         store.addend = i > 0 ? volume : NULL;
         const astra_array band = array_part(self->sinogram, 0, 0, count_of(band_at(self, i)));
         TRY(self->direct.run(self->direct.state, &band, volume, &store,
-                             progress_between(&stage, progress, from, to), error));
+                             PROGRESS_BETWEEN(progress, from, to), error));
     }
     return ASTRA_OK;
 }

@@ -87,8 +87,32 @@ def test_a_batch_s_pattern_with_previews_in_it_is_still_many_scans(program):
     for name in "abcdefgh":
         write(f"in/{name}.png", BYTES[0])
     write_scan("in/scan.h5")
-    program.run("batch", "in/*", "-o", "out", "--device=cpu")
-    assert Path("out/scan.h5").exists()
+    result = program.json("batch", "in/*", "-o", "out", "--device=cpu")
+    assert (result["computed"], Path("out/scan.h5").exists()) == (1, True)
+    assert "images that in/* matches are left out" in result["warnings"][0]
+
+
+def test_a_stray_file_makes_no_batch_of_single_frames(program):
+    write_folder()
+    Path("scan/notes.log").write_text("Tuesday")
+    assert program.run("batch", "scan/*", "-o", "out", STEP).returncode == 1
+    assert not list(Path("out").glob("*.h5"))
+
+
+def test_a_stray_tiff_does_not_stand_in_for_the_scan(program):
+    write_folder()
+    tifffile.imwrite("scan/photo.tif", COUNTS[:, 0])
+    program.refuses("reconstruct", "scan", "-o", "out.h5", STEP, naming=["photo.tif", "glob"])
+    assert_reads(program, "scan/*.png", STEP)
+
+
+def test_a_table_of_other_files_is_followed_only_in_their_order(program):
+    write_folder()
+    lines = [f"img{view}.raw {3 * view}\n" for view in range(len(COUNTS))]
+    Path("angles.txt").write_text("".join(lines))
+    assert_reads(program, "scan", "--angles=angles.txt")
+    Path("angles.txt").write_text("".join(reversed(lines)))
+    program.refuses("info", "scan", "--angles=angles.txt", naming=["img59.raw before img58.raw"])
 
 
 def flip_a_bit(path):

@@ -227,6 +227,7 @@ def write_nikon(frames=90, shape=None, **changes):
     [
         {},
         {"frames": 91, "InputFolderName": "raw", "InitialAngle": "5,5"},
+        {"DetectorPixelSizeX": ",2E1", "SrcToObject": "150,"},
         {"shape": {"offset": 3}, "ObjectOffsetX": -3},
         {"shape": {"shift": (2.5, 0)}, "DetectorOffsetX": 5},
         {"shape": {"shift": (0, -2.5)}, "DetectorOffsetY": 5},

@@ -145,11 +145,9 @@ astra_status sweep_grid_parse(const char *const *varied, int64_t count, sweep_gr
     double points = 1;
     for (int i = 0; i < count; ++i) {
         REQUIRE_GIVEN(varied[i], error);
-        char *copy = NULL;
+        OWNED(free) char *copy = NULL;
         DUPLICATE(copy, varied[i], (int64_t)strlen(varied[i]) + 1, error);
-        const astra_status status = add_axis(made, copy, error);
-        free(copy);
-        TRY(status);
+        TRY(add_axis(made, copy, error));
         points *= (double)made->axes[i].values.count;
     }
     REQUIRE(points <= ASTRA_MOST_POINTS, error,

@@ -107,24 +107,16 @@ static astra_status take_recorded_angles(scan_file *scan, const double *steps, a
 }
 
 static astra_status read_log(scan_file *scan, astra_error *error) {
-    name_list places = {0};
-    stored_values ids = {0};
-    double *steps = NULL;
+    SCOPED(names_release) name_list places = {0};
+    SCOPED(values_release) stored_values ids = {0};
+    OWNED(free) double *steps = NULL;
     ALLOCATE(steps, scan->views, error);
-    astra_status status = h5_texts(scan->h5, "/defaults/HDF5FrameLocation", &places, error);
+    TRY(h5_texts(scan->h5, "/defaults/HDF5FrameLocation", &places, error));
     bool has_ids = false;
-    if (status == ASTRA_OK)
-        status =
-            answer_of(h5_read_values(scan->h5, scan->path, "/defaults/NDArrayUniqueId", &ids, NULL),
-                      &has_ids, error);
+    TRY(answer_of(h5_read_values(scan->h5, scan->path, "/defaults/NDArrayUniqueId", &ids, NULL),
+                  &has_ids, error));
     ids.count = has_ids ? ids.count : 0;
-    if (status == ASTRA_OK)
-        status = take_recorded_angles(scan, follow_log(scan, &places, &ids, steps) ? steps : NULL,
-                                      error);
-    names_release(&places);
-    free(ids.values);
-    free(steps);
-    return status;
+    return take_recorded_angles(scan, follow_log(scan, &places, &ids, steps) ? steps : NULL, error);
 }
 
 /* The ALS takes a set of flats every `i0cycle` views and at the end, or for 0 at both ends. */

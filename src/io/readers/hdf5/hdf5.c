@@ -53,21 +53,16 @@ astra_status look_for_layout(hid_t file, bool *is_found, astra_error *error) {
 }
 
 astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error) {
-    name_list files = {0}, own = {0};
+    SCOPED(names_release) name_list files = {0}, own = {0};
     bool is_file = false;
-    astra_status status = answer_of(names_find_files(path, &files, NULL), &is_file, error);
-    h5_guard guard;
-    h5_enter(&guard);
-    const hid_t file = is_file ? h5_open(files.names[0]) : H5I_INVALID_HID;
+    TRY(answer_of(names_find_files(path, &files, NULL), &is_file, error));
+    H5_ENTERED(guard);
+    OWNED(h5_close) const hid_t file = is_file ? h5_open(files.names[0]) : H5I_INVALID_HID;
     if (file >= 0)
-        status = list_entries(file, &own, error);
-    h5_close(file);
-    h5_leave(&guard);
-    for (int64_t i = 0; i < own.count && status == ASTRA_OK; ++i)
-        status = names_add(entries, own.names[i], error);
-    names_release(&own);
-    names_release(&files);
-    return status;
+        TRY(list_entries(file, &own, error));
+    for (int64_t i = 0; i < own.count; ++i)
+        TRY(names_add(entries, own.names[i], error));
+    return ASTRA_OK;
 }
 
 /* Whether `path` is `group`, or lies in it. */
@@ -147,12 +142,9 @@ static astra_status add_frames(scan_file *scan, hid_t file, const char *name, as
     h5_text(file, path_in(path, "@units").text, scan->view_unit, sizeof scan->view_unit);
     if (!*source)
         return stack_add_all(&scan->stacks[STACK_VIEWS], store, 0, error);
-    stored_values keys;
-    astra_status status = read_values_from(scan, "--image-key", source, &keys, error);
-    if (status == ASTRA_OK)
-        status = sort_by_keys(scan, store, source, &keys, error);
-    free(keys.values);
-    return status;
+    SCOPED(values_release) stored_values keys = {0};
+    TRY(read_values_from(scan, "--image-key", source, &keys, error));
+    return sort_by_keys(scan, store, source, &keys, error);
 }
 
 /* Leaves the first file open, and `layout` at NULL if it has none that we know. */
@@ -191,11 +183,9 @@ static astra_status open_scan(scan_file *scan, const name_list *files, astra_err
             "%s is a whole scan, and %s another; give one, or files of views alone",
             files->names[0], files->names[1]);
     for (int64_t i = 1; i < files->count; ++i) {
-        hid_t file = H5I_INVALID_HID;
+        OWNED(h5_close) hid_t file = H5I_INVALID_HID;
         TRY(open_h5_file(files->names[i], &file, error));
-        const astra_status status = add_frames(scan, file, files->names[i], error);
-        h5_close(file);
-        TRY(status);
+        TRY(add_frames(scan, file, files->names[i], error));
     }
     scan->views = scan->stacks[STACK_VIEWS].count;
     REQUIRE(scan->views > 0, error,

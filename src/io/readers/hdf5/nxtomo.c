@@ -44,19 +44,18 @@ static astra_status locate_nxtomo(scan_file *scan, astra_error *error) {
 }
 
 static astra_status read_flat_gain(scan_file *scan, const char *path, astra_error *error) {
-    stored_values times;
+    SCOPED(values_release) stored_values times = {0};
     const frame_stack *views = &scan->stacks[STACK_VIEWS], *flats = &scan->stacks[STACK_FLATS];
     bool is_read = false;
-    const astra_status status = answer_of(
+    TRY(answer_of(
         h5_read_values(scan->h5, scan->path, path_in(scan->entry.text, path).text, &times, NULL),
-        &is_read, error);
+        &is_read, error));
     if (is_read && times.count == scan->keyed_frames && flats->count > 0) {
         const double gain = times.values[views->frames[views->count / 2].index] /
                             times.values[flats->frames[flats->count / 2].index];
         scan->flat_gain = gain > 0 && isfinite(gain) ? gain : 1;
     }
-    free(times.values);
-    return status;
+    return ASTRA_OK;
 }
 
 static bool is_mcstas(const scan_file *scan) {
