@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 void error_set(astra_error *error, astra_status status, const char *format, ...) {
     if (!error)

@@ -22,8 +22,7 @@ typedef struct scan_findings {
 
 /* It cannot be moved. Even after a failure to make it, release it; a zeroed one is fine. */
 typedef struct scan_calibration {
-    open_scan
-        scan; /* with the frames that passed, and the centre and the padding in its geometry */
+    open_scan scan; /* with the frames that passed, and with the centre and the padding */
     fitted_corrections fitted;
     scan_findings seen;
     double center_confidence; /* NaN for one that was given */

@@ -1,7 +1,6 @@
 /* Views that do not belong: flats among them, and those that lost the beam. */
 #include "base/math/sort.h"
 #include "calibrate/check.h"
-#include "geometry/coverage.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,5 @@
 /* Saves a scan's corrected views, one slab of rows after another. */
 #include "io/writers/formats.h"
-#include "options/option.h"
 #include "options/record.h"
 #include "run/startup/startup.h"
 

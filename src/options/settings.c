@@ -2,8 +2,6 @@
 #include "options/option.h"
 #include "recon/methods/methods.h"
 
-#include <string.h>
-
 astra_settings astra_settings_defaults(void) {
     return (astra_settings){.angle_start = NAN,
                             .angle_step = NAN,

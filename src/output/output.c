@@ -3,14 +3,12 @@
 #include "io/files/temp_file.h"
 #include "io/preview/preview.h"
 #include "io/text/text.h"
-#include "io/writers/volume_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
 #include <unistd.h>

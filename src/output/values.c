@@ -1,5 +1,4 @@
 /* What becomes of a volume's values on their way out: the mask, and the range of the integers. */
-#include "backend/order.h"
 #include "base/math/quick.h"
 #include "base/math/sort.h"
 #include "output/output.h"

@@ -19,9 +19,8 @@ typedef struct recon_problem {
     const scan_calibration *calibration;
     const recon_method *method;
 
-    acquisition_geometry
-        acquisition;    /* the calibration's, about the request's centre if it has one */
-    bool turns_upright; /* the frames of a tilted detector */
+    acquisition_geometry acquisition; /* the calibration's, with any centre that was given */
+    bool turns_upright;               /* the frames of a tilted detector */
     astra_geometry *geometry;
     astra_weighting weighting;
     voxel_box box; /* that is solved for: the one that was asked for, and its extension */

@@ -7,7 +7,6 @@
 #include "prep/chain.h"
 #include "recon/methods/methods.h"
 
-#include <string.h>
 #include <unistd.h>
 
 enum { MOST_ITERATIONS = 10000000 };

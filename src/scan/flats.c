@@ -1,5 +1,4 @@
 /* A scan's flats, in sets by when they were taken. */
-#include "io/frames/stream.h"
 #include "scan/scan.h"
 
 #include <stdlib.h>

@@ -2,8 +2,6 @@
 #include "base/text/units.h"
 #include "scan/scan.h"
 
-#include <stdlib.h>
-
 #define SHIFT_NAMES(axis)                                                                          \
     axis, "d" axis, "s" axis, "t" axis, "delta" axis, axis "shift", "shift" axis, axis "offset"
 

@@ -7,8 +7,6 @@
 #include "options/option.h"
 #include "scan/scan.h"
 
-#include <stdlib.h>
-
 enum { DEFAULT_VIEWS = 720, DEFAULT_COLUMNS = 512, STACK_ROWS = 16, CONE_ROWS = 128 };
 static const double DEFAULT_VOXEL = 0.01;
 

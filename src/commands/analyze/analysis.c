@@ -1,6 +1,5 @@
 #include "commands/analyze/analysis.h"
 
-#include "io/files/temp_file.h"
 #include "io/writers/volume_file.h"
 #include "options/record.h"
 

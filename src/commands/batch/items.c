@@ -2,7 +2,6 @@
 #include "commands/batch/batch.h"
 #include "io/readers/hdf5/h5_layout.h"
 #include "io/readers/readers.h"
-#include "io/text/text.h"
 
 #include <glob.h>
 #include <stdlib.h>

@@ -86,7 +86,8 @@ static void recall_name(batch *self, char *record_name) {
 static astra_status recall_names(batch *self, astra_error *error) {
     const file_path folder = records_folder(self);
     SCOPED(names_release) name_list records = {0};
-    TRY(is_folder(folder.text) ? names_in_folder(folder.text, &records, error) : ASTRA_OK);
+    if (is_folder(folder.text))
+        TRY(names_in_folder(folder.text, &records, error));
     names_sort(&records);
     for (int64_t i = 0; i < records.count; ++i)
         recall_name(self, records.names[i]);

@@ -3,7 +3,6 @@
 #include "commands/batch/batch.h"
 #include "commands/results/thumbnail.h"
 #include "io/hdf5/paths.h"
-#include "io/tiff/tiff.h"
 #include "io/volumes/volume_reader.h"
 #include "options/option.h"
 

@@ -8,7 +8,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define STATE_NAME ".astra_c"
 #define FORMAT_NAME "format.json"
@@ -39,7 +38,8 @@ astra_status folder_check(results_folder *made, const char *path, const char *ki
     while (*names && lstat(file_in(path, *names).text, &found) != 0)
         ++names;
     OWNED(json_decref) json_t *format = record_load(file_in(made->state.text, FORMAT_NAME).text);
-    TRY(format ? check_format(made, format, error) : ASTRA_OK);
+    if (format)
+        TRY(check_format(made, format, error));
     REQUIRE(!*names || is_folder(made->state.text), error,
             "%s/%s exists and is not from a %s, so even --overwrite keeps it; choose another "
             "folder, or remove it",

@@ -1,8 +1,6 @@
 /* A sweep's table, and the config file of its best point. */
 #include "commands/sweep/results.h"
 
-#include <stdlib.h>
-
 astra_status print_sweep_table(const void *user, FILE *text, astra_error *error) {
     const sweep_results *results = user;
     const sweep_grid *grid = &results->of->grid;

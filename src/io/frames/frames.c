@@ -56,7 +56,8 @@ astra_status stack_mark_unwritten(const frame_stack *stack, bool *marks, astra_e
         frame_store *store = stack->frames[i].store;
         OWNED(free) bool *unwritten = NULL;
         ALLOCATE(unwritten, frames_in(store), error);
-        TRY(store->mark_unwritten ? store->mark_unwritten(store, unwritten, error) : ASTRA_OK);
+        if (store->mark_unwritten)
+            TRY(store->mark_unwritten(store, unwritten, error));
         for (; i < stack->count && stack->frames[i].store == store; ++i)
             marks[i] = unwritten[stack->frames[i].index];
     }

@@ -3,7 +3,6 @@
 #include "io/files/files.h"
 #include "io/frames/frames.h"
 #include "io/hdf5/h5_values.h"
-#include "io/text/text.h"
 
 #include <limits.h>
 #include <math.h>

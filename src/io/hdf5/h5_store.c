@@ -1,7 +1,6 @@
 #include "io/hdf5/h5_direct.h"
 #include "io/hdf5/h5_values.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum { SHORTEST_RUN = 256 };

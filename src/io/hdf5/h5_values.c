@@ -2,7 +2,6 @@
 
 #include "base/text/number.h"
 #include "base/text/units.h"
-#include "io/frames/frames.h"
 #include "io/text/text.h"
 
 #include <math.h>

@@ -1,9 +1,7 @@
-#include "io/hdf5/h5_values.h"
 #include "io/hdf5/writer_parts.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { METADATA_BYTES = 128 << 10 };

@@ -1,7 +1,6 @@
 /* Plain images: one for each frame, or a single one that is a sinogram. */
 #include "io/files/temp_file.h"
 #include "io/layout/layout.h"
-#include "io/text/text.h"
 
 #include <stdlib.h>
 #include <unistd.h>

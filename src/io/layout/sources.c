@@ -2,7 +2,6 @@
 #include "io/layout/layout.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 astra_status split_source(const scan_file *scan, const char *flag, const char *source,

@@ -5,7 +5,6 @@
 
 #include <float.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* A file of a known layout gives its own flats or darks, or its views if it has none. */
 static astra_status borrow_fields(scan_file *scan, scan_stack stack, const char *name,

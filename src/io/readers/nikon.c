@@ -22,7 +22,8 @@ static bool is_frame(const char *name, const char *stem, const char *separator) 
 static astra_status list_frames(const char *folder, const char *stem, const char *separator,
                                 name_list *frames, astra_error *error) {
     SCOPED(names_release) name_list names = {0};
-    TRY(is_folder(folder) ? names_in_folder(folder, &names, error) : ASTRA_OK);
+    if (is_folder(folder))
+        TRY(names_in_folder(folder, &names, error));
     for (int64_t i = 0; i < names.count; ++i) {
         char path[PATH_MAX];
         text_format(path, sizeof path, "%s/%s", folder, names.names[i]);

@@ -2,8 +2,6 @@
 
 #include "geometry/setup.h"
 
-#include <stdlib.h>
-
 /* Numbers the views, and adds the flats and darks that flags name. */
 static astra_status complete_stacks(scan_file *scan, astra_error *error) {
     for (int64_t view = 0; view < scan->stacks[STACK_VIEWS].count; ++view)

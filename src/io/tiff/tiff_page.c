@@ -1,6 +1,5 @@
 /* To go to a directory, libtiff first walks the whole chain of them, so a stack would cost the
  * square of its pages. Here it is shown a header in which the wanted directory is the first. */
-#include "io/text/text.h"
 #include "io/tiff/tiff.h"
 
 #include <errno.h>

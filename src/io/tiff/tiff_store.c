@@ -1,7 +1,6 @@
 /* A scan has more files than a process may hold open, so each is opened for each read. Files are
  * read, not mapped: one that shrinks meanwhile must give an error, not a signal. */
 #include "io/files/files.h"
-#include "io/text/text.h"
 #include "io/tiff/tiff.h"
 
 #include <stdlib.h>

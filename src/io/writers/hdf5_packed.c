@@ -3,7 +3,6 @@
 #include "io/hdf5/codec.h"
 #include "io/writers/hdf5.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,7 +2,6 @@
 
 #include "io/hdf5/h5_values.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define PLOT_PATH "/entry/data"

@@ -1,6 +1,4 @@
-/* A row of the table of corrections, and what it is given. docs/architecture.md says how to add
- * one.
- */
+/* A row of the table of corrections. docs/architecture.md says how to add one. */
 #pragma once
 
 #include "prep/correction/workspace.h"
@@ -18,13 +16,11 @@ enum { WIDEST_PAD = 8 };
 /* What the scan check has measured for the corrections. Before it, all is zero. */
 typedef struct fitted_corrections {
     scan_gaps gaps;
-    double pedestal; /* of a signal */
-    float
-        *beam_levels; /* the attenuation that the beam's change adds to each stored view; or NULL */
+    double pedestal;    /* of a signal */
+    float *beam_levels; /* what the beam's change adds to each stored view; or NULL */
     astra_range air[2]; /* for --beam-drift, counted from the first column that is kept */
     double axis_column, sample_radius; /* for --pad, in working columns */
-    float
-        *means[STACKS]; /* in a live run, the flats' and the darks', as [stored row][set][column] */
+    float *means[STACKS];              /* a live run's fields, as [stored row][set][column] */
 } fitted_corrections;
 
 /* Each is a bit, for `correction.left_out`. */
@@ -34,8 +30,7 @@ typedef enum chain_purpose {
     FOR_CHECK = 4   /* which judges those rows' views as they were measured */
 } chain_purpose;
 
-/* Takes some rows of a scan through the corrections, on one device. It borrows what it points to.
- */
+/* Takes a scan's rows through the corrections, on one device. It borrows what it points to. */
 typedef struct correction_chain {
     const open_scan *scan;
     const astra_settings *request;
@@ -56,8 +51,7 @@ typedef struct correction_chain {
 typedef struct pixel_window {
     row_choice rows;
     astra_range all_rows; /* that the detector has, counted alike */
-    astra_range
-        columns; /* of what it takes: where those lie in what it gives, if it works in place */
+    astra_range columns;  /* of a source: where it lies in the result, if that is in place */
 } pixel_window;
 
 /* One call of a correction, on sinograms of [row][view][column]. */
@@ -106,11 +100,11 @@ typedef struct correction {
 
 /* In the order in which they run. Stripes go before anything that would smear them. Those before
  * REFRAME see stored pixels, and those after it working ones. */
+// clang-format off
 #define FOR_EACH_CORRECTION(X)                                                                     \
-    X(FLAT_FIELD)                                                                                  \
-    X(PEDESTAL)                                                                                    \
-    X(BEAM_LEVELS) X(ZINGERS) X(AIR_LEVELS) X(RINGS) X(REFRAME) X(PAGANIN) X(HARDENING) X(TILT)    \
-        X(PADDING)
+    X(FLAT_FIELD) X(PEDESTAL) X(BEAM_LEVELS) X(ZINGERS) X(AIR_LEVELS) X(RINGS)                     \
+    X(REFRAME) X(PAGANIN) X(HARDENING) X(TILT) X(PADDING)
+// clang-format on
 
 #define DECLARE(name) extern const correction name##_CORRECTION;
 FOR_EACH_CORRECTION(DECLARE)

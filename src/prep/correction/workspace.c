@@ -1,7 +1,5 @@
 #include "prep/correction/workspace.h"
 
-#include "core/bytes.h"
-
 #include <stdlib.h>
 
 enum { SCRATCH_BYTES = 256 << 20 };

@@ -4,10 +4,11 @@
 #include "recon/priors/prior.h"
 
 /* In the order of astra_algorithm, each with the names that --algorithm takes. */
+// clang-format off
 #define FOR_EACH_METHOD(X)                                                                         \
-    X(FBP, "fbp/fdk")                                                                              \
-    X(SIRT, "|sirt")                                                                               \
-    X(CGLS, "|cgls") X(SART, "|sart") X(MLEM, "|mlem") X(TV, "|tv") X(LBFGS, "|lbfgs")
+    X(FBP, "fbp/fdk") X(SIRT, "|sirt") X(CGLS, "|cgls") X(SART, "|sart") X(MLEM, "|mlem")          \
+    X(TV, "|tv") X(LBFGS, "|lbfgs")
+// clang-format on
 
 #define DECLARE(id, names) extern const recon_method id##_METHOD;
 FOR_EACH_METHOD(DECLARE)

@@ -1,6 +1,5 @@
 /* x += x C A' (b / A x - 1), for one subset after another. C inverts the largest column sum of any
  * subset, which keeps x positive however uneven they are; with one, this is plain MLEM. */
-#include "recon/methods/methods.h"
 #include "recon/methods/mlem_steps.h"
 #include "recon/solver/sums.h"
 

@@ -1,6 +1,5 @@
 /* x += relaxation C A' R (b - A x), with R and C the inverse row and column sums of A. SIRT takes
  * all views at once, and SART one subset after another. */
-#include "recon/methods/methods.h"
 #include "recon/methods/sirt_steps.h"
 #include "recon/solver/sums.h"
 

@@ -4,8 +4,6 @@
 #include "io/readers/hdf5/h5_layout.h"
 #include "io/text/text.h"
 
-#include <stdlib.h>
-
 enum { KEY_INVALID = 3, KEY_ALIGNMENT = -1 };
 
 static const h5_layout *layout_at(hid_t file, const char *group) {
@@ -28,7 +26,8 @@ static astra_status sort_members(hid_t file, const char *group, name_list *entri
         const hid_t member = H5Gopen2(file, path.text, H5P_DEFAULT);
         name_list *list = member < 0 ? NULL : layout_at(file, path.text) ? entries : others;
         h5_close(member);
-        TRY(list ? names_add(list, path.text, error) : ASTRA_OK);
+        if (list)
+            TRY(names_add(list, path.text, error));
     }
     return ASTRA_OK;
 }

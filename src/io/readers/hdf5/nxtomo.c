@@ -2,8 +2,6 @@
  * and a key says what each is. */
 #include "io/readers/hdf5/h5_layout.h"
 
-#include <stdlib.h>
-
 #define DETECTOR "/instrument/detector"
 
 /* The first of these that is in the entry, or else the first of all. The list ends with NULL. */
