@@ -66,7 +66,7 @@ class GeneralProjector : public CoupledProjector {
                 continue;
             progress_stage part;
             const astra_progress *pass =
-                progress_between(&part, progress, done / passes, (done + 1) / passes);
+                progress_stage_init(&part, progress, done / passes, (done + 1) / passes);
             padded in;
             TRY(stage(volume, kind, Weighing::none, in, error));
             TextureReader layers;

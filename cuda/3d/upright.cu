@@ -76,7 +76,7 @@ class UprightProjector : public CoupledProjector {
                     *gpu,
                     takes_long_runs(rows) ? blend_planes<LONG_RUN, Mixer>
                                           : blend_planes<SHORT_RUN, Mixer>,
-                    progress_between(&stage, progress, start[kind] / all, start[kind + 1] / all),
+                    progress_stage_init(&stage, progress, start[kind] / all, start[kind + 1] / all),
                     error, padded_as(in, kind), mixer, sheets.get() + start[kind], count,
                     views.get(), plan->beam, store));
             }

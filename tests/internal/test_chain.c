@@ -20,7 +20,7 @@ static void write_scan(scan_form kind) {
     for (int64_t i = 0; i < count_in(shape); ++i) {
         const voxel_index at = voxel_of(shape, i);
         const double p = integral(at.z, at.y, at.x), fade = 1 - 0.002 * (double)at.z,
-                     stripe = at.x == 27 ? 0.95 : 1, zinger = i % 4999 == 0 ? 2 : 1;
+                     stripe = at.x == 27 ? 0.95 : 1, zinger = i % 4999 == 700 ? 2 : 1;
         counts[i] = (uint16_t)lround(kind == SIGNAL   ? 500 + 9000 * p
                                      : kind == FAULTY ? BEAM * exp(-p) * fade * stripe * zinger
                                                       : BEAM * exp(-p));
@@ -162,19 +162,39 @@ START_TEST(it_takes_no_more_memory_than_it_says) {
     close_scan();
 }
 
+/* The chain's bound is a sum, in which one row's slack could hide another's excess. */
+START_TEST(alone_it_takes_no_more_memory_than_it_says) {
+    const correction *row = correction_at(_i);
+    correction_chain chain = chain_with(row);
+    if (!row->source) {
+        const row_choice rows = {0, ROWS, 1};
+        const astra_shape shape = {ROWS, VIEWS, COLUMNS};
+        OWNED(astra_array_destroy) astra_array *x = NULL;
+        OK(astra_array_create(context, ASTRA_SINOGRAM, shape, &x, &error));
+        OK(astra_array_upload(x, filled(count_in(shape), 1), &error));
+        const correction_bytes said =
+            row->bytes ? row->bytes(&chain, shape, target->device == ASTRA_DEVICE_CUDA)
+                       : (correction_bytes){0};
+        peak_reset();
+        OK(row->apply(&chain, &(correction_pass){x, rows, x, rows}, &error));
+        ck_assert_double_le(peak_bytes(), said.device + said.host + (64 << 10));
+    }
+    close_scan();
+}
+
 START_TEST(if_it_works_by_view_then_a_view_needs_no_other) {
     correction_chain chain = chain_with(correction_at(_i));
     const float *whole = all_rows_of(chain);
-    open_scan fewer;
-    OK(scan_derive(&fewer, chain.scan, &error));
-    chain.scan = &fewer;
-    chain.acquisition.views = fewer.acquisition.views = fewer.file.stacks[STACK_VIEWS].count = 9;
-    const float *some = all_rows_of(chain);
+    open_scan first;
+    OK(scan_derive(&first, chain.scan, &error));
+    chain.scan = &first;
+    chain.acquisition.views = first.acquisition.views = first.file.stacks[STACK_VIEWS].count = 1;
+    const float *alone = all_rows_of(chain);
     const int64_t columns = chain.acquisition.columns;
     for (int64_t row = 0; row < chain.acquisition.rows && correction_at(_i)->works_by_view; ++row)
-        ck_assert_double_le(
-            farthest(some + row * 9 * columns, whole + row * VIEWS * columns, 9 * columns), 1e-5);
-    scan_release_derived(&fewer);
+        ck_assert_double_le(farthest(alone + row * columns, whole + row * VIEWS * columns, columns),
+                            1e-5);
+    scan_release_derived(&first);
     close_scan();
 }
 
@@ -199,6 +219,7 @@ void add_chain_tests(Suite *suite) {
     tests = add_case_with_files(suite, "corrections");
     tcase_add_loop_test(tests, its_halo_makes_any_rows_equal_the_whole_detector_s, 0, rows);
     tcase_add_loop_test(tests, it_takes_no_more_memory_than_it_says, 0, rows);
+    tcase_add_loop_test(tests, alone_it_takes_no_more_memory_than_it_says, 0, rows);
     tcase_add_loop_test(tests, if_it_works_by_view_then_a_view_needs_no_other, 0, rows);
     if (target->device == ASTRA_DEVICE_CUDA)
         tcase_add_loop_test(tests, a_gpu_gives_the_cpu_s_values, 0, rows);
