@@ -108,13 +108,13 @@ static kernel_speed fp32_speed(const kernel_task *task, int64_t slices) {
 
 // clang-format off
 static const kernel_info KERNELS[] = {
-    {ASTRA_KERNEL_AVX512,   "avx512",   ASTRA_DEVICE_CPU,  avx512_objection,  fills_avx512, avx512_layout,  false, cpu_speed},
-    {ASTRA_KERNEL_AVX2,     "avx2",     ASTRA_DEVICE_CPU,  avx2_objection,    NULL,         narrow_layout,  false, cpu_speed},
-    {ASTRA_KERNEL_PORTABLE, "portable", ASTRA_DEVICE_CPU,  no_objection,      NULL,         narrow_layout,  false, cpu_speed},
-    {ASTRA_KERNEL_FP16,     "fp16",     ASTRA_DEVICE_CUDA, fp16_objection,    is_mixed,     NULL,           false, fp16_speed},
-    {ASTRA_KERNEL_TENSOR,   "tensor",   ASTRA_DEVICE_CUDA, tensor_objection,  tensors_pay,  tensor_layout,  false, tensor_speed},
-    {ASTRA_KERNEL_TEXTURE,  "texture",  ASTRA_DEVICE_CUDA, texture_objection, textures_pay, texture_layout, true,  texture_speed},
-    {ASTRA_KERNEL_FP32,     "fp32",     ASTRA_DEVICE_CUDA, no_objection,      NULL,         fp32_layout,    false, fp32_speed},
+    {ASTRA_KERNEL_AVX512,   ASTRA_DEVICE_CPU,  "avx512",   avx512_objection,  fills_avx512, avx512_layout,  false, cpu_speed},
+    {ASTRA_KERNEL_AVX2,     ASTRA_DEVICE_CPU,  "avx2",     avx2_objection,    NULL,         narrow_layout,  false, cpu_speed},
+    {ASTRA_KERNEL_PORTABLE, ASTRA_DEVICE_CPU,  "portable", no_objection,      NULL,         narrow_layout,  false, cpu_speed},
+    {ASTRA_KERNEL_FP16,     ASTRA_DEVICE_CUDA, "fp16",     fp16_objection,    is_mixed,     NULL,           false, fp16_speed},
+    {ASTRA_KERNEL_TENSOR,   ASTRA_DEVICE_CUDA, "tensor",   tensor_objection,  tensors_pay,  tensor_layout,  false, tensor_speed},
+    {ASTRA_KERNEL_TEXTURE,  ASTRA_DEVICE_CUDA, "texture",  texture_objection, textures_pay, texture_layout, true,  texture_speed},
+    {ASTRA_KERNEL_FP32,     ASTRA_DEVICE_CUDA, "fp32",     no_objection,      NULL,         fp32_layout,    false, fp32_speed},
 };
 // clang-format on
 

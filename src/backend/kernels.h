@@ -28,8 +28,8 @@ typedef struct kernel_speed {
 
 typedef struct kernel_info {
     astra_kernel kernel;
-    const char *name;
     astra_device device;
+    const char *name;
     /* Why it cannot do the task, or NULL if it can. */
     const char *(*objection)(const kernel_task *task);
     /* Whether it is the best of those from its row on. NULL for always. */

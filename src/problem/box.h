@@ -14,8 +14,8 @@ typedef struct voxel_box {
 } voxel_box;
 
 /* Refuses a box that the geometry cannot have. `height` is its centre's z, or NaN for the usual. */
-astra_status box_resolve(const astra_settings *request, double height,
-                         const astra_geometry *geometry, voxel_box *made, astra_error *error);
+astra_status box_resolve(const astra_settings *s, double height, const astra_geometry *geometry,
+                         voxel_box *made, astra_error *error);
 
 /* Writes the grid and the slices into a report's settings. */
 void box_report(const voxel_box *self, astra_settings *settings);

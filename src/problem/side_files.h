@@ -33,8 +33,8 @@ typedef struct side_files {
 
 /* Refuses an output, if there is one, that is one of them or the scan's mask. Even after a failure,
  * close them. */
-astra_status side_files_open(side_files *made, const astra_settings *request,
-                             const open_scan *beside, const char *output, astra_error *error);
+astra_status side_files_open(side_files *made, const astra_settings *s, const open_scan *beside,
+                             const char *output, astra_error *error);
 void side_files_close(side_files *self);
 void side_files_place(side_files *self, const voxel_box *voxels, astra_range needed);
 

@@ -145,9 +145,8 @@ static astra_status run_worker(void *data, int member, const astra_progress *pro
     slab_worker *worker = &job->workers[member];
     if (member > 0)
         TRY(start_worker(job, member, error));
-    for (int64_t index = member; index < turns->rounds; index += turns->workers)
-        TRY(run_slab(turns, worker, index,
-                     PROGRESS_OF_STEP(progress, index / turns->workers, turns->rounds), error));
+    for (int64_t index = member, done = 0; index < turns->rounds; index += turns->workers, ++done)
+        TRY(run_slab(turns, worker, index, PROGRESS_OF_STEP(progress, done, turns->rounds), error));
     return ASTRA_OK;
 }
 

@@ -105,7 +105,7 @@ static void assert_holds_every_line(const volume_spec *volume) {
 
 START_TEST(it_holds_each_type_within_the_bytes_that_it_says) {
     for (astra_output_type type = 0; type <= ASTRA_OUTPUT_INT32; ++type) {
-        const volume_spec volume = volume_in(_i, type);
+        const volume_spec volume = volume_in((astra_output_format)_i, type);
         scratch_remove("work");
         finish_from(&volume, "work", (sink_mark){0});
         read_output("work");
@@ -116,9 +116,9 @@ START_TEST(it_holds_each_type_within_the_bytes_that_it_says) {
 
 START_TEST(it_goes_on_from_a_mark_with_each_of_its_compressions) {
     for (astra_compression way = 0; way <= ASTRA_COMPRESSION_LZF; ++way) {
-        volume_spec volume = volume_in(_i, ASTRA_OUTPUT_UINT16);
+        volume_spec volume = volume_in((astra_output_format)_i, ASTRA_OUTPUT_UINT16);
         volume.compression = way;
-        if (way && !(format_of(_i)->compressions & 1U << way)) {
+        if (way && !(format_of((astra_output_format)_i)->compressions & 1U << way)) {
             REFUSED(format_resolve(&volume, "out", &error), "--compression");
             continue;
         }
@@ -141,7 +141,7 @@ START_TEST(it_goes_on_from_a_mark_with_each_of_its_compressions) {
 }
 
 START_TEST(it_notices_work_that_was_lost) {
-    const volume_spec volume = volume_in(_i, ASTRA_OUTPUT_FLOAT32);
+    const volume_spec volume = volume_in((astra_output_format)_i, ASTRA_OUTPUT_FLOAT32);
     sink *out = open_at(&volume, "work", (sink_mark){0});
     const sink_mark mark = put_slices(out, (astra_range){0, 2});
     out->close(out);
@@ -153,8 +153,8 @@ START_TEST(it_notices_work_that_was_lost) {
 }
 
 START_TEST(it_knows_its_own_files_and_names_from_all_others) {
-    const volume_spec volume = volume_in(_i, ASTRA_OUTPUT_FLOAT32);
-    const volume_format *own = format_of(_i);
+    const volume_spec volume = volume_in((astra_output_format)_i, ASTRA_OUTPUT_FLOAT32);
+    const volume_format *own = format_of((astra_output_format)_i);
     finish_from(&volume, "work", (sink_mark){0});
     read_output("work");
     ck_assert(!own->is_ours(found.last.text, ANALYSIS_FORMAT.name));

@@ -53,7 +53,7 @@ static double solve(const small_problem *p, int64_t iterations) {
 }
 
 START_TEST(it_has_a_name_and_is_direct_or_iterative) {
-    const recon_method *method = method_of(_i);
+    const recon_method *method = method_of((astra_algorithm)_i);
     int length = 0;
     const char *name = choice_at(METHOD_NAMES, _i, &length);
     ck_assert_ptr_nonnull(name);
@@ -67,7 +67,7 @@ START_TEST(it_has_a_name_and_is_direct_or_iterative) {
 
 START_TEST(by_its_defaults_it_finds_a_disc_s_attenuation) {
     small_problem p;
-    set_up(&p, _i, FAMILY_PARALLEL_STACK, 2);
+    set_up(&p, (astra_algorithm)_i, FAMILY_PARALLEL_STACK, 2);
     solve(&p, method_iterates(p.method) ? solver_usual_iterations(&p.options) : 0);
     const float *slice = values_of(p.volume);
     ck_assert_double_eq_tol(measure_ring(slice, p.op->grid, DISC, 0, 0.85).mean, 0.02, 2e-4);
@@ -78,7 +78,7 @@ START_TEST(by_its_defaults_it_finds_a_disc_s_attenuation) {
 START_TEST(it_takes_no_more_memory_than_it_says) {
     for (plan_family family = 0; family <= FAMILY_UPRIGHT; ++family) {
         small_problem p;
-        set_up(&p, _i, family, 100);
+        set_up(&p, (astra_algorithm)_i, family, 100);
         peak_reset();
         const double said = solve(&p, 1);
         ck_assert_double_le(peak_bytes(), said + overhead_of(p.op->geometry));
@@ -87,8 +87,8 @@ START_TEST(it_takes_no_more_memory_than_it_says) {
 
 START_TEST(its_listed_state_lets_another_solver_go_on_with_the_same_bits) {
     small_problem p, q;
-    set_up(&p, _i, FAMILY_FAN_STACK, 2);
-    set_up(&q, _i, FAMILY_FAN_STACK, 2);
+    set_up(&p, (astra_algorithm)_i, FAMILY_FAN_STACK, 2);
+    set_up(&q, (astra_algorithm)_i, FAMILY_FAN_STACK, 2);
     if (!method_iterates(p.method)) {
         REFUSED(solver_options_resolve(&p.options, VIEWS, true, &error), "not an iterative");
         return;
@@ -114,7 +114,7 @@ START_TEST(its_listed_state_lets_another_solver_go_on_with_the_same_bits) {
 
 void add_method_tests(Suite *suite) {
     int rows = 0;
-    while (method_of(rows))
+    while (method_of((astra_algorithm)rows))
         ++rows;
     TCase *tests = add_case(suite, "methods");
     tcase_add_loop_test(tests, it_has_a_name_and_is_direct_or_iterative, 0, rows);

@@ -45,17 +45,17 @@ START_TEST(no_two_share_a_name_or_a_field) {
 START_TEST(what_a_method_cannot_use_is_dropped_with_a_warning) {
     int dropped = 0;
     FOR_EACH_OPTION (option) {
-        if (!(option_needs(option) & ~method_of(_i)->features))
+        if (!(option_needs(option) & ~method_of((astra_algorithm)_i)->features))
             continue;
         astra_settings given = astra_settings_defaults(), request;
-        given.algorithm = _i;
+        given.algorithm = (astra_algorithm)_i;
         for (int i = 0; set_example(option, i, &given); ++i) {
             warnings[0] = '\0';
             if (!option_is_set(option, &given) ||
                 request_make(&given, (request_terms){0}, &LISTENER, &request, NULL) != ASTRA_OK)
                 continue;
             const bool names_own_prior =
-                given.prior && prior_named(given.prior) == method_of(_i)->prior;
+                given.prior && prior_named(given.prior) == method_of((astra_algorithm)_i)->prior;
             ck_assert_msg(!option_is_set(option, &request), "--%s stays", option->name);
             ck_assert_msg(names_own_prior || strstr(warnings, option->name), "--%s", option->name);
             ++dropped;
@@ -100,7 +100,7 @@ START_TEST(values_that_contradict_are_refused) {
 
 void add_option_tests(Suite *suite) {
     int methods = 0;
-    while (method_of(methods))
+    while (method_of((astra_algorithm)methods))
         ++methods;
     TCase *tests = add_case_with_files(suite, "options");
     tcase_add_test(tests, any_value_reads_back_from_its_text);

@@ -37,7 +37,7 @@ static const char *const JOBS[] = {"",
                                    "algorithm=tv prior-dimensions=3 rings=auto",
                                    "paganin=100 energy=20 propagation-distance=50 pixel-size=1um",
                                    CONE,
-                                   CONE "algorithm=sirt"};
+                                   (CONE "algorithm=sirt")};
 
 START_TEST(a_plan_keeps_to_any_budget_and_more_memory_never_fails) {
     char words[256];
@@ -70,7 +70,7 @@ START_TEST(with_room_to_spare_a_slab_fills_the_kernel_and_the_stages_overlap) {
     const slab_plan plan = plan_on(machine(100 * GIB, 1, 70 * GIB));
     ck_assert_int_eq(plan.cuts.slices, STACK_GROUP);
     ck_assert_int_eq(plan.workers, MOST_WORKERS);
-    ck_assert_int_eq(plan_on(machine(100 * GIB, 2, 70 * GIB)).workers, 2 * MOST_WORKERS);
+    ck_assert_int_eq(plan_on(machine(100 * GIB, 2, 70 * GIB)).workers, INT64_C(2) * MOST_WORKERS);
     const double slab = STACK_GROUP * SIZE * (double)(SIZE + VIEWS) * sizeof(float);
     ck_assert(plan.gpu_bytes > MOST_WORKERS * slab && plan.gpu_bytes < 3 * MOST_WORKERS * slab);
     forget();

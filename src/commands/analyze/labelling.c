@@ -54,9 +54,9 @@ static astra_status write_objects(labelling *self) {
     for (int64_t done = 0; done < count; done += batch) {
         const object_rows rows = {
             &s->output.volume, {done + 1, min64(done + batch, count) + 1}, self->objects, s->sites};
+        const int64_t step = done / batch;
         TRY(measure_some(self->labels, self->volume, rows.labels, self->objects,
-                         PROGRESS_OF_STEP(progress, done / batch, ceil_div(count, batch)),
-                         s->error));
+                         PROGRESS_OF_STEP(progress, step, ceil_div(count, batch)), s->error));
         for (int64_t i = 0; i < count_of(rows.labels); ++i)
             s->found.object_count += self->objects[i].voxels > 0;
         if (self->table.path)
