@@ -8,6 +8,7 @@
 #define ASTRA_C_H
 
 #include <astra_c/accuracy.h>
+#include <astra_c/align.h>
 #include <astra_c/analysis.h>
 #include <astra_c/array.h>
 #include <astra_c/batch.h>

@@ -7,18 +7,18 @@
 
 ASTRA_BEGIN_C
 
-/* From the most trusted to the least. */
 typedef enum astra_center_method {
     ASTRA_CENTER_MIRROR,   /* opposite views match about it */
     ASTRA_CENTER_VAGUE,    /* they match nearly as well more than a column away */
     ASTRA_CENTER_CENTROID, /* from centres of mass, which is right only with air on both sides */
-    ASTRA_CENTER_ASSUMED   /* the middle of the detector */
+    ASTRA_CENTER_ASSUMED,  /* the middle of the detector */
+    ASTRA_CENTER_FOCUS     /* it gives the sharpest picture, where opposite views leave a doubt */
 } astra_center_method;
 
 typedef struct astra_center {
     double column; /* to a hundredth */
     astra_center_method method;
-    double confidence; /* from 0 to 1, and over a half for ASTRA_CENTER_MIRROR alone */
+    double confidence; /* from 0 to 1, and over a half where it is right to a column */
     int64_t reserved[4];
 } astra_center;
 

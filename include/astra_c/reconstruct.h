@@ -34,11 +34,22 @@ typedef enum astra_cure {
     ASTRA_CURE_BEAM_DRIFT,
     ASTRA_CURE_PAD,
     ASTRA_CURE_EXTEND_VOLUME,
-    ASTRA_CURE_ITERATIONS
+    ASTRA_CURE_ITERATIONS,
+    ASTRA_CURE_ALIGN,
+    ASTRA_CURE_REVERSE_ROTATION,
+    ASTRA_CURE_TRANSPOSE_FRAMES
 } astra_cure;
 
 /* That of the flag which overrides it, such as "beam-drift"; NULL after the last cure. */
 ASTRA_API const char *astra_cure_name(astra_cure cure);
+
+/* What a run's alignment found; the settings beside it have the fitted values. */
+typedef struct astra_alignment_summary {
+    double misfit_before, misfit; /* as in astra_alignment, like the next two */
+    double shifts_rms, shifts_uncertainty;
+    /* By astra_fit, in the unit of each one's flag; NaN for what was not fitted. */
+    double uncertainties[ASTRA_FITTED_NUMBERS];
+} astra_alignment_summary;
 
 typedef struct astra_report {
     astra_settings settings; /* as they took effect, with every `auto` resolved */
@@ -57,7 +68,8 @@ typedef struct astra_report {
     /* What a run that was stopped had left: whole slices, and iterations of a slab. */
     int64_t resumed_slices, resumed_iterations;
     int64_t applied; /* a set of astra_cure */
-    int64_t reserved[31];
+    astra_alignment_summary alignment;
+    int64_t reserved[22];
 } astra_report;
 
 /* Something appears at `output` only once it is whole. After a cancel or a failure, the same call
@@ -101,7 +113,8 @@ typedef struct astra_scan_info {
     double center_confidence;
     astra_settings settings; /* with what the file and the scan check resolve */
     int64_t applied;         /* the set of astra_cure that the scan calls for */
-    int64_t reserved[31];
+    astra_alignment_summary alignment;
+    int64_t reserved[22];
 } astra_scan_info;
 
 /* What astra_reconstruct would find in a scan. It reads only a few rows of the frames. */

@@ -2,6 +2,7 @@
 #ifndef ASTRA_C_SETTINGS_H
 #define ASTRA_C_SETTINGS_H
 
+#include <astra_c/align.h>
 #include <astra_c/fbp.h>
 #include <astra_c/option.h>
 #include <astra_c/prep.h>
@@ -112,8 +113,11 @@ typedef struct astra_settings {
 
     /* Cures that a run applies where the scan shows a need, unless they are turned off */
     astra_toggle extend_volume, drop_views, translations;
-    bool no_beam_drift;
-    int64_t reserved[126];
+    bool no_beam_drift, no_reverse_rotation;
+    astra_toggle transpose_frames;
+    astra_align align;
+    const char *alignment, *report;
+    int64_t reserved[123];
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);

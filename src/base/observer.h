@@ -18,3 +18,15 @@
 static inline const astra_progress *observer_progress(const astra_observer *observer) {
     return observer ? &observer->progress : NULL;
 }
+
+/* Messages that wait, since the work that gives them may yet be thrown away. It cannot be moved. */
+typedef struct held_messages {
+    astra_observer observer; /* to give them to; its progress is the listener's */
+    const astra_observer *listener;
+    int64_t count, capacity;
+    struct held_message *messages;
+} held_messages;
+
+void messages_hold(held_messages *self, const astra_observer *listener);
+/* Passes them on, or drops them; either frees them. */
+void messages_release(held_messages *self, bool passes_on);

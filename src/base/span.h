@@ -34,6 +34,11 @@ SHARED_INLINE span span_transposed(span s) {
     return t;
 }
 
+/* `count` rows, `step` apart. */
+typedef struct row_choice {
+    int64_t first, count, step;
+} row_choice;
+
 /* Lines of bytes, on the host or on a device. */
 typedef struct pitched {
     void *data;

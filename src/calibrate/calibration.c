@@ -6,6 +6,8 @@ astra_status calibration_assume(scan_calibration *made, const open_scan *scan, i
                                 astra_error *error) {
     *made = (scan_calibration){
         .center_confidence = NAN, .pad = scan->request->pad, .io_threads = io_threads};
+    made->alignment =
+        (scan_alignment){{NAN, NAN, 0, NAN, {NAN, NAN, NAN, NAN, NAN}}, .held_out_error = NAN};
     if (scan->kind == ASTRA_INPUT_SIGNAL)
         made->fitted.pedestal = or_else(scan_given_pedestal(scan), 0);
     return scan_derive(&made->scan, scan, error);
@@ -36,6 +38,8 @@ void calibration_release(scan_calibration *calibration) {
     free(calibration->fitted.gaps.floors);
     free(calibration->fitted.beam_levels);
     free(calibration->seen.darkened);
+    free(calibration->alignment.view_misfits);
+    free(calibration->alignment.shifts);
 }
 
 void calibration_report(const scan_calibration *calibration, const astra_settings *request,

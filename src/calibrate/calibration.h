@@ -4,6 +4,8 @@
 
 #include "prep/chain.h"
 
+#include <astra_c/reconstruct.h>
+
 /* What a few rows show. They are cropped and flipped, but not binned or padded. */
 typedef struct scan_findings {
     row_choice rows;
@@ -20,11 +22,23 @@ typedef struct scan_findings {
     int64_t air_rows[2];
 } scan_findings;
 
+/* What a trial volume says of the geometry. The fitted values themselves are in the scan. */
+typedef struct scan_alignment {
+    astra_alignment_summary summary;
+    double band_misfits[ASTRA_MISFIT_BANDS]; /* from the lowest working row on */
+    /* For each stored view, or NULL. One that is not used has a misfit of NaN, and no shift. */
+    double *view_misfits, *shifts;
+    double held_out_error;  /* at the finest bins, where a sweep has asked for it */
+    bool needs_transposing; /* after which the scan must be checked again; nothing else holds */
+    double bytes;           /* the most that it took */
+} scan_alignment;
+
 /* It cannot be moved. Even after a failure to make it, release it; a zeroed one is fine. */
 typedef struct scan_calibration {
     open_scan scan; /* with the frames that passed, and with the centre and the padding */
     fitted_corrections fitted;
     scan_findings seen;
+    scan_alignment alignment;
     double center_confidence; /* NaN for one that was given */
     double pad;               /* as the flag; a ratio once the scan is checked */
     int io_threads;
@@ -36,20 +50,20 @@ astra_status calibration_assume(scan_calibration *made, const open_scan *scan, i
 
 typedef struct check_terms {
     const astra_settings *volume; /* the request whose volume it is for */
-    astra_range rows;    /* working ones, to try for the centre if the usual rows show none */
-    bool serves_solvers; /* even if the request's method is direct */
+    bool serves_solvers;          /* even if the request's method is direct */
     bool pads_only_if_asked;
-    int64_t memory; /* that the whole process may take */
+    bool scores_geometry; /* by the alignment's held_out_error */
+    int64_t memory;       /* that the whole process may take */
     int io_threads;
 } check_terms;
 
 /* The scan check. From a few rows spread over the detector, it cures what it can, says what else
- * looks wrong, and finds the centre. It runs on the CPU, so that every device gets the same
- * answers. */
+ * looks wrong, and finds the centre. From a trial volume it then fits the geometry. It runs on the
+ * CPU, so that every device gets the same answers. */
 astra_status calibration_measure(scan_calibration *made, const open_scan *scan, check_terms terms,
                                  const astra_progress *progress, astra_error *error);
 /* At most what calibration_measure takes, beside its threads for reading. */
-double check_bytes(const scan_calibration *assumed);
+double check_bytes(const scan_calibration *calibration);
 
 /* For a live scan, from its flats and darks alone, which are never read again. Until views come,
  * the sample is taken to run off the top and the bottom. */
@@ -73,6 +87,20 @@ static inline correction_chain calibration_chain(const scan_calibration *calibra
 /* Writes what it and its scan have resolved into a report's settings. */
 void calibration_report(const scan_calibration *calibration, const astra_settings *request,
                         astra_settings *settings);
+
+/* A number that an alignment can fit. They are in the order of astra_fit. */
+typedef struct fitted_number {
+    const char *flag, *name, *words, *unit;
+    size_t offset; /* in an astra_setup */
+} fitted_number;
+extern const fitted_number FITTED_NUMBERS[ASTRA_FITTED_NUMBERS];
+
+static inline double *fitted_in(const astra_setup *setup, astra_fit which) {
+    return (double *)((char *)setup + FITTED_NUMBERS[which].offset);
+}
+
+/* Writes the alignment into a new group of `parent`, from which a later run can take it. */
+void calibration_record(const scan_calibration *calibration, writer *file, const char *parent);
 
 /* A mask of a circle says that nothing lies beside the volume. */
 static inline bool masks_circle(const astra_settings *request) {

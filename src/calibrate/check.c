@@ -7,8 +7,18 @@
 
 #include <stdlib.h>
 
+/* Whether the search for the centre sees other values than the check did. */
+static bool cleans_views(const correction_chain *chain) {
+    bool cleans = false;
+    for (int i = 0; correction_at(i); ++i)
+        cleans |=
+            correction_at(i)->left_out & FOR_CHECK && correction_runs(correction_at(i), chain);
+    return cleans;
+}
+
 astra_status sampler_take(sampler *self, row_choice rows, bool upright, astra_error *error) {
     self->rows = rows;
+    self->is_stale = upright || (self->chain.purpose == FOR_CENTER && cleans_views(&self->chain));
     self->chain.turns_upright = upright;
     self->chain.repairs = (scan_repairs){0};
     OWNED(astra_array_destroy) astra_array *array = NULL;
@@ -86,12 +96,6 @@ static void find_full_rows(const sampler *self) {
     self->calibration->seen.full_rows = (astra_range){llround(fmin(a, b)), llround(fmax(a, b)) + 1};
 }
 
-static astra_range as_unbinned(const open_scan *scan, astra_range asked) {
-    const framing up = scan->acquisition.up;
-    const int64_t skipped = up.is_flipped ? count_of(up.kept) % up.bin : 0;
-    return (astra_range){skipped + asked.first * up.bin, skipped + asked.end * up.bin};
-}
-
 /* Judges the views and the beam as they were measured, so that no choice of rings or zingers
  * changes the verdict. */
 static astra_status cure_views(sampler *self, astra_error *error) {
@@ -120,48 +124,43 @@ static bool may_cross_slices(const sampler *self) {
            or_else(setup->lamino_angle, 0) != 0 || !isnan(setup->center_row);
 }
 
-static astra_status level_under_wide_sample(sampler *self, row_choice rows, astra_error *error) {
+static astra_status level_under_wide_sample(sampler *self, astra_error *error) {
     const open_scan *scan = self->scan;
     if (!(self->cut[0].values || self->cut[1].values) || self->calibration->fitted.beam_levels ||
         self->keeps_drift || scan->request->beam_drift ||
         acquisition_has_vectors(&scan->acquisition))
         return ASTRA_OK;
-    TRY(sampler_take(self, rows, false, error));
     TRY(level_beam_by_ends(self, error));
     return self->calibration->fitted.beam_levels ? find_truncation(self, error) : ASTRA_OK;
 }
 
-/* Whether the search for the centre sees other values than the check did. */
-static bool cleans_views(const correction_chain *chain) {
-    bool cleans = false;
-    for (int i = 0; correction_at(i); ++i)
-        cleans |=
-            correction_at(i)->left_out & FOR_CHECK && correction_runs(correction_at(i), chain);
-    return cleans;
+/* What the rows show of the sample, once the geometry is known. */
+static astra_status look_at_sample(sampler *self, row_choice rows, astra_error *error) {
+    self->chain.purpose = FOR_CHECK;
+    if (memcmp(&rows, &self->rows, sizeof rows) != 0 || self->is_stale)
+        TRY(sampler_take(self, rows, false, error));
+    const row_shadows spread = may_cross_slices(self) ? measure_rows(self) : (row_shadows){0};
+    if (check_serves_solvers(self)) {
+        TRY(mark_darkened(self, error));
+        find_full_rows(self);
+    }
+    TRY(level_under_wide_sample(self, error));
+    if (spread.rows.count > 0)
+        TRY(find_ends(self, &spread, error));
+    return resolve_padding(self, error);
 }
 
 static astra_status check_rows(sampler *self, astra_error *error) {
     const row_choice rows = self->rows;
     TRY(cure_views(self, error));
     TRY(find_truncation(self, error));
-    const row_shadows spread = may_cross_slices(self) ? measure_rows(self) : (row_shadows){0};
-    if (check_serves_solvers(self)) {
-        TRY(mark_darkened(self, error));
-        find_full_rows(self);
-    }
-
     self->chain.purpose = FOR_CENTER;
     if (cleans_views(&self->chain))
         TRY(sampler_take(self, rows, false, error));
     TRY(measure_shadow(self, error));
-    if (!acquisition_has_vectors(&self->scan->acquisition))
-        TRY(resolve_center(self, as_unbinned(self->scan, self->terms->rows), error));
-
-    self->chain.purpose = FOR_CHECK;
-    TRY(level_under_wide_sample(self, rows, error));
-    if (spread.rows.count > 0)
-        TRY(find_ends(self, &spread, error));
-    return resolve_padding(self, error);
+    TRY(align_scan(self, error));
+    return self->calibration->alignment.needs_transposing ? ASTRA_OK
+                                                          : look_at_sample(self, rows, error);
 }
 
 static correction_chain unbinned_chain(const scan_calibration *calibration, chain_purpose purpose) {
@@ -171,15 +170,21 @@ static correction_chain unbinned_chain(const scan_calibration *calibration, chai
     return chain;
 }
 
-double check_bytes(const scan_calibration *assumed) {
-    enum { ROWS_FOR_THE_CENTER = 6 };
-    correction_chain chain = unbinned_chain(assumed, FOR_CENTER);
+double sampler_bytes(const scan_calibration *calibration) {
+    correction_chain chain = unbinned_chain(calibration, FOR_CENTER);
     chain.turns_upright = acquisition_is_tilted(&chain.acquisition);
     const int64_t rows = min64(chain.acquisition.rows, SAMPLE_ROWS);
     const correction_bytes correcting = chain_bytes(&chain, rows, false);
-    return array_bytes(chain_shape(&chain, rows)) + correcting.device + correcting.host +
-           fmax(array_bytes(chain_shape(&chain, ROWS_FOR_THE_CENTER)),
-                fmax(gaps_bytes(&assumed->scan), 1024 * (double)chain.acquisition.views));
+    return array_bytes(chain_shape(&chain, rows)) + correcting.device + correcting.host;
+}
+
+double check_bytes(const scan_calibration *calibration) {
+    enum { ROWS_FOR_THE_CENTER = 6 };
+    const correction_chain chain = unbinned_chain(calibration, FOR_CENTER);
+    return sampler_bytes(calibration) +
+           fmax(fmax(array_bytes(chain_shape(&chain, ROWS_FOR_THE_CENTER)),
+                     alignment_bytes(calibration)),
+                fmax(gaps_bytes(&calibration->scan), 1024 * (double)chain.acquisition.views));
 }
 
 static astra_status sampler_open(sampler *self, astra_error *error) {
@@ -217,7 +222,14 @@ astra_status calibration_measure(scan_calibration *made, const open_scan *scan, 
                     heartbeat_start(&beat, progress)};
     TRY(sampler_open(&self, error));
     self.chain.context->device->beat = &beat;
-    return check_rows(&self, error);
+    /* What it would say of frames that turn out to lie on their side is of no use. */
+    held_messages messages;
+    messages_hold(&messages, scan->observer);
+    made->scan.observer = &messages.observer;
+    const astra_status status = check_rows(&self, error);
+    made->scan.observer = scan->observer;
+    messages_release(&messages, !made->alignment.needs_transposing);
+    return status;
 }
 
 static astra_status find_borders(sampler *self, astra_error *error) {

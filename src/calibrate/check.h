@@ -1,9 +1,12 @@
 /* The parts of the scan check. */
 #pragma once
 
+#include "calibrate/align/align.h"
 #include "calibrate/calibration.h"
 #include "prep/stored/flat_field.h"
 #include "recon/methods/methods.h"
+
+#include <astra_c/center.h>
 
 /* The mean of some lines. */
 typedef struct profile {
@@ -20,6 +23,7 @@ typedef struct sampler {
     const astra_progress *progress;
     float *sinogram;   /* with room for SAMPLE_ROWS */
     row_choice rows;   /* that it holds */
+    bool is_stale;     /* they are not as the scan check would now take them */
     double dark;       /* the mean of a usual dark frame, or 0 */
     bool keeps_drift;  /* as --no-beam-drift asks */
     double kept_drift; /* the most attenuation that this leaves, which is no matter */
@@ -32,6 +36,9 @@ static inline bool check_serves_solvers(const sampler *self) {
 }
 
 astra_status sampler_take(sampler *self, row_choice rows, bool upright, astra_error *error);
+
+/* What a sampler holds all along. */
+double sampler_bytes(const scan_calibration *calibration);
 
 static inline const float *sampled_line(const sampler *self, int64_t row, int64_t view) {
     return self->sinogram +
@@ -93,6 +100,9 @@ astra_status drop_stray_views(sampler *self, astra_error *error);
 /* Comes once the beam is level, if it can be, and leaves out the views that are still dim. */
 astra_status drop_dim_views(sampler *self, astra_error *error);
 
+/* Leaves out the marked views, which `what`, or warns of them. */
+void drop_views(sampler *self, const bool *marks, int64_t count, const char *what, bool may_drop);
+
 /* beam.c: resolves the scan's beam_levels. */
 astra_status level_beam(sampler *self, astra_error *error);
 
@@ -128,8 +138,30 @@ astra_status resolve_padding(const sampler *self, astra_error *error);
 /* Widens the acquisition, once the centre and the ratio are known. */
 astra_status pad_views(scan_calibration *calibration, astra_error *error);
 
-/* axis.c. `asked` is in checked rows. */
-astra_status resolve_center(sampler *self, astra_range asked, astra_error *error);
+/* source.c */
+
+/* It borrows the sampler, and reads in larger pieces if there is memory to spare. */
+view_source sampler_source(sampler *self, double spare_bytes);
+double source_bytes(const open_scan *scan, int64_t batch_values);
+astra_status find_telling_rows(sampler *self, astra_range *rows, astra_error *error);
+
+/* axis.c */
+
+/* Leaves the sampler with any rows. `found` is in stored columns. */
+astra_status search_center(sampler *self, astra_center *found, astra_error *error);
+/* That one, or if it is doubtful the file's. */
+double center_to_take(const open_scan *scan, astra_center found);
+void tell_center(const open_scan *scan, astra_center found);
+
+/* alignment.c: resolves the centre, and then all that a trial volume shows of the geometry. */
+astra_status align_scan(sampler *self, astra_error *error);
+/* At most what that takes, or has taken. */
+double alignment_bytes(const scan_calibration *calibration);
+
+/* alignment_report.c: says what was fitted, and what would have been but for a flag. `values` has
+ * both, as their flags would give them. */
+void tell_alignment(const scan_calibration *calibration, const align_result *result,
+                    const astra_setup *values, const double uncertainties[ASTRA_FITTED_NUMBERS]);
 
 /* extent.c */
 

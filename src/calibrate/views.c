@@ -55,29 +55,34 @@ static int64_t mark_below(const view_check *self, double limit) {
     return count;
 }
 
-static astra_status drop_marked(const view_check *self, int64_t count, const char *what,
-                                bool may_drop, astra_error *error) {
-    if (count == 0 || self->of->scan->file.was_checked)
-        return ASTRA_OK;
-    sampler *s = self->of;
-    open_scan *scan = s->scan;
+void drop_views(sampler *self, const bool *marks, int64_t count, const char *what, bool may_drop) {
+    open_scan *scan = self->scan;
+    if (count == 0 || scan->file.was_checked)
+        return;
     char list[200];
-    scan_list_views(&scan->file.stacks[STACK_VIEWS], self->marks, list, sizeof list);
+    scan_list_views(&scan->file.stacks[STACK_VIEWS], marks, list, sizeof list);
     if (!may_drop || scan->request->drop_views == ASTRA_TOGGLE_OFF) {
         WARN(scan->observer,
              "%" PRId64 " of %" PRId64 " views %s, which skews the values; --exclude-views %s "
              "leaves them out",
-             count, self->views, what, list);
-        return ASTRA_OK;
+             count, scan->acquisition.views, what, list);
+        return;
     }
     NOTE(scan->observer,
          "%" PRId64 " of %" PRId64 " views %s, and were left out: %s; --no-drop-views keeps them",
-         count, self->views, what, list);
+         count, scan->acquisition.views, what, list);
     scan->cures |= cure_bit(ASTRA_CURE_DROP_VIEWS);
-    scan_remove_frames(scan, STACK_VIEWS, self->marks);
-    s->chain.acquisition = scan_unbinned(scan);
-    s->chain.held = (row_choice){0};
-    return sampler_take(s, s->rows, false, error);
+    scan_remove_frames(scan, STACK_VIEWS, marks);
+    self->chain.acquisition = scan_unbinned(scan);
+    self->chain.held = (row_choice){0};
+    self->is_stale = true;
+}
+
+static astra_status drop_marked(const view_check *self, int64_t count, const char *what,
+                                bool may_drop, astra_error *error) {
+    sampler *s = self->of;
+    drop_views(s, self->marks, count, what, may_drop);
+    return s->is_stale ? sampler_take(s, s->rows, false, error) : ASTRA_OK;
 }
 
 /* The root mean square of a view's blocks, about zero or about their own mean. */

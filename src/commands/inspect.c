@@ -19,6 +19,7 @@ static void describe(const job_startup *start, astra_scan_info *info) {
     info->is_angle_unit_assumed = scan->is_angle_unit_assumed;
     info->orientation = scan->orientation;
     info->center_confidence = start->calibration->center_confidence;
+    info->alignment = start->calibration->alignment.summary;
     info->applied |= scan->cures;
     info->lowest_angle = INFINITY;
     info->highest_angle = -INFINITY;
@@ -44,11 +45,7 @@ static astra_status examine(job_startup *start, int64_t *cures, astra_error *err
         WARN(observer, "%s", start->scan.file.lack.message);
         return ASTRA_OK;
     }
-    const astra_range slices = start->request.slices;
-    const int64_t rows = start->scan.acquisition.rows;
-    TRY(startup_check(
-        start, NULL, (check_terms){.rows = {slices.first, min64(given_or(slices.end, rows), rows)}},
-        observer_progress(observer), error));
+    TRY(startup_check(start, NULL, (check_terms){0}, observer_progress(observer), error));
     scan_warn_of_repairs(&start->measured.scan, start->measured.seen.repairs);
 
     astra_error why;

@@ -100,8 +100,9 @@ static astra_status preprocess(preprocessing *job, const char *output, astra_err
     TRY(save_views(job, progress, error));
     TRY(scan_check_usable(scan, job->chain.repairs, error));
     scan_warn_of_repairs(scan, job->chain.repairs);
-    write_text(job->file, "/preprocessing/scan", scan->file.path);
-    write_text(job->file, "/preprocessing/applied", cures_listed(scan->cures).text);
+    write_text(job->file, PREPROCESSING_GROUP "/scan", scan->file.path);
+    write_text(job->file, PREPROCESSING_GROUP "/applied", cures_listed(scan->cures).text);
+    calibration_record(start->calibration, job->file, PREPROCESSING_GROUP);
     astra_settings used = *s;
     calibration_report(start->calibration, s, &used);
     options_record(astra_preprocess_options(), &used, job->file, PREPROCESSING_PATH);

@@ -52,8 +52,15 @@ astra_settings astra_settings_defaults(void) {
            "The last view's angle, in place of a step"),                                           \
     OPTION("angle-unit", CHOICE, angle_unit, STAGE_SCAN, "auto|deg|rad",                           \
            "The unit of stored angles"),                                                           \
-    OPTION("reverse-rotation", SWITCH, reverse_rotation, STAGE_SCAN | ALIGNS, NULL,                \
-           "Negate the angles"),                                                                   \
+    {"reverse-rotation", ASTRA_OPTION_SWITCH, offsetof(astra_settings, reverse_rotation), NULL,    \
+     "Negate the angles (default: if a fan, a cone or laminography shows a need)",                 \
+     offsetof(astra_settings, no_reverse_rotation), {STAGE_SCAN | ALIGNS}},                        \
+    OPTION("transpose-frames", TOGGLE, transpose_frames, STAGE_SCAN | NEEDS_FILES, NULL,           \
+           "The axis runs along the frames' rows (default: as the scan shows)"),                   \
+    OPTION("align", CHOICE, align, STAGE_SCAN, "auto|off/none|axis|views",                         \
+           "Fit what all views share, or each view's shift too; auto fits what the misfit needs"), \
+    OPTION("alignment", TEXT, alignment, STAGE_SCAN, "FILE.h5",                                    \
+           "Start from the axis that an earlier output records"),                                  \
     SETUP_OPTIONS(astra_settings, setup),                                                          \
     OPTION("center", NUMBER_OR_AUTO, setup.center, STAGE_VARIANT | AFFECTS_PADDING | ALIGNS,       \
            "COLUMN|auto", "Where the axis falls, in stored pixels; the middle of N is (N-1)/2")
@@ -70,7 +77,7 @@ astra_settings astra_settings_defaults(void) {
     OPTION("flip-columns", TOGGLE, flip_columns, STAGE_SCAN, NULL,                                 \
            "They are stored right column first"),                                                  \
     OPTION("shifts", TEXT, shifts, STAGE_SCAN, "FILE",                                             \
-           "Each view's drift: stored columns, then rows"),                                        \
+           "Each view's drift: stored columns, then rows; or an earlier output's"),                \
     OPTION("translations", TOGGLE, translations, STAGE_SCAN, NULL,                                 \
            "Undo the motion that the file records (default: on)"),                                 \
     OPTION("drop-views", TOGGLE, drop_views, STAGE_SCAN, NULL,                                     \
@@ -196,6 +203,8 @@ const astra_option *astra_settings_options(void) {
                "Spread an HDF5 volume over N files, in OUT.parts"),
         OPTION("preview", TEXT, preview, STAGE_FILES | KEEPS_RESULT | NEEDS_FILES, "FILE.png",
                "Also save the middle slice as a picture"),
+        OPTION("report", TEXT, report, STAGE_FILES | KEEPS_RESULT | NEEDS_FILES, "FILE.html",
+               "Also save a page with three cuts, the misfit, and what was fitted and cured"),
         SAVING_OPTIONS,
         {0},
     };

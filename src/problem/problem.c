@@ -57,6 +57,7 @@ astra_report problem_report(const recon_problem *self) {
         .length_unit = volume.length_unit,
         .orientation = volume.orientation,
         .center_confidence = self->calibration->center_confidence,
+        .alignment = self->calibration->alignment.summary,
         .applied = problem_scan(self)->cures | (extends ? cure_bit(ASTRA_CURE_EXTEND_VOLUME) : 0)};
     memcpy(report.shape, volume.shape, sizeof report.shape);
     memcpy(report.voxel_size, volume.voxel_size, sizeof report.voxel_size);

@@ -62,6 +62,7 @@ static void record(const void *job, const char *scan, writer *file) {
     if (report->residuals)
         write_numbers(file, PROCESS_PATH "/residuals", report->residuals,
                       report->settings.iterations);
+    calibration_record(((const recon_job *)job)->problem.calibration, file, PROCESS_PATH);
     write_curve(file, "regularization_curve", &report->regularization_curve);
     write_curve(file, "iterations_curve", &report->iterations_curve);
     options_record(astra_settings_options(), &report->settings, file, SETTINGS_PATH);

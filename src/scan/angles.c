@@ -171,8 +171,5 @@ astra_status resolve_angles(const scan_file *file, const astra_settings *s, reso
     const bool are_stored = isnan(s->angle_start) && isnan(s->angle_step) && isnan(s->angle_end);
     TRY(are_stored ? angles_from_file(file, s, angles, error)
                    : angles_from_flags(file, s, angles, error));
-    TRY(angles_check(angles->values, file->views, error));
-    for (int64_t view = 0; view < file->views && s->reverse_rotation; ++view)
-        angles->values[view] = 0 - angles->values[view];
-    return ASTRA_OK;
+    return angles_check(angles->values, file->views, error);
 }

@@ -58,7 +58,28 @@ static astra_status resolve_views(open_scan *scan, astra_error *error) {
     scan->angle_unit = angles.unit;
     scan->is_angle_unit_assumed = angles.is_unit_assumed;
     memcpy(scan->angle_source, angles.source, sizeof angles.source);
-    return status;
+    TRY(status);
+    const bool reverses = s->reverse_rotation || (scan->is_reversed && !s->no_reverse_rotation);
+    scan->is_reversed = false;
+    if (reverses)
+        scan_reverse(scan);
+    return ASTRA_OK;
+}
+
+void scan_reverse(open_scan *scan) {
+    for (int64_t view = 0; view < scan->acquisition.views; ++view)
+        scan->acquisition.angles[view] = 0 - scan->acquisition.angles[view];
+    scan->is_reversed = !scan->is_reversed;
+}
+
+astra_status scan_transpose(open_scan *scan, astra_error *error) {
+    for (int stack = 0; stack < STACKS; ++stack)
+        unpacked_forget(&scan->unpacked[stack]);
+    scan_file_transpose(&scan->file);
+    scan->is_transposed = !scan->is_transposed;
+    scan->acquisition.setup.center = scan->acquisition.setup.center_row = NAN;
+    scan->acquisition.seed_center = NAN;
+    return scan_resolve_framing(scan, error);
 }
 
 astra_status scan_open(open_scan *made, const char *path, const astra_live_scan *live,
@@ -72,6 +93,11 @@ astra_status scan_open(open_scan *made, const char *path, const astra_live_scan 
     acquisition_geometry *acquisition = &made->acquisition;
     TRY(live ? scan_file_open_live(file, live, request, observer, error)
              : scan_file_open(file, path, request, observer, error));
+    made->is_transposed = request->transpose_frames == ASTRA_TOGGLE_ON;
+    if (made->is_transposed)
+        scan_file_transpose(file);
+    if (request->alignment)
+        TRY(scan_take_alignment(made, error));
     TRY(acquisition_resolve(acquisition, &request->setup, file, observer, error));
     acquisition->views = file->views;
     if (file->is_center_resolved)
@@ -138,6 +164,8 @@ void scan_report(const open_scan *scan, astra_settings *settings) {
     settings->setup = scan->acquisition.setup;
     settings->input_kind = scan->kind;
     settings->angle_unit = scan->angle_unit;
+    settings->reverse_rotation = scan->is_reversed;
+    settings->transpose_frames = scan->is_transposed ? ASTRA_TOGGLE_ON : settings->transpose_frames;
     settings->rows = up.kept;
     settings->columns = across.kept;
     settings->bin = across.bin;

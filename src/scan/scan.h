@@ -32,7 +32,8 @@ typedef struct open_scan {
     astra_angle_unit angle_unit;
     bool is_angle_unit_assumed;
     const char *orientation;
-    bool is_kind_assumed; /* counts, for no better reason than that it holds integers */
+    bool is_reversed, is_transposed; /* against what the file holds */
+    bool is_kind_assumed;            /* counts, for no better reason than that it holds integers */
     int64_t cures;
 } open_scan;
 
@@ -42,6 +43,11 @@ astra_status scan_open(open_scan *made, const char *path, const astra_live_scan 
                        const astra_settings *request, const astra_observer *observer,
                        astra_error *error);
 void scan_close(open_scan *scan);
+
+/* Transposes the frames of a scan whose request names no pixels. */
+astra_status scan_transpose(open_scan *scan, astra_error *error);
+/* Negates its angles. */
+void scan_reverse(open_scan *scan);
 
 /* A copy that may lose frames, and borrows the files. Even after a failure, release it. */
 astra_status scan_derive(open_scan *made, const open_scan *whole, astra_error *error);
@@ -89,7 +95,7 @@ typedef struct resolved_angles {
     astra_angle_unit unit; /* in which they were stored */
     bool is_unit_assumed;
 } resolved_angles;
-astra_status resolve_angles(const scan_file *file, const astra_settings *request,
+astra_status resolve_angles(const scan_file *file, const astra_settings *s,
                             resolved_angles *angles, astra_error *error);
 
 /* picks.c: which pixels and frames are used. */
@@ -106,6 +112,13 @@ astra_status scan_drop_frames(open_scan *scan, scan_stack stack, const bool *mar
  * comes after, for the motion that the file records. */
 astra_status scan_read_shifts(open_scan *scan, astra_error *error);
 astra_status scan_take_translations(open_scan *scan, astra_error *error);
+
+/* earlier.c: what an earlier output records of its alignment. */
+
+/* For --alignment. It comes before the file's geometry is used, and replaces that. */
+astra_status scan_take_alignment(open_scan *scan, astra_error *error);
+/* For --shifts: gives a table of no rows if `path` is no HDF5 file. */
+astra_status read_earlier_shifts(const char *path, table *shifts, astra_error *error);
 
 #define IF_CUT_SHORT "the scan may have stopped early, so check that the file is whole"
 

@@ -61,10 +61,13 @@ astra_status scan_read_shifts(open_scan *scan, astra_error *error) {
     SCOPED(table_release) table shifts = {0};
     const char *path = scan->request->shifts;
     const scan_file *file = &scan->file;
-    int64_t columns[2];
-    TRY(table_read(path, &shifts, error));
-    TRY(choose_columns(scan, &shifts, columns, error));
-    TRY(table_follow_files(&shifts, path, file->view_files, error));
+    int64_t columns[2] = {0, 1};
+    TRY(read_earlier_shifts(path, &shifts, error));
+    if (shifts.rows == 0) {
+        TRY(table_read(path, &shifts, error));
+        TRY(choose_columns(scan, &shifts, columns, error));
+        TRY(table_follow_files(&shifts, path, file->view_files, error));
+    }
     REQUIRE(shifts.rows == file->views, error, WRONG_SHAPE, path, shifts.rows, shifts.columns,
             file->views);
     if (columns[1] >= 0 && columns[1] < columns[0])

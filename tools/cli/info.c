@@ -26,7 +26,7 @@ static json_t *json_sizes(int64_t views, int64_t rows, int64_t columns) {
 static json_t *json_info(const char *path, const astra_scan_info *info) {
     const astra_setup *setup = &info->settings.setup;
     // clang-format off
-    return json_pack(
+    json_t *result = json_pack(
         "{s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:I, s:o, s:o, s:s, s:b, s:b,"
         " s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
         "scan", json_text(path),
@@ -57,6 +57,7 @@ static json_t *json_info(const char *path, const astra_scan_info *info) {
         "center_confidence", json_number(info->center_confidence),
         "applied", json_cures(info->applied));
     // clang-format on
+    return json_with_alignment(result, &info->settings, &info->alignment);
 }
 
 /* As the flags that would give it. */
@@ -74,8 +75,10 @@ static void print_geometry(const astra_settings *settings) {
         else if (value[0])
             printf(" --%s %s", NAMES[i], value);
     }
-    printf("%s%s\n", settings->flip_rows == ASTRA_TOGGLE_ON ? " --flip-rows" : "",
-           settings->flip_columns == ASTRA_TOGGLE_ON ? " --flip-columns" : "");
+    printf("%s%s%s%s\n", settings->flip_rows == ASTRA_TOGGLE_ON ? " --flip-rows" : "",
+           settings->flip_columns == ASTRA_TOGGLE_ON ? " --flip-columns" : "",
+           settings->reverse_rotation ? " --reverse-rotation" : "",
+           settings->transpose_frames == ASTRA_TOGGLE_ON ? " --transpose-frames" : "");
 }
 
 static void print_stack(const char *label, const astra_stack_info *stack) {
@@ -109,6 +112,17 @@ static void print_orbit(const astra_scan_info *info) {
     printf("\n");
 }
 
+static void print_misfit(const astra_alignment_summary *found) {
+    if (isnan(found->misfit))
+        return;
+    printf("misfit      %.2g", found->misfit);
+    if (found->misfit_before > found->misfit)
+        printf(", from %.2g before the alignment", found->misfit_before);
+    printf("\n");
+    if (found->shifts_rms > 0)
+        printf("shifts      %.2g pixels rms\n", found->shifts_rms);
+}
+
 static void print_info(const char *path, const astra_scan_info *info) {
     const astra_settings *settings = &info->settings;
     char kind[32];
@@ -130,6 +144,7 @@ static void print_info(const char *path, const astra_scan_info *info) {
     print_geometry(settings);
     if (info->angle_source[0])
         print_orbit(info);
+    print_misfit(&info->alignment);
     if (!isnan(settings->energy))
         printf("energy      %g keV\n", settings->energy);
     if (!isnan(settings->propagation_distance) && isnan(settings->setup.detector_distance))

@@ -44,8 +44,8 @@ static json_t *json_report(const char *output, const astra_report *report) {
     const astra_settings *settings = &report->settings;
     // clang-format off
     json_t *result = json_pack(
-        "{s:o, s:o, s:s?, s:o, s:o, s:o, s:s?, s:o, s:[III], s:o, s:o, s:s, s:s, s:o, s:o, s:I, s:I,"
-        " s:I, s:o, s:o, s:I, s:I}",
+        "{s:o, s:o, s:s?, s:o, s:o, s:o, s:s?, s:o, s:f, s:o, s:o, s:o, s:[III], s:o, s:o, s:s, s:s,"
+        " s:o, s:o, s:I, s:I, s:I, s:o, s:o, s:I, s:I}",
         "output", json_text(output),
         "device", json_setting(settings, "device"),
         "kernel", settings->dry_run ? NULL : astra_kernel_name(report->kernel),
@@ -54,6 +54,10 @@ static json_t *json_report(const char *output, const astra_report *report) {
         "geometry", json_setting(settings, "geometry"),
         "weights", report->weights,
         "center", json_number(settings->setup.center),
+        "detector_tilt", isnan(settings->setup.detector_tilt) ? 0 : settings->setup.detector_tilt,
+        "center_row", json_number(settings->setup.center_row),
+        "axis_offset", json_number(settings->setup.axis_offset),
+        "lamino_angle", json_number(settings->setup.lamino_angle),
         "shape", (json_int_t)report->shape[0], (json_int_t)report->shape[1], (json_int_t)report->shape[2],
         "voxel_size", json_numbers(report->voxel_size, 3),
         "origin", json_numbers(report->origin, 3),
@@ -73,7 +77,7 @@ static json_t *json_report(const char *output, const astra_report *report) {
         json_decref(result);
         return NULL;
     }
-    return result;
+    return json_with_alignment(result, settings, &report->alignment);
 }
 
 static void tell_result(console *screen, const char *output, const astra_report *report) {

@@ -8,7 +8,10 @@ static const char *const NAMES[] = {[ASTRA_CURE_SIGNAL] = "input-kind",
                                     [ASTRA_CURE_BEAM_DRIFT] = "beam-drift",
                                     [ASTRA_CURE_PAD] = "pad",
                                     [ASTRA_CURE_EXTEND_VOLUME] = "extend-volume",
-                                    [ASTRA_CURE_ITERATIONS] = "iterations"};
+                                    [ASTRA_CURE_ITERATIONS] = "iterations",
+                                    [ASTRA_CURE_ALIGN] = "align",
+                                    [ASTRA_CURE_REVERSE_ROTATION] = "reverse-rotation",
+                                    [ASTRA_CURE_TRANSPOSE_FRAMES] = "transpose-frames"};
 
 const char *astra_cure_name(astra_cure cure) {
     return (unsigned)cure < (unsigned)COUNT_OF(NAMES) ? NAMES[cure] : NULL;

@@ -16,3 +16,13 @@ astra_status center_of_orbit(const astra_orbit *orbit, const float *sinogram, se
 /* astra_measure_mismatch. */
 astra_status mismatch_of_orbit(const astra_orbit *orbit, const float *sinogram, heartbeat *beat,
                                double *mismatch, astra_error *error);
+
+/* Over a half exactly where another centre, `doubt` columns away, cannot fit as well, and that is
+ * no more than one. `likeness` is from 0 to 1, and a doubt that is NaN gives 0. */
+static inline double center_confidence(double doubt, double likeness) {
+    return doubt <= 1 ? 0.5 + 0.5 * likeness / (1 + doubt) : doubt > 1 ? 0.5 * likeness / doubt : 0;
+}
+
+static inline bool center_is_sure(astra_center center) {
+    return center.confidence > 0.5;
+}

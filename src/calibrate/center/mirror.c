@@ -279,13 +279,6 @@ static match find_match(search *s, double arc, int half_turns) {
     return best;
 }
 
-/* The confidence is above 0.5 exactly where the doubt is small enough to trust. */
-static double confidence_in(match found) {
-    const double likeness = fmin(found.correlation, 1);
-    return found.doubt <= MOST_DOUBT ? 0.5 + 0.5 * likeness / (1 + found.doubt / MOST_DOUBT)
-                                     : 0.5 * likeness * MOST_DOUBT / found.doubt;
-}
-
 astra_status center_by_mirror(const turn *scan, astra_center *center, astra_error *error) {
     const double arc = scan->views[scan->shape.lines - 1].angle;
     int views = 0; /* in the first half turn, where exposures at one angle count once */
@@ -300,7 +293,7 @@ astra_status center_by_mirror(const turn *scan, astra_center *center, astra_erro
     const match found = status == ASTRA_OK ? find_match(&s, arc, half_turns) : (match){NAN, 0};
     *center = (astra_center){found.column,
                              found.doubt <= MOST_DOUBT ? ASTRA_CENTER_MIRROR : ASTRA_CENTER_VAGUE,
-                             confidence_in(found)};
+                             center_confidence(found.doubt, fmin(found.correlation, 1))};
     kiss_fft_free(s.along_detector);
     kiss_fft_free(s.along_angle);
     free(s.in);

@@ -1,12 +1,7 @@
 /* The number types that frames are stored in, and reading boxes out of plain arrays of them. */
 #pragma once
 
-#include "base/size.h"
-
-/* `count` rows, `step` apart. */
-typedef struct row_choice {
-    int64_t first, count, step;
-} row_choice;
+#include "base/span.h"
 
 /* The indices of those that lie in `range`. */
 astra_range choice_within(row_choice choice, astra_range range);

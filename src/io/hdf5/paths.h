@@ -6,6 +6,9 @@
 #define PROCESS_PATH "/entry/reconstruction"
 #define SETTINGS_PATH PROCESS_PATH "/parameters"
 
+/* In PROCESS_PATH, or in a computed scan's PREPROCESSING_GROUP */
+#define ALIGNMENT_NAME "/alignment"
+
 #define TRUTH_PATH "/simulation/volume"
 
 /* A computed scan */
@@ -16,5 +19,6 @@
 #define PIXEL_SIZE_PATH "/measurement/instrument/detection_system/objective/resolution"
 #define GEOMETRY_PATH "/geometry"
 #define CENTER_PATH GEOMETRY_PATH "/center"
-#define PREPROCESSING_PATH "/preprocessing/parameters"
+#define PREPROCESSING_GROUP "/preprocessing"
+#define PREPROCESSING_PATH PREPROCESSING_GROUP "/parameters"
 #define VECTORS_PATH GEOMETRY_PATH "/vectors"

@@ -22,6 +22,16 @@ void scan_file_close(scan_file *file) {
     h5_close(file->h5);
 }
 
+void scan_file_transpose(scan_file *file) {
+    for (frame_store *store = file->stores; store; store = store->next)
+        store->axes = (store_axes){store->axes.frame, store->axes.column, store->axes.row};
+    const int64_t rows = file->rows;
+    file->rows = file->columns;
+    file->columns = rows;
+    file->setup.center = file->setup.center_row = NAN;
+    file->is_center_resolved = false;
+}
+
 astra_stack_info scan_file_describe(const scan_file *file, scan_stack stack) {
     const frame_stack *frames = &file->stacks[stack];
     astra_stack_info info = {.frames = stack == STACK_VIEWS ? file->views : frames->count,

@@ -69,6 +69,9 @@ void scan_file_close(scan_file *file);
 astra_status scan_file_read_angles(const scan_file *file, stored_angles *angles,
                                    astra_error *error);
 
+/* From here on its frames have rows for columns, so where it put the axis no longer holds. */
+void scan_file_transpose(scan_file *file);
+
 astra_stack_info scan_file_describe(const scan_file *file, scan_stack stack);
 
 /* Whether `path` is one of the scan's own files. */

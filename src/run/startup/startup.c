@@ -52,16 +52,36 @@ void startup_close(job_startup *start) {
     scan_close(&start->scan);
 }
 
-astra_status startup_check(job_startup *start, const recon_problem *sketch, check_terms terms,
-                           const astra_progress *progress, astra_error *error) {
+static astra_status check_as_it_lies(job_startup *start, const recon_problem *sketch,
+                                     check_terms terms, const astra_progress *progress,
+                                     astra_error *error) {
     terms.volume = sketch ? &sketch->request : &start->request;
     terms.memory = start->memory;
     terms.io_threads = start->io_threads;
-    if (sketch && sketch->box.is_stack)
-        TRY(problem_rows(sketch, sketch->box.slices, &terms.rows, error));
     TRY(calibration_measure(&start->measured, &start->scan, terms, progress, error));
     start->calibration = &start->measured;
     return ASTRA_OK;
+}
+
+/* A sketch still speaks of the frames as they lay, so no other thread may be reading one. */
+static astra_status transpose_if_needed(job_startup *start, check_terms terms,
+                                        const astra_progress *progress, astra_error *error) {
+    if (!start->measured.alignment.needs_transposing)
+        return ASTRA_OK;
+    NOTE(start->observer, "the axis runs along the frames' rows, so they are transposed; "
+                          "--no-transpose-frames turns that off");
+    calibration_release(&start->measured);
+    start->measured = (scan_calibration){0};
+    start->unpacked = (unpacking){0};
+    start->scan.cures |= cure_bit(ASTRA_CURE_TRANSPOSE_FRAMES);
+    TRY(scan_transpose(&start->scan, error));
+    return check_as_it_lies(start, NULL, terms, progress, error);
+}
+
+astra_status startup_check(job_startup *start, const recon_problem *sketch, check_terms terms,
+                           const astra_progress *progress, astra_error *error) {
+    TRY(check_as_it_lies(start, sketch, terms, progress, error));
+    return transpose_if_needed(start, terms, progress, error);
 }
 
 /* Frames that were unpacked into RAM give way to a plan that needs their room. */
@@ -142,7 +162,7 @@ astra_status startup_read_ahead(job_startup *start, const recon_problem *sketch,
         start->unpacked = how;
         TRY(scan_unpack(scan, &how, start->io_threads, NULL, progress, error));
     }
-    TRY(startup_check(start, sketch, (check_terms){0}, progress, error));
+    TRY(check_as_it_lies(start, sketch, (check_terms){0}, progress, error));
     return scan_warm_cache(scan, stored, start->io_threads, is_due, progress, error);
 }
 
@@ -164,7 +184,7 @@ static astra_status check_or_start_gpus(void *user, int member, const astra_prog
     TRY(plan_reads(p->sketch, &p->plan, &reads, error));
     TRY(startup_unpack(p->start, &p->plan, reads, 2, progress,
                        error)); /* the check may yet widen the volume */
-    return startup_check(p->start, p->sketch, *p->terms, progress, error);
+    return check_as_it_lies(p->start, p->sketch, *p->terms, progress, error);
 }
 
 /* It does not wait for the GPUs to start, unless a refusal would count one that is not there. */
@@ -204,5 +224,5 @@ astra_status startup_prepare(job_startup *start, const recon_problem *sketch,
     start->io_threads = p.plan.io_threads;
     TRY(threads_run(start->gpus.count ? 2 : 1, check_or_start_gpus, &p, progress, error));
     assume_gpus(start);
-    return ASTRA_OK;
+    return terms ? transpose_if_needed(start, *terms, progress, error) : ASTRA_OK;
 }

@@ -117,6 +117,9 @@ double seconds_now(void);
 
 /* Paths need not be UTF-8, but JSON must be. */
 json_t *json_cures(int64_t cures);
+/* Adds to `result`, or releases it and gives NULL. */
+json_t *json_with_alignment(json_t *result, const astra_settings *settings,
+                            const astra_alignment_summary *found);
 json_t *json_text(const char *text);
 
 /* Null for one that is not finite. */

@@ -39,6 +39,31 @@ json_t *json_setting(const astra_settings *settings, const char *name) {
     return json_string(text);
 }
 
+json_t *json_with_alignment(json_t *result, const astra_settings *settings,
+                            const astra_alignment_summary *found) {
+    const double *uncertainty = found->uncertainties;
+    // clang-format off
+    json_t *more = json_pack(
+        "{s:o, s:o, s:b, s:b, s:o, s:{s:o, s:o, s:o, s:o, s:o, s:o}}",
+        "misfit", json_number(found->misfit),
+        "misfit_before", json_number(found->misfit_before),
+        "reverse_rotation", settings->reverse_rotation,
+        "transpose_frames", settings->transpose_frames == ASTRA_TOGGLE_ON,
+        "shifts_rms", json_number(found->shifts_rms),
+        "uncertainty",
+            "center", json_number(uncertainty[ASTRA_FIT_CENTER]),
+            "detector_tilt", json_number(uncertainty[ASTRA_FIT_DETECTOR_TILT]),
+            "center_row", json_number(uncertainty[ASTRA_FIT_ROW_SHIFT]),
+            "axis_offset", json_number(uncertainty[ASTRA_FIT_AXIS_OFFSET]),
+            "lamino_angle", json_number(uncertainty[ASTRA_FIT_LAMINO_ANGLE]),
+            "shifts", json_number(found->shifts_uncertainty));
+    // clang-format on
+    if (json_object_update_new(result, more) == 0)
+        return result;
+    json_decref(result);
+    return NULL;
+}
+
 json_t *json_cures(int64_t cures) {
     json_t *names = json_array();
     for (astra_cure cure = 0; astra_cure_name(cure); ++cure)

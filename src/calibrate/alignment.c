@@ -1,0 +1,241 @@
+/* Aligns a scan: turns its geometry into a pose, and the fitted pose back into its geometry. */
+#include "base/text/number.h"
+#include "calibrate/center/center.h"
+#include "calibrate/check.h"
+#include "core/bytes.h"
+
+static double rounded(double value, double parts) {
+    return round(value * parts) / parts + 0.0; /* adding 0 turns -0 into 0 */
+}
+
+/* Shifts are in stored pixels, and a pose's in those of the flipped frames. */
+static double sign_of_axis(const open_scan *scan, int64_t axis) {
+    return (axis ? scan->acquisition.up : scan->acquisition.across).is_flipped ? -1 : 1;
+}
+
+/* A flag that counts rows or columns speaks of the frames as they lie. */
+static bool names_pixels(const astra_settings *s) {
+    return s->rows.first || s->rows.end || s->columns.first || s->columns.end || s->shifts ||
+           s->sinogram_mask || air_is_given(s) || s->flip_rows || s->flip_columns;
+}
+
+static int64_t pinned_by_flags(const open_scan *scan) {
+    const astra_settings *s = scan->request;
+    int64_t pinned = 0;
+    for (astra_fit which = 0; which < ASTRA_FIT_SHIFTS; ++which)
+        pinned |= isnan(*fitted_in(&s->setup, which)) ? 0 : fit_bit(which);
+    if (pinned || s->transpose_frames || names_pixels(s) || scan->is_transposed)
+        pinned |= fit_bit(ASTRA_FIT_TRANSPOSE_FRAMES);
+    if (s->shifts || (s->translations == ASTRA_TOGGLE_OFF && s->align != ASTRA_ALIGN_VIEWS))
+        pinned |= fit_bit(ASTRA_FIT_SHIFTS);
+    if (s->reverse_rotation || s->no_reverse_rotation)
+        pinned |= fit_bit(ASTRA_FIT_REVERSE_ROTATION);
+    return pinned;
+}
+
+/* One alignment of a scan. */
+typedef struct scan_aligner {
+    sampler *of;
+    bool has_center; /* from a flag or a file that is to be believed */
+    astra_center found;
+    astra_geometry *vectors;
+    scan_pose pose;
+    align_result result;
+} scan_aligner;
+
+static void scan_aligner_release(scan_aligner *self) {
+    astra_geometry_destroy(self->vectors);
+    pose_release(&self->pose);
+    astra_alignment_release(&self->result.summary);
+}
+
+static astra_status make_pose(scan_aligner *self, astra_error *error) {
+    const open_scan *scan = self->of->scan;
+    const acquisition_geometry *unbinned = &self->of->chain.acquisition;
+    scan_pose given = {acquisition_orbit(unbinned), .shifts = scan->shifts};
+    if (acquisition_has_vectors(unbinned))
+        TRY(acquisition_make_geometry(unbinned, false, &self->vectors, error));
+    given.vectors = self->vectors;
+    TRY(pose_copy(&self->pose, &given, error));
+    for (int64_t i = 0; i < 2 * unbinned->views; ++i)
+        self->pose.shifts[i] *= sign_of_axis(scan, i % 2);
+    return ASTRA_OK;
+}
+
+static astra_status fit(scan_aligner *self, astra_error *error) {
+    sampler *s = self->of;
+    scan_alignment *alignment = &s->calibration->alignment;
+    TRY(make_pose(self, error));
+    const double spare = (double)s->terms->memory - PROGRAM_BYTES - sampler_bytes(s->calibration);
+    const view_source source = sampler_source(s, spare);
+    const bool is_sure = center_is_sure(self->found);
+    const align_terms terms = {
+        s->scan->request->align,
+        pinned_by_flags(s->scan),
+        is_sure || self->has_center,
+        self->has_center && is_sure
+            ? working_position(s->chain.acquisition.across, self->found.column)
+            : NAN,
+        s->terms->scores_geometry,
+        spare - source_bytes(s->scan, source.batch_values)};
+    TRY(align_views(&source, &self->pose, terms, &self->result, error));
+    alignment->bytes = self->result.peak_bytes + source_bytes(s->scan, source.batch_values);
+    alignment->needs_transposing =
+        self->result.summary.fitted & fit_bit(ASTRA_FIT_TRANSPOSE_FRAMES);
+    return ASTRA_OK;
+}
+
+/* As its flag would give it, to a precision that is far below its uncertainty. */
+static double as_flag(const acquisition_geometry *unbinned, astra_fit which, double value) {
+    switch (which) {
+    case ASTRA_FIT_CENTER:
+        return rounded(stored_position(unbinned->across, value), 100);
+    case ASTRA_FIT_ROW_SHIFT:
+        return rounded(stored_position(unbinned->up, (double)(unbinned->rows - 1) / 2 + value),
+                       100);
+    case ASTRA_FIT_AXIS_OFFSET:
+        return number_rounded(value, value, 4);
+    default:
+        return rounded(value / DEGREE, 1e4);
+    }
+}
+
+static astra_status take_shifts(open_scan *scan, const double *shifts, astra_error *error) {
+    if (!scan->shifts)
+        ALLOCATE(scan->shifts, 2 * scan->acquisition.views, error);
+    for (int64_t i = 0; i < 2 * scan->acquisition.views; ++i)
+        scan->shifts[i] = rounded(sign_of_axis(scan, i % 2) * shifts[i], 1000);
+    return ASTRA_OK;
+}
+
+static astra_status take_fit(const scan_aligner *self, astra_error *error) {
+    sampler *s = self->of;
+    open_scan *scan = s->scan;
+    const astra_alignment *found = &self->result.summary;
+    astra_alignment_summary *summary = &s->calibration->alignment.summary;
+    astra_setup values = scan->acquisition.setup;
+    double uncertainties[ASTRA_FITTED_NUMBERS];
+    for (astra_fit which = 0; which < ASTRA_FIT_SHIFTS; ++which) {
+        const astra_estimate estimate = found->numbers[which];
+        const bool is_angle = which == ASTRA_FIT_DETECTOR_TILT || which == ASTRA_FIT_LAMINO_ANGLE;
+        *fitted_in(&values, which) = as_flag(&s->chain.acquisition, which, estimate.value);
+        uncertainties[which] = estimate.uncertainty / (is_angle ? DEGREE : 1);
+        if (found->fitted & fit_bit(which)) {
+            *fitted_in(&scan->acquisition.setup, which) = *fitted_in(&values, which);
+            summary->uncertainties[which] = uncertainties[which];
+        }
+    }
+    if (found->fitted & fit_bit(ASTRA_FIT_SHIFTS)) {
+        TRY(take_shifts(scan, found->shifts, error));
+        summary->shifts_rms = found->shifts_rms;
+        summary->shifts_uncertainty = found->shifts_uncertainty;
+    }
+    const int64_t reversal = fit_bit(ASTRA_FIT_REVERSE_ROTATION);
+    if (found->fitted & reversal) {
+        scan_reverse(scan);
+        scan->cures |= cure_bit(ASTRA_CURE_REVERSE_ROTATION);
+    }
+    /* A centre that was to be searched for is no cure, however it was found. */
+    if (found->fitted & ~(reversal | (self->has_center ? 0 : fit_bit(ASTRA_FIT_CENTER))))
+        scan->cures |= cure_bit(ASTRA_CURE_ALIGN);
+    summary->misfit_before = found->misfit_before;
+    summary->misfit = found->misfit;
+    s->chain.acquisition = scan_unbinned(scan);
+    s->is_stale |= (found->fitted & fit_bit(ASTRA_FIT_SHIFTS)) != 0;
+    tell_alignment(s->calibration, &self->result, &values, uncertainties);
+    return ASTRA_OK;
+}
+
+/* The trial volume overrules a search that it has corrected, and may confirm a doubtful one. */
+static void conclude_center(scan_aligner *self) {
+    const open_scan *scan = self->of->scan;
+    const double confidence = center_confidence(3 * self->result.center_uncertainty, 1);
+    const bool is_fitted = self->result.summary.fitted & fit_bit(ASTRA_FIT_CENTER);
+    if (confidence > (is_fitted ? 0.5 : fmax(self->found.confidence, 0.5)))
+        self->found =
+            (astra_center){scan->acquisition.setup.center, ASTRA_CENTER_FOCUS, confidence};
+    else if (is_fitted)
+        self->found =
+            (astra_center){scan->acquisition.setup.center, ASTRA_CENTER_VAGUE, confidence};
+    self->of->calibration->center_confidence = self->found.confidence;
+    tell_center(scan, self->found);
+}
+
+/* Keeps what was found of each view under its number among the stored ones. */
+static astra_status keep_views(const scan_aligner *self, astra_error *error) {
+    const open_scan *scan = self->of->scan;
+    const astra_alignment *found = &self->result.summary;
+    scan_alignment *alignment = &self->of->calibration->alignment;
+    memcpy(alignment->band_misfits, found->band_misfits, sizeof found->band_misfits);
+    alignment->held_out_error = self->result.fine_error;
+    ALLOCATE(alignment->view_misfits, scan->file.views, error);
+    if (scan->shifts)
+        ALLOCATE(alignment->shifts, 2 * scan->file.views, error);
+    for (int64_t view = 0; view < scan->file.views; ++view)
+        alignment->view_misfits[view] = NAN;
+    for (int64_t view = 0; view < found->views; ++view) {
+        const int64_t stored = scan->file.stacks[STACK_VIEWS].frames[view].time;
+        alignment->view_misfits[stored] = found->view_misfits[view];
+        if (scan->shifts)
+            memcpy(alignment->shifts + 2 * stored, scan->shifts + 2 * view, 2 * sizeof(double));
+    }
+    return ASTRA_OK;
+}
+
+static astra_status drop_misfits(const scan_aligner *self, astra_error *error) {
+    OWNED(free) bool *marks = NULL;
+    int64_t count = 0;
+    ALLOCATE(marks, self->result.summary.views, error);
+    TRY(mark_stray_views(&self->result.summary, marks, &count, error));
+    drop_views(self->of, marks, count, "do not fit the others", true);
+    return ASTRA_OK;
+}
+
+/* A flag that names the beam is kept, like any other. */
+static astra_status refuse_cone(const scan_aligner *self, astra_error *error) {
+    const open_scan *scan = self->of->scan;
+    if (self->result.cone_focal_length == 0)
+        return ASTRA_OK;
+    char cause[ASTRA_MESSAGE_SIZE];
+    text_format(cause, sizeof cause,
+                "its views fit a fan or a cone far better than a parallel beam, with the source "
+                "roughly %.2g pixels from the detector; give --geometry cone, with "
+                "--source-distance, --detector-distance and --pixel-size",
+                self->result.cone_focal_length);
+    REQUIRE(scan->request->setup.geometry == ASTRA_GEOMETRY_PARALLEL, error,
+            "%s: %s; or --geometry parallel, to go on as it is", scan->file.path, cause);
+    WARN(scan->observer, "%s: %s", scan->file.path, cause);
+    return ASTRA_OK;
+}
+
+astra_status align_scan(sampler *s, astra_error *error) {
+    acquisition_geometry *acquisition = &s->scan->acquisition;
+    const bool is_orbit = !acquisition_has_vectors(acquisition),
+               may_fit = s->scan->request->align != ASTRA_ALIGN_OFF;
+    SCOPED(scan_aligner_release)
+    scan_aligner self = {s, !is_orbit || !isnan(acquisition->setup.center)};
+    if (is_orbit && (may_fit || !self.has_center))
+        TRY(search_center(s, &self.found, error));
+    if (!self.has_center)
+        acquisition->setup.center = s->chain.acquisition.setup.center =
+            center_to_take(s->scan, self.found);
+    TRY(fit(&self, error));
+    if (s->calibration->alignment.needs_transposing)
+        return ASTRA_OK;
+    TRY(refuse_cone(&self, error));
+    TRY(take_fit(&self, error));
+    if (!self.has_center)
+        conclude_center(&self);
+    TRY(keep_views(&self, error));
+    return may_fit ? drop_misfits(&self, error) : ASTRA_OK;
+}
+
+double alignment_bytes(const scan_calibration *calibration) {
+    const open_scan *scan = &calibration->scan;
+    const acquisition_geometry unbinned = scan_unbinned(scan);
+    return fmax(
+        calibration->alignment.bytes,
+        source_bytes(scan, 0) +
+            align_check_bytes((astra_shape){unbinned.rows, unbinned.views, unbinned.columns},
+                              (int)scan->request->threads));
+}
