@@ -146,19 +146,33 @@ static astra_status take_fit(const scan_aligner *self, astra_error *error) {
     return ASTRA_OK;
 }
 
+/* The search is tried again on views that have been mended, if the trial volume leaves a doubt. */
+static astra_status search_again(scan_aligner *self, astra_error *error) {
+    sampler *s = self->of;
+    astra_center again;
+    TRY(sampler_take(s, s->rows, acquisition_is_tilted(&s->chain.acquisition), error));
+    TRY(search_center(s, &again, error));
+    if (!center_is_sure(again))
+        return ASTRA_OK;
+    self->found = again;
+    s->scan->acquisition.setup.center = s->chain.acquisition.setup.center = again.column;
+    s->calibration->alignment.summary.uncertainties[ASTRA_FIT_CENTER] = NAN;
+    return ASTRA_OK;
+}
+
 /* The trial volume overrules a search that it has corrected, and may confirm a doubtful one. */
-static void conclude_center(scan_aligner *self) {
+static astra_status conclude_center(scan_aligner *self, astra_error *error) {
     const open_scan *scan = self->of->scan;
+    const int64_t fitted = self->result.summary.fitted;
     const double confidence = center_confidence(3 * self->result.center_uncertainty, 1);
-    const bool is_fitted = self->result.summary.fitted & fit_bit(ASTRA_FIT_CENTER);
-    if (confidence > (is_fitted ? 0.5 : fmax(self->found.confidence, 0.5)))
-        self->found =
-            (astra_center){scan->acquisition.setup.center, ASTRA_CENTER_FOCUS, confidence};
-    else if (is_fitted)
+    if (fitted & fit_bit(ASTRA_FIT_CENTER) || confidence > fmax(self->found.confidence, 0.5))
         self->found =
             (astra_center){scan->acquisition.setup.center, ASTRA_CENTER_VAGUE, confidence};
+    if (!center_is_sure(self->found) && fitted & ~fit_bit(ASTRA_FIT_CENTER))
+        TRY(search_again(self, error));
     self->of->calibration->center_confidence = self->found.confidence;
     tell_center(scan, self->found);
+    return ASTRA_OK;
 }
 
 /* Keeps what was found of each view under its number among the stored ones. */
@@ -225,7 +239,7 @@ astra_status align_scan(sampler *s, astra_error *error) {
     TRY(refuse_cone(&self, error));
     TRY(take_fit(&self, error));
     if (!self.has_center)
-        conclude_center(&self);
+        TRY(conclude_center(&self, error));
     TRY(keep_views(&self, error));
     return may_fit ? drop_misfits(&self, error) : ASTRA_OK;
 }

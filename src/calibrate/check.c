@@ -3,6 +3,7 @@
 
 #include "base/math/quick.h"
 #include "base/math/sort.h"
+#include "calibrate/center/center.h"
 #include "core/bytes.h"
 
 #include <stdlib.h>
@@ -179,11 +180,9 @@ double sampler_bytes(const scan_calibration *calibration) {
 }
 
 double check_bytes(const scan_calibration *calibration) {
-    enum { ROWS_FOR_THE_CENTER = 6 };
     const correction_chain chain = unbinned_chain(calibration, FOR_CENTER);
     return sampler_bytes(calibration) +
-           fmax(fmax(array_bytes(chain_shape(&chain, ROWS_FOR_THE_CENTER)),
-                     alignment_bytes(calibration)),
+           fmax(fmax(center_search_bytes(chain_shape(&chain, 1)), alignment_bytes(calibration)),
                 fmax(gaps_bytes(&calibration->scan), 1024 * (double)chain.acquisition.views));
 }
 

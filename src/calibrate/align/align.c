@@ -21,6 +21,9 @@ static const double LEAST_MOTION = 0.15;
  * have saved; and the share of the error that may be left by one of the weaker numbers. */
 static const double AXIS_GAIN = 0.02, SHIFTS_GAIN = 0.15, WEAK_GAIN = 0.75;
 
+/* What lies beyond even a wide volume can pass for shifts that save up to a third of the misfit. */
+static const double WIDE_SHIFTS_GAIN = 0.8;
+
 /* A volume absorbs all but about this share of a wrong axis, unless opposite rays forbid it. */
 static const double UNABSORBED = 0.03;
 
@@ -161,7 +164,8 @@ static astra_status try_shifts(aligner *self, freedom allowed, astra_error *erro
     DEBUG("shifts: size %.3f +- %.3f error %.4f -> %.4f gain %.3f chance %.3f", size, uncertainty,
           sqrt(self->now.error), sqrt(found.error), (self->now.error - found.error) / found.excess,
           chance / found.excess);
-    if (!(self->now.error - found.error > SHIFTS_GAIN * found.excess + 3 * chance &&
+    const double least_gain = self->views.width > 1 ? WIDE_SHIFTS_GAIN : SHIFTS_GAIN;
+    if (!(self->now.error - found.error > least_gain * found.excess + 3 * chance &&
           size > fmax(LEAST_MOTION, 0.03 * self->views.binned.bins.across.width)))
         return ASTRA_OK;
     self->changed |= fit_bit(ASTRA_FIT_SHIFTS);
@@ -245,16 +249,21 @@ static astra_status shift_all_views(aligner *self, const trial_views *views, fre
     return ASTRA_OK;
 }
 
-/* Bins of up to this many pixels already give a few hundredths of one. */
-static const double FINE_ENOUGH = 2;
+static bool is_thin(astra_shape scan) {
+    return scan.slices * THIN_FINE_TRIAL.columns <= THIN_FINE_TRIAL.rows * scan.columns;
+}
+
+/* Bins of up to two pixels already give a few hundredths of one. An interior scan's volume is as
+ * large as a finer trial's would be. */
+static bool has_finer_bins(const aligner *self) {
+    return self->views.binned.bins.across.width > 2 && self->views.width < INTERIOR_SCAN;
+}
 
 static astra_status read_finely(const aligner *self, trial_views *fine, astra_error *error) {
     const astra_shape scan = self->runner.source->shape;
-    const bool is_thin =
-        scan.slices * THIN_FINE_TRIAL.columns <= THIN_FINE_TRIAL.rows * scan.columns;
     return trial_views_read(fine, self->runner.source, &self->pose,
-                            is_thin ? THIN_FINE_TRIAL : FINE_TRIAL, (astra_range){0, scan.slices},
-                            error);
+                            is_thin(scan) ? THIN_FINE_TRIAL : FINE_TRIAL,
+                            (astra_range){0, scan.slices}, error);
 }
 
 static astra_status refine(aligner *self, astra_error *error) {
@@ -269,10 +278,10 @@ static astra_status refine(aligner *self, astra_error *error) {
         const double size = gained_size(self, &self->pose, &self->views.binned);
         if (size > bin)
             TRY(shift_all_views(self, &self->coarse, kept, error));
-        if (size > bin / 2 || bin <= FINE_ENOUGH)
+        if (size > bin / 2 || !has_finer_bins(self))
             TRY(shift_all_views(self, &self->views, kept, error));
     }
-    if (bin <= FINE_ENOUGH)
+    if (!has_finer_bins(self))
         return ASTRA_OK;
     SCOPED(trial_views_release) trial_views fine = {0};
     TRY(read_finely(self, &fine, error));
@@ -378,11 +387,26 @@ static astra_status check(aligner *self, trial *solved, astra_error *error) {
     return ASTRA_OK;
 }
 
+/* The wider volume is dear, and absorbs more misalignment, so it must explain far more. */
+static astra_status check_as_interior(aligner *self, trial *solved, astra_error *error) {
+    static const double FAR_LESS = 0.6;
+    if (!(self->views.width > 1 && self->now.misfit > DOUBTFUL) ||
+        self->terms.mode == ASTRA_ALIGN_OFF)
+        return ASTRA_OK;
+    const double narrow = self->now.error;
+    self->views.width = INTERIOR_SCAN;
+    TRY(check(self, solved, error));
+    if (self->now.error < FAR_LESS * narrow)
+        return ASTRA_OK;
+    self->views.width = WIDE_SAMPLE;
+    return check(self, solved, error);
+}
+
 static bool calls_for_fit(const aligner *self) {
     const freedom allowed = freedom_of(&self->views, &self->pose, self->terms.mode);
     return self->terms.mode != ASTRA_ALIGN_OFF && !self->pose.vectors && self->now.error > 0 &&
-           (calls_for_axis(self, allowed) | calls_for_shifts(self, allowed) |
-            (self->now.misfit > DOUBTFUL));
+           (calls_for_axis(self, allowed) || calls_for_shifts(self, allowed) ||
+            self->now.misfit > DOUBTFUL);
 }
 
 /* A last check keeps the whole fit only if it predicts the held-out views better. */
@@ -407,7 +431,7 @@ static astra_status fit_and_check(aligner *self, trial *solved, align_result *re
 static astra_status score_finely(aligner *self, double *held_out, astra_error *error) {
     SCOPED(trial_views_release) trial_views fine = {0};
     assessment found = self->now;
-    if (self->views.binned.bins.across.width > FINE_ENOUGH) {
+    if (has_finer_bins(self)) {
         TRY(read_finely(self, &fine, error));
         TRY(assess(&self->runner, &fine, &self->pose, &found, error));
     }
@@ -424,6 +448,7 @@ static astra_status check_and_fit(aligner *self, align_result *result, astra_err
                          (astra_range){0, source->shape.slices}, error));
     SCOPED(trial_release) trial solved = {0};
     TRY(check(self, &solved, error));
+    TRY(check_as_interior(self, &solved, error));
     self->before = self->now;
     if (calls_for_fit(self))
         TRY(fit_and_check(self, &solved, result, error));

@@ -161,9 +161,9 @@ static double uncertainty_of(const assessment *found, double own, double shared,
                : INFINITY;
 }
 
-astra_status fit_axis(trial_runner *runner, const trial_views *views, scan_pose *pose,
-                      freedom allowed, assessment *found, double uncertainty[MOTIONS],
-                      astra_error *error) {
+static astra_status step_axis(trial_runner *runner, const trial_views *views, scan_pose *pose,
+                              freedom allowed, assessment *found, double uncertainty[MOTIONS],
+                              astra_error *error) {
     enum { MOST_STEPS = 4 };
     double bin[MOTIONS];
     bin_motions(views->binned.bins, bin);
@@ -190,6 +190,16 @@ astra_status fit_axis(trial_runner *runner, const trial_views *views, scan_pose 
         *pose = next;
         *found = there;
     }
+}
+
+/* Without opposite rays, a wide volume would in the end absorb most of a wrong centre. Its few
+ * iterations only seem to prefer one. */
+astra_status fit_axis(trial_runner *runner, const trial_views *views, scan_pose *pose,
+                      freedom allowed, assessment *found, double uncertainty[MOTIONS],
+                      astra_error *error) {
+    TRY(step_axis(runner, views, pose, allowed, found, uncertainty, error));
+    uncertainty[ACROSS] *= views->width > 1 && !views->has_opposites ? 4 : 1;
+    return ASTRA_OK;
 }
 
 double *orbit_number(astra_orbit *orbit, astra_fit which) {

@@ -6,7 +6,7 @@
 
 enum {
     LONGEST_REACH = 64, /* of the ramp filter, in bins */
-    BLOCK = 16,         /* columns that are filtered together, in registers */
+    BLOCK = 32,         /* columns that are filtered together, in registers */
     PATCHES = 4,        /* along each side of a view, whose pulls give the variance */
     SCRATCH_FRAMES = MOTIONS + 2
 };
@@ -48,17 +48,21 @@ static astra_status make_kernel(view_matcher *self, double directions, astra_err
     return ASTRA_OK;
 }
 
+/* Compilers keep sums in registers only if they are given as vectors. */
+typedef float quad
+    __attribute__((vector_size(4 * sizeof(float)), aligned(sizeof(float)), may_alias));
+
 static void filter_frame(const view_matcher *self, const float *in, float *out) {
     const int64_t columns = self->views->bins.across.count, reach = self->reach;
     const float *middle = self->kernel + reach + BLOCK;
     for (int64_t row = 0; row < self->views->bins.up.count; ++row, in += columns, out += columns)
         for (int64_t first = 0; first < columns; first += BLOCK) {
-            float sums[BLOCK] = {0};
-            for (int64_t c = max64(first - reach, 0); c < min64(first + BLOCK + reach, columns);
-                 ++c)
-#pragma GCC unroll 16
-                for (int i = 0; i < BLOCK; ++i)
-                    sums[i] += in[c] * middle[first - c + i];
+            const int64_t end = min64(first + BLOCK + reach, columns);
+            quad sums[BLOCK / 4] = {{0}};
+            for (int64_t c = max64(first - reach, 0); c < end; ++c)
+#pragma GCC unroll 8
+                for (int i = 0; i < BLOCK / 4; ++i)
+                    sums[i] += in[c] * ((const quad *)(middle + first - c))[i];
             memcpy(out + first, sums, sizeof(float) * (size_t)min64(BLOCK, columns - first));
         }
 }

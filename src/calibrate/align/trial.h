@@ -14,6 +14,9 @@ typedef struct trial_size {
     int64_t columns, rows, views, rows_read;
 } trial_size;
 
+/* The widths of a volume, over the view's, for samples that do not fit in it. */
+static const double WIDE_SAMPLE = 1.5, INTERIOR_SCAN = 3;
+
 /* Binned views, some of which are held out. It starts zeroed, and needs trial_views_release even
  * after a failure. */
 typedef struct trial_views {

@@ -5,9 +5,8 @@
 
 enum { HELD_OUT_STRIDE = 8 };
 
-/* A sample is taken to be this many times as wide as the view, if an edge shows this share of its
- * deepest shadow. */
-static const double WIDE_SAMPLE = 1.5, CUT_OFF = 0.1;
+/* A sample is wider than the view if an edge shows this share of its deepest shadow. */
+static const double CUT_OFF = 0.1;
 
 /* The share of its deepest shadow by which a view may be brighter than air, through its flats. */
 static const double BELOW_ZERO = 0.03;

@@ -1,11 +1,15 @@
 #include "calibrate/center/center.h"
 
+#include "base/math/sort.h"
 #include "calibrate/center/turn.h"
+#include "core/bytes.h"
 #include "geometry/geometry.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static const double CENTROID_CONFIDENCE = 0.1;
+static const double WIDEST_DOUBT = 0.1; /* of the columns */
 
 astra_status turn_order(turn *scan, const double *angles, astra_error *error) {
     const int64_t count = scan->shape.lines;
@@ -19,6 +23,22 @@ astra_status turn_order(turn *scan, const double *angles, astra_error *error) {
     }
     free(sorted);
     return ASTRA_OK;
+}
+
+void turn_stripes(const turn *scan, int64_t row, float *stripes) {
+    enum { MEDIAN_WIDTH = 5 };
+    const astra_shape shape = scan->shape;
+    float *mean = memset(stripes + shape.columns, 0, sizeof(float) * (size_t)shape.columns);
+    for (int64_t i = 0; i < shape.lines; ++i)
+        for (int64_t c = 0; c < shape.columns; ++c)
+            mean[c] += turn_line(scan, row, i)[c] / (float)shape.lines;
+    for (int64_t c = 0; c < shape.columns; ++c) {
+        float near[MEDIAN_WIDTH];
+        for (int k = 0; k < MEDIAN_WIDTH; ++k)
+            near[k] = mean[min64(max64(c + k - MEDIAN_WIDTH / 2, 0), shape.columns - 1)];
+        sort_floats(near, MEDIAN_WIDTH);
+        stripes[c] = mean[c] - near[MEDIAN_WIDTH / 2];
+    }
 }
 
 static double determinant(const double a[3], const double b[3], const double c[3]) {
@@ -50,20 +70,38 @@ static double center_by_centroid(const turn *scan) {
     return found ? column : NAN;
 }
 
+static void turn_release(turn *scan) {
+    free(scan->views);
+}
+
 astra_status center_of_parallel(astra_shape shape, const float *sinogram, const double *angles,
                                 search_means means, astra_center *center, astra_error *error) {
-    turn scan = {shape, sinogram, NULL, means};
-    *center = (astra_center){NAN, ASTRA_CENTER_MIRROR};
-    astra_status status = turn_order(&scan, angles, error);
-    if (status == ASTRA_OK)
-        status = center_by_mirror(&scan, center, error);
-    if (status == ASTRA_OK && isnan(center->column))
+    static center_search *const SEARCHES[] = {center_by_mirror, center_by_overlap, center_by_focus};
+    SCOPED(turn_release) turn scan = {shape, sinogram, NULL, means};
+    *center = (astra_center){NAN};
+    TRY(turn_order(&scan, angles, error));
+    for (int i = 0; i < COUNT_OF(SEARCHES) && !center_is_sure(*center); ++i) {
+        astra_center found = {NAN};
+        TRY(SEARCHES[i](&scan, &found, error));
+        if (getenv("DBG"))
+            fprintf(stderr, "search %d: %.2f %.2f\n", i, found.column, found.confidence);
+        /* A match that is hardly better than those far from it says less than the middle does. */
+        if (found.confidence > fmax(center->confidence,
+                                    center_confidence(WIDEST_DOUBT * (double)shape.columns, 1) / 2))
+            *center = found;
+    }
+    if (isnan(center->column))
         *center =
             (astra_center){center_by_centroid(&scan), ASTRA_CENTER_CENTROID, CENTROID_CONFIDENCE};
     if (isnan(center->column))
         *center = (astra_center){(double)(shape.columns - 1) / 2, ASTRA_CENTER_ASSUMED};
-    free(scan.views);
-    return status;
+    return ASTRA_OK;
+}
+
+double center_search_bytes(astra_shape shape) {
+    enum { ROWS_FOR_THE_MIRROR = 6 };
+    return fmax(array_bytes((astra_shape){ROWS_FOR_THE_MIRROR, shape.lines, shape.columns}),
+                array_bytes((astra_shape){2, shape.lines, shape.columns}) + focus_bytes(shape));
 }
 
 /* Over a full turn, each row's mean view is its own mirror image, however the rays are tipped. It

@@ -10,7 +10,6 @@
  * The profiles are slopes, which have no step where a wide sample leaves the detector, and their
  * correlation is taken over the columns that overlap. Where noise keeps it low or its peak broad,
  * the profiles are blurred and tried again. */
-#include "base/math/sort.h"
 #include "calibrate/center/turn.h"
 
 #include <kiss_fft.h>
@@ -18,7 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FEWEST_VIEWS = 8, HARMONIC_MARGIN = 2, MOST_HALF_TURNS = 8, MEDIAN_WIDTH = 5 };
+enum { FEWEST_VIEWS = 8, HARMONIC_MARGIN = 2, MOST_HALF_TURNS = 8 };
 
 /* Correlations: enough to stop blurring, and the least that counts. Noise alone reaches 0.4. */
 static const double CLEAR_MATCH = 0.8, FAINTEST_MATCH = 0.6;
@@ -27,6 +26,7 @@ static const double SMALL_DOUBT = 0.5, MOST_DOUBT = 1;
 /* The shares of the columns and of the energy that an overlap must have. */
 static const double LEAST_OVERLAP = 0.08, LEAST_ENERGY = 0.001;
 static const double WIDEST_BLUR = 1.0 / 32; /* of the columns */
+static const double BEYOND_CHANCE = 4.5;    /* standard deviations */
 static const double SAME_ANGLE = 1e-5;
 
 typedef struct search {
@@ -47,22 +47,6 @@ typedef struct search {
     /* Summed over the pairs: by slope, and by the sum of two slopes' places. */
     double *energy_before, *products;
 } search;
-
-/* A faulty column is the same in every view, and so would match itself. */
-static void find_stripes(search *s, int64_t row) {
-    const astra_shape shape = s->scan->shape;
-    float *mean = memset(s->stripes + shape.columns, 0, sizeof(float) * (size_t)shape.columns);
-    for (int64_t i = 0; i < shape.lines; ++i)
-        for (int64_t c = 0; c < shape.columns; ++c)
-            mean[c] += turn_line(s->scan, row, i)[c] / (float)shape.lines;
-    for (int64_t c = 0; c < shape.columns; ++c) {
-        float near[MEDIAN_WIDTH];
-        for (int k = 0; k < MEDIAN_WIDTH; ++k)
-            near[k] = mean[min64(max64(c + k - MEDIAN_WIDTH / 2, 0), shape.columns - 1)];
-        sort_floats(near, MEDIAN_WIDTH);
-        s->stripes[c] = mean[c] - near[MEDIAN_WIDTH / 2];
-    }
-}
 
 static kiss_fft_cpx *clear_input(search *s, int thread, int count) {
     return memset(s->in + (int64_t)thread * s->longest, 0, sizeof *s->in * (size_t)count);
@@ -187,11 +171,13 @@ static double score_at(const search *s, int sum) {
 }
 
 /* How far away, in columns, another axis matches as well within the noise. A peak against the end
- * of the search may go on rising beyond it. */
+ * of the search may go on rising beyond it, and a short overlap may match by chance. */
 static double doubt_of(const search *s, int best, double blur) {
     if (correlation_at(s, best - 1) == 0 || correlation_at(s, best + 1) == 0)
         return s->slopes;
     const double independent = overlap_at(s, best) / (2 * blur) * sqrt(s->pairs);
+    if (atanh(fmin(correlation_at(s, best), 1)) * sqrt(independent) < BEYOND_CHANCE)
+        return s->slopes;
     const double rival = 1 - (1 - correlation_at(s, best)) * (1 + 4 / sqrt(independent));
     int farthest = 0;
     for (int sum = 0; sum < 2 * s->slopes; ++sum)
@@ -259,7 +245,7 @@ static match find_match(search *s, double arc, int half_turns) {
     compute_weights(s);
     kiss_fft_cpx *ends = s->ends;
     for (int64_t row = 0; row < s->scan->shape.slices; ++row) {
-        find_stripes(s, row);
+        turn_stripes(s->scan, row, s->stripes);
         for (int k = 0; k < half_turns; ++k, ends += 2 * (int64_t)s->frequencies) {
             if (!heartbeat_goes_on(s->scan->means.beat))
                 return (match){NAN};

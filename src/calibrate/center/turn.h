@@ -18,12 +18,18 @@ static inline const float *turn_line(const turn *scan, int64_t row, int64_t i) {
 /* Fills in `views`, for free(). */
 astra_status turn_order(turn *scan, const double *angles, astra_error *error);
 
+/* What each column of a row adds to every view. That would match itself, and is sharpest about its
+ * own column. `stripes` has room for two lines. */
+void turn_stripes(const turn *scan, int64_t row, float *stripes);
+
 /* astra_find_center, for each kind of beam. */
 astra_status center_of_parallel(astra_shape shape, const float *sinogram, const double *angles,
                                 search_means means, astra_center *center, astra_error *error);
 astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, search_means means,
                            astra_center *center, astra_error *error);
 
-/* The column about which opposite views mirror each other. It leaves the column at NaN where the
- * views fall short of a half turn, or match about no column. */
-astra_status center_by_mirror(const turn *scan, astra_center *center, astra_error *error);
+/* Leaves `center` as it is where the views' arc does not suit it, or where it finds nothing. */
+typedef astra_status center_search(const turn *scan, astra_center *center, astra_error *error);
+center_search center_by_mirror, center_by_overlap, center_by_focus;
+
+double focus_bytes(astra_shape shape);
