@@ -1,4 +1,5 @@
 /* Aligns a scan: turns its geometry into a pose, and the fitted pose back into its geometry. */
+#include "base/math/random.h"
 #include "base/text/number.h"
 #include "calibrate/center/center.h"
 #include "calibrate/check.h"
@@ -62,26 +63,69 @@ static astra_status make_pose(scan_aligner *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-static astra_status fit(scan_aligner *self, astra_error *error) {
+static astra_status align_with(scan_aligner *self, align_terms terms, align_result *result,
+                               astra_error *error) {
     sampler *s = self->of;
-    scan_alignment *alignment = &s->calibration->alignment;
-    TRY(make_pose(self, error));
     const double spare = (double)s->terms->memory - PROGRAM_BYTES - sampler_bytes(s->calibration);
     const view_source source = sampler_source(s, spare);
+    const double reading = source_bytes(s->scan, source.batch_values);
+    double *bytes = &s->calibration->alignment.bytes;
+    terms.most_bytes = spare - reading;
+    TRY(align_views(&source, &self->pose, terms, result, error));
+    *bytes = fmax(*bytes, result->peak_bytes + reading);
+    return ASTRA_OK;
+}
+
+static astra_status fit_anew(scan_aligner *self, astra_error *error) {
+    const sampler *s = self->of;
     const bool is_sure = center_is_sure(self->found);
     const align_terms terms = {
-        s->scan->request->align,
-        pinned_by_flags(s->scan),
-        is_sure || self->has_center,
+        s->scan->request->align, pinned_by_flags(s->scan), is_sure || self->has_center,
         self->has_center && is_sure
             ? working_position(s->chain.acquisition.across, self->found.column)
-            : NAN,
-        s->terms->scores_geometry,
-        spare - source_bytes(s->scan, source.batch_values)};
-    TRY(align_views(&source, &self->pose, terms, &self->result, error));
-    alignment->bytes = self->result.peak_bytes + source_bytes(s->scan, source.batch_values);
-    alignment->needs_transposing =
-        self->result.summary.fitted & fit_bit(ASTRA_FIT_TRANSPOSE_FRAMES);
+            : NAN};
+    return align_with(self, terms, &self->result, error);
+}
+
+/* All that a fit depends on, but for the numbers of the geometry and the values of the frames. */
+static uint64_t hash_views(const scan_aligner *self) {
+    const acquisition_geometry *a = &self->of->chain.acquisition;
+    const open_scan *scan = self->of->scan;
+    const int64_t facts[] = {a->up.kept.first,     a->up.kept.end,       a->up.is_flipped,
+                             a->across.kept.first, a->across.kept.end,   a->across.is_flipped,
+                             a->setup.geometry,    scan->request->align, pinned_by_flags(scan)};
+    const int64_t bytes = a->views * (int64_t)sizeof(double);
+    return hash_more(hash_more(hash_more(0, facts, sizeof facts), a->angles, bytes),
+                     self->pose.shifts, 2 * bytes) |
+           1;
+}
+
+static astra_status fit(scan_aligner *self, astra_error *error) {
+    shared_alignment *shared = self->of->terms->shared;
+    scan_alignment *alignment = &self->of->calibration->alignment;
+    align_result *result = &self->result;
+    TRY(make_pose(self, error));
+    if (shared && shared->views == hash_views(self)) {
+        result->center_uncertainty = shared->center_uncertainty;
+        alignment->bytes = shared->bytes;
+        return alignment_copy(&result->summary, &shared->fit, error);
+    }
+    TRY(fit_anew(self, error));
+    alignment->needs_transposing = result->summary.fitted & fit_bit(ASTRA_FIT_TRANSPOSE_FRAMES);
+    if (!shared || shared->views || alignment->needs_transposing || self->vectors)
+        return ASTRA_OK;
+    *shared = (shared_alignment){hash_views(self), .center_uncertainty = result->center_uncertainty,
+                                 alignment->bytes};
+    return alignment_copy(&shared->fit, &result->summary, error);
+}
+
+/* Of the geometry as it now stands. */
+static astra_status score_geometry(sampler *s, astra_error *error) {
+    SCOPED(scan_aligner_release) scan_aligner self = {s};
+    TRY(make_pose(&self, error));
+    TRY(align_with(&self, (align_terms){ASTRA_ALIGN_OFF, .only_scores = true}, &self.result,
+                   error));
+    s->calibration->alignment.held_out_error = self.result.fine_error;
     return ASTRA_OK;
 }
 
@@ -142,7 +186,9 @@ static astra_status take_fit(const scan_aligner *self, astra_error *error) {
     summary->misfit = found->misfit;
     s->chain.acquisition = scan_unbinned(scan);
     s->is_stale |= (found->fitted & fit_bit(ASTRA_FIT_SHIFTS)) != 0;
-    tell_alignment(s->calibration, &self->result, &values, uncertainties);
+    tell_fitted(scan, found, &values, uncertainties);
+    if (!s->terms->varies_geometry)
+        tell_advised(scan, &self->result, &values, uncertainties);
     return ASTRA_OK;
 }
 
@@ -181,7 +227,6 @@ static astra_status keep_views(const scan_aligner *self, astra_error *error) {
     const astra_alignment *found = &self->result.summary;
     scan_alignment *alignment = &self->of->calibration->alignment;
     memcpy(alignment->band_misfits, found->band_misfits, sizeof found->band_misfits);
-    alignment->held_out_error = self->result.fine_error;
     ALLOCATE(alignment->view_misfits, scan->file.views, error);
     if (scan->shifts)
         ALLOCATE(alignment->shifts, 2 * scan->file.views, error);
@@ -241,6 +286,8 @@ astra_status align_scan(sampler *s, astra_error *error) {
     if (!self.has_center)
         TRY(conclude_center(&self, error));
     TRY(keep_views(&self, error));
+    if (s->terms->scores_geometry)
+        TRY(score_geometry(s, error));
     return may_fit ? drop_misfits(&self, error) : ASTRA_OK;
 }
 

@@ -15,8 +15,8 @@ const fitted_number FITTED_NUMBERS[] = {
 /* Hardening, metal and rings stay below this share of the views, or within their noise. */
 static const double GROSS_ERROR = 0.2, GROSS_MISFIT = 4;
 
-static void tell_fitted(const open_scan *scan, const astra_alignment *found,
-                        const astra_setup *values, const double *uncertainties) {
+void tell_fitted(const open_scan *scan, const astra_alignment *found, const astra_setup *values,
+                 const double *uncertainties) {
     char list[ASTRA_MESSAGE_SIZE] = "";
     for (astra_fit which = 0; which < ASTRA_FIT_SHIFTS; ++which)
         if (found->fitted & fit_bit(which))
@@ -36,8 +36,8 @@ static void tell_fitted(const open_scan *scan, const astra_alignment *found,
         NOTE(scan->observer, "misfit %.2g", found->misfit);
 }
 
-static void tell_advised(const open_scan *scan, const astra_alignment *found,
-                         const astra_setup *values, const double *uncertainties) {
+static void tell_pinned(const open_scan *scan, const astra_alignment *found,
+                        const astra_setup *values, const double *uncertainties) {
     const astra_settings *s = scan->request;
     for (astra_fit which = 0; which < ASTRA_FIT_SHIFTS; ++which)
         if (found->advised & fit_bit(which))
@@ -60,12 +60,10 @@ static void tell_advised(const open_scan *scan, const astra_alignment *found,
                  : "give --transpose-frames, after which all flags count the transposed pixels");
 }
 
-void tell_alignment(const scan_calibration *calibration, const align_result *result,
-                    const astra_setup *values, const double uncertainties[ASTRA_FITTED_NUMBERS]) {
-    const open_scan *scan = &calibration->scan;
+void tell_advised(const open_scan *scan, const align_result *result, const astra_setup *values,
+                  const double *uncertainties) {
     const astra_alignment *found = &result->summary;
-    tell_fitted(scan, found, values, uncertainties);
-    tell_advised(scan, found, values, uncertainties);
+    tell_pinned(scan, found, values, uncertainties);
     if (!found->advised && result->cone_focal_length == 0 && found->misfit > GROSS_MISFIT &&
         result->error > GROSS_ERROR && !acquisition_has_vectors(&scan->acquisition))
         WARN(scan->observer,

@@ -48,12 +48,23 @@ typedef struct scan_calibration {
 astra_status calibration_assume(scan_calibration *made, const open_scan *scan, int io_threads,
                                 astra_error *error);
 
+/* The first fit of some checks, which the others take if they have the same views. It starts
+ * zeroed.
+ */
+typedef struct shared_alignment {
+    uint64_t views; /* a hash of them; 0 until there is a fit */
+    astra_alignment fit;
+    double center_uncertainty, bytes;
+} shared_alignment;
+
 typedef struct check_terms {
     const astra_settings *volume; /* the request whose volume it is for */
     bool serves_solvers;          /* even if the request's method is direct */
     bool pads_only_if_asked;
-    bool scores_geometry; /* by the alignment's held_out_error */
-    int64_t memory;       /* that the whole process may take */
+    /* For a sweep. Geometry that it varies is wrong on purpose, and may need a held_out_error. */
+    shared_alignment *shared;
+    bool varies_geometry, scores_geometry;
+    int64_t memory; /* that the whole process may take */
     int io_threads;
 } check_terms;
 

@@ -158,10 +158,12 @@ astra_status align_scan(sampler *self, astra_error *error);
 /* At most what that takes, or has taken. */
 double alignment_bytes(const scan_calibration *calibration);
 
-/* alignment_report.c: says what was fitted, and what would have been but for a flag. `values` has
- * both, as their flags would give them. */
-void tell_alignment(const scan_calibration *calibration, const align_result *result,
-                    const astra_setup *values, const double uncertainties[ASTRA_FITTED_NUMBERS]);
+/* alignment_report.c: these say what was fitted, and what would have been but for a flag. `values`
+ * has both, as their flags would give them. */
+void tell_fitted(const open_scan *scan, const astra_alignment *found, const astra_setup *values,
+                 const double *uncertainties);
+void tell_advised(const open_scan *scan, const align_result *result, const astra_setup *values,
+                  const double *uncertainties);
 
 /* extent.c */
 

@@ -27,7 +27,7 @@ method_load plan_load(const recon_problem *problem, const slab_plan *plan) {
     load.task.options.total_slices *= max64(budget->variants.in_family, 1);
     load.has_alike_slices = problem->box.is_stack && !budget->variants.spread &&
                             side_volume_mask_shape(&problem->side, load.volume).slices <= 1 &&
-                            scan_mask_shape(problem_scan(problem), load.sinogram).slices <= 1;
+                            problem_mask_shape(problem, load.sinogram).slices <= 1;
     return load;
 }
 
@@ -41,8 +41,7 @@ static double operator_bytes(const recon_problem *problem, method_load load) {
 
 /* A held-out trial has a copy of its views, and of their mask. */
 static double trial_bytes(const recon_problem *problem, astra_shape sinogram) {
-    return 1.25 * array_bytes(sinogram) +
-           array_bytes(scan_mask_shape(problem_scan(problem), sinogram));
+    return 1.25 * array_bytes(sinogram) + array_bytes(problem_mask_shape(problem, sinogram));
 }
 
 /* Without a solver's operator. FBP's first guess is over before the solver is made. */
@@ -54,7 +53,7 @@ static astra_status method_bytes(const recon_problem *problem, const method_load
     if (starts_from_fbp(&problem->request))
         TRY(FBP_METHOD.bytes(load, &guessing, error));
     *bytes = array_bytes(side_volume_mask_shape(&problem->side, load->volume)) +
-             array_bytes(scan_mask_shape(problem_scan(problem), load->sinogram)) +
+             array_bytes(problem_mask_shape(problem, load->sinogram)) +
              (double)count_of(problem->trial_rows) / (double)load->sinogram.slices *
                  trial_bytes(problem, load->sinogram) +
              fmax(guessing, solver_bytes(load));

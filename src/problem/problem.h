@@ -75,6 +75,15 @@ static inline const open_scan *problem_scan(const recon_problem *self) {
     return &self->calibration->scan;
 }
 
+static inline mask_motion problem_mask_motion(const recon_problem *self) {
+    return (mask_motion){problem_scan(self)->shifts, self->turns_upright};
+}
+
+/* Of --sinogram-mask, beside such a sinogram of working pixels. */
+static inline astra_shape problem_mask_shape(const recon_problem *self, astra_shape sinogram) {
+    return scan_mask_shape(problem_scan(self), problem_mask_motion(self), sinogram);
+}
+
 static inline bool problem_iterates(const recon_problem *self) {
     return method_iterates(self->method);
 }

@@ -9,26 +9,22 @@
 /* Voxels smaller than this share of a pixel fall between the rays of an iterative run. */
 static const double FINEST_PLAIN_VOXEL = 0.7, MOST_SUPERSAMPLING = 8;
 
-/* Tilted frames are turned upright where that makes a stack or a direct method needs it, and else
- * modelled as they are. */
+/* In degrees. Turning a cone's frames further would lose too much of their corners. */
+static const double SLIGHT_TILT = 5;
+
+/* Tilted frames are turned upright where a direct method needs it, or where that gives a solver the
+ * fast kernels. Else they are modelled as they are. */
 static astra_status resolve_geometry(recon_problem *p, astra_error *error) {
     const astra_settings *s = &p->request;
-    const open_scan *scan = problem_scan(p);
     astra_setup *setup = &p->acquisition.setup;
     if (!geometry_has_vectors(setup->geometry))
         setup->center = or_else(s->setup.center, setup->center);
     TRY(acquisition_check(&p->acquisition, NULL, error));
-    const bool would_be_stack =
-        setup->geometry == ASTRA_GEOMETRY_PARALLEL && or_else(setup->lamino_angle, 0) == 0;
+    const bool gains_speed =
+        or_else(setup->lamino_angle, 0) == 0 &&
+        (setup->geometry == ASTRA_GEOMETRY_PARALLEL || fabs(setup->detector_tilt) <= SLIGHT_TILT);
     p->turns_upright =
-        acquisition_is_tilted(&p->acquisition) && (!problem_iterates(p) || would_be_stack);
-    REQUIRE(
-        !volume_is_open(&scan->mask) || !(p->turns_upright || scan->shifts), error,
-        "--sinogram-mask cannot follow pixels that are moved for %s; save the moved frames with "
-        "astra-c preprocess, and mask those",
-        !scan->shifts ? "the detector's tilt"
-        : s->shifts   ? "--shifts"
-                      : "the file's translations, unless with --no-translations");
+        acquisition_is_tilted(&p->acquisition) && (!problem_iterates(p) || gains_speed);
     TRY(acquisition_make_geometry(&p->acquisition, p->turns_upright, &p->geometry, error));
 
     /* Padding was not measured, so the volume stays as wide as it was without, unless a solver was

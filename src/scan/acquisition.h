@@ -7,6 +7,8 @@
 #include "options/option.h"
 #include "scan/framing.h"
 
+#include <astra_c/texture.h>
+
 /* The setup and the vectors speak of stored pixels, and the geometry of working ones. */
 typedef struct acquisition_geometry {
     astra_setup setup;
@@ -79,6 +81,8 @@ astra_orbit acquisition_orbit(const acquisition_geometry *self);
 
 /* The orbit of frames that have been turned upright: it has no tilt. */
 astra_orbit acquisition_upright_orbit(const acquisition_geometry *self);
+/* From (column, view, row) of these upright rows to (column, row, view) of the tilted frames. */
+astra_affine acquisition_tilted_places(const acquisition_geometry *tilted, row_choice rows);
 
 astra_status acquisition_make_geometry(const acquisition_geometry *self, bool upright,
                                        astra_geometry **geometry, astra_error *error);

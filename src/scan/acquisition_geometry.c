@@ -46,6 +46,17 @@ astra_orbit acquisition_upright_orbit(const acquisition_geometry *self) {
     return orbit;
 }
 
+astra_affine acquisition_tilted_places(const acquisition_geometry *tilted, row_choice rows) {
+    const astra_orbit as_stored = acquisition_orbit(tilted),
+                      upright = acquisition_upright_orbit(tilted);
+    const double c = cos(as_stored.detector_tilt), s = sin(as_stored.detector_tilt),
+                 middle = (double)(tilted->rows - 1) / 2, step = (double)rows.step;
+    const double across = -as_stored.center, up = (double)rows.first - middle - upright.row_shift;
+    return (astra_affine){{c, 0, s * step, as_stored.center + c * across + s * up},
+                          {-s, 0, c * step, middle + as_stored.row_shift - s * across + c * up},
+                          {0, 1, 0, 0}};
+}
+
 /* Vectors describe whole frames, as they are once flipped. */
 static void reframe_vector(framing f, int64_t working, int size, double *middle, double *step) {
     const double moved =

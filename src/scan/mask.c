@@ -58,60 +58,110 @@ astra_status scan_open_mask(open_scan *scan, astra_error *error) {
     return drop_hidden_views(scan, hidden, error);
 }
 
-astra_shape scan_mask_shape(const open_scan *scan, astra_shape sinogram) {
-    sinogram.lines = scan->mask.shape.slices > 1 ? sinogram.lines : 1;
+astra_shape scan_mask_shape(const open_scan *scan, mask_motion motion, astra_shape sinogram) {
+    sinogram.lines = scan->mask.shape.slices > 1 || motion.shifts ? sinogram.lines : 1;
     return volume_is_open(&scan->mask) ? sinogram : (astra_shape){0};
 }
 
 typedef struct frame_reading {
     const open_scan *scan;
-    const acquisition_geometry *acquisition;
+    const double *shifts;
+    framing up, across;
     row_choice rows;
-    float *stored; /* room for the stored pixels of a piece */
+    astra_affine tilted; /* the places of the working pixels, without their padding */
+    byte_buffer stored;
 } frame_reading;
 
-/* A working pixel is used only if all those in its bin are, and padding if any pixel is. */
-static void bin_row(const float *stored, int64_t rows, framing across, float *out) {
+static void frame_reading_release(frame_reading *self) {
+    free(self->stored.data);
+}
+
+/* Those that these working rows of a view are made from. */
+static astra_range stored_rows(const frame_reading *r, astra_range rows, double shift) {
+    const double *y = r->tilted.y, rise = y[0] * (double)(framing_measured(r->across) - 1),
+                 a = stored_position(r->up, y[2] * (double)(rows.first - 1) + y[3] + fmin(rise, 0)),
+                 b = stored_position(r->up, y[2] * (double)rows.end + y[3] + fmax(rise, 0));
+    return overlap_of(
+        (astra_range){(int64_t)floor(fmin(a, b) + shift) + 1, (int64_t)ceil(fmax(a, b) + shift)},
+        r->up.kept);
+}
+
+/* The working pixels that have a stored one at this place in their bin, or next to it. */
+static astra_range pixels_about(double place, int64_t bin, astra_range within) {
+    const double reach = 0.5 + 0.499 / (double)bin;
+    return overlap_of(
+        (astra_range){(int64_t)ceil(place - reach), (int64_t)floor(place + reach) + 1}, within);
+}
+
+/* `out` holds `rows`, from their first measured column on. */
+static void hide_pixel(const frame_reading *r, double column, double row, astra_range rows,
+                       float *out) {
+    const astra_affine *m = &r->tilted;
+    const int64_t measured = framing_measured(r->across),
+                  width = measured + r->across.before + r->across.after;
+    const double x = working_position(framing_unpadded(r->across), column) - m->x[3],
+                 y = working_position(r->up, row) - m->y[3];
+    const astra_range across = pixels_about(m->x[0] * x + m->y[0] * y, r->across.bin,
+                                            (astra_range){0, measured}),
+                      up = pixels_about(m->x[2] * x + m->y[2] * y, r->up.bin, rows);
+    for (int64_t line = up.first; line < up.end; ++line)
+        for (int64_t c = across.first; c < across.end; ++c)
+            out[(line - rows.first) * width + c] = 0;
+}
+
+/* Padding is used if any pixel of its row is. */
+static void pad_row(framing across, float *out) {
     const int64_t measured = framing_measured(across);
-    float *inner = out + across.before, any = 0;
-    for (int64_t c = 0; c < measured; ++c)
-        inner[c] = 1;
-    for (int64_t row = 0; row < rows; ++row)
-        for (int64_t c = 0; c < measured * across.bin; ++c)
-            if (stored[row * count_of(across.kept) + c] == 0)
-                inner[across.is_flipped ? measured - 1 - c / across.bin : c / across.bin] = 0;
+    float any = 0;
     for (int64_t c = 0; c < measured && any == 0; ++c)
-        any = inner[c];
+        any = out[across.before + c];
     for (int64_t c = 0; c < across.before + across.after; ++c)
         out[c < across.before ? c : measured + c] = any;
 }
 
 /* A piece is some working rows of one view. */
 static astra_status read_frame(void *user, staging_piece piece, astra_error *error) {
-    const frame_reading *r = user;
-    const acquisition_geometry *acquisition = r->acquisition;
-    const int64_t count = count_of(piece.lines), bin = acquisition->up.bin;
-    const row_choice stored = stored_choice(
-        acquisition->up, (row_choice){r->rows.first + piece.lines.first * r->rows.step, count, 1});
+    frame_reading *r = user;
+    const int64_t first = r->rows.first + piece.lines.first * r->rows.step,
+                  count = count_of(piece.lines),
+                  width = framing_measured(r->across) + r->across.before + r->across.after;
+    const astra_range rows = {first, first + count};
+    const double *shift = r->shifts ? r->shifts + 2 * piece.slice : (const double[2]){0};
     const astra_range pixels[] = {frame_of_view(r->scan, piece.slice),
-                                  {stored.first, stored.first + stored.count},
-                                  acquisition->across.kept};
-    TRY(volume_read(&r->scan->mask, pixels, r->stored, error));
+                                  stored_rows(r, rows, shift[1]), r->across.kept};
+    const int64_t stored_count = count_of(pixels[1]) * count_of(pixels[2]);
+    for (int64_t i = 0; i < count * width; ++i)
+        piece.values[i] = 1;
+    if (stored_count <= 0)
+        return ASTRA_OK;
+    TRY(buffer_reserve(&r->stored, size_product(stored_count, sizeof(float)), error));
+    const float *stored = (const float *)r->stored.data;
+    TRY(volume_read(&r->scan->mask, pixels, (float *)r->stored.data, error));
+    for (int64_t row = pixels[1].first; row < pixels[1].end; ++row)
+        for (int64_t c = pixels[2].first; c < pixels[2].end; ++c)
+            if (*stored++ == 0)
+                hide_pixel(r, (double)c - shift[0], (double)row - shift[1], rows,
+                           piece.values + r->across.before);
     for (int64_t i = 0; i < count; ++i)
-        bin_row(r->stored +
-                    (acquisition->up.is_flipped ? count - 1 - i : i) * bin * count_of(pixels[2]),
-                bin, acquisition->across, piece.values + i * acquisition->columns);
+        pad_row(r->across, piece.values + i * width);
     return ASTRA_OK;
 }
 
 astra_status scan_read_mask(const open_scan *scan, const acquisition_geometry *acquisition,
-                            row_choice rows, const staging_buffers *staging, astra_array *out,
-                            const astra_progress *progress, astra_error *error) {
+                            mask_motion motion, row_choice rows, const staging_buffers *staging,
+                            astra_array *out, const astra_progress *progress, astra_error *error) {
     const int64_t in_row = acquisition->up.bin * count_of(acquisition->across.kept),
                   at_once = rows.step > 1 ? 1 : lines_in_slot(max64(in_row, acquisition->columns));
-    OWNED(free) float *stored = NULL;
-    ALLOCATE(stored, at_once * in_row, error);
-    frame_reading reading = {scan, acquisition, rows, stored};
+    const acquisition_geometry unpadded = acquisition_unpadded(acquisition);
+    SCOPED(frame_reading_release)
+    frame_reading reading = {scan,
+                             motion.shifts,
+                             acquisition->up,
+                             acquisition->across,
+                             rows,
+                             motion.turns_upright
+                                 ? acquisition_tilted_places(&unpadded, (row_choice){0, 1, 1})
+                                 : (astra_affine){{1, 0, 0, 0}, {0, 0, 1, 0}}};
     const span s = out->span;
     astra_array by_frames = *out;
     by_frames.span = (span){s.data, s.lines, s.slices, s.columns, s.line_stride, s.slice_stride, 1};

@@ -95,8 +95,8 @@ typedef struct resolved_angles {
     astra_angle_unit unit; /* in which they were stored */
     bool is_unit_assumed;
 } resolved_angles;
-astra_status resolve_angles(const scan_file *file, const astra_settings *s,
-                            resolved_angles *angles, astra_error *error);
+astra_status resolve_angles(const scan_file *file, const astra_settings *s, resolved_angles *angles,
+                            astra_error *error);
 
 /* picks.c: which pixels and frames are used. */
 astra_status scan_resolve_framing(open_scan *scan, astra_error *error);
@@ -130,14 +130,20 @@ void scan_list_views(const frame_stack *frames, const bool *marks, char *text, s
 /* Leaves out the views that it hides wholly. */
 astra_status scan_open_mask(open_scan *scan, astra_error *error);
 
+/* What moves the views, beyond their framing. The mask follows them. */
+typedef struct mask_motion {
+    const double *shifts; /* the scan's, or NULL */
+    bool turns_upright;
+} mask_motion;
+
 /* The shape of the mask's array beside this sinogram; all zero where there is no mask. */
-astra_shape scan_mask_shape(const open_scan *scan, astra_shape sinogram);
+astra_shape scan_mask_shape(const open_scan *scan, mask_motion motion, astra_shape sinogram);
 
 /* Fills such an array with these rows, framed as `acquisition` frames them. `staging` may be NULL.
  */
 astra_status scan_read_mask(const open_scan *scan, const acquisition_geometry *acquisition,
-                            row_choice rows, const staging_buffers *staging, astra_array *out,
-                            const astra_progress *progress, astra_error *error);
+                            mask_motion motion, row_choice rows, const staging_buffers *staging,
+                            astra_array *out, const astra_progress *progress, astra_error *error);
 
 /* flats.c */
 

@@ -10,9 +10,9 @@
 /* Fewer say too little to be checked. */
 enum { FEWEST_VIEWS = 24, FEWEST_COLUMNS = 24, FEWEST_ROWS_FOR_TILT = 12 };
 
-/* Misfits from which the sense of rotation and the weaker numbers are doubted; the beam; the way
+/* Misfits from which the sense of rotation and the weaker numbers are doubted; the beam and the way
  * that the frames lie; and whether a fit has come to rest at the right place. */
-static const double DOUBTFUL = 1.25, POOR = 1.5, BAD = 2.5, UNTRUSTED = 6;
+static const double DOUBTFUL = 1.25, POOR = 1.5, UNTRUSTED = 6;
 
 /* In pixels. Less does no harm that would make up for resampling the views. */
 static const double LEAST_MOTION = 0.15;
@@ -324,9 +324,9 @@ static astra_status try_other_sense(aligner *self, astra_error *error) {
 static astra_status try_other_scanners(aligner *self, double *focal_length, astra_error *error) {
     const scan_pose *pose = &self->pose;
     bool transposes = false;
-    if (self->now.misfit > BAD)
+    if (self->before.misfit > POOR && self->now.misfit > DOUBTFUL)
         TRY(try_transposing(&self->runner, &self->views, &self->coarse, pose, self->terms.mode,
-                            self->now.misfit, &transposes, error));
+                            self->now.excess, &transposes, error));
     if (!transposes && self->now.misfit > POOR && !shows_sense(&pose->orbit))
         TRY(try_cones(&self->runner, &self->coarse, pose, focal_length, error));
     if (transposes || *focal_length > 0)
@@ -430,11 +430,11 @@ static astra_status fit_and_check(aligner *self, trial *solved, align_result *re
 
 static astra_status score_finely(aligner *self, double *held_out, astra_error *error) {
     SCOPED(trial_views_release) trial_views fine = {0};
-    assessment found = self->now;
-    if (has_finer_bins(self)) {
+    assessment found;
+    if (has_finer_bins(self))
         TRY(read_finely(self, &fine, error));
-        TRY(assess(&self->runner, &fine, &self->pose, &found, error));
-    }
+    TRY(assess_longer(&self->runner, has_finer_bins(self) ? &fine : &self->views, &self->pose,
+                      &found, error));
     *held_out = sqrt(found.error);
     return ASTRA_OK;
 }
@@ -446,17 +446,17 @@ static astra_status check_and_fit(aligner *self, align_result *result, astra_err
     self->runner.context->device->beat = source->beat;
     TRY(trial_views_read(&self->views, source, &self->pose, CHECK_TRIAL,
                          (astra_range){0, source->shape.slices}, error));
+    if (self->terms.only_scores)
+        return score_finely(self, &result->fine_error, error);
     SCOPED(trial_release) trial solved = {0};
     TRY(check(self, &solved, error));
     TRY(check_as_interior(self, &solved, error));
     self->before = self->now;
     if (calls_for_fit(self))
         TRY(fit_and_check(self, &solved, result, error));
-    if (!solved.views)
-        return ASTRA_OK;
-    TRY(measure_each_view(&self->runner, &solved, result->summary.view_misfits, error));
-    trial_release(&solved);
-    return self->terms.scores_finely ? score_finely(self, &result->fine_error, error) : ASTRA_OK;
+    return solved.views
+               ? measure_each_view(&self->runner, &solved, result->summary.view_misfits, error)
+               : ASTRA_OK;
 }
 
 double align_check_bytes(astra_shape scan, int threads) {
@@ -475,15 +475,6 @@ double align_check_bytes(astra_shape scan, int threads) {
                                       threads));
     }
     return most;
-}
-
-astra_alignment alignment_unknown(void) {
-    astra_alignment none = {NAN, NAN, .shifts_uncertainty = NAN};
-    for (int band = 0; band < ASTRA_MISFIT_BANDS; ++band)
-        none.band_misfits[band] = NAN;
-    for (int which = 0; which < ASTRA_FITTED_NUMBERS; ++which)
-        none.numbers[which] = (astra_estimate){NAN, NAN};
-    return none;
 }
 
 /* What was neither fitted nor advised is as it was given. */

@@ -12,15 +12,15 @@ typedef struct align_terms {
     int64_t pinned;      /* a set of astra_fit */
     bool is_center_sure; /* from opposite views at the detector's own resolution */
     double found_center; /* which a search puts in place of a pinned one; or NaN */
-    bool scores_finely;
+    bool only_scores;    /* so the result has nothing but its fine_error */
     double most_bytes;
 } align_terms;
 
 /* It starts zeroed, and needs astra_alignment_release of its summary even after a failure. */
 typedef struct align_result {
     astra_alignment summary;
-    /* By what share the held-out views are missed: beyond their noise; and if asked for, with their
-     * noise and at the finest bins. */
+    /* By what share the held-out views are missed: beyond their noise; and with their noise, at
+     * the finest bins. */
     double error, fine_error;
     double center_uncertainty; /* even of one that was left as it was; NaN if not measured */
     /* In pixels, of a cone that explains a parallel scan far better; or 0. */
@@ -36,6 +36,8 @@ double align_check_bytes(astra_shape scan, int threads);
 
 /* An alignment that says nothing. */
 astra_alignment alignment_unknown(void);
+/* Even after a failure, release it. */
+astra_status alignment_copy(astra_alignment *made, const astra_alignment *from, astra_error *error);
 
 /* Marks the views whose misfit says that they do not belong, and gives how many. */
 astra_status mark_stray_views(const astra_alignment *alignment, bool *marks, int64_t *count,
@@ -64,10 +66,10 @@ static inline bool shows_sense(const astra_orbit *orbit) {
 /* Reverses the pose, with the centre that suits that, if the views then fit far better. */
 astra_status try_reversing(trial_runner *runner, const trial_views *coarse, scan_pose *pose,
                            astra_align mode, astra_error *error);
-/* `misfit` is the best that the pose could be brought to, on `views`. */
+/* `excess` is the least that the pose could be brought to, on `views`. */
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
                              const trial_views *coarse, const scan_pose *pose, astra_align mode,
-                             double misfit, bool *is_better, astra_error *error);
+                             double excess, bool *is_better, astra_error *error);
 /* Gives align_result's cone_focal_length. */
 astra_status try_cones(trial_runner *runner, const trial_views *views, const scan_pose *pose,
                        double *focal_length, astra_error *error);

@@ -1,4 +1,4 @@
-/* The alignment of views that a caller holds. */
+/* The public side: an astra_alignment, and its making from views that a caller holds. */
 #include "calibrate/align/align.h"
 
 typedef struct held_views {
@@ -54,6 +54,24 @@ astra_status astra_align_views(const astra_orbit *orbit, const float *sinogram,
     }
     *alignment = result.summary;
     return progress_finish(progress);
+}
+
+astra_alignment alignment_unknown(void) {
+    astra_alignment none = {NAN, NAN, .shifts_uncertainty = NAN};
+    for (int band = 0; band < ASTRA_MISFIT_BANDS; ++band)
+        none.band_misfits[band] = NAN;
+    for (int which = 0; which < ASTRA_FITTED_NUMBERS; ++which)
+        none.numbers[which] = (astra_estimate){NAN, NAN};
+    return none;
+}
+
+astra_status alignment_copy(astra_alignment *made, const astra_alignment *from,
+                            astra_error *error) {
+    *made = *from;
+    made->view_misfits = made->shifts = NULL;
+    DUPLICATE(made->view_misfits, from->view_misfits, from->views, error);
+    DUPLICATE(made->shifts, from->shifts, 2 * from->views, error);
+    return ASTRA_OK;
 }
 
 void astra_alignment_release(astra_alignment *alignment) {

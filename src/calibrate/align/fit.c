@@ -75,9 +75,9 @@ astra_status assess_in(trial *fresh, assessment *found, astra_error *error) {
     return assess_after(fresh, iterations_for(fresh), found, error);
 }
 
-static astra_status assess_longer(trial_runner *runner, const trial_views *views,
-                                  const scan_pose *pose, int factor, assessment *found,
-                                  astra_error *error) {
+static astra_status assess_times(trial_runner *runner, const trial_views *views,
+                                 const scan_pose *pose, int factor, assessment *found,
+                                 astra_error *error) {
     scan_pose still = *pose;
     SCOPED(trial_release) trial self = {0};
     TRY(runner_start(runner, &self, views, &still, error));
@@ -86,7 +86,12 @@ static astra_status assess_longer(trial_runner *runner, const trial_views *views
 
 astra_status assess(trial_runner *runner, const trial_views *views, const scan_pose *pose,
                     assessment *found, astra_error *error) {
-    return assess_longer(runner, views, pose, 1, found, error);
+    return assess_times(runner, views, pose, 1, found, error);
+}
+
+astra_status assess_longer(trial_runner *runner, const trial_views *views, const scan_pose *pose,
+                           assessment *found, astra_error *error) {
+    return assess_times(runner, views, pose, 3, found, error);
 }
 
 astra_status fit_in(trial *fresh, freedom allowed, astra_error *error) {
@@ -216,12 +221,11 @@ static scan_pose changed(scan_pose pose, astra_fit which, double by) {
     return pose;
 }
 
-/* How fast a volume converges depends on these numbers too, so it is given longer. */
 static astra_status error_at(trial_runner *runner, const trial_views *views, scan_pose pose,
                              double *held_out, astra_error *error) {
     assessment found = {.error = INFINITY};
     if (orbit_check(&pose.orbit, NULL) == ASTRA_OK)
-        TRY(assess_longer(runner, views, &pose, 3, &found, error));
+        TRY(assess_longer(runner, views, &pose, &found, error));
     *held_out = found.error;
     return ASTRA_OK;
 }

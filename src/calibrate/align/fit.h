@@ -10,7 +10,7 @@ typedef struct trial_runner {
     double most_bytes, peak_bytes; /* that a trial may take, and that one has */
 } trial_runner;
 
-/* trial_init, within the runner's memory. */
+/* Plans and allocates a trial, within the runner's memory. */
 astra_status runner_start(trial_runner *runner, trial *made, const trial_views *views,
                           scan_pose *pose, astra_error *error);
 
@@ -27,6 +27,9 @@ typedef struct assessment {
 
 astra_status assess(trial_runner *runner, const trial_views *views, const scan_pose *pose,
                     assessment *found, astra_error *error);
+/* For comparing poses whose volumes converge at other rates. */
+astra_status assess_longer(trial_runner *runner, const trial_views *views, const scan_pose *pose,
+                           assessment *found, astra_error *error);
 /* Solves as `assess` does, in a trial that has just been started. */
 astra_status assess_in(trial *fresh, assessment *found, astra_error *error);
 

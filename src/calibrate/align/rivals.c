@@ -5,9 +5,9 @@
  * a cone may, for a run to be refused in its favour. */
 static const double FAR_BETTER = 0.6, BEYOND_DOUBT = 0.3;
 
-/* The share of the misfit that transposed frames may leave, on coarse views and on the others. A
- * round sample is its own transpose, so only its detail can decide. */
-static const double PROMISING = 0.8, DECISIVE = 0.4;
+/* The share of the error beyond noise that transposed frames may leave, on coarse views and on the
+ * others. A round sample is its own transpose, so only its detail can decide. */
+static const double PROMISING = 0.7, DECISIVE = 0.25;
 
 /* Each rival is given the same chance to mend its axis and its shifts. */
 static astra_status do_best(trial_runner *runner, const trial_views *views, scan_pose *pose,
@@ -64,7 +64,7 @@ static double likely_center(const trial_views *views) {
 
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
                              const trial_views *coarse, const scan_pose *pose, astra_align mode,
-                             double misfit, bool *is_better, astra_error *error) {
+                             double excess, bool *is_better, astra_error *error) {
     *is_better = false;
     if (views->binned.bins.up.count < FEWEST_BINS || pose->orbit.beam == ASTRA_BEAM_FAN)
         return ASTRA_OK;
@@ -80,12 +80,12 @@ astra_status try_transposing(trial_runner *runner, const trial_views *views,
     TRY(assess(runner, coarse, pose, &as_they_lie, error));
     TRY(pose_copy(&fitted, &start, error));
     TRY(choose_sense(runner, &turned, &fitted, mode, 1, &found, error));
-    if (!(found.misfit < PROMISING * as_they_lie.misfit))
+    if (!(found.excess < PROMISING * as_they_lie.excess))
         return ASTRA_OK;
     trial_views_release(&turned);
     TRY(trial_views_transpose(&turned, views, error));
     TRY(do_best(runner, &turned, &fitted, mode, &found, error));
-    *is_better = fmax(found.misfit, 1) < DECISIVE * misfit;
+    *is_better = found.excess < DECISIVE * excess;
     return ASTRA_OK;
 }
 

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 static const double CENTROID_CONFIDENCE = 0.1;
+/* The confidence of a clear match of opposite views, within half a column. */
+static const double NEEDS_NO_SECOND = 0.76;
 static const double WIDEST_DOUBT = 0.1; /* of the columns */
 
 astra_status turn_order(turn *scan, const double *angles, astra_error *error) {
@@ -80,7 +82,7 @@ astra_status center_of_parallel(astra_shape shape, const float *sinogram, const 
     SCOPED(turn_release) turn scan = {shape, sinogram, NULL, means};
     *center = (astra_center){NAN};
     TRY(turn_order(&scan, angles, error));
-    for (int i = 0; i < COUNT_OF(SEARCHES) && !center_is_sure(*center); ++i) {
+    for (int i = 0; i < COUNT_OF(SEARCHES) && center->confidence < NEEDS_NO_SECOND; ++i) {
         astra_center found = {NAN};
         TRY(SEARCHES[i](&scan, &found, error));
         if (getenv("DBG"))

@@ -15,6 +15,9 @@ astra_status live_check_settings(const astra_settings *s, astra_error *error) {
                 option_has(option, NEEDS_FILES)
                     ? "is for files; leave it out"
                     : "would cut it into slabs; take less of the volume with --slices or --bin");
+    REQUIRE(s->align < ASTRA_ALIGN_AXIS, error,
+            "a live reconstruction cannot fit its geometry, which needs the whole scan; leave out "
+            "--align, or give --alignment with the output of an earlier scan");
     REQUIRE(s->pad != ASTRA_AUTO, error,
             "a live reconstruction cannot take --pad auto, which needs the whole scan; give a "
             "number");

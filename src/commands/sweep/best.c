@@ -13,13 +13,6 @@ const char *astra_score_name(astra_score score) {
                : NULL;
 }
 
-static bool varies_only_geometry(const sweep_grid *grid) {
-    bool is_geometry = true;
-    for (int i = 0; i < grid->count; ++i)
-        is_geometry &= option_has(grid->axes[i].option, ALIGNS);
-    return is_geometry;
-}
-
 /* The first that changes the views themselves, or NULL. */
 static const char *varied_correction(const sweep_grid *grid) {
     for (int i = 0; i < grid->count; ++i)
@@ -52,7 +45,7 @@ static astra_score usual_score(const sweep_results *results) {
         return ASTRA_SCORE_HOLDOUT;
     if (option)
         return ASTRA_SCORE_ENTROPY;
-    if (!varies_only_geometry(&of->grid))
+    if (sweep_grid_count(&of->grid, ALIGNS) < of->grid.count)
         WARN(&of->log.observer,
              "the best point is the one of least entropy, which suits the geometry but else "
              "favours the smoothest picture; look at the page, or add --holdout");

@@ -37,9 +37,12 @@ static astra_status open_for(sweep_scan *scan, sweep *of, const sweep_point *poi
 }
 
 /* A merge needs no plan and no GPU. */
-static astra_status prepare(job_startup *start, const sweep *of, const recon_problem *sketch,
-                            bool checks, const astra_progress *progress, astra_error *error) {
-    const check_terms terms = {.serves_solvers = true};
+static astra_status prepare(job_startup *start, sweep *of, const recon_problem *sketch, bool checks,
+                            const astra_progress *progress, astra_error *error) {
+    const check_terms terms = {.serves_solvers = true,
+                               .shared = &of->alignment,
+                               .varies_geometry = sweep_grid_count(&of->grid, ALIGNS) > 0,
+                               .scores_geometry = sweep_scores_geometry(&of->grid)};
     TRY(of->options.part.only_merges
             ? startup_check(start, sketch, terms, progress, error)
             : startup_prepare(start, sketch, checks ? &terms : NULL, progress, error));

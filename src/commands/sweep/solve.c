@@ -71,12 +71,12 @@ static astra_status publish(const void *user, int64_t index, int thread, astra_e
     snapshot *s = &self->snapshots[index];
     if (s->iterations != self->iterations)
         return ASTRA_OK;
-
+    const double of_trial = p->calibration->alignment.held_out_error;
     // clang-format off
     return store_publish(self->of, s->point->row, &s->values, json_pack(
         "{s:o, s:o, s:o, s:o, s:o, s:s}",
         "residual", relative(s->of_all),
-        "holdout_error", relative(s->of_held),
+        "holdout_error", isnan(of_trial) ? relative(s->of_held) : record_number(of_trial),
         "chosen_center", record_number(isnan(s->point->center) ? p->acquisition.setup.center : NAN),
         "chosen_iterations", record_number(p->chooses_iterations ? (double)s->iterations : NAN),
         "chosen_regularization", record_number(p->chooses_regularization ? self->job->solver.options.regularization : NAN),

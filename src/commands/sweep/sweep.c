@@ -209,6 +209,7 @@ astra_status astra_sweep(const char *scan_path, const char *folder, const astra_
     self->report.best = -1;
     journal_init(&self->log, observer);
     const astra_status status = run_sweep(self, folder, observer_progress(observer), error);
+    astra_alignment_release(&self->alignment.fit);
     if (report)
         *report = self->report;
     sweep_scan_close(&self->scan);

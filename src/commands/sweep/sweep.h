@@ -38,6 +38,7 @@ typedef struct sweep {
     sweep_grid grid;
     sweep_point *points;
     sweep_scan scan;
+    shared_alignment alignment;
 
     /* The first point's, which all take */
     volume_spec volume;

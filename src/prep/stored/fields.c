@@ -121,7 +121,8 @@ static astra_status read_fields(const correction_chain *chain, row_choice rows, 
 
 static astra_status load_mask(const correction_chain *chain, const correction_pass *pass,
                               astra_array **mask, astra_error *error) {
-    const astra_shape shape = scan_mask_shape(chain->scan, astra_array_shape(pass->out));
+    const astra_shape shape =
+        scan_mask_shape(chain->scan, (mask_motion){0}, astra_array_shape(pass->out));
     if (shape.slices == 0)
         return ASTRA_OK;
     const framing across = chain->acquisition.across;
@@ -129,8 +130,8 @@ static astra_status load_mask(const correction_chain *chain, const correction_pa
         acquisition_framed(&chain->acquisition, framing_plain(chain->acquisition.up.stored),
                            (framing){across.stored, across.kept, 1});
     TRY(astra_array_create(chain->context, ASTRA_SINOGRAM, shape, mask, error));
-    return scan_read_mask(chain->scan, &as_stored, pass->rows, chain->staging, *mask,
-                          PROGRESS_BETWEEN(pass->progress, 1, 1), error);
+    return scan_read_mask(chain->scan, &as_stored, (mask_motion){0}, pass->rows, chain->staging,
+                          *mask, PROGRESS_BETWEEN(pass->progress, 1, 1), error);
 }
 
 /* The scan check can do without a blind row, and each halo would be one more pass over the frames.
@@ -166,7 +167,7 @@ static correction_bytes bytes(const correction_chain *chain, astra_shape in, boo
     const frame_stack *stacks = chain->scan->file.stacks;
     const int64_t lines = 2 * scan_flat_sets(chain->scan) + 17,
                   frames = max64(stacks[STACK_FLATS].count, stacks[STACK_DARKS].count);
-    return (correction_bytes){array_bytes(scan_mask_shape(chain->scan, in)) +
+    return (correction_bytes){array_bytes(scan_mask_shape(chain->scan, (mask_motion){0}, in)) +
                                   array_bytes(shape_of(in.slices, lines, in.columns)) +
                                   array_bytes(shape_of(in.slices, 5, in.lines)) +
                                   array_bytes(shape_of(1, in.lines, 1)),

@@ -6,19 +6,6 @@
 /* A spline's coefficient forgets rows this far off, to float's precision. */
 enum { SPLINE_MARGIN = 14, VIEWS_TURNED_AT_ONCE = 128 };
 
-/* From (column, view, row) of the upright rows to (column, row, view) of the tilted frames.
- */
-static astra_affine tilted_places(const acquisition_geometry *tilted, row_choice rows) {
-    const astra_orbit as_stored = acquisition_orbit(tilted),
-                      upright = acquisition_upright_orbit(tilted);
-    const double c = cos(as_stored.detector_tilt), s = sin(as_stored.detector_tilt),
-                 middle = (double)(tilted->rows - 1) / 2, step = (double)rows.step;
-    const double across = -as_stored.center, up = (double)rows.first - middle - upright.row_shift;
-    return (astra_affine){{c, 0, s * step, as_stored.center + c * across + s * up},
-                          {-s, 0, c * step, middle + as_stored.row_shift - s * across + c * up},
-                          {0, 1, 0, 0}};
-}
-
 static bool is_on(const correction_chain *chain) {
     return chain->turns_upright;
 }
@@ -29,7 +16,7 @@ static pixel_window source(const correction_chain *chain, pixel_window given) {
     const acquisition_geometry unpadded = acquisition_unpadded(&chain->acquisition),
                                *tilted = &unpadded;
     const row_choice rows = given.rows;
-    const astra_affine map = tilted_places(tilted, rows);
+    const astra_affine map = acquisition_tilted_places(tilted, rows);
     const double across = map.y[0] * (double)(tilted->columns - 1),
                  last = (double)(tilted->rows - 1);
     const double low = map.y[3] + fmin(across, 0) - SPLINE_MARGIN,
@@ -45,7 +32,7 @@ static astra_status apply(correction_chain *chain, const correction_pass *pass,
     const acquisition_geometry unpadded = acquisition_unpadded(&chain->acquisition),
                                *tilted = &unpadded;
     const astra_array *in = pass->in;
-    astra_affine map = tilted_places(tilted, pass->rows);
+    astra_affine map = acquisition_tilted_places(tilted, pass->rows);
     map.y[3] -= (double)pass->in_rows.first;
     const astra_memory memory = astra_array_memory(in);
     for (int64_t first = 0; first < tilted->views; first += VIEWS_TURNED_AT_ONCE) {

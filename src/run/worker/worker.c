@@ -83,7 +83,7 @@ astra_status worker_init(slab_worker *made, worker_terms terms, int place, astra
     TRY(astra_array_create(context, ASTRA_SINOGRAM, rays, &made->sinogram, error));
     TRY(create_mask(context, ASTRA_VOLUME, side_volume_mask_shape(&problem->side, voxels),
                     &made->volume_mask, error));
-    TRY(create_mask(context, ASTRA_SINOGRAM, scan_mask_shape(problem_scan(problem), rays),
+    TRY(create_mask(context, ASTRA_SINOGRAM, problem_mask_shape(problem, rays),
                     &made->sinogram_mask, error));
     made->held = (row_choice){problem_slices(problem).first, voxels.slices, 1};
     TRY(problem_rows(problem, range_of(made->held), &made->rows, error));
@@ -124,7 +124,8 @@ static astra_status load_masks(slab_worker *self, const astra_progress *progress
                                   error));
     const row_choice rows = {self->rows.first, count_of(self->rows), self->held.step};
     return options.sinogram_mask
-               ? scan_read_mask(self->chain.scan, &self->chain.acquisition, rows, &self->staging,
+               ? scan_read_mask(self->chain.scan, &self->chain.acquisition,
+                                problem_mask_motion(self->problem), rows, &self->staging,
                                 &part.sinogram_mask, progress, error)
                : ASTRA_OK;
 }

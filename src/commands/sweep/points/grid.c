@@ -181,3 +181,15 @@ void sweep_grid_flags(const sweep_grid *self, int64_t point, char *text, size_t 
         text_format(text + strlen(text), size - strlen(text), "%s--%s=%s", *text ? " " : "",
                     axis->option->name, axis_value(axis, point));
 }
+
+int sweep_grid_count(const sweep_grid *grid, unsigned traits) {
+    int count = 0;
+    for (int i = 0; i < grid->count; ++i)
+        count += option_has(grid->axes[i].option, traits);
+    return count;
+}
+
+bool sweep_scores_geometry(const sweep_grid *grid) {
+    return sweep_grid_count(grid, ALIGNS) == grid->count &&
+           (grid->count > 1 || strcmp(grid->axes[0].option->name, "center") != 0);
+}

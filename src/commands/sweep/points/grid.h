@@ -43,3 +43,10 @@ astra_settings sweep_grid_settings(const sweep_grid *self, const astra_settings 
 
 /* Such as "--center=63.5 --filter=hann". */
 void sweep_grid_flags(const sweep_grid *self, int64_t point, char *text, size_t size);
+
+/* How many of its options have one of these traits. */
+int sweep_grid_count(const sweep_grid *grid, unsigned traits);
+
+/* Whether it varies the geometry alone, and more than the centre. One slice may not feel that, and
+ * resampling flatters its entropy. So each point is scored by a trial volume of the whole scan. */
+bool sweep_scores_geometry(const sweep_grid *grid);

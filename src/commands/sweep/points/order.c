@@ -43,7 +43,8 @@ static sweep_point describe(const sweep_grid *grid, int64_t row, const astra_set
                             const astra_settings *s, bool is_truncated) {
     sweep_point point = {row, {0}, s->setup.center, s->regularization, s->filter, s->iterations};
     for (const sweep_axis *axis = grid->axes; axis < grid->axes + grid->count; ++axis) {
-        const sharing own = level_of(axis->option, s, is_truncated);
+        const sharing own =
+            sweep_scores_geometry(grid) ? SHARES_SCAN : level_of(axis->option, s, is_truncated);
         const bool counts =
             option_is_same(axis->option, s, asked) || option_is_set(axis->option, s);
         for (sharing level = 0; level < SHARING_LEVELS; ++level)
