@@ -289,8 +289,15 @@ static astra_status refine(aligner *self, astra_error *error) {
         return shift_all_views(self, &fine, kept, error);
     assessment found;
     double uncertainty[MOTIONS];
-    TRY(fit_axis(&self->runner, &fine, &self->pose, allowed, &found, uncertainty, error));
-    keep_clear_axis(self, &self->pose, uncertainty);
+    scan_pose finer = self->pose;
+    TRY(fit_axis(&self->runner, &fine, &finer, allowed, &found, uncertainty, error));
+    /* In a noisy scan, finer bins may say less. */
+    const bool has_tilt = has_changed(self, ASTRA_FIT_DETECTOR_TILT);
+    if (uncertainty[has_tilt ? TILT : ACROSS] <
+        self->uncertainties[has_tilt ? ASTRA_FIT_DETECTOR_TILT : ASTRA_FIT_CENTER]) {
+        self->pose = finer;
+        keep_clear_axis(self, &self->pose, uncertainty);
+    }
     return ASTRA_OK;
 }
 
@@ -312,7 +319,8 @@ static astra_status try_found_center(aligner *self, astra_error *error) {
 static astra_status try_other_sense(aligner *self, astra_error *error) {
     if (!(self->now.misfit > DOUBTFUL && shows_sense(&self->pose.orbit)))
         return ASTRA_OK;
-    TRY(try_reversing(&self->runner, &self->coarse, &self->pose, self->terms.mode, error));
+    TRY(try_reversing(&self->runner, &self->views, &self->coarse, &self->pose, self->terms.mode,
+                      error));
     if (!self->pose.is_reversed)
         return ASTRA_OK;
     self->changed |= fit_bit(ASTRA_FIT_REVERSE_ROTATION);
@@ -404,6 +412,7 @@ static astra_status check_as_interior(aligner *self, trial *solved, astra_error 
 
 static bool calls_for_fit(const aligner *self) {
     const freedom allowed = freedom_of(&self->views, &self->pose, self->terms.mode);
+    DEBUG("cost %g", self->now.cost);
     return self->terms.mode != ASTRA_ALIGN_OFF && !self->pose.vectors && self->now.error > 0 &&
            (calls_for_axis(self, allowed) || calls_for_shifts(self, allowed) ||
             self->now.misfit > DOUBTFUL);

@@ -64,8 +64,9 @@ static inline bool shows_sense(const astra_orbit *orbit) {
 }
 
 /* Reverses the pose, with the centre that suits that, if the views then fit far better. */
-astra_status try_reversing(trial_runner *runner, const trial_views *coarse, scan_pose *pose,
-                           astra_align mode, astra_error *error);
+astra_status try_reversing(trial_runner *runner, const trial_views *views,
+                           const trial_views *coarse, scan_pose *pose, astra_align mode,
+                           astra_error *error);
 /* `excess` is the least that the pose could be brought to, on `views`. */
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
                              const trial_views *coarse, const scan_pose *pose, astra_align mode,

@@ -34,6 +34,7 @@ static void sum_held_out(const trial *self, assessment *found) {
     for (int64_t i = 0; i < self->views->binned.count; ++i) {
         const view_match *match = &self->matcher.matches[i];
         const double share = self->views->is_held_out[i], weight = share * trial_trust(self, i);
+        found->cost += match->weight * match->cost;
         for (int band = 0; band < ASTRA_MISFIT_BANDS; ++band) {
             all.band_costs[band] += weight * match->band_costs[band];
             all.signal[band] += share * match->signal[band];
@@ -63,8 +64,7 @@ static astra_status assess_after(trial *self, int iterations, assessment *found,
                                  astra_error *error) {
     TRY(trial_solve(self, iterations, error));
     matcher_measure_views(&self->matcher);
-    *found = (assessment){.cost = self->cost,
-                          matcher_shared_step(&self->matcher, FREE_CENTER | FREE_TILT),
+    *found = (assessment){.axis = matcher_shared_step(&self->matcher, FREE_CENTER | FREE_TILT),
                           {matcher_shift_evidence(&self->matcher, ACROSS),
                            matcher_shift_evidence(&self->matcher, UP)}};
     sum_held_out(self, found);
@@ -190,7 +190,7 @@ static astra_status step_axis(trial_runner *runner, const trial_views *views, sc
         }
         assessment there;
         TRY(assess(runner, views, &next, &there, error));
-        if (!(there.cost < 1.02 * found->cost))
+        if (!(there.cost < 1.15 * found->cost))
             return ASTRA_OK;
         *pose = next;
         *found = there;

@@ -123,8 +123,11 @@ static void resample_view(const view_matcher *self, int64_t index) {
     const homography map = to_bins(self, index);
     const float *frame = binned_frame(self->views, index);
     const bool fades_rows = rows >= FEWEST_FADED_ROWS;
+    const bool is_level = self->geometry.geometry->planar ||
+                          (!self->pose->vectors && self->pose->orbit.lamino_angle == 0);
     int64_t at = index * rows * columns;
-    for (int row = 0; row < rows; ++row)
+    for (int row = 0; row < rows; ++row) {
+        float least = 1;
         for (int c = 0; c < columns; ++c, ++at) {
             const double scale = 1 / (map.m[2][0] * c + map.m[2][1] * row + map.m[2][2]);
             const float x = (float)((map.m[0][0] * c + map.m[0][1] * row + map.m[0][2]) * scale),
@@ -139,12 +142,16 @@ static void resample_view(const view_matcher *self, int64_t index) {
                                a[2] * line[across[2]] + a[3] * line[across[3]]);
             }
             self->upright[at] = sum;
+            const float inside =
+                fades_rows ? fade_at(y, rows, FADE_MARGIN, FADE_WIDTH) : fade_at(y, rows, -1, 1);
+            least = smaller(least, inside);
             self->fades[at] = scale > 0 ? fade_at(x, columns, FADE_MARGIN, FADE_WIDTH) *
                                               fade_at((float)c, columns, -1, FADE_WIDTH) *
-                                              fade_at(y, rows, fades_rows ? FADE_MARGIN : -1,
-                                                      fades_rows ? FADE_WIDTH : 1)
+                                              (is_level ? 1 : inside)
                                         : 0;
         }
+        self->row_weights[index * rows + row] = is_level ? least : 1;
+    }
 }
 
 void matcher_follow_pose(view_matcher *self) {
@@ -165,6 +172,7 @@ astra_status matcher_allocate(view_matcher *self, double directions, astra_error
     ALLOCATE(self->matches, views, error);
     ALLOCATE(self->upright, views * pixels, error);
     ALLOCATE(self->fades, views * pixels, error);
+    ALLOCATE(self->row_weights, views * self->views->bins.up.count, error);
     ALLOCATE(self->scratch, pixels * SCRATCH_FRAMES * self->threads, error);
     TRY(make_kernel(self, directions, error));
     matcher_follow_pose(self);
@@ -176,6 +184,7 @@ void matcher_release(view_matcher *self) {
     free(self->matches);
     free(self->upright);
     free(self->fades);
+    free(self->row_weights);
     free(self->kernel);
     free(self->scratch);
     *self = (view_matcher){0};
@@ -202,13 +211,26 @@ static void filter_residual(const view_matcher *self, int64_t index, const span 
     filter_frame(self, residual, filtered);
 }
 
-static void dot_by_bands(binning bins, const float *a, const float *b,
-                         double bands[ASTRA_MISFIT_BANDS]) {
-    for (int band = 0; band < ASTRA_MISFIT_BANDS; ++band) {
-        const int64_t first = ceil_div(band * bins.up.count, ASTRA_MISFIT_BANDS),
-                      end = ceil_div((band + 1) * bins.up.count, ASTRA_MISFIT_BANDS);
-        bands[band] = dot(a + first * bins.across.count, b + first * bins.across.count,
-                          (end - first) * bins.across.count);
+/* Gives the sum in which all rows count alike. */
+static double dot_by_bands(const view_matcher *self, int64_t index, const float *a, const float *b,
+                           double bands[ASTRA_MISFIT_BANDS]) {
+    const int64_t rows = self->views->bins.up.count, columns = self->views->bins.across.count;
+    double sum = 0;
+    memset(bands, 0, sizeof *bands * ASTRA_MISFIT_BANDS);
+    for (int64_t row = 0; row < rows; ++row) {
+        const double product = dot(a + row * columns, b + row * columns, columns);
+        bands[row * ASTRA_MISFIT_BANDS / rows] += self->row_weights[index * rows + row] * product;
+        sum += product;
+    }
+    return sum;
+}
+
+static void weigh_rows(const view_matcher *self, int64_t index, float *frame) {
+    const int64_t rows = self->views->bins.up.count, columns = self->views->bins.across.count;
+    for (int64_t row = 0; row < rows; ++row) {
+        const float weight = self->row_weights[index * rows + row];
+        for (int64_t c = 0; c < columns && weight < 1; ++c)
+            frame[row * columns + c] *= weight;
     }
 }
 
@@ -220,8 +242,8 @@ void matcher_measure_views(view_matcher *self) {
         float *residual = scratch_frame(self, 0), *filtered = scratch_frame(self, 1);
         const float *fades = self->fades + index * binning_pixels(bins);
         filter_residual(self, index, NULL, residual, filtered);
-        dot_by_bands(bins, residual, filtered, match->signal);
-        dot_by_bands(bins, fades, fades, match->noise);
+        dot_by_bands(self, index, residual, filtered, match->signal);
+        dot_by_bands(self, index, fades, fades, match->noise);
         for (int band = 0; band < ASTRA_MISFIT_BANDS; ++band)
             match->noise[band] *= self->noise_cost;
     }
@@ -235,7 +257,7 @@ void matcher_measure_costs(view_matcher *self, span reprojections) {
         float *residual = scratch_frame(self, 0), *filtered = scratch_frame(self, 1);
         const float *fades = self->fades + index * binning_pixels(bins);
         filter_residual(self, index, &reprojections, residual, filtered);
-        dot_by_bands(bins, residual, filtered, match->band_costs);
+        match->descended_cost = dot_by_bands(self, index, residual, filtered, match->band_costs);
         match->cost = sum_of_bands(match->band_costs);
         for (int64_t row = 0; row < bins.up.count; ++row) {
             float *line = span_at(&reprojections, row, index, 0);
@@ -298,11 +320,13 @@ void matcher_measure_pulls(view_matcher *self, span reprojections, bool with_cur
                                  scratch_frame(self, TILT)},
                      *filtered = scratch_frame(self, MOTIONS + 1);
         filter_residual(self, index, &reprojections, scratch_frame(self, MOTIONS), filtered);
+        weigh_rows(self, index, filtered);
         find_slopes(self, index, &reprojections, slopes);
         for (int m = 0; m < MOTIONS; ++m)
             measure_pull(bins, slopes[m], filtered, &match->pull[m], &match->pull_variance[m]);
         for (int m = 0; m < MOTIONS && with_curvature; ++m) {
             filter_frame(self, slopes[m], filtered);
+            weigh_rows(self, index, filtered);
             for (int n = 0; n < MOTIONS; ++n)
                 match->curvature[m][n] = dot(slopes[n], filtered, binning_pixels(bins));
         }

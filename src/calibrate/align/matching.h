@@ -25,6 +25,7 @@ typedef enum freedom {
 typedef struct view_match {
     double weight; /* in the volume and the axis: 0 for a view that is held out */
     double cost, band_costs[ASTRA_MISFIT_BANDS];
+    double descended_cost; /* in which all rows count alike */
     /* The costs of the view itself and of its noise, by band. */
     double signal[ASTRA_MISFIT_BANDS], noise[ASTRA_MISFIT_BANDS];
     /* The Gauss-Newton equations of its motions, and the variance of their right-hand side. */
@@ -39,6 +40,10 @@ typedef struct view_matcher {
     int threads;
     view_match *matches;
     float *upright, *fades; /* the views in the trial's pixels, as [view][row][column] */
+    /* As [view][row]. In a level beam, a row that is partly off the detector counts for less in a
+     * cost or a pull. It does not fade, or its slice would lag behind, which would look like a
+     * slope. */
+    float *row_weights;
     float *kernel, *scratch;
     int64_t reach;     /* of the kernel, to each side */
     double noise_cost; /* of a pixel */

@@ -3,7 +3,7 @@
 
 /* The share of the held-out error that the other sense of rotation may leave, to be taken; and that
  * a cone may, for a run to be refused in its favour. */
-static const double FAR_BETTER = 0.6, BEYOND_DOUBT = 0.3;
+static const double FAR_BETTER = 0.5, BEYOND_DOUBT = 0.3;
 
 /* The share of the error beyond noise that transposed frames may leave, on coarse views and on the
  * others. A round sample is its own transpose, so only its detail can decide. */
@@ -19,33 +19,45 @@ static astra_status do_best(trial_runner *runner, const trial_views *views, scan
     return ASTRA_OK;
 }
 
-/* Leaves `pose` fitted, in the sense that is the better by `margin`, or else in its own. */
-static astra_status choose_sense(trial_runner *runner, const trial_views *views, scan_pose *pose,
-                                 astra_align mode, double margin, assessment *found,
-                                 astra_error *error) {
-    SCOPED(pose_release) scan_pose reversed = {0};
-    TRY(pose_copy(&reversed, pose, error));
-    TRY(do_best(runner, views, pose, mode, found, error));
-    if (!shows_sense(&pose->orbit))
-        return ASTRA_OK;
-    assessment other;
-    reversed.is_reversed = !pose->is_reversed;
-    TRY(do_best(runner, views, &reversed, mode, &other, error));
-    if (!(other.error < margin * found->error))
-        return ASTRA_OK;
-    *found = other;
-    return pose_copy(pose, &reversed, error);
+/* Both senses of rotation, each at its best. */
+typedef struct senses {
+    scan_pose poses[2]; /* the given one first */
+    assessment found[2];
+} senses;
+
+static void senses_release(senses *self) {
+    pose_release(&self->poses[0]);
+    pose_release(&self->poses[1]);
 }
 
-astra_status try_reversing(trial_runner *runner, const trial_views *coarse, scan_pose *pose,
-                           astra_align mode, astra_error *error) {
-    SCOPED(pose_release) scan_pose fitted = {0};
-    assessment found;
-    TRY(pose_copy(&fitted, pose, error));
-    TRY(choose_sense(runner, coarse, &fitted, mode, FAR_BETTER, &found, error));
-    if (fitted.is_reversed != pose->is_reversed) {
-        pose->is_reversed = fitted.is_reversed;
-        pose->orbit.center = fitted.orbit.center;
+static astra_status senses_begin(senses *made, const scan_pose *given, astra_error *error) {
+    TRY(pose_copy(&made->poses[0], given, error));
+    TRY(pose_copy(&made->poses[1], given, error));
+    made->poses[1].is_reversed = !given->is_reversed;
+    made->found[1].excess = INFINITY;
+    return ASTRA_OK;
+}
+
+static astra_status senses_fit(senses *self, trial_runner *runner, const trial_views *views,
+                               astra_align mode, astra_error *error) {
+    for (int i = 0; i <= shows_sense(&self->poses[0].orbit); ++i)
+        TRY(do_best(runner, views, &self->poses[i], mode, &self->found[i], error));
+    return ASTRA_OK;
+}
+
+/* In coarse bins, shifts can stand in for much of a short scan's wrong sense. */
+astra_status try_reversing(trial_runner *runner, const trial_views *views,
+                           const trial_views *coarse, scan_pose *pose, astra_align mode,
+                           astra_error *error) {
+    SCOPED(senses_release) senses both = {0};
+    const assessment *found = both.found;
+    TRY(senses_begin(&both, pose, error));
+    TRY(senses_fit(&both, runner, coarse, mode, error));
+    if (found[1].excess < found[0].excess && found[1].excess > FAR_BETTER * found[0].excess)
+        TRY(senses_fit(&both, runner, views, mode, error));
+    if (found[1].excess <= FAR_BETTER * found[0].excess) {
+        pose->is_reversed = both.poses[1].is_reversed;
+        pose->orbit.center = both.poses[1].orbit.center;
     }
     return ASTRA_OK;
 }
@@ -69,7 +81,7 @@ astra_status try_transposing(trial_runner *runner, const trial_views *views,
     if (views->binned.bins.up.count < FEWEST_BINS || pose->orbit.beam == ASTRA_BEAM_FAN)
         return ASTRA_OK;
     SCOPED(trial_views_release) trial_views turned = {0};
-    SCOPED(pose_release) scan_pose fitted = {0};
+    SCOPED(senses_release) senses both = {0};
     TRY(trial_views_transpose(&turned, coarse, error));
     scan_pose start = {pose->orbit};
     start.orbit.rows = pose->orbit.columns;
@@ -78,13 +90,14 @@ astra_status try_transposing(trial_runner *runner, const trial_views *views,
     start.orbit.row_shift = start.orbit.detector_tilt = 0;
     assessment as_they_lie, found;
     TRY(assess(runner, coarse, pose, &as_they_lie, error));
-    TRY(pose_copy(&fitted, &start, error));
-    TRY(choose_sense(runner, &turned, &fitted, mode, 1, &found, error));
-    if (!(found.excess < PROMISING * as_they_lie.excess))
+    TRY(senses_begin(&both, &start, error));
+    TRY(senses_fit(&both, runner, &turned, mode, error));
+    const int better = both.found[1].excess < both.found[0].excess;
+    if (!(both.found[better].excess < PROMISING * as_they_lie.excess))
         return ASTRA_OK;
     trial_views_release(&turned);
     TRY(trial_views_transpose(&turned, views, error));
-    TRY(do_best(runner, &turned, &fitted, mode, &found, error));
+    TRY(do_best(runner, &turned, &both.poses[better], mode, &found, error));
     *is_better = found.excess < DECISIVE * excess;
     return ASTRA_OK;
 }

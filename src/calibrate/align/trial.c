@@ -3,6 +3,8 @@
 #include "base/math/sort.h"
 #include "core/bytes.h"
 
+#include <float.h>
+
 /* The share of the first iteration's best step that the later ones take. */
 static const double STEP_SHARE = 0.8;
 
@@ -53,7 +55,7 @@ void trial_release(trial *self) {
 static double weighted_cost(const trial *self) {
     double sum = 0;
     for (int64_t i = 0; i < self->views->binned.count; ++i)
-        sum += self->matcher.matches[i].weight * self->matcher.matches[i].cost;
+        sum += self->matcher.matches[i].weight * self->matcher.matches[i].descended_cost;
     return sum;
 }
 
@@ -94,10 +96,61 @@ static void extrapolate(const trial *self, float momentum) {
         }
 }
 
+/* In the middle of a slice, which all the views see. */
+static float usual_step(const span *volume, int64_t z) {
+    const int64_t first = volume->columns / 4, end = volume->columns - first - 1;
+    double sum = 0;
+    for (int64_t y = first; y < end; ++y) {
+        const float *line = span_at(volume, z, y, 0);
+        for (int64_t x = first; x < end; ++x)
+            sum += fabsf(line[x + 1] - line[x]);
+    }
+    return (float)(sum / pow((double)max64(end - first, 1), 2));
+}
+
+/* A step down the total variation of each slice of `next`, which smooths all but its edges.
+ * Without it, a blurred volume would explain any slow drift of a wide sample as well as a sharp
+ * one. It takes the lines of `volume` for what flows along x and along y, and leaves them zero. */
+static void favour_edges(const trial *self) {
+    static const float DIFFUSION = 0.1F;
+    const span next = self->next->span;
+    const int64_t last = next.columns - 1;
+#pragma omp parallel for num_threads(self->matcher.threads)
+    for (int64_t z = 0; z < next.slices; ++z) {
+        const float usual = usual_step(&next, z) + FLT_MIN;
+        float *flows = span_at(&self->volume->span, z, 0, 0),
+              *rises = span_at(&self->volume->span, z, 1, 0),
+              *from_below = span_at(&self->volume->span, z, 2, 0);
+        memset(from_below, 0, sizeof(float) * (size_t)next.columns);
+        for (int64_t y = 0; y < last; ++y) {
+            float *line = span_at(&next, z, y, 0);
+            const float *above = span_at(&next, z, y + 1, 0);
+            flows[0] = 0;
+#pragma omp simd
+            for (int64_t x = 0; x < last; ++x) {
+                const float across = line[x + 1] - line[x], up = above[x] - line[x],
+                            share =
+                                DIFFUSION * (usual / (usual + sqrtf(across * across + up * up)));
+                flows[x + 1] = share * across;
+                rises[x] = share * up;
+            }
+#pragma omp simd
+            for (int64_t x = 0; x < last; ++x) {
+                line[x] += flows[x + 1] - flows[x] + rises[x] - from_below[x];
+                from_below[x] = rises[x];
+            }
+        }
+        for (int y = 0; y < 3; ++y)
+            memset(span_at(&self->volume->span, z, y, 0), 0, sizeof(float) * (size_t)next.columns);
+    }
+}
+
 static astra_status descend(trial *self, astra_error *error) {
     const astra_store store = {(float)-self->step, self->views->is_signed ? -INFINITY : 0, INFINITY,
                                .addend = self->volume};
     TRY(astra_operator_adjoint(self->op, self->sinogram, self->next, &store, NULL, error));
+    if (self->iterations > 1 && self->next->span.lines > 2)
+        favour_edges(self);
     const float k = (float)self->momentum_steps++;
     extrapolate(self, k / (k + 3));
     return astra_operator_forward(self->op, self->volume, self->sinogram, NULL, NULL, error);

@@ -1,9 +1,9 @@
 /* A small volume that is solved for from binned views, while their pose may move with it.
  *
- * It is least squares with no voxel below zero, by FISTA. Unlike FBP, that has no errors of its own
- * for short arcs, cones or samples wider than the view, which a fit would take for misalignment.
- * Its momentum also carries along what a volume can nearly absorb: the centre of a half turn, and
- * slow drift. */
+ * It is least squares with no voxel below zero and a little total variation, by FISTA. Unlike FBP,
+ * that has no errors of its own for short arcs, cones or samples wider than the view, which a fit
+ * would take for misalignment. Its momentum also carries along what a volume can nearly absorb: the
+ * centre of a half turn, and slow drift. */
 #pragma once
 
 #include "calibrate/align/matching.h"
