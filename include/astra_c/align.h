@@ -57,8 +57,8 @@ typedef struct astra_align_options {
     int64_t reserved[8];
 } astra_align_options;
 
-/* Takes attenuation in unpadded host memory, as [row][view][column], and blocks. The orbit's centre
- * must be within about a twentieth of the detector, as astra_find_center's is. If the result is
+/* Takes attenuation in unpadded host memory, as [row][view][column], and blocks. It searches for
+ * the centre too, and starts from the orbit's where that leaves a doubt. If the result is
  * that the frames are transposed, it says nothing else: transpose them, and call again.
  * `options` may be NULL. After a success, `alignment` needs astra_alignment_release. */
 ASTRA_API astra_status astra_align_views(const astra_orbit *orbit, const float *sinogram,

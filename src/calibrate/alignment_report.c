@@ -5,11 +5,11 @@
 #define NUMBER(flag, field, words, unit)                                                           \
     { flag, #field, words, unit, offsetof(astra_setup, field) }
 const fitted_number FITTED_NUMBERS[] = {
-    NUMBER("center", center, "the centre", "columns"),
-    NUMBER("detector-tilt", detector_tilt, "the detector's tilt", "degrees"),
-    NUMBER("center-row", center_row, "the centre row", "rows"),
-    NUMBER("axis-offset", axis_offset, "the axis' offset", "in the unit of the distances"),
-    NUMBER("lamino-angle", lamino_angle, "the laminography angle", "degrees")};
+    NUMBER("center", center, "The centre", "columns"),
+    NUMBER("detector-tilt", detector_tilt, "The detector's tilt", "degrees"),
+    NUMBER("center-row", center_row, "The centre row", "rows"),
+    NUMBER("axis-offset", axis_offset, "The axis' offset", "in the unit of the distances"),
+    NUMBER("lamino-angle", lamino_angle, "The laminography angle", "degrees")};
 #undef NUMBER
 
 /* Hardening, metal and rings stay below this share of the views, or within their noise. */

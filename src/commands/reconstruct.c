@@ -1,4 +1,4 @@
-#include "run/job.h"
+#include "commands/report/report.h"
 
 #include <stdlib.h>
 
@@ -13,6 +13,17 @@ static astra_status copy_report(const recon_job *job, astra_report *report, astr
     return curve_copy(&report->iterations_curve, &lent.iterations_curve, error);
 }
 
+static astra_status run(recon_job *job, const char *output_path, const journal *heard,
+                        astra_error *error) {
+    const astra_settings *request = &job->start->request;
+    const char *page = job_leads(job) ? request->report : NULL;
+    TRY(job_open(job, output_path, error));
+    if (page)
+        TRY(report_check(page, request->dry_run, error));
+    TRY(job_run(job, output_path, error));
+    return page && !request->dry_run ? report_publish(job, heard, page, error) : ASTRA_OK;
+}
+
 astra_status astra_reconstruct_together(const astra_team *team, const char *scan_path,
                                         const char *output_path, const astra_settings *settings,
                                         const astra_observer *observer, astra_report *report,
@@ -22,17 +33,19 @@ astra_status astra_reconstruct_together(const astra_team *team, const char *scan
     job_startup start;
     recon_job job = {&start};
     astra_report made = {0};
+    journal heard;
+    journal_init(&heard, observer);
+    heard.observer.progress = observer ? observer->progress : (astra_progress){0};
     astra_status status = startup_open(
         &start, settings, (startup_terms){scan_path, NULL, {NULL, output_path, team}, output_path},
-        observer, error);
+        settings && settings->report ? &heard.observer : observer, error);
     if (status == ASTRA_OK)
-        status = job_open(&job, output_path, error);
-    if (status == ASTRA_OK)
-        status = job_run(&job, output_path, error);
+        status = run(&job, output_path, &heard, error);
     if (status == ASTRA_OK && report)
         status = copy_report(&job, &made, error);
     job_release(&job, status);
     startup_close(&start);
+    journal_release(&heard);
     if (status != ASTRA_OK)
         astra_report_release(&made);
     if (report)

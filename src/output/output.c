@@ -13,8 +13,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* The middle slice is kept as floats, so that any run that finishes the volume can preview it. */
+/* The middle slice and two upright cuts are kept as floats, so that any run that finishes the
+ * volume can show them. */
 #define MIDDLE_NAME "middle"
+#define CUTS_NAME "cuts"
 
 volume_spec volume_spec_of(const astra_settings *request) {
     const astra_settings *s = request;
@@ -157,15 +159,15 @@ void output_share(volume_output *self) {
 typedef struct writing {
     const volume_output *to;
     int64_t first_slice;
-    int middle; /* the file for that slice, if it is among these */
+    int middle, cuts; /* files, or -1; the first only if that slice is among these */
     atomic_llong too_low, too_high;
     value_extremes extremes;
     pthread_mutex_t lock; /* for those */
 } writing;
 
 static writing writing_to(const volume_output *self, int64_t first_slice) {
-    return (writing){self, first_slice, -1, .extremes = NO_EXTREMES,
-                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    return (writing){
+        self, first_slice, -1, -1, .extremes = NO_EXTREMES, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static astra_status measure_piece(void *user, staging_piece piece, astra_error *error) {
@@ -193,6 +195,24 @@ astra_status output_measure(const volume_output *self, const staging_buffers *st
     return ASTRA_OK;
 }
 
+static bool keep_cuts(const writing *slab, int64_t slice, staging_piece piece) {
+    enum { AT_ONCE = 1024, BYTES = sizeof(float) };
+    const int64_t *shape = slab->to->volume.shape, start = slice * (shape[2] + shape[1]),
+                  middle = shape[1] / 2 - piece.lines.first, lines = count_of(piece.lines);
+    bool is_kept =
+        middle < 0 || middle >= lines ||
+        write_at(slab->cuts, piece.values + middle * shape[2], shape[2] * BYTES, start * BYTES);
+    for (int64_t first = 0; first < lines && is_kept; first += AT_ONCE) {
+        float column[AT_ONCE];
+        const int64_t count = min64(AT_ONCE, lines - first);
+        for (int64_t i = 0; i < count; ++i)
+            column[i] = piece.values[(first + i) * shape[2] + shape[2] / 2];
+        is_kept = write_at(slab->cuts, column, count * BYTES,
+                           (start + shape[2] + piece.lines.first + first) * BYTES);
+    }
+    return is_kept;
+}
+
 static astra_status write_piece(void *user, staging_piece piece, astra_error *error) {
     writing *slab = user;
     const volume_spec *volume = &slab->to->volume;
@@ -203,12 +223,22 @@ static astra_status write_piece(void *user, staging_piece piece, astra_error *er
         !write_at(slab->middle, piece.values, count * (int64_t)sizeof(float),
                   piece.lines.first * volume->shape[2] * (int64_t)sizeof(float)))
         return cannot_write(slab->to->place.path.text, error);
+    if (slab->cuts >= 0 && !keep_cuts(slab, slice, piece))
+        return cannot_write(slab->to->place.path.text, error);
     int64_t beyond[2] = {0};
     if (is_scaled(volume->type))
         output_narrow(volume, piece.values, count, beyond);
     slab->too_low += beyond[0];
     slab->too_high += beyond[1];
     return slab->to->files->put(slab->to->files, slice, piece.lines, piece.values, error);
+}
+
+static astra_status open_kept(const volume_output *self, bool is_wanted, const char *name,
+                              int *file, astra_error *error) {
+    if (is_wanted && (*file = open(file_in(self->work.path.text, name).text,
+                                   O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
+        return cannot_write(self->place.path.text, error);
+    return ASTRA_OK;
 }
 
 astra_status output_write(volume_output *self, const staging_buffers *staging,
@@ -219,15 +249,18 @@ astra_status output_write(volume_output *self, const staging_buffers *staging,
                   middle = volume->shape[0] / 2;
     const bool has_middle = mark->slices <= middle && middle < end;
     writing slab = writing_to(self, mark->slices);
-    if (has_middle && (slab.middle = open(file_in(self->work.path.text, MIDDLE_NAME).text,
-                                          O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
-        return cannot_write(self->place.path.text, error);
-    astra_status status = staging_download(
-        staging, slices,
-        (staging_job){write_piece, &slab, piece_lines_of(volume), self->files->most_threads},
-        progress, error);
-    if (has_middle && !flush_and_close(slab.middle) && status == ASTRA_OK)
-        status = cannot_write(self->place.path.text, error);
+    astra_status status = open_kept(self, has_middle, MIDDLE_NAME, &slab.middle, error);
+    if (status == ASTRA_OK)
+        status = open_kept(self, self->keeps_cuts, CUTS_NAME, &slab.cuts, error);
+    if (status == ASTRA_OK)
+        status = staging_download(
+            staging, slices,
+            (staging_job){write_piece, &slab, piece_lines_of(volume), self->files->most_threads},
+            progress, error);
+    const int kept[] = {slab.middle, slab.cuts};
+    for (int i = 0; i < COUNT_OF(kept); ++i)
+        if (kept[i] >= 0 && !flush_and_close(kept[i]) && status == ASTRA_OK)
+            status = cannot_write(self->place.path.text, error);
     TRY(status);
     TRY(self->files->commit(self->files, &mark->length, error));
     if (self->is_reopened)
@@ -244,12 +277,23 @@ astra_status output_finish(volume_output *self, const astra_progress *progress,
     return status;
 }
 
-astra_status output_read_middle(const volume_output *self, float *slice, astra_error *error) {
-    const file_path path = file_in(self->work.path.text, MIDDLE_NAME);
-    if (!read_from(path.text, slice, slice_bytes(&self->volume), 0))
-        return FAIL(error, ASTRA_IO_FAILED, "cannot read %s for the preview: %s", path.text,
+static astra_status read_kept(const volume_output *self, const char *name, float *values,
+                              int64_t count, astra_error *error) {
+    const file_path path = file_in(self->work.path.text, name);
+    if (!read_from(path.text, values, count * (int64_t)sizeof *values, 0))
+        return FAIL(error, ASTRA_IO_FAILED, "cannot read %s for a picture: %s", path.text,
                     strerror(errno));
     return ASTRA_OK;
+}
+
+astra_status output_read_middle(const volume_output *self, float *slice, astra_error *error) {
+    return read_kept(self, MIDDLE_NAME, slice, self->volume.shape[1] * self->volume.shape[2],
+                     error);
+}
+
+astra_status output_read_cuts(const volume_output *self, float *cuts, astra_error *error) {
+    const int64_t *shape = self->volume.shape;
+    return read_kept(self, CUTS_NAME, cuts, shape[0] * (shape[2] + shape[1]), error);
 }
 
 astra_status output_preview(const volume_output *self, astra_error *error) {

@@ -37,6 +37,8 @@ typedef struct volume_output {
     const astra_observer *observer;
     volume_provenance provenance;
 
+    bool keeps_cuts; /* for output_read_cuts */
+
     placement place;
     work_folder work;
     sink *files;
@@ -97,6 +99,8 @@ astra_status output_finish(volume_output *self, const astra_progress *progress, 
 
 /* While the work folder is there: fills one slice with the middle one, or draws that. */
 astra_status output_read_middle(const volume_output *self, float *slice, astra_error *error);
+/* For each slice, its middle line and then its middle column. */
+astra_status output_read_cuts(const volume_output *self, float *cuts, astra_error *error);
 astra_status output_preview(const volume_output *self, astra_error *error);
 
 void output_release(volume_output *self, bool keep_work);

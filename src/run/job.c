@@ -67,6 +67,7 @@ static void init_output(recon_job *job, const char *path) {
     const astra_settings *request = &job->start->request;
     job->output = (volume_output){
         .preview = request->preview, request->dry_run, job->start->observer, job_provenance(job)};
+    job->output.keeps_cuts = true;
     describe_output(job, &job->sketch);
     output_init(&job->output, path);
     job->output.is_range_automatic |= job->may_widen_range;

@@ -24,9 +24,6 @@ static const double AXIS_GAIN = 0.02, SHIFTS_GAIN = 0.15, WEAK_GAIN = 0.75;
 /* What lies beyond even a wide volume can pass for shifts that save up to a third of the misfit. */
 static const double WIDE_SHIFTS_GAIN = 0.8;
 
-/* A volume absorbs all but about this share of a wrong axis, unless opposite rays forbid it. */
-static const double UNABSORBED = 0.03;
-
 typedef struct aligner {
     trial_runner runner;
     align_terms terms;
@@ -67,10 +64,10 @@ static double reach_of(const scan_pose *pose) {
 
 static bool calls_for_axis(const aligner *self, freedom allowed) {
     const assessment *now = &self->now;
-    const double unabsorbed = self->views.has_opposites ? 1 : UNABSORBED;
     bool calls = self->must_fit_axis;
     for (int m = ACROSS; m <= (allowed & FREE_TILT ? TILT : ACROSS); m += TILT) {
-        const double pull = now->axis.pull[m], motion = pull / now->axis.curvature[m] / unabsorbed;
+        const double pull = now->axis.pull[m],
+                     motion = pull / now->axis.curvature[m] / self->views.unabsorbed;
         DEBUG("gate %d: motion %.3f share %.4f z %.1f", m,
               motion * (m == TILT ? reach_of(&self->pose) : 1),
               pull * motion / (now->cost * now->excess / now->error),
@@ -412,7 +409,7 @@ static astra_status check_as_interior(aligner *self, trial *solved, astra_error 
 
 static bool calls_for_fit(const aligner *self) {
     const freedom allowed = freedom_of(&self->views, &self->pose, self->terms.mode);
-    DEBUG("cost %g", self->now.cost);
+
     return self->terms.mode != ASTRA_ALIGN_OFF && !self->pose.vectors && self->now.error > 0 &&
            (calls_for_axis(self, allowed) || calls_for_shifts(self, allowed) ||
             self->now.misfit > DOUBTFUL);

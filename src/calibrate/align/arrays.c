@@ -1,5 +1,6 @@
 /* The public side: an astra_alignment, and its making from views that a caller holds. */
 #include "calibrate/align/align.h"
+#include "calibrate/center/center.h"
 
 typedef struct held_views {
     const float *values;
@@ -25,6 +26,24 @@ static astra_status read_held(void *user, view_list views, row_choice rows, floa
     return ASTRA_OK;
 }
 
+/* From the rows that a tilt moves the least. It is NaN unless they are sure of it. */
+static astra_status search_middle_rows(const scan_pose *pose, const view_source *source,
+                                       double *column, astra_error *error) {
+    enum { MOST_ROWS = 4 };
+    astra_orbit orbit = pose->orbit;
+    const int64_t rows = min64(orbit.rows, MOST_ROWS),
+                  first =
+                      (int64_t)fmin(fmax(round(pose_center_row(pose) - (double)(rows - 1) / 2), 0),
+                                    (double)(orbit.rows - rows));
+    const held_views *held = source->user;
+    astra_center found;
+    orbit.rows = rows;
+    TRY(center_of_orbit(&orbit, held->values + first * orbit.views * orbit.columns,
+                        (search_means){source->threads, source->beat}, &found, error));
+    *column = center_is_sure(found) ? found.column : NAN;
+    return ASTRA_OK;
+}
+
 astra_status astra_align_views(const astra_orbit *orbit, const float *sinogram,
                                const astra_align_options *options, astra_alignment *alignment,
                                const astra_progress *progress, astra_error *error) {
@@ -43,11 +62,12 @@ astra_status astra_align_views(const astra_orbit *orbit, const float *sinogram,
     TRY(progress_report(heartbeat_start(&beat, progress), 0, error));
     held_views held = {sinogram, {orbit->rows, orbit->views, orbit->columns}};
     const view_source source = {read_held, &held, held.shape, 1 << 20, cpu->threads, &beat};
+    const scan_pose pose = {*orbit};
+    align_terms terms = {how.mode, how.pinned, .found_center = NAN, .most_bytes = INFINITY};
+    if (how.mode != ASTRA_ALIGN_OFF)
+        TRY(search_middle_rows(&pose, &source, &terms.found_center, error));
     align_result result = {0};
-    const astra_status status = align_views(
-        &source, &(scan_pose){*orbit},
-        (align_terms){how.mode, how.pinned, .found_center = NAN, .most_bytes = INFINITY}, &result,
-        error);
+    const astra_status status = align_views(&source, &pose, terms, &result, error);
     if (status != ASTRA_OK) {
         astra_alignment_release(&result.summary);
         return status;

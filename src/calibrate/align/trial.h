@@ -25,7 +25,8 @@ typedef struct trial_views {
     double directions;  /* as matcher_allocate takes it */
     double width;       /* of the volume, over the view's */
     bool is_signed;     /* some matter is below zero, as in a difference of two scans */
-    bool has_opposites; /* most rays were measured both ways, so a volume absorbs no misalignment */
+    bool has_opposites; /* most rays were measured both ways */
+    double unabsorbed;  /* about the share of a wrong axis that no volume can explain */
 } trial_views;
 
 /* trial_views.c */

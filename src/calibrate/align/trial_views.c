@@ -126,6 +126,8 @@ static astra_status read_views(trial_views *made, const view_source *source, con
                    source->shape.columns, rows),
         error));
     measure_sample(made, pose->orbit.center, order.is_full_turn);
+    /* A half turn has opposite rays at its ends alone. */
+    made->unabsorbed = made->has_opposites ? 1 : order.arc > 1.1 * M_PI ? 0.2 : 0.03;
     return ASTRA_OK;
 }
 

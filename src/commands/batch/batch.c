@@ -16,7 +16,10 @@ static astra_status check_request(batch *self, astra_error *error) {
             error, "the length and the stride of --series must be from 1 to %d views", MOST_FRAMES);
     if (self->base.preview)
         WARN(&self->log.observer, "--preview has no effect: the page has a picture of each volume");
-    self->base.preview = NULL;
+    if (self->base.report)
+        WARN(&self->log.observer,
+             "--report has no effect: each volume has its own, in the folder " REPORTS_NAME);
+    self->base.preview = self->base.report = NULL;
     return ASTRA_OK;
 }
 

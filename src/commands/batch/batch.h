@@ -34,6 +34,15 @@ static inline file_path batch_output(const batch *self, const batch_item *item) 
     return file_in(self->folder.path, item->name);
 }
 
+#define REPORTS_NAME "reports"
+
+static inline file_path batch_report_path(const batch *self, const char *volume) {
+    file_path path;
+    text_format(path.text, sizeof path.text, "%s/" REPORTS_NAME "/%s.html", self->folder.path,
+                volume);
+    return path;
+}
+
 static inline bool shares_range(const astra_settings *settings) {
     return settings->output_type != ASTRA_OUTPUT_FLOAT32 && is_shared(settings->output_range);
 }

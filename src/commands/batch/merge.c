@@ -125,14 +125,22 @@ static astra_status compare_centers(const batch_results *results, float *centers
     return ASTRA_OK;
 }
 
+/* Misfits that noise explains, or that are within a tenth of each other, are no reason to choose.
+ */
+static double rank_of_misfit(const volume_result *v) {
+    static const double EXPLAINED = 1.2;
+    return fmax(ceil(10 * log(number_of(v->done, "misfit") / EXPLAINED)), 0);
+}
+
 static int compare_results(const void *left, const void *right) {
     const volume_result *both[] = {*(const volume_result *const *)left,
                                    *(const volume_result *const *)right};
-    double keys[2][5];
+    double keys[2][6];
     for (int i = 0; i < 2; ++i) {
         const volume_result *v = both[i];
         memcpy(keys[i],
-               (double[]){v->state, -(double)v->warnings.count, -round(10 * or_else(v->jump, 0)),
+               (double[]){v->state, -rank_of_misfit(v), -(double)v->warnings.count,
+                          -round(10 * or_else(v->jump, 0)),
                           or_else(number_of(v->done, "center_confidence"), 1),
                           (double)(v - both[0])},
                sizeof keys[i]);
@@ -159,13 +167,14 @@ static void print_row(const volume_result *v, FILE *text) {
     csv_text(text, false, warnings);
     csv_text(text, false, v->problem);
     csv_text(text, false, text_of(v->done, "applied"));
+    put(text, ",%s", figure(number_of(v->done, "misfit"), 3).text);
     put(text, "\n");
 }
 
 static astra_status print_table(const void *user, FILE *text, astra_error *error) {
     const batch_results *results = user;
     put(text, "scan,entry,views,output,status,center,center_drift,center_confidence,residual,"
-              "seconds,warnings,error,applied\n");
+              "seconds,warnings,error,applied,misfit\n");
     for (int64_t i = 0; i < results->count; ++i)
         print_row(&results->volumes[i], text);
     return ASTRA_OK;

@@ -1,12 +1,9 @@
 /* A batch's page. It has no script. */
 #include "commands/batch/results.h"
+#include "commands/results/plot.h"
 #include "commands/results/thumbnail.h"
 
-enum { PLOT_LEFT = 60, PLOT_TOP = 10, PLOT_WIDTH = 820, PLOT_HEIGHT = 150, PLOT_MARGIN = 24 };
-
-static void print_label(FILE *page, int x, int y, const char *anchor, const char *text) {
-    put(page, "<text x=\"%d\" y=\"%d\" text-anchor=\"%s\">%s</text>\n", x, y, anchor, text);
-}
+#include <ctype.h>
 
 /* The plot spans a column at least, so that a steady centre looks steady. */
 static void print_drift(const batch_results *results, FILE *page) {
@@ -21,28 +18,32 @@ static void print_drift(const batch_results *results, FILE *page) {
     put(page, "<h2>Centres</h2>\n<p class=\"faint\">They drift over %s columns.</p>\n",
         figure(high - low, 3).text);
     const double spare = fmax(1 - (high - low), 0) / 2;
-    low -= spare;
-    high += spare;
-    put(page,
-        "<svg role=\"img\" viewBox=\"0 0 %d %d\" style=\"max-width: %dpx\">\n"
-        "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" opacity=\"0.3\"/>\n",
-        PLOT_LEFT + PLOT_WIDTH + PLOT_MARGIN, PLOT_TOP + PLOT_HEIGHT + PLOT_MARGIN,
-        PLOT_LEFT + PLOT_WIDTH + PLOT_MARGIN, PLOT_LEFT, PLOT_TOP, PLOT_WIDTH, PLOT_HEIGHT);
-    print_label(page, PLOT_LEFT - 8, PLOT_TOP + 4, "end", figure(high, 6).text);
-    print_label(page, PLOT_LEFT - 8, PLOT_TOP + PLOT_HEIGHT + 4, "end", figure(low, 6).text);
-    print_label(page, PLOT_LEFT + PLOT_WIDTH / 2, PLOT_TOP + PLOT_HEIGHT + 18, "middle",
-                "the volumes, in the order that they were given");
+    const plot_frame frame = {low - spare, high + spare, count};
+    plot_begin(page, frame, "the volumes, in the order that they were given");
     for (int64_t i = 0; i < count; ++i) {
         const volume_result *v = &results->volumes[i];
         if (!isnan(v->center))
             put(page,
-                "<a href=\"#volume-%" PRId64 "\"><circle cx=\"%" PRId64
-                "\" cy=\"%ld\" r=\"4\" class=\"%s\"><title>%s</title></circle></a>\n",
-                i, PLOT_LEFT + PLOT_WIDTH * i / (count - 1),
-                PLOT_TOP + lround(PLOT_HEIGHT * (high - v->center) / (high - low)),
+                "<a href=\"#volume-%" PRId64 "\"><circle cx=\"%s\" cy=\"%s\" r=\"4\" "
+                "class=\"%s\"><title>%s</title></circle></a>\n",
+                i, plot_x(frame, i).text, plot_y(frame, v->center).text,
                 v->has_jumped ? "warning" : "chosen", figure(v->center, 6).text);
     }
     put(page, "</svg>\n");
+}
+
+/* A volume of version 1 has no page. */
+static void print_name(const batch *of, const volume_result *v, FILE *page) {
+    const bool has_page = v->done && size_of_file(batch_report_path(of, v->name).text) > 0;
+    if (has_page) {
+        put(page, "<a href=\"" REPORTS_NAME "/");
+        for (const unsigned char *c = (const unsigned char *)v->name; *c; ++c)
+            put(page, (*c < 128 && isalnum(*c)) || strchr("._-", *c) ? "%c" : "%%%02X", *c);
+        put(page, ".html\">");
+    }
+    put(page, "<code>");
+    html_text(page, v->name);
+    put(page, "</code>%s", has_page ? "</a>" : "");
 }
 
 static void print_volume(const batch_results *results, const volume_result *v, FILE *page) {
@@ -52,15 +53,16 @@ static void print_volume(const batch_results *results, const volume_result *v, F
         html_text(page, text_of(v->done, "thumbnail"));
         put(page, "\">");
     }
-    put(page, "</td><td><code>");
-    html_text(page, v->name);
-    put(page, "</code><br><span class=\"faint\">");
+    put(page, "</td><td>");
+    print_name(results->of, v, page);
+    put(page, "<br><span class=\"faint\">");
     html_text(page, v->scan);
     put(page,
         "</span></td><td class=\"number\">%s</td><td class=\"number\">%s</td><td "
+        "class=\"number\">%s</td><td "
         "class=\"number\">%s</td><td>",
-        figure(v->center, 6).text, figure(v->drift, 3).text,
-        figure(number_of(v->done, "center_confidence"), 2).text);
+        figure(number_of(v->done, "misfit"), 2).text, figure(v->center, 6).text,
+        figure(v->drift, 3).text, figure(number_of(v->done, "center_confidence"), 2).text);
     if (!v->done) {
         put(page, "<span class=\"failure\">%s: ", v->state == VOLUME_FAILED ? "Failed" : "Missing");
         html_text(page, v->problem);
@@ -84,9 +86,10 @@ astra_status print_batch_page(const void *user, FILE *page, astra_error *error) 
         results->count - r->failed - r->missing, results->count, warned, r->failed, r->missing);
     html_warnings(page, &of->log.warnings);
     print_drift(results, page);
-    put(page, "<h2>Volumes, the worst first</h2>\n<table id=\"scans\">\n<tr><th>Middle "
-              "slice</th><th>Volume</th>"
-              "<th>Centre</th><th>Drift</th><th>Confidence</th><th>Warnings</th></tr>\n");
+    put(page,
+        "<h2>Volumes, the worst first</h2>\n<table id=\"scans\">\n<tr><th>Middle "
+        "slice</th><th>Volume</th>"
+        "<th>Misfit</th><th>Centre</th><th>Drift</th><th>Confidence</th><th>Warnings</th></tr>\n");
     for (int64_t i = 0; i < results->count; ++i)
         print_volume(results, results->worst_first[i], page);
     put(page, "</table>\n");

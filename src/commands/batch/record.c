@@ -172,7 +172,7 @@ astra_status record_describe(const batch *self, const batch_item *item, const re
     TRY(draw_middle(self, job, slice, &picture, error));
     // clang-format off
     *done = json_pack(
-        "{s:o, s:o, s:o, s:s, s:s, s:I, s:o, s:o, s:o, s:o, s:s}",
+        "{s:o, s:o, s:o, s:s, s:s, s:I, s:o, s:o, s:o, s:o, s:o, s:s}",
         "scan", record_text(item->scan),
         "source", record_text(scan_named_in(job->output.place.path.text).text),
         "entry", record_text(item->settings.entry ? item->settings.entry : ""),
@@ -181,6 +181,7 @@ astra_status record_describe(const batch *self, const batch_item *item, const re
         "bytes", (json_int_t)stored_bytes(job->output.place.path.text),
         "center", record_number(r->settings.setup.center),
         "center_confidence", record_number(r->center_confidence),
+        "misfit", record_number(r->alignment.misfit),
         "residual", record_number(r->residuals ? r->residuals[r->settings.iterations - 1] : NAN),
         "warnings", list_of(&heard->warnings),
         "thumbnail", picture);

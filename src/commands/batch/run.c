@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/threads.h"
 #include "commands/batch/batch.h"
+#include "commands/report/report.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -102,6 +103,20 @@ static astra_status check_place(const turn *self, astra_error *error) {
     return placement_check(&place, error);
 }
 
+/* A file of the user's that is in the way must not cost the volume. */
+static astra_status save_report(turn *self, astra_error *error) {
+    const file_path path = batch_report_path(self->of, self->item->name);
+    astra_error why;
+    astra_status status = make_folder(home_of(path.text).text, &why);
+    if (status == ASTRA_OK)
+        status = report_publish(&self->job, &self->heard, path.text, &why);
+    if (status == ASTRA_CANCELLED || status == ASTRA_OUT_OF_MEMORY)
+        return FAIL(error, status, "%s", why.message);
+    if (status != ASTRA_OK)
+        WARN(self->start.observer, "it has no page: %s", why.message);
+    return ASTRA_OK;
+}
+
 static astra_status make_volume(turn *self, astra_error *error) {
     recon_job *job = &self->job;
     const double started = clock_now();
@@ -121,6 +136,7 @@ static astra_status make_volume(turn *self, astra_error *error) {
             "the shared range would cut off part of it, so its integers span %.4g to %.4g; to have "
             "one scale for all, give that as --output-range",
             own[0], own[1]);
+    TRY(save_report(self, error));
     json_t *done = NULL;
     TRY(record_describe(self->of, self->item, job, &self->heard, &done, error));
     if (json_object_update_new(done,

@@ -91,17 +91,17 @@ static astra_status print_temp_file(const temp_file *file, text_printer *print, 
                                                                    : status;
 }
 
-static astra_status publish(const char *path, bool may_replace, text_printer *print,
-                            const void *user, astra_error *error) {
+astra_status publish_text_by(replace_rules rules, const char *path, text_printer *print,
+                             const void *user, astra_error *error) {
     SCOPED(temp_file_discard) temp_file file = {0};
-    TRY(temp_file_begin(&file, path, (replace_rules){0, may_replace, is_any_file}, error));
+    TRY(temp_file_begin(&file, path, rules, error));
     TRY(print_temp_file(&file, print, user, error));
     return temp_file_publish(&file, error);
 }
 
 astra_status publish_text(const char *path, text_printer *print, const void *user,
                           astra_error *error) {
-    return publish(path, true, print, user, error);
+    return publish_text_by((replace_rules){0, true, is_any_file}, path, print, user, error);
 }
 
 void put(FILE *text, const char *format, ...) {
@@ -124,7 +124,8 @@ astra_status record_save(const char *path, json_t *record, astra_error *error) {
 }
 
 astra_status record_save_first(const char *path, json_t *record, astra_error *error) {
-    const astra_status status = publish(path, false, print_record, record, error);
+    const astra_status status =
+        publish_text_by((replace_rules){0, false, is_any_file}, path, print_record, record, error);
     json_decref(record);
     return status;
 }

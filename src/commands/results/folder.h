@@ -40,6 +40,10 @@ typedef astra_status text_printer(const void *user, FILE *text, astra_error *err
 astra_status publish_text(const char *path, text_printer *print, const void *user,
                           astra_error *error);
 
+/* The same, in place of only what these rules allow. */
+astra_status publish_text_by(replace_rules rules, const char *path, text_printer *print,
+                             const void *user, astra_error *error);
+
 /* user_files.c: publish_text for a file of the folder that its user may have edited, or replaced.
  * One that we did not write is first moved aside. */
 astra_status folder_publish(const results_folder *self, const char *name, text_printer *print,

@@ -1,5 +1,6 @@
 """Tomographic reconstruction on CPUs and CUDA GPUs. docs/python.md is its manual."""
 
+from ._alignment import Alignment, align
 from ._analysis import (
     Cells,
     Objects,
@@ -27,6 +28,7 @@ from ._solver import Solver
 __version__ = version()
 
 __all__ = [
+    "Alignment",
     "BadInputError",
     "CancelledError",
     "Cells",
@@ -40,6 +42,7 @@ __all__ = [
     "Report",
     "ScanWarning",
     "Solver",
+    "align",
     "distance_transform",
     "edges",
     "find_cells",

@@ -1,6 +1,7 @@
 """From file to file."""
 
 import itertools
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +28,8 @@ class Report:
     settings: dict[str, str]  # as they took effect, in the text of flags
     starved_samples: int = 0
     applied: tuple[str, ...] = ()  # the cures, by the names of the flags that override them
+    misfit: float = math.nan
+    shifts_rms: float = 0
 
 
 def report_of(given: Any) -> Report:
@@ -49,6 +52,8 @@ def report_of(given: Any) -> Report:
         settings=settings,
         starved_samples=given.repairs.starved_samples,
         applied=tuple(text_of(name) for i, name in enumerate(cures) if given.applied >> i & 1),
+        misfit=given.alignment.misfit,
+        shifts_rms=given.alignment.shifts_rms,
     )
 
 

@@ -18,7 +18,8 @@ void startup_measure_memory(job_startup *start) {
 
 astra_status startup_open(job_startup *made, const astra_settings *settings, startup_terms terms,
                           const astra_observer *observer, astra_error *error) {
-    *made = (job_startup){.observer = observer, .team = {.size = 1, .size_on_host = 1}};
+    *made = (job_startup){
+        .observer = observer, .team = {.size = 1, .size_on_host = 1}, .scan_path = terms.scan_path};
     const astra_settings *request = &made->request;
     TRY(request_make(settings, terms.request, observer, &made->request, error));
     if (terms.request.team && terms.request.team->size > 1)

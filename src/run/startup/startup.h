@@ -19,7 +19,8 @@ typedef struct startup_terms {
 typedef struct job_startup {
     astra_settings request;
     const astra_observer *observer;
-    astra_team team; /* of one, unless it was given another */
+    astra_team team;       /* of one, unless it was given another */
+    const char *scan_path; /* as it was given; NULL for a live scan */
     open_scan scan;
     file_stamps input_stamps; /* of the scan's files */
     file_stamps scan_stamps;  /* of those and its views */
