@@ -62,6 +62,11 @@ static double reach_of(const scan_pose *pose) {
                 (double)o->rows / 2 + fabs(o->row_shift));
 }
 
+/* In pixels. A centre from the detector's own pixels does not give way for less. */
+static double least_slide(const aligner *self) {
+    return (self->terms.is_center_sure ? 2 : 0.5) * LEAST_MOTION;
+}
+
 static bool calls_for_axis(const aligner *self, freedom allowed) {
     const assessment *now = &self->now;
     bool calls = self->must_fit_axis;
@@ -72,7 +77,8 @@ static bool calls_for_axis(const aligner *self, freedom allowed) {
               motion * (m == TILT ? reach_of(&self->pose) : 1),
               pull * motion / (now->cost * now->excess / now->error),
               pull / sqrt(now->axis.pull_variance[m]));
-        calls |= fabs(motion) * (m == TILT ? reach_of(&self->pose) : 1) > LEAST_MOTION / 2 &&
+        calls |= (m == TILT ? fabs(motion) * reach_of(&self->pose) / LEAST_MOTION
+                            : fabs(motion) / least_slide(self)) > 0.7 &&
                  pull * pull > 9 * now->axis.pull_variance[m] &&
                  pull * motion > AXIS_GAIN * now->cost * now->excess / now->error;
     }
@@ -97,7 +103,7 @@ static astra_status fit_from_coarse(aligner *self, scan_pose *pose, freedom allo
 }
 
 /* Keeps those of a fitted centre and tilt that are clear of their uncertainty, and large enough to
- * matter. A centre from the detector's own pixels gives way only if the views have moved. */
+ * matter. Once the views have moved, the old centre has no claim to stay. */
 static void keep_clear_axis(aligner *self, scan_pose *pose, const double uncertainty[MOTIONS]) {
     astra_orbit *fitted = &pose->orbit;
     const astra_orbit *given = &self->given.orbit;
@@ -106,11 +112,9 @@ static void keep_clear_axis(aligner *self, scan_pose *pose, const double uncerta
     const bool turns = turn * reach_of(pose) > LEAST_MOTION && turn > 3 * uncertainty[TILT],
                has_moved = turns || self->changed & ~(fit_bit(ASTRA_FIT_CENTER) |
                                                       fit_bit(ASTRA_FIT_DETECTOR_TILT)),
-               slides =
-                   has_changed(self, ASTRA_FIT_SHIFTS) ||
-                   (has_moved ? slide > uncertainty[ACROSS]
-                              : slide > 3 * uncertainty[ACROSS] +
-                                            (self->terms.is_center_sure ? 3 : 0.5) * LEAST_MOTION);
+               slides = has_changed(self, ASTRA_FIT_SHIFTS) ||
+                        (has_moved ? slide > uncertainty[ACROSS]
+                                   : slide > 3 * uncertainty[ACROSS] + least_slide(self));
     DEBUG("axis: center %.3f +- %.3f (%d) tilt %.3f +- %.3f (%d)", fitted->center,
           uncertainty[ACROSS], slides, fitted->detector_tilt * 57.296, uncertainty[TILT] * 57.296,
           turns);
@@ -330,8 +334,8 @@ static astra_status try_other_scanners(aligner *self, double *focal_length, astr
     const scan_pose *pose = &self->pose;
     bool transposes = false;
     if (self->before.misfit > POOR && self->now.misfit > DOUBTFUL)
-        TRY(try_transposing(&self->runner, &self->views, &self->coarse, pose, self->terms.mode,
-                            self->now.excess, &transposes, error));
+        TRY(try_transposing(&self->runner, &self->views, &self->coarse, &self->given, pose,
+                            self->terms.mode, self->now.excess, &transposes, error));
     if (!transposes && self->now.misfit > POOR && !shows_sense(&pose->orbit))
         TRY(try_cones(&self->runner, &self->coarse, pose, focal_length, error));
     if (transposes || *focal_length > 0)

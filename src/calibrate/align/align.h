@@ -67,10 +67,11 @@ static inline bool shows_sense(const astra_orbit *orbit) {
 astra_status try_reversing(trial_runner *runner, const trial_views *views,
                            const trial_views *coarse, scan_pose *pose, astra_align mode,
                            astra_error *error);
-/* `excess` is the least that the pose could be brought to, on `views`. */
+/* `pose` is the best that `given` could be brought to, and `excess` is its own on `views`. */
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
-                             const trial_views *coarse, const scan_pose *pose, astra_align mode,
-                             double excess, bool *is_better, astra_error *error);
+                             const trial_views *coarse, const scan_pose *given,
+                             const scan_pose *pose, astra_align mode, double excess,
+                             bool *is_better, astra_error *error);
 /* Gives align_result's cone_focal_length. */
 astra_status try_cones(trial_runner *runner, const trial_views *views, const scan_pose *pose,
                        double *focal_length, astra_error *error);

@@ -45,6 +45,20 @@ static astra_status senses_fit(senses *self, trial_runner *runner, const trial_v
     return ASTRA_OK;
 }
 
+/* Whether either is worth fitting: a fit would mend what is wrong with both alike. */
+static astra_status senses_rival(const senses *self, int first, trial_runner *runner,
+                                 const trial_views *views, double excess, bool *rivals,
+                                 astra_error *error) {
+    static const double HOPELESS = 3;
+    *rivals = false;
+    for (int i = first; i <= shows_sense(&self->poses[0].orbit) && !*rivals; ++i) {
+        assessment found;
+        TRY(assess(runner, views, &self->poses[i], &found, error));
+        *rivals = found.excess < HOPELESS * excess;
+    }
+    return ASTRA_OK;
+}
+
 /* In coarse bins, shifts can stand in for much of a short scan's wrong sense. */
 astra_status try_reversing(trial_runner *runner, const trial_views *views,
                            const trial_views *coarse, scan_pose *pose, astra_align mode,
@@ -52,6 +66,12 @@ astra_status try_reversing(trial_runner *runner, const trial_views *views,
     SCOPED(senses_release) senses both = {0};
     const assessment *found = both.found;
     TRY(senses_begin(&both, pose, error));
+    assessment given;
+    bool rivals = false;
+    TRY(assess(runner, coarse, pose, &given, error));
+    TRY(senses_rival(&both, 1, runner, coarse, given.excess, &rivals, error));
+    if (!rivals)
+        return ASTRA_OK;
     TRY(senses_fit(&both, runner, coarse, mode, error));
     if (found[1].excess < found[0].excess && found[1].excess > FAR_BETTER * found[0].excess)
         TRY(senses_fit(&both, runner, views, mode, error));
@@ -75,8 +95,9 @@ static double likely_center(const trial_views *views) {
 }
 
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
-                             const trial_views *coarse, const scan_pose *pose, astra_align mode,
-                             double excess, bool *is_better, astra_error *error) {
+                             const trial_views *coarse, const scan_pose *given,
+                             const scan_pose *pose, astra_align mode, double excess,
+                             bool *is_better, astra_error *error) {
     *is_better = false;
     if (views->binned.bins.up.count < FEWEST_BINS || pose->orbit.beam == ASTRA_BEAM_FAN)
         return ASTRA_OK;
@@ -88,9 +109,14 @@ astra_status try_transposing(trial_runner *runner, const trial_views *views,
     start.orbit.columns = pose->orbit.rows;
     start.orbit.center = likely_center(&turned);
     start.orbit.row_shift = start.orbit.detector_tilt = 0;
-    assessment as_they_lie, found;
+    assessment unfitted, as_they_lie, found;
+    TRY(assess(runner, coarse, given, &unfitted, error));
     TRY(assess(runner, coarse, pose, &as_they_lie, error));
     TRY(senses_begin(&both, &start, error));
+    bool rivals = false;
+    TRY(senses_rival(&both, 0, runner, &turned, unfitted.excess, &rivals, error));
+    if (!rivals)
+        return ASTRA_OK;
     TRY(senses_fit(&both, runner, &turned, mode, error));
     const int better = both.found[1].excess < both.found[0].excess;
     if (!(both.found[better].excess < PROMISING * as_they_lie.excess))

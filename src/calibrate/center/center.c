@@ -5,7 +5,6 @@
 #include "core/bytes.h"
 #include "geometry/geometry.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 static const double CENTROID_CONFIDENCE = 0.1;
@@ -85,8 +84,6 @@ astra_status center_of_parallel(astra_shape shape, const float *sinogram, const 
     for (int i = 0; i < COUNT_OF(SEARCHES) && center->confidence < NEEDS_NO_SECOND; ++i) {
         astra_center found = {NAN};
         TRY(SEARCHES[i](&scan, &found, error));
-        if (getenv("DBG"))
-            fprintf(stderr, "search %d: %.2f %.2f\n", i, found.column, found.confidence);
         /* A match that is hardly better than those far from it says less than the middle does. */
         if (found.confidence > fmax(center->confidence,
                                     center_confidence(WIDEST_DOUBT * (double)shape.columns, 1) / 2))

@@ -10,7 +10,6 @@
 #include "core/bytes.h"
 #include "core/core.h"
 #include "geometry/geometry.h"
-#include <stdio.h>
 
 #include <astra_c/fbp.h>
 
@@ -31,6 +30,7 @@ enum {
 static const double SHORTEST_ARC = 90 * DEGREE;
 static const double SEARCHED_SHARE = 0.3; /* of the detector, to each side of its middle */
 static const double BLUR = 1.3;           /* a standard deviation, in bins */
+static const double WIDEST_DOUBT = 5;     /* in columns; beyond it, centres of mass say more */
 static const double REJECTED = 3.5;       /* standard deviations, by which a candidate is worse */
 
 typedef struct estimate {
@@ -283,11 +283,9 @@ astra_status center_by_focus(const turn *scan, astra_center *center, astra_error
          --halvings) {
         estimate found;
         TRY(search_in_bins(scan, cpu, exp2(halvings), best, &found, error));
-        if (getenv("DBG"))
-            fprintf(stderr, "focus %d: %.2f +- %.2f\n", halvings, found.column, found.doubt);
-        best = found.doubt < best.doubt && found.doubt < whole / 2 ? found : best;
+        best = found.doubt < fmin(best.doubt, whole / 2) ? found : best;
     }
-    if (best.doubt < whole)
+    if (best.doubt <= fmin(WIDEST_DOUBT, whole / 2))
         *center = (astra_center){best.column, ASTRA_CENTER_FOCUS, center_confidence(best.doubt, 1)};
     return ASTRA_OK;
 }

@@ -28,7 +28,8 @@ astra_status center_of_parallel(astra_shape shape, const float *sinogram, const 
 astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, search_means means,
                            astra_center *center, astra_error *error);
 
-/* Leaves `center` as it is where the views' arc does not suit it, or where it finds nothing. */
+/* Leaves `center` as it is where the views' arc does not
+ * suit it, or where it finds nothing. */
 typedef astra_status center_search(const turn *scan, astra_center *center, astra_error *error);
 center_search center_by_mirror, center_by_overlap, center_by_focus;
 
