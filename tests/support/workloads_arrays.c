@@ -161,6 +161,24 @@ static astra_status corrections(bench *b) {
     return digest(b, b->volume);
 }
 
+/* A rod that shakes, over an arc that is too short for opposite views. */
+static astra_status alignment(bench *b) {
+    enum { VIEWS = 30, COLUMNS = 32 };
+    const astra_orbit orbit = {VIEWS, b->angles, 1, COLUMNS, 1, 15.5};
+    for (int view = 0; view < VIEWS; ++view) {
+        b->angles[view] = 2.8 * view / VIEWS;
+        for (int c = 0; c < COLUMNS; ++c)
+            b->values[view * COLUMNS + c] =
+                (float)exp(-pow(c - 16 - 5 * cos(b->angles[view]) - view * 7 % 3, 2) / 12);
+    }
+    astra_alignment found;
+    STEP(astra_align_views(&orbit, b->values, &(astra_align_options){.threads = b->w->threads},
+                           &found, b->progress, b->error));
+    workload_digest(b->w, found.shifts, sizeof(double[VIEWS][2]));
+    astra_alignment_release(&found);
+    return ASTRA_OK;
+}
+
 static astra_status start_live(bench *b) {
     const astra_orbit *o = &b->orbit;
     astra_settings settings = astra_settings_defaults();
@@ -246,6 +264,10 @@ astra_status use_tiles(workload *w) {
 
 astra_status use_corrections(workload *w) {
     return on_bench(w, w->device, corrections);
+}
+
+astra_status use_alignment(workload *w) {
+    return on_bench(w, ASTRA_DEVICE_CPU, alignment);
 }
 
 astra_status use_live(workload *w) {

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import alignment
 import kernels
 import rings
 import runs
@@ -25,7 +26,8 @@ PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
     part.__name__: part
     for part in (
         *(kernels.gpu, kernels.cpu, kernels.corrections, kernels.analyses, kernels.errors),
-        *(runs.files, runs.memory, runs.sweeps, rings.rings, runs.live, solvers.solvers),
+        *(runs.files, runs.memory, runs.sweeps, alignment.alignment, rings.rings),
+        *(runs.live, solvers.solvers),
     )
 }
 

@@ -3,9 +3,11 @@
 import h5py
 import numpy as np
 import pytest
+import tifffile
 from facilities import corrected, save
-from scans import read_volume, relative_error
-from scipy import ndimage
+from scans import read_volume, relative_error, write_scan
+from scipy import ndimage, signal
+from stages import recorded, without_pose
 
 
 def test_savus_folder_of_tiffs(program, real_scans, device):
@@ -92,3 +94,48 @@ def test_nikons_settings_without_their_frames(program, real_scans):
 )
 def test_what_cannot_be_reconstructed_is_refused(program, real_scans, name, cause):
     program.refuses("reconstruct", real_scans / name, "-o", "out.h5", naming=[name, cause])
+
+
+def test_known_faults_in_the_peppers_frames_are_recovered(program, real_scans):
+    folder = real_scans / "flexray_pepper"
+    frames = np.array([tifffile.imread(path) for path in sorted(folder.glob("scan_*.tif"))], "f4")
+    flat, dark = (tifffile.imread(folder / f"{name}000000.tif") for name in ("io", "di"))
+    views, degrees = -np.log((frames - dark) / (flat - 1.0 * dark)), np.linspace(0, 360, 226)
+    shifts = without_pose(np.random.default_rng(0).normal(0, 1.2, (226, 2)), degrees, 0)
+    c, s, foot = np.cos(np.radians(1)), np.sin(np.radians(1)), np.array([94.5, 119.2])
+    turn = np.array([[c, s], [-s, c]])
+    shaken = [
+        ndimage.affine_transform(view, turn, foot - turn @ (foot + shift[::-1]), mode="nearest")
+        for view, shift in zip(views, shifts, strict=True)
+    ]
+    write_scan(integrals=np.array(shaken), theta=degrees)
+    cone = "--geometry=cone", "--source-distance=1001.306", "--detector-distance=96.694"
+    result = program.json(
+        "reconstruct", "scan.h5", "-o", "out.h5", "--slices=95:96", *cone, "--pixel-size=0.5984"
+    )
+    assert (recorded()["shifts"] - shifts).std(0).max() < 0.2
+    own_tilt = -0.186  # as fitted to the frames themselves
+    assert abs(np.radians(result["detector_tilt"] - own_tilt - 1)) * 120 < 0.2
+
+
+def test_the_molar_is_the_same_with_its_angles_negated(program, real_scans):
+    words = ["reconstruct", real_scans / "molar_png", "--geometry=cone", "--slices=75:76"]
+    words += ["--source-distance=493", "--detector-distance=0", "--pixel-size=1"]
+    assert "align" not in program.json(*words, "-o", "out.h5", "--angle-step=-0.8")["applied"]
+    program.json(*words, "-o", "right.h5", "--angle-step=0.8", "--align=off")
+    assert relative_error(read_volume(), read_volume("right.h5")) < 0.01
+
+
+def test_the_needle_shows_its_layers_with_no_flags(program, real_scans):
+    frames = np.fromfile(real_scans / "stem_needle/HAADF.mrc", "<i2")[-77 * 256 * 256 :]
+    save(
+        "scan.h5",
+        {"exchange/data": frames.reshape(77, 256, 256), "exchange/theta": np.linspace(-76, 76, 77)},
+    )
+    result, volume = program.json("reconstruct", "scan.h5", "-o", "out.h5"), read_volume()
+    assert {"align", "transpose-frames"} <= set(result["applied"])
+    needle = volume[110] > volume[110].max() / 2
+    y, x = np.indices(needle.shape) - np.array(ndimage.center_of_mass(needle))[:, None, None]
+    assert np.hypot(x, y)[needle].max() < 1.1 * np.sqrt(needle.sum() / np.pi)  # it is round
+    along = volume[:, np.hypot(x, y) < 8].mean(1)
+    assert len(signal.find_peaks(along, prominence=along.max() / 10)[0]) == 3

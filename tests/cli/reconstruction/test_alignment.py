@@ -1,0 +1,275 @@
+"""Scans whose geometry is not quite what their files say."""
+
+import h5py
+import numpy as np
+import pytest
+from cones import orbit
+from scans import read_volume, write_scan
+from stages import KINDS, Stage, grains, recorded, shadows
+
+FITS = {"align", "reverse-rotation", "transpose-frames", "drop-views"}
+
+
+def info(program, stage, *flags):
+    return program.json("info", "scan.h5", *stage.flags, *flags)
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(
+    "faults",
+    [
+        {"kind": "rod", "tilt": 0.7, "rows": 128},
+        {"kind": "cone", "tilt": -1.5, "off_middle": 2.3},
+        {"kind": "short cone", "jitter": 1, "is_reversed": True},
+        {"kind": "offset cone", "tilt": 1.2},
+        {"kind": "wide", "drift": 1.5, "jitter": 0.5, "columns": 72},
+        {"kind": "tilt series", "jitter": 3},
+        {"kind": "laminography", "jitter": 1},
+        {"kind": "fan", "is_reversed": True, "off_middle": -3},
+    ],
+    ids=lambda faults: faults["kind"],
+)
+def test_the_volume_is_as_good_as_with_the_true_geometry(reconstruct, faults):
+    stage = Stage(**faults).write()
+    found, told, plain = (
+        stage.error(*reconstruct(*stage.flags, *flags))
+        for flags in ([], stage.told(), ["--align=off"])
+    )
+    assert found < 1.05 * told
+    assert plain > 1.1 * told
+
+
+def test_the_fit_is_reported_with_uncertainties_that_hold(reconstruct):
+    stage = Stage("full", tilt=1.2, jitter=1, off_middle=1.7).write()
+    result, record = reconstruct()[0], recorded()
+    assert (result["applied"], result["warnings"]) == (["align"], [])
+    assert result["misfit"] < 1.1 < 3 < result["misfit_before"]
+    for name, truth in ("center", stage.center), ("detector_tilt", stage.tilt):
+        assert abs(result[name] - truth) < 3 * result["uncertainty"][name] + 0.005 < 0.3
+        assert record[name] == result[name]
+    assert (record["shifts"] - stage.shifts).std() < min(3 * result["uncertainty"]["shifts"], 0.05)
+    assert result["shifts_rms"] == pytest.approx(stage.shifts.std(), rel=0.03)
+    assert (record["view_misfits"].shape, record["band_misfits"].shape) == ((89,), (8,))
+    assert max(record["view_misfits"].max(), record["band_misfits"].max()) < 1.5
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(
+    ("kind", "fault", "name", "truth", "within"),
+    [
+        ("cone", {"center_row": 14, "rows": 56}, "center_row", 41.5, 3),
+        ("cone", {"axis_offset": 20, "seed": 3}, "axis_offset", 20, 4),
+        ("laminography", {"lamino": 4}, "lamino_angle", 34, 0.5),
+    ],
+)
+def test_weaker_numbers_are_found_where_the_views_show_them(
+    program, kind, fault, name, truth, within
+):
+    stage = Stage(kind, **fault).write(photons=50000)
+    if kind == "laminography":  # a flag would pin it
+        with h5py.File("scan.h5", "r+") as file:
+            file["geometry/lamino_angle"], stage.flags = 30.0, []
+            file["geometry/lamino_angle"].attrs["units"] = "degrees"
+            file["geometry"].attrs["geometry"] = "parallel"
+    assert info(program, stage, "--align=axis")[name] == pytest.approx(truth, abs=within)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_nothing_is_fitted_to_an_aligned_scan(program, kind):
+    stage = Stage(kind, seed=1, columns=56, off_middle=1.3).write(photons=3000)
+    found = info(program, stage)
+    assert not FITS & set(found["applied"])
+    assert found["center"] == pytest.approx(stage.center, abs=0.5)
+    assert found["misfit"] == found["misfit_before"] < 1.25
+
+
+def hardened(integrals):
+    return -np.log((np.exp(-1.6 * integrals) + np.exp(-0.4 * integrals)) / 2)
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("kind", ["half", "cone"])
+@pytest.mark.parametrize("fault", ["hardening", "metal", "rings", "motion", "noise"])
+def test_what_else_misfits_is_neither_fitted_nor_refused(program, kind, fault):
+    stage = Stage(kind, seed=2, columns=56)
+    stage.balls[1:4, 4] = 0.5 if fault == "metal" else stage.balls[1:4, 4]
+    views = stage.integrals()
+    if fault == "motion":
+        stage.balls[1:20, :2] += stage.rng.normal(0, 1.5, (19, 2))
+        views += np.linspace(0, 1, len(views))[:, None, None] * (stage.integrals() - views)
+    stage.write(
+        photons=60 if fault == "noise" else 20000,
+        integrals=hardened(views) if fault in ("hardening", "metal") else views,
+        gains=1 + (fault == "rings") * stage.rng.normal(0, 0.02, views.shape[1:]),
+    )
+    assert not FITS & set(info(program, stage)["applied"])
+
+
+def test_the_geometry_depends_on_neither_slices_nor_threads_nor_bins(program):
+    stage = Stage("full", columns=48, tilt=1.5, jitter=0.7).write()
+    records = []
+    for flags in ["--threads=2"], ["--threads=1", "--slices=3:4", "--bin=2"]:
+        program.json("reconstruct", "scan.h5", "-o", "out.h5", "--overwrite", *stage.flags, *flags)
+        records.append(recorded())
+    assert all(np.array_equal(records[0][name], records[1][name]) for name in records[0])
+
+
+def test_flipped_and_cropped_frames_give_shifts_in_stored_pixels(program):
+    stage = Stage("full", jitter=1, off_middle=2).write()
+    flags = "--flip-rows", "--flip-columns", "--rows=3:36", "--columns=2:64", "--exclude-views=5"
+    result, record = program.json("reconstruct", "scan.h5", "-o", "out.h5", *flags), recorded()
+    assert result["center"] == pytest.approx(stage.center, abs=0.1)
+    assert np.delete(record["shifts"] - stage.shifts, 5, 0).std() < 0.06
+    assert np.isnan(record["view_misfits"]).nonzero()[0].tolist() == [5]
+
+
+def test_a_given_centre_stays_and_the_shifts_have_no_mean(program):
+    stage = Stage("full", columns=48, jitter=1).write()
+    given = stage.center + 1.5
+    result = program.json("reconstruct", "scan.h5", "-o", "out.h5", "--center", given)
+    assert (result["center"], result["uncertainty"]["center"]) == (given, None)
+    assert abs(recorded()["shifts"].mean(0)).max() < 0.01
+    assert f"--center {given:g} is kept, but the views fit 23.5" in result["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "flag", "key", "kept", "warning"),
+    [
+        ({"tilt": 2}, "--detector-tilt=0", "detector_tilt", 0, "--detector-tilt 0 is kept"),
+        ({"is_reversed": True}, "--no-reverse-rotation", "reverse_rotation", False, "other way"),
+        ({}, "--reverse-rotation", "reverse_rotation", True, "leave out --reverse-rotation"),
+    ],
+)
+def test_a_flag_is_kept_with_a_warning(program, fault, flag, key, kept, warning):
+    found = info(program, Stage("cone", columns=40, **fault).write(), flag)
+    assert found[key] == kept
+    assert warning in "".join(found["warnings"])
+
+
+def test_typed_angles_do_not_pin_the_sense_of_rotation(program):
+    stage = Stage("fan", is_reversed=True, views=90).write()
+    found = info(program, stage, "--angle-step=4")
+    assert (found["reverse_rotation"], found["angles"]["lowest"]) == (True, pytest.approx(-356))
+    assert "reverse-rotation" in found["applied"]
+
+
+def test_axis_leaves_the_views_and_off_only_measures(program):
+    stage = Stage("full", columns=48, tilt=2, jitter=0.3).write()
+    axis, off = (info(program, stage, f"--align={mode}") for mode in ("axis", "off"))
+    assert (axis["shifts_rms"], axis["detector_tilt"]) == (0, pytest.approx(2, abs=0.3))
+    assert (off["applied"], off["detector_tilt"]) == ([], None)
+    assert off["misfit"] == off["misfit_before"] > axis["misfit"]
+
+
+def test_frames_on_their_side_are_transposed(reconstruct):
+    stage = Stage(columns=48, rows=40)
+    stage.write(integrals=stage.integrals().swapaxes(1, 2))
+    (result, volume), told = reconstruct(), reconstruct("--transpose-frames")
+    assert (result["transpose_frames"], result["applied"]) == (True, ["transpose-frames"])
+    assert np.array_equal(volume, told[1])
+    assert stage.error(result, volume) < 0.15
+    assert "axis seems to run along" in "".join(reconstruct("--no-transpose-frames")[0]["warnings"])
+
+
+def test_a_cone_without_its_distances_is_refused(program):
+    stage = Stage("cone", rows=16)
+    stage.vectors = orbit(stage.degrees, 90)
+    stage.write()
+    program.refuses("reconstruct", "scan.h5", "-o", "out.h5", naming=["cone", "--source-distance"])
+    assert "far better" in "".join(
+        program.json("info", "scan.h5", "--geometry=parallel")["warnings"]
+    )
+
+
+@pytest.mark.parametrize("views", [89, 400])
+def test_views_that_do_not_belong_are_left_out(program, views):
+    stage = Stage(views=views, rows=16)
+    frames = stage.integrals()
+    frames[[20, 51]] = frames[[70, 3]]
+    stage.write(integrals=frames)
+    done = program.run("reconstruct", "scan.h5", "-o", "out.h5")
+    assert "do not fit the others, and were left out: 20,51" in done.stderr
+    program.json("reconstruct", "scan.h5", "-o", "told.h5", "--exclude-views=20,51")
+    assert abs(read_volume() - read_volume("told.h5")).max() < 1e-3
+    assert "20,51" in info(program, stage, "--no-drop-views")["warnings"][0]
+
+
+def test_an_earlier_fit_serves_the_next_scan(program):
+    stage = Stage("full", columns=48, tilt=1.5, jitter=0.7, off_middle=2).write()
+    first = program.json("reconstruct", "scan.h5", "-o", "first.h5")
+    words = "reconstruct", "scan.h5", "-o", "out.h5", "--overwrite"
+    again = program.json(*words, "--alignment=first.h5", "--shifts=first.h5", "--align=off")
+    assert [again[key] for key in ("center", "detector_tilt")] == [
+        first["center"],
+        first["detector_tilt"],
+    ]
+    assert np.array_equal(read_volume(), read_volume("first.h5"))
+    program.refuses(*words, "--alignment=scan.h5", naming=["scan.h5", "alignment"])
+    Stage(columns=stage.columns + 2).write()
+    program.refuses(*words, "--alignment=first.h5", naming=["first.h5", "48", "50"])
+
+
+def test_preprocess_saves_the_fit(program):
+    stage = Stage("full", columns=48, tilt=1.5, jitter=0.7).write()
+    program.json("preprocess", "scan.h5", "-o", "clean.h5")
+    assert (recorded("clean.h5", "preprocessing")["shifts"] - stage.shifts).std() < 0.06
+    direct = program.json("reconstruct", "scan.h5", "-o", "direct.h5")
+    saved = program.json("reconstruct", "clean.h5", "-o", "out.h5")
+    assert (saved["applied"], saved["detector_tilt"]) == ([], direct["detector_tilt"])
+    assert abs(read_volume() - read_volume("direct.h5")).max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("kind", "more"), [("half", []), ("cone", ["--flip-rows"]), ("half", ["--bin=2"])]
+)
+def test_a_mask_follows_views_that_are_moved(reconstruct, kind, more):
+    stage = Stage(kind, columns=48, tilt=4, jitter=2, views=40)
+    frames, mask = stage.integrals(), np.ones((stage.rows, 48), "u1")
+    mask[8:20, 15:21] = 0
+    with h5py.File("mask.h5", "w") as file:
+        file["mask"] = mask
+    flags = *stage.flags, *stage.told(), "--algorithm=cgls", "--iterations=12", *more
+    stage.write(integrals=frames)
+    clean = reconstruct(*flags)[1]
+    stage.write(integrals=frames + 2.0 * (1 - mask))
+    masked = reconstruct(*flags, "--sinogram-mask=mask.h5")[0]
+    error = np.linalg.norm(read_volume() - clean) / np.linalg.norm(clean)
+    assert masked["residuals"][-1] < 0.1
+    assert error < 0.15
+
+
+@pytest.mark.parametrize(
+    ("degrees", "center", "radius"),
+    [
+        (np.arange(360.0), 7.3, 110),  # a narrow overlap
+        (np.arange(300) * 0.6, 83.4, 220),  # an interior scan
+        (np.arange(270) * 0.6, 76.8, 100),  # a wide sample, 18 degrees short of a half turn
+    ],
+    ids=["overlap", "interior", "short arc"],
+)
+def test_hard_centres_are_found_and_trusted(program, degrees, center, radius):
+    rng = np.random.default_rng(5)
+    rods = np.vstack(
+        [(5, -8, 0, radius, 0.003), grains(rng, radius**2 // 150, 0.9 * radius, 0, (2, 6), 0.005)]
+    )
+    rods[:, 2] = np.nan
+    views = shadows(rods, orbit(degrees, None, shift=(center - 79.5, 0)), 1, 160, True)
+    write_scan(integrals=views + rng.normal(0, 0.01, views.shape), theta=degrees)
+    found = program.json("info", "scan.h5")
+    assert found["center"] == pytest.approx(center, abs=0.3)
+    assert found["center_confidence"] > 0.5
+    assert not FITS & set(found["applied"])
+
+
+def test_a_centre_that_nothing_shows_is_doubted(program):
+    degrees, rng = np.arange(200) * 0.9, np.random.default_rng(5)
+    views = shadows([(20, 0, np.nan, 250, 0.002)], orbit(degrees, None, shift=(5, 0)), 2, 160, True)
+    write_scan(integrals=views + rng.normal(0, 0.015, views.shape), theta=degrees)
+    assert program.json("info", "scan.h5")["center_confidence"] < 0.5
+
+
+def test_a_short_sample_is_found_between_the_sampled_rows(program):
+    stage = Stage(off_middle=4.8, rows=200)
+    stage.write(integrals=stage.integrals([(10, 5, 0, 6, 0.03), (-14, 9, 0, 5, 0.05)]))
+    found = info(program, stage)
+    assert (found["center"], found["warnings"]) == (pytest.approx(stage.center, abs=0.2), [])
