@@ -117,7 +117,7 @@ typedef struct astra_scan_info {
     int64_t reserved[22];
 } astra_scan_info;
 
-/* What astra_reconstruct would find in a scan. It reads only a few rows of the frames. */
+/* What astra_reconstruct would find in a scan. It reads only a sample of the frames. */
 ASTRA_API astra_status astra_inspect(const char *scan, const astra_settings *settings,
                                      const astra_observer *observer, astra_scan_info *info,
                                      astra_error *error);

@@ -25,6 +25,8 @@ static int64_t pinned_by_flags(const open_scan *scan) {
     int64_t pinned = 0;
     for (astra_fit which = 0; which < ASTRA_FIT_SHIFTS; ++which)
         pinned |= isnan(*fitted_in(&s->setup, which)) ? 0 : fit_bit(which);
+    if (scan->file.is_center_resolved && !s->alignment) /* as it was given to preprocess */
+        pinned |= fit_bit(ASTRA_FIT_CENTER);
     if (pinned || s->transpose_frames || names_pixels(s) || scan->is_transposed)
         pinned |= fit_bit(ASTRA_FIT_TRANSPOSE_FRAMES);
     if (s->shifts || (s->translations == ASTRA_TOGGLE_OFF && s->align != ASTRA_ALIGN_VIEWS))

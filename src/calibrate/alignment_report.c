@@ -41,11 +41,12 @@ static void tell_pinned(const open_scan *scan, const astra_alignment *found,
     const astra_settings *s = scan->request;
     for (astra_fit which = 0; which < ASTRA_FIT_SHIFTS; ++which)
         if (found->advised & fit_bit(which))
-            WARN(scan->observer,
-                 "--%s %g is kept, but the views fit %g (+- %.1g) better; leave it out to have it "
-                 "fitted",
-                 FITTED_NUMBERS[which].flag, *fitted_in(&s->setup, which),
-                 *fitted_in(values, which), uncertainties[which]);
+            WARN(scan->observer, "%s--%s %g is kept, but the views fit %g (+- %.1g) better; %s",
+                 isnan(*fitted_in(&s->setup, which)) ? "the file's " : "",
+                 FITTED_NUMBERS[which].flag, *fitted_in(&scan->acquisition.setup, which),
+                 *fitted_in(values, which), uncertainties[which],
+                 isnan(*fitted_in(&s->setup, which)) ? "give that instead"
+                                                     : "leave it out to have it fitted");
     if (found->advised & fit_bit(ASTRA_FIT_SHIFTS))
         WARN(scan->observer, "the views seem to be shifted by %.2g pixels rms; leave out %s",
              found->shifts_rms, s->shifts ? "--shifts to have that fitted" : "--no-translations");
@@ -64,6 +65,9 @@ void tell_advised(const open_scan *scan, const align_result *result, const astra
                   const double *uncertainties) {
     const astra_alignment *found = &result->summary;
     tell_pinned(scan, found, values, uncertainties);
+    if (result->lacked_memory && found->fitted)
+        WARN(scan->observer,
+             "the fit is coarser than it could be, for lack of memory; raise --memory-limit");
     if (!found->advised && result->cone_focal_length == 0 && found->misfit > GROSS_MISFIT &&
         result->error > GROSS_ERROR && !acquisition_has_vectors(&scan->acquisition))
         WARN(scan->observer,

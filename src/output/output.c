@@ -159,15 +159,16 @@ void output_share(volume_output *self) {
 typedef struct writing {
     const volume_output *to;
     int64_t first_slice;
-    int middle, cuts; /* files, or -1; the first only if that slice is among these */
+    int middle;  /* the file for that slice, if it is among these */
+    float *cuts; /* of these slices, or NULL */
     atomic_llong too_low, too_high;
     value_extremes extremes;
     pthread_mutex_t lock; /* for those */
 } writing;
 
 static writing writing_to(const volume_output *self, int64_t first_slice) {
-    return (writing){
-        self, first_slice, -1, -1, .extremes = NO_EXTREMES, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return (writing){self, first_slice, -1, .extremes = NO_EXTREMES,
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static astra_status measure_piece(void *user, staging_piece piece, astra_error *error) {
@@ -195,22 +196,15 @@ astra_status output_measure(const volume_output *self, const staging_buffers *st
     return ASTRA_OK;
 }
 
-static bool keep_cuts(const writing *slab, int64_t slice, staging_piece piece) {
-    enum { AT_ONCE = 1024, BYTES = sizeof(float) };
-    const int64_t *shape = slab->to->volume.shape, start = slice * (shape[2] + shape[1]),
-                  middle = shape[1] / 2 - piece.lines.first, lines = count_of(piece.lines);
-    bool is_kept =
-        middle < 0 || middle >= lines ||
-        write_at(slab->cuts, piece.values + middle * shape[2], shape[2] * BYTES, start * BYTES);
-    for (int64_t first = 0; first < lines && is_kept; first += AT_ONCE) {
-        float column[AT_ONCE];
-        const int64_t count = min64(AT_ONCE, lines - first);
-        for (int64_t i = 0; i < count; ++i)
-            column[i] = piece.values[(first + i) * shape[2] + shape[2] / 2];
-        is_kept = write_at(slab->cuts, column, count * BYTES,
-                           (start + shape[2] + piece.lines.first + first) * BYTES);
+static void take_cuts(const writing *slab, staging_piece piece) {
+    const int64_t *shape = slab->to->volume.shape;
+    float *cuts = slab->cuts + piece.slice * (shape[2] + shape[1]);
+    const float *line = piece.values;
+    for (int64_t y = piece.lines.first; y < piece.lines.end; ++y, line += shape[2]) {
+        cuts[shape[2] + y] = line[shape[2] / 2];
+        if (y == shape[1] / 2)
+            memcpy(cuts, line, sizeof *cuts * (size_t)shape[2]);
     }
-    return is_kept;
 }
 
 static astra_status write_piece(void *user, staging_piece piece, astra_error *error) {
@@ -223,8 +217,8 @@ static astra_status write_piece(void *user, staging_piece piece, astra_error *er
         !write_at(slab->middle, piece.values, count * (int64_t)sizeof(float),
                   piece.lines.first * volume->shape[2] * (int64_t)sizeof(float)))
         return cannot_write(slab->to->place.path.text, error);
-    if (slab->cuts >= 0 && !keep_cuts(slab, slice, piece))
-        return cannot_write(slab->to->place.path.text, error);
+    if (slab->cuts)
+        take_cuts(slab, piece);
     int64_t beyond[2] = {0};
     if (is_scaled(volume->type))
         output_narrow(volume, piece.values, count, beyond);
@@ -233,12 +227,19 @@ static astra_status write_piece(void *user, staging_piece piece, astra_error *er
     return slab->to->files->put(slab->to->files, slice, piece.lines, piece.values, error);
 }
 
-static astra_status open_kept(const volume_output *self, bool is_wanted, const char *name,
-                              int *file, astra_error *error) {
-    if (is_wanted && (*file = open(file_in(self->work.path.text, name).text,
-                                   O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
-        return cannot_write(self->place.path.text, error);
-    return ASTRA_OK;
+static int open_kept(const volume_output *self, const char *name) {
+    return open(file_in(self->work.path.text, name).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+}
+
+static astra_status keep_cuts(const writing *slab, int64_t slices, astra_error *error) {
+    const int64_t *shape = slab->to->volume.shape,
+                  bytes = (shape[2] + shape[1]) * (int64_t)sizeof(float);
+    const int file = open_kept(slab->to, CUTS_NAME);
+    const bool is_written =
+        file >= 0 && write_at(file, slab->cuts, slices * bytes, slab->first_slice * bytes);
+    return file >= 0 && flush_and_close(file) && is_written
+               ? ASTRA_OK
+               : cannot_write(slab->to->place.path.text, error);
 }
 
 astra_status output_write(volume_output *self, const staging_buffers *staging,
@@ -249,19 +250,21 @@ astra_status output_write(volume_output *self, const staging_buffers *staging,
                   middle = volume->shape[0] / 2;
     const bool has_middle = mark->slices <= middle && middle < end;
     writing slab = writing_to(self, mark->slices);
-    astra_status status = open_kept(self, has_middle, MIDDLE_NAME, &slab.middle, error);
-    if (status == ASTRA_OK)
-        status = open_kept(self, self->keeps_cuts, CUTS_NAME, &slab.cuts, error);
-    if (status == ASTRA_OK)
-        status = staging_download(
-            staging, slices,
-            (staging_job){write_piece, &slab, piece_lines_of(volume), self->files->most_threads},
-            progress, error);
-    const int kept[] = {slab.middle, slab.cuts};
-    for (int i = 0; i < COUNT_OF(kept); ++i)
-        if (kept[i] >= 0 && !flush_and_close(kept[i]) && status == ASTRA_OK)
-            status = cannot_write(self->place.path.text, error);
+    OWNED(free) float *cuts = NULL;
+    if (self->keeps_cuts)
+        ALLOCATE(cuts, (end - mark->slices) * (volume->shape[2] + volume->shape[1]), error);
+    slab.cuts = cuts;
+    if (has_middle && (slab.middle = open_kept(self, MIDDLE_NAME)) < 0)
+        return cannot_write(self->place.path.text, error);
+    astra_status status = staging_download(
+        staging, slices,
+        (staging_job){write_piece, &slab, piece_lines_of(volume), self->files->most_threads},
+        progress, error);
+    if (has_middle && !flush_and_close(slab.middle) && status == ASTRA_OK)
+        status = cannot_write(self->place.path.text, error);
     TRY(status);
+    if (cuts)
+        TRY(keep_cuts(&slab, end - mark->slices, error));
     TRY(self->files->commit(self->files, &mark->length, error));
     if (self->is_reopened)
         output_close(self);

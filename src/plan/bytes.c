@@ -132,9 +132,10 @@ astra_status plan_estimate_bytes(const recon_problem *problem, slab_plan *plan,
                         correcting.host + io,
                  tiling = is_tiled(plan) * gpus * WORKERS_ON_DEVICE *
                           (tables + (double)plan->io_threads * SLOT_BYTES);
-    /* A slice is held for a range or a preview, beside a sample of the values. */
+    /* A slice is held for a range or a preview, beside a sample of the values and a slab's cuts. */
     const double slice =
-        1.25 * array_bytes((astra_shape){1, load.volume.lines, load.volume.columns}) + (8 << 20);
+        1.25 * array_bytes((astra_shape){1, load.volume.lines, load.volume.columns}) + (8 << 20) +
+        array_bytes((astra_shape){1, load.volume.slices, load.volume.lines + load.volume.columns});
     plan->gpu_bytes = is_tiled(plan)
                           ? (double)plan->cuts.tile_bytes
                           : on_gpu * working * (double)ceil_div(plan->workers, max64(gpus, 1));

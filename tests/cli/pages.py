@@ -43,4 +43,4 @@ class Page(HTMLParser):
 
     def fetches_nothing(self):
         links = [found.get(key, "#") for _, found in self.tags for key in ("src", "href")]
-        return all(link.startswith(("#", "data:")) for link in links)
+        return all(link.startswith(("#", "data:", "reports/")) for link in links)

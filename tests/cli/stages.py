@@ -145,7 +145,12 @@ class Stage:
         counts = self.rng.poisson(photons * gains * np.exp(-integrals)).astype("u2")
         flat = np.full((1, *counts.shape[1:]), photons, "u2")
         write_scan(
-            path, counts[:1], data=counts, data_white=flat, data_dark=0 * flat, theta=self.degrees
+            path,
+            integrals[:1],
+            data=counts,
+            data_white=flat,
+            data_dark=0 * flat,
+            theta=self.degrees,
         )
         return self
 

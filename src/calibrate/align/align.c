@@ -5,7 +5,7 @@
  * A scan that fits ends after the first. */
 #include "calibrate/align/align.h"
 
-#include "core/bytes.h"
+#include "geometry/angles.h"
 
 /* Fewer say too little to be checked. */
 enum { FEWEST_VIEWS = 24, FEWEST_COLUMNS = 24, FEWEST_ROWS_FOR_TILT = 12 };
@@ -30,7 +30,7 @@ typedef struct aligner {
     trial_views views, coarse;
     scan_pose given, pose;
     assessment before, now; /* of those two, on `views` */
-    bool must_fit_axis;
+    bool must_fit_axis, lacked_memory;
     int64_t changed; /* a set of astra_fit, pinned or not */
     double uncertainties[ASTRA_FITTED_NUMBERS], shifts_uncertainty;
 } aligner;
@@ -73,10 +73,6 @@ static bool calls_for_axis(const aligner *self, freedom allowed) {
     for (int m = ACROSS; m <= (allowed & FREE_TILT ? TILT : ACROSS); m += TILT) {
         const double pull = now->axis.pull[m],
                      motion = pull / now->axis.curvature[m] / self->views.unabsorbed;
-        DEBUG("gate %d: motion %.3f share %.4f z %.1f", m,
-              motion * (m == TILT ? reach_of(&self->pose) : 1),
-              pull * motion / (now->cost * now->excess / now->error),
-              pull / sqrt(now->axis.pull_variance[m]));
         calls |= (m == TILT ? fabs(motion) * reach_of(&self->pose) / LEAST_MOTION
                             : fabs(motion) / least_slide(self)) > 0.7 &&
                  pull * pull > 9 * now->axis.pull_variance[m] &&
@@ -89,8 +85,6 @@ static bool calls_for_shifts(const aligner *self, freedom allowed) {
     bool calls = self->terms.mode == ASTRA_ALIGN_VIEWS;
     for (int axis = ACROSS; axis <= (allowed & FREE_ROW_SHIFTS ? UP : ACROSS); ++axis) {
         const shift_evidence asked = self->now.shifts[axis];
-        DEBUG("shift gate %d: size %.3f unc %.3f share %.4f chance %.4f", axis, asked.size,
-              asked.uncertainty, asked.share, asked.chance);
         calls |= asked.size > LEAST_MOTION / 4 && asked.share > 0.004 + 2 * asked.chance;
     }
     return calls && allowed & FREE_SHIFTS;
@@ -115,9 +109,6 @@ static void keep_clear_axis(aligner *self, scan_pose *pose, const double uncerta
                slides = has_changed(self, ASTRA_FIT_SHIFTS) ||
                         (has_moved ? slide > uncertainty[ACROSS]
                                    : slide > 3 * uncertainty[ACROSS] + least_slide(self));
-    DEBUG("axis: center %.3f +- %.3f (%d) tilt %.3f +- %.3f (%d)", fitted->center,
-          uncertainty[ACROSS], slides, fitted->detector_tilt * 57.296, uncertainty[TILT] * 57.296,
-          turns);
     fitted->detector_tilt = turns ? fitted->detector_tilt : given->detector_tilt;
     fitted->center = slides ? fitted->center : given->center;
     self->uncertainties[ASTRA_FIT_CENTER] = uncertainty[ACROSS];
@@ -162,17 +153,25 @@ static astra_status try_shifts(aligner *self, freedom allowed, astra_error *erro
     const double uncertainty = hypot(left[ACROSS].uncertainty, left[UP].uncertainty),
                  chance = (left[ACROSS].chance + left[UP].chance) * found.error,
                  size = gained_size(self, &shifted, &self->views.binned);
-    DEBUG("shifts: size %.3f +- %.3f error %.4f -> %.4f gain %.3f chance %.3f", size, uncertainty,
-          sqrt(self->now.error), sqrt(found.error), (self->now.error - found.error) / found.excess,
-          chance / found.excess);
     const double least_gain = self->views.width > 1 ? WIDE_SHIFTS_GAIN : SHIFTS_GAIN;
     if (!(self->now.error - found.error > least_gain * found.excess + 3 * chance &&
           size > fmax(LEAST_MOTION, 0.03 * self->views.binned.bins.across.width)))
         return ASTRA_OK;
     self->changed |= fit_bit(ASTRA_FIT_SHIFTS);
     self->shifts_uncertainty = uncertainty;
+    const astra_orbit before = self->pose.orbit;
     TRY(pose_copy(&self->pose, &shifted, error));
-    return finish_axis(self, allowed, error);
+    TRY(finish_axis(self, allowed, error));
+    const double turn = fabs(shifted.orbit.detector_tilt - self->pose.orbit.detector_tilt);
+    if (has_changed(self, ASTRA_FIT_DETECTOR_TILT) || turn * reach_of(&shifted) < LEAST_MOTION)
+        return ASTRA_OK;
+    /* A tilt that the views do not determine has wandered, and taken the shifts with it. */
+    TRY(pose_copy(&self->pose, &self->given, error));
+    self->pose.orbit = before;
+    self->pose.orbit.detector_tilt = self->given.orbit.detector_tilt;
+    self->pose.is_reversed = shifted.is_reversed;
+    TRY(fit_from_coarse(self, &self->pose, allowed & ~(freedom)FREE_TILT, error));
+    return finish_axis(self, allowed & ~(freedom)FREE_TILT, error);
 }
 
 /* Views that shake would throw the axis off, so it then waits for their shifts. */
@@ -218,8 +217,6 @@ static astra_status fit_weak_numbers(aligner *self, astra_error *error) {
                 TRY(fit_number(&self->runner, levels[level], &pose, WEAK[i], step, &gain,
                                &uncertainty, error));
             left *= gain;
-            DEBUG("weak %d: step %g value %g +- %g gain %.3f", WEAK[i], step,
-                  *orbit_number(&pose.orbit, WEAK[i]), uncertainty, gain);
         }
         if (left < WEAK_GAIN && !isnan(uncertainty)) {
             self->pose = pose;
@@ -229,6 +226,7 @@ static astra_status fit_weak_numbers(aligner *self, astra_error *error) {
     }
     if (self->changed == changed)
         return ASTRA_OK;
+    self->must_fit_axis = true;
     /* The shifts may have stood in for what has now been found. */
     self->changed &= ~fit_bit(ASTRA_FIT_SHIFTS);
     memcpy(self->pose.shifts, self->given.shifts,
@@ -250,21 +248,33 @@ static astra_status shift_all_views(aligner *self, const trial_views *views, fre
     return ASTRA_OK;
 }
 
-static bool is_thin(astra_shape scan) {
-    return scan.slices * THIN_FINE_TRIAL.columns <= THIN_FINE_TRIAL.rows * scan.columns;
+static trial_size fine_size(astra_shape scan) {
+    const bool is_thin =
+        scan.slices * THIN_FINE_TRIAL.columns <= THIN_FINE_TRIAL.rows * scan.columns;
+    return is_thin ? THIN_FINE_TRIAL : FINE_TRIAL;
+}
+
+static bool affords(aligner *self, trial_size size, double width) {
+    const view_source *source = self->runner.source;
+    const bool fits =
+        trial_size_bytes(size, source->shape, width, source->threads) <= self->terms.most_bytes;
+    self->lacked_memory |= !fits;
+    return fits;
 }
 
 /* Bins of up to two pixels already give a few hundredths of one. An interior scan's volume is as
  * large as a finer trial's would be. */
-static bool has_finer_bins(const aligner *self) {
-    return self->views.binned.bins.across.width > 2 && self->views.width < INTERIOR_SCAN;
+static bool has_finer_bins(aligner *self) {
+    return self->views.binned.bins.across.width > 2 && self->views.width < INTERIOR_SCAN &&
+           affords(self, fine_size(self->runner.source->shape), self->views.width);
 }
 
 static astra_status read_finely(const aligner *self, trial_views *fine, astra_error *error) {
     const astra_shape scan = self->runner.source->shape;
-    return trial_views_read(fine, self->runner.source, &self->pose,
-                            is_thin(scan) ? THIN_FINE_TRIAL : FINE_TRIAL,
-                            (astra_range){0, scan.slices}, error);
+    TRY(trial_views_read(fine, self->runner.source, &self->pose, fine_size(scan),
+                         (astra_range){0, scan.slices}, error));
+    fine->width = self->views.width;
+    return ASTRA_OK;
 }
 
 static astra_status refine(aligner *self, astra_error *error) {
@@ -334,8 +344,8 @@ static astra_status try_other_scanners(aligner *self, double *focal_length, astr
     const scan_pose *pose = &self->pose;
     bool transposes = false;
     if (self->before.misfit > POOR && self->now.misfit > DOUBTFUL)
-        TRY(try_transposing(&self->runner, &self->views, &self->coarse, &self->given, pose,
-                            self->terms.mode, self->now.excess, &transposes, error));
+        TRY(try_transposing(&self->runner, &self->views, &self->coarse, pose, self->terms.mode,
+                            self->now.excess, &transposes, error));
     if (!transposes && self->now.misfit > POOR && !shows_sense(&pose->orbit))
         TRY(try_cones(&self->runner, &self->coarse, pose, focal_length, error));
     if (transposes || *focal_length > 0)
@@ -389,18 +399,14 @@ static void describe_fit(const aligner *self, astra_alignment *summary) {
 static astra_status check(aligner *self, trial *solved, astra_error *error) {
     trial_release(solved);
     TRY(runner_start(&self->runner, solved, &self->views, &self->pose, error));
-    TRY(assess_in(solved, &self->now, error));
-    DEBUG("check: %ldx%ld misfit %.3f error %.5f excess %.5f signed %d width %g",
-          self->views.binned.bins.up.count, self->views.binned.bins.across.count, self->now.misfit,
-          sqrt(self->now.error), sqrt(self->now.excess), self->views.is_signed, self->views.width);
-    return ASTRA_OK;
+    return assess_in(solved, &self->now, error);
 }
 
 /* The wider volume is dear, and absorbs more misalignment, so it must explain far more. */
 static astra_status check_as_interior(aligner *self, trial *solved, astra_error *error) {
     static const double FAR_LESS = 0.6;
     if (!(self->views.width > 1 && self->now.misfit > DOUBTFUL) ||
-        self->terms.mode == ASTRA_ALIGN_OFF)
+        self->terms.mode == ASTRA_ALIGN_OFF || !affords(self, CHECK_TRIAL, INTERIOR_SCAN))
         return ASTRA_OK;
     const double narrow = self->now.error;
     self->views.width = INTERIOR_SCAN;
@@ -470,21 +476,12 @@ static astra_status check_and_fit(aligner *self, align_result *result, astra_err
 }
 
 double align_check_bytes(astra_shape scan, int threads) {
-    if (scan.lines < FEWEST_VIEWS || scan.columns < FEWEST_COLUMNS)
-        return 0;
-    const trial_size sizes[] = {CHECK_TRIAL, THIN_TRIAL};
-    double most = 0;
-    for (int i = 0; i < COUNT_OF(sizes); ++i) {
-        const binning bins =
-            trial_bins(sizes[i], INT32_MAX, scan.columns, (astra_range){0, scan.slices});
-        const int64_t wide = 3 * bins.across.count / 2 + 2,
-                      views =
-                          i ? scan.lines : min64(scan.lines, sizes[i].views + MOST_HELD_OUT + 1);
-        most =
-            fmax(most, trial_bytes_of(bins, views, (astra_shape){3 * bins.up.count / 2, wide, wide},
-                                      threads));
-    }
-    return most;
+    trial_size thin = THIN_TRIAL;
+    thin.views = scan.lines;
+    return scan.lines < FEWEST_VIEWS || scan.columns < FEWEST_COLUMNS
+               ? 0
+               : fmax(trial_size_bytes(CHECK_TRIAL, scan, WIDE_SAMPLE, threads),
+                      trial_size_bytes(thin, scan, WIDE_SAMPLE, threads));
 }
 
 /* What was neither fitted nor advised is as it was given. */
@@ -506,6 +503,7 @@ static void describe_result(aligner *self, align_result *result) {
     result->error = sqrt(self->now.excess);
     result->center_uncertainty =
         self->now.misfit < UNTRUSTED ? self->uncertainties[ASTRA_FIT_CENTER] : NAN;
+    result->lacked_memory = self->lacked_memory;
     result->peak_bytes = self->runner.peak_bytes;
 }
 
@@ -529,7 +527,10 @@ astra_status align_views(const view_source *source, const scan_pose *given, alig
     TRY(pose_copy(&self.pose, given, error));
     self.now = (assessment){NAN, NAN, NAN};
     memcpy(self.now.band_misfits, summary->band_misfits, sizeof summary->band_misfits);
-    if (scan.lines >= FEWEST_VIEWS && scan.columns >= FEWEST_COLUMNS)
+    angle_gaps gaps = {0};
+    if (!given->vectors)
+        TRY(angles_gaps(given->orbit.angles, scan.lines, 2 * M_PI, &gaps, error));
+    if (scan.lines - gaps.repeats >= FEWEST_VIEWS && scan.columns >= FEWEST_COLUMNS)
         TRY(check_and_fit(&self, result, error));
     describe_result(&self, result);
     return ASTRA_OK;

@@ -26,6 +26,7 @@ typedef struct align_result {
     /* In pixels, of a cone that explains a parallel scan far better; or 0. */
     double cone_focal_length;
     double peak_bytes;
+    bool lacked_memory; /* for a finer or a wider trial, which it did without */
 } align_result;
 
 astra_status align_views(const view_source *source, const scan_pose *given, align_terms terms,
@@ -50,9 +51,6 @@ astra_status mark_stray_views(const astra_alignment *alignment, bool *marks, int
 static const trial_size CHECK_TRIAL = {64, 96, 113, 256}, FINE_TRIAL = {128, 160, 209, 512},
                         THIN_FINE_TRIAL = {256, 32, 417, 256}, THIN_TRIAL = {48, 16, 0, 16};
 
-#include <stdio.h>
-#define DEBUG(f, ...) (getenv("DBG") ? fprintf(stderr, "    " f "\n", __VA_ARGS__) : 0)
-
 /* What could be fitted to these views, in this mode. */
 freedom freedom_of(const trial_views *views, const scan_pose *pose, astra_align mode);
 
@@ -67,11 +65,10 @@ static inline bool shows_sense(const astra_orbit *orbit) {
 astra_status try_reversing(trial_runner *runner, const trial_views *views,
                            const trial_views *coarse, scan_pose *pose, astra_align mode,
                            astra_error *error);
-/* `pose` is the best that `given` could be brought to, and `excess` is its own on `views`. */
+/* `excess` is the least that the pose could be brought to, on `views`. */
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
-                             const trial_views *coarse, const scan_pose *given,
-                             const scan_pose *pose, astra_align mode, double excess,
-                             bool *is_better, astra_error *error);
+                             const trial_views *coarse, const scan_pose *pose, astra_align mode,
+                             double excess, bool *is_better, astra_error *error);
 /* Gives align_result's cone_focal_length. */
 astra_status try_cones(trial_runner *runner, const trial_views *views, const scan_pose *pose,
                        double *focal_length, astra_error *error);

@@ -51,16 +51,13 @@ static astra_status solve_from_all(trial *self, int iterations, double *misfits,
                                    astra_error *error) {
     self->takes_all = true;
     TRY(trial_iterate(self, iterations, 0, error));
-    matcher_measure_views(&self->matcher);
     /* One measure for all, or a view of nothing would have none to be held against. */
     const int64_t count = self->views->binned.count;
-    double signal = 0, noise = 0;
-    for (int64_t view = 0; view < count; ++view) {
-        signal += sum_of_bands(self->matcher.matches[view].signal) / (double)count;
-        noise += sum_of_bands(self->matcher.matches[view].noise) / (double)count;
-    }
+    double noise = 0;
     for (int64_t view = 0; view < count; ++view)
-        misfits[view] = misfit_of(self->matcher.matches[view].cost, signal, noise);
+        noise += sum_of_bands(self->matcher.matches[view].noise) / (double)count;
+    for (int64_t view = 0; view < count; ++view)
+        misfits[view] = misfit_of(trial_scaled_cost(self, view), self->mean_signal, noise);
     return ASTRA_OK;
 }
 

@@ -63,7 +63,6 @@ static int iterations_for(const trial *self) {
 static astra_status assess_after(trial *self, int iterations, assessment *found,
                                  astra_error *error) {
     TRY(trial_solve(self, iterations, error));
-    matcher_measure_views(&self->matcher);
     *found = (assessment){.axis = matcher_shared_step(&self->matcher, FREE_CENTER | FREE_TILT),
                           {matcher_shift_evidence(&self->matcher, ACROSS),
                            matcher_shift_evidence(&self->matcher, UP)}};
@@ -221,11 +220,16 @@ static scan_pose changed(scan_pose pose, astra_fit which, double by) {
     return pose;
 }
 
+/* A wrong offset looks partly like a wrong centre, so that is fitted anew for each. */
 static astra_status error_at(trial_runner *runner, const trial_views *views, scan_pose pose,
-                             double *held_out, astra_error *error) {
-    assessment found = {.error = INFINITY};
-    if (orbit_check(&pose.orbit, NULL) == ASTRA_OK)
-        TRY(assess_longer(runner, views, &pose, &found, error));
+                             astra_fit which, double *held_out, astra_error *error) {
+    assessment found;
+    *held_out = INFINITY;
+    if (orbit_check(&pose.orbit, NULL) != ASTRA_OK)
+        return ASTRA_OK;
+    if (which == ASTRA_FIT_AXIS_OFFSET)
+        TRY(fit_jointly(runner, views, &pose, FREE_CENTER, error));
+    TRY(assess_longer(runner, views, &pose, &found, error));
     *held_out = found.error;
     return ASTRA_OK;
 }
@@ -236,14 +240,15 @@ astra_status fit_number(trial_runner *runner, const trial_views *views, scan_pos
     enum { MOST_STEPS = 12 };
     double errors[3];
     for (int i = 0; i < 3; ++i)
-        TRY(error_at(runner, views, changed(*pose, which, (i - 1) * step), &errors[i], error));
+        TRY(error_at(runner, views, changed(*pose, which, (i - 1) * step), which, &errors[i],
+                     error));
     const double first = errors[1];
     const int way = errors[2] < errors[0] ? 1 : -1;
     int steps = 0;
     for (; errors[1 + way] < errors[1] && steps < MOST_STEPS; ++steps) {
         errors[1 - way] = errors[1];
         errors[1] = errors[1 + way];
-        TRY(error_at(runner, views, changed(*pose, which, way * (steps + 2) * step),
+        TRY(error_at(runner, views, changed(*pose, which, way * (steps + 2) * step), which,
                      &errors[1 + way], error));
     }
     const double curvature = errors[0] - 2 * errors[1] + errors[2],

@@ -5,6 +5,9 @@
  * a cone may, for a run to be refused in its favour. */
 static const double FAR_BETTER = 0.5, BEYOND_DOUBT = 0.3;
 
+/* The other sense is not worth a fit if it leaves this many times the error without one. */
+static const double HOPELESS = 3;
+
 /* The share of the error beyond noise that transposed frames may leave, on coarse views and on the
  * others. A round sample is its own transpose, so only its detail can decide. */
 static const double PROMISING = 0.7, DECISIVE = 0.25;
@@ -13,10 +16,7 @@ static const double PROMISING = 0.7, DECISIVE = 0.25;
 static astra_status do_best(trial_runner *runner, const trial_views *views, scan_pose *pose,
                             astra_align mode, assessment *found, astra_error *error) {
     TRY(fit_jointly(runner, views, pose, freedom_of(views, pose, mode), error));
-    TRY(assess(runner, views, pose, found, error));
-    DEBUG("rival rev %d rows %ld: %.4f misfit %.2f", pose->is_reversed, pose->orbit.rows,
-          sqrt(found->error), found->misfit);
-    return ASTRA_OK;
+    return assess(runner, views, pose, found, error);
 }
 
 /* Both senses of rotation, each at its best. */
@@ -45,20 +45,6 @@ static astra_status senses_fit(senses *self, trial_runner *runner, const trial_v
     return ASTRA_OK;
 }
 
-/* Whether either is worth fitting: a fit would mend what is wrong with both alike. */
-static astra_status senses_rival(const senses *self, int first, trial_runner *runner,
-                                 const trial_views *views, double excess, bool *rivals,
-                                 astra_error *error) {
-    static const double HOPELESS = 3;
-    *rivals = false;
-    for (int i = first; i <= shows_sense(&self->poses[0].orbit) && !*rivals; ++i) {
-        assessment found;
-        TRY(assess(runner, views, &self->poses[i], &found, error));
-        *rivals = found.excess < HOPELESS * excess;
-    }
-    return ASTRA_OK;
-}
-
 /* In coarse bins, shifts can stand in for much of a short scan's wrong sense. */
 astra_status try_reversing(trial_runner *runner, const trial_views *views,
                            const trial_views *coarse, scan_pose *pose, astra_align mode,
@@ -66,11 +52,9 @@ astra_status try_reversing(trial_runner *runner, const trial_views *views,
     SCOPED(senses_release) senses both = {0};
     const assessment *found = both.found;
     TRY(senses_begin(&both, pose, error));
-    assessment given;
-    bool rivals = false;
-    TRY(assess(runner, coarse, pose, &given, error));
-    TRY(senses_rival(&both, 1, runner, coarse, given.excess, &rivals, error));
-    if (!rivals)
+    for (int i = 0; i < 2; ++i)
+        TRY(assess(runner, coarse, &both.poses[i], &both.found[i], error));
+    if (found[1].excess > HOPELESS * found[0].excess)
         return ASTRA_OK;
     TRY(senses_fit(&both, runner, coarse, mode, error));
     if (found[1].excess < found[0].excess && found[1].excess > FAR_BETTER * found[0].excess)
@@ -94,12 +78,41 @@ static double likely_center(const trial_views *views) {
     return views->width == 1 && mass > 0 ? bin_position(across, moment / mass) : across.middle;
 }
 
+/* How much the sums of the rows, or of the columns, change from view to view. White noise gives
+ * both the same, and a change of the beam counts for neither. */
+static astra_status change_of_sums(const binned_views *views, bool of_rows, double *change,
+                                   astra_error *error) {
+    const int64_t columns = views->bins.across.count, pixels = binning_pixels(views->bins),
+                  lines = of_rows ? views->bins.up.count : columns;
+    OWNED(free) double *sums = NULL;
+    ALLOCATE(sums, (views->count + 1) * lines, error);
+    double *mean = sums + views->count * lines;
+    for (int64_t view = 0; view < views->count; ++view) {
+        double *own = sums + view * lines, all = 0;
+        for (int64_t i = 0; i < pixels; ++i) {
+            own[of_rows ? i / columns : i % columns] += binned_frame(views, view)[i];
+            all += binned_frame(views, view)[i];
+        }
+        for (int64_t line = 0; line < lines; ++line)
+            mean[line] += (own[line] -= all / (double)lines) / (double)views->count;
+    }
+    *change = 0;
+    for (int64_t i = 0; i < views->count * lines; ++i)
+        *change += pow(sums[i] - mean[i % lines], 2);
+    return ASTRA_OK;
+}
+
+/* A turning sample keeps the sum of each line across its axis. That must speak for the change too,
+ * since dark or faulty columns fit no volume, but as rows would fit any. */
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
-                             const trial_views *coarse, const scan_pose *given,
-                             const scan_pose *pose, astra_align mode, double excess,
-                             bool *is_better, astra_error *error) {
+                             const trial_views *coarse, const scan_pose *pose, astra_align mode,
+                             double excess, bool *is_better, astra_error *error) {
+    double of_rows = 0, of_columns = 0;
     *is_better = false;
-    if (views->binned.bins.up.count < FEWEST_BINS || pose->orbit.beam == ASTRA_BEAM_FAN)
+    TRY(change_of_sums(&views->binned, true, &of_rows, error));
+    TRY(change_of_sums(&views->binned, false, &of_columns, error));
+    if (!(of_rows > 1.5 * of_columns) || views->binned.bins.up.count < FEWEST_BINS ||
+        pose->orbit.beam == ASTRA_BEAM_FAN)
         return ASTRA_OK;
     SCOPED(trial_views_release) trial_views turned = {0};
     SCOPED(senses_release) senses both = {0};
@@ -109,14 +122,9 @@ astra_status try_transposing(trial_runner *runner, const trial_views *views,
     start.orbit.columns = pose->orbit.rows;
     start.orbit.center = likely_center(&turned);
     start.orbit.row_shift = start.orbit.detector_tilt = 0;
-    assessment unfitted, as_they_lie, found;
-    TRY(assess(runner, coarse, given, &unfitted, error));
+    assessment as_they_lie, found;
     TRY(assess(runner, coarse, pose, &as_they_lie, error));
     TRY(senses_begin(&both, &start, error));
-    bool rivals = false;
-    TRY(senses_rival(&both, 0, runner, &turned, unfitted.excess, &rivals, error));
-    if (!rivals)
-        return ASTRA_OK;
     TRY(senses_fit(&both, runner, &turned, mode, error));
     const int better = both.found[1].excess < both.found[0].excess;
     if (!(both.found[better].excess < PROMISING * as_they_lie.excess))
@@ -142,7 +150,6 @@ astra_status try_cones(trial_runner *runner, const trial_views *views, const sca
         cone.orbit.beam = ASTRA_BEAM_CONE;
         cone.orbit.source_distance = focal * cone.orbit.pixel_size;
         TRY(assess(runner, views, &cone, &found, error));
-        DEBUG("cone %g: %.4f against %.4f", focal, sqrt(found.error), sqrt(parallel.error));
         *focal_length = found.error < least ? focal : *focal_length;
         least = fmin(least, found.error);
     }

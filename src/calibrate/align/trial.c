@@ -14,7 +14,13 @@ static const double OUTLYING_COST = 16;
 static astra_status make_operator(astra_context *context, const trial_geometry *geometry,
                                   const astra_grid *grid, astra_operator **op,
                                   astra_array **sinogram, astra_error *error) {
-    TRY(astra_operator_create(context, geometry->geometry, grid, NULL, op, error));
+    /* Wider vectors round a cone's sums otherwise, and ranks on two kinds of CPU must agree. */
+    const astra_operator_options common = {.kernel = ASTRA_KERNEL_AVX2};
+    const astra_status status =
+        astra_operator_create(context, geometry->geometry, grid, &common, op, error);
+    TRY(status == ASTRA_UNSUPPORTED
+            ? astra_operator_create(context, geometry->geometry, grid, NULL, op, error)
+            : status);
     return astra_array_create(context, ASTRA_SINOGRAM, astra_operator_shape(*op, ASTRA_SINOGRAM),
                               sinogram, error);
 }
@@ -36,8 +42,11 @@ astra_status trial_allocate(trial *self, astra_context *context, astra_error *er
         TRY(astra_array_create(context, ASTRA_VOLUME, astra_operator_shape(self->op, ASTRA_VOLUME),
                                volumes[i], error));
     ALLOCATE(self->sorted_costs, views->binned.count, error);
-    for (int64_t i = 0; i < views->binned.count; ++i)
+    matcher_measure_views(matcher);
+    for (int64_t i = 0; i < views->binned.count; ++i) {
         matcher->matches[i].weight = !views->is_held_out[i];
+        self->mean_signal += sum_of_bands(matcher->matches[i].signal) / (double)views->binned.count;
+    }
     return ASTRA_OK;
 }
 
@@ -59,8 +68,14 @@ static double weighted_cost(const trial *self) {
     return sum;
 }
 
+double trial_scaled_cost(const trial *self, int64_t index) {
+    const view_match *match = &self->matcher.matches[index];
+    const double signal = sum_of_bands(match->signal);
+    return signal > self->mean_signal ? match->cost * self->mean_signal / signal : match->cost;
+}
+
 double trial_trust(const trial *self, int64_t index) {
-    const double cost = self->matcher.matches[index].cost, limit = self->outlying_cost;
+    const double cost = trial_scaled_cost(self, index), limit = self->outlying_cost;
     return cost > limit && limit > 0 ? limit / cost : 1;
 }
 
@@ -69,7 +84,7 @@ static void weigh_views(trial *self) {
     const int64_t count = self->views->binned.count;
     view_match *matches = self->matcher.matches;
     for (int64_t i = 0; i < count; ++i)
-        self->sorted_costs[i] = (float)matches[i].cost;
+        self->sorted_costs[i] = (float)trial_scaled_cost(self, i);
     sort_floats(self->sorted_costs, count);
     self->outlying_cost = OUTLYING_COST * self->sorted_costs[count / 2];
     for (int64_t i = 0; i < count; ++i)
@@ -248,7 +263,7 @@ astra_status trial_match_others(trial *self, const binned_views *others, freedom
 
 /* The operator keeps padded copies of both kinds of array, and other views may be matched
  * meanwhile, half as many at a time. */
-double trial_bytes_of(binning bins, int64_t views, astra_shape volume, int threads) {
+static double trial_bytes_of(binning bins, int64_t views, astra_shape volume, int threads) {
     const astra_shape sinogram = {round_up(bins.up.count, 16), views, bins.across.count};
     volume.slices = round_up(volume.slices, 16);
     return 4.5 * array_bytes(volume) + 6.5 * array_bytes(sinogram) +
@@ -262,4 +277,11 @@ double trial_bytes(const trial *self) {
         binned->bins, binned->count,
         (astra_shape){grid->nz ? grid->nz : binned->bins.up.count, grid->ny, grid->nx},
         self->matcher.threads);
+}
+
+double trial_size_bytes(trial_size size, astra_shape scan, double width, int threads) {
+    const binning bins = trial_bins(size, INT32_MAX, scan.columns, (astra_range){0, scan.slices});
+    const int64_t across = (int64_t)(fmax(width, WIDE_SAMPLE) * (double)bins.across.count) + 2;
+    return trial_bytes_of(bins, min64(scan.lines, size.views + MOST_HELD_OUT + 1),
+                          (astra_shape){3 * bins.up.count / 2, across, across}, threads);
 }

@@ -59,7 +59,7 @@ typedef struct trial {
     float *sorted_costs;
     int iterations, momentum_steps;
     bool takes_all; /* the views that are held out too */
-    double step, cost, outlying_cost;
+    double step, cost, outlying_cost, mean_signal;
     double motion; /* of the pose in the last iteration, in bins */
 } trial;
 
@@ -71,13 +71,17 @@ void trial_release(trial *self);
 
 /* At most what it allocates. */
 double trial_bytes(const trial *self);
-double trial_bytes_of(binning bins, int64_t views, astra_shape volume, int threads);
+/* The same for a trial that is yet to be read, with a volume of this width. */
+double trial_size_bytes(trial_size size, astra_shape scan, double width, int threads);
 
 /* Afterwards each match has its costs, and its pulls too if any freedom was given. */
 astra_status trial_iterate(trial *self, int count, freedom allowed, astra_error *error);
 
 /* Moves nothing, and leaves each match with its costs, its pulls and its curvature. */
 astra_status trial_solve(trial *self, int count, astra_error *error);
+
+/* A view's cost, as if it showed no more than the mean view. One along a sheet shows far more. */
+double trial_scaled_cost(const trial *self, int64_t index);
 
 /* 1, or less for a view that misfits far more than most. */
 double trial_trust(const trial *self, int64_t index);

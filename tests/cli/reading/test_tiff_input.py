@@ -245,7 +245,7 @@ def test_nikons_frames_read_from_the_other_corner_are_noticed(program):
     write_nikon()
     result = program.json("reconstruct", "s.xtekct", "-o", "out.h5", "--no-flip-columns")
     assert result["orientation"] == "flags"
-    assert any("turn the other way" in warning for warning in result["warnings"])
+    assert "reverse-rotation" in result["applied"]
 
 
 @pytest.mark.parametrize(

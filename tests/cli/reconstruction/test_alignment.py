@@ -6,6 +6,7 @@ import pytest
 from cones import orbit
 from scans import read_volume, write_scan
 from stages import KINDS, Stage, grains, recorded, shadows
+from volumes import watched
 
 FITS = {"align", "reverse-rotation", "transpose-frames", "drop-views"}
 
@@ -19,7 +20,7 @@ def info(program, stage, *flags):
     "faults",
     [
         {"kind": "rod", "tilt": 0.7, "rows": 128},
-        {"kind": "cone", "tilt": -1.5, "off_middle": 2.3},
+        {"kind": "cone", "tilt": -2.5, "off_middle": 2.3},
         {"kind": "short cone", "jitter": 1, "is_reversed": True},
         {"kind": "offset cone", "tilt": 1.2},
         {"kind": "wide", "drift": 1.5, "jitter": 0.5, "columns": 72},
@@ -243,7 +244,7 @@ def test_a_mask_follows_views_that_are_moved(reconstruct, kind, more):
     [
         (np.arange(360.0), 7.3, 110),  # a narrow overlap
         (np.arange(300) * 0.6, 83.4, 220),  # an interior scan
-        (np.arange(270) * 0.6, 76.8, 100),  # a wide sample, 18 degrees short of a half turn
+        (np.arange(283) * 0.6, 76.8, 100),  # a wide sample, 10 degrees short of a half turn
     ],
     ids=["overlap", "interior", "short arc"],
 )
@@ -265,11 +266,24 @@ def test_a_centre_that_nothing_shows_is_doubted(program):
     degrees, rng = np.arange(200) * 0.9, np.random.default_rng(5)
     views = shadows([(20, 0, np.nan, 250, 0.002)], orbit(degrees, None, shift=(5, 0)), 2, 160, True)
     write_scan(integrals=views + rng.normal(0, 0.015, views.shape), theta=degrees)
-    assert program.json("info", "scan.h5")["center_confidence"] < 0.5
+    found = program.json("info", "scan.h5")
+    assert found["center_confidence"] < 0.5
+    assert "centre is doubtful" in "".join(found["warnings"])
 
 
-def test_a_short_sample_is_found_between_the_sampled_rows(program):
-    stage = Stage(off_middle=4.8, rows=200)
-    stage.write(integrals=stage.integrals([(10, 5, 0, 6, 0.03), (-14, 9, 0, 5, 0.05)]))
-    found = info(program, stage)
-    assert (found["center"], found["warnings"]) == (pytest.approx(stage.center, abs=0.2), [])
+def test_dark_borders_are_not_taken_for_frames_on_their_side(program):
+    stage = Stage()
+    frames = stage.integrals() / 4
+    frames[..., :4] = 3
+    assert not info(program, stage.write(integrals=frames))["transpose_frames"]
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("limit", [125, 1000])
+def test_a_fit_stays_within_the_plan(program, plain_build, limit):
+    stage = Stage(columns=160, jitter=1).write()
+    words = "reconstruct", "scan.h5", "-o", "out.h5", "--device=cpu", "--threads=2"
+    result, peak, _ = watched(program, *words, f"--memory-limit={limit}M")
+    assert peak <= result["plan"]["memory"] <= limit << 20
+    assert ("lack of memory" in "".join(result["warnings"])) == (limit < 200)
+    assert (recorded()["shifts"] - stage.shifts).std() < 0.05

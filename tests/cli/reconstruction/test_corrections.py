@@ -305,7 +305,10 @@ def test_a_preprocessed_scan_keeps_its_centre_and_is_not_padded_twice(program, r
     direct = reconstruct(*flags)[0]
     added = program.json("preprocess", "scan.h5", "-o", "pre.h5", *flags)["shape"][2] - 128
     later = reconstruct(scan="pre.h5")[0]
-    assert (later["center"] - added / 2, later["warnings"]) == (direct["center"], [])
+    assert later["center"] - added / 2 == direct["center"]
+    assert [w.split(";")[0].removeprefix("the file's ") for w in later["warnings"]] == [
+        w.split(";")[0] for w in direct["warnings"] if "is kept, but" in w
+    ]
     assert reconstruct("--center=60", scan="pre.h5")[0]["center"] == 60
 
 

@@ -132,7 +132,7 @@ def test_small_voxels_are_supersampled(program):
 
 
 @pytest.mark.parametrize("arc", [360, 220])
-def test_a_fan_turns_either_way_and_the_wrong_way_draws_a_warning(program, arc):
+def test_a_fan_turns_either_way_and_the_wrong_way_is_cured(program, arc):
     degrees = np.arange(0, -arc, -2.0)
     write_orbit(degrees, DISCS, rows=1, shift=(1.3, 0))
     result = program.json(*RUN, *FAN)
@@ -142,7 +142,8 @@ def test_a_fan_turns_either_way_and_the_wrong_way_draws_a_warning(program, arc):
     right = read_volume()
 
     write_scan(integrals=chords(orbit(degrees, shift=(1.3, 0)), DISCS, rows=1), theta=-degrees)
-    assert "try --reverse-rotation" in " ".join(program.json(*RUN, *FAN)["warnings"])
+    assert program.json(*RUN, *FAN)["applied"] == ["reverse-rotation"]
+    assert worst_miss(balls=DISCS) < 0.1
     assert program.json(*RUN, *FAN, "--reverse-rotation")["warnings"] == []
     assert np.array_equal(read_volume(), right)
 

@@ -112,7 +112,7 @@ def test_a_sample_that_fits_is_left_alone(reconstruct, beam, flags):
 @pytest.mark.parametrize(
     "box", [["--volume-center=0,0,9"], ["--volume-size=40,40,60"], ["--volume-center=0,0,-40"]]
 )
-@pytest.mark.parametrize("beam", [[], NEAR], ids=["parallel", "cone"])
+@pytest.mark.parametrize("beam", [["--geometry=parallel"], NEAR], ids=["parallel", "cone"])
 def test_slices_that_no_ray_meets_are_not_written_as_air(program, beam, box):
     write_scan(integrals=rod(orbit(TURN, 60)), theta=TURN)
     program.refuses("reconstruct", "scan.h5", "-o", "out.h5", *beam, *box, naming=["no ray meets"])

@@ -168,7 +168,6 @@ def test_bounds_and_filters_reach_the_result(program):
         (["--supersampling=2"], "--supersampling has no effect"),
         (["--center-row=1"], "--center-row has no effect"),
         (["--angle-step=180", "--center=63.5"], "a gap of 180.0"),
-        (["--angle-step=0.96"], "centre is doubtful"),
         (["--pixel-size=6.5"], "is in mm"),
         (["--angle-step=0.5", "--center=63.5"], "a gap of 90.5"),
     ],
@@ -202,12 +201,11 @@ def test_a_full_turn_about_an_offset_axis_widens_the_view(program):
     assert np.median(volume[:, 30:74, 30:74]) == pytest.approx(0.02, rel=0.01)
 
 
-def test_a_short_sample_has_its_centre_found_in_its_own_slices(program):
+def test_a_short_sample_has_its_centre_found_whatever_the_slices(program):
     integrals = np.random.default_rng(0).normal(0, 0.01, (180, 40, 128))
     integrals[:, 19:21] += line_integrals(center=66.3)
     write_scan(integrals=integrals)
-    assert "centre is doubtful" in program.json("info", "scan.h5")["warnings"][0]
-    result, _ = reconstruct(program, "--slices=19:20")
+    result, _ = reconstruct(program, "--slices=3:4")
     assert (result["center"], result["warnings"]) == (pytest.approx(66.3, abs=0.25), [])
 
 

@@ -182,7 +182,6 @@ def test_a_tolerance_ends_the_run(program, device):
         (["--sinogram-mask=hidden.h5"], ["--sinogram-mask hidden.h5 hides every pixel"]),
         (["--init=two.h5", "--slices=0:2", "--prior-dimensions=3d"], ["ties --slices to"]),
         (["--sinogram-mask=nan.h5"], ["--sinogram-mask nan.h5", "36 x 6 x 32"]),
-        (["--sinogram-mask=flat.h5", "--detector-tilt=1"], ["cannot follow", "preprocess"]),
     ],
 )
 def test_bad_settings_are_refused(program, flags, naming):

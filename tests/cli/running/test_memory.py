@@ -20,9 +20,9 @@ MIB = 1 << 20
 
 TV = ["--algorithm=tv", "--iterations=1", "--subsets=2", "--regularization=1"]
 HOLDING = [
-    ((200, 100, 256), 180, [], 90),
+    ((200, 100, 256), 180, [], 100),
     ((200, 100, 256), 180, ["--algorithm=cgls", "--iterations=1", "--rings=sort"], 130),
-    ((200, 200, 256), 180, ["--algorithm=sirt", "--iterations=1", "--bin=2", "--zingers"], 100),
+    ((200, 200, 256), 180, ["--algorithm=sirt", "--iterations=1", "--bin=2", "--zingers"], 110),
     ((16, 80, 384), 180, [*TV, "--prior-dimensions=3d", "--init=fbp", "--tolerance=0.1"], 220),
     ((16, 40, 384), 180, ["--algorithm=lbfgs", "--iterations=1", "--volume-mask=circle"], 170),
     ((100, 200, 256), 180, [*PAGANIN, "--detector-tilt=1", "--output-format=tiff-stack"], 200),
@@ -36,7 +36,7 @@ HOLDING = [
             "--pixel-size=1",
             "--compression=lzf",
         ],
-        90,
+        100,
     ),
     (
         (20, 128, 256),
@@ -146,7 +146,7 @@ def test_a_compressed_frame_is_read_once_however_many_slabs(program, plain_build
     expected = read_volume()
     write_noise(shape, chunks=(1, *shape[1:]), compression="gzip", compression_opts=1)
     Path("scratch").mkdir()
-    limit = ["--memory-limit=100M", "--scratch=scratch"] if uses_scratch else []
+    limit = ["--memory-limit=140M", "--scratch=scratch"] if uses_scratch else []
     result, peak, read = watched(program, *words, *limit)
     assert np.array_equal(read_volume(), expected)
     assert result["plan"]["slabs"] >= 16

@@ -354,7 +354,7 @@ def test_a_refusal_or_a_dry_run_keeps_the_work_and_other_means_go_on_from_it(pro
 
 
 def test_fdk_keeps_its_cuts_or_says_that_they_no_longer_fit(program):
-    cones.write_orbit(np.arange(0, 360, 10))
+    cones.write_orbit(np.arange(0, 360, 18))  # too few for a trial volume, which needs more
     words = ["reconstruct", "scan.h5", *cones.CONE, "--center=27.5", "--device=cpu"]
     some, less = (f"--memory-limit={program.limit_for(words, slabs=n)}" for n in (2, 8))
     expected = unbroken(program, [*words, some], "out.h5")

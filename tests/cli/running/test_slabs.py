@@ -43,7 +43,7 @@ def test_a_stack_has_the_same_bits_in_any_slab(program, device, flags):
 
 @pytest.mark.parametrize("flags", [PAGANIN, ["--detector-tilt=3"]])
 def test_filters_across_rows_get_their_margins(program, device, flags):
-    write_scan(integrals=line_integrals(BALLS, np.arange(0, 180, 6), 120, 33, 16))
+    write_scan(integrals=line_integrals(BALLS, np.arange(0, 180, 9), 120, 33, 16))
     words = [*RUN, "--center=16", "--device", device, "--precision=fp32", "--slices=52:68", *flags]
     program.json(*words)
     expected = read_volume()
@@ -76,7 +76,7 @@ def test_odd_sizes_finish_in_any_slab(program, device, views, rows, columns, fla
 @pytest.mark.lengthy
 def test_fdk_splits_both_its_volume_and_its_views(program, device, lamino, precision, tolerance):
     """At the least memory, not even the rows that see one slice fit at once."""
-    cones.write_orbit(np.arange(0, 360, 5), lamino=lamino)
+    cones.write_orbit(np.arange(0, 360, 18), lamino=lamino)  # too few for a trial volume
     words = [
         *RUN,
         *cones.CONE,

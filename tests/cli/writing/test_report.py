@@ -14,7 +14,7 @@ from stages import Stage
 
 
 def test_the_cuts_are_those_of_the_volume_in_any_slabs(program, device):
-    Stage(columns=48, rows=40).write()
+    Stage(columns=48, rows=40, views=20).write()
     words = "reconstruct", "scan.h5", "--device", device, "--volume-size=48,40", "--pixel-size=2um"
     limit = program.limit_for(
         words, "--memory-limit" if device == "cpu" else "--gpu-memory-limit", slabs=2
@@ -79,7 +79,7 @@ def test_only_an_earlier_report_is_replaced(program):
     Path("index.html").write_text("<html>my own</html>")
     program.refuses(*words, "--report=index.html", naming=["index.html"])
     program.refuses(*words, "--report=page.pdf", naming=["page.pdf", ".html"])
-    program.refuses(*words, "--report=gone/page.html", naming=["gone/page.html"], status=1)
+    program.refuses(*words, "--report=gone/page.html", naming=["gone/page.html"])
     program.json(*words, "--report=dry.html", "--dry-run")
     assert not Path("dry.html").exists()
 
