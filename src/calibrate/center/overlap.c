@@ -20,6 +20,7 @@ typedef struct overlap_search {
     kiss_fft_cpx *pair, *mean, *spectrum, *squares;
     /* Summed over the pairs: by column, and by the sum of two columns. */
     double *energy_before, *products;
+    double rounding; /* the energy that the means may leave behind */
 } overlap_search;
 
 static void overlap_search_release(overlap_search *self) {
@@ -72,6 +73,8 @@ static void add_row(overlap_search *self, int64_t row, int64_t views, int64_t co
             self->squares[f].i += 2 * z.r * z.i;
         }
     }
+    for (int c = 0; c < self->columns; ++c)
+        self->rounding += (double)count * pow(1e-4 * self->mean[c].r, 2);
     self->pairs += count;
 }
 
@@ -85,7 +88,9 @@ static double correlation_at(const overlap_search *self, int sum) {
     if (overlap < FEWEST_COLUMNS)
         return 0;
     const double energy = self->energy_before[first + overlap] - self->energy_before[first];
-    return energy > 1e-4 * self->energy_before[self->columns] ? self->products[sum] / energy : 0;
+    return energy > 1e-4 * self->energy_before[self->columns] + self->rounding
+               ? self->products[sum] / energy
+               : 0;
 }
 
 static void take_best(const overlap_search *self, astra_center *center) {

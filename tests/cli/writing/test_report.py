@@ -62,7 +62,8 @@ def test_a_browser_lays_it_out(program, plain_build):
     program.json("reconstruct", "scan.h5", "-o", "out.h5", "--report=index.html")
     probe = """<script>onload = () => { document.title = [...document.images].map((image) =>
         [image.naturalWidth, Math.round(image.width / image.height),
-         Math.round(32 * image.nextElementSibling.offsetWidth / image.width)]).join(" ") }</script>"""
+         Math.round(32 * image.nextElementSibling.offsetWidth / image.width)]).join(" ") }
+        </script>"""
     Path("probed.html").write_text(Path("index.html").read_text() + probe)
     flags = "--headless", "--no-sandbox", "--user-data-dir=profile", "--dump-dom"
     shown = subprocess.run(
