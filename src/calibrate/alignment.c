@@ -36,6 +36,11 @@ static int64_t pinned_by_flags(const open_scan *scan) {
     return pinned;
 }
 
+bool check_may_transpose(const open_scan *scan) {
+    return scan->request->align != ASTRA_ALIGN_OFF &&
+           !(pinned_by_flags(scan) & fit_bit(ASTRA_FIT_TRANSPOSE_FRAMES));
+}
+
 /* One alignment of a scan. */
 typedef struct scan_aligner {
     sampler *of;
@@ -89,17 +94,20 @@ static astra_status fit_anew(scan_aligner *self, astra_error *error) {
     return align_with(self, terms, &self->result, error);
 }
 
-/* All that a fit depends on, but for the numbers of the geometry and the values of the frames. */
+/* All that a fit depends on, but for the frames' values, and the centre and the tilt, which it
+ * frees first. Under any other wrong number, a fit would be of use to no other check. */
 static uint64_t hash_views(const scan_aligner *self) {
     const acquisition_geometry *a = &self->of->chain.acquisition;
     const open_scan *scan = self->of->scan;
     const int64_t facts[] = {a->up.kept.first,     a->up.kept.end,       a->up.is_flipped,
                              a->across.kept.first, a->across.kept.end,   a->across.is_flipped,
                              a->setup.geometry,    scan->request->align, pinned_by_flags(scan)};
+    const astra_orbit *o = &self->pose.orbit;
+    const double numbers[] = {o->pixel_size,  o->source_distance, o->detector_distance,
+                              o->axis_offset, o->row_shift,       o->lamino_angle};
     const int64_t bytes = a->views * (int64_t)sizeof(double);
-    return hash_more(hash_more(hash_more(0, facts, sizeof facts), a->angles, bytes),
-                     self->pose.shifts, 2 * bytes) |
-           1;
+    const uint64_t hash = hash_more(hash_more(0, facts, sizeof facts), numbers, sizeof numbers);
+    return hash_more(hash_more(hash, a->angles, bytes), self->pose.shifts, 2 * bytes) | 1;
 }
 
 static astra_status fit(scan_aligner *self, astra_error *error) {
@@ -252,7 +260,7 @@ static astra_status drop_misfits(const scan_aligner *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-/* A flag that names the beam is kept, like any other. */
+/* A beam that a flag or the file names is kept. */
 static astra_status refuse_cone(const scan_aligner *self, astra_error *error) {
     const open_scan *scan = self->of->scan;
     if (self->result.cone_focal_length == 0)
@@ -263,8 +271,9 @@ static astra_status refuse_cone(const scan_aligner *self, astra_error *error) {
                 "roughly %.2g pixels from the detector; give --geometry cone, with "
                 "--source-distance, --detector-distance and --pixel-size",
                 self->result.cone_focal_length);
-    REQUIRE(scan->request->setup.geometry == ASTRA_GEOMETRY_PARALLEL, error,
-            "%s: %s; or --geometry parallel, to go on as it is", scan->file.path, cause);
+    REQUIRE(scan->request->setup.geometry == ASTRA_GEOMETRY_PARALLEL ||
+                scan->file.setup.geometry == ASTRA_GEOMETRY_PARALLEL,
+            error, "%s: %s; or --geometry parallel, to go on as it is", scan->file.path, cause);
     WARN(scan->observer, "%s: %s", scan->file.path, cause);
     return ASTRA_OK;
 }

@@ -73,6 +73,8 @@ typedef struct check_terms {
  * CPU, so that every device gets the same answers. */
 astra_status calibration_measure(scan_calibration *made, const open_scan *scan, check_terms terms,
                                  const astra_progress *progress, astra_error *error);
+/* Whether its flags leave calibration_measure free to find that its frames lie on their side. */
+bool check_may_transpose(const open_scan *scan);
 /* At most what calibration_measure takes, beside its threads for reading. */
 double check_bytes(const scan_calibration *calibration);
 

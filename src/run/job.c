@@ -75,7 +75,7 @@ static void init_output(recon_job *job, const char *path) {
 }
 
 astra_status job_open(recon_job *job, const char *output_path, astra_error *error) {
-    TRY(problem_make(&job->sketch, &job->start->request, &job->start->assumed, output_path, error));
+    TRY(startup_sketch(job->start, &job->start->request, output_path, &job->sketch, error));
     return job_check_divisible(job, error);
 }
 

@@ -1,5 +1,6 @@
 """Alignment of arrays, on Gaussians whose line integrals have a formula."""
 
+import h5py
 import numpy as np
 import pytest
 from shapes import blob_integrals, distance
@@ -90,3 +91,11 @@ def test_bad_input_is_named():
     sinogram[17, 5, 9] = np.nan
     with pytest.raises(astra_c.BadInputError, match="nan in row 17, view 5, column 9"):
         align(sinogram)
+
+
+def test_a_live_run_refuses_an_alignment_of_transposed_frames(tmp_path):
+    with h5py.File(tmp_path / "earlier.h5", "w") as file:
+        for name, value in {"rows": 48, "columns": 36, "center": 17, "transpose_frames": 1}.items():
+            file[f"entry/reconstruction/alignment/{name}"] = float(value)
+    with pytest.raises(astra_c.BadInputError, match="push them transposed"):
+        astra_c.Live(ANGLES, (36, 48), input_kind="attenuation", alignment=tmp_path / "earlier.h5")

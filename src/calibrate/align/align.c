@@ -345,9 +345,11 @@ static astra_status try_other_scanners(aligner *self, double *focal_length, astr
     bool transposes = false;
     if (self->before.misfit > POOR && self->now.misfit > DOUBTFUL)
         TRY(try_transposing(&self->runner, &self->views, &self->coarse, pose, self->terms.mode,
-                            self->now.excess, &transposes, error));
+                            self->now.excess, has_changed(self, ASTRA_FIT_SHIFTS), &transposes,
+                            error));
     if (!transposes && self->now.misfit > POOR && !shows_sense(&pose->orbit))
-        TRY(try_cones(&self->runner, &self->coarse, pose, focal_length, error));
+        TRY(try_cones(&self->runner, &self->views, &self->coarse, &self->given, self->terms.mode,
+                      self->now.excess, focal_length, error));
     if (transposes || *focal_length > 0)
         self->changed = transposes ? fit_bit(ASTRA_FIT_TRANSPOSE_FRAMES) : 0;
     return ASTRA_OK;

@@ -68,9 +68,10 @@ astra_status try_reversing(trial_runner *runner, const trial_views *views,
 /* `excess` is the least that the pose could be brought to, on `views`. */
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
                              const trial_views *coarse, const scan_pose *pose, astra_align mode,
-                             double excess, bool *is_better, astra_error *error);
+                             double excess, bool shakes, bool *is_better, astra_error *error);
 /* Gives align_result's cone_focal_length. */
-astra_status try_cones(trial_runner *runner, const trial_views *views, const scan_pose *pose,
+astra_status try_cones(trial_runner *runner, const trial_views *views, const trial_views *coarse,
+                       const scan_pose *given, astra_align mode, double excess,
                        double *focal_length, astra_error *error);
 
 /* each_view.c */

@@ -9,8 +9,9 @@ static const double FAR_BETTER = 0.5, BEYOND_DOUBT = 0.3;
 static const double HOPELESS = 3;
 
 /* The share of the error beyond noise that transposed frames may leave, on coarse views and on the
- * others. A round sample is its own transpose, so only its detail can decide. */
-static const double PROMISING = 0.7, DECISIVE = 0.25;
+ * others. A round sample is its own transpose, so only its detail can decide. The first
+ * is enough where the sums of the lines leave no doubt. */
+static const double PROMISING = 0.7, DECISIVE = 0.35;
 
 /* Each rival is given the same chance to mend its axis and its shifts. */
 static astra_status do_best(trial_runner *runner, const trial_views *views, scan_pose *pose,
@@ -78,40 +79,58 @@ static double likely_center(const trial_views *views) {
     return views->width == 1 && mass > 0 ? bin_position(across, moment / mass) : across.middle;
 }
 
-/* How much the sums of the rows, or of the columns, change from view to view. White noise gives
- * both the same, and a change of the beam counts for neither. */
-static astra_status change_of_sums(const binned_views *views, bool of_rows, double *change,
-                                   astra_error *error) {
-    const int64_t columns = views->bins.across.count, pixels = binning_pixels(views->bins),
-                  lines = of_rows ? views->bins.up.count : columns;
-    OWNED(free) double *sums = NULL;
-    ALLOCATE(sums, (views->count + 1) * lines, error);
-    double *mean = sums + views->count * lines;
+/* How much the sums of the rows, or of the columns, change from view to view, once any `shifts` are
+ * undone. White noise gives both the same, and a change of the beam counts for neither. */
+static astra_status change_of_sums(const binned_views *views, const double *shifts, bool of_rows,
+                                   double *change, astra_error *error) {
+    const bin_axis axis = of_rows ? views->bins.up : views->bins.across;
+    const int64_t columns = views->bins.across.count, lines = axis.count;
+    OWNED(free) double *mean = NULL;
+    ALLOCATE(mean, 2 * lines + 1, error);
+    double *sums = mean + lines;
+    *change = 0;
     for (int64_t view = 0; view < views->count; ++view) {
-        double *own = sums + view * lines, all = 0;
-        for (int64_t i = 0; i < pixels; ++i) {
-            own[of_rows ? i / columns : i % columns] += binned_frame(views, view)[i];
+        const double shift = shifts ? shifts[2 * views->views[view] + of_rows] / axis.width : 0;
+        double all = 0;
+        memset(sums, 0, sizeof *sums * (size_t)lines);
+        for (int64_t i = 0; i < binning_pixels(views->bins); ++i) {
+            sums[of_rows ? i / columns : i % columns] += binned_frame(views, view)[i];
             all += binned_frame(views, view)[i];
         }
-        for (int64_t line = 0; line < lines; ++line)
-            mean[line] += (own[line] -= all / (double)lines) / (double)views->count;
+        for (int64_t line = 0; line < lines; ++line) {
+            const double place = fmin(fmax((double)line + shift, 0), (double)(lines - 1)),
+                         *near = sums + (int64_t)place,
+                         sum = near[0] + fmod(place, 1) * (near[1] - near[0]) - all / (double)lines,
+                         step = sum - mean[line];
+            mean[line] += step / (double)(view + 1);
+            *change += step * (sum - mean[line]);
+        }
     }
-    *change = 0;
-    for (int64_t i = 0; i < views->count * lines; ++i)
-        *change += pow(sums[i] - mean[i % lines], 2);
+    return ASTRA_OK;
+}
+
+/* The change of the rows' sums over that of the columns', with the pose's shifts or without. */
+static astra_status compare_sums(const binned_views *views, const scan_pose *pose, double *ratio,
+                                 astra_error *error) {
+    double changes[2][2];
+    for (int i = 0; i < 4; ++i)
+        TRY(change_of_sums(views, i / 2 ? pose->shifts : NULL, i % 2, &changes[i / 2][i % 2],
+                           error));
+    *ratio = fmax(changes[0][1] / changes[0][0], changes[1][1] / changes[1][0]);
     return ASTRA_OK;
 }
 
 /* A turning sample keeps the sum of each line across its axis. That must speak for the change too,
- * since dark or faulty columns fit no volume, but as rows would fit any. */
+ * since dark or faulty columns fit no volume, but as rows would fit any. Views that shake
+ * change all their sums. */
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
                              const trial_views *coarse, const scan_pose *pose, astra_align mode,
-                             double excess, bool *is_better, astra_error *error) {
-    double of_rows = 0, of_columns = 0;
+                             double excess, bool shakes, bool *is_better, astra_error *error) {
+    double ratio = 0;
     *is_better = false;
-    TRY(change_of_sums(&views->binned, true, &of_rows, error));
-    TRY(change_of_sums(&views->binned, false, &of_columns, error));
-    if (!(of_rows > 1.5 * of_columns) || views->binned.bins.up.count < FEWEST_BINS ||
+    TRY(compare_sums(&views->binned, pose, &ratio, error));
+    const bool is_plain = ratio > 10;
+    if (!(ratio > (shakes ? 0.5 : 1.5)) || views->binned.bins.up.count < FEWEST_BINS ||
         pose->orbit.beam == ASTRA_BEAM_FAN)
         return ASTRA_OK;
     SCOPED(trial_views_release) trial_views turned = {0};
@@ -127,31 +146,42 @@ astra_status try_transposing(trial_runner *runner, const trial_views *views,
     TRY(senses_begin(&both, &start, error));
     TRY(senses_fit(&both, runner, &turned, mode, error));
     const int better = both.found[1].excess < both.found[0].excess;
-    if (!(both.found[better].excess < PROMISING * as_they_lie.excess))
+    if (!is_plain && !(both.found[better].excess < PROMISING * as_they_lie.excess))
         return ASTRA_OK;
     trial_views_release(&turned);
     TRY(trial_views_transpose(&turned, views, error));
     TRY(do_best(runner, &turned, &both.poses[better], mode, &found, error));
-    *is_better = found.excess < DECISIVE * excess;
+    *is_better = found.excess < (is_plain ? PROMISING : DECISIVE) * excess;
     return ASTRA_OK;
 }
 
-astra_status try_cones(trial_runner *runner, const trial_views *views, const scan_pose *pose,
+/* Each cone starts from the given pose, since what was fitted may only have stood in for it. */
+astra_status try_cones(trial_runner *runner, const trial_views *views, const trial_views *coarse,
+                       const scan_pose *given, astra_align mode, double excess,
                        double *focal_length, astra_error *error) {
     enum { CONES = 5 };
-    assessment parallel, found;
-    TRY(assess(runner, views, pose, &parallel, error));
-    double least = BEYOND_DOUBT * parallel.error;
+    assessment best, found;
+    scan_pose chosen = *given;
+    TRY(assess(runner, coarse, given, &best, error));
+    best.excess *= 0.9;
     for (int i = 0; i < 2 * CONES; ++i) {
         const int rung = i / 2;
-        const double focal = (double)pose->orbit.columns * pow(1.7, rung);
-        scan_pose cone = *pose;
+        scan_pose cone = *given;
         cone.is_reversed = i % 2;
         cone.orbit.beam = ASTRA_BEAM_CONE;
-        cone.orbit.source_distance = focal * cone.orbit.pixel_size;
-        TRY(assess(runner, views, &cone, &found, error));
-        *focal_length = found.error < least ? focal : *focal_length;
-        least = fmin(least, found.error);
+        cone.orbit.source_distance =
+            (double)cone.orbit.columns * pow(1.7, rung) * cone.orbit.pixel_size;
+        TRY(assess(runner, coarse, &cone, &found, error));
+        chosen = found.excess < best.excess ? cone : chosen;
+        best = found.excess < best.excess ? found : best;
     }
+    if (chosen.orbit.beam != ASTRA_BEAM_CONE)
+        return ASTRA_OK;
+    SCOPED(pose_release) scan_pose fitted = {0};
+    TRY(pose_copy(&fitted, &chosen, error));
+    TRY(do_best(runner, coarse, &fitted, mode, &found, error));
+    TRY(assess(runner, views, &fitted, &found, error));
+    if (found.excess < BEYOND_DOUBT * excess)
+        *focal_length = fitted.orbit.source_distance / fitted.orbit.pixel_size;
     return ASTRA_OK;
 }

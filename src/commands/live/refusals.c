@@ -34,6 +34,10 @@ astra_status live_check_scan(const job_startup *start, astra_error *error) {
     for (int i = 0; correction_at(i); ++i)
         REQUIRE(correction_at(i)->works_by_view || !correction_runs(correction_at(i), &chain),
                 error, NEEDS_WHOLE_SCAN, correction_at(i)->flag);
+    REQUIRE(!scan->is_transposed, error,
+            "--alignment %s is of frames that were transposed, which a live reconstruction cannot "
+            "do; push them transposed, and give --no-transpose-frames",
+            start->request.alignment);
     REQUIRE(acquisition_has_vectors(&scan->acquisition) || !isnan(scan->acquisition.setup.center),
             error,
             "a live reconstruction cannot look for the centre, which needs the whole scan; give "

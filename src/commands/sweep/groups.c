@@ -13,6 +13,9 @@ static astra_settings settings_of(const sweep *of, const sweep_point *point) {
     astra_settings settings = sweep_grid_settings(&of->grid, &of->base, point->row);
     settings.slices = (astra_range){0};
     settings.device.more_cards = 0;
+    /* The grid is that of the first point's frames. */
+    if (of->is_transposed && settings.transpose_frames == ASTRA_TOGGLE_UNSET)
+        settings.transpose_frames = ASTRA_TOGGLE_ON;
     return settings;
 }
 
@@ -79,17 +82,29 @@ static astra_status order_for_truncation(sweep *self, astra_error *error) {
 }
 
 /* Unless it is told which, it takes the middle slice. */
+static astra_status sketch_first(const sweep *self, astra_settings *request, recon_problem *problem,
+                                 astra_error *error) {
+    const job_startup *start = &self->scan.start;
+    *request = start->request;
+    TRY(remake_problem(problem, start, self, request, error));
+    const int64_t middle = problem->asked.grid.nz / 2;
+    const astra_range asked = self->base.slices;
+    request->slices = asked.first || asked.end ? asked : (astra_range){middle, middle + 1};
+    problem_release(problem);
+    return startup_sketch(start, request, file_in(self->folder.path, VALUES_NAME).text, problem,
+                          error);
+}
+
+/* The check may transpose the frames, which moves their middle. */
 static astra_status make_first_problem(sweep *self, recon_problem *problem,
                                        const astra_progress *progress, astra_error *error) {
     job_startup *start = &self->scan.start;
-    astra_settings request = start->request;
-    TRY(remake_problem(problem, start, self, &request, error));
-    const int64_t middle = problem->asked.grid.nz / 2;
-    const astra_range asked = self->base.slices;
-    request.slices = asked.first || asked.end ? asked : (astra_range){middle, middle + 1};
-    TRY(remake_problem(problem, start, self, &request, error));
+    astra_settings request;
+    TRY(sketch_first(self, &request, problem, error));
     TRY(prepare(start, self, problem, true, progress, error));
+    TRY(sketch_first(self, &request, problem, error));
     TRY(remake_problem(problem, start, self, &request, error));
+    self->is_transposed = start->scan.is_transposed;
     TRY(problem_check_seen(problem, error));
 
     self->volume = problem_volume(problem);

@@ -45,7 +45,7 @@ typedef struct sweep {
     voxel_box box;
     framing up;
     bool is_offset; /* a full turn with the axis near one side */
-    bool is_truncated;
+    bool is_truncated, is_transposed;
     int64_t check_bytes;
     side_volume truth;
 

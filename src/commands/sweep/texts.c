@@ -63,6 +63,7 @@ astra_status print_sweep_config(const void *user, FILE *text, astra_error *error
     s.regularization = or_else(numbers[COLUMN_REGULARIZATION], s.regularization);
     s.iterations = (int64_t)or_else(numbers[COLUMN_ITERATIONS], (double)s.iterations);
     s.slices = (astra_range){0};
+    s.transpose_frames = of->is_transposed ? ASTRA_TOGGLE_ON : s.transpose_frames;
     TRY(keep_grid(of, &s, error));
     put(text,
         "# The best point of a sweep, by %s: row %" PRId64 " of " TABLE_NAME ", counted from 0.\n"

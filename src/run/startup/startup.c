@@ -53,6 +53,20 @@ void startup_close(job_startup *start) {
     scan_close(&start->scan);
 }
 
+astra_status startup_sketch(const job_startup *start, const astra_settings *request,
+                            const char *output_path, recon_problem *made, astra_error *error) {
+    const astra_status status = problem_make(made, request, start->calibration, output_path, error);
+    const acquisition_geometry *frames = &start->scan.acquisition;
+    const int64_t needed = max64(request->slices.first + 1, request->slices.end);
+    if (status != ASTRA_BAD_INPUT || needed <= frames->rows || needed > frames->columns ||
+        !check_may_transpose(&start->scan))
+        return status;
+    astra_settings first = *request;
+    first.slices = (astra_range){0, 1};
+    problem_release(made);
+    return problem_make(made, &first, start->calibration, output_path, error);
+}
+
 static astra_status check_as_it_lies(job_startup *start, const recon_problem *sketch,
                                      check_terms terms, const astra_progress *progress,
                                      astra_error *error) {

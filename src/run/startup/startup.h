@@ -49,6 +49,11 @@ void startup_measure_memory(job_startup *start);
 /* A sketch is the problem as it would be if the scan check found nothing. It lets a mistake be
  * refused before a frame is read, and says which rows are wanted. */
 
+/* Even after a failure, release it. Slices that only transposed frames would have are left for the
+ * problem to refuse. */
+astra_status startup_sketch(const job_startup *start, const astra_settings *request,
+                            const char *output_path, recon_problem *made, astra_error *error);
+
 /* The scan check alone. `sketch` may be NULL. Of `terms`, it fills in what it knows. */
 astra_status startup_check(job_startup *start, const recon_problem *sketch, check_terms terms,
                            const astra_progress *progress, astra_error *error);

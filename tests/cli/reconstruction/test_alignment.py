@@ -1,5 +1,7 @@
 """Scans whose geometry is not quite what their files say."""
 
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pytest
@@ -172,9 +174,20 @@ def test_frames_on_their_side_are_transposed(reconstruct):
     assert "axis seems to run along" in "".join(reconstruct("--no-transpose-frames")[0]["warnings"])
 
 
-def test_a_cone_without_its_distances_is_refused(program):
-    stage = Stage("cone", rows=16)
-    stage.vectors = orbit(stage.degrees, 90)
+def test_slices_count_the_transposed_rows(program):
+    stage = Stage(columns=32, rows=48)
+    stage.write(integrals=stage.integrals().swapaxes(1, 2))
+    program.json("reconstruct", "scan.h5", "-o", "out.h5", "--slices=24:41")
+    for flags, slices in ([], [0]), (["--slices=40:41"], [16]):
+        program.json("sweep", "scan.h5", "-o", "out", "--overwrite", "--vary=bin=1,2", *flags)
+        assert abs(read_volume("out/sweep.h5")[0] - read_volume()[slices]).max() < 1e-5
+    assert "transpose-frames = true" in Path("out/best.cfg").read_text()
+
+
+@pytest.mark.parametrize(("columns", "rows", "source"), [(64, 16, 90), (48, 28, 50)])
+def test_a_cone_without_its_distances_is_refused(program, columns, rows, source):
+    stage = Stage("cone", columns=columns, rows=rows)
+    stage.vectors = orbit(stage.degrees, source)
     stage.write()
     program.refuses("reconstruct", "scan.h5", "-o", "out.h5", naming=["cone", "--source-distance"])
     assert "far better" in "".join(

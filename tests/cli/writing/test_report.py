@@ -116,6 +116,14 @@ def test_a_sweep_of_the_geometry_names_the_true_value(program, fault, varied, be
     assert column("holdout_error").min() < 0.05
 
 
+@pytest.mark.lengthy
+def test_a_wrong_first_distance_does_not_lead_a_sweep(program):
+    stage = Stage("cone", 3, 48, is_reversed=True, jitter=0.5).write()
+    varied = f"--vary=source-distance=2000,{stage.source},70"
+    best = program.json("sweep", "scan.h5", "-o", "out", *stage.flags, varied)["best"]
+    assert best["row"] == 1
+
+
 def test_a_sweeps_points_share_the_fit(program):
     Stage("full", columns=48, jitter=1).write()
     done = program.run(
