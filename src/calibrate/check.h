@@ -151,7 +151,7 @@ astra_status find_telling_rows(sampler *self, astra_range *rows, astra_error *er
 astra_status search_center(sampler *self, astra_center *found, astra_error *error);
 /* That one, or if it is doubtful the file's. */
 double center_to_take(const open_scan *scan, astra_center found);
-void tell_center(const open_scan *scan, astra_center found);
+void tell_center(const open_scan *scan, astra_center center);
 
 /* alignment.c: resolves the centre, and then all that a trial volume shows of the geometry. */
 astra_status align_scan(sampler *self, astra_error *error);

@@ -171,7 +171,7 @@ START_TEST(it_knows_its_own_files_and_names_from_all_others) {
 
 void add_format_tests(Suite *suite) {
     int end = 1;
-    while (format_of(end))
+    while (format_of((astra_output_format)end))
         ++end;
     TCase *tests = add_case_with_files(suite, "formats");
     tcase_add_loop_test(tests, it_holds_each_type_within_the_bytes_that_it_says, 1, end);

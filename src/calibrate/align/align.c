@@ -126,20 +126,16 @@ static astra_status finish_axis(aligner *self, freedom allowed, astra_error *err
     return ASTRA_OK;
 }
 
-/* Of what the listed views' shifts along one axis have gained. NULL is all of them. */
-static double gained_rms(const aligner *self, const scan_pose *pose, const binned_views *listed,
-                         int axis) {
-    const int64_t count = listed ? listed->count : pose->orbit.views;
+/* The root mean square length of what the listed views' shifts have gained. With no list, the first
+ * so many. */
+static double gained_size(const aligner *self, const scan_pose *pose, view_list listed) {
+    const int64_t count = listed.count;
     double squares = 0;
-    for (int64_t i = 0; i < count; ++i) {
-        const int64_t at = 2 * (listed ? listed->views[i] : i) + axis;
+    for (int64_t i = 0; i < 2 * count; ++i) {
+        const int64_t at = listed.views ? 2 * listed.views[i / 2] + i % 2 : i;
         squares += pow(pose->shifts[at] - self->given.shifts[at], 2);
     }
     return sqrt(squares / (double)count);
-}
-
-static double gained_size(const aligner *self, const scan_pose *pose, const binned_views *listed) {
-    return hypot(gained_rms(self, pose, listed, ACROSS), gained_rms(self, pose, listed, UP));
 }
 
 /* A held-out view has its own two shifts fitted too, which by chance alone saves a little. */
@@ -152,7 +148,7 @@ static astra_status try_shifts(aligner *self, freedom allowed, astra_error *erro
     const shift_evidence *left = found.shifts;
     const double uncertainty = hypot(left[ACROSS].uncertainty, left[UP].uncertainty),
                  chance = (left[ACROSS].chance + left[UP].chance) * found.error,
-                 size = gained_size(self, &shifted, &self->views.binned);
+                 size = gained_size(self, &shifted, binned_list(&self->views.binned));
     const double least_gain = self->views.width > 1 ? WIDE_SHIFTS_GAIN : SHIFTS_GAIN;
     if (!(self->now.error - found.error > least_gain * found.excess + 3 * chance &&
           size > fmax(LEAST_MOTION, 0.03 * self->views.binned.bins.across.width)))
@@ -286,7 +282,7 @@ static astra_status refine(aligner *self, astra_error *error) {
                                                                     : allowed & ~(freedom)FREE_TILT;
     if (has_shifts && self->views.binned.count < self->pose.orbit.views) {
         /* A view is matched only from within a bin or two of its place. */
-        const double size = gained_size(self, &self->pose, &self->views.binned);
+        const double size = gained_size(self, &self->pose, binned_list(&self->views.binned));
         if (size > bin)
             TRY(shift_all_views(self, &self->coarse, kept, error));
         if (size > bin / 2 || !has_finer_bins(self))
@@ -386,10 +382,15 @@ static void describe_fit(const aligner *self, astra_alignment *summary) {
             summary->numbers[which] =
                 (astra_estimate){*orbit_number(&fitted, which), self->uncertainties[which]};
     if (has_changed(self, ASTRA_FIT_SHIFTS)) {
-        summary->shifts_rms = gained_size(self, &self->pose, NULL) / M_SQRT2;
+        summary->shifts_rms =
+            gained_size(self, &self->pose, (view_list){NULL, summary->views}) / M_SQRT2;
         summary->shifts_uncertainty = self->shifts_uncertainty / M_SQRT2;
     }
-    summary->advised = self->changed & self->terms.pinned;
+    /* Moving views always moves the centre a little, which is no reason to doubt a given one. */
+    const bool doubts_center = fabs(fitted.center - self->given.orbit.center) >
+                               least_slide(self) + 3 * self->uncertainties[ASTRA_FIT_CENTER];
+    summary->advised =
+        self->changed & self->terms.pinned & ~(doubts_center ? 0 : fit_bit(ASTRA_FIT_CENTER));
     /* What was fitted to frames that lie or turn another way is of no use to these. */
     const int64_t orientations =
         fit_bit(ASTRA_FIT_REVERSE_ROTATION) | fit_bit(ASTRA_FIT_TRANSPOSE_FRAMES);

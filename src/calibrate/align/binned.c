@@ -159,7 +159,7 @@ astra_status binned_halve(binned_views *made, const binned_views *from, int thre
     const binning fine = from->bins, coarse = {halved(fine.up), halved(fine.across), fine.row_step};
     const view_source source = {
         read_bins, (void *)from, {fine.up.count, from->count, fine.across.count}, 0, threads};
-    TRY(binned_read(made, &source, (view_list){from->views, from->count},
+    TRY(binned_read(made, &source, binned_list(from),
                     (binning){bins_over((astra_range){0, fine.up.count}, coarse.up.count),
                               bins_over((astra_range){0, fine.across.count}, coarse.across.count),
                               1},

@@ -71,6 +71,10 @@ astra_status binned_halve(binned_views *made, const binned_views *from, int thre
 astra_status binned_transpose(binned_views *made, const binned_views *from, astra_error *error);
 void binned_release(binned_views *self);
 
+static inline view_list binned_list(const binned_views *self) {
+    return (view_list){self->views, self->count};
+}
+
 static inline int64_t binning_pixels(binning bins) {
     return bins.up.count * bins.across.count;
 }

@@ -3,7 +3,7 @@
 #include "calibrate/align/align.h"
 
 /* Each part is spread over the whole scan, like a trial's own views. */
-astra_status match_other_views(trial_runner *runner, trial *fitted, freedom shifts,
+astra_status match_other_views(trial_runner *runner, trial *fitted, freedom allowed,
                                astra_error *error) {
     const binned_views *own = &fitted->views->binned;
     const int64_t all = runner->source->shape.lines, rest = all - own->count,
@@ -19,7 +19,7 @@ astra_status match_other_views(trial_runner *runner, trial *fitted, freedom shif
                 views[count++] = view;
         SCOPED(binned_release) binned_views others = {0};
         TRY(binned_read(&others, runner->source, (view_list){views, count}, own->bins, error));
-        TRY(trial_match_others(fitted, &others, shifts, error));
+        TRY(trial_match_others(fitted, &others, allowed, error));
     }
     return ASTRA_OK;
 }

@@ -163,8 +163,8 @@ void matcher_follow_pose(view_matcher *self) {
 astra_status matcher_plan(view_matcher *made, const binned_views *views, scan_pose *pose,
                           double width, int threads, astra_error *error) {
     *made = (view_matcher){views, pose, .threads = threads};
-    return trial_geometry_make(&made->geometry, pose, (view_list){views->views, views->count},
-                               views->bins, width, error);
+    return trial_geometry_make(&made->geometry, pose, binned_list(views), views->bins, width,
+                               error);
 }
 
 astra_status matcher_allocate(view_matcher *self, double directions, astra_error *error) {

@@ -5,6 +5,10 @@
  * a cone may, for a run to be refused in its favour. */
 static const double FAR_BETTER = 0.5, BEYOND_DOUBT = 0.3;
 
+/* Of views that nothing explains, some geometry always fits best. So a new scanner must miss them
+ * by under 15%. */
+static const double EXPLAINS = 0.15 * 0.15;
+
 /* The other sense is not worth a fit if it leaves this many times the error without one. */
 static const double HOPELESS = 3;
 
@@ -151,7 +155,7 @@ astra_status try_transposing(trial_runner *runner, const trial_views *views,
     trial_views_release(&turned);
     TRY(trial_views_transpose(&turned, views, error));
     TRY(do_best(runner, &turned, &both.poses[better], mode, &found, error));
-    *is_better = found.excess < (is_plain ? PROMISING : DECISIVE) * excess;
+    *is_better = found.excess < fmin((is_plain ? PROMISING : DECISIVE) * excess, EXPLAINS);
     return ASTRA_OK;
 }
 
@@ -181,7 +185,7 @@ astra_status try_cones(trial_runner *runner, const trial_views *views, const tri
     TRY(pose_copy(&fitted, &chosen, error));
     TRY(do_best(runner, coarse, &fitted, mode, &found, error));
     TRY(assess(runner, views, &fitted, &found, error));
-    if (found.excess < BEYOND_DOUBT * excess)
+    if (found.excess < fmin(BEYOND_DOUBT * excess, EXPLAINS))
         *focal_length = fitted.orbit.source_distance / fitted.orbit.pixel_size;
     return ASTRA_OK;
 }

@@ -13,7 +13,7 @@ typedef struct search_means {
 astra_status center_of_orbit(const astra_orbit *orbit, const float *sinogram, search_means means,
                              astra_center *center, astra_error *error);
 
-double center_search_bytes(astra_shape sinogram);
+double center_search_bytes(astra_shape shape);
 
 /* astra_measure_mismatch. */
 astra_status mismatch_of_orbit(const astra_orbit *orbit, const float *sinogram, heartbeat *beat,

@@ -111,6 +111,7 @@ def test_points_equal_single_runs_and_share_their_work(program, device, case):
         (["--center=24", "--volume-size=48,48,6"], ["lamino-angle=0,5"]),
     ],
 )
+@pytest.mark.lengthy
 def test_points_of_a_full_turn_equal_single_runs(program, device, flags, varied):
     write_noisy(turn=360)
     assert_points_are_single_runs(program, ["--iterations=3", *flags], varied, device)

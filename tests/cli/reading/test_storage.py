@@ -101,6 +101,7 @@ def test_what_is_read_around_hdf5_is_what_it_would_read(program, terms, kind, or
 
 @pytest.mark.parametrize("compression", [None, "lzf"])
 @pytest.mark.parametrize("unlimited", [(0,), (1,), (2,), (1, 2)])
+@pytest.mark.lengthy
 def test_any_axis_may_have_been_able_to_grow(program, unlimited, compression):
     """A batch is one chunk, so one that HDF5 fails to find sends no other to H5Dread."""
     frames = np.random.default_rng(3).integers(1, 9, (96, 64, 1024), "u2")

@@ -234,6 +234,7 @@ def write_nikon(frames=90, shape=None, **changes):
         {"shape": {"tilt": 3}, "ObjectRoll": 3},
     ],
 )
+@pytest.mark.lengthy
 def test_nikons_markers_keep_their_hand(program, terms):
     write_nikon(**terms)
     result = program.json("reconstruct", "s.xtekct", "-o", "out.h5")
@@ -241,6 +242,7 @@ def test_nikons_markers_keep_their_hand(program, terms):
     assert cones.worst_miss() < 0.2
 
 
+@pytest.mark.lengthy
 def test_nikons_frames_read_from_the_other_corner_are_noticed(program):
     write_nikon()
     result = program.json("reconstruct", "s.xtekct", "-o", "out.h5", "--no-flip-columns")

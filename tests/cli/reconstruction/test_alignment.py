@@ -78,6 +78,7 @@ def test_weaker_numbers_are_found_where_the_views_show_them(
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.lengthy
 def test_nothing_is_fitted_to_an_aligned_scan(program, kind):
     stage = Stage(kind, seed=1, columns=56, off_middle=1.3).write(photons=3000)
     found = info(program, stage)
@@ -128,6 +129,7 @@ def test_flipped_and_cropped_frames_give_shifts_in_stored_pixels(program):
 
 def test_a_given_centre_stays_and_the_shifts_have_no_mean(program):
     stage = Stage("full", columns=48, jitter=1).write()
+    assert info(program, stage, "--center", stage.center)["warnings"] == []
     given = stage.center + 1.5
     result = program.json("reconstruct", "scan.h5", "-o", "out.h5", "--center", given)
     assert (result["center"], result["uncertainty"]["center"]) == (given, None)
@@ -164,6 +166,7 @@ def test_axis_leaves_the_views_and_off_only_measures(program):
     assert off["misfit"] == off["misfit_before"] > axis["misfit"]
 
 
+@pytest.mark.lengthy
 def test_frames_on_their_side_are_transposed(reconstruct):
     stage = Stage(columns=48, rows=40)
     stage.write(integrals=stage.integrals().swapaxes(1, 2))
@@ -284,6 +287,7 @@ def test_a_centre_that_nothing_shows_is_doubted(program):
     assert "centre is doubtful" in "".join(found["warnings"])
 
 
+@pytest.mark.lengthy
 def test_dark_borders_are_not_taken_for_frames_on_their_side(program):
     stage = Stage()
     frames = stage.integrals() / 4

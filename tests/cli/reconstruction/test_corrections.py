@@ -109,6 +109,7 @@ def test_the_centre_stays_in_stored_pixels(reconstruct, algorithm, flags):
 
 
 @pytest.mark.parametrize("kind", ["orbit", "tilted", "vectors"])
+@pytest.mark.lengthy
 def test_a_cropped_and_binned_cone_keeps_its_place(program, reconstruct, kind):
     degrees, tilt = np.arange(0, 360, 4.0), 4 * (kind == "tilted")
     vectors = cones.orbit(degrees, shift=(1.5, 0), tilt=tilt)

@@ -33,6 +33,7 @@ BEAMS = {
 
 
 @pytest.mark.parametrize("beam", BEAMS)
+@pytest.mark.lengthy
 def test_a_beam_that_changes_is_levelled(program, reconstruct, clean, beam):
     write_scan(integrals=INTEGRALS + BEAMS[beam][:, None, None])
     result, volume = reconstruct(CENTER)
@@ -148,6 +149,7 @@ def test_a_sample_that_gives_off_light_is_not_taken_for_a_shadow(
 @pytest.mark.parametrize("beam", [[], CONE], ids=["parallel", "cone"])
 @pytest.mark.parametrize("flags", [[], ["--algorithm=cgls", "--iterations=40"]], ids=str)
 @pytest.mark.parametrize("size", [1.4, 3])
+@pytest.mark.lengthy
 def test_a_large_voxel_holds_the_mean_of_what_is_in_it(reconstruct, beam, flags, size):
     grains = [(x, y, z, 1.6, 0.1) for x, y, z in [(-12, -11, -6), (10.5, -9, 4.5), (1, 13.5, 0.7)]]
     turn = np.arange(0, 360, 3)

@@ -55,6 +55,7 @@ def test_a_parallel_beam_may_be_tilted_or_tipped(program, device, shape, flags):
     ("flags", "tolerance"),
     [([], 1e-4), (["--detector-tilt=2"], 1e-4), (["--algorithm=sirt", "--iterations=3"], 0)],
 )
+@pytest.mark.lengthy
 def test_some_slices_of_a_cone_are_those_of_the_whole(program, device, flags, tolerance):
     write_orbit(TURN, rows=70)
     flags = [*CONE, *flags, "--center=27.5", "--volume-size=30,30", "--precision=fp32"]
@@ -99,8 +100,9 @@ def test_a_box_that_misses_the_sample_or_the_rays_is_named(program):
     (warning,) = program.json(*RUN, *solver)["warnings"]
     assert "reaches past the volume" in warning
     for flag in ("--center-row=500", "--volume-center=0,0,90"):
-        program.refuses(*RUN, *CONE, flag, naming=["no ray meets the volume", "32 x 56"])
-        assert "would refuse" in program.json("info", "scan.h5", *CONE, flag)["warnings"][-1]
+        flags = *CONE, flag, "--align=off"
+        program.refuses(*RUN, *flags, naming=["no ray meets the volume", "32 x 56"])
+        assert "would refuse" in program.json("info", "scan.h5", *flags)["warnings"][-1]
 
 
 def test_an_offset_detector_wants_a_full_turn(program):
@@ -210,6 +212,7 @@ def test_vectors_on_a_circle_give_the_orbit_s_volume(program, source, numbers):
         ["--algorithm=sirt", "--iterations=3", "--slices=7:9"],
     ],
 )
+@pytest.mark.lengthy
 def test_level_parallel_vectors_give_what_nearly_level_ones_do(program, flags):
     """Only the first are a stack. Their rows are taller than their columns are wide."""
     vectors = orbit(TURN, None, shift=(1.5, 0))
@@ -282,6 +285,7 @@ def test_the_devices_agree_in_fp32(program, device):
     for geometry in ([], ["--geometry=fan", *distances], cone, [*cone, "--detector-tilt=0.2"]):
         write_scan(integrals=line_integrals([(20, 9, None, 9, 0.02), (-30, 4, None, 5, 0.05)]))
         flags = [*geometry, "--pixel-size=0.009", f"--voxel-size={2 / 256}", "--center=63.5"]
+        flags.append("--align=off")  # the views are a parallel beam's, whatever the flags say
         for algorithm in (["--algorithm=fbp"], ["--algorithm=sirt", "--iterations=3"]):
             program.json(*RUN, *flags, *algorithm, "--device=cpu", "--threads=1")
             volume = read_volume()

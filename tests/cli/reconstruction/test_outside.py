@@ -119,6 +119,7 @@ def test_slices_that_no_ray_meets_are_not_written_as_air(program, beam, box):
 
 
 @pytest.mark.parametrize("air", [1, 2, 3])
+@pytest.mark.lengthy
 def test_a_tube_that_only_just_fits_is_not_padded(reconstruct, air):
     tube = [(0, 0, None, 64 - air, 0.03), (0, 0, None, 60 - air, -0.03), (0, 0, None, 30, ROD)]
     write_scan(integrals=line_integrals(tube))

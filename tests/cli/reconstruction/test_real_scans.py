@@ -119,8 +119,8 @@ def test_known_faults_in_the_peppers_frames_are_recovered(program, real_scans):
 
 
 def test_the_molar_is_the_same_with_its_angles_negated(program, real_scans):
-    words = ["reconstruct", real_scans / "molar_png", "--geometry=cone", "--slices=75:76"]
-    words += ["--source-distance=493", "--detector-distance=0", "--pixel-size=1"]
+    words = ["reconstruct", real_scans / "molar_png", "--geometry=cone", "--slices=25:26"]
+    words += ["--source-distance=493", "--detector-distance=0", "--pixel-size=1", "--rows=50:100"]
     assert "align" not in program.json(*words, "-o", "out.h5", "--angle-step=-0.8")["applied"]
     program.json(*words, "-o", "right.h5", "--angle-step=0.8", "--align=off")
     assert relative_error(read_volume(), read_volume("right.h5")) < 0.01

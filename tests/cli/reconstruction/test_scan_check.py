@@ -88,6 +88,7 @@ def test_a_sample_that_leaves_the_view_for_a_while_is_truncated(program):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.lengthy
 def test_the_centre_holds_with_rings_noise_and_truncation(program, seed):
     rng = np.random.default_rng(seed)
     center, degrees = rng.uniform(110, 146), np.arange(0, 180, 0.5)

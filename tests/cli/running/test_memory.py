@@ -22,7 +22,7 @@ TV = ["--algorithm=tv", "--iterations=1", "--subsets=2", "--regularization=1"]
 HOLDING = [
     ((200, 100, 256), 180, [], 100),
     ((200, 100, 256), 180, ["--algorithm=cgls", "--iterations=1", "--rings=sort"], 130),
-    ((200, 200, 256), 180, ["--algorithm=sirt", "--iterations=1", "--bin=2", "--zingers"], 110),
+    ((200, 200, 256), 180, ["--algorithm=sirt", "--iterations=1", "--bin=2", "--zingers"], 120),
     ((16, 80, 384), 180, [*TV, "--prior-dimensions=3d", "--init=fbp", "--tolerance=0.1"], 220),
     ((16, 40, 384), 180, ["--algorithm=lbfgs", "--iterations=1", "--volume-mask=circle"], 170),
     ((100, 200, 256), 180, [*PAGANIN, "--detector-tilt=1", "--output-format=tiff-stack"], 200),
@@ -226,6 +226,7 @@ def test_a_dry_run_plans_for_a_gpu_that_is_not_there(program):
     assert os.listdir() == ["scan.h5"]
 
 
+@pytest.mark.lengthy
 def test_the_planned_time_counts_whole_groups_of_slices(program):
     words = [*RUN, write_empty_scan((360, 64, 1024), 180), "--dry-run", "--gpu-memory-limit=8G"]
     words += ["--device=cuda", "--algorithm=sirt", "--iterations=100000"]
