@@ -21,8 +21,10 @@ static const double LEAST_MOTION = 0.15;
  * have saved; and the share of the error that may be left by one of the weaker numbers. */
 static const double AXIS_GAIN = 0.02, SHIFTS_GAIN = 0.15, WEAK_GAIN = 0.75;
 
-/* What lies beyond even a wide volume can pass for shifts that save up to a third of the misfit. */
-static const double WIDE_SHIFTS_GAIN = 0.8;
+/* Shifts must save more where something else may pass for them. What lies beyond even a wide volume
+ * has saved up to a third of the misfit. Hardening changes with the angle as a slow drift does, and
+ * in a scan of a tooth it saved half. */
+static const double WIDE_SHIFTS_GAIN = 0.8, UNEXPLAINED_SHIFTS_GAIN = 2;
 
 typedef struct aligner {
     trial_runner runner;
@@ -149,7 +151,9 @@ static astra_status try_shifts(aligner *self, freedom allowed, astra_error *erro
     const double uncertainty = hypot(left[ACROSS].uncertainty, left[UP].uncertainty),
                  chance = (left[ACROSS].chance + left[UP].chance) * found.error,
                  size = gained_size(self, &shifted, binned_list(&self->views.binned));
-    const double least_gain = self->views.width > 1 ? WIDE_SHIFTS_GAIN : SHIFTS_GAIN;
+    const double least_gain = found.misfit > DOUBTFUL ? UNEXPLAINED_SHIFTS_GAIN
+                              : self->views.width > 1 ? WIDE_SHIFTS_GAIN
+                                                      : SHIFTS_GAIN;
     if (!(self->now.error - found.error > least_gain * found.excess + 3 * chance &&
           size > fmax(LEAST_MOTION, 0.03 * self->views.binned.bins.across.width)))
         return ASTRA_OK;

@@ -33,12 +33,12 @@ static void sum_held_out(const trial *self, assessment *found) {
     view_match all = {0};
     for (int64_t i = 0; i < self->views->binned.count; ++i) {
         const view_match *match = &self->matcher.matches[i];
-        const double share = self->views->is_held_out[i], weight = share * trial_trust(self, i);
+        const double weight = self->views->is_held_out[i] * trial_trust(self, i);
         found->cost += match->weight * match->cost;
         for (int band = 0; band < ASTRA_MISFIT_BANDS; ++band) {
             all.band_costs[band] += weight * match->band_costs[band];
-            all.signal[band] += share * match->signal[band];
-            all.noise[band] += share * match->noise[band];
+            all.signal[band] += weight * match->signal[band];
+            all.noise[band] += weight * match->noise[band];
         }
     }
     const double cost = sum_of_bands(all.band_costs), signal = sum_of_bands(all.signal),
