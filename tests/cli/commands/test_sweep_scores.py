@@ -13,6 +13,8 @@ from pages import NASTY, Page, column, read_table
 from scans import line_integrals, read_volume, relative_error, write_scan
 from scipy import ndimage
 
+pytestmark = pytest.mark.lengthy
+
 SWEEP = ("sweep", "scan.h5", "-o", "out")
 
 
@@ -80,7 +82,6 @@ def test_fdk_is_scored_on_rays_that_its_slices_explain(program, device):
     assert column("residual")[1] < 0.1
 
 
-@pytest.mark.lengthy
 def test_entropy_finds_the_centre_of_a_real_tooth(program, real_scans):
     words = ("sweep", real_scans / "aps_tooth.h5", "-o", "out", "--vary=center=290:302:1")
     report = program.json(*words)
@@ -180,7 +181,6 @@ document.body.textContent = JSON.stringify(seen);
 </script>"""
 
 
-@pytest.mark.lengthy
 def test_the_sliders_work_in_a_browser(program):
     browser = shutil.which("chromium") or pytest.skip("there is no chromium")
     simulate(program)

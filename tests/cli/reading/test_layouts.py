@@ -318,6 +318,7 @@ def test_cil_of_2020(program):
 
 @pytest.mark.parametrize("origin", ["bottom-left", "top-left", "top-right"])
 @pytest.mark.parametrize("source", [150, None])
+@pytest.mark.lengthy
 def test_cil_with_its_geometry(program, origin, source):
     """The scanner is moved and turned, and the sample turns anticlockwise as CIL's angle rises."""
     shape = {"source": source, "offset": 2 if source else 0, "shift": (1.5, 1 if source else 0)}

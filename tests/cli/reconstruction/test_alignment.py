@@ -109,6 +109,7 @@ def test_what_else_misfits_is_neither_fitted_nor_refused(program, kind, fault):
     assert not FITS & set(info(program, stage)["applied"])
 
 
+@pytest.mark.lengthy
 def test_the_geometry_depends_on_neither_slices_nor_threads_nor_bins(program):
     stage = Stage("full", columns=48, tilt=1.5, jitter=0.7).write()
     records = []
@@ -145,6 +146,7 @@ def test_a_given_centre_stays_and_the_shifts_have_no_mean(program):
         ({}, "--reverse-rotation", "reverse_rotation", True, "leave out --reverse-rotation"),
     ],
 )
+@pytest.mark.lengthy
 def test_a_flag_is_kept_with_a_warning(program, fault, flag, key, kept, warning):
     found = info(program, Stage("cone", columns=40, **fault).write(), flag)
     assert found[key] == kept
@@ -158,6 +160,7 @@ def test_typed_angles_do_not_pin_the_sense_of_rotation(program):
     assert "reverse-rotation" in found["applied"]
 
 
+@pytest.mark.lengthy
 def test_axis_leaves_the_views_and_off_only_measures(program):
     stage = Stage("full", columns=48, tilt=2, jitter=0.3).write()
     axis, off = (info(program, stage, f"--align={mode}") for mode in ("axis", "off"))

@@ -15,6 +15,8 @@ from scans import (
     write_scan,
 )
 
+pytestmark = pytest.mark.lengthy
+
 BALLS = [(9, -4, None, 30, 0.02), (15, 9, 1, 6, 0.04), (-4, -11, -2, 5, 0.03)]
 MARKERS = [(20, 8, -4, 6, 0.02), (-11, 25, 0, 6, 0.04), (-6, -18, 3, 6, 0.06)]
 
@@ -94,7 +96,6 @@ def test_cropping_binning_flipping_and_picking(program, views):
         ["--columns=21:126", "--bin=2", "--flip-columns", "--flip-rows"],
     ],
 )
-@pytest.mark.lengthy
 def test_the_centre_stays_in_stored_pixels(reconstruct, algorithm, flags):
     write_scan(integrals=line_integrals(MARKERS, rows=24, center=70.25))
     result, volume = reconstruct("--algorithm", algorithm, *flags)
@@ -109,7 +110,6 @@ def test_the_centre_stays_in_stored_pixels(reconstruct, algorithm, flags):
 
 
 @pytest.mark.parametrize("kind", ["orbit", "tilted", "vectors"])
-@pytest.mark.lengthy
 def test_a_cropped_and_binned_cone_keeps_its_place(program, reconstruct, kind):
     degrees, tilt = np.arange(0, 360, 4.0), 4 * (kind == "tilted")
     vectors = cones.orbit(degrees, shift=(1.5, 0), tilt=tilt)
@@ -225,7 +225,6 @@ def test_one_slice_equals_that_of_the_whole_with_every_correction(reconstruct):
 
 @pytest.mark.parametrize("algorithm", ["fbp", "cgls"])
 @pytest.mark.parametrize("pad", ["auto", 1.875])
-@pytest.mark.lengthy
 def test_a_sample_wider_than_the_view_is_padded(reconstruct, algorithm, pad):
     inside = [(0, 0, None, 60, 0.02), (9, 5, None, 4, 0.01), (-12, 3, None, 3, -0.01)]
     write_scan(integrals=line_integrals(inside, columns=64, center=31.5))

@@ -184,6 +184,7 @@ def test_too_few_views_to_hold_out_get_the_usual_iterations(reconstruct):
 
 
 @pytest.mark.parametrize(("height", "value"), [(0, 0.03), (9, 0.03), (0, 0.12)])
+@pytest.mark.lengthy
 def test_sorting_rings_spares_a_thin_sheet(reconstruct, height, value):
     """It is 44 pixels long and 2 thick. A ray is in it while between both pairs of faces."""
     angles, t = np.deg2rad(np.arange(180) + 0.01)[:, None, None], np.arange(64) - 31.5

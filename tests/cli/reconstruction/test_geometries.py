@@ -8,6 +8,8 @@ import pytest
 from cones import CONE, MARKERS, chords, helix, orbit, worst_miss, write_orbit
 from scans import disc_mean, line_integrals, read_volume, relative_error, write_scan
 
+pytestmark = pytest.mark.lengthy
+
 RUN = ("reconstruct", "scan.h5", "-o", "out.h5", "--overwrite")
 TURN = np.arange(0, 360, 4.0)
 FAN = ("--geometry=fan", *CONE[1:])
@@ -25,7 +27,6 @@ DISCS = [(x, y, 0, radius, attenuation) for x, y, _, radius, attenuation in MARK
     ],
 )
 @pytest.mark.parametrize("algorithm", ["fdk", "cgls"])
-@pytest.mark.lengthy
 def test_each_flag_of_a_cone_has_its_sign_and_unit(
     program, device, shape, flags, center, algorithm
 ):
@@ -55,7 +56,6 @@ def test_a_parallel_beam_may_be_tilted_or_tipped(program, device, shape, flags):
     ("flags", "tolerance"),
     [([], 1e-4), (["--detector-tilt=2"], 1e-4), (["--algorithm=sirt", "--iterations=3"], 0)],
 )
-@pytest.mark.lengthy
 def test_some_slices_of_a_cone_are_those_of_the_whole(program, device, flags, tolerance):
     write_orbit(TURN, rows=70)
     flags = [*CONE, *flags, "--center=27.5", "--volume-size=30,30", "--precision=fp32"]
@@ -212,7 +212,6 @@ def test_vectors_on_a_circle_give_the_orbit_s_volume(program, source, numbers):
         ["--algorithm=sirt", "--iterations=3", "--slices=7:9"],
     ],
 )
-@pytest.mark.lengthy
 def test_level_parallel_vectors_give_what_nearly_level_ones_do(program, flags):
     """Only the first are a stack. Their rows are taller than their columns are wide."""
     vectors = orbit(TURN, None, shift=(1.5, 0))
@@ -278,7 +277,6 @@ def test_a_bad_vector_is_named(program, line, naming):
     program.refuses(*VECTORS, "--algorithm=cgls", naming=naming)
 
 
-@pytest.mark.lengthy
 def test_the_devices_agree_in_fp32(program, device):
     distances = ["--source-distance=3", "--detector-distance=0.5"]
     cone = ["--geometry=cone", *distances]

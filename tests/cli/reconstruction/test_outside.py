@@ -6,6 +6,8 @@ import pytest
 from cones import CONE, chords, orbit
 from scans import line_integrals, relative_error, write_scan
 
+pytestmark = pytest.mark.lengthy
+
 TURN = np.arange(0, 360, 6)
 ROD = 0.02
 
@@ -119,7 +121,6 @@ def test_slices_that_no_ray_meets_are_not_written_as_air(program, beam, box):
 
 
 @pytest.mark.parametrize("air", [1, 2, 3])
-@pytest.mark.lengthy
 def test_a_tube_that_only_just_fits_is_not_padded(reconstruct, air):
     tube = [(0, 0, None, 64 - air, 0.03), (0, 0, None, 60 - air, -0.03), (0, 0, None, 30, ROD)]
     write_scan(integrals=line_integrals(tube))

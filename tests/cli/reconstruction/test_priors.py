@@ -5,6 +5,8 @@ import pytest
 from scans import line_integrals, read_volume, relative_error, write_scan
 from scipy import optimize, sparse
 
+pytestmark = pytest.mark.lengthy
+
 RUN = ("reconstruct", "scan.h5", "-o", "out.h5", "--overwrite", "--input-kind=attenuation")
 SIDE, VIEWS, ROWS = 16, 14, 3
 BALLS = [(0, 0, None, 6, 0.08), (2, -1, 1, 2.2, 0.1)]
@@ -93,7 +95,6 @@ def test_the_minimum_is_scipys(program, device, flags, prior, terms):
     assert prior[1] == 0 or relative_error(ours, theirs.x) < 2e-3
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize(
     ("flags", "weight"), [(["tv"], 800), (["lbfgs"], 400), (["cgls", "--prior=tikhonov"], 30)]
 )
@@ -128,7 +129,6 @@ def test_a_weight_keeps_its_meaning(program, device, flags, weight):
     assert loss(bins=2) == pytest.approx(usual, rel=0.1)
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize("algorithm", ["tv", "lbfgs"])
 def test_a_3d_prior_leaves_no_seam(program, device, algorithm):
     """The slices' noise is 5% of the rod, and the weight is four times the best."""

@@ -16,6 +16,8 @@ from scans import (
     write_scan,
 )
 
+pytestmark = pytest.mark.lengthy
+
 ALGORITHMS = ["fbp", "sirt", "cgls"]
 MARKERS = [(20, 8, -4, 5, 0.02), (-11, 25, 0, 4, 0.04), (-6, -18, 3, 4.5, 0.06)]
 
@@ -26,7 +28,6 @@ def reconstruct(program, *flags, scan="scan.h5"):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.lengthy
 def test_a_disc_has_its_value_in_millimetres(program, device, algorithm):
     write_scan(integrals=line_integrals(center=70.25))
     result, volume = reconstruct(
@@ -47,7 +48,6 @@ def test_a_disc_has_its_value_in_millimetres(program, device, algorithm):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.lengthy
 def test_markers_are_at_their_documented_places(program, device, algorithm, sign):
     degrees = sign * np.arange(0, 180, 1.5)
     write_scan(integrals=line_integrals(MARKERS, degrees, 19, 80, 42.25), theta=abs(degrees))
@@ -184,7 +184,6 @@ def test_flats_beside_attenuation_are_ignored_with_a_warning(program):
     assert "are ignored" in warning
 
 
-@pytest.mark.lengthy
 def test_a_full_turn_about_an_offset_axis_widens_the_view(program):
     degrees = np.arange(0, 360, 2)
     balls = [*DISC, (6, 3, None, 4, 0.03), (-20, 9, None, 4, -0.015)]

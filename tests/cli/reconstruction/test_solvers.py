@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from scans import line_integrals, read_volume, relative_error, write_scan
 
+pytestmark = pytest.mark.lengthy
+
 RUN = ("reconstruct", "scan.h5", "-o", "out.h5", "--overwrite")
 SMALL = (*RUN, "--center=15.5")
 SOLVERS = ["sirt", "cgls", "sart", "mlem", "tv", "lbfgs"]
@@ -232,7 +234,6 @@ def test_choices_are_recorded_and_repeat_in_any_slab(program, device):
     assert np.array_equal(read_volume(), volume)
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize(
     ("beam", "columns", "rows", "views", "arc", "seed"),
     [
