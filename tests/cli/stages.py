@@ -138,7 +138,9 @@ class Stage:
 
     def integrals(self, balls=None):
         balls = self.balls if balls is None else balls
-        return shadows(balls, self.vectors, self.rows, self.columns, self.source is None)
+        parts = np.array_split(self.vectors, 1 + self.rows * self.columns // 4000)  # to save memory
+        frame = self.rows, self.columns, self.source is None
+        return np.concatenate([shadows(balls, part, *frame) for part in parts])
 
     def write(self, path="scan.h5", photons=20000, integrals=None, gains=1):
         integrals = self.integrals() if integrals is None else integrals
