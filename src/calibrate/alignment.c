@@ -70,16 +70,15 @@ static astra_status make_pose(scan_aligner *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-static astra_status align_with(scan_aligner *self, align_terms terms, align_result *result,
-                               astra_error *error) {
+static astra_status align_with(scan_aligner *self, align_terms terms, astra_error *error) {
     sampler *s = self->of;
     const double spare = (double)s->terms->memory - PROGRAM_BYTES - sampler_bytes(s->calibration);
     const view_source source = sampler_source(s, spare);
     const double reading = source_bytes(s->scan, source.batch_values);
     double *bytes = &s->calibration->alignment.bytes;
     terms.most_bytes = spare - reading;
-    TRY(align_views(&source, &self->pose, terms, result, error));
-    *bytes = fmax(*bytes, result->peak_bytes + reading);
+    TRY(align_views(&source, &self->pose, terms, &self->result, error));
+    *bytes = fmax(*bytes, self->result.peak_bytes + reading);
     return ASTRA_OK;
 }
 
@@ -91,7 +90,7 @@ static astra_status fit_anew(scan_aligner *self, astra_error *error) {
         self->has_center && is_sure
             ? working_position(s->chain.acquisition.across, self->found.column)
             : NAN};
-    return align_with(self, terms, &self->result, error);
+    return align_with(self, terms, error);
 }
 
 /* All that a fit depends on, but for the frames' values, and the centre and the tilt, which it
@@ -133,8 +132,7 @@ static astra_status fit(scan_aligner *self, astra_error *error) {
 static astra_status score_geometry(sampler *s, astra_error *error) {
     SCOPED(scan_aligner_release) scan_aligner self = {s};
     TRY(make_pose(&self, error));
-    TRY(align_with(&self, (align_terms){ASTRA_ALIGN_OFF, .only_scores = true}, &self.result,
-                   error));
+    TRY(align_with(&self, (align_terms){ASTRA_ALIGN_OFF, .only_scores = true}, error));
     s->calibration->alignment.held_out_error = self.result.fine_error;
     return ASTRA_OK;
 }

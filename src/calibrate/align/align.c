@@ -174,13 +174,9 @@ static astra_status try_shifts(aligner *self, freedom allowed, astra_error *erro
     return finish_axis(self, allowed & ~(freedom)FREE_TILT, error);
 }
 
-/* Views that shake would throw the axis off, so it then waits for their shifts. */
 static astra_status fit_axis_and_shifts(aligner *self, astra_error *error) {
     const freedom allowed = freedom_of(&self->views, &self->pose, self->terms.mode);
-    const bool shakes = allowed & FREE_SHIFTS &&
-                        self->now.shifts[ACROSS].share + self->now.shifts[UP].share > 0.25 &&
-                        !calls_for_axis(self, allowed);
-    if (!shakes && calls_for_axis(self, allowed)) {
+    if (calls_for_axis(self, allowed)) {
         TRY(fit_from_coarse(self, &self->pose, allowed & ~(freedom)FREE_SHIFTS, error));
         TRY(finish_axis(self, allowed, error));
     }
@@ -426,7 +422,6 @@ static astra_status check_as_interior(aligner *self, trial *solved, astra_error 
 
 static bool calls_for_fit(const aligner *self) {
     const freedom allowed = freedom_of(&self->views, &self->pose, self->terms.mode);
-
     return self->terms.mode != ASTRA_ALIGN_OFF && !self->pose.vectors && self->now.error > 0 &&
            (calls_for_axis(self, allowed) || calls_for_shifts(self, allowed) ||
             self->now.misfit > DOUBTFUL);

@@ -183,7 +183,7 @@ astra_status try_cones(trial_runner *runner, const trial_views *views, const tri
         return ASTRA_OK;
     SCOPED(pose_release) scan_pose fitted = {0};
     TRY(pose_copy(&fitted, &chosen, error));
-    TRY(do_best(runner, coarse, &fitted, mode, &found, error));
+    TRY(fit_jointly(runner, coarse, &fitted, freedom_of(coarse, &fitted, mode), error));
     TRY(assess(runner, views, &fitted, &found, error));
     if (found.excess < fmin(BEYOND_DOUBT * excess, EXPLAINS))
         *focal_length = fitted.orbit.source_distance / fitted.orbit.pixel_size;

@@ -15,10 +15,6 @@ astra_status center_of_orbit(const astra_orbit *orbit, const float *sinogram, se
 
 double center_search_bytes(astra_shape shape);
 
-/* astra_measure_mismatch. */
-astra_status mismatch_of_orbit(const astra_orbit *orbit, const float *sinogram, heartbeat *beat,
-                               double *mismatch, astra_error *error);
-
 /* Over a half exactly where another centre, `doubt` columns away, cannot fit as well, and that is
  * no more than one. `likeness` is from 0 to 1, and a doubt that is NaN gives 0. */
 static inline double center_confidence(double doubt, double likeness) {

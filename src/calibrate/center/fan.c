@@ -135,8 +135,8 @@ astra_status center_of_fan(const astra_orbit *orbit, const float *sinogram, sear
     return ASTRA_OK;
 }
 
-astra_status mismatch_of_orbit(const astra_orbit *orbit, const float *sinogram, heartbeat *beat,
-                               double *mismatch, astra_error *error) {
+static astra_status mismatch_of_orbit(const astra_orbit *orbit, const float *sinogram,
+                                      heartbeat *beat, double *mismatch, astra_error *error) {
     TRY(orbit_check(orbit, error));
     REQUIRE(orbit->beam != ASTRA_BEAM_PARALLEL, error,
             "opposite rays tell nothing of which way a parallel beam turned");
