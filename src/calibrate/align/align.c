@@ -231,11 +231,19 @@ static astra_status fit_weak_numbers(aligner *self, astra_error *error) {
     return fit_axis_and_shifts(self, error);
 }
 
+/* Hardening, which shows in the misfit, changes them with the angle. */
+static bool keeps_row_sums(const aligner *self, const trial *of) {
+    return of->matcher.geometry.geometry->planar && self->pose.orbit.beam == ASTRA_BEAM_PARALLEL &&
+           of->views->width == 1 && self->now.misfit < DOUBTFUL;
+}
+
 /* Fits the shifts once more, and from that volume those of all the other views. */
 static astra_status shift_all_views(aligner *self, const trial_views *views, freedom allowed,
                                     astra_error *error) {
     SCOPED(trial_release) trial fitted = {0};
     TRY(runner_start(&self->runner, &fitted, views, &self->pose, error));
+    if (keeps_row_sums(self, &fitted))
+        TRY(matcher_use_row_sums(&fitted.matcher, views->directions, error));
     TRY(fit_in(&fitted, allowed, error));
     TRY(match_other_views(&self->runner, &fitted, allowed, error));
     pose_fix_origin(&self->pose, &self->given, NULL, self->pose.orbit.views);

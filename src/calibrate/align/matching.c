@@ -185,6 +185,7 @@ void matcher_release(view_matcher *self) {
     free(self->upright);
     free(self->fades);
     free(self->row_weights);
+    free(self->row_sum_steps);
     free(self->kernel);
     free(self->scratch);
     *self = (view_matcher){0};
@@ -193,7 +194,8 @@ void matcher_release(view_matcher *self) {
 double matcher_bytes(binning bins, int64_t views, int threads) {
     return (double)(binning_pixels(bins) * (2 * views + (int64_t)SCRATCH_FRAMES * threads)) *
                sizeof(float) +
-           (double)views * (sizeof(view_match) + sizeof(homography) + sizeof(view_vectors));
+           (double)views * (sizeof(view_match) + sizeof(homography) + sizeof(view_vectors) +
+                            (double)bins.up.count * sizeof(row_sum_step));
 }
 
 /* The faded difference of a reprojection, or of none, and its view; and that once filtered. */
@@ -330,5 +332,9 @@ void matcher_measure_pulls(view_matcher *self, span reprojections, bool with_cur
             for (int n = 0; n < MOTIONS; ++n)
                 match->curvature[m][n] = dot(slopes[n], filtered, binning_pixels(bins));
         }
+        if (self->row_sum_steps)
+            row_sums_measure(self, index, scratch_frame(self, MOTIONS), slopes);
     }
+    if (self->row_sum_steps)
+        row_sums_add_pulls(self, with_curvature);
 }

@@ -32,6 +32,11 @@ typedef struct view_match {
     double curvature[MOTIONS][MOTIONS], pull[MOTIONS], pull_variance[MOTIONS];
 } view_match;
 
+/* How the sums of a view's residual and slopes change from the row below. */
+typedef struct row_sum_step {
+    double weight, residual, slopes[MOTIONS];
+} row_sum_step;
+
 /* It starts zeroed, and needs matcher_release even after a failure. */
 typedef struct view_matcher {
     const binned_views *views; /* borrowed, like the pose */
@@ -45,8 +50,10 @@ typedef struct view_matcher {
      * slope. */
     float *row_weights;
     float *kernel, *scratch;
-    int64_t reach;     /* of the kernel, to each side */
-    double noise_cost; /* of a pixel */
+    int64_t reach;               /* of the kernel, to each side */
+    double noise_cost;           /* of a pixel */
+    row_sum_step *row_sum_steps; /* as [view][row]; or NULL */
+    double row_sum_weight;
 } view_matcher;
 
 /* The first makes only the geometry. `directions` is how many views a half turn would have, of
@@ -68,6 +75,13 @@ void matcher_measure_pulls(view_matcher *self, span reprojections, bool with_cur
 
 /* Fills in each match's costs, and replaces its reprojection by its weighted cost's gradient. */
 void matcher_measure_costs(view_matcher *self, span reprojections);
+
+/* row_sums.c: after the first, matcher_measure_pulls calls the other two. */
+
+astra_status matcher_use_row_sums(view_matcher *self, double directions, astra_error *error);
+void row_sums_measure(const view_matcher *self, int64_t index, const float *residual,
+                      float *const slopes[MOTIONS]);
+void row_sums_add_pulls(view_matcher *self, bool with_curvature);
 
 /* step.c: all of these follow matcher_measure_pulls. */
 

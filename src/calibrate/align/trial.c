@@ -247,6 +247,8 @@ astra_status trial_match_others(trial *self, const binned_views *others, freedom
     TRY(matcher_plan(&matcher, others, &begun, self->views->width, own->threads, error));
     matcher.pose = own->pose;
     TRY(matcher_allocate(&matcher, self->views->directions, error));
+    if (own->row_sum_steps)
+        TRY(matcher_use_row_sums(&matcher, self->views->directions, error));
     OWNED(astra_operator_destroy) astra_operator *op = NULL;
     OWNED(astra_array_destroy) astra_array *sinogram = NULL;
     TRY(make_operator(self->op->context, &matcher.geometry, &own->geometry.grid, &op, &sinogram,

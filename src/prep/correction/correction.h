@@ -117,6 +117,19 @@ static inline row_choice rows_widened(row_choice rows, int64_t halo, astra_range
                 : rows;
 }
 
+/* The views' shifts are undone as their frames are turned upright, so that they are resampled once;
+ * or else, as where bins are made from shifted pixels, by REFRAME. */
+static inline bool shifts_with_tilt(const correction_chain *chain) {
+    return chain->scan->shifts && chain->turns_upright && chain->acquisition.across.bin == 1;
+}
+
+static inline double farthest_row_shift(const open_scan *scan) {
+    double farthest = 0;
+    for (int64_t view = 0; view < scan->acquisition.views && scan->shifts; ++view)
+        farthest = fmax(farthest, fabs(scan->shifts[2 * view + 1]));
+    return farthest;
+}
+
 static inline bool air_is_given(const astra_settings *request) {
     return request->air_columns.first > 0 || request->air_columns.end > 0;
 }

@@ -57,18 +57,19 @@ astra_status astra_reframe(const astra_array *in, astra_array *out, const astra_
     return prep_workspace_close(&workspace, reframe(&workspace, in, how));
 }
 
+static const double *own_shifts(const correction_chain *chain) {
+    return shifts_with_tilt(chain) ? NULL : chain->scan->shifts;
+}
+
 static bool is_on(const correction_chain *chain) {
     const acquisition_geometry *acquisition = &chain->acquisition;
     return acquisition->across.bin > 1 || acquisition->up.is_flipped ||
-           acquisition->across.is_flipped || chain->scan->shifts;
+           acquisition->across.is_flipped || own_shifts(chain);
 }
 
 static pixel_window source(const correction_chain *chain, pixel_window given) {
     enum { CUBIC_REACH = 2 };
-    const open_scan *scan = chain->scan;
-    double farthest = 0;
-    for (int64_t view = 0; view < scan->acquisition.views && scan->shifts; ++view)
-        farthest = fmax(farthest, fabs(scan->shifts[2 * view + 1]));
+    const double farthest = own_shifts(chain) ? farthest_row_shift(chain->scan) : 0;
     const framing up = chain->acquisition.up;
     return (pixel_window){rows_widened(stored_choice(up, given.rows),
                                        farthest > 0 ? (int64_t)farthest + CUBIC_REACH : 0, up.kept),
@@ -92,7 +93,7 @@ static astra_status apply(correction_chain *chain, const correction_pass *pass,
                                  .bins_intensity = !kind_is_linear(chain->scan->kind),
                                  .flip_rows = up.is_flipped,
                                  .flip_columns = across.is_flipped,
-                                 .shifts = chain->scan->shifts};
+                                 .shifts = own_shifts(chain)};
     return astra_reframe(pass->in, pass->out, &how, NULL, error);
 }
 

@@ -1,10 +1,13 @@
-/* Frames from a tilted detector, turned upright about the shadow of the origin. */
+/* Frames from a tilted detector, turned upright about the shadow of the origin. Their edges repeat:
+ * a border of zeros would cut off a sample that runs off the detector. */
 #include "prep/correction/correction.h"
 
 #include <astra_c/texture.h>
 
 /* A spline's coefficient forgets rows this far off, to float's precision. */
 enum { SPLINE_MARGIN = 14, VIEWS_TURNED_AT_ONCE = 128 };
+
+DEFINE_OWNED(astra_texture_destroy, astra_texture *)
 
 static bool is_on(const correction_chain *chain) {
     return chain->turns_upright;
@@ -18,13 +21,32 @@ static pixel_window source(const correction_chain *chain, pixel_window given) {
     const row_choice rows = given.rows;
     const astra_affine map = acquisition_tilted_places(tilted, rows);
     const double across = map.y[0] * (double)(tilted->columns - 1),
-                 last = (double)(tilted->rows - 1);
-    const double low = map.y[3] + fmin(across, 0) - SPLINE_MARGIN,
-                 high = map.y[3] + fmax(across, 0) + map.y[2] * (double)(rows.count - 1) +
-                        SPLINE_MARGIN;
+                 last = (double)(tilted->rows - 1),
+                 margin = SPLINE_MARGIN +
+                          (shifts_with_tilt(chain) ? farthest_row_shift(chain->scan) : 0);
+    const double low = map.y[3] + fmin(across, 0) - margin,
+                 high = map.y[3] + fmax(across, 0) + map.y[2] * (double)(rows.count - 1) + margin;
     const int64_t first = (int64_t)fmin(fmax(low, 0), last);
     given.rows = (row_choice){first, (int64_t)fmin(fmax(high, 0), last) + 1 - first, 1};
     return given;
+}
+
+/* The texture holds the frames of `out`, which begin with the view `first`. */
+static astra_status turn_frames(const correction_chain *chain, const astra_texture *texture,
+                                const astra_affine *map, int64_t first, astra_array *out,
+                                astra_error *error) {
+    if (!shifts_with_tilt(chain))
+        return astra_texture_resample(texture, 0, map, out, error);
+    for (int64_t layer = 0; layer < out->span.lines; ++layer) {
+        const double *shift = chain->scan->shifts + 2 * (first + layer);
+        astra_affine moved = *map;
+        moved.x[3] += chain->acquisition.across.is_flipped ? -shift[0] : shift[0];
+        moved.y[3] += chain->acquisition.up.is_flipped ? -shift[1] : shift[1];
+        moved.z[3] = (double)layer;
+        astra_array view = array_part(out, 1, layer, 1);
+        TRY(astra_texture_resample(texture, 0, &moved, &view, error));
+    }
+    return ASTRA_OK;
 }
 
 static astra_status apply(correction_chain *chain, const correction_pass *pass,
@@ -44,13 +66,11 @@ static astra_status apply(correction_chain *chain, const correction_pass *pass,
                                      memory.slice_pitch,
                                      memory.line_pitch};
         astra_array views = array_part(pass->out, 1, first, count);
-        astra_texture *texture = NULL;
+        OWNED(astra_texture_destroy) astra_texture *texture = NULL;
         TRY(astra_texture_create(
             in->context, ASTRA_TEXTURE_LAYERED, &frames,
             &(astra_sampler){ASTRA_INTERPOLATION_CUBIC, ASTRA_ADDRESSING_CLAMP}, &texture, error));
-        const astra_status status = astra_texture_resample(texture, 0, &map, &views, error);
-        astra_texture_destroy(texture);
-        TRY(status);
+        TRY(turn_frames(chain, texture, &map, first, &views, error));
     }
     return ASTRA_OK;
 }

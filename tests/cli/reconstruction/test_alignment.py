@@ -6,7 +6,8 @@ import h5py
 import numpy as np
 import pytest
 from cones import orbit
-from scans import read_volume, write_scan
+from scans import read_volume, relative_error, write_scan
+from scipy.ndimage import map_coordinates
 from stages import KINDS, Stage, grains, recorded, shadows
 from volumes import watched
 
@@ -239,6 +240,28 @@ def test_preprocess_saves_the_fit(program):
     assert abs(read_volume() - read_volume("direct.h5")).max() < 1e-5
 
 
+@pytest.mark.parametrize("flips", [[], ["--flip-rows"], ["--flip-columns"]])
+def test_shifted_and_tilted_views_are_resampled_once(reconstruct, device, flips):
+    """A second interpolation would blur these frames of noise by tens of percent."""
+    rng, tilt = np.random.default_rng(0), np.radians(3)
+    frames, shifts = rng.uniform(0, 1, (130, 61, 41)), rng.normal(0, 2, (130, 2))
+    up, across = np.mgrid[-30:31, -20:21]
+    rows = 30 + np.cos(tilt) * up + np.sin(tilt) * across * (1 if flips else -1)
+    columns = 20 + np.cos(tilt) * across + np.sin(tilt) * up * (-1 if flips else 1)
+    upright = [
+        map_coordinates(frame, [rows + shift[1], columns + shift[0]], mode="nearest")
+        for frame, shift in zip(frames, shifts, strict=True)
+    ]
+    np.savetxt("shifts.txt", shifts)
+    flags = "--center=20", "--align=off", "--no-drop-views", "--no-beam-drift", "--pad=1"
+    flags += "--slices=20:40", "--precision=fp32", f"--device={device}", *flips
+    write_scan(integrals=np.array(upright))
+    expected = reconstruct(*flags)[1]
+    write_scan(integrals=frames)
+    found = reconstruct(*flags, "--shifts=shifts.txt", "--detector-tilt=3")[1]
+    assert relative_error(found[:, 10:31, 10:31], expected[:, 10:31, 10:31]) < 0.01
+
+
 @pytest.mark.parametrize(
     ("kind", "more"), [("half", []), ("cone", ["--flip-rows"]), ("half", ["--bin=2"])]
 )
@@ -249,13 +272,13 @@ def test_a_mask_follows_views_that_are_moved(reconstruct, kind, more):
     with h5py.File("mask.h5", "w") as file:
         file["mask"] = mask
     flags = *stage.flags, *stage.told(), "--algorithm=cgls", "--iterations=12", *more
-    stage.write(integrals=frames)
+    write_scan(integrals=frames, theta=stage.degrees)
     clean = reconstruct(*flags)[1]
-    stage.write(integrals=frames + 2.0 * (1 - mask))
+    write_scan(integrals=frames + 2.0 * (1 - mask), theta=stage.degrees)
     masked = reconstruct(*flags, "--sinogram-mask=mask.h5")[0]
     error = np.linalg.norm(read_volume() - clean) / np.linalg.norm(clean)
     assert masked["residuals"][-1] < 0.1
-    assert error < 0.15
+    assert error < 0.12
 
 
 @pytest.mark.parametrize(

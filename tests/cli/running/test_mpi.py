@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from conftest import BIN
 from scans import line_integrals, read_volume, relative_error, write_scan
+from stages import Stage
 from volumes import contents
 
 RUN = ("reconstruct", "scan.h5", "--center=11.5")
@@ -95,6 +96,16 @@ def test_ranks_widen_the_integers_range_together(program, mpirun, flags):
     assert "made again" in done.stderr
     assert program.json(*words, "-o", "alone.h5")["output_range"][1] > 0.5
     assert contents("out.h5") == contents("alone.h5")
+
+
+@pytest.mark.lengthy
+def test_ranks_share_a_fitted_geometry(program, mpirun):
+    Stage("full", columns=40, rows=70, tilt=1.5, jitter=1).write()
+    words = "reconstruct", "scan.h5", "--device=cpu", "--json"
+    done = mpirun(*[(*words, "-o", "out.h5", f"--threads={count}") for count in (1, 2)])
+    assert "2 slabs" in done.stderr
+    assert json.loads(done.stdout)["shifts_rms"] == program.json(*words, "-o", "alone.h5")["shifts_rms"] > 0.5
+    assert relative_error(read_volume(), read_volume("alone.h5")) < 1e-5
 
 
 def test_ranks_share_fdk(program, mpirun, device):

@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 import pytest
 from scans import PAGANIN, line_integrals, read_volume, write_scan
+from stages import Stage
 from volumes import contents
 
 WORK = Path(".out.h5.part")
@@ -196,6 +197,17 @@ def test_every_solver_goes_on_with_its_whole_state(program, device, flags):
     assert contents("out.h5") == expected
     for key in ("iterations", "regularization", "regularization_curve", "iterations_curve"):
         assert result[key] == whole[key]
+
+
+def test_a_fitted_geometry_is_kept(program):
+    Stage("full", columns=40, tilt=1.5, jitter=1).write()
+    words = ["reconstruct", "scan.h5", *CGLS]
+    expected = unbroken(program, words, "out.h5")
+    stop_with_an_iterate(program, [*words, "-o", "out.h5"])
+    result = program.json(*words, "-o", "out.h5", "--threads=1")
+    assert result["resumed_iterations"] > 0
+    assert result["shifts_rms"] > 0.5
+    assert contents("out.h5") == expected
 
 
 def test_a_changed_part_of_the_first_guess_never_resumes(program):
