@@ -88,12 +88,12 @@ static void add_line(const binner *self, int64_t index, int64_t row, const float
 /* The samples are spread over all the rows, by steps that share no factor with any size. */
 static void sample_noise(binner *self, astra_range rows) {
     const int64_t views = self->out->count, columns = self->source->shape.columns;
-    for (int64_t i = 0; i < NOISE_SAMPLES && columns > 2; ++i) {
+    const int64_t first = ceil_div(rows.first * NOISE_SAMPLES, self->rows.count),
+                  end = ceil_div(rows.end * NOISE_SAMPLES, self->rows.count);
+    for (int64_t i = first; i < end && columns > 2; ++i) {
         const int64_t row = i * self->rows.count / NOISE_SAMPLES,
                       view = (int64_t)(fmod((double)i * M_SQRT2, 1) * (double)views),
                       column = (int64_t)(fmod((double)i * M_E, 1) * (double)(columns - 2));
-        if (row < rows.first || row >= rows.end)
-            continue;
         const float *at = self->batch + ((row - rows.first) * views + view) * columns + column;
         self->second_differences[i] = fabsf(at[0] - 2 * at[1] + at[2]);
     }

@@ -5,6 +5,9 @@
 
 enum { HELD_OUT_STRIDE = 8 };
 
+/* That are read. A bin as tall as that is as wide too, so its noise is already slight. */
+enum { MOST_ROWS_IN_BIN = 8 };
+
 /* A sample is wider than the view if an edge shows this share of its deepest shadow. */
 static const double CUT_OFF = 0.1;
 
@@ -71,8 +74,9 @@ binning trial_bins(trial_size size, double directions, int64_t columns, astra_ra
                   across = min64(min64(size.columns, supported), columns), height = count_of(rows),
                   up = min64(max64(ceil_div(height * across, columns), FEWEST_BINS),
                              min64(size.rows, height));
+    const int64_t step = max64(ceil_div(height, size.rows_read), height / up / MOST_ROWS_IN_BIN);
     return (binning){bins_over(rows, up), bins_over((astra_range){0, columns}, across),
-                     min64(ceil_div(height, size.rows_read), height / up)};
+                     min64(step, height / up)};
 }
 
 /* An offset detector always cuts the sample on its near side, which opposite views make up for. */

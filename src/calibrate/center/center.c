@@ -27,12 +27,14 @@ astra_status turn_order(turn *scan, const double *angles, astra_error *error) {
 }
 
 void turn_stripes(const turn *scan, int64_t row, float *stripes) {
-    enum { MEDIAN_WIDTH = 5 };
+    enum { MEDIAN_WIDTH = 5, BAND = 128 };
     const astra_shape shape = scan->shape;
     float *mean = memset(stripes + shape.columns, 0, sizeof(float) * (size_t)shape.columns);
-    for (int64_t i = 0; i < shape.lines; ++i)
-        for (int64_t c = 0; c < shape.columns; ++c)
-            mean[c] += turn_line(scan, row, i)[c] / (float)shape.lines;
+#pragma omp parallel for num_threads(scan->means.threads)
+    for (int64_t first = 0; first < shape.columns; first += BAND)
+        for (int64_t i = 0; i < shape.lines; ++i)
+            for (int64_t c = first; c < min64(first + BAND, shape.columns); ++c)
+                mean[c] += turn_line(scan, row, i)[c] / (float)shape.lines;
     for (int64_t c = 0; c < shape.columns; ++c) {
         float near[MEDIAN_WIDTH];
         for (int k = 0; k < MEDIAN_WIDTH; ++k)

@@ -102,12 +102,15 @@ static astra_status improve_center(fan *f, float *parallel, double *angles, sear
     const double per_column = (sin(high) - sin(low)) / (double)max64(shape.columns - 1, 1);
     for (int64_t view = 0; view < shape.lines; ++view)
         angles[view] = first + arc * (double)view / (double)shape.lines;
+#pragma omp parallel for num_threads(means.threads)
     for (int64_t c = 0; c < shape.columns; ++c) {
-        TRY(heartbeat_check(means.beat, error));
+        if (!heartbeat_goes_on(means.beat))
+            continue;
         const double g = asin(sin(low) + (double)c * per_column), column = column_of_angle(o, g);
         for (int64_t view = 0; view < shape.lines; ++view)
             parallel[view * shape.columns + c] = (float)fan_at(f, angles[view] + g, column);
     }
+    TRY(heartbeat_check(means.beat, error));
     TRY(center_of_parallel(shape, parallel, angles, means, center, error));
     center->column = center->method == ASTRA_CENTER_ASSUMED
                          ? (double)(o->columns - 1) / 2

@@ -230,8 +230,11 @@ static astra_status prepare(search *s, int views, int half_turns, astra_error *e
     s->longest = (int)max64(s->length, 2 * (int64_t)s->steps);
     ALLOCATE(s->in, (int64_t)s->longest * s->scan->means.threads, error);
     ALLOCATE(s->out, (int64_t)s->longest * s->scan->means.threads, error);
-    ALLOCATE(s->spectra, (int64_t)s->frequencies * s->steps, error);
-    ALLOCATE(s->weights, (int64_t)s->frequencies * s->steps, error);
+    /* These two are large, so they are first touched by all the threads. */
+    s->spectra = host_reserve((int64_t)sizeof *s->spectra * s->frequencies * s->steps, error);
+    s->weights = host_reserve((int64_t)sizeof *s->weights * s->frequencies * s->steps, error);
+    if (!s->spectra || !s->weights)
+        return ASTRA_OUT_OF_MEMORY;
     ALLOCATE(s->ends, (int64_t)s->frequencies * 2 * s->pairs, error);
     ALLOCATE(s->stripes, 2 * (int64_t)columns, error);
     ALLOCATE(s->energy_before, columns, error);

@@ -48,19 +48,32 @@ padded coupled_stage(const cpu_projector *self, span in, bool weighted) {
     return to;
 }
 
-int64_t tile_count(astra_shape shape) {
-    return ceil_div(shape.slices, TILE_RUN) * ceil_div(shape.lines, TILE_SIDE) *
+static int64_t tiles_over(astra_shape shape, int lines) {
+    return ceil_div(shape.slices, TILE_RUN) * ceil_div(shape.lines, lines) *
            ceil_div(shape.columns, TILE_SIDE);
 }
 
+/* Fewer than the most, where a small output would leave threads idle. That changes no bit. */
+static int tile_lines(const cpu_projector *self, astra_shape shape) {
+    enum { FEWEST = 4 };
+    int lines = TILE_SIDE;
+    while (lines > FEWEST && tiles_over(shape, lines) < 2 * (int64_t)(self->threads - 1))
+        lines /= 2;
+    return lines;
+}
+
+int64_t tile_count(const cpu_projector *self, astra_shape shape) {
+    return tiles_over(shape, tile_lines(self, shape));
+}
+
 run_tile tile_begin(const cpu_projector *self, astra_shape shape, int64_t index, int thread) {
-    const int64_t across = ceil_div(shape.columns, TILE_SIDE),
-                  down = ceil_div(shape.lines, TILE_SIDE);
+    const int lines = tile_lines(self, shape);
+    const int64_t across = ceil_div(shape.columns, TILE_SIDE), down = ceil_div(shape.lines, lines);
     run_tile t = {.sums = self->sums + (int64_t)thread * TILE_FLOATS,
-                  .first_line = (int)(index % down) * TILE_SIDE,
+                  .first_line = (int)(index % down) * lines,
                   .first_column = (int)(index / down % across) * TILE_SIDE,
                   .first_slice = (int)(index / down / across) * TILE_RUN};
-    t.lines = (int)min64(TILE_SIDE, shape.lines - t.first_line);
+    t.lines = (int)min64(lines, shape.lines - t.first_line);
     t.columns = (int)min64(TILE_SIDE, shape.columns - t.first_column);
     t.slices = (int)min64(TILE_RUN, shape.slices - t.first_slice);
     for (int line = -1; line <= t.lines; ++line)

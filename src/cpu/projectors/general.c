@@ -175,8 +175,8 @@ static astra_status project_interpolating(projector *base, span sinogram, const 
                                           const astra_progress *progress, astra_error *error) {
     const cpu_projector *self = (const cpu_projector *)base;
     const coupled_job job = {self, coupled_stage(self, sinogram, false), store};
-    return cpu_run_tasks(self->threads, tile_count(self->plan->volume), interpolate_tile, &job,
-                         progress, error);
+    return cpu_run_tasks(self->threads, tile_count(self, self->plan->volume), interpolate_tile,
+                         &job, progress, error);
 }
 
 astra_status general_projector_init(cpu_projector *self, astra_error *error) {

@@ -74,7 +74,7 @@ static inline float *tile_run(const run_tile *t, int line, int column) {
 }
 
 /* How many tiles cover `shape`; and tile `index` of them, zeroed. */
-int64_t tile_count(astra_shape shape);
+int64_t tile_count(const cpu_projector *self, astra_shape shape);
 run_tile tile_begin(const cpu_projector *self, astra_shape shape, int64_t index, int thread);
 void tile_store_voxels(const run_tile *t, const span_store *store);
 

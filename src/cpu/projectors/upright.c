@@ -11,8 +11,8 @@ static astra_status project_forward(projector *base, span volume, const span_sto
         const coupled_job job = {self, padded_as(staged_volume, kind), store, kind};
         const double all = start[UPRIGHT_KINDS];
         TRY(cpu_run_tasks(
-            self->threads, tile_count(sheets_shape(self->plan, kind)), self->upright->project, &job,
-            PROGRESS_BETWEEN(progress, start[kind] / all, start[kind + 1] / all), error));
+            self->threads, tile_count(self, sheets_shape(self->plan, kind)), self->upright->project,
+            &job, PROGRESS_BETWEEN(progress, start[kind] / all, start[kind + 1] / all), error));
     }
     return ASTRA_OK;
 }
@@ -22,7 +22,7 @@ static astra_status project_back(projector *base, span sinogram, const span_stor
     const cpu_projector *self = (const cpu_projector *)base;
     const bool joseph = self->plan->model == MODEL_JOSEPH;
     const coupled_job job = {self, coupled_stage(self, sinogram, joseph), store};
-    return cpu_run_tasks(self->threads, tile_count(self->plan->volume),
+    return cpu_run_tasks(self->threads, tile_count(self, self->plan->volume),
                          joseph ? self->upright->spread : self->upright->interpolate, &job,
                          progress, error);
 }
