@@ -120,6 +120,15 @@ def test_the_geometry_depends_on_neither_slices_nor_threads_nor_bins(program):
     assert all(np.array_equal(records[0][name], records[1][name]) for name in records[0])
 
 
+def test_a_small_cone_has_the_same_bits_on_many_threads(program):
+    """They get smaller tiles."""
+    stage = Stage("cone", columns=40).write()
+    words = "reconstruct", "scan.h5", *stage.flags, "--device=cpu", "--algorithm=cgls"
+    runs = [program.json(*words, "--iterations=3", "-o", f"{n}.h5", f"--threads={n}") for n in (1, 12)]
+    assert runs[0]["misfit"] == runs[1]["misfit"]
+    assert np.array_equal(read_volume("1.h5"), read_volume("12.h5"))
+
+
 def test_flipped_and_cropped_frames_give_shifts_in_stored_pixels(program):
     stage = Stage("full", jitter=1, off_middle=2).write()
     flags = "--flip-rows", "--flip-columns", "--rows=3:36", "--columns=2:64", "--exclude-views=5"
