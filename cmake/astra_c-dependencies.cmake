@@ -4,7 +4,8 @@ find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 # libtiff 4.5 lets each file have its own error handler; before, there was one for the whole process.
-set(astra_c_modules jansson kissfft-float libdeflate liblz4 liblzf libpng libtiff-4>=4.5)
+set(astra_c_modules blosc cfitsio expat inih jansson kissfft-float libdeflate liblz4 liblzf libolecf
+  libpng libtiff-4>=4.5 libzstd)
 pkg_check_modules(ASTRA_C_MODULES REQUIRED IMPORTED_TARGET ${astra_c_modules})
 find_library(ASTRA_C_CSV_LIBRARY csv REQUIRED)
 find_path(ASTRA_C_CSV_INCLUDE_DIR csv.h REQUIRED)

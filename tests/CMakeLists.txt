@@ -44,9 +44,19 @@ endforeach()
 target_link_libraries(cgroups PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(same_place PRIVATE ${CMAKE_DL_LIBS})
 
-# tools/fuzz.sh links these with libFuzzer. Here they are only kept compiling.
-add_library(fuzz_targets OBJECT fuzz/config.c fuzz/options.c fuzz/table.c fuzz/xtekct.c)
-target_include_directories(fuzz_targets PRIVATE ../include ../src ${generated})
+# Only tools/fuzz.sh links these with libFuzzer. Other builds keep them compiling.
+add_custom_target(fuzzers)
+foreach(target chunk config options scan table volume)
+  if(ASTRA_C_SANITIZE STREQUAL "fuzzer")
+    add_executable(fuzz_${target} fuzz/${target}.c ${astra_c_objects})
+    target_link_libraries(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${target} OBJECT fuzz/${target}.c)
+  endif()
+  target_link_libraries(fuzz_${target} PRIVATE ${astra_c_libraries})
+  target_include_directories(fuzz_${target} PRIVATE ../include ../src ${generated})
+  add_dependencies(fuzzers fuzz_${target})
+endforeach()
 
 # Each device and each kernel is a test of its own, so that those that cannot run show as skipped.
 # The large tests fill a GPU, so all that use one take turns.

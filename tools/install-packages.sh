@@ -3,8 +3,9 @@
 # that are named as arguments.
 set -euo pipefail
 
-packages=(build-essential cmake pkg-config libcsv-dev libdeflate-dev libhdf5-dev libjansson-dev
-    libkissfft-dev liblz4-dev liblzf-dev libpng-dev libtiff-dev "$@")
+packages=(build-essential cmake pkg-config libbfio-dev libblosc-dev libcfitsio-dev libcsv-dev
+    libdeflate-dev libexpat1-dev libhdf5-dev libinih-dev libjansson-dev libkissfft-dev liblz4-dev
+    liblzf-dev libolecf-dev libpng-dev libtiff-dev libzstd-dev "$@")
 
 if ! command -v apt-get >/dev/null; then
     echo "This is not Debian or Ubuntu. Going on, if you have these or their like: ${packages[*]}" >&2

@@ -60,7 +60,8 @@ typedef enum astra_option_type {
     ASTRA_OPTION_BYTES,   /* int64_t above 0, written such as 512M; 0 */
     ASTRA_OPTION_TEXT,    /* const char *, borrowed; NULL */
     ASTRA_OPTION_NUMBER_OR_WORD, /* double; NaN, written as the first of the choices in `value` */
-    ASTRA_OPTION_SIDES           /* as LENGTHS, for settings that have no astra_setup */
+    ASTRA_OPTION_SIDES,          /* as LENGTHS, for settings that have no astra_setup */
+    ASTRA_OPTION_WHOLE           /* int64_t of 0 or more; 0 */
 } astra_option_type;
 
 typedef struct astra_option {

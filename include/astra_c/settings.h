@@ -23,6 +23,23 @@ typedef enum astra_stored_order {
     ASTRA_ORDER_SINOGRAMS /* [row][frame][column] */
 } astra_stored_order;
 
+/* Those that end in BE have their high byte first. */
+typedef enum astra_raw_type {
+    ASTRA_RAW_UINT16 = 0,
+    ASTRA_RAW_UINT8,
+    ASTRA_RAW_UINT32,
+    ASTRA_RAW_INT8,
+    ASTRA_RAW_INT16,
+    ASTRA_RAW_INT32,
+    ASTRA_RAW_FLOAT32,
+    ASTRA_RAW_FLOAT64,
+    ASTRA_RAW_UINT16_BE,
+    ASTRA_RAW_UINT32_BE,
+    ASTRA_RAW_INT16_BE,
+    ASTRA_RAW_INT32_BE,
+    ASTRA_RAW_FLOAT32_BE
+} astra_raw_type;
+
 typedef enum astra_flat_timing {
     ASTRA_FLATS_AUTO = 0, /* interpolated, where the scan says when they were taken */
     ASTRA_FLATS_MEAN,
@@ -32,8 +49,12 @@ typedef enum astra_flat_timing {
 typedef enum astra_output_format {
     ASTRA_FORMAT_AUTO = 0, /* by the output's suffix */
     ASTRA_FORMAT_HDF5,
-    ASTRA_FORMAT_TIFF,      /* one file, with a page for each slice */
-    ASTRA_FORMAT_TIFF_STACK /* a folder, with a file for each slice */
+    ASTRA_FORMAT_TIFF,       /* one file, with a page for each slice */
+    ASTRA_FORMAT_TIFF_STACK, /* a folder, with a file for each slice */
+    ASTRA_FORMAT_NRRD,
+    ASTRA_FORMAT_NHDR, /* NRRD's header, and a .raw file beside it */
+    ASTRA_FORMAT_MRC,
+    ASTRA_FORMAT_ZARR
 } astra_output_format;
 
 typedef enum astra_output_type {
@@ -117,7 +138,11 @@ typedef struct astra_settings {
     astra_toggle transpose_frames;
     astra_align align;
     const char *alignment, *report;
-    int64_t reserved[123];
+
+    /* Frames with no header. The shape is columns, then rows */
+    int64_t raw_shape[3], raw_offset;
+    astra_raw_type raw_type;
+    int64_t reserved[118];
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);

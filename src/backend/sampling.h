@@ -1,6 +1,7 @@
 /* The arithmetic of textures, written once for every device. */
 #pragma once
 
+#include "base/math/half.h"
 #include "base/span.h"
 
 #include <astra_c/texture.h>
@@ -38,15 +39,6 @@ SHARED_INLINE bool texel_type_is_signed(astra_value_type type) {
 
 SHARED_INLINE int64_t texel_bytes(const astra_texels *texels) {
     return (int64_t)texels->channels * texel_type_bytes(texels->type);
-}
-
-SHARED_INLINE float half_to_float(uint16_t bits) {
-    const int exponent = bits >> 10 & 31, mantissa = bits & 1023;
-    const float special = mantissa ? NAN : INFINITY;
-    const float size =
-        exponent == 31 ? special
-                       : ldexpf((float)(exponent ? 1024 + mantissa : 2 * mantissa), exponent - 25);
-    return bits >> 15 ? -size : size;
 }
 
 SHARED_INLINE float texel_value(const astra_texels *t, int64_t slice, int64_t line, int64_t index) {

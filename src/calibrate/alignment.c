@@ -85,11 +85,15 @@ static astra_status align_with(scan_aligner *self, align_terms terms, astra_erro
 static astra_status fit_anew(scan_aligner *self, astra_error *error) {
     const sampler *s = self->of;
     const bool is_sure = center_is_sure(self->found);
+    OWNED(free) double *doubtful_shifts = NULL;
+    if (s->scan->request->align != ASTRA_ALIGN_OFF)
+        TRY(scan_doubtful_shifts(s->scan, &doubtful_shifts, error));
     const align_terms terms = {
         s->scan->request->align, pinned_by_flags(s->scan), is_sure || self->has_center,
-        self->has_center && is_sure
+        self->has_center == is_sure
             ? working_position(s->chain.acquisition.across, self->found.column)
-            : NAN};
+            : NAN,
+        doubtful_shifts};
     return align_with(self, terms, error);
 }
 
@@ -177,8 +181,19 @@ static astra_status take_fit(const scan_aligner *self, astra_error *error) {
             summary->uncertainties[which] = uncertainties[which];
         }
     }
-    if (found->fitted & fit_bit(ASTRA_FIT_SHIFTS)) {
+    const bool has_fitted_shifts = found->fitted & fit_bit(ASTRA_FIT_SHIFTS),
+               moves = memcmp(found->shifts, self->pose.shifts,
+                              2 * sizeof(double) * (size_t)found->views) != 0;
+    if (moves)
         TRY(take_shifts(scan, found->shifts, error));
+    if (moves && !has_fitted_shifts) {
+        scan->cures |= cure_bit(ASTRA_CURE_TRANSLATIONS);
+        NOTE(scan->observer,
+             "views are moved back as %s says, with the sign that fits them; --no-translations "
+             "turns that off",
+             scan->file.motion[0].source.text);
+    }
+    if (has_fitted_shifts) {
         summary->shifts_rms = found->shifts_rms;
         summary->shifts_uncertainty = found->shifts_uncertainty;
     }
@@ -193,7 +208,7 @@ static astra_status take_fit(const scan_aligner *self, astra_error *error) {
     summary->misfit_before = found->misfit_before;
     summary->misfit = found->misfit;
     s->chain.acquisition = scan_unbinned(scan);
-    s->is_stale |= (found->fitted & fit_bit(ASTRA_FIT_SHIFTS)) != 0;
+    s->is_stale |= moves;
     tell_fitted(scan, found, &values, uncertainties);
     if (!s->terms->varies_geometry)
         tell_advised(scan, &self->result, &values, uncertainties);

@@ -40,7 +40,10 @@ static astra_status try_problem(const job_startup *start, int64_t *cures, astra_
 
 static astra_status examine(job_startup *start, int64_t *cures, astra_error *error) {
     const astra_observer *observer = start->observer;
-    TRY(acquisition_check_geometry(&start->scan.acquisition, error));
+    const acquisition_geometry *acquisition = &start->scan.acquisition;
+    if (acquisition->angles ||
+        acquisition_has_vectors(acquisition)) /* settings alone may have neither */
+        TRY(acquisition_check_geometry(acquisition, error));
     if (start->scan.file.lack.status != ASTRA_OK) {
         WARN(observer, "%s", start->scan.file.lack.message);
         return ASTRA_OK;

@@ -29,14 +29,12 @@ typedef struct passage {
     int64_t slot_bytes, pieces_in_slice;
 } passage;
 
-static astra_status move_piece(const void *data, int64_t index, int thread, astra_error *error) {
-    const passage *p = data;
-    const int64_t first = index % p->pieces_in_slice * p->job.lines,
-                  lines = min64(p->job.lines, p->array.lines - first),
+static astra_status move_piece(const passage *p, int64_t slice, int64_t first, int thread,
+                               astra_error *error) {
+    const int64_t lines = min64(p->job.lines, p->array.lines - first),
                   line_bytes = p->array.columns * (int64_t)sizeof(float);
-    const staging_piece piece = {index / p->pieces_in_slice,
-                                 {first, first + lines},
-                                 (float *)(p->slots + thread * p->slot_bytes)};
+    const staging_piece piece = {
+        slice, {first, first + lines}, (float *)(p->slots + thread * p->slot_bytes)};
     const pitched host = {piece.values, line_bytes},
                   far = {span_at(&p->array, piece.slice, first, 0),
                          p->array.line_stride * (int64_t)sizeof(float)};
@@ -49,10 +47,20 @@ static astra_status move_piece(const void *data, int64_t index, int thread, astr
                : ASTRA_OK;
 }
 
+static astra_status move_pieces(const void *data, int64_t index, int thread, astra_error *error) {
+    const passage *p = data;
+    const int64_t together = p->job.slices_together,
+                  first = index / p->pieces_in_slice * together - p->job.skipped;
+    for (int64_t slice = max64(first, 0); slice < min64(first + together, p->array.slices); ++slice)
+        TRY(move_piece(p, slice, index % p->pieces_in_slice * p->job.lines, thread, error));
+    return ASTRA_OK;
+}
+
 static astra_status move_array(const staging_buffers *self, span array, staging_job job,
                                bool is_upward, const astra_progress *progress, astra_error *error) {
     TRY(astra_context_synchronize(self->context, error));
     job.lines = min64(job.lines ? job.lines : lines_in_slot(array.columns), array.lines);
+    job.slices_together = max64(job.slices_together, 1);
     const int64_t bytes = job.lines * array.columns * (int64_t)sizeof(float);
     passage p = {self->context->device,
                  array,
@@ -65,8 +73,9 @@ static astra_status move_array(const staging_buffers *self, span array, staging_
         job.most_threads ? (int)min64(job.most_threads, self->threads) : self->threads;
     if (bytes > SLOT_BYTES && !(p.slots = host_reserve(bytes * threads, error)))
         return ASTRA_OUT_OF_MEMORY;
-    const astra_status status =
-        tasks_run(threads, array.slices * p.pieces_in_slice, move_piece, &p, progress, error);
+    const astra_status status = tasks_run(
+        threads, ceil_div(job.skipped + array.slices, job.slices_together) * p.pieces_in_slice,
+        move_pieces, &p, progress, error);
     if (p.slots != self->slots)
         free(p.slots);
     return status;

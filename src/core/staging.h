@@ -36,6 +36,9 @@ typedef struct staging_job {
     /* In a piece; 0 is as many as a slot holds. With more, each thread allocates room for them. */
     int64_t lines;
     int most_threads; /* 0 is all; one takes the pieces in order */
+    /* One thread takes the same lines of so many slices in a row, less those `skipped` before the
+     * first; 0 is 1. */
+    int64_t slices_together, skipped;
 } staging_job;
 
 static inline int64_t lines_in_slot(int64_t columns) {

@@ -116,7 +116,7 @@ static astra_status read_lines(text_file *file, const astra_option *table, astra
         ++options;
     ALLOCATE(config->entries, options, error);
     bool has_title = false;
-    for (setting_line line = {0}; settings_next(file, WRITTEN_BY_HAND, &line);) {
+    for (setting_line line = {0}; settings_next(file, &line);) {
         has_title |= isalnum((unsigned char)*line.name) != 0;
         TRY(read_line(file, table, &line, config, error));
     }

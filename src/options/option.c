@@ -20,6 +20,7 @@ static const struct {
     [ASTRA_OPTION_INTERVAL] = {2 * sizeof(double),
                                "auto, shared, or a number and a higher one, such as -0.1,2"},
     [ASTRA_OPTION_COUNT] = {sizeof(int64_t), "a whole number from 1 to 2147483647"},
+    [ASTRA_OPTION_WHOLE] = {sizeof(int64_t), "a whole number from 0 to 2147483647"},
     [ASTRA_OPTION_COUNT_OR_AUTO] = {sizeof(int64_t),
                                     "auto, or a whole number from 1 to 2147483647"},
     [ASTRA_OPTION_WEIGHT] = {sizeof(double), "auto, or a number of 0 or more, such as 0.5"},

@@ -73,6 +73,7 @@ void astra_option_format(const astra_option *option, const void *settings, char 
         break;
     case ASTRA_OPTION_COUNT_OR_AUTO:
     case ASTRA_OPTION_COUNT:
+    case ASTRA_OPTION_WHOLE:
         if (option->type == ASTRA_OPTION_COUNT_OR_AUTO && value.counts[0] == ASTRA_AUTO)
             text_format(text, size, "auto");
         else if (value.counts[0])

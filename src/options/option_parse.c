@@ -118,7 +118,8 @@ bool option_value_parse(const astra_option *option, const char *text, option_val
         value->choice = truth ? ASTRA_TOGGLE_ON : ASTRA_TOGGLE_OFF;
         return true;
     case ASTRA_OPTION_COUNT:
-        return take_whole(&text, 1, &value->counts[0]) && !*text;
+    case ASTRA_OPTION_WHOLE:
+        return take_whole(&text, option->type == ASTRA_OPTION_COUNT, &value->counts[0]) && !*text;
     case ASTRA_OPTION_COUNT_OR_AUTO:
         value->counts[0] = ASTRA_AUTO;
         return (take(&text, "auto") || take_whole(&text, 1, &value->counts[0])) && !*text;

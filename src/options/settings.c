@@ -1,3 +1,4 @@
+#include "io/readers/readers.h"
 #include "io/writers/formats.h"
 #include "options/option.h"
 #include "recon/methods/methods.h"
@@ -31,7 +32,7 @@ astra_settings astra_settings_defaults(void) {
 // clang-format off
 #define READING_OPTIONS                                                                            \
     OPTION("entry", TEXT, entry, STAGE_SCAN | NEEDS_FILES, "NAME|INDEX",                           \
-           "One scan of several in the file, counted from 0"),                                     \
+           "One of several scans, parts or channels, counted from 0"),                             \
     OPTION("data", TEXT, data, STAGE_SCAN | NEEDS_FILES, "PATH",                                   \
            "The frames' data set, in any HDF5 file"),                                              \
     OPTION("flats", TEXT, flats, STAGE_SCAN | CHANGES_VIEWS, "SOURCE",                             \
@@ -41,6 +42,12 @@ astra_settings astra_settings_defaults(void) {
            "For each frame: 0 view, 1 flat, 2 dark"),                                              \
     OPTION("stored-order", CHOICE, stored_order, STAGE_SCAN | NEEDS_FILES,                         \
            "auto|frames|sinograms", "What the first axis, or each TIFF page, is one of"),          \
+    OPTION("raw-shape", SIZES, raw_shape, STAGE_SCAN | NEEDS_FILES, "COLUMNS,ROWS",                \
+           "Of frames that have no header"),                                                       \
+    OPTION("raw-type", CHOICE, raw_type, STAGE_SCAN | NEEDS_FILES, RAW_TYPE_NAMES,                 \
+           "Their values; be is big-endian"),                                                      \
+    OPTION("raw-offset", WHOLE, raw_offset, STAGE_SCAN | NEEDS_FILES, "BYTES",                     \
+           "To skip at the start of each of their files"),                                         \
     OPTION("input-kind", CHOICE, input_kind, STAGE_SCAN | CHANGES_VIEWS,                           \
            "auto|counts|transmission|attenuation|signal", "What the frames hold"),                 \
     OPTION("angles", TEXT, angles, STAGE_SCAN, "SOURCE", "A text file, a data set or FILE::PATH"), \

@@ -52,7 +52,8 @@ astra_status output_resolve(volume_spec *volume, const char *preview, const char
 void output_init(volume_output *self, const char *path) {
     self->place = placement_of(path, &self->volume);
     self->is_range_automatic = output_lacks_range(self);
-    self->work = work_folder_for(self->place.path.text);
+    self->work = (format_of(self->volume.format)->is_tree ? work_folder_beside
+                                                          : work_folder_for)(self->place.path.text);
 }
 
 static astra_status check_folder(const char *path, const char *name, astra_error *error) {
@@ -77,7 +78,8 @@ static int64_t piece_lines_of(const volume_spec *volume) {
 int64_t output_thread_bytes(const volume_spec *volume) {
     const int64_t piece = piece_lines_of(volume) * volume->shape[2] * (int64_t)sizeof(float);
     return (piece > SLOT_BYTES ? piece : 0) + SLOT_BYTES +
-           (volume->compression ? 2 * min64(piece, INT64_C(8) * SLOT_BYTES) : 0);
+           (volume->compression ? 2 * min64(piece, INT64_C(8) * SLOT_BYTES) : 0) +
+           volume_layout_of(volume, 1).gathering_bytes;
 }
 
 astra_status output_check_room(const volume_output *self, int64_t written, int64_t more,
@@ -85,8 +87,10 @@ astra_status output_check_room(const volume_output *self, int64_t written, int64
     const volume_spec *volume = &self->volume;
     const char *path = self->place.path.text;
     const int64_t all = volume_disk_bytes(volume), left = all - all / volume->shape[0] * written,
-                  files = format_of(volume->format)->slice_pattern ? volume->shape[0]
-                                                                   : max64(volume->parts, 1);
+                  files =
+                      format_of(volume->format)->slice_pattern || format_of(volume->format)->is_tree
+                          ? volume->shape[0]
+                          : max64(volume->parts, 1);
     astra_error why;
     astra_status status = check_file_size(path, all / files, &why);
     if (status == ASTRA_OK && written < volume->shape[0])
@@ -256,10 +260,14 @@ astra_status output_write(volume_output *self, const staging_buffers *staging,
     slab.cuts = cuts;
     if (has_middle && (slab.middle = open_kept(self, MIDDLE_NAME)) < 0)
         return cannot_write(self->place.path.text, error);
-    astra_status status = staging_download(
-        staging, slices,
-        (staging_job){write_piece, &slab, piece_lines_of(volume), self->files->most_threads},
-        progress, error);
+    self->files->slab = (astra_range){mark->slices, end};
+    self->files->threads = staging->threads;
+    const int64_t together = max64(volume_layout_of(volume, 1).gathered_slices, 1);
+    astra_status status = staging_download(staging, slices,
+                                           (staging_job){write_piece, &slab, piece_lines_of(volume),
+                                                         self->files->most_threads, together,
+                                                         mark->slices % together},
+                                           progress, error);
     if (has_middle && !flush_and_close(slab.middle) && status == ASTRA_OK)
         status = cannot_write(self->place.path.text, error);
     TRY(status);

@@ -178,7 +178,7 @@ astra_status checkpoint_read(const char *folder, checkpoint *found, astra_error 
         status = parse(&file, found, error);
     else if (status == ASTRA_BAD_INPUT && access(path.text, R_OK) == 0)
         status = ASTRA_OK; /* it is not text */
-    free(file.bytes);
+    text_close(&file);
     if (!found->identity)
         checkpoint_release(found);
     return status;

@@ -21,7 +21,7 @@ static astra_status resolve_input_kind(open_scan *scan, astra_error *error) {
     astra_input_kind *kind = &scan->kind;
     *kind = scan->request->input_kind;
     const bool has_flats = scan_has(scan, STACK_FLATS),
-               are_whole = strstr(views->type, "int") && views->gain == 1;
+               are_whole = (strstr(views->type, "int") && views->gain == 1) || file->holds_readings;
     if (*kind == ASTRA_INPUT_AUTO) {
         const astra_input_kind labelled = kind_named(file->view_unit);
         *kind = has_flats || are_whole ? ASTRA_INPUT_COUNTS : labelled;
@@ -76,6 +76,11 @@ astra_status scan_transpose(open_scan *scan, astra_error *error) {
     for (int stack = 0; stack < STACKS; ++stack)
         unpacked_forget(&scan->unpacked[stack]);
     scan_file_transpose(&scan->file);
+    for (int64_t i = 0;
+         scan->shifts && scan->file.motion_kind != MOTION_OF_STAGE && i < scan->acquisition.views;
+         ++i)
+        memcpy(scan->shifts + 2 * i, (double[]){scan->shifts[2 * i + 1], scan->shifts[2 * i]},
+               2 * sizeof(double));
     scan->is_transposed = !scan->is_transposed;
     scan->acquisition.setup.center = scan->acquisition.setup.center_row = NAN;
     scan->acquisition.seed_center = NAN;
@@ -93,7 +98,12 @@ astra_status scan_open(open_scan *made, const char *path, const astra_live_scan 
     acquisition_geometry *acquisition = &made->acquisition;
     TRY(live ? scan_file_open_live(file, live, request, observer, error)
              : scan_file_open(file, path, request, observer, error));
-    made->is_transposed = request->transpose_frames == ASTRA_TOGGLE_ON;
+    made->is_transposed = request->transpose_frames ? request->transpose_frames == ASTRA_TOGGLE_ON
+                                                    : file->lies_on_side;
+    if (file->lies_on_side && !made->is_transposed) {
+        file->flip_rows = file->flip_columns = false;
+        file->setup.detector_tilt = NAN;
+    }
     if (made->is_transposed)
         scan_file_transpose(file);
     if (request->alignment)
@@ -105,7 +115,9 @@ astra_status scan_open(open_scan *made, const char *path, const astra_live_scan 
     TRY(scan_resolve_framing(made, error));
     TRY(scan_check_resources(made, error));
     TRY(acquisition_check(acquisition, observer, error));
-    TRY(resolve_views(made, error));
+    if (file->lack.status == ASTRA_OK || file->angles.list.values ||
+        acquisition_has_vectors(acquisition))
+        TRY(resolve_views(made, error));
     if (file->lack.status != ASTRA_OK)
         return ASTRA_OK;
 

@@ -112,6 +112,9 @@ astra_status scan_drop_frames(open_scan *scan, scan_stack stack, const bool *mar
  * comes after, for the motion that the file records. */
 astra_status scan_read_shifts(open_scan *scan, astra_error *error);
 astra_status scan_take_translations(open_scan *scan, astra_error *error);
+/* Those that the file records with no known sign, for the alignment to try; for free(). It leaves
+ * them NULL where there are none. */
+astra_status scan_doubtful_shifts(const open_scan *scan, double **shifts, astra_error *error);
 
 /* earlier.c: what an earlier output records of its alignment. */
 

@@ -131,7 +131,8 @@ static astra_status take_motion(open_scan *scan, int axis, astra_error *error) {
              motion->source.text, moved.range);
     if (!(moved.farthest * scale >= LEAST_MOTION))
         return ASTRA_OK;
-    if (axis > 0)
+    const bool is_of_stage = scan->file.motion_kind == MOTION_OF_STAGE;
+    if (axis > 0 && is_of_stage)
         TRY(refuse_helix(scan, motion->source.text, moved.range * scale,
                          fmax(MOST_DRIFT, MOST_DRIFT_SHARE * (double)scan->file.rows), error));
     if (axis > 1)
@@ -142,7 +143,7 @@ static astra_status take_motion(open_scan *scan, int axis, astra_error *error) {
     if (!scan->shifts)
         ALLOCATE(scan->shifts, 2 * views->count, error);
     const double sign =
-        (axis ? scan->acquisition.up : scan->acquisition.across).is_flipped ? -1 : 1;
+        is_of_stage && (axis ? scan->acquisition.up : scan->acquisition.across).is_flipped ? -1 : 1;
     for (int64_t view = 0; view < views->count; ++view)
         scan->shifts[2 * view + axis] =
             sign * scale * (motion->list.values[views->frames[view].time] - moved.mean);
@@ -153,9 +154,30 @@ static astra_status take_motion(open_scan *scan, int axis, astra_error *error) {
     return ASTRA_OK;
 }
 
+static bool takes_translations(const open_scan *scan) {
+    return !scan->shifts && scan->request->translations != ASTRA_TOGGLE_OFF &&
+           !acquisition_has_vectors(&scan->acquisition);
+}
+
+astra_status scan_doubtful_shifts(const open_scan *scan, double **shifts, astra_error *error) {
+    const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
+    if (!takes_translations(scan) || scan->file.motion_kind != MOTION_OF_UNKNOWN_SIGN)
+        return ASTRA_OK;
+    for (int axis = 0; axis < 2; ++axis) {
+        const stored_values *list = &scan->file.motion[axis].list;
+        const travel moved = travel_of(list, views);
+        if (moved.farthest < LEAST_MOTION || moved.farthest > (double)scan->file.columns / 2)
+            continue;
+        if (!*shifts)
+            ALLOCATE(*shifts, 2 * views->count, error);
+        for (int64_t view = 0; view < views->count; ++view)
+            (*shifts)[2 * view + axis] = list->values[views->frames[view].time] - moved.mean;
+    }
+    return ASTRA_OK;
+}
+
 astra_status scan_take_translations(open_scan *scan, astra_error *error) {
-    if (scan->shifts || scan->request->translations == ASTRA_TOGGLE_OFF ||
-        acquisition_has_vectors(&scan->acquisition))
+    if (!takes_translations(scan) || scan->file.motion_kind == MOTION_OF_UNKNOWN_SIGN)
         return ASTRA_OK;
     TRY(refuse_helix(scan, "its scan type", scan->file.climb, LEAST_MOTION, error));
     for (int axis = 0; axis < COUNT_OF(scan->file.motion); ++axis)

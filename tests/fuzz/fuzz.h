@@ -1,4 +1,4 @@
-/* libFuzzer targets for the parsers of text. tools/fuzz.sh builds and runs them. */
+/* libFuzzer targets for the parsers. tools/fuzz.sh builds and runs them. */
 #pragma once
 
 #include <stdint.h>

@@ -41,3 +41,11 @@ kernel_task task_of(const astra_operator *op);
 
 /* What the planner adds for an operator's tables and for the threads' sums. */
 double overhead_of(const astra_geometry *geometry);
+
+/* ole.c. A storage's children follow those of the storages before it, after the root. */
+typedef struct ole_member {
+    const char *name;
+    const void *data;
+    int bytes, children;
+} ole_member;
+void write_ole(const char *path, const ole_member *members, int count);

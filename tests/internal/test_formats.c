@@ -1,6 +1,7 @@
 /* What each row of the table of volume formats says of itself. tests/cli has other programs read
  * their files. */
 #include "internal.h"
+#include "io/volumes/volume_reader.h"
 #include "io/writers/formats.h"
 #include "workloads.h"
 
@@ -9,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SLICES = 5, LINES = 70, COLUMNS = 33, MOST_BYTES = 1 << 20 };
+enum { SLICES = 70, LINES = 70, COLUMNS = 133, STOP = 37 };
 
 static void record_nothing(const void *user, const char *input, writer *file) {}
 
@@ -40,13 +41,20 @@ static sink *open_at(const volume_spec *volume, const char *folder, sink_mark fr
     return made;
 }
 
-/* No two lines are alike. */
-static char *lines_of(const volume_spec *volume, int64_t slice, astra_range lines) {
-    const int64_t size = volume_line_bytes(volume);
-    char *bytes = zeros(count_of(lines), (size_t)size);
-    for (int64_t i = 0; i < count_of(lines) * size; ++i)
-        bytes[i] = (char)(i % size == 0 ? slice : 1 + (lines.first + i / size) * (i % size) % 101);
-    return bytes;
+static int value_at(int64_t slice, int64_t line, int64_t column) {
+    return (int)(column == 0 ? slice : column == 1 ? line : 1 + (slice + line) * column % 251);
+}
+
+static void *lines_of(const volume_spec *volume, int64_t slice, astra_range lines) {
+    static int32_t values[LINES * COLUMNS];
+    for (int64_t i = 0; i < count_of(lines) * COLUMNS; ++i) {
+        const int32_t value = value_at(slice, lines.first + i / COLUMNS, i % COLUMNS);
+        const float real = (float)value;
+        memcpy((char *)values + i * bytes_of_type(volume->type),
+               volume->type == ASTRA_OUTPUT_FLOAT32 ? (const void *)&real : &value,
+               (size_t)bytes_of_type(volume->type));
+    }
+    return values;
 }
 
 /* Unless the format is appended to, the pieces come last first. */
@@ -54,6 +62,8 @@ static sink_mark put_slices(sink *out, astra_range slices) {
     const volume_spec *volume = out->terms.volume;
     const volume_layout layout = volume_layout_of(volume, 16);
     const int64_t pieces = ceil_div(LINES, layout.piece_lines), all = pieces * count_of(slices);
+    out->slab = slices;
+    out->threads = 2;
     for (int64_t turn = 0; turn < all; ++turn) {
         const int64_t i = layout.is_appended ? turn : all - 1 - turn,
                       slice = slices.first + i / pieces, first = i % pieces * layout.piece_lines;
@@ -75,42 +85,63 @@ static void finish_from(const volume_spec *volume, const char *folder, sink_mark
 }
 
 static struct output_files {
-    char bytes[MOST_BYTES];
-    int64_t size;
-    file_path last;
+    int64_t size, largest_size;
+    file_path largest;
 } found;
 
 static int take_file(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    if (kind != FTW_F)
-        return 0;
-    ck_assert(found.size + status->st_size <= MOST_BYTES &&
-              read_from(path, found.bytes + found.size, status->st_size, 0));
-    found.size += status->st_size;
-    text_format(found.last.text, sizeof found.last.text, "%s", path);
+    found.size += kind == FTW_F ? status->st_size : 0;
+    if (kind == FTW_F && status->st_size > found.largest_size) {
+        found.largest_size = status->st_size;
+        text_format(found.largest.text, sizeof found.largest.text, "%s", path);
+    }
     return 0;
 }
 
-static void read_output(const char *folder) {
-    found.size = 0;
-    ck_assert_int_eq(nftw(file_in(folder, UNFINISHED_NAME).text, take_file, 4, 0), 0);
+static void find_output(const volume_spec *volume, const char *folder) {
+    found = (struct output_files){0};
+    const bool is_detached = format_of(volume->format)->values_suffix;
+    ck_assert_int_eq(
+        nftw(file_in(folder, is_detached ? DETACHED_NAME : UNFINISHED_NAME).text, take_file, 4, 0),
+        0);
 }
 
-static void assert_holds_every_line(const volume_spec *volume) {
-    for (int64_t slice = 0; slice < SLICES; ++slice)
-        for (int64_t line = 0; line < LINES; ++line)
-            ck_assert(memmem(found.bytes, (size_t)found.size,
-                             lines_of(volume, slice, (astra_range){line, line + 1}),
-                             (size_t)volume_line_bytes(volume)));
+/* Gives its files their names, and reads it as the commands do. */
+static void assert_holds_every_value(const volume_spec *volume, const char *folder) {
+    const volume_format *format = format_of(volume->format);
+    char name[32];
+    text_format(name, sizeof name, "out%s", format->suffixes[0] ? format->suffixes[0] : "");
+    const file_path path = file_in(folder, name);
+    ck_assert_int_eq(rename(file_in(folder, UNFINISHED_NAME).text, path.text), 0);
+    if (format->values_suffix)
+        ck_assert_int_eq(rename(file_in(folder, DETACHED_NAME).text,
+                                file_like(path.text, format->values_suffix).text),
+                         0);
+    SCOPED(volume_close) stored_volume stored = {0};
+    float *values = filled(count_in(volume_shape(volume)), NAN);
+    OK(volume_open(path.text, false, &stored, &error));
+    OK(volume_read(&stored, (astra_range[]){{0, SLICES}, {0, LINES}, {0, COLUMNS}}, values,
+                   &error));
+    const double factor = is_scaled(volume->type) ? scale_of(volume).factor : 1;
+    int64_t wrong = 0;
+    for (int64_t i = 0; i < count_in(volume_shape(volume)); ++i)
+        wrong += fabs(values[i] / factor -
+                      value_at(i / COLUMNS / LINES, i / COLUMNS % LINES, i % COLUMNS)) > 0.01;
+    ck_assert_int_eq(wrong, 0);
+    for (int axis = 1; axis < 3; ++axis)
+        ck_assert_double_eq_tol(stored.facts.voxel_size[axis], volume->voxel_size[axis], 1e-5);
 }
 
 START_TEST(it_holds_each_type_within_the_bytes_that_it_says) {
     for (astra_output_type type = 0; type <= ASTRA_OUTPUT_INT32; ++type) {
-        const volume_spec volume = volume_in((astra_output_format)_i, type);
+        volume_spec volume = volume_in((astra_output_format)_i, type);
+        if (type == ASTRA_OUTPUT_INT32 && format_resolve(&volume, "out", NULL) != ASTRA_OK)
+            continue;
         scratch_remove("work");
         finish_from(&volume, "work", (sink_mark){0});
-        read_output("work");
+        find_output(&volume, "work");
         ck_assert_int_le(found.size, volume_disk_bytes(&volume));
-        assert_holds_every_line(&volume);
+        assert_holds_every_value(&volume, "work");
     }
 }
 
@@ -125,28 +156,28 @@ START_TEST(it_goes_on_from_a_mark_with_each_of_its_compressions) {
         scratch_remove("straight");
         scratch_remove("stopped");
         finish_from(&volume, "straight", (sink_mark){0});
-        read_output("straight");
+        find_output(&volume, "straight");
         const int64_t size = found.size;
 
         sink *out = open_at(&volume, "stopped", (sink_mark){0});
-        const sink_mark mark = put_slices(out, (astra_range){0, 2});
-        put_slices(out, (astra_range){2, 3}); /* which no checkpoint counted */
+        const sink_mark mark = put_slices(out, (astra_range){0, STOP});
+        put_slices(out, (astra_range){STOP, SLICES - 1}); /* which no checkpoint counted */
         out->close(out);
         finish_from(&volume, "stopped", mark);
-        read_output("stopped");
+        find_output(&volume, "stopped");
         ck_assert_int_le(llabs(found.size - size), 16); /* a TIFF's pages are aligned */
-        if (!way)
-            assert_holds_every_line(&volume);
+        if (way != ASTRA_COMPRESSION_LZ4 || volume.format != ASTRA_FORMAT_HDF5) /* a plug-in's */
+            assert_holds_every_value(&volume, "stopped");
     }
 }
 
 START_TEST(it_notices_work_that_was_lost) {
     const volume_spec volume = volume_in((astra_output_format)_i, ASTRA_OUTPUT_FLOAT32);
     sink *out = open_at(&volume, "work", (sink_mark){0});
-    const sink_mark mark = put_slices(out, (astra_range){0, 2});
+    const sink_mark mark = put_slices(out, (astra_range){0, STOP});
     out->close(out);
-    read_output("work");
-    ck_assert_int_eq(truncate(found.last.text, 0), 0);
+    find_output(&volume, "work");
+    ck_assert_int_eq(truncate(found.largest.text, 0), 0);
     out = open_at(&volume, "work", mark);
     ck_assert(out->has_lost_work);
     out->close(out);
@@ -156,10 +187,11 @@ START_TEST(it_knows_its_own_files_and_names_from_all_others) {
     const volume_spec volume = volume_in((astra_output_format)_i, ASTRA_OUTPUT_FLOAT32);
     const volume_format *own = format_of((astra_output_format)_i);
     finish_from(&volume, "work", (sink_mark){0});
-    read_output("work");
-    ck_assert(!own->is_ours(found.last.text, ANALYSIS_FORMAT.name));
+    find_output(&volume, "work");
+    const file_path path = own->slice_pattern ? found.largest : file_in("work", UNFINISHED_NAME);
+    ck_assert(!own->is_ours(path.text, ANALYSIS_FORMAT.name));
     for (astra_output_format other = 1; format_of(other); ++other)
-        ck_assert_int_eq(format_of(other)->is_ours(found.last.text, VOLUME_FORMAT.name),
+        ck_assert_int_eq(format_of(other)->is_ours(path.text, VOLUME_FORMAT.name),
                          format_of(other)->is_ours == own->is_ours);
     ck_assert(own->suffixes[0] || own->slice_pattern);
     for (const char *const *suffix = own->suffixes; *suffix; ++suffix) {

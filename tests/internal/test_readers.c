@@ -1,6 +1,7 @@
 /* Each row of the table of readers, on one small scan. A new row needs a write_NAME here, which
  * saves that scan in its format. */
 #include "internal.h"
+#include "io/containers/mrc.h"
 #include "io/readers/readers.h"
 
 #include <png.h>
@@ -10,6 +11,7 @@
 
 enum { VIEWS = 6, ROWS = 7, COLUMNS = 11, PIXELS = ROWS * COLUMNS };
 static uint16_t counts[VIEWS * PIXELS];
+static astra_settings settings;
 
 typedef struct saved_scan {
     const char *name; /* as a user gives it */
@@ -61,26 +63,124 @@ static saved_scan write_NIKON(void) {
     return (saved_scan){"p.xtekct", write_TIFF().frames};
 }
 
+static void write_bytes(const char *path, const void *header, size_t header_bytes,
+                        const void *values, size_t bytes) {
+    FILE *file = fopen(path, "we");
+    ck_assert(file && fwrite(header, 1, header_bytes, file) == header_bytes &&
+              fwrite(values, 1, bytes, file) == bytes && fclose(file) == 0);
+}
+
+static saved_scan write_SKYSCAN(void) {
+    write_text_file("p_.log",
+                    "[System]\nCamera Pixel Size (um)=9\n[Acquisition]\nNumber of Files=6\n"
+                    "Number of Rows=7\nNumber of Columns=11\nObject to Source (mm)=50\n"
+                    "Camera to Source (mm)=90\nRotation Step (deg)=60\n");
+    return (saved_scan){"p_.log", write_TIFF().frames};
+}
+
+static saved_scan write_WAYGATE(void) {
+    write_text_file("p_.pca", "[Geometry]\nFDD=90\nFOD=50\nVoxelSizeX=0.1\n[CT]\nNumberImages=6\n"
+                              "[Image]\nDimX=11\nDimY=7\n");
+    return (saved_scan){"p_.pca", write_TIFF().frames};
+}
+
+static saved_scan write_TESCAN(void) {
+    write_text_file("scan settings.txt",
+                    "SOD : 50\nSDD : 90\nBinned pixel size : 0.2\nbasename : p_\n");
+    return (saved_scan){"scan settings.txt", write_TIFF().frames};
+}
+
+static saved_scan write_RX(void) {
+    write_text_file(
+        "unireconstruction.xml",
+        "<u><conebeam><profile images='6'/><acquisitioninfo><geometry sod='50' sdd='90'/>"
+        "</acquisitioninfo><volume_acquisition><voxelSize X='0.1'/></volume_acquisition>"
+        "</conebeam></u>");
+    ck_assert_int_eq(symlink(".", "Proj"), 0);
+    return (saved_scan){"unireconstruction.xml", write_TIFF().frames};
+}
+
+static void write_zeiss(const char *path, int first, int count) {
+    static const char *const IMAGES[] = {"Image1", "Image2", "Image3",
+                                         "Image4", "Image5", "Image6"};
+    const uint32_t numbers[] = {(uint32_t)count, ROWS, COLUMNS, 5};
+    const float angles[VIEWS] = {0};
+    ole_member members[8 + VIEWS] = {
+        {"Root Entry", .children = 2},     {"ImageInfo", .children = 5},
+        {"ImageData1", .children = count}, {"NoOfImages", &numbers[0], 4},
+        {"ImageHeight", &numbers[1], 4},   {"ImageWidth", &numbers[2], 4},
+        {"DataType", &numbers[3], 4},      {"Angles", angles, sizeof angles}};
+    for (int i = 0; i < count; ++i)
+        members[8 + i] = (ole_member){IMAGES[i], &counts[(size_t)(first + i) * PIXELS], 2 * PIXELS};
+    write_ole(path, members, 8 + count);
+}
+
+static saved_scan write_TXRM(void) {
+    write_zeiss("p.txrm", 0, VIEWS);
+    return (saved_scan){"p.txrm", {"p.txrm"}};
+}
+
+static saved_scan write_XRM(void) {
+    for (int view = 0; view < VIEWS; ++view)
+        write_zeiss(frame_name(view, ".xrm").text, view, 1);
+    return (saved_scan){".", frame_name(VIEWS - 1, ".xrm")};
+}
+
+static saved_scan write_MRC(void) {
+    const mrc_header header = {{COLUMNS, ROWS, VIEWS}, MRC_UINT16};
+    write_bytes("p.mrc", &header, sizeof header, counts, sizeof counts);
+    return (saved_scan){"p.mrc", {"p.mrc"}};
+}
+
+static saved_scan write_FITS(void) {
+    enum { BLOCK = 2880 };
+    char header[BLOCK + 1];
+    text_format(header, sizeof header, "%-80s%-80s%-80s%-80s%-80s%-2480s",
+                "SIMPLE  =                    T", "BITPIX  =                   16",
+                "NAXIS   =                    2", "NAXIS1  =                   11",
+                "NAXIS2  =                    7", "END");
+    for (int view = 0; view < VIEWS; ++view) {
+        uint16_t values[BLOCK / 2] = {0};
+        for (int i = 0; i < PIXELS; ++i)
+            values[i] = htobe16(counts[view * PIXELS + i]);
+        write_bytes(frame_name(view, ".fits").text, header, BLOCK, values, BLOCK);
+    }
+    return (saved_scan){".", frame_name(VIEWS - 1, ".fits")};
+}
+
+static saved_scan write_RAW(void) {
+    settings.raw_shape[0] = COLUMNS;
+    settings.raw_shape[1] = ROWS;
+    settings.raw_offset = 3;
+    for (int view = 0; view < VIEWS; ++view)
+        write_bytes(frame_name(view, ".raw").text, "abc", 3, &counts[(size_t)view * PIXELS],
+                    2UL * PIXELS);
+    return (saved_scan){".", frame_name(VIEWS - 1, ".raw")};
+}
+
 #define ROW(name) write_##name,
 static saved_scan (*const WRITERS[])(void) = {FOR_EACH_READER(ROW)};
 
 static saved_scan save(int row) {
     for (int i = 0; i < COUNT_OF(counts); ++i)
-        counts[i] = (uint16_t)(1000 + 131 * i);
+        counts[i] = (uint16_t)(1000 + 61 * i);
+    settings = astra_settings_defaults();
     return WRITERS[row]();
 }
 
 static const scan_reader *reader;
+static bool transposes;
 
 /* Gives the values as [row][view][column]. */
 static astra_status read_views(const char *name, row_choice rows, astra_range columns, int threads,
                                float *values) {
-    const astra_settings settings = astra_settings_defaults();
     scan_file *scan = zeros(1, sizeof *scan);
     astra_status status = scan_file_open(scan, name, &settings, NULL, &error);
     reader = scan->reader;
     if (status == ASTRA_OK) {
         ck_assert(scan->views == VIEWS && scan->rows == ROWS && scan->columns == COLUMNS);
+        if (transposes)
+            scan_file_transpose(scan);
         status =
             stack_read(&scan->stacks[STACK_VIEWS], rows, columns, threads, values, NULL, &error);
     }
@@ -115,6 +215,19 @@ START_TEST(it_is_chosen_for_its_scan_and_reads_any_part_of_it) {
     }
 }
 
+START_TEST(it_reads_every_third_row_of_transposed_frames) {
+    const saved_scan saved = save(_i);
+    const astra_shape shape = {4, VIEWS, 5};
+    float *values = filled(count_in(shape), NAN);
+    transposes = true;
+    OK(read_views(saved.name, (row_choice){1, 4, 3}, (astra_range){2, 7}, 2, values));
+    transposes = false;
+    for (int64_t i = 0; i < count_in(shape); ++i) {
+        const voxel_index at = voxel_of(shape, i);
+        ck_assert_float_eq(values[i], counts[at.y * PIXELS + (2 + at.x) * COLUMNS + 1 + 3 * at.z]);
+    }
+}
+
 START_TEST(a_file_that_is_cut_short_anywhere_is_named) {
     const saved_scan saved = save(_i);
     const char *path = saved.frames.text;
@@ -137,6 +250,7 @@ void add_reader_tests(Suite *suite) {
     TCase *tests = add_case_with_files(suite, "readers");
     const int rows = COUNT_OF(WRITERS);
     tcase_add_loop_test(tests, it_is_chosen_for_its_scan_and_reads_any_part_of_it, 0, rows);
+    tcase_add_loop_test(tests, it_reads_every_third_row_of_transposed_frames, 0, rows);
     tcase_add_loop_test(tests, a_file_that_is_cut_short_anywhere_is_named, 0, rows);
     tcase_add_loop_test(tests, other_bytes_under_its_name_are_refused, 0, rows);
 }

@@ -94,11 +94,12 @@ static void print_stack(const char *label, const astra_stack_info *stack) {
 
 static void print_orbit(const astra_scan_info *info) {
     const astra_settings *settings = &info->settings;
-    printf("angles      %g to %g degrees, from %s%s\n", info->lowest_angle, info->highest_angle,
-           info->angle_source,
-           !info->is_angle_unit_assumed                   ? ""
-           : settings->angle_unit == ASTRA_ANGLES_DEGREES ? ", taken as degrees"
-                                                          : ", taken as radians");
+    if (info->angle_source[0])
+        printf("angles      %g to %g degrees, from %s%s\n", info->lowest_angle, info->highest_angle,
+               info->angle_source,
+               !info->is_angle_unit_assumed                   ? ""
+               : settings->angle_unit == ASTRA_ANGLES_DEGREES ? ", taken as degrees"
+                                                              : ", taken as radians");
     if (isnan(settings->setup.pixel_size))
         printf("pixel size  not known, so lengths are in pixels; give --pixel-size\n");
     else
@@ -142,7 +143,7 @@ static void print_info(const char *path, const astra_scan_info *info) {
         printf("used        %" PRId64 " views of %" PRId64 " x %" PRId64 "\n", info->used.lines,
                info->used.slices, info->used.columns);
     print_geometry(settings);
-    if (info->angle_source[0])
+    if (info->angle_source[0] || !isnan(settings->setup.pixel_size))
         print_orbit(info);
     print_misfit(&info->alignment);
     if (!isnan(settings->energy))

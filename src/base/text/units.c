@@ -29,7 +29,7 @@ double millimetres_in(const char *name) {
         {"\u00b5m", 1e-3},    {"\u03bcm", 1e-3},   {"micron", 1e-3},    {"micrometer", 1e-3},
         {"micrometre", 1e-3}, {"mm", 1},           {"millimeter", 1},   {"millimetre", 1},
         {"cm", 10},           {"centimeter", 10},  {"centimetre", 10},  {"m", 1000},
-        {"meter", 1000},      {"metre", 1000},
+        {"meter", 1000},      {"metre", 1000},     {"angstrom", 1e-7},
     };
     return size_of(name, UNITS, COUNT_OF(UNITS));
 }

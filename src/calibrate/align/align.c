@@ -474,6 +474,11 @@ static astra_status check_and_fit(aligner *self, align_result *result, astra_err
                          (astra_range){0, source->shape.slices}, error));
     if (self->terms.only_scores)
         return score_finely(self, &result->fine_error, error);
+    if (self->terms.doubtful_shifts) {
+        TRY(try_doubtful_shifts(&self->runner, &self->views, &self->pose,
+                                self->terms.doubtful_shifts, error));
+        TRY(pose_copy(&self->given, &self->pose, error));
+    }
     SCOPED(trial_release) trial solved = {0};
     TRY(check(self, &solved, error));
     TRY(check_as_interior(self, &solved, error));

@@ -11,8 +11,9 @@ typedef struct align_terms {
     astra_align mode;
     int64_t pinned;      /* a set of astra_fit */
     bool is_center_sure; /* from opposite views at the detector's own resolution */
-    double found_center; /* which a search puts in place of a pinned one; or NaN */
-    bool only_scores;    /* so the result has nothing but its fine_error */
+    double found_center; /* which a search puts in place of a pinned or a recorded one; or NaN */
+    const double *doubtful_shifts; /* that are recorded with no known sign; or NULL */
+    bool only_scores;              /* so the result has nothing but its fine_error */
     double most_bytes;
 } align_terms;
 
@@ -65,6 +66,10 @@ static inline bool shows_sense(const astra_orbit *orbit) {
 astra_status try_reversing(trial_runner *runner, const trial_views *views,
                            const trial_views *coarse, scan_pose *pose, astra_align mode,
                            astra_error *error);
+/* Adds each axis' doubtful shifts to the pose, with the sign that predicts held-out views clearly
+ * better than none, if one does. */
+astra_status try_doubtful_shifts(trial_runner *runner, const trial_views *views, scan_pose *pose,
+                                 const double *shifts, astra_error *error);
 /* `excess` is the least that the pose could be brought to, on `views`. */
 astra_status try_transposing(trial_runner *runner, const trial_views *views,
                              const trial_views *coarse, const scan_pose *pose, astra_align mode,

@@ -17,6 +17,10 @@ static const double HOPELESS = 3;
  * is enough where the sums of the lines leave no doubt. */
 static const double PROMISING = 0.7, DECISIVE = 0.35;
 
+/* The share of the error beyond noise that recorded shifts must save. They have only a sign to
+ * choose, so chance saves next to nothing. */
+static const double RECORDED_GAIN = 0.02;
+
 /* Each rival is given the same chance to mend its axis and its shifts. */
 static astra_status do_best(trial_runner *runner, const trial_views *views, scan_pose *pose,
                             astra_align mode, assessment *found, astra_error *error) {
@@ -67,6 +71,32 @@ astra_status try_reversing(trial_runner *runner, const trial_views *views,
     if (found[1].excess <= FAR_BETTER * found[0].excess) {
         pose->is_reversed = both.poses[1].is_reversed;
         pose->orbit.center = both.poses[1].orbit.center;
+    }
+    return ASTRA_OK;
+}
+
+static void add_shifts(scan_pose *pose, const double *shifts, int axis, double factor) {
+    for (int64_t view = 0; view < pose->orbit.views; ++view)
+        pose->shifts[2 * view + axis] += factor * shifts[2 * view + axis];
+}
+
+astra_status try_doubtful_shifts(trial_runner *runner, const trial_views *views, scan_pose *pose,
+                                 const double *shifts, astra_error *error) {
+    assessment best, found;
+    TRY(assess(runner, views, pose, &best, error));
+    SCOPED(pose_release) scan_pose moved = {0};
+    for (int axis = ACROSS; axis <= UP; ++axis) {
+        int chosen = 0;
+        for (int sign = -1; sign <= 1; sign += 2) {
+            TRY(pose_copy(&moved, pose, error));
+            add_shifts(&moved, shifts, axis, sign);
+            TRY(assess(runner, views, &moved, &found, error));
+            if (found.error < best.error - (chosen ? 0 : RECORDED_GAIN) * best.excess) {
+                best = found;
+                chosen = sign;
+            }
+        }
+        add_shifts(pose, shifts, axis, chosen);
     }
     return ASTRA_OK;
 }

@@ -1,6 +1,5 @@
 /* From the scans that were named to the volumes that are to be made. */
 #include "commands/batch/batch.h"
-#include "io/readers/hdf5/h5_layout.h"
 #include "io/readers/readers.h"
 
 #include <glob.h>
@@ -83,7 +82,8 @@ static astra_status add_series(batch *self, const batch_item *whole, astra_error
 }
 
 static astra_status add_entries(batch *self, batch_item whole, astra_error *error) {
-    if (!whole.settings.entry || strcmp(whole.settings.entry, "all") != 0)
+    if (whole.settings.entry ? strcmp(whole.settings.entry, "all") != 0
+                             : whole.settings.data != NULL)
         return add_series(self, &whole, error);
     whole.settings.entry = NULL;
     const int64_t first = self->entries.count;

@@ -3,6 +3,7 @@
 #include "commands/batch/batch.h"
 #include "commands/results/thumbnail.h"
 #include "io/hdf5/paths.h"
+#include "io/text/text.h"
 #include "io/volumes/volume_reader.h"
 #include "options/option.h"
 
@@ -110,16 +111,19 @@ static json_t *list_of(const name_list *texts) {
     return list;
 }
 
-/* The size of a file, or of all those in a folder. */
+/* The size of a file and of its values, or of all the volume's files in a folder. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as a Zarr tree
 static int64_t stored_bytes(const char *path) {
+    const char *values = format_of(format_by_suffix(path))->values_suffix;
     if (!is_folder(path))
-        return size_of_file(path);
+        return size_of_file(path) + (values ? size_of_file(file_like(path, values).text) : 0);
     name_list names = {0};
     (void)names_in_folder(path, &names, NULL); /* what cannot be listed counts as lost */
     int64_t bytes = 0;
     for (int64_t i = 0; i < names.count; ++i)
-        bytes +=
-            format_by_suffix(names.names[i]) ? size_of_file(file_in(path, names.names[i]).text) : 0;
+        if (format_by_suffix(names.names[i]) || is_digit(*names.names[i]) ||
+            strcmp(names.names[i], "c") == 0)
+            bytes += stored_bytes(file_in(path, names.names[i]).text);
     names_release(&names);
     return bytes;
 }

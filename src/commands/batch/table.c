@@ -152,7 +152,7 @@ astra_status batch_table_read(const char *path, const astra_settings *common, ba
         astra_status status = text_open(path, MOST_MIB, &r.file, error);
         if (status == ASTRA_OK)
             status = read_rows(&r, *delimiter);
-        free(r.file.bytes);
+        text_close(&r.file);
         TRY(status);
         if (r.scan_column >= 0)
             return ASTRA_OK;

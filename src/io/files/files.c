@@ -14,7 +14,8 @@
 
 file_path file_in(const char *folder, const char *name) {
     file_path path;
-    text_format(path.text, sizeof path.text, "%s/%s", folder, name);
+    text_format(path.text, sizeof path.text, "%s%s%s", folder,
+                *folder && !*base_name(folder) ? "" : "/", name);
     return path;
 }
 
@@ -23,6 +24,28 @@ file_path home_of(const char *path) {
     const int length = folder_length(path);
     text_format(home.text, sizeof home.text, "%.*s", length ? length : 1, length ? path : ".");
     return home;
+}
+
+file_path stem_of_file(const char *path) {
+    const char *name = base_name(path), *dot = strrchr(name, '.');
+    file_path stem;
+    text_format(stem.text, sizeof stem.text, "%.*s", dot ? (int)(dot - name) : INT_MAX, name);
+    return stem;
+}
+
+file_path file_beside(const char *path, const char *name) {
+    const char *backslash = strrchr(name, '\\');
+    file_path found;
+    text_format(found.text, sizeof found.text, "%.*s%s", folder_length(path), path,
+                base_name(backslash ? backslash + 1 : name));
+    return found;
+}
+
+file_path file_like(const char *path, const char *ending) {
+    file_path found;
+    text_format(found.text, sizeof found.text, "%.*s%s%s", folder_length(path), path,
+                stem_of_file(path).text, ending);
+    return found;
 }
 
 static bool move_all(bool writes, int descriptor, char *data, int64_t bytes, int64_t offset) {
@@ -94,6 +117,12 @@ bool map_at(int descriptor, const void *data, int64_t bytes, int64_t offset) {
 
 bool flush_descriptor(int descriptor) {
     return fsync(descriptor) == 0 || errno == EINVAL; /* which says that it cannot be flushed */
+}
+
+bool flush_file_system(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    const bool is_flushed = descriptor >= 0 && syncfs(descriptor) == 0;
+    return descriptor >= 0 && close(descriptor) == 0 && is_flushed;
 }
 
 bool flush_and_close(int descriptor) {

@@ -14,6 +14,16 @@ file_path file_in(const char *folder, const char *name);
 /* The folder that a file is in. */
 file_path home_of(const char *path);
 
+/* A file's name without its folder and its suffix. */
+file_path stem_of_file(const char *path);
+
+/* The file of that name in the same folder. A file may name others on any computer, so the folders
+ * in `name` are dropped. */
+file_path file_beside(const char *path, const char *name);
+
+/* The same, with the other's stem and then `ending`. */
+file_path file_like(const char *path, const char *ending);
+
 /* All the bytes, from any thread. A file that ends too soon gives EIO. */
 bool read_at(int descriptor, void *data, int64_t bytes, int64_t offset);
 bool write_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
@@ -35,6 +45,8 @@ bool map_at(int descriptor, const void *data, int64_t bytes, int64_t offset);
 /* Puts a file on its disk, or a folder's names. */
 bool flush_descriptor(int descriptor);
 bool flush_to_disk(const char *path);
+/* The same for all the files on its file system. */
+bool flush_file_system(const char *path);
 
 /* Both close the file, whatever happens. The second then renames it. */
 bool flush_and_close(int descriptor);

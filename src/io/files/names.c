@@ -1,5 +1,7 @@
 #include "io/files/names.h"
 
+#include "io/files/files.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <glob.h>
@@ -79,11 +81,9 @@ astra_status names_find_in_folder(const char *folder, bool (*is_wanted)(const ch
     SCOPED(names_release) name_list names = {0};
     TRY(names_in_folder(folder, &names, error));
     for (int64_t i = 0; i < names.count; ++i) {
-        char path[PATH_MAX];
-        text_format(path, sizeof path, "%s%s%s", folder, *base_name(folder) ? "/" : "",
-                    names.names[i]);
-        if (names.names[i][0] != '.' && is_wanted(path))
-            TRY(add_file(files, path, error));
+        const file_path path = file_in(folder, names.names[i]);
+        if (names.names[i][0] != '.' && is_wanted(path.text))
+            TRY(add_file(files, path.text, error));
     }
     return ASTRA_OK;
 }
@@ -103,4 +103,16 @@ astra_status names_find_files(const char *name, name_list *files, astra_error *e
 
 bool is_pattern(const char *name) {
     return access(name, F_OK) != 0 && strpbrk(name, "*?[");
+}
+
+astra_status names_find_in_subfolders(const char *folder, bool (*is_wanted)(const char *path),
+                                      name_list *files, astra_error *error) {
+    SCOPED(names_release) name_list names = {0};
+    TRY(names_in_folder(folder, &names, error));
+    for (int64_t i = 0; i < names.count; ++i) {
+        const file_path path = file_in(folder, names.names[i]);
+        if (names.names[i][0] != '.' && is_folder(path.text) && access(path.text, R_OK | X_OK) == 0)
+            TRY(names_find_in_folder(path.text, is_wanted, files, error));
+    }
+    return ASTRA_OK;
 }

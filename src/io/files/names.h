@@ -28,6 +28,10 @@ astra_status names_find_files(const char *name, name_list *files, astra_error *e
 astra_status names_find_in_folder(const char *folder, bool (*is_wanted)(const char *path),
                                   name_list *files, astra_error *error);
 
+/* The same for each folder in it. */
+astra_status names_find_in_subfolders(const char *folder, bool (*is_wanted)(const char *path),
+                                      name_list *files, astra_error *error);
+
 /* All the names in a folder, but . and .. */
 astra_status names_in_folder(const char *folder, name_list *names, astra_error *error);
 

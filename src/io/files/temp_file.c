@@ -23,9 +23,10 @@ astra_status check_replaceable(const char *path, replace_rules terms, astra_erro
         REQUIRE(errno == ENOENT, error, "cannot write %s: %s", path, strerror(errno));
         return ASTRA_OK;
     }
-    REQUIRE(S_ISREG(found.st_mode), error, "%s exists and is not a plain file; choose another name",
-            path);
-    REQUIRE(found.st_size == 0 || terms.is_ours(path, terms.kind), error,
+    REQUIRE(terms.is_tree ? S_ISDIR(found.st_mode) : S_ISREG(found.st_mode), error,
+            "%s exists and is not a plain %s; choose another name", path,
+            terms.is_tree ? "folder" : "file");
+    REQUIRE((found.st_size == 0 && !terms.is_tree) || terms.is_ours(path, terms.kind), error,
             "%s exists and is not an earlier output of this kind, so even --overwrite keeps it; "
             "choose another name, or remove it",
             path);

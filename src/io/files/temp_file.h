@@ -15,6 +15,7 @@ typedef struct replace_rules {
     /* Only a file that this accepts, or an empty one, is ever replaced. */
     bool (*is_ours)(const char *path, const char *kind);
     const char *kind; /* the name of one of our formats, for those that tell several apart */
+    bool is_tree;     /* a folder, which is replaced whole */
 } replace_rules;
 
 /* An `is_ours` for names that only we use. */

@@ -17,10 +17,15 @@
 
 enum { ATTEMPTS = 100, HOST_SIZE = 256, OPEN_FOLDERS = 4 };
 
-work_folder work_folder_for(const char *output) {
+work_folder work_folder_beside(const char *output) {
     work_folder folder = {0};
     text_format(folder.path.text, sizeof folder.path.text, "%.*s.%.249s.part",
                 folder_length(output), output, base_name(output));
+    return folder;
+}
+
+work_folder work_folder_for(const char *output) {
+    work_folder folder = work_folder_beside(output);
     if (is_folder(output) && !is_folder(folder.path.text))
         folder.path = file_in(output, ".slices.part");
     return folder;

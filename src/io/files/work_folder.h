@@ -16,6 +16,8 @@ typedef struct work_folder {
 /* Names an output's work folder, and touches nothing. An output folder that exists may be a disk of
  * its own, so its work folder lies inside it. */
 work_folder work_folder_for(const char *output);
+/* The same for a folder that is replaced whole. */
+work_folder work_folder_beside(const char *output);
 
 /* Creates it if need be, and refuses if another run has it. */
 astra_status work_folder_hold(work_folder *self, const char *output, astra_error *error);

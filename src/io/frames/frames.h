@@ -32,8 +32,8 @@ void read_space_release(read_space *space);
  * there is something to close. */
 typedef struct frame_store frame_store;
 struct frame_store {
-    /* Reads a box, with the axes as they are stored and no padding. Several threads may call it at
-     * once. */
+    /* Reads a box, with the axes as they are stored and no padding. Its last axis has a step of 1.
+     * Several threads may call it at once. */
     astra_status (*read)(frame_store *self, const row_choice box[3], box_target out,
                          read_space *space, astra_error *error);
     /* Marks the frames that the file knows were not all written. May be NULL. */

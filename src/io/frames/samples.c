@@ -1,5 +1,6 @@
 #include "io/frames/samples.h"
 
+#include "base/math/half.h"
 #include "io/files/files.h"
 
 enum { LONGEST_READ = 1 << 20 };
@@ -38,20 +39,48 @@ bool box_within(const row_choice box[3], const astra_range bounds[3], row_choice
     }
 FOR_EACH_SAMPLE(DEFINE_CONVERT)
 
-const sample_type *sample_type_named(const char *name) {
-    static const sample_type TYPES[] = {
-#define DESCRIBE(name, type) {#name, sizeof(type), from_##name},
-        FOR_EACH_SAMPLE(DESCRIBE)};
+static void from_float16(const void *from, int64_t count, float *to) {
+    for (int64_t i = 0; i < count; ++i)
+        to[i] = half_to_float(((const uint16_t *)from)[i]);
+}
+
+const sample_type *sample_type_in_order(const char *name, bool is_swapped) {
+    static const sample_type TYPES[][2] = {
+#define DESCRIBE(name, type)                                                                       \
+    {{#name, sizeof(type), from_##name}, {#name, sizeof(type), from_##name, true}},
+        FOR_EACH_SAMPLE(DESCRIBE) DESCRIBE(float16, uint16_t)};
     for (int i = 0; i < COUNT_OF(TYPES); ++i)
-        if (strcmp(TYPES[i].name, name) == 0)
-            return &TYPES[i];
+        if (strcmp(TYPES[i]->name, name) == 0)
+            return &TYPES[i][is_swapped];
     return NULL;
+}
+
+void swap_bytes(void *values, int size, int64_t count) {
+    for (char *value = values; value < (char *)values + count * size; value += size)
+        for (int low = 0, high = size - 1; low < high; ++low, --high) {
+            const char kept = value[low];
+            value[low] = value[high];
+            value[high] = kept;
+        }
+}
+
+static void put_swapped(const sample_type *type, const char *from, int64_t count, float *to) {
+    enum { AT_ONCE = 256 };
+    for (int64_t first = 0; first < count; first += AT_ONCE) {
+        _Alignas(double) char some[AT_ONCE * sizeof(double)];
+        const int64_t taken = min64(AT_ONCE, count - first);
+        memcpy(some, from + first * type->bytes, (size_t)(taken * type->bytes));
+        swap_bytes(some, type->bytes, taken);
+        type->to_floats(some, taken, to + first);
+    }
 }
 
 void samples_put(const sample_type *type, const void *from, int64_t count, bool as_words,
                  void *to) {
     if (as_words)
         memcpy(to, from, sizeof(uint16_t) * (size_t)count);
+    else if (type->is_swapped)
+        put_swapped(type, from, count, to);
     else
         type->to_floats(from, count, to);
 }
@@ -62,7 +91,7 @@ static bool read_lines(const plain_array *array, int64_t start, int64_t lines, i
     const int64_t size = array->type->bytes, stride = array->sizes[2],
                   bytes = ((lines - 1) * stride + width) * size,
                   offset = array->offset + start * size;
-    const bool is_as_stored = (out.takes_words || array->type->to_floats == from_float32) &&
+    const bool is_as_stored = (out.takes_words || array->type == sample_type_named("float32")) &&
                               (lines == 1 || (width == stride && width == out.strides[1]));
     if (!array->memory && is_as_stored)
         return read_at(array->descriptor, out.data, bytes, offset);

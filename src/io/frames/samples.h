@@ -6,15 +6,22 @@
 /* The indices of those that lie in `range`. */
 astra_range choice_within(row_choice choice, astra_range range);
 
-/* In this machine's byte order. */
 typedef struct sample_type {
     const char *name; /* such as "uint16" */
     int bytes;
     void (*to_floats)(const void *from, int64_t count, float *to);
+    bool is_swapped; /* against this machine's byte order, which `to_floats` takes */
 } sample_type;
 
 /* NULL for a type that is not among them. */
-const sample_type *sample_type_named(const char *name);
+const sample_type *sample_type_in_order(const char *name, bool is_swapped);
+
+static inline const sample_type *sample_type_named(const char *name) {
+    return sample_type_in_order(name, false);
+}
+
+/* Reverses the bytes of each of some values, in place. */
+void swap_bytes(void *values, int size, int64_t count);
 
 /* Where a box is read to: floats, or the words of a detector that stores uint16. */
 typedef struct box_target {

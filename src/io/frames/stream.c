@@ -15,6 +15,7 @@ stack_storage stack_storage_of(const frame_stack *stack) {
             continue;
         all.holds_words &= s->holds_words && s->gain == 1 && s->shift == 0 && s->axes.column == 2;
         all.is_packed |= s->is_packed;
+        all.has_rows_last |= s->axes.row == 2;
         all.chunk_frames = max64(all.chunk_frames, min64(s->chunk[s->axes.frame], frames_in(s)));
         all.chunk_rows = max64(all.chunk_rows, min64(s->chunk[s->axes.row], s->sizes[s->axes.row]));
         const sample_type *type = sample_type_named(s->type);
@@ -82,7 +83,7 @@ static astra_status cut_into_tasks(streaming *job, astra_error *error) {
     const row_choice rows = job->rows;
     const int64_t lines =
         min64(BATCH_BYTES / value_bytes(job->taker->takes_words), s.batch_values) /
-        count_of(job->columns);
+        count_of(job->columns) / (s.has_rows_last ? rows.step : 1);
     const bool takes_all_rows = s.chunk_frames * rows.count <= lines;
     const int64_t height = takes_all_rows
                                ? INT32_MAX
@@ -101,15 +102,15 @@ static astra_status cut_into_tasks(streaming *job, astra_error *error) {
 }
 
 /* For a store that scales its values, or whose columns are not its last axis. */
-static void turn_batch(const frame_store *store, const row_choice box[3], const float *from,
-                       frame_batch *batch) {
+static void turn_batch(const frame_store *store, const row_choice box[3], int64_t skip,
+                       const float *from, frame_batch *batch) {
     const store_axes axes = store->axes;
-    const int64_t strides[] = {box[1].count * box[2].count, box[2].count, 1},
+    const int64_t strides[] = {box[1].count * box[2].count, box[2].count, skip},
                   width = box[axes.column].count, line_bytes = width * (int64_t)sizeof(float);
-    batch->values = (pitched){batch->values.data, line_bytes, line_bytes * box[axes.row].count};
+    batch->values = (pitched){batch->values.data, line_bytes, line_bytes * count_of(batch->rows)};
     float *to = batch->values.data;
     for (int64_t i = 0; i < box[axes.frame].count; ++i)
-        for (int64_t row = 0; row < box[axes.row].count; ++row) {
+        for (int64_t row = 0; row < count_of(batch->rows); ++row) {
             const float *line = from + i * strides[axes.frame] + row * strides[axes.row];
             for (int64_t c = 0; c < width; ++c)
                 *to++ = (float)(store->gain * line[c * strides[axes.column]] + store->shift);
@@ -132,6 +133,9 @@ static astra_status read_batch(const void *data, int64_t task, int thread, astra
     box[store->axes.row] = (row_choice){job->rows.first + group[0] * job->rows.step,
                                         count_of(batch.rows), job->rows.step};
     box[store->axes.column] = (row_choice){job->columns.first, count_of(job->columns), 1};
+    /* A store reads its last axis whole, even where that has the rows of transposed frames. */
+    const int64_t skip = box[2].step;
+    box[2] = (row_choice){box[2].first, (box[2].count - 1) * skip + 1, 1};
 
     const int64_t size = value_bytes(batch.has_words),
                   pitches[] = {box[1].count * box[2].count * size, box[2].count * size, size},
@@ -148,7 +152,7 @@ static astra_status read_batch(const void *data, int64_t task, int thread, astra
                             {box[1].count * box[2].count, box[2].count}};
     TRY(store->read(store, box, out, &space->reading, error));
     if (!is_plain)
-        turn_batch(store, box, (const float *)out.data, &batch);
+        turn_batch(store, box, skip, (const float *)out.data, &batch);
     return taker->take(taker->user, &batch, error);
 }
 

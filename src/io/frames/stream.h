@@ -10,6 +10,7 @@ typedef struct stack_storage {
     int64_t chunk_frames, chunk_rows; /* the most, of any of them */
     int64_t chunk_bytes;              /* of one that is packed, once unpacked */
     int64_t batch_values;             /* the most that should be read at once */
+    bool has_rows_last;               /* among its stored axes */
 } stack_storage;
 
 stack_storage stack_storage_of(const frame_stack *stack);

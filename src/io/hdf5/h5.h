@@ -1,6 +1,7 @@
 /* Calling HDF5 safely: one call at a time, with its printing silenced and its reasons kept. */
 #pragma once
 
+#include "io/containers/codec.h"
 #include "io/files/names.h"
 
 #include <astra_c/settings.h>
@@ -57,8 +58,10 @@ hid_t h5_open_source(hid_t set, const char *source);
 /* Whether `path` ends in a link, which may still dangle. */
 bool h5_has_link(hid_t file, const char *path);
 
-enum { FILTER_LZF = 32000, FILTER_LZ4 = 32004, LZF_SIZE_TERM = 2 };
-bool h5_register_lzf(void);
+enum { LZF_SIZE_TERM = 2 };
+
+/* Gives HDF5 our own filter of that number, if there is one. */
+bool h5_register_filter(H5Z_filter_t id);
 
 static inline H5Z_filter_t h5_filter_for(astra_compression how) {
     return (H5Z_filter_t[]){H5Z_FILTER_NONE, H5Z_FILTER_DEFLATE, FILTER_LZF, FILTER_LZ4}[how];

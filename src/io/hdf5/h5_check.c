@@ -28,17 +28,14 @@ static const struct {
     const char *name, *package;
 } FILTERS[] = {
     {307, "bzip2", "hdf5-filter-plugin"},
-    {32001, "Blosc", "hdf5-filter-plugin-blosc-serial"},
     {FILTER_LZ4, "LZ4", "hdf5-filter-plugin"},
-    {32008, "bitshuffle", NULL},
     {32013, "ZFP", "hdf5-filter-plugin-zfp-serial"},
-    {32015, "Zstandard", NULL},
     {32026, "Blosc2", NULL},
 };
 
 astra_status h5_check_filter(H5Z_filter_t id, const char *name, const char *path,
                              astra_error *error) {
-    if (H5Zfilter_avail(id) > 0 || (id == FILTER_LZF && h5_register_lzf()))
+    if (H5Zfilter_avail(id) > 0 || h5_register_filter(id))
         return ASTRA_OK;
     for (int i = 0; i < COUNT_OF(FILTERS); ++i) {
         REQUIRE(FILTERS[i].id != id || !FILTERS[i].package, error,

@@ -1,7 +1,6 @@
 #include "io/hdf5/h5_direct.h"
 
 #include "io/files/files.h"
-#include "io/hdf5/codec.h"
 
 #include <stdlib.h>
 
@@ -21,8 +20,8 @@ typedef struct stored_set {
     int skipped_axes;
     plain_array whole; /* for a contiguous data set; and else the model of a chunk */
     bool is_chunked, is_shuffled;
-    astra_compression packing;
-    int64_t known; /* how many places are kept: all or none */
+    chunk_filter packing; /* of no id, for none */
+    int64_t known;        /* how many places are kept: all or none */
     chunk_place places[];
 } stored_set;
 
@@ -45,15 +44,15 @@ static bool has_type(hid_t set, const sample_type *wanted) {
 static bool read_filters(hid_t creation, stored_set *self) {
     const int count = H5Pget_nfilters(creation);
     unsigned options = 0;
-    H5Z_filter_t id = 0;
+    chunk_filter last = {0};
     for (int i = 0; i < count; ++i) {
-        id = H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL);
-        self->is_shuffled |= i == 0 && id == H5Z_FILTER_SHUFFLE;
+        last = (chunk_filter){0};
+        last.id = H5Pget_filter2(creation, (unsigned)i, NULL, &(size_t){MOST_FILTER_TERMS},
+                                 last.terms, 0, NULL, NULL);
+        self->is_shuffled |= i == 0 && last.id == H5Z_FILTER_SHUFFLE;
     }
-    for (int how = ASTRA_COMPRESSION_GZIP; how <= ASTRA_COMPRESSION_LZ4; ++how)
-        if (id == h5_filter_for((astra_compression)how))
-            self->packing = (astra_compression)how;
-    return count == self->is_shuffled + (self->packing != ASTRA_COMPRESSION_NONE) &&
+    self->packing = codec_knows(last.id) ? last : (chunk_filter){0};
+    return count == self->is_shuffled + (self->packing.id != 0) &&
            H5Pget_chunk_opts(creation, &options) >= 0 && options == 0;
 }
 
@@ -146,7 +145,7 @@ static bool open_chunk(stored_set *self, const int64_t index[3], read_space *spa
     const int64_t values = chunk->sizes[0] * chunk->sizes[1] * chunk->sizes[2],
                   size = size_product(values, chunk->type->bytes), bytes = (int64_t)place.bytes;
     const bool unshuffles = self->is_shuffled && !(place.skipped_filters & 1),
-               unpacks = self->packing && !(place.skipped_filters >> self->is_shuffled & 1);
+               unpacks = self->packing.id && !(place.skipped_filters >> self->is_shuffled & 1);
     if (bytes <= 0 || (!unpacks && bytes != size))
         return false;
     if (place.address != HADDR_UNDEF && !unshuffles && !unpacks) {
@@ -160,7 +159,7 @@ static bool open_chunk(stored_set *self, const int64_t index[3], read_space *spa
         return false;
     chunk->memory = held->data;
     if (unpacks &&
-        !codec_unpack(self->packing, held->data, bytes, chunk->memory = spare->data, size))
+        !codec_unpack(&self->packing, held->data, bytes, chunk->memory = spare->data, size))
         return false;
     byte_buffer *other = unpacks ? held : spare;
     if (unshuffles && buffer_reserve(other, size, NULL) != ASTRA_OK)
@@ -215,7 +214,7 @@ static h5_direct *open_stored(hid_t creation, stored_set model) {
         chunks_along(&model, 0) * chunks_along(&model, 1) * chunks_along(&model, 2);
     model.known = chunks <= MOST_ADDRESSES && has_sure_addresses(model.set) ? chunks : 0;
     /* HDF5 fetches only whole chunks, but can itself read a part of one that is not packed. */
-    if (!model.known && !model.packing && !model.is_shuffled)
+    if (!model.known && !model.packing.id && !model.is_shuffled)
         return NULL;
     stored_set *self = calloc(1, sizeof model + sizeof(chunk_place) * (size_t)model.known);
     if (self)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { SHORTEST_RUN = 256 };
+enum { SHORTEST_RUN = 256, NO_CHANNELS = H5S_MAX_RANK };
 
 /* We open virtual sources to read them directly, and HDF5 may open each again. */
 enum { MOST_DIRECT_SOURCES = 256 };
@@ -11,27 +11,36 @@ enum { MOST_DIRECT_SOURCES = 256 };
 typedef struct h5_store {
     frame_store base;
     hid_t set;
-    int skipped;       /* 1 for a single image, which has no first axis */
+    int skipped;      /* 1 for a single image, which has no first axis */
+    int channel_axis; /* among the data set's own, or NO_CHANNELS */
+    int64_t channel;
     h5_direct *direct; /* or NULL */
 } h5_store;
+
+/* The data set's own number for one of the store's axes. */
+static int own_axis(const h5_store *self, int axis) {
+    return axis - self->skipped + (axis - self->skipped >= self->channel_axis);
+}
 
 static astra_status store_read(frame_store *base, const row_choice box[3], box_target out,
                                read_space *space, astra_error *error) {
     const h5_store *self = (const h5_store *)base;
-    if (self->direct && box[2].step == 1 && self->direct->read(self->direct, box, out, space))
+    if (self->direct && self->direct->read(self->direct, box, out, space))
         return ASTRA_OK;
     /* Where virtual sources overlap, HDF5 may leave a gap between others unwritten. */
     memset(out.data, 0, (size_t)(box[0].count * out.strides[0] * value_bytes(out.takes_words)));
-    hsize_t first[3], step[3], count[3];
+    const hsize_t channel = (hsize_t)self->channel;
+    hsize_t first[] = {channel, channel, channel, channel}, step[] = {1, 1, 1, 1},
+            count[] = {1, 1, 1, 1};
     for (int axis = self->skipped; axis < 3; ++axis) {
-        first[axis - self->skipped] = (hsize_t)box[axis].first;
-        step[axis - self->skipped] = (hsize_t)box[axis].step;
-        count[axis - self->skipped] = (hsize_t)box[axis].count;
+        first[own_axis(self, axis)] = (hsize_t)box[axis].first;
+        step[own_axis(self, axis)] = (hsize_t)box[axis].step;
+        count[own_axis(self, axis)] = (hsize_t)box[axis].count;
     }
     h5_guard guard;
     h5_enter(&guard);
     const hid_t stored = H5Dget_space(self->set),
-                memory = H5Screate_simple(3 - self->skipped, count, NULL);
+                memory = H5Screate_simple(H5Sget_simple_extent_ndims(stored), count, NULL);
     const bool is_read =
         H5Sselect_hyperslab(stored, H5S_SELECT_SET, first, step, count, NULL) >= 0 &&
         H5Dread(self->set, out.takes_words ? H5T_NATIVE_UINT16 : H5T_NATIVE_FLOAT, memory, stored,
@@ -112,20 +121,49 @@ static void store_close(frame_store *base) {
     free(base);
 }
 
+typedef struct axis_label {
+    char text[32];
+} axis_label;
+
+static axis_label label_of(hid_t file, const char *path, int axis) {
+    axis_label label;
+    text_format(label.text, sizeof label.text, "@dim%d", axis);
+    const h5_path attribute = path_in(path, label.text);
+    h5_text(file, attribute.text, label.text, sizeof label.text);
+    return label;
+}
+
+/* Gives the rank. */
+static int read_sizes(hid_t file, const char *path, hsize_t sizes[H5S_MAX_RANK],
+                      int *channel_axis) {
+    OWNED(h5_close) const hid_t set = H5Dopen2(file, path, H5P_DEFAULT), space = H5Dget_space(set);
+    const int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
+    *channel_axis = NO_CHANNELS;
+    for (int axis = 0; axis < rank && rank > 2; ++axis)
+        *channel_axis =
+            strcmp(label_of(file, path, axis).text, "channel") == 0 ? axis : *channel_axis;
+    return rank;
+}
+
+int64_t h5_count_channels(hid_t file, const char *path) {
+    hsize_t sizes[H5S_MAX_RANK];
+    int axis = 0;
+    read_sizes(file, path, sizes, &axis);
+    return axis == NO_CHANNELS ? 1 : min64((int64_t)(sizes[axis] & INT64_MAX), MOST_FRAMES);
+}
+
 /* Data Exchange writes theta:y:x, and CIL dim0 = angle, and so on. Whatever is not named as the
  * rows or the columns is the frames. */
 static void read_axes(h5_store *self, hid_t file, const char *path) {
-    static const char *const DIMS[] = {"@dim0", "@dim1", "@dim2"};
     char list[64];
     h5_text(file, path_in(path, "@axes").text, list, sizeof list);
     int row = -1, column = -1;
     char *rest = list;
     for (int axis = self->skipped; axis < 3; ++axis) {
-        char dim[32];
-        h5_text(file, path_in(path, DIMS[axis - self->skipped]).text, dim, sizeof dim);
+        const axis_label dim = label_of(file, path, own_axis(self, axis));
         const char *name = rest ? strsep(&rest, ":") : "";
-        row = strcmp(name, "y") == 0 || strcmp(dim, "vertical") == 0 ? axis : row;
-        column = strcmp(name, "x") == 0 || strcmp(dim, "horizontal") == 0 ? axis : column;
+        row = strcmp(name, "y") == 0 || strcmp(dim.text, "vertical") == 0 ? axis : row;
+        column = strcmp(name, "x") == 0 || strcmp(dim.text, "horizontal") == 0 ? axis : column;
     }
     row = row < 0 && self->skipped ? 0 : row;
     const store_axes usual = self->skipped ? SINOGRAM_ORDER : FRAME_ORDER;
@@ -134,12 +172,12 @@ static void read_axes(h5_store *self, hid_t file, const char *path) {
                           : (store_axes){3 - row - column, row, column};
 }
 
-astra_status h5_store_open(hid_t file, const char *name, const char *path, frame_store **made,
-                           astra_error *error) {
+astra_status h5_store_open(hid_t file, const char *name, const char *path, int64_t channel,
+                           frame_store **made, astra_error *error) {
     h5_store *self = NULL;
     ALLOCATE(self, 1, error);
     frame_store *base = *made = &self->base;
-    *base = (frame_store){store_read, mark_unwritten, store_close, .gain = 1};
+    *base = (frame_store){store_read, NULL, store_close, .gain = 1};
     text_format(base->file, sizeof base->file, "%s", name);
     text_format(base->place, sizeof base->place, "%s", path);
     TRY(h5_open_set(file, name, path, &self->set, error));
@@ -148,24 +186,28 @@ astra_status h5_store_open(hid_t file, const char *name, const char *path, frame
     h5_storage storage = {&base->files};
     TRY(h5_check_readable(self->set, name, path, &storage, error));
 
-    hsize_t sizes[1 + H5S_MAX_RANK] = {1};
-    const hid_t space = H5Dget_space(self->set), creation = H5Dget_create_plist(self->set);
-    const int rank = H5Sget_simple_extent_dims(space, sizes + 1, NULL);
+    hsize_t sizes[H5S_MAX_RANK];
+    const int all_axes = read_sizes(file, path, sizes, &self->channel_axis);
+    const bool has_channels = self->channel_axis != NO_CHANNELS;
+    const int rank = all_axes - has_channels;
+    const hid_t creation = H5Dget_create_plist(self->set);
     if (H5Pget_fill_value(creation, H5T_NATIVE_FLOAT, &base->fill) < 0)
         base->fill = 0;
     h5_close(creation);
-    h5_close(space);
     REQUIRE_OF(base, rank == 2 || rank == 3, error,
                "has %d axes; frames need 3 (frame, row, column), and one sinogram 2", rank);
     self->skipped = 3 - rank;
     for (int axis = 0; axis < 3; ++axis)
-        base->sizes[axis] = (int64_t)(sizes[axis + rank - 2] & INT64_MAX);
+        base->sizes[axis] =
+            axis < self->skipped ? 1 : (int64_t)(sizes[own_axis(self, axis)] & INT64_MAX);
+    self->channel = channel;
+    base->mark_unwritten = has_channels ? NULL : mark_unwritten;
     read_axes(self, file, path);
     for (int axis = 0; axis < 3; ++axis)
         base->chunk[axis] = max64(storage.chunk[axis], 1);
     base->is_packed = storage.is_packed;
     base->holds_words = strcmp(base->type, "uint16") == 0;
-    if (base->axes.column == 2 && base->files.count <= MOST_DIRECT_SOURCES)
+    if (base->axes.column == 2 && !has_channels && base->files.count <= MOST_DIRECT_SOURCES)
         self->direct = h5_direct_open(self->set, sample_type_named(base->type));
     const int openers = self->direct && base->files.count > 1 ? 2 : 1;
     base->cache_bytes = openers * storage.cache_bytes;

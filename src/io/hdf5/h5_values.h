@@ -64,6 +64,8 @@ astra_status h5_members(hid_t file, const char *group, name_list *names, astra_e
 /* h5_store.c */
 
 /* A data set of two or three axes, in the order that its attributes give. Call it between h5_enter
- * and h5_leave; the store then keeps its own hold on the file. */
-astra_status h5_store_open(hid_t file, const char *name, const char *path, frame_store **made,
-                           astra_error *error);
+ * and h5_leave; the store then keeps its own hold on the file. Of one that has another axis for
+ * channels, as CIL's may, it takes that channel. */
+astra_status h5_store_open(hid_t file, const char *name, const char *path, int64_t channel,
+                           frame_store **made, astra_error *error);
+int64_t h5_count_channels(hid_t file, const char *path);

@@ -12,9 +12,7 @@ astra_status add_image_views(scan_file *scan, const scan_reader *format, name_li
     TRY(open_image_store(scan, format, scan->path, views->names, views->count, &store, error));
     if (store->sizes[0] == 1)
         store->axes = SINOGRAM_ORDER;
-    TRY(orient_views(scan, store, error));
-    TRY(stack_add_all(&scan->stacks[STACK_VIEWS], store, 0, error));
-    scan->views = frames_in(store);
+    TRY(add_store_of_views(scan, store, error));
     if (store->axes.frame == 0 && scan->views == views->count)
         scan->view_files = &store->files;
     const int64_t skip = numbers_find_skip(&scan->view_numbers, views->count);

@@ -22,7 +22,7 @@ astra_status open_h5_file(const char *path, hid_t *file, astra_error *error) {
     return *file >= 0 ? ASTRA_OK : refuse_as_h5(path, guard.cause, error);
 }
 
-static astra_status adopt(scan_file *scan, frame_store *store, astra_status status) {
+astra_status adopt_store(scan_file *scan, frame_store *store, astra_status status) {
     if (store) {
         store->next = scan->stores;
         scan->stores = store;
@@ -33,16 +33,17 @@ static astra_status adopt(scan_file *scan, frame_store *store, astra_status stat
 astra_status open_h5_store(scan_file *scan, hid_t file, const char *name, const char *path,
                            frame_store **store, astra_error *error) {
     *store = NULL;
-    const astra_status status = h5_store_open(file, name, path, store, error);
-    return adopt(scan, *store, status);
+    const astra_status status = h5_store_open(file, name, path, scan->channel, store, error);
+    return adopt_store(scan, *store, status);
 }
 
 astra_status open_image_store(scan_file *scan, const scan_reader *format, const char *name,
                               char *const *paths, int64_t count, frame_store **store,
                               astra_error *error) {
     *store = NULL;
-    const astra_status status = format->open_frames(name, paths, count, store, error);
-    return adopt(scan, *store, status);
+    const astra_status status =
+        format->open_frames(name, paths, count, scan->settings, store, error);
+    return adopt_store(scan, *store, status);
 }
 
 static bool fits(const scan_file *scan, const frame_store *store, store_axes axes) {
@@ -69,6 +70,12 @@ astra_status orient_views(scan_file *scan, frame_store *store, astra_error *erro
         scan->columns = store->sizes[store->axes.column];
     }
     return check_fit(scan, store, error);
+}
+
+astra_status add_store_of_views(scan_file *scan, frame_store *store, astra_error *error) {
+    TRY(orient_views(scan, store, error));
+    scan->views = frames_in(store);
+    return stack_add_all(&scan->stacks[STACK_VIEWS], store, 0, error);
 }
 
 /* Flats often lack the views' label, or are a single image, so their sizes tell their order. */
@@ -112,6 +119,17 @@ astra_status set_even_angles(scan_file *scan, double start, double step, const d
     for (int64_t view = 0; view < list->count; ++view)
         list->values[view] = start + step * (steps ? steps[view] : (double)view);
     text_format(scan->angles.source, sizeof scan->angles.source, "%s", source);
+    return ASTRA_OK;
+}
+
+astra_status begin_motion(scan_file *scan, motion_kind kind, const char *source,
+                          astra_error *error) {
+    scan->motion_kind = kind;
+    for (stored_motion *motion = scan->motion; motion < scan->motion + 2; ++motion) {
+        motion->list = (stored_values){scan->views, 1, .unit = "pixels"};
+        ALLOCATE(motion->list.values, scan->views, error);
+        text_format(motion->source.text, sizeof motion->source.text, "%s", source);
+    }
     return ASTRA_OK;
 }
 

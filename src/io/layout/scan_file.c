@@ -28,6 +28,11 @@ void scan_file_transpose(scan_file *file) {
     const int64_t rows = file->rows;
     file->rows = file->columns;
     file->columns = rows;
+    if (file->motion_kind != MOTION_OF_STAGE) {
+        const stored_motion across = file->motion[0];
+        file->motion[0] = file->motion[1];
+        file->motion[1] = across;
+    }
     file->setup.center = file->setup.center_row = NAN;
     file->is_center_resolved = false;
 }

@@ -27,11 +27,18 @@ typedef struct stored_motion {
     h5_path source;
 } stored_motion;
 
+typedef enum motion_kind {
+    MOTION_OF_STAGE,       /* along the laboratory's axes */
+    MOTION_IN_FRAMES,      /* a drift in stored columns and rows */
+    MOTION_OF_UNKNOWN_SIGN /* the same, or its opposite; or it may have been undone already */
+} motion_kind;
+
 /* What the file does not say is NaN, zero or "". */
 typedef struct scan_file {
     char path[PATH_MAX];
     const char *layout;
     h5_path entry;
+    int64_t channel; /* of a data set that has an axis for them */
     frame_stack stacks[STACKS];
     int64_t views, rows, columns; /* as stored */
     astra_error lack;             /* why there are no frames, though their geometry is known */
@@ -42,8 +49,11 @@ typedef struct scan_file {
     double bare_pixel; /* in the unit of length, where that is not mm */
     table vectors;
     bool flip_rows, flip_columns, knows_orientation;
+    bool lies_on_side;   /* so the flips and the tilt are for the transposed frames */
+    bool holds_readings; /* of a detector, even if they are floats */
     double energy, propagation_distance;
-    stored_motion motion[3];     /* across the beam, up, and along it */
+    stored_motion motion[3]; /* across the beam, up, and along it */
+    motion_kind motion_kind;
     double climb;                /* of a helix that is only named as one, in rows */
     const name_list *view_files; /* where each view is a file of its own; or NULL */
     name_numbers view_numbers;   /* in their names */

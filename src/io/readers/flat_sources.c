@@ -48,6 +48,8 @@ static astra_status add_h5_fields(scan_file *scan, scan_stack stack, const char 
 static astra_status add_file_of_fields(scan_file *scan, scan_stack stack, char *const *name,
                                        const char *path, astra_error *error) {
     const scan_reader *format = image_reader_of(*name);
+    if (!format && scan->reader == &RAW_READER && !HDF5_READER.probe(*name))
+        format = &RAW_READER;
     if (format) {
         frame_store *store = NULL;
         TRY(open_image_store(scan, format, *name, name, 1, &store, error));

@@ -158,7 +158,8 @@ static void store_close(frame_store *self) {
 }
 
 static astra_status open_frames(const char *name, char *const *paths, int64_t count,
-                                frame_store **made, astra_error *error) {
+                                const astra_settings *settings, frame_store **made,
+                                astra_error *error) {
     ALLOCATE(*made, 1, error);
     frame_store *self = *made;
     *self = (frame_store){store_read,          NULL,         store_close,       .sizes = {count},

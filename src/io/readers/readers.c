@@ -19,6 +19,13 @@ const scan_reader *reader_at(int index) {
     return READERS[index];
 }
 
+const scan_reader *reader_of(const char *path) {
+    int row = 0;
+    while (reader_at(row) && !reader_at(row)->probe(path))
+        ++row;
+    return reader_at(row);
+}
+
 const scan_reader *image_reader_of(const char *path) {
     for (int i = 0; reader_at(i); ++i)
         if (reader_at(i)->open_frames && reader_at(i)->probe(path))
@@ -26,11 +33,7 @@ const scan_reader *image_reader_of(const char *path) {
     return NULL;
 }
 
-typedef struct suffix_list {
-    char text[256];
-} suffix_list;
-
-static suffix_list suffixes_read(bool only_images) {
+suffix_list suffixes_read(bool only_images) {
     suffix_list list = {""};
     for (int i = 0; reader_at(i); ++i)
         if (reader_at(i)->suffixes && (reader_at(i)->open_frames || !only_images))
@@ -39,44 +42,43 @@ static suffix_list suffixes_read(bool only_images) {
     return list;
 }
 
-astra_status find_scan_files(const char *name, name_list *files, astra_error *error) {
-    enum { MOST_PREVIEWS = 9 };
-    if (!is_folder(name))
-        return names_find_files(name, files, error);
-    const int64_t before = files->count;
-    for (int i = 0; reader_at(i); ++i) {
-        const int64_t found = files->count - before;
-        SCOPED(names_release) name_list others = {0};
-        if (reader_at(i)->open_frames)
-            TRY(names_find_in_folder(name, reader_at(i)->probe, found ? &others : files, error));
-        REQUIRE(others.count <= max64(found, MOST_PREVIEWS), error,
-                "%s holds %s, but more files such as %s; pick the frames with a quoted glob", name,
-                base_name(files->names[before]), base_name(others.names[0]));
-    }
-    REQUIRE(files->count > before, error,
-            "%s: the folder holds no frames (%s); give one that does, or the scan's own file", name,
-            suffixes_read(true).text);
-    return ASTRA_OK;
-}
-
+/* With --raw-shape, a file's name says nothing of it. */
 static astra_status read_scan(scan_file *scan, const name_list *files, astra_error *error) {
     const astra_settings *s = scan->settings;
     const char *first = files->names[0];
-    int row = 0;
-    while (reader_at(row) && !reader_at(row)->probe(first))
-        ++row;
-    const scan_reader *reader = scan->reader = reader_at(row);
+    const scan_reader *reader = scan->reader = s->raw_shape[0] ? &RAW_READER : reader_of(first);
     REQUIRE(reader, error,
             "%s is in no format that is read, as it is not an HDF5 file, and its name ends in none "
-            "of %s; convert it to HDF5 or TIFF",
+            "of %s; convert it to HDF5 or TIFF, or give --raw-shape",
             first, suffixes_read(false).text);
-    if (!reader->takes_hdf5_flags && (s->entry || s->data || s->image_key))
+    if (!reader->takes_hdf5_flags && ((s->entry && !*scan->entry.text) || s->data || s->image_key))
         WARN(scan->observer, "--entry, --data and --image-key have no effect: they are for HDF5");
+    if (reader != &RAW_READER && (s->raw_type || s->raw_offset))
+        WARN(scan->observer, "--raw-type and --raw-offset have no effect without --raw-shape");
+    REQUIRE(files->count == 1 || !reader->stands_for_folder, error,
+            "%s is a whole scan, and %s another; give one", first, files->names[1]);
     if (!reader->open_frames)
         text_format(scan->path, sizeof scan->path, "%s", first);
     scan->layout = reader->layouts[0];
     TRY(reader->open(scan, files, error));
     return complete_stacks(scan, error);
+}
+
+/* Where none is chosen, the first still shows their geometry. */
+static astra_status read_listed_scan(scan_file *scan, const char *name, const scan_list *scans,
+                                     astra_error *error) {
+    int64_t chosen = 0;
+    if (scan->settings->entry)
+        TRY(find_wanted_entry(scan, &scans->names, &chosen, error));
+    if (scan->settings->entry)
+        text_format(scan->entry.text, sizeof scan->entry.text, "%s", scans->names.names[chosen]);
+    TRY(read_scan(scan, &(name_list){scans->paths.names + chosen, 1}, error));
+    if (!scan->settings->entry && scans->paths.count > 1)
+        error_set(&scan->lack, ASTRA_BAD_INPUT,
+                  "%s %s %" PRId64 " %s; choose one with --entry, by its number or its name: %s",
+                  name, scans->is_multi_scan ? "is a multi-scan of" : "holds", scans->paths.count,
+                  scans->is_multi_scan ? "parts" : "scans", entries_in_words(&scans->names).text);
+    return ASTRA_OK;
 }
 
 static void begin(scan_file *file, const char *name, const astra_settings *settings,
@@ -105,8 +107,23 @@ astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
 astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
                             const astra_observer *observer, astra_error *error) {
     begin(file, name, settings, observer);
+    SCOPED(scan_list_release) scan_list scans = {0};
+    if (!settings->raw_shape[0])
+        TRY(scan_list_find(name, &scans, error));
+    H5_ENTERED(guard);
+    if (scans.paths.count > 0) {
+        TRY(read_listed_scan(file, name, &scans, error));
+        bool has_other_frames = false;
+        if (file->lack.status && !file->stores && scans.paths.count == 1 && is_folder(name))
+            TRY(folder_has_frames(name, &has_other_frames, error));
+        if (!has_other_frames)
+            return ASTRA_OK;
+        WARN(observer, "%s is passed over, as the folder's images are not named as its frames are",
+             file->path);
+        scan_file_close(file);
+        begin(file, name, settings, observer);
+    }
     SCOPED(names_release) name_list files = {0};
     TRY(find_scan_files(name, &files, error));
-    H5_ENTERED(guard);
     return read_scan(file, &files, error);
 }

@@ -5,7 +5,16 @@
 
 /* The first whose probe accepts a file reads it. Of a folder's images, those of the first format
  * here are its frames, and the rest are taken for previews. */
-#define FOR_EACH_READER(X) X(NIKON) X(TIFF) X(PNG) X(HDF5)
+// clang-format off
+#define FOR_EACH_READER(X)                                                                         \
+    X(NIKON) X(SKYSCAN) X(WAYGATE) X(TESCAN) X(RX) X(TXRM) X(MRC)                                  \
+    X(TIFF) X(FITS) X(XRM) X(PNG) X(RAW) X(HDF5)
+// clang-format on
+
+/* In the order of astra_raw_type. */
+#define RAW_TYPE_NAMES                                                                             \
+    "uint16|uint8|uint32|int8|int16|int32|float32|float64|uint16be|uint32be|int16be|int32be|"      \
+    "float32be"
 
 #define DECLARE(name) extern const scan_reader name##_READER;
 FOR_EACH_READER(DECLARE)
@@ -13,10 +22,15 @@ FOR_EACH_READER(DECLARE)
 
 /* NULL after the last. */
 const scan_reader *reader_at(int index);
+/* NULL if none takes the file. */
+const scan_reader *reader_of(const char *path);
 /* NULL unless the file is named as a plain image. */
 const scan_reader *image_reader_of(const char *path);
-/* names_find_files, which also takes a folder of images. */
-astra_status find_scan_files(const char *name, name_list *files, astra_error *error);
+
+typedef struct suffix_list {
+    char text[256];
+} suffix_list;
+suffix_list suffixes_read(bool only_images);
 
 /* It borrows `settings` and `observer`. Even after a failure, `file` needs scan_file_close. */
 astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
@@ -37,3 +51,23 @@ astra_status scan_file_add_memory(scan_file *file, const char *what, astra_frame
 astra_status read_live_scan(scan_file *file, const astra_live_scan *given, astra_error *error);
 astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *source,
                              astra_error *error);
+
+/* folders.c */
+
+/* names_find_files, which also takes a folder of images. */
+astra_status find_scan_files(const char *name, name_list *files, astra_error *error);
+/* Whether it has more images than could be previews. */
+astra_status folder_has_frames(const char *folder, bool *has, astra_error *error);
+
+/* The scanners' own files that a folder has, or the parts of a multi-scan. It starts zeroed. */
+typedef struct scan_list {
+    name_list paths, names; /* the second as --entry takes them */
+    bool is_multi_scan;
+} scan_list;
+
+/* It stays empty for any other name. */
+astra_status scan_list_find(const char *name, scan_list *scans, astra_error *error);
+void scan_list_release(scan_list *scans);
+
+/* Adds the names that --entry takes for a scan; none if it cannot be opened. */
+astra_status scan_file_list_entries(const char *name, name_list *entries, astra_error *error);

@@ -3,7 +3,8 @@
 #include "io/readers/readers.h"
 
 static astra_status open_frames(const char *name, char *const *paths, int64_t count,
-                                frame_store **made, astra_error *error) {
+                                const astra_settings *settings, frame_store **made,
+                                astra_error *error) {
     return tiff_store_open(name, paths, count, false, made, error);
 }
 

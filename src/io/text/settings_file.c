@@ -35,22 +35,17 @@ static char *value_in(char *rest) {
     return trimmed(rest, BLANKS ",;");
 }
 
-bool settings_next(text_file *file, settings_author author, setting_line *line) {
+bool settings_next(text_file *file, setting_line *line) {
     for (char *text; (text = text_next_line(file));) {
         text += strspn(text, BLANKS);
-        if (*text == '[')
-            text_format(line->section, sizeof line->section, "%s", trimmed(text, BLANKS "[]"));
         const char first = text[strspn(text, BLANKS ",;\"")];
         const bool names_separator = strncmp(text, "sep=", 4) == 0; /* for Excel */
         if (!first || first == '#' || *text == ';' || *text == '[' || names_separator)
             continue;
         text = take_name(text, line);
-        char *mark = text + strspn(text, BLANKS);
         line->separator = *text;
-        line->has_equals = *mark == '=';
-        if (author == WRITTEN_BY_PROGRAM && !line->has_equals)
-            continue;
-        line->value = author == WRITTEN_BY_HAND ? value_in(text) : trimmed(mark + 1, BLANKS "\"");
+        line->has_equals = text[strspn(text, BLANKS)] == '=';
+        line->value = value_in(text);
         return true;
     }
     return false;

@@ -133,7 +133,7 @@ static astra_status read_file(const char *path, bool is_column, table *read, ast
     astra_status status = text_open(path, MOST_TABLE_MIB, &r.file, error);
     if (status == ASTRA_OK)
         status = read_lines(&r, error);
-    free(r.file.bytes);
+    text_close(&r.file);
     return status;
 }
 

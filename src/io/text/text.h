@@ -12,8 +12,12 @@ typedef struct text_file {
     int64_t line; /* the number of the last one given */
 } text_file;
 
-/* Even after a failure, free the bytes. */
+/* Even after a failure, close it; a zeroed one is fine. */
 astra_status text_open(const char *path, int most_mib, text_file *file, astra_error *error);
+
+static inline void text_close(text_file *file) {
+    free(file->bytes);
+}
 
 /* NULL after the last. The caller may change the line. */
 char *text_next_line(text_file *file);

@@ -1,8 +1,11 @@
 /* Finding a volume in its files, and what they say of it. */
 #include "base/text/units.h"
 #include "geometry/geometry.h"
+#include "io/containers/mrc.h"
+#include "io/containers/zarr.h"
 #include "io/files/temp_file.h"
 #include "io/readers/hdf5/h5_layout.h"
+#include "io/text/text.h"
 #include "io/tiff/tiff.h"
 #include "io/volumes/volume_reader.h"
 
@@ -76,27 +79,48 @@ static astra_status open_hdf5(const char *named, bool may_be_scan, stored_volume
     REQUIRE(rank == 2 || rank == 3, error, "%s: %s has %d axes; a volume needs 3 (z, y, x), or 2",
             name, path.text, rank);
     read_facts(file, path.text, &volume->facts);
-    return h5_store_open(file, name, path.text, &volume->store, error);
+    return h5_store_open(file, name, path.text, 0, &volume->store, error);
 }
 
-static astra_status open_tiffs(stored_volume *volume, name_list *files, astra_error *error) {
+static astra_status open_tiffs(stored_volume *volume, astra_error *error) {
+    SCOPED(names_release) name_list files = {0};
     const char *path = volume->path.text;
-    TRY(is_folder(path) ? names_find_in_folder(path, has_tiff_suffix, files, error)
-                        : names_find_files(path, files, error));
-    REQUIRE(files->count > 0, error,
+    TRY(is_folder(path) ? names_find_in_folder(path, has_tiff_suffix, &files, error)
+                        : names_find_files(path, &files, error));
+    REQUIRE(files.count > 0, error,
             "%s: the folder holds no .tif or .tiff file; give one that does", path);
     name_numbers numbers;
-    const astra_status status = names_sort_by_number(files, &numbers, error);
-    const int64_t skip = numbers.are_series ? numbers_find_skip(&numbers, files->count) : 0;
+    const astra_status status = names_sort_by_number(&files, &numbers, error);
+    const int64_t skip = numbers.are_series ? numbers_find_skip(&numbers, files.count) : 0;
     free(numbers.values);
     TRY(status);
     REQUIRE(skip == 0, error,
             "%s: the slices' numbers skip from %s to %s; put back those that are missing, or pick "
             "an unbroken run with a quoted glob",
-            volume->path.text, base_name(files->names[skip - 1]), base_name(files->names[skip]));
-    TRY(tiff_store_open(volume->path.text, files->names, files->count, true, &volume->store,
-                        error));
-    return tiff_read_facts(files->names, files->count, &volume->facts, error);
+            volume->path.text, base_name(files.names[skip - 1]), base_name(files.names[skip]));
+    TRY(tiff_store_open(volume->path.text, files.names, files.count, true, &volume->store, error));
+    return tiff_read_facts(files.names, files.count, &volume->facts, error);
+}
+
+astra_status check_volume_version(const stored_volume *volume, double version, astra_error *error) {
+    REQUIRE(!(version > VOLUME_FORMAT.version), error,
+            "%s is of version %g of its format, from a later release; open it with that",
+            volume->path.text, version);
+    return ASTRA_OK;
+}
+
+typedef astra_status volume_opener(stored_volume *volume, astra_error *error);
+
+/* NULL for HDF5. */
+static volume_opener *opener_of(const char *path) {
+    if (is_folder(path) &&
+        (size_of_file(file_in(path, ZARR_METADATA).text) >= 0 || has_suffix(path, ".zarr")))
+        return zarr_open_volume;
+    if (has_tiff_suffix(path) || is_folder(path) || is_pattern(path))
+        return open_tiffs;
+    return has_suffix(path, ".nrrd") || has_suffix(path, ".nhdr") ? nrrd_open_volume
+           : has_mrc_suffix(path)                                 ? mrc_open_volume
+                                                                  : NULL;
 }
 
 /* One side stands for all, and an image's two for y and x. */
@@ -124,11 +148,11 @@ astra_status volume_open(const char *source, bool may_be_scan, stored_volume *vo
     REQUIRE(*source, error, "the volume's name is empty");
     *volume = (stored_volume){volume_source_file(source), .stand_in = NAN, .remedy = ""};
     const char *colons = colons_in(source), *path = volume->path.text;
-    const bool is_tiff = has_tiff_suffix(path) || is_folder(path) || is_pattern(path);
-    REQUIRE(!(is_tiff && colons), error, "%s: ::PATH is for one HDF5 file", source);
-    SCOPED(names_release) name_list files = {0};
-    TRY(is_tiff ? open_tiffs(volume, &files, error)
-                : open_hdf5(colons ? colons + 2 : NULL, may_be_scan, volume, error));
+    volume->facts = (volume_facts){{NAN, NAN, NAN}, {NAN, NAN, NAN}, .factor = 1};
+    volume_opener *opener = opener_of(path);
+    REQUIRE(!(opener && colons), error, "%s: ::PATH is for one HDF5 file", source);
+    TRY(opener ? opener(volume, error)
+               : open_hdf5(colons ? colons + 2 : NULL, may_be_scan, volume, error));
     frame_store *store = volume->store;
     store->axes = FRAME_ORDER;
     store->gain = volume->facts.factor;

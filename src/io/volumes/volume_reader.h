@@ -1,6 +1,6 @@
 /* Reading a volume: one of ours, a simulated scan's truth, FILE::PATH, the data set at VOLUME_PATH
- * or the only one in an HDF5 file, or the pages of a TIFF file, of a folder of them or of a glob.
- */
+ * or the only one in an HDF5 file; the pages of a TIFF file, of a folder of them or of a glob; or
+ * NRRD, MRC or Zarr. */
 #pragma once
 
 #include "io/files/files.h"
@@ -66,3 +66,11 @@ astra_status volume_check(const stored_volume *volume, const astra_range box[3],
 /* Of the volume whose pages are in these files. */
 astra_status tiff_read_facts(char *const *paths, int64_t count, volume_facts *facts,
                              astra_error *error);
+
+/* Each of these opens the volume at its path, whose facts say nothing yet. */
+astra_status mrc_open_volume(stored_volume *volume, astra_error *error);
+astra_status nrrd_open_volume(stored_volume *volume, astra_error *error);
+astra_status zarr_open_volume(stored_volume *volume, astra_error *error);
+
+/* Refuses one of ours from a later release. The version is NaN in any other file. */
+astra_status check_volume_version(const stored_volume *volume, double version, astra_error *error);

@@ -45,8 +45,9 @@ astra_status format_resolve(volume_spec *volume, const char *path, astra_error *
     }
     const volume_format *format = format_of(volume->format);
     REQUIRE(!volume->compression || format->compressions & 1U << volume->compression, error,
-            "that --compression is for HDF5; %s takes %s", format->title,
-            format->compressions ? "gzip" : "none");
+            "that --compression is for HDF5; %s takes %s%s", format->title,
+            format->compressions ? "gzip" : "none",
+            format->compressions & 1U << ASTRA_COMPRESSION_LZ4 ? " or lz4" : "");
     REQUIRE(!volume->parts || (format->takes_parts && !volume->compression), error,
             "--parts is for an uncompressed HDF5 output; leave it out, or end the name in .h5");
     return format->check ? format->check(volume, path, error) : ASTRA_OK;

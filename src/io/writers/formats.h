@@ -10,6 +10,9 @@ typedef struct volume_layout {
     int64_t spare_bytes; /* that it takes as well, while it is made */
     int64_t piece_lines; /* that its sink takes at once; a slice's last piece may have fewer */
     bool is_appended;    /* so its writers must take turns */
+    /* If it gathers a piece of so many slices, from a multiple of that on: the RAM that this takes
+     * for each thread. */
+    int64_t gathered_slices, gathering_bytes;
 } volume_layout;
 
 typedef struct volume_format {
@@ -17,7 +20,10 @@ typedef struct volume_format {
     const char *suffixes[6]; /* that choose it; batches use the first. None for a folder */
     unsigned compressions;   /* the bit 1 << c for each astra_compression beside none */
     bool takes_parts;
-    bool may_shrink; /* when it is edited, so only opening it tells whether it is whole */
+    bool is_tree; /* a folder that is one volume */
+    const char
+        *values_suffix; /* of the file beside it that has its values, if it is only a header */
+    bool may_shrink;    /* when it is edited, so only opening it tells whether it is whole */
     /* `preferred_lines` is the piece that would suit the caller. */
     volume_layout (*lay_out)(const volume_spec *volume, int64_t preferred_lines);
     /* It sets `made` as soon as there is something to close. */
@@ -36,7 +42,10 @@ typedef struct volume_format {
 
 /* In the order of astra_output_format, each with the name that --output-format takes. The first is
  * for names that choose no other. */
-#define FOR_EACH_FORMAT(X) X(HDF5, "h5") X(TIFF, "tiff") X(TIFF_STACK, "tiff-stack") X(NRRD, "nrrd")
+#define FOR_EACH_FORMAT(X)                                                                         \
+    X(HDF5, "h5")                                                                                  \
+    X(TIFF, "tiff")                                                                                \
+    X(TIFF_STACK, "tiff-stack") X(NRRD, "nrrd") X(NHDR, "nhdr") X(MRC, "mrc") X(ZARR, "zarr")
 
 #define DECLARE(id, name) extern const volume_format id##_FORMAT;
 FOR_EACH_FORMAT(DECLARE)

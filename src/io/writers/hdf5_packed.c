@@ -1,6 +1,6 @@
 /* Compressed HDF5. Any number of threads pack chunks and append them to a log, which a kill cannot
  * spoil as it could HDF5's index. At the end they are copied into the volume's file. */
-#include "io/hdf5/codec.h"
+#include "io/containers/codec.h"
 #include "io/writers/hdf5.h"
 
 #include <stdatomic.h>

@@ -1,33 +1,16 @@
-/* NRRD, as 3D Slicer and ITK read it: a header of text, and then the raw values. The header has a
- * fixed size, so values go straight to their places, and it is written last, when all that was
- * automatic is known. */
+/* NRRD, as 3D Slicer and ITK read it: a header of text, and then the raw values. In its detached
+ * form those are a file of their own, which any program can import. */
 #include "base/text/number.h"
-#include "io/writers/formats.h"
+#include "io/text/text.h"
+#include "io/writers/flat_file.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 /* It holds the settings even if each path among them is as long as a path can be. */
 enum { HEADER_BYTES = 64 << 10 };
 
 #define FIRST_LINES "NRRD0004\nformat:=%s\n"
-#define SETTING_PREFIX "astra_c."
-
-typedef struct nrrd_sink {
-    sink base;
-    int file;
-} nrrd_sink;
-
-typedef struct number_text {
-    char text[32];
-} number_text;
-
-static number_text exactly(double value) {
-    number_text number;
-    number_format(value, number.text, sizeof number.text);
-    return number;
-}
+#define VALUES_SUFFIX ".raw"
 
 /* NRRD lists the fastest axis first. ITK's own axes are called left, posterior and superior, so
  * under that name no viewer turns the volume. */
@@ -66,85 +49,70 @@ static void add_values(char *header, const volume_spec *volume) {
                     exactly(scale.offset).text, exactly(scale.factor).text);
 }
 
-/* From lines of NAME=VALUE. A line break within a value would end the header, so it is escaped. */
-static void add_settings(char *header, const char *settings) {
-    bool is_in_name = true;
-    for (const char *c = settings; *c; ++c) {
-        const bool ends_line =
-            *c == '\n' && (!c[1] || strncmp(c + 1, SETTING_PREFIX, strlen(SETTING_PREFIX)) == 0);
-        text_append(header, HEADER_BYTES, "%s",
-                    ends_line                  ? "\n"
-                    : *c == '\n' || *c == '\r' ? "\\n"
-                    : *c == '\\'               ? "\\\\"
-                    : *c == '=' && is_in_name  ? ":="
-                                               : (char[]){*c, '\0'});
-        is_in_name = ends_line || (is_in_name && *c != '=');
+/* A line break within a value would end the header, so it is escaped. */
+static void add_settings(char *header, char *lines) {
+    for (char *name = NULL, *value = NULL; settings_take_line(&lines, &name, &value);) {
+        text_append(header, HEADER_BYTES, SETTING_PREFIX "%s:=", name);
+        for (const char *c = value; *c; ++c)
+            text_append(header, HEADER_BYTES, "%s",
+                        *c == '\n' || *c == '\r' ? "\\n"
+                        : *c == '\\'             ? "\\\\"
+                                                 : (char[]){*c, '\0'});
+        text_append(header, HEADER_BYTES, "\n");
     }
 }
 
-static astra_status finish(sink *base, const astra_progress *progress, astra_error *error) {
-    OWNED(free) char *header = NULL, *settings = NULL;
-    ALLOCATE(header, HEADER_BYTES + 1, error);
-    TRY(base->terms.provenance.list(base->terms.provenance.user, &settings, error));
-    const nrrd_sink *self = (nrrd_sink *)base;
-    const volume_spec *volume = self->base.terms.volume;
-    text_format(header, HEADER_BYTES, FIRST_LINES "format_version:=%d\n",
+/* For free(). It has room for HEADER_BYTES, and leaves some of that. */
+static astra_status make_header(const sink_terms *terms, char **header, astra_error *error) {
+    OWNED(free) char *settings = NULL;
+    ALLOCATE(*header, HEADER_BYTES + 1, error);
+    TRY(terms->provenance.list(terms->provenance.user, &settings, error));
+    const volume_spec *volume = terms->volume;
+    text_format(*header, HEADER_BYTES, FIRST_LINES "format_version:=%d\n",
                 volume->meaning.format->name, volume->meaning.format->version);
-    add_grid(header, volume);
-    add_values(header, volume);
-    add_settings(header, settings);
-    /* A comment fills the rest, up to the empty line that ends a header. */
-    const int padding = HEADER_BYTES - (int)strlen(header) - (int)strlen("\n\n");
-    REQUIRE(padding > 0, error, "cannot write %s: its settings are too long for the header",
-            self->base.terms.output);
-    text_append(header, HEADER_BYTES + 1, "%-*s\n\n", padding, "#");
-    return write_at(self->file, header, HEADER_BYTES, 0) && flush_descriptor(self->file)
-               ? ASTRA_OK
-               : cannot_write(self->base.terms.output, error);
+    add_grid(*header, volume);
+    add_values(*header, volume);
+    if (volume->format == ASTRA_FORMAT_NHDR)
+        text_append(*header, HEADER_BYTES, "data file: %s\n",
+                    base_name(file_like(terms->output, VALUES_SUFFIX).text));
+    add_settings(*header, settings);
+    REQUIRE(strlen(*header) + strlen("#\n\n") <= HEADER_BYTES, error,
+            "cannot write %s: its settings are too long for the header", terms->output);
+    return ASTRA_OK;
 }
 
-static int64_t place_of(const volume_spec *volume, int64_t slice, int64_t line) {
-    return HEADER_BYTES + (slice * volume->shape[1] + line) * volume_line_bytes(volume);
+/* A comment fills the rest, up to the empty line that ends a header. */
+static astra_status finish_attached(sink *base, const astra_progress *progress,
+                                    astra_error *error) {
+    OWNED(free) char *header = NULL;
+    TRY(make_header(&base->terms, &header, error));
+    text_append(header, HEADER_BYTES + 1, "%-*s\n\n",
+                HEADER_BYTES - (int)strlen(header) - (int)strlen("\n\n"), "#");
+    return flat_sink_write_header(base, header, error);
 }
 
-static astra_status put(sink *base, int64_t slice, astra_range lines, void *values,
-                        astra_error *error) {
-    const volume_spec *volume = base->terms.volume;
-    return stream_at(((nrrd_sink *)base)->file, values, count_of(lines) * volume_line_bytes(volume),
-                     place_of(volume, slice, lines.first))
+static astra_status finish_detached(sink *base, const astra_progress *progress,
+                                    astra_error *error) {
+    OWNED(free) char *header = NULL;
+    TRY(make_header(&base->terms, &header, error));
+    const int file = open(file_in(base->terms.folder, UNFINISHED_NAME).text,
+                          O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    const bool is_written = file >= 0 && write_at(file, header, (int64_t)strlen(header), 0);
+    return file >= 0 && flush_and_close(file) && is_written
                ? ASTRA_OK
                : cannot_write(base->terms.output, error);
 }
 
-static astra_status commit(sink *base, int64_t *length, astra_error *error) {
-    *length = 0;
-    return flush_descriptor(((nrrd_sink *)base)->file) ? ASTRA_OK
-                                                       : cannot_write(base->terms.output, error);
-}
-
-static void close_sink(sink *base) {
-    if (((nrrd_sink *)base)->file >= 0)
-        (void)close(((nrrd_sink *)base)->file); /* all that matters has been flushed */
-    free(base);
-}
-
 static astra_status open_sink(sink_terms terms, sink_mark from, sink **made, astra_error *error) {
-    nrrd_sink *self = NULL;
-    ALLOCATE(self, 1, error);
-    *made = &self->base;
-    const file_path path = file_in(terms.folder, UNFINISHED_NAME);
-    self->base = (sink){put, commit, finish, close_sink, terms};
-    self->base.has_lost_work =
-        from.slices > 0 && size_of_file(path.text) < place_of(terms.volume, from.slices, 0);
-    self->file = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    return self->file >= 0 ? ASTRA_OK : cannot_write(terms.output, error);
+    const bool is_detached = terms.volume->format == ASTRA_FORMAT_NHDR;
+    TRY(flat_sink_open(terms, from, is_detached ? DETACHED_NAME : UNFINISHED_NAME,
+                       is_detached ? 0 : HEADER_BYTES, made, error));
+    (*made)->finish = is_detached ? finish_detached : finish_attached;
+    return ASTRA_OK;
 }
 
 static volume_layout lay_out(const volume_spec *volume, int64_t preferred_lines) {
-    const int64_t bytes =
-        size_product(volume->shape[1] * volume_line_bytes(volume), volume->shape[0]);
-    return (volume_layout){min64(bytes, INT64_MAX / 4) + HEADER_BYTES, 0,
-                           min64(preferred_lines, volume->shape[1])};
+    return flat_layout(volume, HEADER_BYTES, preferred_lines);
 }
 
 static bool is_of_kind(const char *path, const char *kind) {
@@ -154,4 +122,19 @@ static bool is_of_kind(const char *path, const char *kind) {
            memcmp(found, ours, strlen(ours)) == 0;
 }
 
+/* The header names the other file, and NRRD would take a percent sign there for a pattern. */
+static astra_status check_detached(const volume_spec *volume, const char *path,
+                                   astra_error *error) {
+    const char *name = base_name(path);
+    REQUIRE(!strpbrk(name, "%\\\r\n") && !strchr(" \"", *name) && !has_suffix(name, VALUES_SUFFIX),
+            error,
+            "%s: a detached NRRD header cannot name its " VALUES_SUFFIX
+            " file so; choose a plainer name that ends in .nhdr",
+            path);
+    return ASTRA_OK;
+}
+
 const volume_format NRRD_FORMAT = {"NRRD", {".nrrd"}, .lay_out = lay_out, open_sink, is_of_kind};
+const volume_format NHDR_FORMAT = {
+    "NRRD",     {".nhdr"},     .values_suffix = VALUES_SUFFIX, .lay_out = lay_out, open_sink,
+    is_of_kind, check_detached};

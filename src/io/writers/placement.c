@@ -1,6 +1,7 @@
 #include "io/writers/placement.h"
 
 #include "base/math/random.h"
+#include "io/containers/zarr.h"
 #include "io/files/temp_file.h"
 #include "io/writers/formats.h"
 #include "io/writers/volume_parts.h"
@@ -86,11 +87,15 @@ static bool is_stack(const placement *self) {
     return format_of(self->volume->format)->slice_pattern;
 }
 
+static bool is_tree(const placement *self) {
+    return format_of(self->volume->format)->is_tree;
+}
+
 /* A reconstruction replaces only a reconstruction, and an analysis an analysis. */
 static replace_rules terms_of_file(const placement *self) {
     const volume_spec *volume = self->volume;
     return (replace_rules){0, volume->overwrite, format_of(volume->format)->is_ours,
-                           volume->meaning.format->name};
+                           volume->meaning.format->name, is_tree(self)};
 }
 
 /* A stack's slices, or else the parts that the output has, or an earlier one had. */
@@ -116,11 +121,31 @@ static bool replaces_members(const placement *self) {
     return is_stack(self) || self->volume->parts || volume_has_parts(self->path.text);
 }
 
+/* The file of a detached header's values; or "". */
+static file_path values_of(const placement *self) {
+    const char *suffix = format_of(self->volume->format)->values_suffix;
+    return suffix ? file_like(self->path.text, suffix) : (file_path){""};
+}
+
+/* Raw values have no mark of their own, so only our header beside them makes them ours. */
+static astra_status check_values(const placement *self, astra_error *error) {
+    const file_path values = values_of(self);
+    if (!*values.text || !exists(values.text))
+        return ASTRA_OK;
+    REQUIRE(size_of_file(self->path.text) > 0, error,
+            "%s exists and is not an earlier output's, so even --overwrite keeps it; choose "
+            "another name, or remove it",
+            values.text);
+    return check_replaceable(values.text, (replace_rules){0, self->volume->overwrite, is_any_file},
+                             error);
+}
+
 placement placement_of(const char *path, const volume_spec *volume) {
     placement place = {.volume = volume};
     char *text = place.path.text;
     text_format(text, sizeof place.path.text, "%s", path);
-    for (size_t end = strlen(text); is_stack(&place) && end > 1 && text[end - 1] == '/'; --end)
+    for (size_t end = strlen(text);
+         (is_stack(&place) || is_tree(&place)) && end > 1 && text[end - 1] == '/'; --end)
         text[end - 1] = '\0';
     return place;
 }
@@ -132,6 +157,7 @@ astra_status placement_check(const placement *self, astra_error *error) {
     if (!is_stack(self)) {
         REQUIRE(base_name(path)[0], error, "cannot write \"%s\": give the name of a file", path);
         TRY(check_replaceable(path, terms_of_file(self), error));
+        TRY(check_values(self, error));
     }
     REQUIRE(!(is_stack(self) || volume->parts) || is_folder(all.folder.text) ||
                 !exists(all.folder.text),
@@ -173,10 +199,22 @@ static astra_status keep_access(const placement *self, members all, const char *
     return for_each(&all, members_in(self, folder).text, pass_on_access, error);
 }
 
+/* The values go before their header, which alone marks them as ours. */
+static astra_status clear_values(const placement *self, const char *folder, astra_error *error) {
+    const file_path values = values_of(self), made = file_in(folder, DETACHED_NAME);
+    return take_access(made.text, exists(values.text) ? values.text : self->path.text) &&
+                   (unlink(values.text) == 0 || errno == ENOENT) &&
+                   (unlink(self->path.text) == 0 || errno == ENOENT)
+               ? ASTRA_OK
+               : cannot_finish(self->path.text, error);
+}
+
 astra_status placement_clear(const placement *self, const char *folder, astra_error *error) {
     TRY(placement_check(self, error));
     const members all = members_of(self);
     TRY(keep_access(self, all, folder, error));
+    if (*values_of(self).text)
+        return clear_values(self, folder, error);
     if (!replaces_members(self) || !is_folder(all.folder.text))
         return ASTRA_OK;
     /* An earlier volume must never be seen with other parts, or with none. */
@@ -198,6 +236,12 @@ static astra_status move_members(const members *all, const char *from, astra_err
     return flush_to_disk(all->folder.text) ? ASTRA_OK : cannot_finish(all->folder.text, error);
 }
 
+/* An earlier tree goes into the work folder, and is removed with that. */
+static bool move_tree(const char *made, const char *path, const char *folder) {
+    return (!exists(path) || rename(path, file_in(folder, "replaced").text) == 0) &&
+           rename(made, path) == 0;
+}
+
 astra_status placement_move(const placement *self, const char *folder, astra_error *error) {
     const char *path = self->path.text;
     const members all = members_of(self);
@@ -206,17 +250,25 @@ astra_status placement_move(const placement *self, const char *folder, astra_err
     if (moves_file) /* something may have come there since a stop */
         TRY(check_replaceable(path, terms_of_file(self), error));
     TRY(move_members(&all, members_in(self, folder).text, error));
-    if (moves_file && !take_name(made.text, path, self->volume->overwrite))
+    const file_path values = file_in(folder, DETACHED_NAME), place = values_of(self);
+    if (*place.text && exists(values.text) && !same_file(values.text, place.text) &&
+        !take_name(values.text, place.text, false))
+        return cannot_finish(place.text, error);
+    if (moves_file && !(is_tree(self) ? move_tree(made.text, path, folder)
+                                      : take_name(made.text, path, self->volume->overwrite)))
         return cannot_finish(path, error);
     /* A folder may be one that we can write to, but not open. */
     return flush_to_disk(home_of(path).text) || errno == EACCES ? ASTRA_OK
                                                                 : cannot_finish(path, error);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once, for a tree
 static astra_status stamp_member(const members *all, const char *path, astra_error *error) {
     struct stat found;
     if (stat(path, &found) != 0)
         return errno == ENOENT ? ASTRA_OK : cannot_finish(path, error);
+    if (S_ISDIR(found.st_mode)) /* whose own time may change as it moves */
+        return stamp_member(all, file_in(path, ZARR_METADATA).text, error);
     const int64_t facts[] = {found.st_size, found.st_mtim.tv_sec, found.st_mtim.tv_nsec};
     *all->stamp += hash_more(0, facts, sizeof facts);
     return ASTRA_OK;
@@ -230,6 +282,9 @@ astra_status placement_stamp(const placement *self, const char *folder, int64_t 
     const file_path made = file_in(folder, UNFINISHED_NAME);
     if (!is_stack(self))
         TRY(stamp_member(&all, exists(made.text) ? made.text : self->path.text, error));
+    const file_path values = file_in(folder, DETACHED_NAME), place = values_of(self);
+    if (*place.text)
+        TRY(stamp_member(&all, exists(values.text) ? values.text : place.text, error));
     if (is_stack(self) || self->volume->parts) {
         TRY(for_each(&all, members_in(self, folder).text, stamp_member, error));
         TRY(for_each(&all, all.folder.text, stamp_member, error));

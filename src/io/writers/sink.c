@@ -1,5 +1,7 @@
 #include "io/writers/sink.h"
 
+#include "io/text/text.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -11,4 +13,18 @@ astra_status sink_open_log(sink *self, const char *name, sink_mark from, int *de
     return *descriptor >= 0 && (self->has_lost_work || ftruncate(*descriptor, from.length) == 0)
                ? ASTRA_OK
                : cannot_write(self->terms.output, error);
+}
+
+/* A value may hold line breaks, so only one before a name ends it. */
+bool settings_take_line(char **lines, char **name, char **value) {
+    char *equals = strchr(*lines, '=');
+    if (!equals)
+        return false;
+    char *end = strstr(equals, "\n" SETTING_PREFIX);
+    end = end ? end : equals + strlen(equals) - has_suffix(equals, "\n");
+    *name = *lines + strlen(SETTING_PREFIX);
+    *value = equals + 1;
+    *lines = end + (*end != '\0');
+    *equals = *end = '\0';
+    return true;
 }

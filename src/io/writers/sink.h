@@ -8,6 +8,8 @@
 /* In the work folder: the output, and the folder of its parts. */
 #define UNFINISHED_NAME "volume"
 #define PARTS_NAME "parts"
+/* And the values that a detached header goes with. */
+#define DETACHED_NAME "values"
 
 /* How far a sink has come. */
 typedef struct sink_mark {
@@ -15,14 +17,19 @@ typedef struct sink_mark {
     int64_t length; /* of the file that it appends to, if it does */
 } sink_mark;
 
+#define SETTING_PREFIX "astra_c."
+
 /* How a volume came about. A sink asks late, when all that was automatic is known. */
 typedef struct volume_provenance {
     /* Writes it into an HDF5 file. */
     void (*record)(const void *user, const char *input, writer *file);
-    /* Gives it as lines of NAME=VALUE, for other formats. The caller frees them. */
+    /* Gives it as lines of that prefix and NAME=VALUE, for other formats. The caller frees them. */
     astra_status (*list)(const void *user, char **text, astra_error *error);
     const void *user;
 } volume_provenance;
+
+/* Cuts the next name and value out of such lines, in place. False after the last. */
+bool settings_take_line(char **lines, char **name, char **value);
 
 /* A sink borrows all of them. */
 typedef struct sink_terms {
@@ -43,6 +50,9 @@ struct sink {
     void (*close)(sink *self);
 
     sink_terms terms;
+    /* Its caller sets these two before each run of puts and its commit. */
+    astra_range slab;
+    int threads;
     int most_threads;   /* as in a staging_job */
     bool has_lost_work; /* some of what came before its mark is gone, so it is of no use */
 };

@@ -26,8 +26,6 @@ static bool has_config(const scan_file *scan) {
 static astra_status locate(scan_file *scan, astra_error *error) {
     REQUIRE(!text_has(scan, DATA "@data_type", "ImageData"), error,
             "%s: this is a volume from CIL; give its AcquisitionData", scan->path);
-    REQUIRE(!(number_at(scan, DATA "@num_channels") > 1 || number_at(scan, DATA "@channels") > 1),
-            error, "%s has several channels; save one of them from CIL", scan->path);
     scan->views_path = path_in(scan->entry.text, DATA);
     scan->angles_path =
         path_in(scan->entry.text, has_config(scan) ? "/config/angles" : "/data/rotation_angle");
@@ -89,4 +87,8 @@ static astra_status complete(scan_file *scan, astra_error *error) {
     return ASTRA_OK;
 }
 
-const h5_layout CIL_LAYOUT = {"CIL NeXus", is_at, locate, complete};
+static int64_t count_channels(hid_t file, const char *group) {
+    return h5_count_channels(file, path_in(group, DATA).text);
+}
+
+const h5_layout CIL_LAYOUT = {"CIL NeXus", is_at, locate, complete, count_channels};

@@ -13,6 +13,8 @@ typedef struct h5_layout {
     /* Comes once the views are known: flats and darks of their own, and the metadata. May
      * be NULL. */
     astra_status (*complete)(scan_file *scan, astra_error *error);
+    /* Of energies or times. May be NULL. */
+    int64_t (*count_channels)(hid_t file, const char *group);
 } h5_layout;
 
 extern const h5_layout EXCHANGE_LAYOUT, FXI_LAYOUT, TDF_LAYOUT, NXTOMO_LAYOUT, DIAD_LAYOUT,
@@ -23,4 +25,4 @@ astra_status look_for_layout(hid_t file, bool *is_found, astra_error *error);
 astra_status read_h5_fields(scan_file *scan, const char *name, astra_error *error);
 
 /* Adds the names that --entry takes for an HDF5 file's scans; none for any other file. */
-astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error);
+astra_status list_h5_entries(const char *path, name_list *entries, astra_error *error);

@@ -51,7 +51,20 @@ astra_status look_for_layout(hid_t file, bool *is_found, astra_error *error) {
     return ASTRA_OK;
 }
 
-astra_status scan_file_list_entries(const char *path, name_list *entries, astra_error *error) {
+/* A scan of several channels is an entry for each. */
+static astra_status list_channels(hid_t file, const char *group, name_list *names,
+                                  astra_error *error) {
+    const h5_layout *layout = layout_at(file, group);
+    const int64_t count = layout->count_channels ? layout->count_channels(file, group) : 1;
+    for (int64_t channel = 0; channel < count && count > 1; ++channel) {
+        char name[32];
+        text_format(name, sizeof name, "channel_%" PRId64, channel);
+        TRY(names_add(names, name, error));
+    }
+    return ASTRA_OK;
+}
+
+astra_status list_h5_entries(const char *path, name_list *entries, astra_error *error) {
     SCOPED(names_release) name_list files = {0}, own = {0};
     bool is_file = false;
     TRY(answer_of(names_find_files(path, &files, NULL), &is_file, error));
@@ -59,51 +72,36 @@ astra_status scan_file_list_entries(const char *path, name_list *entries, astra_
     OWNED(h5_close) const hid_t file = is_file ? h5_open(files.names[0]) : H5I_INVALID_HID;
     if (file >= 0)
         TRY(list_entries(file, &own, error));
+    if (own.count == 1)
+        return list_channels(file, own.names[0], entries, error);
     for (int64_t i = 0; i < own.count; ++i)
         TRY(names_add(entries, own.names[i], error));
     return ASTRA_OK;
 }
 
-/* Whether `path` is `group`, or lies in it. */
-static bool lies_in(const char *path, const char *group) {
-    path += strspn(path, "/");
-    group += strspn(group, "/");
-    const size_t length = strlen(group) - has_suffix(group, "/");
-    return strncmp(path, group, length) == 0 && strchr("/", path[length]);
-}
-
 /* Leaves `chosen` at -1 for a file that is to be read by its flags alone. */
-static astra_status choose_entry(const scan_file *scan, const name_list *entries, int64_t *chosen,
-                                 astra_error *error) {
-    const char *wanted = scan->settings->entry, *data = scan->settings->data;
-    char list[ASTRA_MESSAGE_SIZE / 2] = "";
-    int64_t named = 0, numbered = -1;
+static astra_status choose_entry(const scan_file *scan, const name_list *entries, const char *data,
+                                 int64_t *chosen, astra_error *error) {
     *chosen = -1;
-    for (int64_t i = 0; i < entries->count; ++i) {
-        const char *name = entries->names[i];
-        char index[24];
-        text_format(index, sizeof index, "%" PRId64, i);
-        text_append(list, sizeof list, "%s%s %s", i ? ", " : "", index, *name ? name : "/");
-        numbered = wanted && strcmp(wanted, index) == 0 ? i : numbered;
-        if (wanted ? lies_in(name, wanted) : entries->count == 1 || (data && lies_in(data, name))) {
+    if (scan->settings->entry)
+        return find_wanted_entry(scan, entries, chosen, error);
+    for (int64_t i = 0; i < entries->count; ++i)
+        if (entries->count == 1 || (data && entry_lies_in(data, entries->names[i])))
             *chosen = i;
-            ++named;
-        }
-    }
-    *chosen = named == 1 ? *chosen : numbered;
-    REQUIRE(*chosen >= 0 || !wanted, error, "%s: --entry %s is not one of its scans, which are: %s",
-            scan->path, wanted, *list ? list : "none");
     REQUIRE(*chosen >= 0 || data || entries->count == 0, error,
             "%s holds %" PRId64 " scans; choose one with --entry, by its number or its name: %s",
-            scan->path, entries->count, list);
+            scan->path, entries->count, entries_in_words(entries).text);
     return ASTRA_OK;
 }
 
 static astra_status find_layout(scan_file *scan, const h5_layout **layout, astra_error *error) {
-    SCOPED(names_release) name_list entries = {0};
-    int64_t chosen = -1;
+    SCOPED(names_release) name_list entries = {0}, channels = {0};
+    int64_t chosen = 0;
     TRY(list_entries(scan->h5, &entries, error));
-    TRY(choose_entry(scan, &entries, &chosen, error));
+    if (entries.count == 1)
+        TRY(list_channels(scan->h5, entries.names[0], &channels, error));
+    TRY(channels.count ? choose_entry(scan, &channels, NULL, &scan->channel, error)
+                       : choose_entry(scan, &entries, scan->settings->data, &chosen, error));
     if (chosen >= 0) {
         scan->entry = path_in(entries.names[chosen], "");
         *layout = layout_at(scan->h5, scan->entry.text);

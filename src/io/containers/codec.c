@@ -1,9 +1,11 @@
-#include "io/hdf5/codec.h"
+#include "io/containers/codec.h"
 
+#include <blosc.h>
 #include <libdeflate.h>
 #include <limits.h>
 #include <lz4.h>
 #include <lzf.h>
+#include <zstd.h>
 
 /* HDF5's LZ4 filter stores, high byte first, the whole size in 8 bytes and a block's in 4. Each
  * block follows its own stored size, in 4; one that is stored as it is has its full size. */
@@ -14,7 +16,7 @@ static void put_size(char *at, int bytes, int64_t size) {
         at[i] = (char)(size >> 8 * (bytes - 1 - i));
 }
 
-static int64_t get_size(const char *at, int bytes) {
+int64_t codec_number_at(const char *at, int bytes) {
     uint64_t size = 0;
     for (int i = 0; i < bytes; ++i)
         size = size << 8 | (unsigned char)at[i];
@@ -34,14 +36,14 @@ static int64_t pack_lz4(const char *in, int64_t bytes, char *out, int64_t room) 
 }
 
 static bool unpack_lz4(const char *in, int64_t bytes, char *out, int64_t size) {
-    if (bytes < LZ4_HEADER || get_size(in, 8) != size || get_size(in + 8, 4) == 0)
+    if (bytes < LZ4_HEADER || codec_number_at(in, 8) != size || codec_number_at(in + 8, 4) == 0)
         return false;
-    const int64_t block = get_size(in + 8, 4);
+    const int64_t block = codec_number_at(in + 8, 4);
     for (int64_t done = 0, at = LZ4_HEADER; done < size; done += block) {
         if (bytes - at < LZ4_BLOCK_HEADER)
             return false;
         const int64_t whole = min64(block, size - done),
-                      stored = get_size(in + at, LZ4_BLOCK_HEADER);
+                      stored = codec_number_at(in + at, LZ4_BLOCK_HEADER);
         at += LZ4_BLOCK_HEADER;
         if (stored > bytes - at)
             return false;
@@ -63,11 +65,11 @@ static int64_t pack_gzip(const char *in, int64_t bytes, char *out, int64_t room)
     return (int64_t)made;
 }
 
-static bool unpack_gzip(const char *in, int64_t bytes, char *out, int64_t size) {
+static bool inflate(bool is_file, const char *in, int64_t bytes, char *out, int64_t size) {
     struct libdeflate_decompressor *unpacker = libdeflate_alloc_decompressor();
     const bool is_sound =
-        unpacker && libdeflate_zlib_decompress(unpacker, in, (size_t)bytes, out, (size_t)size,
-                                               NULL) == LIBDEFLATE_SUCCESS;
+        unpacker && (is_file ? libdeflate_gzip_decompress : libdeflate_zlib_decompress)(
+                        unpacker, in, (size_t)bytes, out, (size_t)size, NULL) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(unpacker);
     return is_sound;
 }
@@ -80,13 +82,41 @@ int64_t codec_pack(astra_compression how, const char *in, int64_t bytes, char *o
                                           : lzf_compress(in, (unsigned)bytes, out, (unsigned)room);
 }
 
-bool codec_unpack(astra_compression how, const char *in, int64_t bytes, char *out, int64_t size) {
-    if (bytes < 1 || max64(bytes, size) > INT_MAX)
+bool codec_knows(int id) {
+    return id == FILTER_ZLIB || id == FILTER_LZF || id == FILTER_BLOSC || id == FILTER_LZ4 ||
+           id == FILTER_BITSHUFFLE || id == FILTER_ZSTD;
+}
+
+int64_t codec_unpacked_size(const chunk_filter *filter, const char *in, int64_t bytes) {
+    size_t size = 0;
+    if (filter->id == FILTER_BITSHUFFLE)
+        size = (size_t)bitshuffle_size(filter, in, bytes);
+    else if (filter->id == FILTER_ZSTD)
+        size = ZSTD_getFrameContentSize(in, (size_t)bytes);
+    else if (blosc_cbuffer_validate(in, (size_t)bytes, &size) != 0)
+        size = 0;
+    return size <= INT_MAX ? (int64_t)size : 0;
+}
+
+bool codec_unpack(const chunk_filter *filter, const char *in, int64_t bytes, char *out,
+                  int64_t size) {
+    if (bytes < 1 || (max64(bytes, size) > INT_MAX && filter->id != FILTER_GZIP_FILE))
         return false;
-    return how == ASTRA_COMPRESSION_GZIP ? unpack_gzip(in, bytes, out, size)
-           : how == ASTRA_COMPRESSION_LZ4
-               ? unpack_lz4(in, bytes, out, size)
-               : lzf_decompress(in, (unsigned)bytes, out, (unsigned)size) == size;
+    switch (filter->id) {
+    case FILTER_LZF:
+        return lzf_decompress(in, (unsigned)bytes, out, (unsigned)size) == size;
+    case FILTER_LZ4:
+        return unpack_lz4(in, bytes, out, size);
+    case FILTER_BITSHUFFLE:
+        return bitshuffle_unpack(filter, in, bytes, out, size);
+    case FILTER_ZSTD:
+        return ZSTD_decompress(out, (size_t)size, in, (size_t)bytes) == (size_t)size;
+    case FILTER_BLOSC:
+        return codec_unpacked_size(filter, in, bytes) == size &&
+               blosc_decompress_ctx(in, out, (size_t)size, 1) == size;
+    default:
+        return inflate(filter->id == FILTER_GZIP_FILE, in, bytes, out, size);
+    }
 }
 
 /* The size is a constant at each call, which lets the loop vectorise. */
