@@ -14,9 +14,12 @@ targets=("${@:2}")
 
 tools/install-packages.sh clang-14 libclang-rt-14-dev libomp-14-dev
 cmake -S . -B "$build" -DCMAKE_C_COMPILER=clang-14 -DASTRA_C_SANITIZE=fuzzer -DASTRA_C_TESTS=ON \
-    -DASTRA_C_CUDA=OFF -DASTRA_C_MPI=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1'
+    -DASTRA_C_CUDA=OFF -DASTRA_C_MPI=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1 -w'
 cmake --build "$build" --parallel "$(nproc)" --target fuzzers
 
+# libolecf 20181231 does not free all that it has read of a damaged directory or table.
+printf 'leak:libolecf_%s\n' io_handle_read directory_entry directory_tree >"$build/known_leaks"
+export LSAN_OPTIONS=suppressions=$build/known_leaks
 for target in "${targets[@]}"; do
     mkdir -p "$build/$target"/{sample,corpus}
     cd "$build/$target/sample"

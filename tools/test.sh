@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=${BUILD_DIR:-build}
 
-tools/install-packages.sh check git hdf5-filter-plugin python3-venv
+tools/install-packages.sh check git python3-venv
 # nxtomo is only on PyPI, so all the Python packages come from there.
 venv=$(realpath -m "${TEST_VENV:-$build/venv}")
 python=$venv/bin/python

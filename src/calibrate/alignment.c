@@ -164,6 +164,13 @@ static astra_status take_shifts(open_scan *scan, const double *shifts, astra_err
     return ASTRA_OK;
 }
 
+static bool moves_views(const scan_aligner *self) {
+    bool moves = false;
+    for (int64_t i = 0; i < 2 * self->result.summary.views; ++i)
+        moves |= self->result.summary.shifts[i] != self->pose.shifts[i];
+    return moves;
+}
+
 static astra_status take_fit(const scan_aligner *self, astra_error *error) {
     sampler *s = self->of;
     open_scan *scan = s->scan;
@@ -182,8 +189,7 @@ static astra_status take_fit(const scan_aligner *self, astra_error *error) {
         }
     }
     const bool has_fitted_shifts = found->fitted & fit_bit(ASTRA_FIT_SHIFTS),
-               moves = memcmp(found->shifts, self->pose.shifts,
-                              2 * sizeof(double) * (size_t)found->views) != 0;
+               moves = moves_views(self);
     if (moves)
         TRY(take_shifts(scan, found->shifts, error));
     if (moves && !has_fitted_shifts) {
@@ -237,7 +243,9 @@ static astra_status conclude_center(scan_aligner *self, astra_error *error) {
     if (fitted & fit_bit(ASTRA_FIT_CENTER) || confidence > fmax(self->found.confidence, 0.5))
         self->found =
             (astra_center){scan->acquisition.setup.center, ASTRA_CENTER_VAGUE, confidence};
-    if (!center_is_sure(self->found) && fitted & ~fit_bit(ASTRA_FIT_CENTER))
+    const bool took_recorded_shifts = !fitted && moves_views(self);
+    if (took_recorded_shifts ||
+        (!center_is_sure(self->found) && fitted & ~fit_bit(ASTRA_FIT_CENTER)))
         TRY(search_again(self, error));
     self->of->calibration->center_confidence = self->found.confidence;
     tell_center(scan, self->found);

@@ -206,7 +206,6 @@ static void sampler_close(sampler *self) {
 
 astra_status calibration_measure(scan_calibration *made, const open_scan *scan, check_terms terms,
                                  const astra_progress *progress, astra_error *error) {
-    TRY(scan_require_frames(scan, error));
     TRY(calibration_assume(made, scan, terms.io_threads, error));
     if (check_bytes(made) > (double)terms.memory)
         return FAIL(error, ASTRA_OUT_OF_MEMORY,

@@ -6,6 +6,9 @@ static void describe(const job_startup *start, astra_scan_info *info) {
     calibration_report(start->calibration, &start->request, &info->settings);
     const scan_file *file = &scan->file;
     const acquisition_geometry *acquisition = &scan->acquisition;
+    if (file->lack.status != ASTRA_OK) /* no frames can better what the settings record */
+        info->settings.setup.center =
+            or_else(info->settings.setup.center, acquisition->seed_center);
     info->layout = file->layout;
     memcpy(info->entry, file->entry.text, sizeof info->entry);
     info->views = scan_file_describe(file, STACK_VIEWS);
@@ -66,7 +69,8 @@ astra_status astra_inspect(const char *path, const astra_settings *settings,
     REQUIRE_GIVEN(info, error);
     *info = (astra_scan_info){0};
     SCOPED(startup_close) job_startup start = {0};
-    TRY(startup_open(&start, settings, (startup_terms){path}, observer, error));
+    TRY(startup_open(&start, settings, (startup_terms){path, .only_describes = true}, observer,
+                     error));
     TRY(examine(&start, &info->applied, error));
     describe(&start, info);
     return ASTRA_OK;

@@ -56,11 +56,6 @@ void scan_release_derived(open_scan *scan);
 /* Writes what it has resolved into a report's settings. */
 void scan_report(const open_scan *scan, astra_settings *settings);
 
-static inline astra_status scan_require_frames(const open_scan *scan, astra_error *error) {
-    const astra_error *lack = &scan->file.lack;
-    return lack->status == ASTRA_OK ? ASTRA_OK : FAIL(error, lack->status, "%s", lack->message);
-}
-
 /* Cropped and flipped, but not binned or padded, as the scan check reads it. */
 static inline acquisition_geometry scan_unbinned(const open_scan *scan) {
     return acquisition_framed(&scan->acquisition, framing_unbinned(scan->acquisition.up),

@@ -144,9 +144,11 @@ static astra_status take_motion(open_scan *scan, int axis, astra_error *error) {
         ALLOCATE(scan->shifts, 2 * views->count, error);
     const double sign =
         is_of_stage && (axis ? scan->acquisition.up : scan->acquisition.across).is_flipped ? -1 : 1;
+    /* A stage's zero is arbitrary. Shifts in frames lead to where the file puts the axis. */
+    const double zero = is_of_stage ? moved.mean : 0;
     for (int64_t view = 0; view < views->count; ++view)
         scan->shifts[2 * view + axis] =
-            sign * scale * (motion->list.values[views->frames[view].time] - moved.mean);
+            sign * scale * (motion->list.values[views->frames[view].time] - zero);
     scan->cures |= cure_bit(ASTRA_CURE_TRANSLATIONS);
     NOTE(scan->observer,
          "views are moved back by up to %.3g pixels, as %s says; --no-translations turns that off",

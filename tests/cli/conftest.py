@@ -99,12 +99,6 @@ def reconstruct(program, device):
 
 
 @pytest.fixture
-def lz4_plug_in(monkeypatch):
-    """Only Debian's HDF5 finds Debian's."""
-    monkeypatch.setenv("HDF5_PLUGIN_PATH", pytest.importorskip("hdf5plugin").PLUGIN_PATH)
-
-
-@pytest.fixture
 def plain_build():
     if b"__asan_init" in (BIN / "reconstruct").read_bytes():
         pytest.skip("ASan's own memory would hide the program's")

@@ -42,7 +42,12 @@ def contents(name):
                 record[key][()].tobytes() for key in ("residuals", "bad_samples") if key in record
             ]
             return data[:].tobytes(), data.attrs.get("scale_factor"), sums
-    if name.endswith(".nrrd"):
+    if name.endswith((".nrrd", ".nhdr")):
         return nrrd.read(name)[0].tobytes()
+    if name.endswith(".mrc"):
+        return Path(name).read_bytes()
+    if name.endswith(".zarr"):
+        files = [path for path in Path(name).glob("*/**/*") if path.is_file()]
+        return {path.relative_to(name): path.read_bytes() for path in files}
     files = [name] if name.endswith(".tif") else sorted(Path(name).glob("slice_*"))
     return [tifffile.imread(file).tobytes() for file in files]

@@ -48,8 +48,13 @@ def volumes():
     nrrd.write("v.nrrd", SMALL, grid)
     scanners.write_mrc("v.mrc", SMALL)
     steps = [{"scale": [1, 2, 3]}, {"translation": [0, 0, 1]}]
-    scales = {"axes": [{"unit": "um"}], "datasets": [{"path": "0", "coordinateTransformations": steps}]}
-    group = zarr.create_group("v.zarr", attributes={"ome": {"multiscales": [scales]}}, overwrite=True)
+    scales = {
+        "axes": [{"unit": "um"}],
+        "datasets": [{"path": "0", "coordinateTransformations": steps}],
+    }
+    group = zarr.create_group(
+        "v.zarr", attributes={"ome": {"multiscales": [scales]}}, overwrite=True
+    )
     group.create_array("0", data=SMALL)
     return ["v.nrrd", "v.mrc", "v.zarr/zarr.json", "v.zarr/0/zarr.json", "v.zarr/0/c/0/0/0"]
 

@@ -1,5 +1,6 @@
 /* A scanner's or a microscope's files. */
 #include "files.h"
+#include "io/frames/stream.h"
 #include "io/readers/readers.h"
 
 static astra_status read_scan(scan_file *scan, const char *name, astra_error *error) {

@@ -5,7 +5,7 @@
 static astra_status read_corner(const char *name, astra_error *error) {
     SCOPED(volume_close) stored_volume volume = {0};
     TRY(volume_open(name, false, &volume, error));
-    HOLDS(volume.shape.slices >= 1 && volume.shape.rows >= 1 && volume.shape.columns >= 1);
+    HOLDS(volume.shape.slices >= 1 && volume.shape.lines >= 1 && volume.shape.columns >= 1);
     return volume_read(&volume, (astra_range[]){{0, 1}, {0, 1}, {0, 1}}, &(float){0}, error);
 }
 

@@ -166,8 +166,7 @@ START_TEST(it_goes_on_from_a_mark_with_each_of_its_compressions) {
         finish_from(&volume, "stopped", mark);
         find_output(&volume, "stopped");
         ck_assert_int_le(llabs(found.size - size), 16); /* a TIFF's pages are aligned */
-        if (way != ASTRA_COMPRESSION_LZ4 || volume.format != ASTRA_FORMAT_HDF5) /* a plug-in's */
-            assert_holds_every_value(&volume, "stopped");
+        assert_holds_every_value(&volume, "stopped");
     }
 }
 

@@ -12,21 +12,25 @@ from scans import DARK, FLAT, cone_view, write_scan
 import astra_c
 
 
-def parallel_scan(machine: Machine, rows: int, gzip: bool = False) -> Path:
+def parallel_scan(machine: Machine, rows: int, packing: str = "") -> Path:
     views, rows, columns = machine.sizes((1800, rows, 2048))
-    scan = write_scan(machine.folder / "scan.h5", (views, rows, columns), gzip=gzip)
+    scan = write_scan(machine.folder / "scan.h5", (views, rows, columns), packing=packing)
     machine.timed("reconstruct", scan, "--slices=0:1")  # the first run loads cuFFT from the disk
     return scan
 
 
 def files(machine: Machine) -> Iterator[Row]:
-    for name, gzip in ("Uncompressed", False), ("A gzip chunk for each frame", True):
-        scan = parallel_scan(machine, 512, gzip)
-        yield {
-            "Scan": name,
-            "To one file": machine.timed("reconstruct", scan, repeats=3)["wall"],
-            "To many files": machine.timed("reconstruct", scan, "--parts=16", repeats=3)["wall"],
-        }
+    outputs = {
+        "To one file": "--output-format=h5",
+        "To many files": "--parts=16",
+        "To OME-Zarr": "--output-format=zarr",
+    }
+    for packing in "", "gzip", "bitshuffle":
+        scan = parallel_scan(machine, 512, packing)
+        row: Row = {"Scan": f"A {packing} chunk for each frame" if packing else "Uncompressed"}
+        for heading, flag in outputs.items():
+            row[heading] = machine.timed("reconstruct", scan, flag, repeats=3)["wall"]
+        yield row
 
 
 def memory(machine: Machine) -> Iterator[Row]:

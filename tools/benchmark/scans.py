@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,11 +37,15 @@ def cone_view(angle: float, rows: int, columns: int) -> NDArray[np.float32]:
     return total
 
 
+PACKINGS = {"gzip": {"compression": "gzip"}, "bitshuffle": hdf5plugin.Bitshuffle()}
+
+
 def write_scan(
-    path: Path, shape: tuple[int, int, int], cone: bool = False, gzip: bool = False
+    path: Path, shape: tuple[int, int, int], cone: bool = False, packing: str = ""
 ) -> Path:
     """With photon noise, so that it packs as real frames do."""
     views, rows, columns = shape
+    gzip = packing == "gzip"  # which is slow unless the threads do it
     degrees = np.arange(views) * (360 if cone else 180) / views
     noise = np.random.default_rng(1).standard_normal(2 * rows * columns, np.float32)
 
@@ -53,8 +58,8 @@ def write_scan(
         return zlib.compress(counts, 4) if gzip else counts
 
     with h5py.File(path, "w") as file:
-        packing = {"chunks": (1, rows, columns), "compression": "gzip"} if gzip else {}
-        data = file.create_dataset("exchange/data", shape, "u2", **packing)
+        storage = {"chunks": (1, rows, columns), **PACKINGS[packing]} if packing else {}
+        data = file.create_dataset("exchange/data", shape, "u2", **storage)
         with ThreadPoolExecutor() as pool:
             for view, values in enumerate(pool.map(frame, range(views))):
                 if gzip:

@@ -91,6 +91,8 @@ int64_t codec_unpacked_size(const chunk_filter *filter, const char *in, int64_t 
     size_t size = 0;
     if (filter->id == FILTER_BITSHUFFLE)
         size = (size_t)bitshuffle_size(filter, in, bytes);
+    else if (filter->id == FILTER_LZ4)
+        size = bytes < LZ4_HEADER ? 0 : (size_t)codec_number_at(in, 8);
     else if (filter->id == FILTER_ZSTD)
         size = ZSTD_getFrameContentSize(in, (size_t)bytes);
     else if (blosc_cbuffer_validate(in, (size_t)bytes, &size) != 0)

@@ -32,7 +32,7 @@ int64_t codec_pack(astra_compression how, const char *in, int64_t bytes, char *o
 bool codec_unpack(const chunk_filter *filter, const char *in, int64_t bytes, char *out,
                   int64_t size);
 
-/* What a Blosc, bitshuffle or Zstandard chunk says that it gives; or 0. */
+/* What an LZ4, Blosc, bitshuffle or Zstandard chunk says that it gives; or 0. */
 int64_t codec_unpacked_size(const chunk_filter *filter, const char *in, int64_t bytes);
 
 /* Puts the first bytes of all the values first, and so on; or undoes that. */

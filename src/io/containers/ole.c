@@ -1,9 +1,24 @@
 #include "io/containers/ole.h"
 
+#include "io/files/files.h"
+
+#include <endian.h>
 #include <errno.h>
 #include <libolecf.h>
 #include <strings.h>
 #include <unistd.h>
+
+/* libolecf allocates whatever the header's counts of its tables' sectors ask for. */
+static bool has_room_for_tables(const char *path) {
+    enum { SECTOR_SHIFT = 7, TABLE = 11, MINI_TABLE = 16, INDEX = 18, LARGEST_SHIFT = 12 };
+    uint32_t words[INDEX + 1];
+    if (!read_from(path, words, sizeof words, 0))
+        return false;
+    const uint32_t shift = le32toh(words[SECTOR_SHIFT]) >> 16;
+    const int64_t sectors =
+        (int64_t)le32toh(words[TABLE]) + le32toh(words[MINI_TABLE]) + le32toh(words[INDEX]);
+    return shift <= LARGEST_SHIFT && sectors << shift <= size_of_file(path);
+}
 
 astra_status ole_open(const char *path, ole_file **made, astra_error *error) {
     libolecf_file_t *file = NULL;
@@ -11,8 +26,9 @@ astra_status ole_open(const char *path, ole_file **made, astra_error *error) {
     if (libolecf_file_initialize(&file, NULL) != 1)
         return FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
     *made = (ole_file *)file;
-    REQUIRE(libolecf_file_open(file, path, LIBOLECF_OPEN_READ, NULL) == 1, error,
-            "%s is cut short or damaged, or is no OLE2 file; copy it again", path);
+    REQUIRE(has_room_for_tables(path) &&
+                libolecf_file_open(file, path, LIBOLECF_OPEN_READ, NULL) == 1,
+            error, "%s is cut short or damaged, or is no OLE2 file; copy it again", path);
     return ASTRA_OK;
 }
 

@@ -24,6 +24,7 @@ static const store_axes FRAME_ORDER = {0, 1, 2}, SINOGRAM_ORDER = {1, 0, 2};
 /* What one thread keeps from one read to the next. */
 typedef struct read_space {
     byte_buffer buffers[2];
+    bool met_bad_chunk; /* which HDF5's plug-ins would unpack without a check */
 } read_space;
 
 void read_space_release(read_space *space);

@@ -28,7 +28,6 @@ static const struct {
     const char *name, *package;
 } FILTERS[] = {
     {307, "bzip2", "hdf5-filter-plugin"},
-    {FILTER_LZ4, "LZ4", "hdf5-filter-plugin"},
     {32013, "ZFP", "hdf5-filter-plugin-zfp-serial"},
     {32026, "Blosc2", NULL},
 };

@@ -2,6 +2,7 @@
 
 #include "io/files/files.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 /* HDF5 1.10 walks its whole index to find one address. With more chunks than this, it is faster to
@@ -159,8 +160,10 @@ static bool open_chunk(stored_set *self, const int64_t index[3], read_space *spa
         return false;
     chunk->memory = held->data;
     if (unpacks &&
-        !codec_unpack(&self->packing, held->data, bytes, chunk->memory = spare->data, size))
+        !codec_unpack(&self->packing, held->data, bytes, chunk->memory = spare->data, size)) {
+        space->met_bad_chunk = self->packing.id != FILTER_ZLIB && size <= INT_MAX;
         return false;
+    }
     byte_buffer *other = unpacks ? held : spare;
     if (unshuffles && buffer_reserve(other, size, NULL) != ASTRA_OK)
         return false;

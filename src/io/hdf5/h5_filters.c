@@ -1,5 +1,6 @@
 /* The filters that need no plug-in. h5py ships none for its LZF, and Debian 12's does not load. The
- * others only unpack, for the reads that are left to HDF5. */
+ * others only unpack, for the reads that are left to HDF5. LZ4 says that it packs too, or no data
+ * set could be made for the chunks that we pack ourselves. */
 #include "io/hdf5/h5.h"
 
 #include <errno.h>
@@ -61,10 +62,12 @@ static size_t unpack(int id, size_t count, const unsigned *terms, size_t bytes, 
 DEFINE_UNPACK(blosc, FILTER_BLOSC)
 DEFINE_UNPACK(bitshuffle, FILTER_BITSHUFFLE)
 DEFINE_UNPACK(zstd, FILTER_ZSTD)
+DEFINE_UNPACK(lz4, FILTER_LZ4)
 
 bool h5_register_filter(H5Z_filter_t id) {
     static const H5Z_class2_t OWN[] = {
         {H5Z_CLASS_T_VERS, FILTER_LZF, true, true, "lzf", .filter = filter_lzf},
+        {H5Z_CLASS_T_VERS, FILTER_LZ4, true, true, "lz4", .filter = unpack_lz4},
         {H5Z_CLASS_T_VERS, FILTER_BLOSC, false, true, "blosc", .filter = unpack_blosc},
         {H5Z_CLASS_T_VERS, FILTER_BITSHUFFLE, false, true, "bitshuffle",
          .filter = unpack_bitshuffle},

@@ -25,8 +25,14 @@ static int own_axis(const h5_store *self, int axis) {
 static astra_status store_read(frame_store *base, const row_choice box[3], box_target out,
                                read_space *space, astra_error *error) {
     const h5_store *self = (const h5_store *)base;
+    const row_choice run = box[base->axes.frame];
+    const int64_t last = run.first + (run.count - 1) * run.step;
+    space->met_bad_chunk = false;
     if (self->direct && self->direct->read(self->direct, box, out, space))
         return ASTRA_OK;
+    REQUIRE_OF(base, !space->met_bad_chunk, error,
+               "cannot be read in frames %" PRId64 " to %" PRId64 ": a chunk there is damaged",
+               run.first, last);
     /* Where virtual sources overlap, HDF5 may leave a gap between others unwritten. */
     memset(out.data, 0, (size_t)(box[0].count * out.strides[0] * value_bytes(out.takes_words)));
     const hsize_t channel = (hsize_t)self->channel;
@@ -48,10 +54,9 @@ static astra_status store_read(frame_store *base, const row_choice box[3], box_t
     h5_close(memory);
     h5_close(stored);
     h5_leave(&guard);
-    const row_choice run = box[base->axes.frame];
     REQUIRE_OF(base, is_read, error,
                "cannot be read in frames %" PRId64 " to %" PRId64 ", and may be damaged: %s",
-               run.first, run.first + (run.count - 1) * run.step, guard.cause);
+               run.first, last, guard.cause);
     return ASTRA_OK;
 }
 

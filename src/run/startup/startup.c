@@ -29,6 +29,9 @@ astra_status startup_open(job_startup *made, const astra_settings *settings, sta
 
     const open_scan *scan = &made->scan;
     TRY(scan_open(&made->scan, terms.scan_path, terms.live, request, observer, error));
+    const astra_error *lack = &scan->file.lack;
+    if (lack->status != ASTRA_OK && !terms.only_describes)
+        return FAIL(error, lack->status, "%s", lack->message);
     if (terms.output_path) {
         REQUIRE(!scan_file_uses(&scan->file, terms.output_path), error,
                 "%s is the scan itself; choose another name for the output", terms.output_path);
@@ -44,7 +47,7 @@ astra_status startup_open(job_startup *made, const astra_settings *settings, sta
     made->calibration = &made->assumed;
     TRY(calibration_assume(&made->assumed, scan, made->io_threads, error));
     const correction_chain chain = calibration_chain(&made->assumed, request);
-    return scan->file.lack.status == ASTRA_OK ? chain_check(&chain, error) : ASTRA_OK;
+    return lack->status == ASTRA_OK ? chain_check(&chain, error) : ASTRA_OK;
 }
 
 void startup_close(job_startup *start) {
@@ -162,7 +165,6 @@ astra_status startup_read_ahead(job_startup *start, const recon_problem *sketch,
                                 const atomic_bool *is_due, const astra_progress *progress,
                                 astra_error *error) {
     const open_scan *scan = &start->scan;
-    TRY(scan_require_frames(scan, error));
     spare -= (int64_t)(check_bytes(&start->assumed) + scan_lasting_bytes(scan) +
                        start->io_threads * (SLOT_BYTES + scan_thread_bytes(scan)));
     if (spare < 0)
@@ -233,7 +235,6 @@ static void assume_gpus(job_startup *start) {
 astra_status startup_prepare(job_startup *start, const recon_problem *sketch,
                              const check_terms *terms, const astra_progress *progress,
                              astra_error *error) {
-    TRY(scan_require_frames(&start->scan, error));
     preparation p = {start, sketch, terms};
     TRY(plan_sketch(&p, error));
     start->io_threads = p.plan.io_threads;

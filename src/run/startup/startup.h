@@ -13,6 +13,7 @@ typedef struct startup_terms {
     const astra_live_scan *live; /* in place of that */
     request_terms request;
     const char *output_path; /* which must not be the scan; or NULL */
+    bool only_describes;     /* so a scanner's settings will do without their frames */
 } startup_terms;
 
 /* It cannot be moved. */

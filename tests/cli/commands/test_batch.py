@@ -135,6 +135,9 @@ def test_reading_a_scan_is_no_change_of_it(program):
         ("--output-format=tiff", "a.tif"),
         ("--output-format=tiff-stack", "a/*.tif"),
         ("--output-format=nrrd", "a.nrrd"),
+        ("--output-format=nhdr", "a.raw"),
+        ("--output-format=mrc", "a.mrc"),
+        ("--output-format=zarr", "a.zarr/0/c/0/0/0"),
         ("--parts=2", "a.h5.parts/*.h5"),
     ],
 )

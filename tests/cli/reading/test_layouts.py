@@ -1,5 +1,7 @@
 """The layouts of HDF5 files. Each must give the formula's line integrals, at their angles."""
 
+from pathlib import Path
+
 import cones
 import h5py
 import numpy as np
@@ -314,6 +316,24 @@ def test_cil_of_2020(program):
     result = reconstruct_cil(program)
     assert (result["geometry"], result["warnings"]) == ("cone", [])
     assert cones.worst_miss() < 0.2
+
+
+@pytest.mark.parametrize("place", [0, 3])
+def test_cils_channels_give_a_volume_each(program, place):
+    views = cones.chords(cones.orbit(TURN, source=None), parallel=True)
+    dims = ["angle", "vertical", "horizontal"]
+    dims.insert(place, "channel")
+    items = cil(np.stack([views, 2 * views, 3 * views], place), " ".join(dims))
+    save(
+        "scan.h5",
+        items | {f"{CIL}/data/rotation_angle": TURN, f"{CIL}/data/data@geom_type": "parallel"},
+    )
+    program.refuses("reconstruct", "scan.h5", "-o", "out.h5", naming=["--entry", "channel_2"])
+    reconstruct_cil(program, "--entry=1")
+    assert cones.worst_miss() < 0.2
+    program.json("batch", "scan.h5", "-o", "all", "--input-kind=attenuation")
+    sums = [read_volume(path).sum() for path in sorted(Path("all").glob("*.h5"))]
+    assert sums == pytest.approx(read_volume().sum() * np.array([0.5, 1, 1.5]), rel=1e-3)
 
 
 @pytest.mark.parametrize("origin", ["bottom-left", "top-left", "top-right"])

@@ -158,8 +158,8 @@ def test_a_prefix_may_start_from_the_virtual_file(program, monkeypatch):
 
 
 def test_an_unknown_file_is_not_called_damaged(program):
-    Path("scan.txrm").write_bytes(bytes(range(256)) * 9)
-    done = program.run("info", "scan.txrm")
+    Path("scan.dm4").write_bytes(bytes(range(256)) * 9)
+    done = program.run("info", "scan.dm4")
     assert (done.returncode, "damaged" in done.stderr, "TIFF" in done.stderr) == (2, False, True)
 
 

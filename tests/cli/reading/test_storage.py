@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 from facilities import (
@@ -44,23 +45,54 @@ def test_narrow_types(program, kind):
     assert_reads(program, "scan.h5", *flags, integrals=-np.log(counts / 120))
 
 
-@pytest.mark.parametrize("name", ["gzip", "lzf", "LZ4", "Bitshuffle", "Zstd", "Blosc"])
-def test_compression_through_the_standard_plug_ins(program, name):
-    plugins = pytest.importorskip("hdf5plugin")
-    terms = {"compression": name} if name.islower() else getattr(plugins, name)()
-    with save_created(data=COUNTS, chunks=(20, 5, 48), shuffle=True, **terms) as file:
-        assert file["exchange/data"].id.get_chunk_info(0).filter_mask == 0
+PACKINGS = [
+    {"compression": "gzip"},
+    {"compression": "lzf"},
+    hdf5plugin.LZ4(),
+    hdf5plugin.Zstd(),
+    hdf5plugin.Blosc(),
+    hdf5plugin.Blosc("zstd", shuffle=hdf5plugin.Blosc.BITSHUFFLE),
+    hdf5plugin.Bitshuffle(),
+    hdf5plugin.Bitshuffle(64, "zstd"),
+    hdf5plugin.Bitshuffle(cname="none"),
+]
+
+
+def without_plug_ins():
     Path("empty").mkdir()
-    folders = {} if name.islower() else {"HDF5_PLUGIN_PATH": plugins.PLUGIN_PATH}
-    # Blosc's plug-in is unloaded without freeing its global context.
-    leaks = {"ASAN_OPTIONS": "detect_leaks=0"} if name == "Blosc" else {}
-    assert_reads(program, "scan.h5", env=os.environ | folders | leaks)
-    if not name.islower():
-        known = {"Bitshuffle": "bitshuffle", "Zstd": "Zstandard"}.get(name, name)
-        naming = [f"({known})", "HDF5_PLUGIN_PATH", "install"]
-        program.refuses(
-            "info", "scan.h5", naming=naming, env=os.environ | {"HDF5_PLUGIN_PATH": "empty"}
-        )
+    return os.environ | {"HDF5_PLUGIN_PATH": "empty"}
+
+
+@pytest.mark.parametrize("terms", PACKINGS)
+@pytest.mark.parametrize(
+    ("kind", "storage"),
+    [
+        ("u2", {"chunks": (20, 5, 48), "shuffle": True}),
+        ("u4", {"chunks": (19, 3, 47)}),  # which is no multiple of eight values
+        ("f4", {"chunks": (20, 5, 48), "fletcher32": True}),  # which HDF5 itself must read
+    ],
+)
+def test_packed_chunks_need_no_plug_in(program, terms, kind, storage):
+    with save_created(data=COUNTS.astype(kind), **storage, **terms):
+        pass
+    assert_reads(program, "scan.h5", env=without_plug_ins())
+
+
+@pytest.mark.parametrize("terms", PACKINGS[2:])
+def test_a_packed_chunk_that_is_cut_short_is_refused(program, terms):
+    with save_created(data=COUNTS, chunks=(20, 5, 48), shuffle=True, **terms) as file:
+        data = file["exchange/data"].id
+        data.write_direct_chunk((20, 0, 0), data.read_direct_chunk((20, 0, 0))[1][:-9])
+    plug_ins = os.environ | {"HDF5_PLUGIN_PATH": hdf5plugin.PLUGIN_PATH}
+    program.refuses("info", "scan.h5", naming=["scan.h5", "exchange/data", "damaged"], env=plug_ins)
+
+
+def test_any_other_compression_goes_through_its_plug_in(program):
+    with save_created(data=COUNTS, chunks=(20, 5, 48), **hdf5plugin.BZip2()):
+        pass
+    assert_reads(program, "scan.h5", env=os.environ | {"HDF5_PLUGIN_PATH": hdf5plugin.PLUGIN_PATH})
+    naming = ["(bzip2)", "HDF5_PLUGIN_PATH", "install"]
+    program.refuses("info", "scan.h5", naming=naming, env=without_plug_ins())
 
 
 CHUNKINGS = [
@@ -80,7 +112,6 @@ CHUNKINGS = [
     ("kind", "order", "user_block"),
     [("u2", (0, 1, 2), 0), ("f8", (1, 0, 2), 0), ("i4", (0, 1, 2), 512)],
 )
-@pytest.mark.usefixtures("lz4_plug_in")
 def test_what_is_read_around_hdf5_is_what_it_would_read(program, terms, kind, order, user_block):
     frames = np.random.default_rng(2).integers(1, 60000, (90, 23, 40)).astype(kind)
     frames[40:] //= 5000

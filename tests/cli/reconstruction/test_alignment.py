@@ -124,7 +124,9 @@ def test_a_small_cone_has_the_same_bits_on_many_threads(program):
     """They get smaller tiles."""
     stage = Stage("cone", columns=40).write()
     words = "reconstruct", "scan.h5", *stage.flags, "--device=cpu", "--algorithm=cgls"
-    runs = [program.json(*words, "--iterations=3", "-o", f"{n}.h5", f"--threads={n}") for n in (1, 12)]
+    runs = [
+        program.json(*words, "--iterations=3", "-o", f"{n}.h5", f"--threads={n}") for n in (1, 12)
+    ]
     assert runs[0]["misfit"] == runs[1]["misfit"]
     assert np.array_equal(read_volume("1.h5"), read_volume("12.h5"))
 

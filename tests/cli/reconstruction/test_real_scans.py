@@ -127,15 +127,53 @@ def test_the_molar_is_the_same_with_its_angles_negated(program, real_scans):
 
 
 def test_the_needle_shows_its_layers_with_no_flags(program, real_scans):
-    frames = np.fromfile(real_scans / "stem_needle/HAADF.mrc", "<i2")[-77 * 256 * 256 :]
-    save(
-        "scan.h5",
-        {"exchange/data": frames.reshape(77, 256, 256), "exchange/theta": np.linspace(-76, 76, 77)},
-    )
-    result, volume = program.json("reconstruct", "scan.h5", "-o", "out.h5"), read_volume()
+    result = program.json("reconstruct", real_scans / "stem_needle", "-o", "out.h5")
+    volume = read_volume()
     assert {"align", "transpose-frames"} <= set(result["applied"])
     needle = volume[110] > volume[110].max() / 2
     y, x = np.indices(needle.shape) - np.array(ndimage.center_of_mass(needle))[:, None, None]
     assert np.hypot(x, y)[needle].max() < 1.1 * np.sqrt(needle.sum() / np.pi)  # it is round
     along = volume[:, np.hypot(x, y) < 8].mean(1)
     assert len(signal.find_peaks(along, prominence=along.max() / 10)[0]) == 3
+
+
+def test_the_pepper_needs_only_its_angles(program, real_scans):
+    words = "reconstruct", real_scans / "flexray_pepper", "-o", "out.h5", "--slices=95:96"
+    program.refuses(*words, naming=["no angles"])
+    result = program.json(*words, "--angle-end=360")
+    assert (result["geometry"], result["center"]) == ("cone", pytest.approx(119.2, abs=0.3))
+
+
+@pytest.mark.parametrize(
+    ("name", "views", "source", "total", "pixel"),
+    [
+        ("skyscan/1172/proj", 3979, 40.030, 212.399, 0.0088),
+        ("waygate/Amazon echo 40 micron.pca", 1800, 163.1925, 802.775, 0.2),
+        ("rx/part", 1120, 306.416, 807.249, 0.15),
+    ],
+)
+def test_lab_scanners_settings(program, real_scans, name, views, source, total, pixel):
+    info = program.json("info", real_scans / "vendors" / name)
+    lengths = [info[key] for key in ("source_distance", "detector_distance", "pixel_size")]
+    assert lengths == pytest.approx([source, total - source, pixel], rel=1e-4)
+    assert info["shape"][0] == views
+
+
+@pytest.mark.parametrize("name", ["skyscan/1272_stack/proj", "waygate/multi_scan.pca"])
+def test_real_multi_scans_are_named(program, real_scans, name):
+    program.refuses(
+        "reconstruct", real_scans / "vendors" / name, "-o", "o.h5", naming=["multi-scan"]
+    )
+
+
+def test_a_synchrotrons_txrm_is_no_cone(program, real_scans):
+    info = program.json("info", real_scans / "vendors/zeiss/chip.txrm")
+    assert (info["geometry"], info["shape"]) == ("parallel", [7, 256, 256])
+    assert info["pixel_size"] == pytest.approx(0.155789e-3, rel=1e-5)
+    ends = [info["angles"][end] for end in ("lowest", "highest")]
+    assert ends == pytest.approx([-44.986, 45.018], abs=1e-3)
+
+
+def test_serial_ems_mdoc(program, real_scans):
+    info = program.json("info", real_scans / "vendors/serialem/tilt_series.mdoc")
+    assert [info["pixel_size"], info["detector_tilt"]] == pytest.approx([5.4e-7, 90 - 85.3])

@@ -26,6 +26,7 @@ HOLDING = [
     ((16, 80, 384), 180, [*TV, "--prior-dimensions=3d", "--init=fbp", "--tolerance=0.1"], 220),
     ((16, 40, 384), 180, ["--algorithm=lbfgs", "--iterations=1", "--volume-mask=circle"], 170),
     ((100, 200, 256), 180, [*PAGANIN, "--detector-tilt=1", "--output-format=tiff-stack"], 200),
+    ((8, 100, 640), 180, ["--output-format=zarr"], 150),
     (
         (24, 400, 256),
         360,

@@ -73,6 +73,8 @@ def write_tall(rows=300):
         (2, "v.tif", ["--algorithm=sirt", "--iterations=2", "--slices=3:290"]),
         (2, "v", []),
         (3, "v.nrrd", ["--output-type=uint8"]),
+        (2, "v.mrc", []),
+        (3, "v.zarr", []),
     ],
 )
 def test_ranks_give_the_bits_of_one_process(program, mpirun, device, ranks, name, flags):
@@ -104,7 +106,11 @@ def test_ranks_share_a_fitted_geometry(program, mpirun):
     words = "reconstruct", "scan.h5", "--device=cpu", "--json"
     done = mpirun(*[(*words, "-o", "out.h5", f"--threads={count}") for count in (1, 2)])
     assert "2 slabs" in done.stderr
-    assert json.loads(done.stdout)["shifts_rms"] == program.json(*words, "-o", "alone.h5")["shifts_rms"] > 0.5
+    assert (
+        json.loads(done.stdout)["shifts_rms"]
+        == program.json(*words, "-o", "alone.h5")["shifts_rms"]
+        > 0.5
+    )
     assert relative_error(read_volume(), read_volume("alone.h5")) < 1e-5
 
 

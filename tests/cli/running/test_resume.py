@@ -92,12 +92,13 @@ JOBS = [
     ("out.h5", ["--compression=gzip", *CGLS]),
     ("out.tif", ["--algorithm=sirt", "--iterations=4", "--checkpoint-interval=0"]),
     ("out", PAGANIN),
+    ("out.zarr", ["--volume-size=140,32"]),
 ]
 
 
 @pytest.mark.lengthy
 @pytest.mark.parametrize(("name", "flags"), JOBS)
-def test_ten_kills_at_random_moments_for_each_of_five_jobs(program, device, name, flags):
+def test_ten_kills_at_random_moments_for_each_job(program, device, name, flags):
     words = [*write_tall_scan(270, 32, 24), *flags, "--device", device]
 
     def run_for(seconds):
@@ -131,6 +132,9 @@ def test_ten_kills_at_random_moments_for_each_of_five_jobs(program, device, name
         ("out.h5", ["--compression=lzf"]),
         ("out.tif", []),
         ("out.nrrd", []),
+        ("out.nhdr", []),
+        ("out.mrc", []),
+        ("out.zarr", []),
         ("out", []),
     ],
 )

@@ -43,7 +43,9 @@ def read_scaled(path):
 
 
 @pytest.mark.parametrize("compression", ["gzip", "lzf", "lz4"])
-def test_compressed_hdf5(program, plain, compression, lz4_plug_in):
+def test_compressed_hdf5(program, plain, compression, monkeypatch):
+    pytest.importorskip("hdf5plugin")  # for h5py
+    monkeypatch.setenv("HDF5_PLUGIN_PATH", ".")
     run(program, "out.h5", "--compression", compression)
     assert np.array_equal(read_volume(), plain)
     with h5py.File("out.h5") as file:

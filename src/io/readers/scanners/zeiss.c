@@ -49,6 +49,23 @@ static astra_status read_list(const char *path, ole_file *file, const char *name
     return ASTRA_OK;
 }
 
+static int64_t size_of_stream(ole_file *file, const char *name) {
+    OWNED(ole_stream_close) ole_stream *stream = ole_find(file, name);
+    return ole_size(stream);
+}
+
+typedef struct stream_name {
+    char text[64];
+} stream_name;
+
+/* They count from 1. */
+static stream_name image_stream(int64_t image) {
+    stream_name name;
+    text_format(name.text, sizeof name.text, "ImageData%" PRId64 "/Image%" PRId64,
+                ceil_div(image, FRAMES_IN_STORAGE), image);
+    return name;
+}
+
 /* A scan that was stopped has taken fewer images than it was to. */
 static astra_status describe_frames(const char *path, ole_file *file, name_list *streams,
                                     ole_frames *frames, astra_error *error) {
@@ -67,13 +84,12 @@ static astra_status describe_frames(const char *path, ole_file *file, name_list 
             type);
     *frames = (ole_frames){streams, sample_type_named(type == UINT16_TYPE ? "uint16" : "float32"),
                            (int64_t)sizes[1], (int64_t)sizes[2]};
-    for (int64_t image = 1; image <= (int64_t)(taken >= 1 ? fmin(taken, sizes[0]) : sizes[0]);
-         ++image) {
-        char name[64];
-        text_format(name, sizeof name, "ImageData%" PRId64 "/Image%" PRId64,
-                    ceil_div(image, FRAMES_IN_STORAGE), image);
-        TRY(names_add(streams, name, error));
-    }
+    const int64_t count = (int64_t)(taken >= 1 ? fmin(taken, sizes[0]) : sizes[0]);
+    REQUIRE(size_of_stream(file, image_stream(count).text) >= 0, error,
+            "%s: %s is %" PRId64 ", but there is no %s", path, NAMES[0], count,
+            image_stream(count).text);
+    for (int64_t image = 1; image <= count; ++image)
+        TRY(names_add(streams, image_stream(image).text, error));
     return ASTRA_OK;
 }
 
@@ -86,11 +102,6 @@ static astra_status open_frames(const char *name, char *const *paths, int64_t co
     TRY(ole_open(paths[0], &file, error));
     TRY(describe_frames(paths[0], file, &streams, &frames, error));
     return ole_store_open(name, paths, count, frames, made, error);
-}
-
-static int64_t size_of_stream(ole_file *file, const char *name) {
-    OWNED(ole_stream_close) ole_stream *stream = ole_find(file, name);
-    return ole_size(stream);
 }
 
 /* The reference has a type and an exposure of its own. There may be several in place of one. */

@@ -105,7 +105,7 @@ static astra_status take_room(zarr_sink *self, zarr_band band, gathering **taken
 /* Counts slices that have been put into a room, and packs its band after the last. */
 static astra_status fill_room(zarr_sink *self, gathering *room, int64_t slices,
                               astra_error *error) {
-    if ((room->lacking -= slices) > 1)
+    if (atomic_fetch_sub(&room->lacking, slices) - slices > 1)
         return ASTRA_OK;
     const astra_status status = pack_band(self, &room->band, error);
     room->lacking = 0;
