@@ -112,6 +112,8 @@ static void store_close(frame_store *self) {
 static astra_status open_frames(const char *name, char *const *paths, int64_t count,
                                 const astra_settings *settings, frame_store **made,
                                 astra_error *error) {
+    REQUIRE(fits_is_reentrant(), error, "%s: FITS needs a CFITSIO that was built for threads",
+            name);
     ALLOCATE(*made, 1, error);
     frame_store *self = *made;
     *self = (frame_store){store_read,         NULL,     store_close, .axes = FRAME_ORDER,

@@ -1,4 +1,4 @@
-#include "io/writers/hdf5.h"
+#include "io/writers/hdf5/hdf5.h"
 
 enum { FILE_OVERHEAD = 128 << 10, MOST_PARTS = 256 }; /* all parts are open at once */
 

@@ -1,7 +1,7 @@
 /* Compressed HDF5. Any number of threads pack chunks and append them to a log, which a kill cannot
  * spoil as it could HDF5's index. At the end they are copied into the volume's file. */
 #include "io/containers/codec.h"
-#include "io/writers/hdf5.h"
+#include "io/writers/hdf5/hdf5.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * number of threads, and HDF5 writes its metadata around them only at the end. So there is never a
  * half-written index for a kill to leave. */
 #include "io/hdf5/h5.h"
-#include "io/writers/hdf5.h"
+#include "io/writers/hdf5/hdf5.h"
 #include "io/writers/volume_parts.h"
 
 #include <errno.h>
