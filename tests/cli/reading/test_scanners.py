@@ -138,6 +138,7 @@ def test_a_multi_scan_is_named_and_its_parts_can_be_chosen(program, write):
         (rx, 0, "</conebeam>", "", ["cut short"]),
         (rx, 0, 'sod="150"', "", ["has no sod"]),
         (rx, 0, 'images="60"', 'images="61"', ["images=61", "geom.csv"]),
+        (rx, 1, ";210.00000;", ";nan;", ["view 0 is nan"]),
         (rx, 0, '"0 0 0"', '"0 x"', ["drift"]),
     ],
 )

@@ -73,6 +73,9 @@ static astra_status read_places(const char *path, rx_scan *rx, astra_error *erro
             "%s has %" PRId64 " lines of %" PRId64 " numbers, but " XML_NAME
             " has images=%.0f, which need 12 each; copy both again",
             path, places->rows, places->columns, rx->counts.views);
+    for (int64_t i = 0; i < places->rows * places->columns; ++i)
+        REQUIRE(isfinite(places->values[i]), error, "%s: a place of view %" PRId64 " is %g", path,
+                i / places->columns, places->values[i]);
     return ASTRA_OK;
 }
 
