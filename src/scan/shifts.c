@@ -151,8 +151,8 @@ static astra_status take_motion(open_scan *scan, int axis, astra_error *error) {
             sign * scale * (motion->list.values[views->frames[view].time] - zero);
     scan->cures |= cure_bit(ASTRA_CURE_TRANSLATIONS);
     NOTE(scan->observer,
-         "views are moved back by up to %.3g pixels, as %s says; --no-translations turns that off",
-         moved.farthest * scale, motion->source.text);
+         "views are moved back by up to %.3g %s, as %s says; --no-translations turns that off",
+         moved.farthest * scale, axis ? "rows" : "columns", motion->source.text);
     return ASTRA_OK;
 }
 

@@ -127,7 +127,7 @@ Rows = "{ROWS}"
 Columns = "{COLUMNS}"
 Pixel size = "0.074800"
 [Data set settings]
-number projections = "60"
+number projections = "61"
 [CT-parameters IN]
 SOD = "150.000000"
 SDD = "300.000000"

@@ -49,7 +49,7 @@ def volumes():
     scanners.write_mrc("v.mrc", SMALL)
     steps = [{"scale": [1, 2, 3]}, {"translation": [0, 0, 1]}]
     scales = {
-        "axes": [{"unit": "um"}],
+        "axes": [{"name": name, "unit": "um"} for name in "zyx"],
         "datasets": [{"path": "0", "coordinateTransformations": steps}],
     }
     group = zarr.create_group(

@@ -5,8 +5,8 @@
 #include <math.h>
 
 #define VOLUME_HELP                                                                                \
-    "\nVOLUME is an HDF5 file, FILE::PATH, a TIFF file, or a folder or quoted glob of TIFF "       \
-    "slices."
+    "\nVOLUME is an HDF5, TIFF, NRRD or MRC file, FILE::PATH, a Zarr folder, or a folder or\n"     \
+    "quoted glob of TIFF slices."
 
 static json_t *json_name(const char *path) {
     return *path ? json_text(path) : json_null();

@@ -22,7 +22,8 @@ typedef struct scan_reader {
     bool (*stands_for_folder)(const char *path);
     /* If the file is a multi-scan's, adds those of its parts. */
     astra_status (*list_parts)(const char *path, name_list *parts, astra_error *error);
-    bool holds_frames; /* rather than lying beside them */
+    /* Whether a file that stands for its folder could as well be a reconstruction. */
+    bool (*may_be_volume)(const char *path);
 } scan_reader;
 
 /* image_files.c */

@@ -1,5 +1,5 @@
 /* What a name stands for: a folder's images or its scanner's own file, and a multi-scan's parts. */
-#include "io/files/files.h"
+#include "io/containers/zarr.h"
 #include "io/readers/hdf5/h5_layout.h"
 #include "io/readers/readers.h"
 #include "io/text/text.h"
@@ -10,6 +10,7 @@ enum { MOST_PREVIEWS = 9 };
 astra_status find_scan_files(const char *name, name_list *files, astra_error *error) {
     if (!is_folder(name))
         return names_find_files(name, files, error);
+    REQUIRE(size_of_file(file_in(name, ZARR_METADATA).text) < 0, error, IS_A_VOLUME, name);
     const int64_t before = files->count;
     for (int i = 0; reader_at(i); ++i) {
         const int64_t found = files->count - before;
@@ -67,11 +68,16 @@ static astra_status list_folder(const char *folder, scan_list *scans, astra_erro
     SCOPED(names_release) name_list files = {0}, images = {0};
     TRY(names_find_in_folder(folder, stands_for_folder, &files, error));
     TRY(names_find_in_folder(folder, is_image, &images, error));
-    if (files.count + images.count == 0)
+    bool has_frames = images.count > MOST_PREVIEWS;
+    for (int64_t i = 0; i < images.count; ++i)
+        has_frames |= reader_of(images.names[i]) != &PNG_READER;
+    if (files.count == 0 && !has_frames)
         TRY(names_find_in_subfolders(folder, stands_for_folder, &files, error));
     for (int64_t i = 0; i < files.count; ++i) {
         SCOPED(names_release) name_list parts = {0};
-        if (reader_of(files.names[i])->holds_frames && images.count > MOST_PREVIEWS)
+        const scan_reader *reader = reader_of(files.names[i]);
+        if (images.count > MOST_PREVIEWS && reader->may_be_volume &&
+            reader->may_be_volume(files.names[i]))
             continue;
         TRY(list_parts(files.names[i], &parts, error));
         scans->is_multi_scan |= parts.count > 0;

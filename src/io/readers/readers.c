@@ -1,6 +1,7 @@
 #include "io/readers/readers.h"
 
 #include "geometry/setup.h"
+#include "io/text/text.h"
 
 /* Numbers the views, and adds the flats and darks that flags name. */
 static astra_status complete_stacks(scan_file *scan, astra_error *error) {
@@ -47,6 +48,8 @@ static astra_status read_scan(scan_file *scan, const name_list *files, astra_err
     const astra_settings *s = scan->settings;
     const char *first = files->names[0];
     const scan_reader *reader = scan->reader = s->raw_shape[0] ? &RAW_READER : reader_of(first);
+    REQUIRE(reader || !(has_suffix(first, ".nrrd") || has_suffix(first, ".nhdr")), error,
+            IS_A_VOLUME, first);
     REQUIRE(reader, error,
             "%s is in no format that is read, as it is not an HDF5 file, and its name ends in none "
             "of %s; convert it to HDF5 or TIFF, or give --raw-shape",

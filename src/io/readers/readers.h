@@ -11,6 +11,8 @@
     X(TIFF) X(FITS) X(XRM) X(PNG) X(RAW) X(HDF5)
 // clang-format on
 
+#define IS_A_VOLUME "%s: this format is read only as a volume; give the scan that it came from"
+
 /* In the order of astra_raw_type. */
 #define RAW_TYPE_NAMES                                                                             \
     "uint16|uint8|uint32|int8|int16|int32|float32|float64|uint16be|uint32be|int16be|int32be|"      \

@@ -34,9 +34,12 @@ static bool replace_decimal_commas(char *line, bool is_column) {
     return replaced;
 }
 
-/* A spreadsheet's errors, such as #DIV/0!, are no comments. */
+/* A spreadsheet's errors, such as #DIV/0!, are no comments, nor is a folder's name in a first
+ * column of Windows paths. */
 static void cut_comment(char *line) {
-    char *mark = line + strcspn(line, "#");
+    const char *last = memrchr(line, '\\', strcspn(line, ";"));
+    const bool has_path = last && strchr(line, ';') && strcspn(line, "\\") < strcspn(line, "#");
+    char *mark = strchrnul(has_path ? last : line, '#');
     const size_t length = strcspn(mark, SEPARATORS);
     if (length == 0 || !(strchr("!?", mark[length - 1]) || strncmp(mark, "#N/A", 4) == 0))
         *mark = '\0';

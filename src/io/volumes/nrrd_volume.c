@@ -91,6 +91,12 @@ static astra_status read_frames(const char *path, const nrrd_header *header, raw
         is_sound &= sizes[axis] >= 1 && sizes[axis] <= INT32_MAX;
     REQUIRE(is_sound, error, "%s: its sizes are \"%.40s\"; a volume needs three, or two", path,
             field(header, "sizes"));
+    const char *kinds = field(header, "kinds");
+    for (const char *kind = kinds; *(kind += strspn(kind, " ")); kind += strcspn(kind, " "))
+        REQUIRE(strncmp(kind, "domain", 6) == 0 || strncmp(kind, "space", 5) == 0 || *kind == '?' ||
+                    strncmp(kind, "none", 4) == 0,
+                error, "%s: its kinds are \"%.60s\"; a volume has one value at each place", path,
+                kinds);
     *frames =
         (raw_frames){type_of(header), {(int64_t)sizes[2], (int64_t)sizes[1], (int64_t)sizes[0]}};
     REQUIRE(frames->type, error, "%s: its type, \"%.40s\", is no number that is read", path,
@@ -102,22 +108,35 @@ static astra_status read_frames(const char *path, const nrrd_header *header, raw
 
 #define COPY_FIELD(to, name) text_format(to, sizeof(to), "%s", field(header, name))
 
-/* The origin holds only if the axes are ours. Lengths of no unit are mm, as in ITK. */
-static void read_facts(const nrrd_header *header, volume_facts *facts) {
-    double steps[3][3] = {{0}}, origin[3] = {0}, spacings[3] = {0};
-    const bool has_steps = numbers_of(header, "space directions", steps[0], 9) == 9;
-    bool keeps_origin = has_steps && numbers_of(header, "space origin", origin, 3) == 3;
-    const bool has_spacings = numbers_of(header, "spacings", spacings, 3) == 3;
-    for (int axis = 0; axis < 3 && (has_steps || has_spacings); ++axis) {
-        const double *step = steps[axis],
-                     side = has_steps ? hypot(hypot(step[0], step[1]), step[2]) : spacings[axis];
+/* The origin holds only if the axes are ours. An image's two are y and x. */
+static void read_grid(const nrrd_header *header, int axes, volume_facts *facts) {
+    double steps[9] = {0}, origin[3] = {0}, spacings[3] = {0};
+    const int count = numbers_of(header, "space directions", steps, 9), each = count / axes;
+    const bool has_steps = count >= axes * axes && count % axes == 0 && each <= 3,
+               has_spacings = numbers_of(header, "spacings", spacings, 3) == axes;
+    const char *space = field(header, "space");
+    bool keeps_origin =
+        has_steps && numbers_of(header, "space origin", origin, 3) == each &&
+        is_listed(space, (const char *[]){"", "left-posterior-superior", "LPS", NULL});
+    for (int axis = 0; axis < axes && (has_steps || has_spacings); ++axis) {
+        double side = has_steps ? 0 : spacings[axis];
+        for (int i = 0; i < each && has_steps; ++i)
+            side = hypot(side, steps[axis * each + i]);
         facts->voxel_size[2 - axis] = side;
-        keeps_origin &= step[axis] == side;
+        keeps_origin = keeps_origin && steps[axis * each + axis] == side;
     }
+    if (axes == 2)
+        facts->voxel_size[0] = facts->voxel_size[1];
     for (int axis = 0; axis < 3 && keeps_origin; ++axis)
         facts->origin[2 - axis] = origin[axis];
-    const char *unit = *field(header, "length_units") ? field(header, "length_units")
-                                                      : field(header, "space units");
+}
+
+/* Lengths of no unit are mm, as in ITK. */
+static void read_facts(const nrrd_header *header, volume_facts *facts) {
+    read_grid(header, numbers_of(header, "sizes", (double[3]){0}, 3), facts);
+    const char *unit = *field(header, "length_units")  ? field(header, "length_units")
+                       : *field(header, "space units") ? field(header, "space units")
+                                                       : field(header, "units");
     text_format(facts->length_unit, sizeof facts->length_unit, "%.*s",
                 (int)strcspn(*unit ? unit : "mm", "\" "), *unit ? unit : "mm");
     COPY_FIELD(facts->units, "units_of_values");

@@ -2,9 +2,13 @@
 #include "geometry/setup.h"
 #include "io/containers/codec.h"
 #include "io/containers/zarr.h"
+#include "io/files/temp_file.h"
 #include "io/volumes/volume_reader.h"
 
 #include <errno.h>
+#include <strings.h>
+
+#define SCALES "attributes/ome/multiscales/0"
 
 enum { LARGEST_CHUNK = 1 << 30, MOST_AXES = 5 };
 
@@ -164,11 +168,22 @@ static astra_status open_array(const char *folder, bool is_ours, frame_store **m
 
 #define COPY_TEXT(to, from, path) text_format(to, sizeof(to), "%s", json_text_at(from, path))
 
+/* A level's own scale and translation are followed by any that all the levels share. */
+static void read_grid(const json_t *scales, const json_t *level, volume_facts *facts) {
+    double scale[3], shift[3];
+    take_triple(json_at(level, "coordinateTransformations/0/scale"), facts->voxel_size);
+    take_triple(json_at(level, "coordinateTransformations/1/translation"), facts->origin);
+    take_triple(json_at(scales, "coordinateTransformations/0/scale"), scale);
+    take_triple(json_at(scales, "coordinateTransformations/1/translation"), shift);
+    for (int axis = 0; axis < 3; ++axis) {
+        facts->voxel_size[axis] *= or_else(scale[axis], 1);
+        facts->origin[axis] =
+            facts->origin[axis] * or_else(scale[axis], 1) + or_else(shift[axis], 0);
+    }
+}
+
 static void read_facts(const json_t *scales, const json_t *own, volume_facts *facts) {
-    const json_t *steps = json_at(scales, "datasets/0/coordinateTransformations"),
-                 *axes = json_at(scales, "axes");
-    take_triple(json_at(steps, "0/scale"), facts->voxel_size);
-    take_triple(json_at(steps, "1/translation"), facts->origin);
+    const json_t *axes = json_at(scales, "axes");
     if (own)
         COPY_TEXT(facts->length_unit, own, "length_units");
     else
@@ -179,17 +194,48 @@ static void read_facts(const json_t *scales, const json_t *own, volume_facts *fa
     facts->offset = or_else(json_number_at(own, "add_offset"), 0);
 }
 
+static astra_status check_axes(const char *path, const json_t *axes, astra_error *error) {
+    for (size_t axis = 0, count = json_array_size(axes); axis < 3 && count > 0; ++axis) {
+        const char *name = json_text_at(json_array_get(axes, count + axis - 3), "name");
+        REQUIRE(strcasecmp(name, (char[]){"zyx"[axis], '\0'}) == 0, error,
+                "%s: its last three axes must be z, y and x, but one is \"%.20s\"", path, name);
+    }
+    return ASTRA_OK;
+}
+
+/* An array that is a level of the group around it has its grid and its values' scale there. */
+static astra_status find_level(const char *path, json_t **group, const json_t **level,
+                               astra_error *error) {
+    const file_path parent = file_in(path, "..");
+    if (size_of_file(file_in(parent.text, ZARR_METADATA).text) < 0)
+        return ASTRA_OK;
+    json_decref(*group);
+    *group = NULL;
+    TRY(zarr_read_metadata(parent.text, group, error));
+    const json_t *levels = json_at(*group, SCALES "/datasets");
+    for (size_t i = 0; i < json_array_size(levels); ++i)
+        if (same_file(file_in(parent.text, json_text_at(json_array_get(levels, i), "path")).text,
+                      path))
+            *level = json_array_get(levels, i);
+    return ASTRA_OK;
+}
+
 astra_status zarr_open_volume(stored_volume *volume, astra_error *error) {
     const char *path = volume->path.text;
     REQUIRE(size_of_file(file_in(path, ".zattrs").text) < 0, error,
             "%s is of Zarr 2, and only Zarr 3 is read; convert it to OME-Zarr 0.5", path);
     OWNED(json_decref) json_t *group = NULL;
     TRY(zarr_read_metadata(path, &group, error));
-    const json_t *scales = json_at(group, "attributes/ome/multiscales/0"),
-                 *own = json_at(group, "attributes/astra_c");
-    const char *finest = json_text_at(scales, "datasets/0/path");
-    REQUIRE(!strstr(finest, ".."), error, "%s: the path of its first level leads out of it", path);
+    const json_t *level = json_at(group, SCALES "/datasets/0");
+    const char *inner = level ? json_text_at(level, "path") : "";
+    REQUIRE(!strstr(inner, ".."), error, "%s: the path of its first level leads out of it", path);
+    if (!level)
+        TRY(find_level(path, &group, &level, error));
+    const json_t *scales = level ? json_at(group, SCALES) : NULL,
+                 *own = level ? json_at(group, "attributes/astra_c") : NULL;
     TRY(check_volume_version(volume, json_number_at(own, "format_version"), error));
+    TRY(check_axes(path, json_at(scales, "axes"), error));
+    read_grid(scales, level, &volume->facts);
     read_facts(scales, own, &volume->facts);
-    return open_array(file_in(path, finest).text, own, &volume->store, error);
+    return open_array(file_in(path, inner).text, own, &volume->store, error);
 }

@@ -10,6 +10,7 @@
 enum { HEADER_BYTES = 64 << 10 };
 
 #define FIRST_LINES "NRRD0004\nformat:=%s\n"
+#define DATA_FILE "data file: "
 #define VALUES_SUFFIX ".raw"
 
 /* NRRD lists the fastest axis first. ITK's own axes are called left, posterior and superior, so
@@ -73,7 +74,7 @@ static astra_status make_header(const sink_terms *terms, char **header, astra_er
     add_grid(*header, volume);
     add_values(*header, volume);
     if (volume->format == ASTRA_FORMAT_NHDR)
-        text_append(*header, HEADER_BYTES, "data file: %s\n",
+        text_append(*header, HEADER_BYTES, DATA_FILE "%s\n",
                     base_name(file_like(terms->output, VALUES_SUFFIX).text));
     add_settings(*header, settings);
     REQUIRE(strlen(*header) + strlen("#\n\n") <= HEADER_BYTES, error,
@@ -115,11 +116,16 @@ static volume_layout lay_out(const volume_spec *volume, int64_t preferred_lines)
     return flat_layout(volume, HEADER_BYTES, preferred_lines);
 }
 
+/* A detached header that was renamed names other values, so those of its new name are not its own.
+ */
 static bool is_of_kind(const char *path, const char *kind) {
-    char ours[64], found[64];
-    text_format(ours, sizeof ours, FIRST_LINES, kind);
-    return read_from(path, found, (int64_t)strlen(ours), 0) &&
-           memcmp(found, ours, strlen(ours)) == 0;
+    const file_path values = file_like(path, VALUES_SUFFIX);
+    char start[4096] = "", first[64], line[PATH_MAX];
+    text_format(first, sizeof first, FIRST_LINES, kind);
+    text_format(line, sizeof line, "\n" DATA_FILE "%s\n", base_name(values.text));
+    return read_from(path, start, min64(max64(size_of_file(path), 1), sizeof start - 1), 0) &&
+           strncmp(start, first, strlen(first)) == 0 &&
+           (!strstr(start, "\n" DATA_FILE) || strstr(start, line) || size_of_file(values.text) < 0);
 }
 
 /* The header names the other file, and NRRD would take a percent sign there for a pattern. */

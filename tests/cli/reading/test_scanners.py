@@ -9,6 +9,7 @@ import numpy as np
 import olefile
 import pytest
 import scanners
+import tifffile
 from facilities import corrected
 from ole import write_ole
 from scanners import DEGREES, rx, skyscan, tescan, waygate, zeiss
@@ -62,7 +63,7 @@ def test_settings_without_frames_show_the_geometry(program, write, center):
         frame.unlink()
     info = program.json("info", name)
     lengths = [info[key] for key in ("source_distance", "detector_distance", "pixel_size")]
-    assert (lengths, info["shape"]) == (pytest.approx([150, 150, 2], abs=1e-3), [60, 32, 56])
+    assert (lengths, info["shape"][1:]) == (pytest.approx([150, 150, 2], abs=1e-3), [32, 56])
     assert info["center"] == pytest.approx(center, abs=0.06)
     program.refuses(*RUN, naming=[name, "are not there"])
 
@@ -134,7 +135,7 @@ def test_a_multi_scan_is_named_and_its_parts_can_be_chosen(program, write):
         (waygate, 1, "\n9\t", "\n8\t", ["frame 9"]),
         (waygate, 1, "\t12.000", "\ttwelve", ["RotPos", "line 5"]),
         (tescan, 0, 'SDD = "300', 'SDD = "x', ["SDD", "line 9"]),
-        (tescan, 0, '"60"', '"2000000"', ["the limits"]),
+        (tescan, 0, '"61"', '"2000000"', ["the limits"]),
         (rx, 0, "</conebeam>", "", ["cut short"]),
         (rx, 0, 'sod="150"', "", ["has no sod"]),
         (rx, 0, 'images="60"', 'images="61"', ["images=61", "geom.csv"]),
@@ -201,3 +202,60 @@ def test_a_part_s_name_stays_text_in_the_report(program):
     program.json(*RUN, "--report=r.html", "--entry=0")
     assert "&lt;b onclick" in Path("r.html").read_text()
     assert "<b onclick" not in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("write", "lost", "naming"),
+    [
+        (waygate, "gear00010.tif", ["gear00009.tif to gear00011.tif"]),
+        (waygate, "gear00001.tif", ["before gear00002.tif"]),
+        (tescan, "scan_000010.tif", ["scan_000009.tif to scan_000011.tif"]),
+        (tescan, "scan_000060.tif", ["=61", "60 frames"]),
+        (skyscan, "bone_0000.tif", ["=60", "59 frames"]),
+        (skyscan, "bone_0030.tif", ["bone_0029.tif to bone_0031.tif"]),
+    ],
+)
+def test_a_lost_frame_gives_no_other_its_angle(program, write, lost, naming):
+    write()
+    Path("scan", lost).unlink()
+    program.refuses(*RUN, naming=naming)
+
+
+def add_previews(folder="scan", count=12):
+    scanners.write_frames(folder + "/slice_{}.tif", np.ones((count, 9, 9), "u1"))
+
+
+def save_as_bytes():
+    for path in Path("scan").glob("bone_0*.tif"):
+        tifffile.imwrite(path, (tifffile.imread(path) // 200).astype("u1"))
+
+
+@pytest.mark.parametrize(
+    ("write", "disturb"),
+    [
+        (skyscan, lambda: shutil.copy("scan/bone_.log", "scan/bone__rec_Tra.log")),
+        (skyscan, lambda: shutil.copy("scan/bone_0007.tif", "scan/bone_1.tif")),
+        (skyscan, save_as_bytes),
+        (waygate, lambda: Path("scan/gear.pcp").rename("scan/gear.PCP")),
+        (rx, lambda: edit("scan/geom.csv", "scans", "Wire #17")),
+        (zeiss, add_previews),
+        (scanners.serial_em, add_previews),
+    ],
+)
+def test_what_else_a_folder_holds_changes_nothing(program, write, disturb):
+    write()
+    before = corrected(program, "scan", "--align=off")
+    disturb()
+    after = corrected(program, "scan", "--align=off")
+    assert abs(after[0] - before[0]).max() < (0.01 if disturb is save_as_bytes else 1e-6)
+    assert np.array_equal(after[1], before[1])
+
+
+def test_scans_whose_names_end_in_digits_are_told_apart(program):
+    for name in "s1", "s10":
+        skyscan(f"scan/{name}")
+    assert program.json("info", "scan", "--entry=s1")["shape"][0] == 60
+    for name in "gear1", "gear2":
+        waygate(f"other/{name}")
+    whole = scanners.waygate_settings("other/gear.pca", kind=4)
+    assert program.json("info", whole, "--entry=1")["entry"] == "gear2"

@@ -36,6 +36,14 @@ def test_markers_keep_their_hand_whichever_way_the_axis_lies(program, axis):
     assert cones.worst_miss() < 0.15
 
 
+def test_thermo_fishers_title_means_another_angle(program):
+    notes = Path(serial_em(84.1)[1])
+    text = notes.read_text().replace("Tilt axis angle = 84.1,", "TiltAxisAngle = -174.10 ")
+    notes.write_text(text + "RotationAngle = 84.10\n")
+    program.json("reconstruct", "scan", "-o", "out.h5", "--align=off")
+    assert cones.worst_miss() < 0.15
+
+
 @pytest.mark.parametrize("kind", ["i1", "<i2", ">i2", "<u2", "<f4", ">f4", "<f2"])
 def test_every_mode_and_byte_order(program, kind):
     np.savetxt("a.tlt", TILTS)
@@ -70,6 +78,11 @@ def test_an_aligned_stack_takes_its_refined_angles(program, name):
     write_mrc(name, SMALL.astype("u2"), HEADERS["FEI1"][0], exttyp=b"FEI1")
     np.savetxt("a.tlt", TILTS + 0.5)
     assert_holds(program, name, TILTS + 0.5)
+
+
+def test_a_prealigned_stack_shares_the_raw_ones_angles(program):
+    np.savetxt("a.rawtlt", TILTS)
+    assert_holds(program, write_mrc("a_preali.mrc", SMALL.astype("u2")))
 
 
 def test_the_mdoc_stands_for_its_stack(program):

@@ -143,15 +143,22 @@ def test_ours_is_replaced_only_on_request(program, name):
     assert not list(Path().glob(".*"))
 
 
-def test_labels_that_a_viewer_added_to_a_zarr_are_not_lost(program):
-    program.json(*RUN, "-o", "out.zarr")
-    zarr.open_group("out.zarr").create_group("labels")
+@pytest.mark.parametrize("added", ["labels", "0/c/notes.txt"])
+def test_what_was_added_to_a_zarr_is_not_lost(program, added):
+    Path("out.zarr").mkdir()
+    program.json(*RUN, "-o", "out.zarr", "--overwrite")
+    Path("out.zarr/.DS_Store").touch()
+    program.json(*RUN, "-o", "out.zarr", "--overwrite")
+    Path("out.zarr", added).touch()
     program.refuses(*RUN, "-o", "out.zarr", "--overwrite", naming=["out.zarr"])
 
 
 def test_a_raw_file_of_the_users_is_not_replaced(program):
     Path("out.raw").write_text("mine")
     program.refuses(*RUN, "-o", "out.nhdr", "--overwrite", naming=["out.raw"])
+    program.json(*RUN, "-o", "other.nhdr")
+    os.rename("other.nhdr", "out.nhdr")
+    program.refuses(*RUN, "-o", "out.nhdr", "--overwrite", naming=["out.nhdr"])
 
 
 def test_labels_in_zarr_and_not_in_mrc(program):
@@ -189,3 +196,50 @@ def test_a_later_version_is_refused(program, name):
         stored = Path(name).read_bytes()
         Path(name).write_bytes(stored.replace(b"n=1", b"n=9", 1).replace(b"n:=1", b"n:=9", 1))
     program.refuses("segment", name, "-o", "labels.h5", naming=[name, "version 9"])
+
+
+def grid_found(program, name):
+    program.json("edges", name, "-o", "e.h5", "--overwrite")
+    with h5py.File("e.h5") as file:
+        return [list(file["exchange/data"].attrs[key]) for key in ("voxel_size", "origin")]
+
+
+def write_ome(axes="zyx", **more):
+    steps = [{"scale": [1, 1, 1]}, {"translation": [1, 0, 0]}]
+    scales = {
+        "axes": [{"name": name, "unit": "micrometer"} for name in axes],
+        "datasets": [{"path": "0", "coordinateTransformations": steps}],
+    }
+    group = zarr.create_group("v.zarr", attributes={"ome": {"multiscales": [scales | more]}})
+    group.create_array("0", data=np.ones((3, 4, 5)))
+
+
+def test_other_ways_to_give_the_voxel(program):
+    nrrd.write("v.nrrd", np.ones((3, 4, 5)), {"spacings": [2, 3, 4], "units": ["um"] * 3})
+    assert grid_found(program, "v.nrrd")[0] == pytest.approx([0.004, 0.003, 0.002])
+    nrrd.write("v.nrrd", np.ones((4, 5)), {"space directions": np.diag([2, 3])})
+    assert grid_found(program, "v.nrrd")[0][1:] == [3, 2]
+    write_ome(coordinateTransformations=[{"scale": [2, 3, 4]}])
+    assert np.ravel(grid_found(program, "v.zarr")) * 1000 == pytest.approx([2, 3, 4, 2, 0, 0])
+
+
+def test_channels_are_not_taken_for_slices(program):
+    nrrd.write("v.nrrd", np.ones((3, 4, 5)), {"kinds": ["RGB-color", "domain", "domain"]})
+    program.refuses("edges", "v.nrrd", "-o", "e.h5", naming=["RGB-color"])
+    write_ome("cyx")
+    program.refuses("edges", "v.zarr", "-o", "e.h5", naming=['"c"'])
+
+
+def test_a_level_of_a_zarr_has_its_groups_scale(program):
+    program.json(*RUN, *SIZES, "-o", "out.zarr", "--output-type=uint16")
+    found = [
+        (grid_found(program, name), read_volume("e.h5")) for name in ("out.zarr", "out.zarr/0")
+    ]
+    assert found[0][0] == found[1][0]
+    assert np.array_equal(found[0][1], found[1][1])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_volume_is_no_scan(program, name):
+    program.json(*RUN, "-o", name)
+    program.refuses("info", name, naming=["give the scan that it came from"])

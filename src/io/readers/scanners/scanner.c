@@ -2,24 +2,57 @@
 
 #include "base/text/number.h"
 
-static bool is_numbered(const char *name, const char *stem) {
+#include <ctype.h>
+
+static bool is_numbered(const char *name, const char *stem, int64_t digits) {
     if (stem && strncmp(name, stem, strlen(stem)) != 0)
         return false;
     const char *number = name + (stem ? strlen(stem) : strcspn(name, "0123456789")),
                *end = number + strspn(number, "0123456789");
-    return end > number && end == strrchr(name, '.');
+    return end > number && (!digits || end - number == digits) && end == strrchr(name, '.');
 }
 
-astra_status find_numbered_frames(const char *folder, const char *stem, name_list *frames,
-                                  astra_error *error) {
+astra_status find_padded_frames(const char *folder, const char *stem, int64_t digits,
+                                name_list *frames, astra_error *error) {
     SCOPED(names_release) name_list names = {0};
     if (frames->count == 0 && is_folder(folder))
         TRY(names_in_folder(folder, &names, error));
     for (int i = 0; reader_at(i) && frames->count == 0; ++i)
         for (int64_t k = 0; k < names.count && reader_at(i)->open_frames; ++k)
-            if (is_numbered(names.names[k], stem) && reader_at(i)->probe(names.names[k]))
+            if (is_numbered(names.names[k], stem, digits) && reader_at(i)->probe(names.names[k]))
                 TRY(names_add(frames, file_in(folder, names.names[k]).text, error));
     names_sort(frames);
+    return ASTRA_OK;
+}
+
+astra_status find_numbered_frames(const char *folder, const char *stem, name_list *frames,
+                                  astra_error *error) {
+    return find_padded_frames(folder, stem, 0, frames, error);
+}
+
+file_path companion_of(const char *path, const char *ending) {
+    const file_path usual = file_like(path, ending);
+    file_path other = usual;
+    for (char *c = strrchr(other.text, '.'); c && *c; ++c)
+        *c = (char)toupper((unsigned char)*c);
+    return size_of_file(usual.text) < 0 && size_of_file(other.text) >= 0 ? other : usual;
+}
+
+/* The count cannot show that a frame is lost, as a last one that repeats the first makes up for it.
+ */
+static astra_status check_numbers(const scan_file *scan, name_list *frames, astra_error *error) {
+    name_numbers numbers = {0};
+    const astra_status status = names_sort_by_number(frames, &numbers, error);
+    OWNED(free) double *values = numbers.values;
+    TRY(status);
+    const int64_t skip = numbers_find_skip(&numbers, frames->count);
+    REQUIRE(skip == 0, error,
+            "%s: its frames' numbers go from %s to %s; copy them all, and no others", scan->path,
+            base_name(frames->names[skip - 1]), base_name(frames->names[skip]));
+    /* The scan's own name may end in digits, which then lead the number. */
+    REQUIRE(!values || fmod(values[0], 100) <= 1, error,
+            "%s: the frames before %s are missing; copy them all", scan->path,
+            base_name(frames->names[0]));
     return ASTRA_OK;
 }
 
@@ -43,6 +76,7 @@ astra_status count_frames(scan_file *scan, frame_counts said, name_list *frames,
                   count, example);
         return has_size ? ASTRA_OK : FAIL(error, ASTRA_BAD_INPUT, "%s", scan->lack.message);
     }
+    TRY(check_numbers(scan, frames, error));
     REQUIRE(frames->count == scan->views || frames->count == scan->views + 1, error,
             "%s has %s=%.0f, but there are %" PRId64 " frames; copy them all, and no others",
             scan->path, said.views_name, said.views, frames->count);

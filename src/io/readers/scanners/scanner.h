@@ -11,15 +11,22 @@
 astra_status find_numbered_frames(const char *folder, const char *stem, name_list *frames,
                                   astra_error *error);
 
+/* The same for numbers of so many digits, which tell the scans s1 and s10 apart; or 0 for any. */
+astra_status find_padded_frames(const char *folder, const char *stem, int64_t digits,
+                                name_list *frames, astra_error *error);
+
+/* file_like, for a file that may have been copied from Windows with its ending in capitals. */
+file_path companion_of(const char *path, const char *ending);
+
 /* As the settings give them, or NaN. */
 typedef struct frame_counts {
     double views, rows, columns;
     const char *views_name; /* in the settings */
 } frame_counts;
 
-/* Gives the scan those sizes, and holds these frames against them. One more is a last frame back at
- * the first angle, and is dropped from the list. If there are none, that is the scan's `lack`, and
- * `example` is how one would be named. */
+/* Gives the scan those sizes, and holds these frames against them. None may be lost. One more is a
+ * last frame back at the first angle, and is dropped from the list. If there are none, that is the
+ * scan's `lack`, and `example` is how one would be named. */
 astra_status count_frames(scan_file *scan, frame_counts said, name_list *frames,
                           const char *example, astra_error *error);
 

@@ -6,10 +6,13 @@
 #include "base/text/number.h"
 #include "io/readers/scanners/scanner.h"
 
+#include <fnmatch.h>
+
 #define SECTION "Acquisition"
 #define TO_OBJECT "Object to Source (mm)"
 #define TO_CAMERA "Camera to Source (mm)"
 
+enum { USUAL_DIGITS = 4 };
 static const double MICRON = 1e-3;
 
 typedef struct skyscan_log {
@@ -54,7 +57,7 @@ static astra_status resolve_pixel(const ini_file *file, skyscan_log *log, astra_
 
 /* NRecon writes it into a log of its own, and may add it to the scan's. */
 static astra_status find_post_alignment(const char *path, double *columns, astra_error *error) {
-    const file_path other = file_like(path, "_rec.log");
+    const file_path other = companion_of(path, "_rec.log");
     if (!isnan(*columns) || size_of_file(other.text) < 0)
         return ASTRA_OK;
     SCOPED(ini_release) ini_file file = {0};
@@ -69,16 +72,13 @@ static astra_status add_views(scan_file *scan, const ini_file *file, frame_count
     SCOPED(names_release) name_list frames = {0};
     const file_path home = home_of(scan->path);
     file_path stem = stem_of_file(scan->path);
+    const int64_t digits = strtol(ini_text(file, SECTION, "Filename Index Length"), NULL, 10);
+    TRY(find_padded_frames(home.text, stem.text, given_or(digits, USUAL_DIGITS), &frames, error));
     TRY(find_numbered_frames(home.text, stem.text, &frames, error));
     TRY(find_numbered_frames(home.text, ini_text(file, SECTION, "Filename Prefix"), &frames,
                              error));
-    name_numbers numbers = {0};
-    const astra_status status =
-        frames.count ? names_sort_by_number(&frames, &numbers, error) : ASTRA_OK;
-    const bool is_unbroken = numbers.values && numbers_find_skip(&numbers, frames.count) == 0;
-    free(numbers.values);
-    TRY(status);
-    counts.views -= is_unbroken && counts.views == (double)frames.count + 1;
+    const bool has_first = frames.count > 0 && has_suffix(stem_of_file(frames.names[0]).text, "0");
+    counts.views -= has_first && counts.views == (double)frames.count + 1;
     REQUIRE(frames.count > 0 || strcasecmp(ini_text(file, SECTION, "Image Format"), "BMP") != 0,
             error,
             "%s: its Image Format is BMP, which is not read; convert the frames to TIFF or PNG, "
@@ -91,7 +91,7 @@ static astra_status add_views(scan_file *scan, const ini_file *file, frame_count
 
 /* After a few titles, each line has a view's number and its two shifts. The last may have none. */
 static astra_status read_thermal_shifts(scan_file *scan, astra_error *error) {
-    const file_path path = file_like(scan->path, "_TS.csv");
+    const file_path path = companion_of(scan->path, "_TS.csv");
     if (size_of_file(path.text) < 0)
         return ASTRA_OK;
     SCOPED(text_close) text_file file = {0};
@@ -144,7 +144,9 @@ static astra_status open_scan(scan_file *scan, const name_list *files, astra_err
     TRY(add_views(scan, &file, log.counts, error));
     TRY(take_angles(scan, &file, log.step, error));
     TRY(read_thermal_shifts(scan, error));
-    if (strcasecmp(ini_text(&file, SECTION, "Flat Field Correction"), "OFF") != 0)
+    const bool are_bytes = scan->stores && strcmp(scan->stores->type, "uint8") == 0;
+    if (strcasecmp(ini_text(&file, SECTION, "Flat Field Correction"), "OFF") != 0 &&
+        !(are_bytes && log.white_level > UINT8_MAX))
         scan->stacks[STACK_FLATS].constant = log.white_level;
     log.cone.center = (log.counts.columns - 1) / 2 + log.post_alignment;
     log.cone.foot_column = NAN;
@@ -156,9 +158,11 @@ static bool probe(const char *path) {
     return has_suffix(path, ".log");
 }
 
+/* NRecon, DataViewer and CTAn copy the scan's log into their own. */
 static bool stands_for_folder(const char *path) {
     SCOPED(ini_release) ini_file file = {0};
-    return probe(path) && !has_suffix(path, "_rec.log") &&
+    return probe(path) &&
+           fnmatch("*_rec?(_*).log", base_name(path), FNM_CASEFOLD | FNM_EXTMATCH) != 0 &&
            ini_read(path, &file, NULL) == ASTRA_OK && *ini_text(&file, SECTION, TO_OBJECT);
 }
 

@@ -4,8 +4,6 @@
 #include "io/containers/mrc.h"
 #include "io/readers/scanners/scanner.h"
 
-#define AXIS_TITLE "Tilt axis angle ="
-
 static const double METRE = 1000;
 
 /* Where a number stands in each frame's record in the extended header. */
@@ -106,13 +104,25 @@ static int64_t frame_of(const ini_entry *entry) {
                : -1;
 }
 
-/* The axis' angle is in a title, which no setting follows. */
+/* NaN where the text has no such words. */
+static double number_after(const char *text, const char *words) {
+    const char *found = strstr(text, words);
+    return found ? number_read(found + strlen(words), &(char *){NULL}) : NAN;
+}
+
+/* SerialEM has it in a title. Thermo Fisher's Tomography means another angle by its title, and the
+ * axis' by RotationAngle in those versions where the two add up to -90. */
+static double axis_angle_in(const char *text) {
+    const double rotation = number_after(text, "RotationAngle ="),
+                 excess = remainder(number_after(text, "TiltAxisAngle =") + rotation + 90, 360);
+    return or_else(number_after(text, "Tilt axis angle ="), fabs(excess) < 0.2 ? rotation : NAN);
+}
+
 static astra_status mdoc_read(const char *path, mdoc *made, astra_error *error) {
     SCOPED(text_close) text_file text = {0};
     TRY(text_open(path, MOST_SETTINGS_MIB, &text, error));
-    const char *title = strstr(text.rest, AXIS_TITLE);
-    made->axis_angle = title ? number_read(title + strlen(AXIS_TITLE), &(char *){NULL}) : 0;
-    REQUIRE(fabs(made->axis_angle) <= 360, error, "%s: its Tilt axis angle is %g", path,
+    made->axis_angle = axis_angle_in(text.rest);
+    REQUIRE(!(fabs(made->axis_angle) > 360), error, "%s: its Tilt axis angle is %g", path,
             made->axis_angle);
     TRY(ini_read(path, &made->file, error));
     for (int64_t i = 0; i < made->file.count; ++i) {
@@ -143,6 +153,8 @@ static astra_status take_listed_tilts(scan_file *scan, const ini_file *file, ast
 /* The angle is anticlockwise from the frames' columns, with row 0 at the bottom. Its nearest
  * quarter turn is undone by transposing and flipping, which together keep the sample's hand. */
 static void take_axis(scan_file *scan, double degrees) {
+    if (isnan(degrees))
+        return;
     const long quarters = lround(degrees / 90) & 3;
     scan->lies_on_side = quarters % 2;
     scan->flip_rows = quarters == 1 || quarters == 2;
@@ -157,7 +169,8 @@ static bool exists(file_path path) {
 static file_path mdoc_of(const char *stack) {
     file_path path;
     text_format(path.text, sizeof path.text, "%s.mdoc", stack);
-    return exists(path) ? path : file_like(stack, ".mdoc");
+    path = companion_of(path.text, ".mdoc");
+    return exists(path) ? path : companion_of(stack, ".mdoc");
 }
 
 static void take_angles_file(scan_file *scan, file_path path) {
@@ -165,15 +178,22 @@ static void take_angles_file(scan_file *scan, file_path path) {
         text_format(scan->angles_file, sizeof scan->angles_file, "%s", path.text);
 }
 
+/* IMOD's later stacks, NAME_preali.mrc and NAME_ali.mrc, share the angles of NAME.mrc. */
+static file_path angles_of(const char *stack, const char *ending) {
+    file_path path = file_like(stack, "");
+    if (has_suffix(path.text, "_ali") || has_suffix(path.text, "_preali"))
+        *strrchr(path.text, '_') = '\0';
+    text_append(path.text, sizeof path.text, "%s", ending);
+    return companion_of(path.text, ending);
+}
+
 /* IMOD's aligned stack, NAME.ali or NAME_ali.mrc, has refined angles in NAME.tlt, and an upright
  * axis. */
 static astra_status take_tilts(scan_file *scan, const mrc_file *mrc, const mdoc *notes,
                                astra_error *error) {
-    const bool has_mark = has_suffix(stem_of_file(scan->path).text, "_ali"),
-               is_aligned = has_mark || has_suffix(scan->path, ".ali");
-    file_path refined = file_like(scan->path, "");
-    refined.text[strlen(refined.text) - (has_mark ? strlen("_ali") : 0)] = '\0';
-    text_append(refined.text, sizeof refined.text, ".tlt");
+    const bool is_aligned =
+        has_suffix(stem_of_file(scan->path).text, "_ali") || has_suffix(scan->path, ".ali");
+    const file_path refined = angles_of(scan->path, ".tlt");
     if (is_aligned)
         take_angles_file(scan, refined);
     else if (notes->frames > 0)
@@ -182,7 +202,7 @@ static astra_status take_tilts(scan_file *scan, const mrc_file *mrc, const mdoc 
         TRY(take_recorded_tilts(scan, mrc, error));
     if (!*scan->angles_file && !scan->angles.list.values && notes->frames == scan->views)
         TRY(take_listed_tilts(scan, &notes->file, error));
-    take_angles_file(scan, file_like(scan->path, ".rawtlt"));
+    take_angles_file(scan, angles_of(scan->path, ".rawtlt"));
     take_angles_file(scan, refined);
     const astra_settings *s = scan->settings;
     REQUIRE(*scan->angles_file || scan->angles.list.values || notes->frames == 0 || s->angles ||
@@ -261,9 +281,14 @@ static bool stands_for_folder(const char *path) {
            !is_our_volume(&mrc.header);
 }
 
+static bool may_be_volume(const char *path) {
+    return !exists(mdoc_of(path)) && !exists(angles_of(path, ".rawtlt")) &&
+           !exists(angles_of(path, ".tlt"));
+}
+
 const scan_reader MRC_READER = {{"MRC"},
                                 ".mrc, .st, .ali, .mdoc",
                                 probe,
                                 open_scan,
                                 .stands_for_folder = stands_for_folder,
-                                .holds_frames = true};
+                                .may_be_volume = may_be_volume};

@@ -6,7 +6,7 @@
 #include "io/files/temp_file.h"
 #include "io/readers/scanners/scanner.h"
 
-enum { MULTI_SCAN = 4 };
+enum { MULTI_SCAN = 4, DIGITS = 5 };
 
 typedef struct pca {
     frame_counts counts;
@@ -103,7 +103,7 @@ static void drop_unused(scan_file *scan, name_list *frames, const bool *is_used)
 
 /* It has a title, a heading, and a line for each frame, with tabs between the fields. */
 static astra_status read_image_table(scan_file *scan, name_list *frames, astra_error *error) {
-    const file_path path = file_like(scan->path, ".pcp");
+    const file_path path = companion_of(scan->path, ".pcp");
     if (size_of_file(path.text) < 0)
         return ASTRA_OK;
     SCOPED(image_table_release) image_table self = {0};
@@ -129,8 +129,9 @@ static astra_status read_image_table(scan_file *scan, name_list *frames, astra_e
     return ASTRA_OK;
 }
 
-static astra_status find_frames(const char *path, name_list *frames, astra_error *error) {
-    return find_numbered_frames(home_of(path).text, stem_of_file(path).text, frames, error);
+static astra_status find_frames(const char *path, int digits, name_list *frames,
+                                astra_error *error) {
+    return find_padded_frames(home_of(path).text, stem_of_file(path).text, digits, frames, error);
 }
 
 static astra_status open_scan(scan_file *scan, const name_list *files, astra_error *error) {
@@ -141,7 +142,8 @@ static astra_status open_scan(scan_file *scan, const name_list *files, astra_err
     TRY(read_settings(&file, &p, error));
     TRY(check_distances(scan, p.cone.source_to_object, "FOD", p.cone.source_to_detector, "FDD",
                         error));
-    TRY(find_frames(scan->path, &frames, error));
+    TRY(find_frames(scan->path, DIGITS, &frames, error));
+    TRY(find_frames(scan->path, 0, &frames, error));
     TRY(count_frames(scan, p.counts, &frames, base_name(file_like(scan->path, "00001.tif").text),
                      error));
     TRY(set_even_angles(scan, 0, or_else(p.sector, 360) / p.counts.views, NULL, "RotationSector",
@@ -175,7 +177,7 @@ static astra_status list_parts(const char *path, name_list *parts, astra_error *
     TRY(answer_of(ini_read(path, &file, NULL), &is_read, error));
     if (!is_read || strtol(ini_text(&file, "CT", "Type"), NULL, 10) != MULTI_SCAN)
         return ASTRA_OK;
-    TRY(find_frames(path, &frames, error));
+    TRY(find_frames(path, DIGITS, &frames, error));
     if (frames.count > 0)
         return ASTRA_OK;
     TRY(names_find_in_folder(home_of(path).text, probe, &others, error));

@@ -159,6 +159,9 @@ static astra_status take_geometry(scan_file *scan, ole_file *file, astra_error *
                                                        : NAN;
     if (shift != 0 && fabs(shift) < (double)scan->columns / 2)
         setup->center = (double)(scan->columns - 1) / 2 - shift;
+    else if (fabs(shift) > 0)
+        NOTE(scan->observer, "the recorded CenterShift, %g, leaves the frames, so it is set aside",
+             shift);
     if (!is_cone && energy > 0 && isfinite(energy))
         scan->energy = energy / 1000;
     scan->knows_orientation = true;
@@ -223,6 +226,5 @@ static bool is_frame(const char *path) {
 }
 
 const scan_reader TXRM_READER = {
-    {"Zeiss"},           ".txrm", is_scan, open_scan, .stands_for_folder = stands_for_folder,
-    .holds_frames = true};
+    {"Zeiss"}, ".txrm", is_scan, open_scan, .stands_for_folder = stands_for_folder};
 const scan_reader XRM_READER = {{"Zeiss", "Zeiss"}, ".xrm", is_frame, open_scan, open_frames};

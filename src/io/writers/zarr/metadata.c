@@ -3,6 +3,7 @@
 #include "io/writers/zarr/pyramid.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <unistd.h>
 
 /* JSON is UTF-8, which a file's name need not be. */
@@ -138,19 +139,21 @@ astra_status zarr_write_metadata(const zarr_pyramid *pyramid, const sink_terms *
     return save(describe_group(pyramid, settings), root, terms->output, error);
 }
 
-/* One to which a viewer has added, as napari may add labels, is no longer ours to replace. */
+/* Levels and chunks are numbered. macOS leaves a file of no worth in any folder that it shows. */
+static int visit(const char *path, const struct stat *found, int kind, struct FTW *at) {
+    const char *name = path + at->base;
+    return at->level > 0 && name[strspn(name, "0123456789")] &&
+           !is_listed(name, (const char *[]){ZARR_METADATA, "c", ".DS_Store", NULL});
+}
+
+/* One to which anything was added, as napari may add labels, is no longer ours to replace. */
 bool zarr_is_of_kind(const char *path, const char *kind) {
+    enum { OPEN_FOLDERS = 8 };
     OWNED(json_decref) json_t *group = NULL;
     SCOPED(names_release) name_list names = {0};
-    if (zarr_read_metadata(path, &group, NULL) != ASTRA_OK ||
-        names_in_folder(path, &names, NULL) != ASTRA_OK)
-        return false;
-    const size_t levels = json_array_size(json_at(group, "attributes/ome/multiscales/0/datasets"));
-    bool is_ours = strcmp(json_text_at(group, "attributes/astra_c/format"), kind) == 0;
-    for (int64_t i = 0; i < names.count; ++i) {
-        char *end = NULL;
-        is_ours &= (strtoul(names.names[i], &end, 10) < levels && !*end) ||
-                   strcmp(names.names[i], ZARR_METADATA) == 0;
-    }
-    return is_ours;
+    if (names_in_folder(path, &names, NULL) == ASTRA_OK && names.count == 0)
+        return true;
+    return zarr_read_metadata(path, &group, NULL) == ASTRA_OK &&
+           strcmp(json_text_at(group, "attributes/astra_c/format"), kind) == 0 &&
+           nftw(path, visit, OPEN_FOLDERS, FTW_PHYS) == 0;
 }
