@@ -38,7 +38,7 @@ def test_a_config_file_cannot_name_the_output(program):
     "words",
     [
         ["reconstruct", "scan.h5", "-o", "out.npy"],
-        ["reconstruct", "scan.h5", "-o", "out.ZARR"],
+        ["reconstruct", "scan.h5", "-o", "out.VGI"],
         ["preprocess", "scan.h5", "-o", "out.nii"],
         ["simulate", "-o", "out.tif"],
     ],

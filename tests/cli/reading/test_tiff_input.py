@@ -173,6 +173,12 @@ def test_sinograms(program):
     assert_reads(program, "rows", STEP, "--stored-order=sinograms", "--input-kind=attenuation")
 
 
+def test_half_floats(program):
+    halves = INTEGRALS.astype("f2")
+    write("scan.tif", halves)
+    assert_reads(program, "scan.tif", STEP, "--input-kind=attenuation", integrals=halves)
+
+
 def write_cut_imagej_stack(path):
     write(path, COUNTS[:9], imagej=True, truncate=True)
     path.write_bytes(path.read_bytes()[: -COUNTS[0].nbytes])
@@ -184,7 +190,7 @@ def write_cut_imagej_stack(path):
         (lambda path: path.write_text("text"), ["not a TIFF file"]),
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), ["cut short"]),
         (lambda path: write(path, COUNTS[0, 1:]), ["4 x 48", "5 x 48"]),
-        (lambda path: write(path, COUNTS[0].astype("f2")), ["16-bit", "convert"]),
+        (lambda path: write(path, COUNTS[0].astype("c8")), ["64-bit", "convert"]),
         (lambda path: tifffile.imwrite(path, np.ones((5, 48, 3), "u1")), ["colour"]),
         (lambda path: write(path, COUNTS[:9], volumetric=True), ["volume in one page"]),
         (write_cut_imagej_stack, ["of its 9 pages"]),

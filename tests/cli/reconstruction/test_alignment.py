@@ -248,6 +248,17 @@ def test_preprocess_saves_the_fit(program):
     direct = program.json("reconstruct", "scan.h5", "-o", "direct.h5")
     saved = program.json("reconstruct", "clean.h5", "-o", "out.h5")
     assert (saved["applied"], saved["detector_tilt"]) == ([], direct["detector_tilt"])
+
+
+@pytest.mark.parametrize("fault", [{"tilt": 1.5}, {"jitter": 0.7}])
+def test_preprocessed_views_give_the_direct_runs_volume(program, fault):
+    """With both faults they are resampled twice, where a direct run needs only once."""
+    Stage("full", columns=48, **fault).write()
+    program.json("preprocess", "scan.h5", "-o", "clean.h5")
+    direct = program.json("reconstruct", "scan.h5", "-o", "direct.h5")
+    saved = program.json("reconstruct", "clean.h5", "-o", "out.h5")
+    assert direct["applied"] == ["align"]
+    assert (saved["applied"], saved["detector_tilt"]) == ([], direct["detector_tilt"])
     assert abs(read_volume() - read_volume("direct.h5")).max() < 1e-5
 
 

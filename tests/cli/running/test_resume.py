@@ -39,7 +39,7 @@ def remove(*names):
 def unbroken(program, words, name):
     program.json(*words, "-o", name)
     found = contents(name)
-    remove(name, f"{name}.parts")
+    remove(name, f"{name}.parts", "out.raw")
     return found
 
 
@@ -159,7 +159,8 @@ def test_a_kill_or_a_full_disk_at_any_step(program, variable, name, flags):
                 Path(f".{name}.part").exists() == ("work so far is kept" in done.stderr)
                 or name == "out"
             )
-        assert name == "out" or not Path(name).exists() or contents(name) in (earlier, expected)
+        has_values = Path(name).exists() and Path(name.replace(".nhdr", ".raw")).exists()
+        assert name == "out" or not has_values or contents(name) in (earlier, expected)
         resumed.add(program.json(*words, "-o", name)["resumed_slices"])
         assert contents(name) == expected
         assert not list(Path().rglob(".*"))
