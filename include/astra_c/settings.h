@@ -73,6 +73,7 @@ typedef enum astra_compression {
 
 /* Start from astra_settings_defaults. Each field is the flag of the same name, and option.h says
  * which value leaves it unset. Lengths are mm, angles degrees, and energies keV. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): released members keep their places
 typedef struct astra_settings {
     astra_setup setup;
 

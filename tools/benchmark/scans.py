@@ -3,6 +3,7 @@
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import h5py
 import hdf5plugin
@@ -37,7 +38,7 @@ def cone_view(angle: float, rows: int, columns: int) -> NDArray[np.float32]:
     return total
 
 
-PACKINGS = {"gzip": {"compression": "gzip"}, "bitshuffle": hdf5plugin.Bitshuffle()}
+PACKINGS: dict[str, Any] = {"gzip": {"compression": "gzip"}, "bitshuffle": hdf5plugin.Bitshuffle()}
 
 
 def write_scan(

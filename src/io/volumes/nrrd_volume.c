@@ -133,7 +133,7 @@ static void read_grid(const nrrd_header *header, int axes, volume_facts *facts) 
 
 /* Lengths of no unit are mm, as in ITK. */
 static void read_facts(const nrrd_header *header, volume_facts *facts) {
-    read_grid(header, numbers_of(header, "sizes", (double[3]){0}, 3), facts);
+    read_grid(header, numbers_of(header, "sizes", (double[3]){0}, 3) == 2 ? 2 : 3, facts);
     const char *unit = *field(header, "length_units")  ? field(header, "length_units")
                        : *field(header, "space units") ? field(header, "space units")
                                                        : field(header, "units");

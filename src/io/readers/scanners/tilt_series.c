@@ -200,7 +200,8 @@ static astra_status take_tilts(scan_file *scan, const mrc_file *mrc, const mdoc 
         take_axis(scan, notes->axis_angle);
     if (!*scan->angles_file)
         TRY(take_recorded_tilts(scan, mrc, error));
-    if (!*scan->angles_file && !scan->angles.list.values && notes->frames == scan->views)
+    if (!*scan->angles_file && !scan->angles.list.values && notes->file.path &&
+        notes->frames == scan->views)
         TRY(take_listed_tilts(scan, &notes->file, error));
     take_angles_file(scan, angles_of(scan->path, ".rawtlt"));
     take_angles_file(scan, refined);
