@@ -36,13 +36,13 @@ def test_the_pages_show_the_data_files(benchmark, tmp_path):
 
 
 def test_small_runs_replace_their_own_rows_and_no_others(benchmark, tmp_path):
-    parts = "errors", "files", "memory", "sweeps", "rings", "live", "solvers"
-    benchmark("--device=cpu", "--shrink=16", "--parts", *parts, "alignment")
+    parts = "errors", "files", "memory", "sweeps", "alignment", "rings", "live", "solvers"
+    benchmark("--device=cpu", "--shrink=16", "--parts", *parts)
     old, new = (
         [json.loads(line) for line in (root / "docs/figures/measured.jsonl").open()]
         for root in (ROOT, tmp_path)
     )
-    assert {row["part"] for row in new if row not in old} == {*parts, "alignment"}
+    assert {row["part"] for row in new if row not in old} == set(parts)
     assert {row["part"] for row in old if row not in new} == set(parts)
     sirt = next(row for row in new if row.get("Solver") == "`sirt`")
     assert sirt["Least error"] == min(error for _, error in sirt["curve"]) < 0.3
