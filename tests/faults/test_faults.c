@@ -25,11 +25,13 @@ static const trial ON_ARRAYS[] = {{"fbp", use_fbp, 0},
                                   {"tiles", use_tiles, 2},
                                   {"corrections", use_corrections, 0},
                                   {"corrections", use_corrections, 1},
-                                  {"alignment", use_alignment, 0},
                                   {"live", use_live, 3},
                                   {"live", use_live, 4},
                                   {"analyses", use_analyses, 0},
-                                  {"analyses", use_analyses, 1}};
+                                  {"analyses", use_analyses, 1},
+                                  {"alignment", use_alignment, 0}};
+/* The last runs on the CPU, whatever the device. */
+enum { LAUNCHING = COUNT_OF(ON_ARRAYS) - 1 };
 
 static const trial ON_FILES[] = {{"simulate", use_simulate, 1},
                                  {"reconstruct", use_reconstruct, 0},
@@ -229,7 +231,7 @@ void add_tests(Suite *suite) {
     tcase_add_loop_test(tests, each_allocation_may_fail_on_arrays, 0, COUNT_OF(ON_ARRAYS));
     tcase_add_test(tests, a_thousand_cancelled_cycles_keep_nothing);
     if (target->device == ASTRA_DEVICE_CUDA) {
-        tcase_add_loop_test(tests, each_launch_may_fail, 0, COUNT_OF(ON_ARRAYS));
+        tcase_add_loop_test(tests, each_launch_may_fail, 0, LAUNCHING);
         tcase_add_test(tests, a_build_without_code_for_the_gpu_says_so);
     }
     tests = add_case(suite, "cancels");
