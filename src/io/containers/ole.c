@@ -8,16 +8,25 @@
 #include <strings.h>
 #include <unistd.h>
 
-/* libolecf allocates whatever the header's counts of its tables' sectors ask for. */
+/* libolecf allocates whatever the header's counts of its tables' sectors ask for, and leaks a
+ * sector if the mini table lies beyond the end. */
 static bool has_room_for_tables(const char *path) {
-    enum { SECTOR_SHIFT = 7, TABLE = 11, MINI_TABLE = 16, INDEX = 18, LARGEST_SHIFT = 12 };
+    enum {
+        SECTOR_SHIFT = 7,
+        TABLE = 11,
+        MINI_START = 15,
+        MINI_TABLE = 16,
+        INDEX = 18,
+        LARGEST_SHIFT = 12
+    };
     uint32_t words[INDEX + 1];
     if (!read_from(path, words, sizeof words, 0))
         return false;
     const uint32_t shift = le32toh(words[SECTOR_SHIFT]) >> 16;
     const int64_t sectors =
         (int64_t)le32toh(words[TABLE]) + le32toh(words[MINI_TABLE]) + le32toh(words[INDEX]);
-    return shift <= LARGEST_SHIFT && sectors << shift <= size_of_file(path);
+    const int64_t mini_end = words[MINI_TABLE] ? (int64_t)le32toh(words[MINI_START]) + 2 : 0;
+    return shift <= LARGEST_SHIFT && max64(sectors, mini_end) << shift <= size_of_file(path);
 }
 
 astra_status ole_open(const char *path, ole_file **made, astra_error *error) {

@@ -319,6 +319,7 @@ def test_cil_of_2020(program):
 
 
 @pytest.mark.parametrize("place", [0, 3])
+@pytest.mark.lengthy
 def test_cils_channels_give_a_volume_each(program, place):
     views = cones.chords(cones.orbit(TURN, source=None), parallel=True)
     dims = ["angle", "vertical", "horizontal"]

@@ -48,6 +48,7 @@ def test_a_heading_says_which_column_has_the_angles_and_their_unit(program, head
 
 
 @pytest.mark.parametrize("heading", ["frame,dy", "dy,dx", "ty,tx", "dx", "n,angle,x shift,y shift"])
+@pytest.mark.lengthy
 def test_a_heading_says_which_shift_a_column_is(program, heading):
     across, up = np.random.default_rng(1).uniform(-1, 1, (2, 60))
     known = {"dx": across, "x shift": across, "dy": up, "y shift": up, "angle": DEGREES}

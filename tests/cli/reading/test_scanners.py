@@ -39,6 +39,7 @@ def edit(path, old, new):
         (partial(zeiss, is_series=True), "Zeiss"),
     ],
 )
+@pytest.mark.lengthy
 def test_markers_come_back_in_their_place_and_hand_by_the_files_alone(program, write, layout):
     write()
     result = program.json(*RUN, "--align=off")
@@ -88,6 +89,7 @@ def test_the_views_settle_the_signs_of_thermal_shifts(program, signs):
     assert relative_error(read_volume(), best) < 0.02
 
 
+@pytest.mark.lengthy
 def test_a_centre_outside_the_frames_is_set_aside(program):
     edit(tescan()[0], 'COR = "28.5"', 'COR = "478"')
     assert "column 478" in program.run(*RUN).stderr

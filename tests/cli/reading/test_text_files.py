@@ -149,6 +149,7 @@ def test_angles_with_typeset_signs(program, line):
 
 
 @pytest.mark.parametrize("heading", ["view,dy,dx", "n yshift xshift", "n;deltaZ;deltaX", "i v u"])
+@pytest.mark.lengthy
 def test_numbered_shifts_with_rows_first(program, heading):
     shifts = np.random.default_rng(0).uniform(-1, 1, (60, 2))
     np.savetxt("plain.txt", shifts)

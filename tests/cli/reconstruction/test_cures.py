@@ -127,6 +127,7 @@ def test_denser_metal_never_reads_lighter(reconstruct):
     ids=["a row", "five rows at the dark's level", "the first rows", "a chip's edge"],
 )
 @pytest.mark.parametrize("flags", [[], ["--slices=4:6"], ["--bin=2"]], ids=str)
+@pytest.mark.lengthy
 def test_blind_rows_are_repaired_from_their_neighbours(reconstruct, rows, columns, value, flags):
     integrals = line_integrals([BALLS[0], (9, 6, None, 5, 0.04)], DEGREES, 12, 64, 32.2)
     wanted = reconstruct(CENTER, *flags, scan=write_scan("clean.h5", integrals))[1]
@@ -163,6 +164,7 @@ def test_a_large_voxel_holds_the_mean_of_what_is_in_it(reconstruct, beam, flags,
 
 
 @pytest.mark.parametrize("algorithm", ["cgls", "sart", "sirt"])
+@pytest.mark.lengthy
 def test_a_solver_stops_before_it_fits_the_noise(reconstruct, algorithm):
     degrees = np.arange(36) * 5.0
     integrals = line_integrals(BALLS[:1], degrees, 1, 64, 32.2)

@@ -33,6 +33,7 @@ def test_a_clean_scan_gives_no_warning(program, photons):
 
 
 @pytest.mark.parametrize("geometry", ["parallel", "fan", "cone"])
+@pytest.mark.lengthy
 def test_a_simulated_scan_gives_no_warning(program, geometry):
     size = ["--columns=96", "--views=120", "--rows=16", "--photons=2000"]
     program.json("simulate", "-o", "scan.h5", "--geometry", geometry, *size)
@@ -79,6 +80,7 @@ def test_dead_pixels(program):
     assert re.match("dead pixels.*: 1 of 256 .*--rings auto", warning)
 
 
+@pytest.mark.lengthy
 def test_a_sample_that_leaves_the_view_for_a_while_is_truncated(program):
     write_scan(integrals=line_integrals([(30, 0, None, 45, 0.02)]))
     (warning,) = warnings_of(program, "--pad=1")

@@ -204,6 +204,7 @@ def test_every_solver_goes_on_with_its_whole_state(program, device, flags):
         assert result[key] == whole[key]
 
 
+@pytest.mark.lengthy
 def test_a_fitted_geometry_is_kept(program):
     Stage("full", columns=40, tilt=1.5, jitter=1).write()
     words = ["reconstruct", "scan.h5", *CGLS]
