@@ -18,6 +18,9 @@ cpu=(--device cpu --precision fp32 --center 7.5)
 
 run preprocess scan.h5 -o corrected.h5 --center 7.5
 run reconstruct scan.h5 -o volume.h5 "${cpu[@]}"
+for name in volume.{nrrd,nhdr,mrc,zarr}; do
+    run reconstruct scan.h5 -o "$name" "${cpu[@]}"
+done
 run reconstruct scan.h5 -o packed.h5 "${cpu[@]}" --output-type uint16 --compression gzip
 run reconstruct scan.h5 -o volume.tif "${cpu[@]}"
 run reconstruct scan.h5 -o slices "${cpu[@]}" --output-type uint16
