@@ -33,12 +33,9 @@ astra_status new_projector(const projection_plan &plan, astra_kernel kernel, Gpu
                                                      : new_general_projector(made, error);
 }
 
-astra_status create_projector(device *self, const projection_plan *plan,
-                              const astra_operator_options *options, const projector *lender,
-                              projector **made, astra_error *error) {
-    const kernel_task task = kernel_task_of(self->kind, self->capability, plan, options);
-    astra_kernel kernel;
-    TRY(kernel_require(&task, &kernel, error));
+astra_status create_projector(device *self, const projection_plan *plan, astra_kernel kernel,
+                              int64_t, const projector *lender, projector **made,
+                              astra_error *error) {
     GpuProjector *chosen = nullptr;
     TRY(new_projector(*plan, kernel, &chosen, error));
     chosen->kernel = kernel;
@@ -47,12 +44,32 @@ astra_status create_projector(device *self, const projection_plan *plan,
 }
 
 const backend CUDA_BACKEND = {
-    gpu_close,           synchronize,        cuda_free_memory,    cuda_allocate,
-    cuda_reserve,        cuda_release,       cuda_set_aside,      cuda_allocate_pinned,
-    cuda_release_pinned, cuda_check_memory,  cuda_copy,           cuda_transfer,
-    cuda_widen,          cuda_process,       cuda_reduce,         cuda_run_step,
-    cuda_sum_step,       cuda_sort_columns,  cuda_sobel,          cuda_histogram,
-    create_projector,    cuda_create_filter, cuda_create_texture, cuda_create_transform,
+    gpu_close,
+    synchronize,
+    cuda_free_memory,
+    cuda_allocate,
+    cuda_reserve,
+    cuda_release,
+    cuda_set_aside,
+    cuda_allocate_pinned,
+    cuda_release_pinned,
+    cuda_check_memory,
+    cuda_copy,
+    cuda_transfer,
+    cuda_widen,
+    cuda_process,
+    cuda_reduce,
+    cuda_run_step,
+    cuda_sum_step,
+    cuda_sort_columns,
+    cuda_sobel,
+    cuda_histogram,
+    cuda_slice_dft,
+    create_projector,
+    cuda_create_filter,
+    cuda_create_texture,
+    cuda_create_transform,
+    cuda_create_nufft,
 };
 
 // Never launched. Its attributes tell which of the build's architectures the GPU has loaded.

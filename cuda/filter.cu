@@ -128,5 +128,5 @@ astra_status cuda_create_filter(device *base, int64_t length, row_filter **made,
     // The batch does not follow the slab's size, which could change cuFFT's method and so the bits.
     self.batch = int(max64(1, BATCH_BYTES / (length * int64_t(sizeof(float2)))));
     TRY(self.lines.reserve(length * self.batch, gpu, error));
-    return self.fft.plan(1, self.length, self.batch, gpu.stream, error);
+    return self.fft.plan(1, self.length, self.batch, gpu, error);
 }

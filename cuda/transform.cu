@@ -31,6 +31,5 @@ astra_status cuda_create_transform(device *base, astra_shape shape, image_transf
     self.run = transform_run;
     self.destroy = transform_destroy;
     self.gpu = &gpu;
-    return self.fft.plan(int(shape.lines), int(shape.columns), int(shape.slices), gpu.stream,
-                         error);
+    return self.fft.plan(int(shape.lines), int(shape.columns), int(shape.slices), gpu, error);
 }

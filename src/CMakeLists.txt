@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 set(kernel_sources cpu/projectors/gather.c cpu/projectors/upright_tiles.c)
-list(FILTER sources EXCLUDE REGEX "projectors/(gather|upright_tiles).c$")
+list(FILTER sources EXCLUDE REGEX "cpu/(projectors/(gather|upright_tiles)|fourier/tasks).c$")
 add_library(astra_c_host OBJECT ${sources})
 target_include_directories(astra_c_host PRIVATE ../include . ${generated})
 # Nothing reads errno after arithmetic, or traps on it, and allowing for either stops vectorising.
@@ -27,14 +27,18 @@ embed_text(SWEEP_SCRIPT commands/sweep/sweep.js)
 function(add_cpu_kernels name)
   add_library(astra_c_${name} OBJECT ${kernel_sources})
   target_include_directories(astra_c_${name} PRIVATE ../include .)
-  target_compile_definitions(astra_c_${name} PRIVATE GATHER=gather_${name} UPRIGHT=upright_${name})
+  target_compile_definitions(astra_c_${name} PRIVATE GATHER=gather_${name} UPRIGHT=upright_${name}
+    FOURIER=fourier_${name})
   target_compile_options(astra_c_${name} PRIVATE ${plain_math} -fopenmp-simd -ffp-contract=fast ${ARGN})
   set(parts ${parts} astra_c_${name} PARENT_SCOPE)
 endfunction()
 
-add_cpu_kernels(portable)
+# Only inlined functions pass vectors, so how a call would pass them is of no concern.
+add_cpu_kernels(portable -Wno-psabi)
+target_sources(astra_c_portable PRIVATE cpu/fourier/tasks.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_cpu_kernels(avx2 -mavx2 -mfma)
+  target_sources(astra_c_avx2 PRIVATE cpu/fourier/tasks.c)
   add_cpu_kernels(avx512 -mavx512f -mfma)
 endif()
 

@@ -214,3 +214,8 @@ astra_status cuda_create_filter(device *self, int64_t length, row_filter **made,
                                 astra_error *error);
 astra_status cuda_create_texture(device *self, const texture_plan *plan, bool in_place,
                                  device_texture **made, astra_error *error);
+astra_status cuda_create_nufft(device *self, const fourier_plan *plan,
+                               const astra_operator_options *options, const nufft *lender,
+                               nufft **made, astra_error *error);
+astra_status cuda_slice_dft(device *self, const slice_dft_request *request,
+                            const astra_progress *progress, astra_error *error);

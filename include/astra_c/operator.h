@@ -1,7 +1,9 @@
 /* The projector A, from a volume to a sinogram of line integrals, and its exact adjoint.
  *
- * The model is Joseph's: a ray steps from one plane of voxels to the next, along the axis that it
- * runs closest to, and interpolates linearly within each. Results repeat bit for bit.
+ * The direct kernels follow Joseph's model: a ray steps from one plane of voxels to the next, along
+ * the axis that it runs closest to, and interpolates linearly within each. The Fourier kernel, for
+ * parallel beams, gives the same views without the frequencies that the pixels cannot hold. Its
+ * weights ripple a little below zero. Results repeat bit for bit.
  *
  * In a "stack" each detector row sees one slice alone: a fan, or a level parallel beam whose
  * grid has the default z. Every other geometry couples its slices. */
@@ -15,9 +17,15 @@ ASTRA_BEGIN_C
 typedef struct astra_operator astra_operator;
 
 typedef enum astra_precision {
-    ASTRA_PRECISION_MIXED = 0, /* allows the tensor, texture and fp16 kernels */
+    ASTRA_PRECISION_MIXED = 0, /* allows the tensor, texture, fp16 and Fourier kernels */
     ASTRA_PRECISION_FP32
 } astra_precision;
+
+typedef enum astra_projector {
+    ASTRA_PROJECTOR_AUTO = 0, /* the faster; in a stack, whatever the number of slices */
+    ASTRA_PROJECTOR_DIRECT,
+    ASTRA_PROJECTOR_FOURIER /* ASTRA_UNSUPPORTED where it cannot run */
+} astra_projector;
 
 /* The comments bound each kernel's relative error on white noise. */
 typedef enum astra_kernel {
@@ -28,7 +36,8 @@ typedef enum astra_kernel {
     ASTRA_KERNEL_FP32,     /* CUDA, 1e-4 */
     ASTRA_KERNEL_TENSOR,   /* CUDA from compute capability 8.0, stacks only, 1e-3 */
     ASTRA_KERNEL_TEXTURE,  /* CUDA, 5e-3 in a stack, and 1e-2 where it interpolates two ways */
-    ASTRA_KERNEL_FP16      /* CUDA, coupled slices with an upright detector only, 1e-3 */
+    ASTRA_KERNEL_FP16,     /* CUDA, coupled slices with an upright detector only, 1e-3 */
+    ASTRA_KERNEL_FOURIER   /* any device, 2e-3 from its own model; 1e-4 in ASTRA_PRECISION_FP32 */
 } astra_kernel;
 
 /* All zero is the default. */
@@ -41,7 +50,10 @@ typedef struct astra_operator_options {
     /* Makes a pixel the mean of this many rays across, and as many down unless in a stack. Use it
      * where voxels are smaller than pixels. The operator keeps a sinogram for each ray. */
     int supersampling;
-    int64_t reserved[8];
+    int padding; /* never read */
+    /* With FOURIER, a `kernel` of the CPU's only names the instruction set. */
+    astra_projector projector;
+    int64_t reserved[7];
 } astra_operator_options;
 
 /* Arithmetic fused into a projection's last write:
@@ -74,8 +86,9 @@ typedef struct astra_tiling {
 } astra_tiling;
 
 /* An operator for coupled slices that do not fit on a GPU, or that several GPUs should share. Its
- * arrays belong to `host`, a CPU context, and any solver can use it. Its calls block. The last bits
- * of its results depend on `bytes`, but not on how many devices there are. */
+ * arrays belong to `host`, a CPU context, and any solver can use it. Its calls block. Its kernels
+ * are direct. The last bits of its results depend on `bytes`, but not on how many devices there
+ * are. */
 ASTRA_API astra_status astra_operator_create_tiled(astra_context *host,
                                                    const astra_geometry *geometry,
                                                    const astra_grid *grid,

@@ -143,6 +143,8 @@ typedef struct astra_settings {
     /* Frames with no header. The shape is columns, then rows */
     int64_t raw_shape[3], raw_offset;
     astra_raw_type raw_type;
+
+    astra_projector projector;
     int64_t reserved[118];
 } astra_settings;
 

@@ -46,7 +46,8 @@ typedef struct astra_projection {
     int64_t threads;
     astra_precision precision;
     bool overwrite;
-    int64_t reserved[16];
+    astra_projector projector;
+    int64_t reserved[15];
 } astra_projection;
 
 ASTRA_API astra_projection astra_projection_defaults(void);

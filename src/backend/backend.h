@@ -3,6 +3,7 @@
  * A device's own structs begin with the one of these that they extend. */
 #pragma once
 
+#include "backend/fourier.h"
 #include "backend/histogram.h"
 #include "backend/kernels.h"
 #include "backend/padding.h"
@@ -127,11 +128,14 @@ typedef struct backend {
     astra_status (*histogram)(device *self, const histogram_request *request, int64_t *counts,
                               astra_error *error);
 
-    /* These set `made` as soon as there is something to destroy. A projector borrows its plan; a
-     * filter copies its own. A `lender`, if there is one, is the same kernel's projector for all of
-     * the views, whose large buffers serve for these as well. */
-    astra_status (*create_projector)(device *self, const projection_plan *plan,
-                                     const astra_operator_options *options, const projector *lender,
+    astra_status (*slice_dft)(device *self, const slice_dft_request *request,
+                              const astra_progress *progress, astra_error *error);
+
+    /* These set `made` as soon as there is something to destroy. A projector and a NUFFT borrow
+     * their plans; a filter copies its own. A `lender`, if there is one, is the same kernel's
+     * projector for all of the views, whose large buffers serve for these as well. */
+    astra_status (*create_projector)(device *self, const projection_plan *plan, astra_kernel kernel,
+                                     int64_t total_slices, const projector *lender,
                                      projector **made, astra_error *error);
     astra_status (*create_filter)(device *self, int64_t length, row_filter **made,
                                   astra_error *error);
@@ -139,6 +143,9 @@ typedef struct backend {
                                    device_texture **made, astra_error *error);
     astra_status (*create_transform)(device *self, astra_shape images, image_transform **made,
                                      astra_error *error);
+    astra_status (*create_nufft)(device *self, const fourier_plan *plan,
+                                 const astra_operator_options *options, const nufft *lender,
+                                 nufft **made, astra_error *error);
 } backend;
 
 astra_status cpu_open(int threads, device **made, astra_error *error);

@@ -24,8 +24,12 @@ static const char *avx512_objection(const kernel_task *task) {
     return CPU_HAS("avx512f") ? NULL : "this CPU cannot run it";
 }
 
+bool cpu_has_avx2(void) {
+    return CPU_HAS("avx2") && CPU_HAS("fma");
+}
+
 static const char *avx2_objection(const kernel_task *task) {
-    return CPU_HAS("avx2") && CPU_HAS("fma") ? NULL : "this CPU cannot run it";
+    return cpu_has_avx2() ? NULL : "this CPU cannot run it";
 }
 
 static bool fills_avx512(const kernel_task *task) {
@@ -106,8 +110,46 @@ static kernel_speed fp32_speed(const kernel_task *task, int64_t slices) {
                : texture_speed(task, slices);
 }
 
+static const char *fourier_objection(const kernel_task *task) {
+    return !task->is_separable ? "it needs a parallel beam, whose detector's rows are level and "
+                                 "whose views all have one tilt to the axis"
+           : !fourier_terms_fit(&task->whole)
+               ? "the voxels are too large, or the volume's shadow lies too far off the detector"
+               : NULL;
+}
+
+/* The rate at which a direct kernel would take as long. */
+static kernel_speed fourier_speed(const kernel_task *task, int64_t slices) {
+    const fourier_terms *whole = &task->whole;
+    const bool on_gpu = task->device == ASTRA_DEVICE_CUDA;
+    const fourier_seconds each = fourier_seconds_of(whole, on_gpu);
+    const double views = (double)whole->sinogram.lines, subsets = (double)max64(task->subsets, 1),
+                 voxels = (double)whole->volume.lines * (double)whole->volume.columns,
+                 pass = task->model != MODEL_JOSEPH ? each.volume + 1.5 * each.views
+                        : subsets > 1 ? (2 * subsets + 1) * each.volume + 3 * each.views
+                                      : 2 * (each.volume + each.views);
+    return (kernel_speed){1, voxels * views / pass / 1e9 *
+                                 subsets_cost(task->subsets, whole->sinogram.lines)};
+}
+
+/* The two differ by more than rounding, so a trial slice must get what the whole scan will: a stack
+ * is judged as a thick one. FBP cuts coupled slices into slabs, whose edges would show in the
+ * Fourier kernel's last digits. */
+static bool fourier_pays(const kernel_task *task) {
+    static const double LEAST_GAIN = 1.25;
+    if (task->options.projector == ASTRA_PROJECTOR_DIRECT || !is_mixed(task) ||
+        task->needs_positive_weights || (!task->whole.is_stack && task->model != MODEL_JOSEPH))
+        return false;
+    kernel_task direct = *task;
+    direct.options.projector = ASTRA_PROJECTOR_DIRECT;
+    direct.options.total_slices = STACK_GROUP;
+    return fourier_speed(task, STACK_GROUP).gups >
+           LEAST_GAIN * kernel_choose(&direct)->speed(&direct, STACK_GROUP).gups;
+}
+
 // clang-format off
 static const kernel_info KERNELS[] = {
+    {ASTRA_KERNEL_FOURIER,  ASTRA_DEVICE_AUTO, "fourier",  fourier_objection, fourier_pays, NULL,           false, fourier_speed},
     {ASTRA_KERNEL_AVX512,   ASTRA_DEVICE_CPU,  "avx512",   avx512_objection,  fills_avx512, avx512_layout,  false, cpu_speed},
     {ASTRA_KERNEL_AVX2,     ASTRA_DEVICE_CPU,  "avx2",     avx2_objection,    NULL,         narrow_layout,  false, cpu_speed},
     {ASTRA_KERNEL_PORTABLE, ASTRA_DEVICE_CPU,  "portable", no_objection,      NULL,         narrow_layout,  false, cpu_speed},
@@ -131,13 +173,23 @@ const char *astra_kernel_name(astra_kernel kernel) {
 
 kernel_task kernel_task_of(astra_device device, int capability, const projection_plan *plan,
                            const astra_operator_options *options) {
-    return (kernel_task){device, capability, *options, plan->family, plan->model, plan->farthest};
+    const fourier_terms whole = {plan->volume, plan->sinogram, plan->shadow, plan_is_stack(plan),
+                                 options->precision == ASTRA_PRECISION_FP32};
+    return (kernel_task){device,      capability,     *options,           plan->family,
+                         plan->model, plan->farthest, plan->is_separable, whole};
+}
+
+static bool runs_on(const kernel_info *row, astra_device device) {
+    return row->device == device || row->device == ASTRA_DEVICE_AUTO;
 }
 
 static bool is_choice(const kernel_info *row, const kernel_task *task) {
-    return task->options.kernel ? row->kernel == task->options.kernel
-                                : row->device == task->device && !row->objection(task) &&
-                                      (!row->is_preferred || row->is_preferred(task));
+    const astra_kernel named = task->options.projector == ASTRA_PROJECTOR_FOURIER
+                                   ? ASTRA_KERNEL_FOURIER
+                                   : task->options.kernel;
+    return named ? row->kernel == named
+                 : runs_on(row, task->device) && !row->objection(task) &&
+                       (!row->is_preferred || row->is_preferred(task));
 }
 
 /* Each device's last row takes any task. */
@@ -150,12 +202,28 @@ const kernel_info *kernel_choose(const kernel_task *task) {
 
 astra_status kernel_require(const kernel_task *task, astra_kernel *kernel, astra_error *error) {
     const kernel_info *row = kernel_choose(task);
-    const char *why = row->device == task->device       ? row->objection(task)
+    const char *why = runs_on(row, task->device)        ? row->objection(task)
                       : row->device == ASTRA_DEVICE_CPU ? "it runs on the CPU"
                                                         : "it runs on a GPU, and this is the CPU";
     *kernel = row->kernel;
     return why ? FAIL(error, ASTRA_UNSUPPORTED, "cannot use the %s kernel: %s", row->name, why)
                : ASTRA_OK;
+}
+
+astra_projector projector_choose(const kernel_task *task) {
+    return kernel_choose(task)->kernel == ASTRA_KERNEL_FOURIER ? ASTRA_PROJECTOR_FOURIER
+                                                               : ASTRA_PROJECTOR_DIRECT;
+}
+
+/* A detector that is wider than the job's, as FBP's and a sweep's are, may be so at either end. */
+static double fourier_slab_bytes(const kernel_task *task, astra_shape volume,
+                                 astra_shape sinogram) {
+    fourier_terms slab = task->whole;
+    slab.shadow.columns += max64(sinogram.columns - slab.sinogram.columns, 0);
+    slab.volume = volume;
+    slab.sinogram = sinogram;
+    return task->device == ASTRA_DEVICE_CUDA ? fourier_gpu_bytes(&slab, task->options.total_slices)
+                                             : fourier_cpu_bytes(&slab, task->threads);
 }
 
 static double staged_bytes(const kernel_info *row, const kernel_task *task, astra_shape input) {
@@ -170,6 +238,8 @@ static double staged_bytes(const kernel_info *row, const kernel_task *task, astr
 /* The two directions take turns with one copy. A stack's textures lie over that copy. */
 double kernel_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram) {
     const kernel_info *row = kernel_choose(task);
+    if (row->kernel == ASTRA_KERNEL_FOURIER)
+        return fourier_slab_bytes(task, volume, sinogram);
     const bool is_stack = family_is_stack(task->family);
     const double textures = row->reads_textures && !is_stack ? TEXTURE_COPIES : 0,
                  rays = staged_bytes(row, task, sinogram);

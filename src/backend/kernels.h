@@ -2,6 +2,7 @@
  * choose their kernel from it, so a plan is made for the kernel that runs. */
 #pragma once
 
+#include "backend/fourier.h"
 #include "backend/padded.h"
 #include "backend/stack_layout.h"
 #include "geometry/rays/plan.h"
@@ -18,8 +19,22 @@ typedef struct kernel_task {
     astra_operator_options options;
     plan_family family;
     projector_model model;
-    double farthest; /* as in projection_plan */
+    double farthest; /* as in projection_plan, like the next */
+    bool is_separable;
+    fourier_terms whole; /* the shapes of the whole job */
+    /* What a solver will ask of it, if one is known. */
+    int64_t subsets;
+    bool needs_positive_weights;
+    int threads; /* a CPU's, which only its memory depends on */
 } kernel_task;
+
+/* The time of a direct kernel's pass over subsets, in plain iterations. They add a projection for
+ * the residual, and a pass over the volume each. */
+static inline double subsets_cost(int64_t subsets, int64_t views) {
+    return subsets > 1 ? 1.5 + 150 * (double)subsets / (double)views : 1;
+}
+
+bool cpu_has_avx2(void);
 
 typedef struct kernel_speed {
     int64_t group; /* a thinner slab takes as long as one of this many slices */
@@ -28,13 +43,13 @@ typedef struct kernel_speed {
 
 typedef struct kernel_info {
     astra_kernel kernel;
-    astra_device device;
+    astra_device device; /* AUTO for both */
     const char *name;
     /* Why it cannot do the task, or NULL if it can. */
     const char *(*objection)(const kernel_task *task);
     /* Whether it is the best of those from its row on. NULL for always. */
     bool (*is_preferred)(const kernel_task *task);
-    /* The layout of its copy of a stack with this many slices. NULL if it takes no stacks. */
+    /* The layout of its copy of a stack with this many slices. NULL if it makes none. */
     stack_layout (*layout)(int64_t slices);
     bool reads_textures;
     kernel_speed (*speed)(const kernel_task *task, int64_t slices);
@@ -49,6 +64,9 @@ kernel_task kernel_task_of(astra_device device, int capability, const projection
 const kernel_info *kernel_choose(const kernel_task *task);
 /* kernel_choose, but it refuses a kernel that cannot do the task. */
 astra_status kernel_require(const kernel_task *task, astra_kernel *kernel, astra_error *error);
+
+/* What kernel_choose takes, as an option that leaves no choice. */
+astra_projector projector_choose(const kernel_task *task);
 
 /* At most what the chosen kernel allocates, beside the plan's tables. */
 double kernel_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram);

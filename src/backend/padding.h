@@ -51,6 +51,12 @@ SHARED_INLINE float weighted_value(const weighted_line *line, int column) {
     return quick_over_root(value, squared);
 }
 
+/* The share of an end's value that is left `distance` elements past it. */
+SHARED_INLINE float fade(int distance, int columns) {
+    const float left = larger(1 - quick_divide((float)(2 * distance), (float)columns), 0);
+    return left * left * (3 - 2 * left);
+}
+
 /* Element `index` of the circular line of `length`, which is at least twice the detector's.
  *
  * Each end's value fades to zero over half a detector. Where the line ends in air that is zero
@@ -61,10 +67,21 @@ SHARED_INLINE float padded_value(const weighted_line *line, int length, int inde
         return weighted_value(line, index);
     const int past_last = index - (columns - 1), before_first = length - index;
     const bool after = past_last <= before_first;
-    const float left =
-        1 - quick_divide((float)(2 * (after ? past_last : before_first)), (float)columns);
-    return left > 0 ? weighted_value(line, after ? columns - 1 : 0) * left * left * (3 - 2 * left)
-                    : 0;
+    const float share = fade(after ? past_last : before_first, columns);
+    return share > 0 ? weighted_value(line, after ? columns - 1 : 0) * share : 0;
+}
+
+/* All the elements of that line, in loops that a CPU vectorises. */
+static inline void padded_line_fill(weighted_line line, int length, float *__restrict to) {
+    const int columns = line.columns, reach = (columns - 1) / 2;
+    for (int c = 0; c < columns; ++c)
+        to[c] = weighted_value(&line, c);
+    const float first = to[0], last = to[columns - 1];
+    memset(to + columns, 0, sizeof *to * (size_t)(length - columns));
+    for (int distance = 1; distance <= reach; ++distance)
+        to[columns - 1 + distance] = last * fade(distance, columns);
+    for (int index = length - reach; index < length; ++index)
+        to[index] = first * fade(length - index, columns);
 }
 
 /* Where a column from -length up to length - 1 lies on that circular line. */

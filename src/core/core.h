@@ -131,6 +131,13 @@ astra_status operator_keep_if(astra_status status, astra_operator **op);
 astra_status operator_subset(const astra_operator *whole, const int64_t *views, int64_t count,
                              astra_operator **op, astra_error *error);
 
+/* What the choice of the operator's kernel rests on. */
+kernel_task operator_task(const astra_operator *op);
+
+/* Gives the operator its projector. `whole` is the operator that it is a subset of, or NULL. */
+astra_status fourier_projector_init(astra_operator *op, const fourier_terms *terms,
+                                    const astra_operator *whole, astra_error *error);
+
 /* Does by element-wise operators what a store would. `projection` is already scaled, and is lost.
  */
 astra_status store_in_steps(device *dev, span projection, const span_store *store,

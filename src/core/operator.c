@@ -32,10 +32,23 @@ static astra_status check_options(const astra_operator_options *options, astra_e
             "%d is not an astra_precision", (int)options->precision);
     REQUIRE(astra_kernel_name(options->kernel), error, "%d is not an astra_kernel",
             (int)options->kernel);
+    REQUIRE((unsigned)options->projector <= ASTRA_PROJECTOR_FOURIER, error,
+            "%d is not an astra_projector", (int)options->projector);
+    REQUIRE(!options->kernel || !options->projector ||
+                (options->projector == ASTRA_PROJECTOR_DIRECT
+                     ? options->kernel != ASTRA_KERNEL_FOURIER
+                     : options->kernel == ASTRA_KERNEL_FOURIER ||
+                           options->kernel <= ASTRA_KERNEL_AVX512),
+            error, "the %s kernel is not of that projector", astra_kernel_name(options->kernel));
     REQUIRE(options->supersampling >= 0 && options->supersampling <= MAX_SUPERSAMPLING, error,
             "the supersampling is %d; it must be from 1 to %d", options->supersampling,
             MAX_SUPERSAMPLING);
     return ASTRA_OK;
+}
+
+kernel_task operator_task(const astra_operator *op) {
+    const device *dev = op->context->device;
+    return kernel_task_of(dev->kind, dev->capability, &op->plan, &op->options);
 }
 
 /* `whole` is the operator that this is a subset of, or NULL. */
@@ -50,8 +63,13 @@ static astra_status operator_init(astra_operator *op, const astra_operator *whol
         op->plan.family = whole->plan.family;
         op->options.kernel = whole->projector->kernel;
     }
+    const kernel_task task = operator_task(op);
+    astra_kernel kernel = ASTRA_KERNEL_AUTO;
+    TRY(kernel_require(&task, &kernel, error));
+    if (kernel == ASTRA_KERNEL_FOURIER)
+        return fourier_projector_init(op, &task.whole, whole, error);
     device *dev = op->context->device;
-    return dev->backend->create_projector(dev, &op->plan, &op->options,
+    return dev->backend->create_projector(dev, &op->plan, kernel, op->options.total_slices,
                                           whole ? whole->projector : NULL, &op->projector, error);
 }
 

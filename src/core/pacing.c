@@ -12,6 +12,11 @@ enum { TENSOR_GROUP = 64, OTHER_GROUP = 8 };
 /* Roughly, on an H100. */
 static double seconds_for_slice(const astra_operator *op) {
     const projection_plan *plan = &op->plan;
+    if (op->projector->kernel == ASTRA_KERNEL_FOURIER) {
+        const kernel_task task = operator_task(op);
+        const fourier_seconds each = fourier_seconds_of(&task.whole, true);
+        return each.volume + each.views;
+    }
     const double updates_a_second = op->projector->kernel == ASTRA_KERNEL_TENSOR ? 5e12
                                     : plan_is_stack(plan)                        ? 1.5e12
                                     : plan->family == FAMILY_UPRIGHT             ? 7e11

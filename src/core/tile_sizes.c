@@ -12,7 +12,8 @@ astra_status tile_terms_of(const astra_geometry *geometry, const astra_grid *gri
     const int64_t across = max64(options->supersampling, 1);
     SCOPED(plan_release) projection_plan plan = {0};
     TRY(plan_init(&plan, geometry, grid, MODEL_JOSEPH, error));
-    const kernel_task task = kernel_task_of(ASTRA_DEVICE_CUDA, 0, &plan, options);
+    kernel_task task = kernel_task_of(ASTRA_DEVICE_CUDA, 0, &plan, options);
+    task.options.projector = ASTRA_PROJECTOR_DIRECT;
     *terms = (tile_terms){plan.volume, plan.sinogram, across * across,
                           plan.has_planes[PLANES_ARE_SLICES], kernel_choose(&task)->reads_textures};
     return ASTRA_OK;

@@ -283,6 +283,11 @@ static astra_status tiled_init(astra_operator *op, const astra_tiling *tiling, a
     op->projector = &self->base;
     op->init_subset = init_subset;
     self->options.total_slices = geometry->rows;
+    if (op->options.projector == ASTRA_PROJECTOR_FOURIER ||
+        op->options.kernel == ASTRA_KERNEL_FOURIER)
+        return FAIL(error, ASTRA_UNSUPPORTED,
+                    "the Fourier projector needs all of the coupled slices on one device");
+    self->options.projector = op->options.projector = ASTRA_PROJECTOR_DIRECT;
     REQUIRE(!grid_is_stack(geometry, &self->grid), error,
             "a stack is not tiled: its slices are independent, so project a few at a time");
     TRY(plan_init(&op->plan, geometry, &self->grid, MODEL_JOSEPH, error));

@@ -24,5 +24,10 @@ astra_status cpu_create_transform(device *cpu, astra_shape shape, image_transfor
                                   astra_error *error);
 astra_status cpu_create_filter(device *self, int64_t length, row_filter **made, astra_error *error);
 
+astra_status cpu_create_nufft(device *cpu, const fourier_plan *plan,
+                              const astra_operator_options *options, const nufft *lender,
+                              nufft **made, astra_error *error);
+astra_status cpu_slice_dft(device *cpu, const slice_dft_request *request,
+                           const astra_progress *progress, astra_error *error);
 astra_status cpu_create_texture(device *cpu, const texture_plan *plan, bool in_place,
                                 device_texture **made, astra_error *error);

@@ -103,10 +103,12 @@ static const backend CPU_BACKEND = {
     .sort_columns = cpu_sort_columns,
     .sobel = cpu_sobel,
     .histogram = cpu_histogram,
+    .slice_dft = cpu_slice_dft,
     .create_projector = cpu_create_projector,
     .create_filter = cpu_create_filter,
     .create_texture = cpu_create_texture,
     .create_transform = cpu_create_transform,
+    .create_nufft = cpu_create_nufft,
 };
 
 astra_status cpu_open(int threads, device **made, astra_error *error) {

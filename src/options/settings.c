@@ -174,6 +174,7 @@ const astra_option *astra_settings_options(void) {
                "auto|cpu|cuda|cuda:N[,N...]", "Where to compute"),
         THREADS_OPTION(astra_settings),
         PRECISION_OPTION(astra_settings),
+        PROJECTOR_OPTION(astra_settings),
         OPTION("memory-limit", BYTES, memory_limit, STAGE_SCAN | KEEPS_RESULT | CUTS_SLABS,
                "SIZE",
                "Of RAM for the whole process, such as 24G (default: most of what is free)"),

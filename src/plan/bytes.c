@@ -11,6 +11,13 @@ static bool is_tiled(const slab_plan *plan) {
     return plan->cuts.tile_bytes > 0;
 }
 
+astra_operator_options plan_options(const recon_problem *problem, const slab_plan *plan) {
+    astra_operator_options options = gpus_options(&plan->budget.gpus, &problem->task);
+    if (is_tiled(plan))
+        options.projector = ASTRA_PROJECTOR_DIRECT;
+    return options;
+}
+
 method_load plan_load(const recon_problem *problem, const slab_plan *plan) {
     const plan_budget *budget = &plan->budget;
     const astra_grid *grid = &problem->box.grid;
@@ -24,7 +31,9 @@ method_load plan_load(const recon_problem *problem, const slab_plan *plan) {
         budget->variants.spread};
     load.task.device = budget->gpus.count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
     load.task.capability = budget->gpus.capability;
+    load.task.threads = budget->threads;
     load.task.options.total_slices *= max64(budget->variants.in_family, 1);
+    load.task.options.projector = plan_options(problem, plan).projector;
     load.has_alike_slices = problem->box.is_stack && !budget->variants.spread &&
                             side_volume_mask_shape(&problem->side, load.volume).slices <= 1 &&
                             problem_mask_shape(problem, load.sinogram).slices <= 1;

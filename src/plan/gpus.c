@@ -88,15 +88,24 @@ astra_status gpus_start(gpu_set *gpus, const recon_problem *problem, astra_error
                : FAIL(error, status, "%s", why.message);
 }
 
-void gpus_report(const gpu_set *gpus, astra_settings *settings) {
+astra_operator_options gpus_options(const gpu_set *gpus, const kernel_task *task) {
+    kernel_task placed = *task;
+    placed.device = gpus->count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
+    placed.capability = gpus->capability;
+    placed.options.projector = projector_choose(&placed);
+    return placed.options;
+}
+
+void gpus_report(const gpu_set *gpus, astra_kernel kernel, astra_settings *settings) {
     settings->device.device = gpus->count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
-    settings->precision = gpus->count ? settings->precision : ASTRA_PRECISION_FP32;
+    if (gpus->count == 0 && kernel != ASTRA_KERNEL_FOURIER && kernel != ASTRA_KERNEL_AUTO)
+        settings->precision = ASTRA_PRECISION_FP32;
 }
 
 void gpus_tell(const gpu_set *gpus, const astra_settings *request, astra_kernel kernel,
                const astra_observer *observer) {
     astra_settings s = *request;
-    gpus_report(gpus, &s);
+    gpus_report(gpus, kernel, &s);
     char names[OPTION_TEXT_SIZE], with[32] = "";
     astra_option_format(astra_option_find(astra_settings_options(), "device"), &s, names,
                         sizeof names);

@@ -25,8 +25,11 @@ astra_status gpus_start(gpu_set *gpus, const recon_problem *problem, astra_error
 /* For work on the GPU in this place of the set, or on the CPU if there are none. */
 astra_context_options gpus_place(const gpu_set *gpus, int place, int threads);
 
+/* The task's options, with the projector that is the faster on these devices. */
+astra_operator_options gpus_options(const gpu_set *gpus, const kernel_task *task);
+
 /* Writes the device and the precision that take effect into a report's settings. */
-void gpus_report(const gpu_set *gpus, astra_settings *settings);
+void gpus_report(const gpu_set *gpus, astra_kernel kernel, astra_settings *settings);
 /* Says which device a run uses; and which kernel, unless that is ASTRA_KERNEL_AUTO. */
 void gpus_tell(const gpu_set *gpus, const astra_settings *request, astra_kernel kernel,
                const astra_observer *observer);

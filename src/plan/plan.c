@@ -97,9 +97,13 @@ static astra_status search_tiles(search *s) {
     const gpu_set *gpus = &s->budget->gpus;
     const voxel_box *b = &s->problem->box;
     TRY(set_slab(s, b->grid.nz));
-    if (gpus->count < 2)
+    /* The Fourier projector has no tiles, but on one GPU it outruns the direct ones on several. */
+    const bool tries_one =
+        gpus->count < 2 || plan_options(s->problem, s->plan).projector == ASTRA_PROJECTOR_FOURIER;
+    if (tries_one)
         TRY(try_workers(s, 1));
-    if (s->fits || gpus->count == 0 || (gpus->count == 1 && fits_gpu(s)))
+    if (s->fits || gpus->count == 0 || (tries_one && fits_gpu(s)) ||
+        s->problem->request.projector == ASTRA_PROJECTOR_FOURIER)
         return ASTRA_OK;
     tile_terms terms;
     TRY(tile_terms_of(s->problem->geometry, &b->grid, &s->problem->task.options, &terms, s->error));

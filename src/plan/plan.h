@@ -64,3 +64,6 @@ stage_seconds plan_seconds(const recon_problem *problem, const slab_plan *plan);
 /* As a report has it, once these frames are unpacked. */
 astra_plan plan_summary(const recon_problem *problem, const slab_plan *plan,
                         const unpacking *unpacked);
+
+/* For all the operators of a run. They name its projector, which a slab could not judge. */
+astra_operator_options plan_options(const recon_problem *problem, const slab_plan *plan);

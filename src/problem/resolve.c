@@ -112,13 +112,28 @@ static astra_status resolve_task(recon_problem *p, astra_error *error) {
                               : 0;
     const astra_operator_options options = {
         .precision = p->request.precision,
+        .projector = p->request.projector,
         .total_slices = count_of(problem_solved_slices(p)),
         .supersampling = (int)given_or(p->request.supersampling, (int64_t)enough)};
     SCOPED(plan_release)
-    projection_plan plan = {geometry->divergent ? FAMILY_FAN_STACK : FAMILY_PARALLEL_STACK,
-                            p->method->model};
-    TRY(p->box.is_stack ? ASTRA_OK : plan_init(&plan, geometry, g, p->method->model, error));
+    projection_plan plan = {FAMILY_FAN_STACK, p->method->model};
+    if (p->box.is_stack && !geometry->divergent) {
+        OWNED(astra_geometry_destroy) astra_geometry *one_row = NULL;
+        astra_grid slice;
+        TRY(problem_part(p, (astra_range){0, 1}, (astra_range){0, 1}, &one_row, &slice, error));
+        TRY(plan_init(&plan, one_row, &slice, p->method->model, error));
+    } else if (!p->box.is_stack) {
+        TRY(plan_init(&plan, geometry, g, p->method->model, error));
+    }
     p->task = kernel_task_of(ASTRA_DEVICE_AUTO, 0, &plan, &options);
+    p->task.whole.sinogram.lines *= problem_rays_in_a_pixel(p);
+    p->task.subsets = p->solver.options.subsets;
+    p->task.needs_positive_weights = p->method->is_multiplicative;
+    astra_kernel forced = ASTRA_KERNEL_AUTO;
+    astra_error why;
+    REQUIRE(options.projector != ASTRA_PROJECTOR_FOURIER ||
+                kernel_require(&p->task, &forced, &why) == ASTRA_OK,
+            error, "%s; leave out --projector fourier", why.message);
     return ASTRA_OK;
 }
 

@@ -12,7 +12,7 @@ astra_report job_report(const recon_job *job) {
     const checkpoint *done = &job->done;
     astra_report report = problem_report(problem);
     astra_settings *s = &report.settings;
-    gpus_report(&job->plan.budget.gpus, s);
+    gpus_report(&job->plan.budget.gpus, job->kernel, s);
     memcpy(s->output_range, job->output.volume.range, sizeof s->output_range);
     report.kernel = job->kernel;
     report.plan = plan_summary(problem, &job->plan, &job->start->unpacked);

@@ -25,6 +25,7 @@ const astra_option *astra_projection_options(void) {
         OPTION("volume-center", POINT, volume_center, "X,Y[,Z]", "In place of the file's"),
         OPTION("supersampling", COUNT, supersampling, "N", "Rays across a pixel (default: 1)"),
         DEVICE_OPTIONS(astra_projection),
+        PROJECTOR_OPTION(astra_projection),
         OPTION("overwrite", SWITCH, overwrite, NULL,
                "Replace an earlier computed scan of the same name"),
         {0},
@@ -98,6 +99,7 @@ static astra_status compute(projection_job *job, const astra_progress *progress,
     const astra_context_options place = {s->device.device, s->device.cuda_index,
                                          .threads = (int)s->threads};
     const astra_operator_options options = {.precision = s->precision,
+                                            .projector = s->projector,
                                             .supersampling = (int)s->supersampling};
     const astra_shape shape = astra_geometry_shape(job->geometry);
     TRY(astra_context_create(&place, &job->context, error));

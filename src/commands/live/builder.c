@@ -93,7 +93,8 @@ static astra_status make_arrays(builder *self, astra_error *error) {
     astra_grid grid;
     TRY(problem_part(p, p->box.slices, self->rows, &geometry, &grid, error));
 
-    TRY(fbp_sum_init(&self->sum, context, geometry, &grid, p->request.filter, &p->task.options,
+    const astra_operator_options options = gpus_options(&self->start.gpus, &p->task);
+    TRY(fbp_sum_init(&self->sum, context, geometry, &grid, p->request.filter, &options,
                      self->batch_views, error));
     /* A batch makes and frees many arrays, and each cudaFree would wait for the caller's work. */
     device *dev = context->device;
@@ -119,7 +120,7 @@ astra_status builder_init(builder *made, const astra_live_scan *given,
     made->report = problem_report(&made->problem);
     made->report.applied = problem_scan(&made->problem)->cures;
     made->report.kernel = made->sum.kernel;
-    gpus_report(&made->start.gpus, &made->report.settings);
+    gpus_report(&made->start.gpus, made->sum.kernel, &made->report.settings);
     gpus_tell(&made->start.gpus, &made->start.request, made->sum.kernel, &made->observer);
     return astra_context_synchronize(made->staging.context, error);
 }

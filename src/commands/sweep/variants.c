@@ -7,7 +7,7 @@ enum { SINOGRAM, VOLUME, SINOGRAM_MASK, VOLUME_MASK };
 static astra_status create_operator(variant_slab *self, const astra_geometry *geometry,
                                     const astra_grid *grid, variant_family family,
                                     astra_error *error) {
-    astra_operator_options options = self->worker->problem->task.options;
+    astra_operator_options options = plan_options(self->worker->problem, self->worker->plan);
     options.total_slices = family.count * count_of(problem_solved_slices(self->worker->problem));
     OWNED(astra_geometry_destroy) astra_geometry *wide = NULL;
     TRY(geometry_window(geometry,

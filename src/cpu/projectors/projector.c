@@ -45,12 +45,9 @@ static void projector_destroy(projector *base) {
     free(self);
 }
 
-astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
-                                  const astra_operator_options *options, const projector *lender,
-                                  projector **made, astra_error *error) {
-    const kernel_task task = kernel_task_of(cpu->kind, 0, plan, options);
-    astra_kernel kernel = ASTRA_KERNEL_AUTO;
-    TRY(kernel_require(&task, &kernel, error));
+astra_status cpu_create_projector(device *cpu, const projection_plan *plan, astra_kernel kernel,
+                                  int64_t total_slices, const projector *lender, projector **made,
+                                  astra_error *error) {
     const instruction_set code = instructions_for(kernel);
 
     cpu_projector *self = NULL;

@@ -7,9 +7,9 @@
 #include "cpu/projectors/gather.h"
 #include "geometry/rays/sheet.h"
 
-astra_status cpu_create_projector(device *cpu, const projection_plan *plan,
-                                  const astra_operator_options *options, const projector *lender,
-                                  projector **made, astra_error *error);
+astra_status cpu_create_projector(device *cpu, const projection_plan *plan, astra_kernel kernel,
+                                  int64_t total_slices, const projector *lender, projector **made,
+                                  astra_error *error);
 
 /* tasks_run, for tasks that cannot fail. */
 typedef void cpu_task(const void *job, int64_t index, int thread);

@@ -4,6 +4,8 @@
 
 /* How far, in voxels, a view may stray from upright and still be taken for it. */
 static const double UPRIGHT_SLACK = 1e-6;
+/* The same, in pixels, for separable views. It allows for vectors that were kept as floats. */
+static const double SEPARABLE_SLACK = 1e-3;
 /* Upright kernels count a run of rows or slices in floats, which must keep their fractions. */
 static const double STEEPEST_UPRIGHT = 32;
 
@@ -32,6 +34,7 @@ static bool measure_views(projection_plan *plan) {
                        plan_is_stack(plan) ? 0 : (double)plan->volume.slices - 1};
     bool upright = true;
     plan->nearest_depth = INFINITY;
+    plan->is_separable = !plan->beam.divergent;
     for (const view_rays *v = plan->views; v < plan->views + plan->sinogram.lines; ++v) {
         for (int i = 0; i < 8; ++i) {
             const double depth = form_at(&v->depth, vec3_corner((vec3){0}, last, i));
@@ -40,6 +43,9 @@ static bool measure_views(projection_plan *plan) {
             plan->steepest = fmax(plan->steepest, fmax(slices_per_row, 1 / slices_per_row));
         }
         upright &= is_upright(plan, v);
+        plan->is_separable &=
+            (fabs(v->column.slope.z) + fabs(v->row.slope.z - plan->views->row.slope.z)) * last.z <
+            SEPARABLE_SLACK;
         for (int kind = 0; kind < PLANE_KINDS && plan->model == MODEL_JOSEPH; ++kind)
             plan->has_planes[kind] |= view_has_planes(plan, v, kind);
     }
@@ -91,8 +97,7 @@ astra_status plan_init(projection_plan *plan, const astra_geometry *geometry,
         .beam = {geometry->divergent,
                  {(float)grid->voxel_x, (float)grid->voxel_y, (float)grid->voxel_z}},
         .farthest = (double)max64(geometry->columns, max64(grid->nx, grid->ny))};
-    detector_window shadow;
-    TRY(grid_shadow(geometry, grid, &shadow, error)); /* refuses one that is out of all range */
+    TRY(grid_shadow(geometry, grid, &plan->shadow, error)); /* refuses one out of all range */
     ALLOCATE(plan->views, geometry->views, error);
     for (int64_t view = 0; view < geometry->views; ++view)
         plan->views[view] = view_rays_of(geometry, grid, view);

@@ -30,6 +30,10 @@ typedef struct projection_plan {
     astra_shape volume, sinogram;
     beam_shape beam;
     view_rays *views;
+    detector_window shadow; /* of the grid */
+    /* Whether the beam is parallel, its rows are level, and all views climb alike. Then each
+     * frequency down the detector belongs to one frequency along z. */
+    bool is_separable;
     double nearest_depth;
     double farthest; /* bounds the size of every position on the detector or in the grid */
 

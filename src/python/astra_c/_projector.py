@@ -48,6 +48,7 @@ class Projector(Resource):
         *,
         device: object = "auto",
         precision: str = "mixed",
+        projector: str = "auto",
         supersampling: int = 1,
         threads: int | None = None,
     ) -> None:
@@ -69,10 +70,15 @@ class Projector(Resource):
         self._asked: dict[str, Any] = {
             "device": device,
             "precision": precision,
+            "projector": projector,
             "supersampling": supersampling,
             "threads": threads,
         }
-        options = {"precision": choice("precision", precision), "supersampling": supersampling}
+        options = {
+            "precision": choice("precision", precision),
+            "projector": choice("projector", projector),
+            "supersampling": supersampling,
+        }
         self._options = ffi.new("astra_operator_options *", options)
         self._parts = {"context": Context(device, threads)}
         self._parts["operator"] = self._create("operator", lib.astra_operator_create)

@@ -175,8 +175,6 @@ double solver_iterate_bytes(const method_load *load) {
            counted_bytes(method_of(load->options->algorithm)->state, load);
 }
 
-/* Subsets add a projection for the residual, and a pass over the volume each. */
 double solver_cost(const method_load *load) {
-    const int64_t subsets = load->options->subsets;
-    return subsets > 1 ? 1.5 + 150 * (double)subsets / (double)load->geometry->views : 1;
+    return subsets_cost(load->options->subsets, load->geometry->views);
 }

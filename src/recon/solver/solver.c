@@ -25,6 +25,25 @@ astra_status solver_new_scalars(astra_solver *self, int64_t count, astra_array *
     return new_work_array(self, ASTRA_VOLUME, (astra_shape){count, 1, 1}, array, error);
 }
 
+/* An operator chooses its projector before it knows of subsets, or of a method that cannot have
+ * negative weights. */
+static astra_status reconsider_projector(astra_solver *self, astra_error *error) {
+    const astra_operator *op = self->op;
+    if (astra_operator_kernel(op) != ASTRA_KERNEL_FOURIER)
+        return ASTRA_OK;
+    kernel_task task = operator_task(op);
+    task.subsets = self->options.subsets;
+    task.needs_positive_weights = self->method->is_multiplicative;
+    astra_operator_options options = op->options;
+    options.projector = projector_choose(&task);
+    if (options.projector == ASTRA_PROJECTOR_FOURIER)
+        return ASTRA_OK;
+    TRY(astra_operator_create(op->context, op->geometry, &op->grid, &options, &self->own_op,
+                              error));
+    self->op = self->own_op;
+    return ASTRA_OK;
+}
+
 astra_status solver_create(astra_solver model, astra_solver **made, astra_error *error) {
     astra_solver *self = *made = host_allocate(1, (int64_t)model.method->size, error);
     if (!self)
@@ -36,6 +55,7 @@ astra_status solver_create(astra_solver model, astra_solver **made, astra_error 
     self->rows = self->data->span.slices;
     self->parts = astra_operator_is_stack(self->op) && self->prior_axes < 3 ? self->rows : 1;
     ALLOCATE(self->row_residuals, self->rows, error);
+    TRY(reconsider_projector(self, error));
     TRY(subsets_init(&self->subsets, self->op, o->subsets, error));
     TRY(solver_new_stack(self, ASTRA_SINOGRAM, self->rows, &self->residual, error));
     if (o->tolerance > 0)
@@ -51,6 +71,7 @@ void astra_solver_destroy(astra_solver *solver) {
     for (int i = 0; i < solver->work_count; ++i)
         astra_array_destroy(solver->work[i]);
     subsets_release(&solver->subsets);
+    astra_operator_destroy(solver->own_op);
     free(solver->row_residuals);
     free(solver->previous_residuals);
     free(solver->norms);

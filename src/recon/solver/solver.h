@@ -18,6 +18,7 @@ struct astra_solver {
     astra_solver_options options; /* with every default resolved */
     astra_operator *op;
     astra_context *context;
+    astra_operator *own_op; /* `op`, where that is not the caller's */
     subset_list subsets;
     const astra_array *data;
     astra_array *volume;

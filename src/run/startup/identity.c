@@ -125,22 +125,23 @@ astra_status identity_of_request(const astra_settings *given, stamp_rule rule, u
 }
 
 static bool print(const recon_problem *problem, const char *output, uint64_t input,
-                  astra_kernel kernel, FILE *text) {
+                  const char *kernel, FILE *text) {
     astra_settings settings = problem_report(problem).settings;
-    /* The kernel's name stands for the precision. A centre that was searched for follows from the
-     * rest, so it comes after them. */
-    settings.precision = ASTRA_PRECISION_MIXED;
+    /* The kernel's name stands for the precision, unless both have that kernel. A centre that was
+     * searched for follows from the rest, so it comes after them. */
+    if (settings.projector != ASTRA_PROJECTOR_FOURIER)
+        settings.precision = ASTRA_PRECISION_MIXED;
     settings.setup.center = NAN;
     char center[32];
     number_format(or_else(problem->acquisition.setup.center, 0), center, sizeof center);
     return print_settings(&settings, text) &&
            fprintf(text,
                    "the input=%016" PRIx64 "\nthe centre=%s\nthe output=%s\n" KERNEL_NAME "=%s\n",
-                   input, center, base_name(output), astra_kernel_name(kernel)) > 0;
+                   input, center, base_name(output), kernel) > 0;
 }
 
 astra_status identity_of(const recon_problem *problem, const char *output, uint64_t input,
-                         astra_kernel kernel, char **identity, astra_error *error) {
+                         const char *kernel, char **identity, astra_error *error) {
     const stored_volume *const SIDE[] = {&problem->side.guess.stored,
                                          &problem->side.volume_mask.stored,
                                          &problem_scan(problem)->mask};

@@ -5,7 +5,7 @@
 static astra_status create_operator(slab_worker *self, const astra_geometry *geometry,
                                     const astra_grid *grid, astra_error *error) {
     astra_context *context = self->staging.context;
-    const astra_operator_options options = self->problem->task.options;
+    const astra_operator_options options = plan_options(self->problem, self->plan);
     const gpu_set *gpus = &self->plan->budget.gpus;
     if (self->problem->method->create)
         return self->problem->method->create(context, geometry, grid, self->problem->request.filter,

@@ -1,12 +1,14 @@
 #include "bench/bench.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_REPEATS = 1000 };
 
 #define CASE_NAMES                                                                                 \
-    "all|P512|P2048|P2016|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|P504x64|C256|"  \
+    "all|P512|P2048|P2016|P4096|L1024|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|"   \
+    "P504x64|P2048x16|P2016x16|F2048x8|L256|C256|"                                                 \
     "arrays|"                                                                                      \
     "prep512|prep2048|prep512x64|solveP2048|solveC512|solveP512x64|analysis512|analysis256"
 
@@ -20,7 +22,9 @@ static const struct {
     {{512, 512, 720}, true},
     {{2048, 128, 1800}, true},
     {{2016, 128, 1501, .irregular = true}, true},
-    {{2048, 1, 1800}, true},
+    {{4096, 32, 3600}, true},
+    {{1024, 128, 720, .rows = 512, .laminography = M_PI / 6}, true},
+    {{2048, 1, 1800}, true, true},
     {{2048, 128, 1800, ASTRA_BEAM_FAN}, true},
     {{2048, 1, 1800, ASTRA_BEAM_FAN}, true},
     {{512, 512, 720, ASTRA_BEAM_CONE}, true},
@@ -31,6 +35,10 @@ static const struct {
     {{512, 512, 720, ASTRA_BEAM_CONE, .helical = true}, true},
     {{512, 64, 720}, false, true},
     {{504, 64, 601, .irregular = true}, false, true},
+    {{2048, 16, 1800}, false, true},
+    {{2016, 16, 1501, .irregular = true}, false, true},
+    {{2048, 8, 1800, ASTRA_BEAM_FAN}},
+    {{256, 32, 180, .rows = 128, .laminography = M_PI / 6}, false, true},
     {{256, 256, 360, ASTRA_BEAM_CONE}, false, true},
     {{0}, true, true, bench_arrays},
     {{512, 512, 720}, true, false, bench_corrections},
@@ -49,6 +57,7 @@ typedef struct bench_settings {
     astra_device_choice device;
     int64_t threads, repeats;
     astra_precision precision;
+    astra_projector projector;
     astra_kernel kernel;
 } bench_settings;
 
@@ -61,8 +70,10 @@ static const astra_option OPTIONS[] = {
      "CPU threads (default: one for each core)"},
     {"precision", ASTRA_OPTION_CHOICE, offsetof(bench_settings, precision), "mixed|fp32",
      "On a GPU, mixed times both"},
+    {"projector", ASTRA_OPTION_CHOICE, offsetof(bench_settings, projector), "auto|direct|fourier",
+     "For parallel beams; auto is the faster"},
     {"kernel", ASTRA_OPTION_CHOICE, offsetof(bench_settings, kernel),
-     "auto|portable|avx2|avx512|fp32|tensor|texture|fp16", "The only projector to time"},
+     "auto|portable|avx2|avx512|fp32|tensor|texture|fp16|fourier", "The only kernel to time"},
     {"repeats", ASTRA_OPTION_COUNT, offsetof(bench_settings, repeats), "N",
      "Timings to take the median of"},
     {0},
@@ -168,6 +179,7 @@ int command_bench(int argc, char **argv) {
     }
 
     bench run = {.precision = settings.precision,
+                 .projector = settings.projector,
                  .kernel = settings.kernel,
                  .repeats = settings.repeats,
                  .print_rows = !given.json,

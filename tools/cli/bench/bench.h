@@ -8,6 +8,7 @@ typedef struct bench {
     console screen;
     astra_error error;
     astra_precision precision;
+    astra_projector projector;
     astra_kernel kernel;
     int64_t repeats;
     bool print_rows;
@@ -42,9 +43,11 @@ typedef struct projection_case {
     int64_t side, slices, views;
     astra_beam beam;
     double row_shift, tilt;
-    bool irregular;     /* uneven views, and an axis off the middle */
-    bool helical;       /* two turns, which climb by the volume's height */
-    bool times_solvers; /* an iteration of each, with and without priors */
+    double laminography; /* over a full turn */
+    int64_t rows;        /* if not as many as the slices */
+    bool irregular;      /* uneven views, and an axis off the middle */
+    bool helical;        /* two turns, which climb by the volume's height */
+    bool times_solvers;  /* an iteration of each, with and without priors */
 } projection_case;
 
 astra_status bench_projection(bench *run, projection_case size);

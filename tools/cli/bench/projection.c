@@ -10,6 +10,7 @@ typedef struct problem {
     double updates;
     bool has_fbp, times_solvers;
     astra_geometry *geometry;
+    astra_grid grid;
     astra_array *volume, *sinogram;
     astra_operator *op;
     astra_fbp *fbp;
@@ -91,12 +92,14 @@ static void release_data(problem *p) {
     astra_operator_destroy(p->op);
     astra_array_destroy(p->volume);
     astra_array_destroy(p->sinogram);
-    *p = (problem){.updates = p->updates, .has_fbp = p->has_fbp, .geometry = p->geometry};
+    *p = (problem){
+        .updates = p->updates, .has_fbp = p->has_fbp, .geometry = p->geometry, .grid = p->grid};
 }
 
 static astra_status measure_all(bench *run, problem *p, astra_precision precision) {
-    const astra_operator_options options = {.precision = precision, .kernel = run->kernel};
-    TRY(astra_operator_create(run->context, p->geometry, NULL, &options, &p->op, &run->error));
+    const astra_operator_options options = {
+        .precision = precision, .kernel = run->kernel, .projector = run->projector};
+    TRY(astra_operator_create(run->context, p->geometry, &p->grid, &options, &p->op, &run->error));
     const astra_shape sinogram_shape = astra_operator_shape(p->op, ASTRA_SINOGRAM);
     TRY(bench_random_array(run, ASTRA_VOLUME, astra_operator_shape(p->op, ASTRA_VOLUME),
                            &p->volume));
@@ -113,8 +116,8 @@ static astra_status measure_all(bench *run, problem *p, astra_precision precisio
     TRY(measure_solver(run, p, "SIRT iteration", astra_solver_defaults(ASTRA_ALGORITHM_SIRT)));
     TRY(measure_solver(run, p, "CGLS iteration", astra_solver_defaults(ASTRA_ALGORITHM_CGLS)));
     if (p->has_fbp) {
-        TRY(astra_fbp_create(run->context, p->geometry, NULL, ASTRA_FILTER_RAMP, &options, &p->fbp,
-                             &run->error));
+        TRY(astra_fbp_create(run->context, p->geometry, &p->grid, ASTRA_FILTER_RAMP, &options,
+                             &p->fbp, &run->error));
         TRY(measure(run, p, "FBP", call_fbp));
     }
     return ASTRA_OK;
@@ -123,14 +126,15 @@ static astra_status measure_all(bench *run, problem *p, astra_precision precisio
 static astra_status make_orbit(bench *run, projection_case size, double *angles,
                                astra_geometry **geometry) {
     const bool parallel = size.beam == ASTRA_BEAM_PARALLEL;
-    const double distance = parallel ? 0 : 2 * (double)size.side, arc = parallel ? M_PI : 2 * M_PI;
+    const double distance = parallel ? 0 : 2 * (double)size.side,
+                 arc = parallel && size.laminography == 0 ? M_PI : 2 * M_PI;
     const double jitter = size.irregular ? 0.4 : 0, off_center = size.irregular ? 37.3 : 0;
     for (int64_t view = 0; view < size.views; ++view)
         angles[view] =
             arc * ((double)view + jitter * sin((double)(view * view))) / (double)size.views;
     const astra_orbit orbit = {size.views,
                                angles,
-                               size.slices,
+                               size.rows ? size.rows : size.slices,
                                size.side,
                                parallel ? 1 : 2,
                                (double)(size.side - 1) / 2 + off_center,
@@ -138,7 +142,8 @@ static astra_status make_orbit(bench *run, projection_case size, double *angles,
                                distance,
                                distance,
                                .row_shift = size.row_shift,
-                               .detector_tilt = size.tilt};
+                               .detector_tilt = size.tilt,
+                               .lamino_angle = size.laminography};
     return astra_geometry_create_orbit(&orbit, geometry, &run->error);
 }
 
@@ -175,8 +180,12 @@ astra_status bench_projection(bench *run, projection_case size) {
                  size.times_solvers};
     astra_status status = (size.helical ? make_helix : make_orbit)(run, size, numbers, &p.geometry);
     free(numbers);
-    if (status == ASTRA_OK)
+    if (status == ASTRA_OK) {
+        p.grid = astra_geometry_default_grid(p.geometry);
+        if (size.rows)
+            p.grid.nz = size.slices;
         status = measure_all(run, &p, run->precision);
+    }
     const bool fp32_differs = status == ASTRA_OK && !size.times_solvers &&
                               run->kernel == ASTRA_KERNEL_AUTO &&
                               astra_context_device(run->context) == ASTRA_DEVICE_CUDA &&

@@ -1,0 +1,192 @@
+// The GPU's part of the Fourier projector. A group of slices is padded, transformed by cuFFT,
+// resampled between the grid and the views' spectra, transformed back, and cropped.
+#include "device/fft.cuh"
+#include "fourier/interpolate.cuh"
+#include "fourier/spread.cuh"
+
+namespace {
+constexpr int LINE_THREADS = 256;
+
+// The grids or the views of a group, before their FFTs or after their inverses. Element `middle` of
+// the array lies at 0, and those before it wrap around.
+struct Padded {
+    float2 *values;
+    int width, height, pitch; // the last in complex numbers
+    int2 middle;
+    const float *correction[2]; // or null
+
+    __device__ float factor(int axis, int index) const {
+        return correction[axis] ? __ldg(correction[axis] + index) : 1;
+    }
+};
+
+// The element that lies at `index`, which is past the array's end in the padding.
+__device__ inline int element_at(int index, int middle, int period) {
+    return index + middle < period ? index + middle : index + middle - period;
+}
+
+// A block fills a line. A thread writes two elements of a real one at a time.
+template <bool IS_REAL>
+__global__ void pad(span in, int64_t first, Padded to) {
+    const int line = element_at(blockIdx.x % to.height, to.middle.y, to.height);
+    const int64_t slice = (first + blockIdx.x / to.height) * (IS_REAL ? 1 : 2);
+    const int columns = line < in.lines ? int(in.columns) : 0;
+    const float *real = span_at(&in, slice, line, 0), *imaginary = real + in.slice_stride;
+    const float line_factor = columns ? to.factor(1, line) : 0;
+    const auto value_at = [&](const float *from, int index) {
+        const int c = element_at(index, to.middle.x, to.width);
+        return c < columns ? __ldg(from + c) * (to.factor(0, c) * line_factor) : 0;
+    };
+    float2 *out = to.values + int64_t(blockIdx.x) * to.pitch;
+#pragma unroll 5
+    for (int i = threadIdx.x; i < (IS_REAL ? to.width / 2 : to.width); i += LINE_THREADS)
+        out[i] = IS_REAL ? float2{value_at(real, 2 * i), value_at(real, 2 * i + 1)}
+                         : float2{value_at(real, i), value_at(imaginary, i)};
+}
+
+// A block stores a line. All loads come first: the compiler cannot tell that the stores leave them
+// alone.
+template <bool IS_REAL>
+__global__ void crop(Padded from, int64_t first, span_store store) {
+    constexpr int PARTS = IS_REAL ? 1 : 2, AT_ONCE = 4;
+    const int lines = int(store.out.lines), line = blockIdx.x % lines, own = blockIdx.x / lines,
+              columns = int(store.out.columns),
+              place = element_at(line, from.height - from.middle.y, from.height);
+    const float *in = reinterpret_cast<const float *>(
+        from.values + (int64_t(own) * from.height + place) * from.pitch);
+    const float line_factor = from.factor(1, line);
+    for (int start = threadIdx.x; start < columns; start += AT_ONCE * LINE_THREADS) {
+        float values[AT_ONCE][PARTS];
+#pragma unroll
+        for (int k = 0; k < AT_ONCE; ++k)
+            for (int part = 0, c = start + k * LINE_THREADS; part < PARTS && c < columns; ++part)
+                values[k][part] = store_result(
+                    &store, (first + own) * PARTS + part, line, c,
+                    in[element_at(c, from.width - from.middle.x, from.width) * PARTS + part] *
+                        (from.factor(0, c) * line_factor));
+#pragma unroll
+        for (int k = 0; k < AT_ONCE; ++k)
+            for (int part = 0, c = start + k * LINE_THREADS; part < PARTS && c < columns; ++part)
+                *span_at(&store.out, (first + own) * PARTS + part, line, c) = values[k][part];
+    }
+}
+
+struct CudaNufft : nufft {
+    const Gpu *gpu;
+    const fourier_plan *plan;
+    int group;
+    GpuBuffer<fourier_view> views;
+    GpuBuffer<float> correction[2];
+    GpuBuffer<float2> grid, bins;
+    GpuBuffer<char> workspace;
+    BatchFft own_grid_fft, views_fft;
+    const BatchFft *grid_fft; // the lender's, if there is one
+};
+
+// SLICES share each weight, which complex slices cannot, as their samples differ.
+template <int SLICES, bool IS_REAL>
+astra_status project_group(const CudaNufft &self, bool forward, span in, int64_t first, int count,
+                           int first_frequency, const span_store &store, astra_error *error) {
+    const Gpu &gpu = *self.gpu;
+    const fourier_plan &plan = *self.plan;
+    const fourier_sizes &sizes = plan.sizes;
+    const astra_shape volume = plan.terms.volume;
+    const Spectra s = {sizes,
+                       plan.window,
+                       self.views.get(),
+                       int(plan.terms.sinogram.lines),
+                       self.grid.get(),
+                       self.bins.get(),
+                       first_frequency + int(first)};
+    const Padded voxels = {s.grid,
+                           sizes.grid[0],
+                           sizes.grid[1],
+                           s.columns<IS_REAL>(),
+                           {int(volume.columns / 2), int(volume.lines / 2)},
+                           {self.correction[0].get(), self.correction[1].get()}},
+                 rays = {s.bins, sizes.period, s.view_count, int(sizes.bins)},
+                 &from = forward ? voxels : rays, &to = forward ? rays : voxels;
+    const int64_t runs = ceil_div(count, SLICES);
+    const int2 reach = {int(plan.reach[0]) + WINDOW_TAPS, int(plan.reach[1]) + WINDOW_TAPS};
+
+    TRY(gpu.launch(pad<IS_REAL>, int64_t(count) * from.height, LINE_THREADS, error, in, first,
+                   from));
+    TRY((forward ? *self.grid_fft : self.views_fft).run(from.values, CUFFT_FORWARD, error));
+    TRY(forward
+            ? gpu.launch(interpolate<SLICES, IS_REAL>, runs * interpolating_blocks(s),
+                         INTERPOLATING_WARPS * WARP, error, s)
+            : gpu.launch(spread<SLICES, IS_REAL>,
+                         runs * spreading_blocks<IS_REAL>(s, 0) * spreading_blocks<IS_REAL>(s, 1),
+                         SPREADING_WARPS * WARP, error, s, count, reach));
+    TRY((forward ? self.views_fft : *self.grid_fft).run(to.values, CUFFT_INVERSE, error));
+    return gpu.launch(crop<IS_REAL>, count * store.out.lines, LINE_THREADS, error, to, first,
+                      store);
+}
+
+astra_status project(nufft *base, bool forward, span in, int first_frequency,
+                     const span_store *store, const astra_progress *, astra_error *error) {
+    const CudaNufft &self = *static_cast<CudaNufft *>(base);
+    USE_GPU(*self.gpu);
+    const bool is_real = self.plan->terms.is_stack;
+    const auto run = !is_real          ? project_group<1, false>
+                     : self.group == 8 ? project_group<8, true>
+                     : self.group == 4 ? project_group<4, true>
+                     : self.group == 2 ? project_group<2, true>
+                                       : project_group<1, true>;
+    const int64_t slices = is_real ? in.slices : in.slices / 2;
+    for (int64_t first = 0; first < slices; first += self.group)
+        TRY(run(self, forward, in, first, int(min64(self.group, slices - first)), first_frequency,
+                *store, error));
+    return ASTRA_OK;
+}
+
+void destroy(nufft *base) {
+    CudaNufft *self = static_cast<CudaNufft *>(base);
+    const GpuScope scope = self->gpu->make_current();
+    delete self;
+}
+
+astra_status prepare(CudaNufft &self, const CudaNufft *lender, astra_error *error) {
+    const Gpu &gpu = *self.gpu;
+    const fourier_plan &plan = *self.plan;
+    const fourier_sizes &sizes = plan.sizes;
+    const int64_t views = plan.terms.sinogram.lines;
+    const FftOf kind = plan.terms.is_stack ? FftOf::reals : FftOf::complexes;
+    if (lender) {
+        self.grid.borrow(lender->grid);
+        self.bins.borrow(lender->bins);
+        self.workspace.borrow(lender->workspace);
+    } else {
+        TRY(self.own_grid_fft.plan(kind, sizes.grid[1], sizes.grid[0], self.group, gpu.stream,
+                                   error));
+    }
+    self.grid_fft = lender ? lender->grid_fft : &self.own_grid_fft;
+    TRY(self.views_fft.plan(kind, 1, sizes.period, int(self.group * views), gpu.stream, error));
+    TRY(self.views.upload(plan.views, views, gpu, error));
+    TRY(self.correction[0].upload(plan.correction[0], plan.terms.volume.columns, gpu, error));
+    TRY(self.correction[1].upload(plan.correction[1], plan.terms.volume.lines, gpu, error));
+    TRY(self.grid.reserve(self.group * sizes.grid_cells, gpu, error));
+    TRY(self.bins.reserve(self.group * views * sizes.bins, gpu, error));
+    TRY(self.workspace.reserve(
+        max64(self.own_grid_fft.workspace_bytes(), self.views_fft.workspace_bytes()), gpu, error));
+    if (!lender)
+        TRY(self.own_grid_fft.work_in(self.workspace.get(), error));
+    return self.views_fft.work_in(self.workspace.get(), error);
+}
+
+} // namespace
+
+astra_status cuda_create_nufft(device *base, const fourier_plan *plan,
+                               const astra_operator_options *options, const nufft *lender,
+                               nufft **made, astra_error *error) {
+    const Gpu &gpu = Gpu::of(base);
+    USE_GPU(gpu);
+    TRY(create_object<CudaNufft>(made, error));
+    CudaNufft &self = *static_cast<CudaNufft *>(*made);
+    self.project = project;
+    self.destroy = destroy;
+    self.gpu = &gpu;
+    self.plan = plan;
+    self.group = int(fourier_gpu_group(&plan->terms, options->total_slices));
+    return prepare(self, static_cast<const CudaNufft *>(lender), error);
+}
