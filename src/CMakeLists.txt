@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-set(kernel_sources cpu/projectors/gather.c cpu/projectors/upright_tiles.c)
-list(FILTER sources EXCLUDE REGEX "cpu/(projectors/(gather|upright_tiles)|fourier/tasks).c$")
+set(kernel_sources cpu/projectors/gather.c cpu/projectors/thin.c cpu/projectors/upright_tiles.c)
+list(FILTER sources EXCLUDE REGEX "cpu/(projectors/(gather|thin|upright_tiles)|fourier/tasks).c$")
 add_library(astra_c_host OBJECT ${sources})
 target_include_directories(astra_c_host PRIVATE ../include . ${generated})
 # Nothing reads errno after arithmetic, or traps on it, and allowing for either stops vectorising.
@@ -28,7 +28,7 @@ function(add_cpu_kernels name)
   add_library(astra_c_${name} OBJECT ${kernel_sources})
   target_include_directories(astra_c_${name} PRIVATE ../include .)
   target_compile_definitions(astra_c_${name} PRIVATE GATHER=gather_${name} UPRIGHT=upright_${name}
-    FOURIER=fourier_${name})
+    GATHER_THIN=gather_thin_${name} FOURIER=fourier_${name})
   target_compile_options(astra_c_${name} PRIVATE ${plain_math} -fopenmp-simd -ffp-contract=fast ${ARGN})
   set(parts ${parts} astra_c_${name} PARENT_SCOPE)
 endfunction()

@@ -76,12 +76,30 @@ struct CudaNufft : nufft {
     const fourier_plan *plan;
     int group;
     GpuBuffer<fourier_view> views;
+    GpuBuffer<float4> lines;
     GpuBuffer<float> correction[2];
     GpuBuffer<float2> grid, bins;
     GpuBuffer<char> workspace;
     BatchFft own_grid_fft, views_fft;
     const BatchFft *grid_fft; // the lender's, if there is one
 };
+
+// Between its two FFTs, cuFFT has no use for its workspace.
+template <int SLICES, bool IS_REAL>
+astra_status spread_group(const CudaNufft &self, const Spectra &s, int count, astra_error *error) {
+    const double *reach = self.plan->reach;
+    const Spreading how = {{s.columns<IS_REAL>(), !IS_REAL},
+                           {s.sizes.grid[1], true},
+                           self.lines.get(),
+                           {int(reach[0]) + WINDOW_TAPS, int(reach[1]) + WINDOW_TAPS},
+                           count,
+                           reinterpret_cast<float2 *>(self.workspace.get())};
+    const int64_t blocks = how.dense_blocks() * DENSE_SHARES + int64_t(how.x.count) * how.y.count;
+    TRY(self.gpu->launch(spread<SLICES, IS_REAL>, ceil_div(count, SLICES) * blocks,
+                         SPREADING_WARPS * WARP, error, s, how));
+    return self.gpu->launch(add_shares, how.dense_blocks() * count, BLOCK_SIDE * BLOCK_SIDE, error,
+                            s, how, s.columns<IS_REAL>());
+}
 
 // SLICES share each weight, which complex slices cannot, as their samples differ.
 template <int SLICES, bool IS_REAL>
@@ -106,18 +124,13 @@ astra_status project_group(const CudaNufft &self, bool forward, span in, int64_t
                            {self.correction[0].get(), self.correction[1].get()}},
                  rays = {s.bins, sizes.period, s.view_count, int(sizes.bins)},
                  &from = forward ? voxels : rays, &to = forward ? rays : voxels;
-    const int64_t runs = ceil_div(count, SLICES);
-    const int2 reach = {int(plan.reach[0]) + WINDOW_TAPS, int(plan.reach[1]) + WINDOW_TAPS};
-
     TRY(gpu.launch(pad<IS_REAL>, int64_t(count) * from.height, LINE_THREADS, error, in, first,
                    from));
     TRY((forward ? *self.grid_fft : self.views_fft).run(from.values, CUFFT_FORWARD, error));
-    TRY(forward
-            ? gpu.launch(interpolate<SLICES, IS_REAL>, runs * interpolating_blocks(s),
-                         INTERPOLATING_WARPS * WARP, error, s)
-            : gpu.launch(spread<SLICES, IS_REAL>,
-                         runs * spreading_blocks<IS_REAL>(s, 0) * spreading_blocks<IS_REAL>(s, 1),
-                         SPREADING_WARPS * WARP, error, s, count, reach));
+    TRY(forward ? gpu.launch(interpolate<SLICES, IS_REAL>,
+                             ceil_div(count, SLICES) * interpolating_blocks(s),
+                             INTERPOLATING_WARPS * WARP, error, s)
+                : (spread_group<SLICES, IS_REAL>(self, s, count, error)));
     TRY((forward ? self.views_fft : *self.grid_fft).run(to.values, CUFFT_INVERSE, error));
     return gpu.launch(crop<IS_REAL>, count * store.out.lines, LINE_THREADS, error, to, first,
                       store);
@@ -128,11 +141,9 @@ astra_status project(nufft *base, bool forward, span in, int first_frequency,
     const CudaNufft &self = *static_cast<CudaNufft *>(base);
     USE_GPU(*self.gpu);
     const bool is_real = self.plan->terms.is_stack;
-    const auto run = !is_real          ? project_group<1, false>
-                     : self.group == 8 ? project_group<8, true>
-                     : self.group == 4 ? project_group<4, true>
-                     : self.group == 2 ? project_group<2, true>
-                                       : project_group<1, true>;
+    const auto run = !is_real                          ? project_group<1, false>
+                     : self.group == FOURIER_GPU_GROUP ? project_group<FOURIER_GPU_GROUP, true>
+                                                       : project_group<1, true>;
     const int64_t slices = is_real ? in.slices : in.slices / 2;
     for (int64_t first = 0; first < slices; first += self.group)
         TRY(run(self, forward, in, first, int(min64(self.group, slices - first)), first_frequency,
@@ -144,6 +155,20 @@ void destroy(nufft *base) {
     CudaNufft *self = static_cast<CudaNufft *>(base);
     const GpuScope scope = self->gpu->make_current();
     delete self;
+}
+
+astra_status upload_tables(CudaNufft &self, astra_error *error) {
+    const Gpu &gpu = *self.gpu;
+    const fourier_plan &plan = *self.plan;
+    const int64_t views = plan.terms.sinogram.lines;
+    OWNED(free) float4 *lines = nullptr;
+    ALLOCATE(lines, views, error);
+    for (int64_t view = 0; view < views; ++view)
+        lines[view] = line_of(plan.views[view]);
+    TRY(self.lines.upload(lines, views, gpu, error));
+    TRY(self.views.upload(plan.views, views, gpu, error));
+    TRY(self.correction[0].upload(plan.correction[0], plan.terms.volume.columns, gpu, error));
+    return self.correction[1].upload(plan.correction[1], plan.terms.volume.lines, gpu, error);
 }
 
 astra_status prepare(CudaNufft &self, const CudaNufft *lender, astra_error *error) {
@@ -162,13 +187,13 @@ astra_status prepare(CudaNufft &self, const CudaNufft *lender, astra_error *erro
     }
     self.grid_fft = lender ? lender->grid_fft : &self.own_grid_fft;
     TRY(self.views_fft.plan(kind, 1, sizes.period, int(self.group * views), gpu.stream, error));
-    TRY(self.views.upload(plan.views, views, gpu, error));
-    TRY(self.correction[0].upload(plan.correction[0], plan.terms.volume.columns, gpu, error));
-    TRY(self.correction[1].upload(plan.correction[1], plan.terms.volume.lines, gpu, error));
+    TRY(upload_tables(self, error));
     TRY(self.grid.reserve(self.group * sizes.grid_cells, gpu, error));
     TRY(self.bins.reserve(self.group * views * sizes.bins, gpu, error));
     TRY(self.workspace.reserve(
-        max64(self.own_grid_fft.workspace_bytes(), self.views_fft.workspace_bytes()), gpu, error));
+        max64(max64(self.own_grid_fft.workspace_bytes(), self.views_fft.workspace_bytes()),
+              self.group * SHARE_BYTES_A_SLICE),
+        gpu, error));
     if (!lender)
         TRY(self.own_grid_fft.work_in(self.workspace.get(), error));
     return self.views_fft.work_in(self.workspace.get(), error);

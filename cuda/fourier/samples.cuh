@@ -39,9 +39,10 @@ __device__ inline float2 response_at(const fourier_sizes &sizes, const fourier_v
                                      int m, bool is_real) {
     float hats = 1;
     for (int hat = 0; hat < 2; ++hat) {
-        const float cycles = view.hat_per_k[hat] * k + view.hat_per_m[hat] * m;
-        if (fabsf(cycles) > 1e-5f)
-            hats *= quick_divide(sinpif(cycles), float(M_PI) * cycles);
+        // The quick sine's error is absolute, so small angles take the series.
+        const float angle = float(M_PI) * (view.hat_per_k[hat] * k + view.hat_per_m[hat] * m);
+        hats *= fabsf(angle) > 0.1f ? quick_divide(__sinf(angle), angle)
+                                    : 1 - angle * angle * (1.f / 6);
     }
     const float size = view.gain * hats * hats * band_weight(quick_divide(k, sizes.period)) *
                        (is_real ? 1 : frequency_weight(&sizes, m));

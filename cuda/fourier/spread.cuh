@@ -7,25 +7,45 @@
 
 #include "fourier/samples.cuh"
 
-constexpr int TILE = 8, TILES_ACROSS = 2, TILES_DOWN = 2,
-              SPREADING_WARPS = TILES_ACROSS * TILES_DOWN, MARKED_VIEWS = 2048;
+constexpr int TILE = 8, BLOCK_TILES = 2, BLOCK_SIDE = BLOCK_TILES * TILE,
+              SPREADING_WARPS = BLOCK_TILES * BLOCK_TILES, MARKED_WORDS = 64;
 
-// Cells of the grid, counted on from its period about the origin into those beside it.
-struct Cells {
-    int first[2], count[2];
-};
+// Every line passes near the origin, where one warp would take longer than all the rest of the
+// grid. So within these many blocks of it, the views are dealt to several blocks, whose sums are
+// added.
+constexpr int DENSE_BLOCKS = 4, DENSE_SHARES = 8;
 
-// The k whose windows may touch the cells. A few too many do no harm, as their weights are 0.
-__device__ inline int_range samples_near(const fourier_view &view, int m, int band, Cells cells) {
+// A view's line as a float4: the cells for each k in x and y, and those for each m in z and w.
+inline float4 line_of(const fourier_view &view) {
+    return {fixed_to_float(view.per_k[0]), fixed_to_float(view.per_k[1]),
+            fixed_to_float(view.per_m[0]), fixed_to_float(view.per_m[1])};
+}
+
+// How far a window reaches from a sample, with room for the rounding of a float4.
+__device__ inline float window_reach(int2 corner, int m, float4 line) {
+    return WINDOW_TAPS / 2.f + 1e-3f +
+           1e-6f * (abs(corner.x) + abs(corner.y) + m * (fabsf(line.z) + fabsf(line.w)));
+}
+
+// Corners are counted on from the grid's period about the origin into those beside it.
+__device__ inline bool passes_block(float4 line, int m, int band, int2 corner) {
+    const float half = (BLOCK_SIDE - 1) / 2.f, x = corner.x + half - m * line.z,
+                y = corner.y + half - m * line.w,
+                slack = (half + WINDOW_TAPS / 2.f + 0.5f) * (fabsf(line.x) + fabsf(line.y));
+    return fabsf(x * line.y - y * line.x) <= slack &&
+           fabsf(x * line.x + y * line.y) <= slack + band * (line.x * line.x + line.y * line.y);
+}
+
+// The k whose windows may touch a tile. A few too many do no harm, as their weights are 0.
+__device__ inline int_range samples_near(float4 line, int m, int band, int2 corner) {
+    const float reach = window_reach(corner, m, line), steps[] = {line.x, line.y},
+                firsts[] = {corner.x - m * line.z, corner.y - m * line.w};
     float low = 1 - band, high = band - 1;
 #pragma unroll
     for (int axis = 0; axis < 2; ++axis) {
-        const float step = fixed_to_float(view.per_k[axis]),
-                    per_step = quick_divide(1, fabsf(step) < 1e-9f ? 1e-9f : step),
-                    first = fixed_to_float(cells.first[axis] * ONE_CELL - view.per_m[axis] * m),
-                    reach = WINDOW_TAPS / 2.f + 1e-3f + 1e-6f * fabsf(first),
-                    a = (first - reach) * per_step,
-                    b = (first + (cells.count[axis] - 1) + reach) * per_step;
+        const float per_step = quick_divide(1, fabsf(steps[axis]) < 1e-9f ? 1e-9f : steps[axis]),
+                    a = (firsts[axis] - reach) * per_step,
+                    b = (firsts[axis] + (TILE - 1) + reach) * per_step;
         low = fmaxf(low, fminf(a, b));
         high = fminf(high, fmaxf(a, b));
     }
@@ -40,143 +60,211 @@ struct __align__(16) Prepared {
     float across[WARP][TILE + 1];
 };
 
+// One warp's work. A thread's cells are two lines of one column.
 template <int SLICES, bool IS_REAL>
-__device__ void prepare(const Spectra &s, const fourier_view &view, int k, int first_slice,
-                        Cells tile, Prepared<SLICES> &to) {
-    const int lane = threadIdx.x % WARP, m = IS_REAL ? 0 : s.first_frequency + first_slice,
-              wrapped = k < 0 ? k + s.sizes.period : k;
-    const bool is_mirrored = IS_REAL && wrapped >= s.sizes.bins;
-    const int bin = is_mirrored ? s.sizes.period - wrapped : wrapped;
-    float2 values[SLICES];
-#pragma unroll
-    for (int slice = 0; slice < SLICES; ++slice)
-        values[slice] = __ldg(s.spectrum(first_slice + slice, view) + bin);
-    const float x = cells_in(position_of(view, 0, k, m) - tile.first[0] * ONE_CELL),
-                y = cells_in(position_of(view, 1, k, m) - tile.first[1] * ONE_CELL);
-#pragma unroll
-    for (int i = 0; i < TILE; ++i)
-        to.across[lane][i] = window_at(&s.window, i - x);
-#pragma unroll
-    for (int j = 0; j < TILE / 2; ++j)
-        to.down[lane][j] = {window_at(&s.window, 2 * j - y), window_at(&s.window, 2 * j + 1 - y)};
-    const float2 response = conjugate(response_at(s.sizes, view, k, m, IS_REAL));
-#pragma unroll
-    for (int slice = 0; slice < SLICES; ++slice) {
-        float2 value = {};
-        add_product(value, is_mirrored ? conjugate(values[slice]) : values[slice], response);
-        to.values[lane][slice] = value;
-    }
-}
+struct TileSums {
+    const Spectra &s;
+    Prepared<SLICES> &prepared;
+    int first_slice, m;
+    int2 corner;
+    int waiting, own_view, own_k; // the warp's first threads each hold a sample
+    float2 sums[2][SLICES];
 
-// A thread's cells are two lines of one column.
-template <int SLICES>
-__device__ void add_prepared(const Prepared<SLICES> &from, int count, float2 (&sums)[2][SLICES]) {
-    const int lane = threadIdx.x % WARP;
-#pragma unroll 4
-    for (int i = 0; i < count; ++i) {
-        const float across = from.across[i][lane % TILE];
-        const float2 down = from.down[i][lane / TILE];
+    __device__ void prepare() {
+        const fourier_view view = s.views[own_view];
+        const int lane = threadIdx.x % WARP, k = own_k, wrapped = k < 0 ? k + s.sizes.period : k;
+        const bool is_mirrored = IS_REAL && wrapped >= s.sizes.bins;
+        const int bin = is_mirrored ? s.sizes.period - wrapped : wrapped;
+        float2 values[SLICES];
+#pragma unroll
+        for (int slice = 0; slice < SLICES; ++slice)
+            values[slice] = __ldg(s.spectrum(first_slice + slice, view) + bin);
+        const float x = cells_in(position_of(view, 0, k, m) - corner.x * ONE_CELL),
+                    y = cells_in(position_of(view, 1, k, m) - corner.y * ONE_CELL);
+#pragma unroll
+        for (int i = 0; i < TILE; ++i)
+            prepared.across[lane][i] = window_at(&s.window, i - x);
+#pragma unroll
+        for (int j = 0; j < TILE / 2; ++j)
+            prepared.down[lane][j] = {window_at(&s.window, 2 * j - y),
+                                      window_at(&s.window, 2 * j + 1 - y)};
+        const float2 response = conjugate(response_at(s.sizes, view, k, m, IS_REAL));
 #pragma unroll
         for (int slice = 0; slice < SLICES; ++slice) {
-            add_scaled(sums[0][slice], across * down.x, from.values[i][slice]);
-            add_scaled(sums[1][slice], across * down.y, from.values[i][slice]);
+            float2 value = {};
+            add_product(value, is_mirrored ? conjugate(values[slice]) : values[slice], response);
+            prepared.values[lane][slice] = value;
         }
     }
-}
 
-// Adds the samples of those of 32 views, from `first_view`, that are `marked`.
-template <int SLICES, bool IS_REAL>
-__device__ void add_views(const Spectra &s, int first_view, unsigned marked, int first_slice,
-                          Cells tile, Prepared<SLICES> &prepared, float2 (&sums)[2][SLICES]) {
-    const int lane = threadIdx.x % WARP, m = IS_REAL ? 0 : s.first_frequency + first_slice;
-    const int_range own = marked >> lane & 1
-                              ? samples_near(s.views[first_view + lane], m, s.sizes.band, tile)
-                              : int_range{0, 0};
-    int end = own.end - own.first; // of this view's samples, among all of them
-    for (int distance = 1; distance < WARP; distance *= 2) {
-        const int before = __shfl_up_sync(ALL_LANES, end, distance);
-        end += lane >= distance ? before : 0;
-    }
-    const int total = __shfl_sync(ALL_LANES, end, WARP - 1);
-    for (int first = 0; first < total; first += WARP) {
-        const int sample = first + lane;
-        int owner = 0;
-        for (int distance = WARP / 2; distance > 0; distance /= 2)
-            owner += __shfl_sync(ALL_LANES, end, owner + distance - 1) <= sample ? distance : 0;
-        const int k = sample + __shfl_sync(ALL_LANES, own.end - end, owner);
-        if (sample < total)
-            prepare<SLICES, IS_REAL>(s, s.views[first_view + owner], k, first_slice, tile,
-                                     prepared);
+    __device__ void add_waiting() {
+        const int lane = threadIdx.x % WARP;
+        if (lane < waiting)
+            prepare();
         __syncwarp();
-        add_prepared(prepared, min(total - first, WARP), sums);
+#pragma unroll(SLICES > 1 ? 4 : 8)
+        for (int i = 0; i < waiting; ++i) {
+            const float across = prepared.across[i][lane % TILE];
+            const float2 down = prepared.down[i][lane / TILE];
+#pragma unroll
+            for (int slice = 0; slice < SLICES; ++slice) {
+                add_scaled(sums[0][slice], across * down.x, prepared.values[i][slice]);
+                add_scaled(sums[1][slice], across * down.y, prepared.values[i][slice]);
+            }
+        }
         __syncwarp();
+        waiting = 0;
     }
-}
 
-template <int SLICES, bool IS_REAL>
-__device__ void add_period(const Spectra &s, int first_slice, Cells block,
-                           float2 (&sums)[2][SLICES]) {
-    __shared__ unsigned marks[MARKED_VIEWS / WARP];
-    __shared__ Prepared<SLICES> prepared[SPREADING_WARPS];
-    const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP,
-              m = IS_REAL ? 0 : s.first_frequency + first_slice;
-    const Cells tile = {
-        {block.first[0] + warp % TILES_ACROSS * TILE, block.first[1] + warp / TILES_ACROSS * TILE},
-        {TILE, TILE}};
-    for (int first = 0; first < s.view_count; first += MARKED_VIEWS) {
-        const int words = (min(s.view_count - first, MARKED_VIEWS) + WARP - 1) / WARP;
+    // Takes the samples of those of 32 views, from `first_view`, that are `marked`.
+    __device__ void add_views(const float4 *lines, int first_view, unsigned marked) {
+        const int lane = threadIdx.x % WARP;
+        const int_range own = marked >> lane & 1 ? samples_near(__ldg(lines + first_view + lane), m,
+                                                                s.sizes.band, corner)
+                                                 : int_range{0, 0};
+        int end = own.end - own.first; // of this view's samples, among all of them
+        for (int distance = 1; distance < WARP; distance *= 2) {
+            const int before = __shfl_up_sync(ALL_LANES, end, distance);
+            end += lane >= distance ? before : 0;
+        }
+        const int total = __shfl_sync(ALL_LANES, end, WARP - 1);
+        for (int taken = 0; taken < total;) {
+            const int sample = taken + lane - waiting, count = min(WARP - waiting, total - taken);
+            int owner = 0;
+            for (int distance = WARP / 2; distance > 0; distance /= 2)
+                owner += __shfl_sync(ALL_LANES, end, owner + distance - 1) <= sample ? distance : 0;
+            const int k = sample + __shfl_sync(ALL_LANES, own.end - end, owner);
+            if (lane >= waiting) {
+                own_view = first_view + owner;
+                own_k = k;
+            }
+            taken += count;
+            waiting += count;
+            if (waiting == WARP)
+                add_waiting();
+        }
+    }
+};
+
+// The blocks along one axis. The dense ones are at its start, and at its end if that wraps around.
+struct BlockAxis {
+    int count, dense;
+
+    BlockAxis(int cells, bool wraps)
+        : count(int(ceil_div(cells, BLOCK_SIDE))),
+          dense(int(min64(count, (1 + wraps) * DENSE_BLOCKS))) {}
+
+    __device__ int of_dense(int index) const {
+        return index < DENSE_BLOCKS ? index : count - dense + index;
+    }
+    __device__ bool is_dense(int block) const {
+        return block < DENSE_BLOCKS || block >= count - dense + DENSE_BLOCKS;
+    }
+};
+
+struct Spreading {
+    BlockAxis x, y;
+    const float4 *lines;
+    int2 reach; // no sample's window is this many cells from the origin
+    int slices;
+    float2 *shares; // [dense block][slice][share][cell of the block]
+
+    __host__ __device__ int dense_blocks() const {
+        return x.dense * y.dense;
+    }
+    __device__ int2 dense_corner(int index) const {
+        return {x.of_dense(index / y.dense) * BLOCK_SIDE, y.of_dense(index % y.dense) * BLOCK_SIDE};
+    }
+    __device__ float2 *share(int dense, int slice, int index) const {
+        return shares + ((dense * slices + slice) * DENSE_SHARES + index) * BLOCK_SIDE * BLOCK_SIDE;
+    }
+};
+
+constexpr int64_t SHARE_BYTES_A_SLICE =
+    4 * DENSE_BLOCKS * DENSE_BLOCKS * DENSE_SHARES * BLOCK_SIDE * BLOCK_SIDE * sizeof(float2);
+
+// Takes every `step`th word of 32 views, from `first_word`, for the block at `corner`.
+template <class Sums>
+__device__ void add_period(Sums &tile, const float4 *lines, int2 corner, int first_word, int step) {
+    __shared__ unsigned marks[MARKED_WORDS];
+    const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP, views = tile.s.view_count,
+              all_words = (views + WARP - 1) / WARP;
+    tile.corner = {corner.x + warp % BLOCK_TILES * TILE, corner.y + warp / BLOCK_TILES * TILE};
+    for (int first = first_word; first < all_words; first += MARKED_WORDS * step) {
+        const int words = min((all_words - first + step - 1) / step, MARKED_WORDS);
         __syncthreads();
+#pragma unroll 2
         for (int word = warp; word < words; word += SPREADING_WARPS) {
-            const int index = first + word * WARP + lane;
-            const int_range near = index < s.view_count
-                                       ? samples_near(s.views[index], m, s.sizes.band, block)
-                                       : int_range{0, 0};
-            const unsigned marked = __ballot_sync(ALL_LANES, near.first < near.end);
-            if (lane == 0)
-                marks[word] = marked;
+            const int view = (first + word * step) * WARP + lane;
+            marks[word] =
+                __ballot_sync(ALL_LANES, view < views && passes_block(__ldg(lines + view), tile.m,
+                                                                      tile.s.sizes.band, corner));
         }
         __syncthreads();
-        for (int word = 0; word < words; ++word)
-            if (marks[word])
-                add_views<SLICES, IS_REAL>(s, first + word * WARP, marks[word], first_slice, tile,
-                                           prepared[warp], sums);
+        for (int base = 0; base < words; base += WARP)
+            for (unsigned left =
+                     __ballot_sync(ALL_LANES, base + lane < words && marks[base + lane]);
+                 left; left &= left - 1) {
+                const int word = base + __ffs(left) - 1;
+                tile.add_views(lines, (first + word * step) * WARP, marks[word]);
+            }
     }
+    if (tile.waiting)
+        tile.add_waiting();
 }
 
-template <bool IS_REAL>
-__host__ __device__ int spreading_blocks(const Spectra &s, int axis) {
-    return int(axis == 0 ? ceil_div(s.columns<IS_REAL>(), TILES_ACROSS * TILE)
-                         : ceil_div(s.sizes.grid[1], TILES_DOWN * TILE));
-}
-
-// No sample is `reach` cells from the origin. Blocks near it have the most samples, and so come
-// first: real slices have those at the start of their lines, and complex ones at both ends.
+// The dense blocks' shares come first, and then all the blocks, from both ends of x inward.
 template <int SLICES, bool IS_REAL>
-__global__ void __launch_bounds__(SPREADING_WARPS *WARP) spread(Spectra s, int slices, int2 reach) {
+__global__ void __launch_bounds__(SPREADING_WARPS *WARP) spread(Spectra s, Spreading how) {
+    __shared__ Prepared<SLICES> prepared[SPREADING_WARPS];
     const int width = s.sizes.grid[0], height = s.sizes.grid[1], pitch = s.columns<IS_REAL>(),
-              down = spreading_blocks<IS_REAL>(s, 1), groups = (slices + SLICES - 1) / SLICES,
-              first_slice = blockIdx.x % groups * SLICES, block = blockIdx.x / groups,
-              turn = block / down,
+              runs = (how.slices + SLICES - 1) / SLICES, first_slice = blockIdx.x % runs * SLICES,
+              block = blockIdx.x / runs, plain = block - how.dense_blocks() * DENSE_SHARES,
+              turn = plain / how.y.count, down = plain % how.y.count,
               across = IS_REAL    ? turn
-                       : turn % 2 ? spreading_blocks<IS_REAL>(s, 0) - 1 - turn / 2
+                       : turn % 2 ? how.x.count - 1 - turn / 2
                                   : turn / 2;
-    const int2 size = {TILES_ACROSS * TILE, TILES_DOWN * TILE},
-               corner = {across * size.x, block % down * size.y};
-    float2 sums[2][SLICES] = {};
-    for (int y = corner.y - (corner.y + size.y + reach.y) / height * height; y < reach.y;
+    const bool is_share = plain < 0;
+    if (!is_share && how.x.is_dense(across) && how.y.is_dense(down))
+        return;
+    const int2 corner = is_share ? how.dense_corner(block / DENSE_SHARES)
+                                 : int2{across * BLOCK_SIDE, down * BLOCK_SIDE},
+               reach = how.reach;
+    const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    TileSums<SLICES, IS_REAL> tile = {s, prepared[warp], first_slice,
+                                      IS_REAL ? 0 : s.first_frequency + first_slice};
+    for (int y = corner.y - (corner.y + BLOCK_SIDE + reach.y) / height * height; y < reach.y;
          y += height)
-        for (int x = corner.x - (corner.x + size.x + reach.x) / width * width; x < reach.x;
+        for (int x = corner.x - (corner.x + BLOCK_SIDE + reach.x) / width * width; x < reach.x;
              x += width)
-            add_period<SLICES, IS_REAL>(s, first_slice, {{x, y}, {size.x, size.y}}, sums);
+            add_period(tile, how.lines, {x, y}, is_share ? block % DENSE_SHARES : 0,
+                       is_share ? DENSE_SHARES : 1);
 
-    const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP,
-              x = corner.x + warp % TILES_ACROSS * TILE + lane % TILE,
-              y = corner.y + warp / TILES_ACROSS * TILE + lane / TILE * 2;
-    if (x >= pitch || y >= height)
+    const int x = warp % BLOCK_TILES * TILE + lane % TILE,
+              y = warp / BLOCK_TILES * TILE + lane / TILE * 2;
+    if (corner.x + x >= pitch || corner.y + y >= height)
         return;
 #pragma unroll
-    for (int slice = 0; slice < SLICES; ++slice)
-        for (int line = 0; line < 2; ++line)
-            s.grid[(first_slice + slice) * s.sizes.grid_cells + int64_t(y + line) * pitch + x] =
-                sums[line][slice];
+    for (int own = 0; own < SLICES; ++own) {
+        const int slice = first_slice + own;
+        float2 *cell = is_share ? how.share(block / DENSE_SHARES, slice, block % DENSE_SHARES) +
+                                      y * BLOCK_SIDE + x
+                                : s.grid + slice * s.sizes.grid_cells +
+                                      int64_t(corner.y + y) * pitch + corner.x + x;
+        for (int line = 0; line < 2 && slice < how.slices; ++line)
+            cell[line * (is_share ? BLOCK_SIDE : pitch)] = tile.sums[line][own];
+    }
+}
+
+// A block for each dense block of each slice, with a thread for each cell.
+__global__ void add_shares(Spectra s, Spreading how, int pitch) {
+    const int dense = blockIdx.x / how.slices, slice = blockIdx.x % how.slices;
+    const int2 corner = how.dense_corner(dense);
+    const int x = corner.x + threadIdx.x % BLOCK_SIDE, y = corner.y + threadIdx.x / BLOCK_SIDE;
+    if (x >= pitch || y >= s.sizes.grid[1])
+        return;
+    float2 sum = {};
+    for (int share = 0; share < DENSE_SHARES; ++share)
+        add_scaled(sum, 1, how.share(dense, slice, share)[threadIdx.x]);
+    s.grid[slice * s.sizes.grid_cells + int64_t(y) * pitch + x] = sum;
 }

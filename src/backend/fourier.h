@@ -24,6 +24,10 @@ enum { WINDOW_TAPS = 5 };
 /* Half the width of the step that ends the band, in cycles a pixel. */
 #define ROLL_OFF (1.0 / 32)
 
+/* The aliases that the band leaves out carry some of an edge's sharpness, and some of its noise.
+ * Raising f cycles a pixel by 1 + LIFT f^2 gives back the first, and less of the second. */
+#define LIFT 0.55F
+
 /* The pixels past a voxel's shadow at which that step has brought its weights down to 3e-4. */
 enum { FOURIER_REACH = 32 };
 
@@ -82,10 +86,10 @@ SHARED_INLINE float window_at(const fourier_window *window, float distance) {
     return s * square * square;
 }
 
-/* At `f` cycles a pixel. It and its alias add up to 1. */
+/* At `f` cycles a pixel. The step is such that it and its alias add up to 1. */
 SHARED_INLINE float band_weight(float f) {
     const float t = smaller(larger(0.5F + (0.5F - fabsf(f)) * (float)(0.5 / ROLL_OFF), 0.0F), 1.0F);
-    return t * t * (3 - 2 * t);
+    return t * t * (3 - 2 * t) * (1 + LIFT * f * f);
 }
 
 /* What all samples of one frequency down the detector share. Each m > 0 also stands for -m. */
@@ -114,6 +118,7 @@ typedef struct slice_dft_request {
 } slice_dft_request;
 
 /* How many slices, or pairs of them, a device transforms together. */
+enum { FOURIER_GPU_GROUP = 8 };
 int64_t fourier_cpu_group(const fourier_terms *terms, int threads);
 int64_t fourier_gpu_group(const fourier_terms *terms, int64_t total_slices);
 

@@ -1,8 +1,6 @@
 /* The Fourier projector's memory and time. */
 #include "backend/fourier.h"
 
-#include <stdlib.h>
-
 /* Enough for every thread to have work, but no more than the caches have use for. */
 int64_t fourier_cpu_group(const fourier_terms *terms, int threads) {
     static const int64_t CELLS_FOR_THREAD = 1 << 20;
@@ -13,9 +11,7 @@ int64_t fourier_cpu_group(const fourier_terms *terms, int threads) {
 
 /* It does not follow the slab's size, which could change cuFFT's method and so the bits. */
 int64_t fourier_gpu_group(const fourier_terms *terms, int64_t total_slices) {
-    if (getenv("GROUP"))
-        return total_slices < 2 ? 1 : atoi(getenv("GROUP"));
-    return !terms->is_stack ? 8 : total_slices > 2 ? 4 : 1;
+    return !terms->is_stack || total_slices >= FOURIER_GPU_GROUP / 2 ? FOURIER_GPU_GROUP : 1;
 }
 
 static double lines_bytes(int64_t slices, astra_shape shape) {
@@ -48,12 +44,12 @@ double fourier_cpu_bytes(const fourier_terms *terms, int threads) {
                             threads * (strip + !terms->is_stack * terms_of_dft) + tables);
 }
 
-/* cuFFT's workspace may be as large as its data. */
+/* cuFFT's workspace may be as large as its data, and also holds partial sums of the grid. */
 double fourier_gpu_bytes(const fourier_terms *terms, int64_t total_slices) {
     const fourier_sizes s = fourier_sizes_of(terms);
-    return coupling_bytes(terms, &s) + 2 * COMPLEX_BYTES *
-                                           (double)fourier_gpu_group(terms, total_slices) *
-                                           (double)(s.grid_cells + s.bins * terms->sinogram.lines);
+    return coupling_bytes(terms, &s) +
+           2 * COMPLEX_BYTES * (double)fourier_gpu_group(terms, total_slices) *
+               (double)(max64(s.grid_cells, 1 << 17) + s.bins * terms->sinogram.lines);
 }
 
 /* FBP widens its detector to the shadow. Widening all of them makes a job's cost the same before
@@ -71,7 +67,7 @@ static fourier_terms widened(fourier_terms terms) {
 typedef struct unit_costs {
     double cell, sample, transform, product;
 } unit_costs;
-static const unit_costs CPU_COSTS = {4, 10, 2e4, 0.03}, GPU_COSTS = {0.015, 0.03, 5e3, 5e-5};
+static const unit_costs CPU_COSTS = {4, 10, 2e4, 0.03}, GPU_COSTS = {0.033, 0.03, 7e3, 9e-5};
 
 fourier_seconds fourier_seconds_of(const fourier_terms *terms, bool on_gpu) {
     const unit_costs *cost = on_gpu ? &GPU_COSTS : &CPU_COSTS;

@@ -32,20 +32,25 @@ static const char *avx2_objection(const kernel_task *task) {
     return cpu_has_avx2() ? NULL : "this CPU cannot run it";
 }
 
+static bool is_thin_on_cpu(const kernel_task *task) {
+    return family_is_stack(task->family) && task->options.total_slices < FEWEST_GROUPED_CPU_SLICES;
+}
+
 static bool fills_avx512(const kernel_task *task) {
-    return task->options.total_slices > NARROWEST_CPU_GROUP;
+    return task->options.total_slices > NARROWEST_CPU_GROUP || is_thin_on_cpu(task);
 }
 
-static stack_layout avx512_layout(int64_t slices) {
-    return cpu_stack_layout(ASTRA_KERNEL_AVX512, slices);
+static stack_layout avx512_layout(const kernel_task *task, int64_t slices) {
+    return cpu_stack_layout(ASTRA_KERNEL_AVX512, slices, task->options.total_slices);
 }
 
-static stack_layout narrow_layout(int64_t slices) {
-    return cpu_stack_layout(ASTRA_KERNEL_AVX2, slices);
+static stack_layout narrow_layout(const kernel_task *task, int64_t slices) {
+    return cpu_stack_layout(ASTRA_KERNEL_AVX2, slices, task->options.total_slices);
 }
 
 static kernel_speed cpu_speed(const kernel_task *task, int64_t slices) {
-    return task->family == FAMILY_GENERAL   ? speed_of(task, NARROWEST_CPU_GROUP, 0.04, 0.13)
+    return is_thin_on_cpu(task)             ? speed_of(task, 1, 1.5, 3)
+           : task->family == FAMILY_GENERAL ? speed_of(task, NARROWEST_CPU_GROUP, 0.04, 0.13)
            : task->family == FAMILY_UPRIGHT ? speed_of(task, NARROWEST_CPU_GROUP, 1, 1.5)
                                             : speed_of(task, NARROWEST_CPU_GROUP, 4.5, 7);
 }
@@ -70,7 +75,7 @@ static bool tensors_pay(const kernel_task *task) {
     return is_mixed(task) && task->options.total_slices >= FEWEST_TENSOR_SLICES;
 }
 
-static stack_layout tensor_layout(int64_t slices) {
+static stack_layout tensor_layout(const kernel_task *task, int64_t slices) {
     return TENSOR_LAYOUT;
 }
 
@@ -90,7 +95,7 @@ static bool textures_pay(const kernel_task *task) {
            (task->family != FAMILY_PARALLEL_STACK || task->capability < 80);
 }
 
-static stack_layout texture_layout(int64_t slices) {
+static stack_layout texture_layout(const kernel_task *task, int64_t slices) {
     return TEXTURE_LAYOUT;
 }
 
@@ -99,13 +104,13 @@ static kernel_speed texture_speed(const kernel_task *task, int64_t slices) {
                                          : speed_of(task, 64, 150, 750);
 }
 
-static stack_layout fp32_layout(int64_t slices) {
+static stack_layout fp32_layout(const kernel_task *task, int64_t slices) {
     return slices >= FEWEST_GROUPED_FP32_SLICES ? GROUPED_FP32_LAYOUT : THIN_FP32_LAYOUT;
 }
 
 static kernel_speed fp32_speed(const kernel_task *task, int64_t slices) {
     return task->family == FAMILY_UPRIGHT ? speed_of(task, 64, 680, 1850)
-           : family_is_stack(task->family) && fp32_layout(slices).lanes > 1
+           : family_is_stack(task->family) && fp32_layout(task, slices).lanes > 1
                ? speed_of(task, STACK_GROUP, 1800, 3500)
                : texture_speed(task, slices);
 }
@@ -230,7 +235,7 @@ static double staged_bytes(const kernel_info *row, const kernel_task *task, astr
     const bool on_gpu = row->device == ASTRA_DEVICE_CUDA;
     if (!family_is_stack(task->family))
         return padded_most_bytes(on_gpu ? GPU_LINE_GAP : CPU_LINE_GAP, input, on_gpu);
-    const stack_layout layout = row->layout(input.slices);
+    const stack_layout layout = row->layout(task, input.slices);
     const int64_t groups = on_gpu ? ceil_div(input.slices, layout.lanes) : 1;
     return (double)groups * (double)stack_group_words(layout, input.lines, input.columns) * 4;
 }

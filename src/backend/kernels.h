@@ -50,7 +50,7 @@ typedef struct kernel_info {
     /* Whether it is the best of those from its row on. NULL for always. */
     bool (*is_preferred)(const kernel_task *task);
     /* The layout of its copy of a stack with this many slices. NULL if it makes none. */
-    stack_layout (*layout)(int64_t slices);
+    stack_layout (*layout)(const kernel_task *task, int64_t slices);
     bool reads_textures;
     kernel_speed (*speed)(const kernel_task *task, int64_t slices);
 } kernel_info;

@@ -1,4 +1,5 @@
-/* The CPU's kernel for stacks. gather.c is compiled once for each instruction set. */
+/* The CPU's direct kernels for stacks. gather.c and thin.c are compiled once for each instruction
+ * set. */
 #pragma once
 
 #include "backend/stack_layout.h"
@@ -11,16 +12,16 @@ enum {
     TILE_COLUMNS = 16
 };
 
-/* A group of slices with the slices innermost: [line][CPU_GHOSTS + element][lane]. */
+/* A group of slices with the slices innermost: [line][ghosts + element][lane]. */
 typedef struct staged {
     float *values;
     int lanes; /* a power of two */
-    int lines, elements;
+    int lines, elements, ghosts;
 } staged;
 
 static inline float *staged_at(const staged *in, int line, int element) {
     return in->values +
-           ((int64_t)line * (in->elements + 2 * CPU_GHOSTS) + CPU_GHOSTS + element) * in->lanes;
+           ((int64_t)line * (in->elements + 2 * in->ghosts) + in->ghosts + element) * in->lanes;
 }
 
 /* Up to TILE_ROWS rows of TILE_COLUMNS outputs. parallel_maps.h says what rows and lines are. */
@@ -35,3 +36,4 @@ typedef struct tile {
 typedef void gather_function(const tile *outputs, const staged *in, float *sums);
 
 gather_function gather_portable, gather_avx2, gather_avx512;
+gather_function gather_thin_portable, gather_thin_avx2, gather_thin_avx512;

@@ -1,17 +1,22 @@
-/* Reading a line at evenly spaced positions, a vector at a time, with AVX2 or AVX-512. While the
+/* Reading a line at evenly spaced positions, a vector at a time. While the
  * positions are at most two elements apart, all that a vector needs lies in one or two vectors of
  * the line, so a plain load and a permutation do the work of a gather, at several times its speed.
- */
+ * Without AVX2, the lanes load one by one. */
 #pragma once
 
-#include <immintrin.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#ifdef __AVX512F__
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#if defined(__AVX512F__)
 enum { LANES = 16 };
-#else
+#elif defined(__AVX2__)
 enum { LANES = 8 };
+#else
+enum { LANES = 4 };
 #endif
 enum { WIDEST_STEP = 2, MANTISSA_BITS = 23, MANTISSA = (1 << MANTISSA_BITS) - 1 };
 
@@ -31,20 +36,40 @@ INLINE floats pick(const float *window, ints index, bool wide) {
 #ifdef __AVX512F__
     return wide ? _mm512_permutex2var_ps(load(window), (__m512i)index, load(window + LANES))
                 : _mm512_permutexvar_ps((__m512i)index, load(window));
-#else
+#elif defined(__AVX2__)
     const floats near = _mm256_permutevar8x32_ps(load(window), (__m256i)index);
     return wide ? _mm256_blendv_ps(near,
                                    _mm256_permutevar8x32_ps(load(window + LANES), (__m256i)index),
                                    (floats)(index >= LANES))
                 : near;
+#else
+    return (floats){window[index[0]], window[index[1]], window[index[2]], window[index[3]]};
+#endif
+}
+
+INLINE floats largest(floats a, floats b) {
+#ifdef __AVX512F__
+    return _mm512_max_ps(a, b);
+#elif defined(__AVX2__)
+    return _mm256_max_ps(a, b);
+#else
+    return (floats)(((a > b) & (ints)a) | (~(a > b) & (ints)b));
 #endif
 }
 
 INLINE floats at_least_zero(floats x) {
+    return largest(x, (floats){0});
+}
+
+/* For sizes that an int holds. */
+INLINE floats round_down(floats x) {
 #ifdef __AVX512F__
-    return _mm512_max_ps(x, _mm512_setzero_ps());
+    return _mm512_floor_ps(x);
+#elif defined(__AVX2__)
+    return _mm256_floor_ps(x);
 #else
-    return _mm256_max_ps(x, _mm256_setzero_ps());
+    const floats whole = __builtin_convertvector(__builtin_convertvector(x, ints), floats);
+    return whole + __builtin_convertvector(whole > x, floats);
 #endif
 }
 

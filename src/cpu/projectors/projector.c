@@ -6,18 +6,18 @@
 #include <stdlib.h>
 
 typedef struct instruction_set {
-    gather_function *gather;
+    gather_function *gather, *gather_thin;
     const upright_kernels *upright;
 } instruction_set;
 
 static instruction_set instructions_for(astra_kernel kernel) {
 #ifdef __x86_64__
     if (kernel == ASTRA_KERNEL_AVX512)
-        return (instruction_set){gather_avx512, &upright_avx512};
+        return (instruction_set){gather_avx512, gather_thin_avx512, &upright_avx512};
     if (kernel == ASTRA_KERNEL_AVX2)
-        return (instruction_set){gather_avx2, &upright_avx2};
+        return (instruction_set){gather_avx2, gather_thin_avx2, &upright_avx2};
 #endif
-    return (instruction_set){gather_portable, &upright_portable};
+    return (instruction_set){gather_portable, gather_thin_portable, &upright_portable};
 }
 
 typedef struct infallible_job {
@@ -54,7 +54,9 @@ astra_status cpu_create_projector(device *cpu, const projection_plan *plan, astr
     ALLOCATE(self, 1, error);
     *self = (cpu_projector){.base = {.kernel = kernel, .destroy = projector_destroy},
                             .plan = plan,
-                            .gather = code.gather,
+                            .total_slices = total_slices,
+                            .gather = total_slices < FEWEST_GROUPED_CPU_SLICES ? code.gather_thin
+                                                                               : code.gather,
                             .upright = code.upright,
                             .threads = cpu->threads};
     if (lender) {

@@ -26,6 +26,7 @@ extern const upright_kernels upright_portable, upright_avx2, upright_avx512;
 typedef struct cpu_projector {
     projector base;
     const projection_plan *plan;
+    int64_t total_slices;
     gather_function *gather;
     const upright_kernels *upright;
     int threads;

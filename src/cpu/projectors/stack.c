@@ -2,6 +2,7 @@
  * the threads, and stores them. */
 #include "base/progress.h"
 #include "cpu/projectors/projector.h"
+#include "geometry/rays/fan_map.h"
 
 enum { TILE_FLOATS = TILE_ROWS * TILE_COLUMNS * MAX_LANES, STRETCH = 256, PREFETCH_LANES = 8 };
 
@@ -45,20 +46,37 @@ static void stage_stretch(const staged *to, const pass *job, int line, int first
     }
 }
 
+/* stage_stretch, for the one slice that thin.c takes. */
+static void stage_thin_stretch(const staged *to, const pass *job, int line, int first) {
+    const projection_plan *plan = job->self->plan;
+    const float *in = span_at(&job->in, job->first_slice, line, 0);
+    const bool divides = !job->forward && plan->model == MODEL_JOSEPH;
+    for (int c = first; c < min64(first + STRETCH, job->in.columns); ++c)
+        *(job->transposed ? staged_at(to, c, line) : staged_at(to, line, c)) =
+            job->forward
+                ? in[c]
+                : in[c] * gain_of(plan, line, c) /
+                      (divides ? ray_steepness(&plan->views[line], plan->nearest_depth, c) : 1);
+}
+
+static stack_layout layout_for(const cpu_projector *self, int64_t slices) {
+    return cpu_stack_layout(self->base.kernel, slices, self->total_slices);
+}
+
 static staged stage(const pass *job) {
     const cpu_projector *self = job->self;
     const span as_staged = job->transposed ? span_transposed(job->in) : job->in;
-    const staged to = {self->staging,
-                       cpu_stack_layout(self->base.kernel, job->in.slices - job->first_slice).lanes,
-                       (int)as_staged.lines, (int)as_staged.columns};
+    const stack_layout layout = layout_for(self, job->in.slices - job->first_slice);
+    const staged to = {self->staging, layout.lanes, (int)as_staged.lines, (int)as_staged.columns,
+                       layout.zeros_before};
 #pragma omp parallel for num_threads(self->threads)
     for (int line = 0; line < (int)job->in.lines; ++line)
         for (int first = 0; first < job->in.columns; first += STRETCH)
-            stage_stretch(&to, job, line, first);
+            (to.lanes > 1 ? stage_stretch : stage_thin_stretch)(&to, job, line, first);
 
-    const size_t ghost_bytes = sizeof(float) * CPU_GHOSTS * (size_t)to.lanes;
+    const size_t ghost_bytes = sizeof(float) * (size_t)(to.ghosts * to.lanes);
     for (int line = 0; line < to.lines; ++line) {
-        memset(staged_at(&to, line, -CPU_GHOSTS), 0, ghost_bytes);
+        memset(staged_at(&to, line, -to.ghosts), 0, ghost_bytes);
         memset(staged_at(&to, line, to.elements), 0, ghost_bytes);
     }
     return to;
@@ -120,13 +138,14 @@ static void run_tile_of(const void *work, int64_t index, int thread) {
 static astra_status run_passes(pass *jobs, int count, const astra_progress *progress,
                                astra_error *error) {
     const span *out = &jobs->store->out;
-    const int64_t groups = ceil_div(out->slices, MAX_LANES);
+    const int64_t lanes = layout_for(jobs->self, MAX_LANES).lanes,
+                  groups = ceil_div(out->slices, lanes);
     const double rows = jobs[count - 1].rows.end;
     for (int64_t group = 0; group < groups; ++group)
         for (pass *job = jobs; job < jobs + count; ++job) {
             if (job->rows.first == job->rows.end)
                 continue;
-            job->first_slice = group * MAX_LANES;
+            job->first_slice = group * lanes;
             job->group = stage(job);
             TRY(cpu_run_tasks(
                 job->self->threads, tiles_down(job) * ceil_div(out->columns, TILE_COLUMNS),
@@ -162,7 +181,7 @@ astra_status stack_projector_init(cpu_projector *self, astra_error *error) {
     self->base.back = project_back;
     if (self->borrows)
         return ASTRA_OK;
-    const stack_layout layout = cpu_stack_layout(self->base.kernel, plan->volume.slices);
+    const stack_layout layout = layout_for(self, plan->volume.slices);
     const astra_shape volume = plan->volume;
     int64_t floats = stack_group_words(layout, plan->sinogram.lines, plan->sinogram.columns);
     if (plan->model == MODEL_JOSEPH)

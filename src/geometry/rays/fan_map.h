@@ -36,6 +36,12 @@ SHARED_INLINE float fan_steepness(const fan_map *map, float column) {
                   fabsf(map->shadow_per_y - column * map->depth_per_y));
 }
 
+/* The same for a column of the whole detector. No anchor changes it. */
+static inline float ray_steepness(const view_rays *view, double nearest_depth, int column) {
+    const vec3 slope = vec3_step(view->column.slope, -column, view->depth.slope);
+    return larger((float)fabs(slope.x), (float)fabs(slope.y)) / (float)nearest_depth;
+}
+
 /* One voxel's shadow. Only the columns less than `reach` from `column` have a weight. */
 typedef struct fan_spot {
     float column, reach, depth;

@@ -11,8 +11,9 @@ SHARED_INLINE void ratio_at(const ray_update *s, int64_t row, int64_t line, int6
     const float shift = s->gain * *span_at(&s->other, row, 0, 0),
                 measured = larger(*span_at(&s->rays.data, row, view, c), -shift);
     float *value = span_at(&s->rays.values, row, line, c);
+    const float predicted = larger(0, *value); /* the Fourier kernel's may ripple below it */
     *value = is_kept(&s->rays.mask, row, view, c)
-                 ? guarded_divide(measured - *value, *value + shift)
+                 ? guarded_divide(measured - predicted, predicted + shift)
                  : 0;
 }
 

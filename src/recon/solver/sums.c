@@ -4,6 +4,9 @@
  * corner would otherwise get a weight without bound, and pour its noise into one voxel. Smaller
  * weights keep the steps convergent. */
 static const float SUM_FLOOR = 1e-3F;
+/* The Fourier kernel's weights ripple past the edge of a shadow, where they add up to about 0
+ * though none is 0. */
+static const float RIPPLING_SUM_FLOOR = 0.05F;
 
 static bool has_slices(const astra_array *mask) {
     return mask && mask->span.slices > 1;
@@ -26,10 +29,12 @@ astra_status sums_init(inverse_sums *made, astra_solver *solver, bool with_rays,
     return solver_new_scalars(solver, alike ? 1 : solver->parts, &made->floors, error);
 }
 
-static astra_status invert(astra_array *sums, const astra_array *mask, astra_array *floors,
-                           astra_error *error) {
+static astra_status invert(const astra_operator *op, astra_array *sums, const astra_array *mask,
+                           astra_array *floors, astra_error *error) {
+    const float floor =
+        astra_operator_kernel(op) == ASTRA_KERNEL_FOURIER ? RIPPLING_SUM_FLOOR : SUM_FLOOR;
     TRY(astra_reduce_into(ASTRA_REDUCE_MAX, sums, NULL, floors, error));
-    TRY(array_process(ASTRA_OP_MULTIPLY_SCALAR, floors, NULL, NULL, SUM_FLOOR, error));
+    TRY(array_process(ASTRA_OP_MULTIPLY_SCALAR, floors, NULL, NULL, floor, error));
     TRY(array_process(ASTRA_OP_CLAMP_MIN, sums, floors, NULL, 0, error));
     TRY(array_process(ASTRA_OP_INVERT, sums, NULL, NULL, 0, error));
     return array_mask(sums, mask, error);
@@ -52,7 +57,7 @@ astra_status sums_of_voxels(const inverse_sums *self, astra_solver *solver, astr
         if (i > subsets.first)
             TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, self->of_voxels, &own, NULL, 0, error));
     }
-    return invert(self->of_voxels, solver->options.volume_mask, self->floors, error);
+    return invert(solver->op, self->of_voxels, solver->options.volume_mask, self->floors, error);
 }
 
 astra_status sums_of_rays(const inverse_sums *self, astra_solver *solver, astra_array *scratch,
@@ -60,5 +65,5 @@ astra_status sums_of_rays(const inverse_sums *self, astra_solver *solver, astra_
     astra_array ones = array_part(scratch, 0, 0, self->of_voxels->span.slices);
     TRY(array_set_to_mask(&ones, solver->options.volume_mask, error));
     TRY(astra_operator_forward(solver->op, &ones, self->of_rays, NULL, progress, error));
-    return invert(self->of_rays, solver->options.sinogram_mask, self->floors, error);
+    return invert(solver->op, self->of_rays, solver->options.sinogram_mask, self->floors, error);
 }
