@@ -1,4 +1,4 @@
-add_library(test_support OBJECT support/main.c support/reference.c support/scene.c support/support.c
+add_library(test_support OBJECT support/band_limited.c support/main.c support/reference.c support/scene.c support/support.c
   support/workloads_arrays.c support/workloads_files.c)
 target_include_directories(test_support PUBLIC ../include support)
 target_link_libraries(test_support PUBLIC PkgConfig::CHECK Threads::Threads m)

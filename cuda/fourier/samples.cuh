@@ -44,7 +44,8 @@ __device__ inline float2 response_at(const fourier_sizes &sizes, const fourier_v
         hats *= fabsf(angle) > 0.1f ? quick_divide(__sinf(angle), angle)
                                     : 1 - angle * angle * (1.f / 6);
     }
-    const float size = view.gain * hats * hats * band_weight(quick_divide(k, sizes.period)) *
+    const float size = view.gain * hats * hats *
+                       band_weight(&sizes, quick_divide(k, sizes.period)) *
                        (is_real ? 1 : frequency_weight(&sizes, m));
     const int lag = int(view.turn_per_k * uint32_t(k) + view.turn_per_m * uint32_t(m));
     float sine, cosine;

@@ -37,7 +37,7 @@ typedef enum astra_kernel {
     ASTRA_KERNEL_TENSOR,   /* CUDA from compute capability 8.0, stacks only, 1e-3 */
     ASTRA_KERNEL_TEXTURE,  /* CUDA, 5e-3 in a stack, and 1e-2 where it interpolates two ways */
     ASTRA_KERNEL_FP16,     /* CUDA, coupled slices with an upright detector only, 1e-3 */
-    ASTRA_KERNEL_FOURIER   /* any device, 2e-3 from its own model; 1e-4 in ASTRA_PRECISION_FP32 */
+    ASTRA_KERNEL_FOURIER   /* any device, 3e-3 from its own model; 1e-4 in ASTRA_PRECISION_FP32 */
 } astra_kernel;
 
 /* All zero is the default. */

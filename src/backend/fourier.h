@@ -24,10 +24,6 @@ enum { WINDOW_TAPS = 5 };
 /* Half the width of the step that ends the band, in cycles a pixel. */
 #define ROLL_OFF (1.0 / 32)
 
-/* The aliases that the band leaves out carry some of an edge's sharpness, and some of its noise.
- * Raising f cycles a pixel by 1 + LIFT f^2 gives back the first, and less of the second. */
-#define LIFT 0.55F
-
 /* The pixels past a voxel's shadow at which that step has brought its weights down to 3e-4. */
 enum { FOURIER_REACH = 32 };
 
@@ -45,6 +41,10 @@ typedef struct fourier_sizes {
     int frequencies;    /* m from 0 up; the rest are their conjugates */
     int64_t grid_cells; /* complex ones. Real slices keep only those up to half of x */
     int64_t bins;       /* of one view's spectrum, likewise */
+    /* The aliases that the band leaves out carry some of an edge's sharpness, and some of its
+     * noise. Raising f cycles a pixel by  1 + lift f^2  gives back the first, and less of the
+     * second. */
+    float lift;
 } fourier_sizes;
 
 /* Whether their numbers stay in range. Only then are there sizes. */
@@ -87,14 +87,14 @@ SHARED_INLINE float window_at(const fourier_window *window, float distance) {
 }
 
 /* At `f` cycles a pixel. The step is such that it and its alias add up to 1. */
-SHARED_INLINE float band_weight(float f) {
+SHARED_INLINE float band_weight(const fourier_sizes *sizes, float f) {
     const float t = smaller(larger(0.5F + (0.5F - fabsf(f)) * (float)(0.5 / ROLL_OFF), 0.0F), 1.0F);
-    return t * t * (3 - 2 * t) * (1 + LIFT * f * f);
+    return t * t * (3 - 2 * t) * (1 + sizes->lift * f * f);
 }
 
 /* What all samples of one frequency down the detector share. Each m > 0 also stands for -m. */
 SHARED_INLINE float frequency_weight(const fourier_sizes *sizes, int m) {
-    return m == 0 ? 1 : 2 * band_weight((float)m / (float)sizes->row_period);
+    return m == 0 ? 1 : 2 * band_weight(sizes, (float)m / (float)sizes->row_period);
 }
 
 /* The non-uniform FFTs of slices, and the FFTs of their views. In laminography, slices and rows

@@ -63,11 +63,12 @@ static fourier_terms widened(fourier_terms terms) {
     return terms;
 }
 
-/* Nanoseconds for a cell, a sample, a slice of any size, and a DFT's multiply-add. */
+/* Nanoseconds for a cell, a sample, a view and a slice of any size, and a DFT's multiply-add. */
 typedef struct unit_costs {
-    double cell, sample, transform, product;
+    double cell, sample, view, transform, product;
 } unit_costs;
-static const unit_costs CPU_COSTS = {4, 10, 2e4, 0.03}, GPU_COSTS = {0.033, 0.03, 7e3, 9e-5};
+static const unit_costs CPU_COSTS = {4, 10, 700, 2e4, 0.03},
+                        GPU_COSTS = {0.033, 0.03, 0, 7e3, 9e-5};
 
 fourier_seconds fourier_seconds_of(const fourier_terms *terms, bool on_gpu) {
     const unit_costs *cost = on_gpu ? &GPU_COSTS : &CPU_COSTS;
@@ -83,6 +84,6 @@ fourier_seconds fourier_seconds_of(const fourier_terms *terms, bool on_gpu) {
             (cost->transform + cost->cell * (double)s.grid_cells +
              products * slices * (double)(volume.lines * volume.columns)),
         1e-9 * transforms *
-            (cost->sample * samples +
+            (cost->sample * samples + cost->view * (double)rays.lines +
              products * (double)rays.slices * (double)(rays.lines * rays.columns))};
 }

@@ -123,33 +123,50 @@ static const char *fourier_objection(const kernel_task *task) {
                : NULL;
 }
 
-/* The rate at which a direct kernel would take as long. */
-static kernel_speed fourier_speed(const kernel_task *task, int64_t slices) {
+static double updates_in_slice(const kernel_task *task) {
     const fourier_terms *whole = &task->whole;
-    const bool on_gpu = task->device == ASTRA_DEVICE_CUDA;
-    const fourier_seconds each = fourier_seconds_of(whole, on_gpu);
-    const double views = (double)whole->sinogram.lines, subsets = (double)max64(task->subsets, 1),
-                 voxels = (double)whole->volume.lines * (double)whole->volume.columns,
-                 pass = task->model != MODEL_JOSEPH ? each.volume + 1.5 * each.views
-                        : subsets > 1 ? (2 * subsets + 1) * each.volume + 3 * each.views
-                                      : 2 * (each.volume + each.views);
-    return (kernel_speed){1, voxels * views / pass / 1e9 *
-                                 subsets_cost(task->subsets, whole->sinogram.lines)};
+    return (double)(whole->volume.lines * whole->volume.columns) * (double)whole->sinogram.lines;
 }
 
-/* The two differ by more than rounding, so a trial slice must get what the whole scan will: a stack
- * is judged as a thick one. FBP cuts coupled slices into slabs, whose edges would show in the
- * Fourier kernel's last digits. */
-static bool fourier_pays(const kernel_task *task) {
-    static const double LEAST_GAIN = 1.25;
-    if (task->options.projector == ASTRA_PROJECTOR_DIRECT || !is_mixed(task) ||
-        task->needs_positive_weights || (!task->whole.is_stack && task->model != MODEL_JOSEPH))
-        return false;
+/* For one slice: FBP with its filter, or a solver's pass. Each subset transforms the volume. */
+static double fourier_pass_seconds(const kernel_task *task) {
+    const fourier_seconds each =
+        fourier_seconds_of(&task->whole, task->device == ASTRA_DEVICE_CUDA);
+    return task->model != MODEL_JOSEPH ? each.volume + 2 * each.views
+           : task->subsets > 1 ? (double)(2 * task->subsets + 1) * each.volume + 3 * each.views
+                               : 2 * (each.volume + each.views);
+}
+
+/* The planner counts subsets as it would for a direct kernel. */
+static kernel_speed fourier_speed(const kernel_task *task, int64_t slices) {
+    return (kernel_speed){1, updates_in_slice(task) / fourier_pass_seconds(task) / 1e9 *
+                                 subsets_cost(task->subsets, task->whole.sinogram.lines)};
+}
+
+/* The same for a thick stack's direct kernel, whose pass over the volume costs as much as some
+ * views do. */
+static double direct_pass_seconds(const kernel_task *task) {
     kernel_task direct = *task;
     direct.options.projector = ASTRA_PROJECTOR_DIRECT;
     direct.options.total_slices = STACK_GROUP;
-    return fourier_speed(task, STACK_GROUP).gups >
-           LEAST_GAIN * kernel_choose(&direct)->speed(&direct, STACK_GROUP).gups;
+    const double volume_views =
+                     task->device == ASTRA_DEVICE_CUDA && task->model == MODEL_JOSEPH ? 250 : 35,
+                 passes = (task->subsets > 1 ? 1.5 : 1) + volume_views *
+                                                              (double)max64(task->subsets, 1) /
+                                                              (double)task->whole.sinogram.lines;
+    return passes * updates_in_slice(task) / 1e9 /
+           kernel_choose(&direct)->speed(&direct, STACK_GROUP).gups;
+}
+
+/* The two differ by more than rounding, so a trial slice must get what the whole scan will: a stack
+ * is judged as a thick one. FBP cuts coupled slices into slabs, which would change the Fourier
+ * kernel's third digit. */
+static bool fourier_pays(const kernel_task *task) {
+    /* A CPU's direct rates are those of AVX2, and the choice must be the same with AVX-512. */
+    const double least_gain = task->device == ASTRA_DEVICE_CUDA ? 1.1 : 1.4;
+    return task->options.projector != ASTRA_PROJECTOR_DIRECT && is_mixed(task) &&
+           !task->needs_positive_weights && (task->whole.is_stack || task->model == MODEL_JOSEPH) &&
+           direct_pass_seconds(task) > least_gain * fourier_pass_seconds(task);
 }
 
 // clang-format off

@@ -1,6 +1,6 @@
 #include "base/math/random.h"
 #include "base/progress.h"
-#include "geometry/view_rays.h"
+#include "core/core.h"
 
 #include <astra_c/accuracy.h>
 #include <astra_c/fbp.h>
@@ -94,6 +94,31 @@ static double forward_error(const trial *t) {
     return sqrt(difference / size);
 }
 
+/* No ray can be traced for the Fourier model, so the CPU's plainest code stands in for them. */
+static astra_status fourier_error(const trial *t, double *found, astra_error *error) {
+    const astra_operator_options precise = {ASTRA_PRECISION_FP32, ASTRA_KERNEL_PORTABLE,
+                                            .projector = ASTRA_PROJECTOR_FOURIER};
+    OWNED(astra_context_destroy) astra_context *host = NULL;
+    TRY(astra_context_create(
+        &(astra_context_options){ASTRA_DEVICE_CPU, .threads = t->context->threads}, &host, error));
+    OWNED(astra_operator_destroy) astra_operator *op = NULL;
+    OWNED(astra_array_destroy) astra_array *volume = NULL, *truth = NULL, *own = NULL;
+    TRY(astra_operator_create(host, t->geometry, &t->grid, &precise, &op, error));
+    TRY(astra_array_create(host, ASTRA_VOLUME, astra_array_shape(t->volume), &volume, error));
+    TRY(astra_array_create(host, ASTRA_SINOGRAM, astra_array_shape(t->sinogram), &truth, error));
+    TRY(astra_array_create(host, ASTRA_SINOGRAM, astra_array_shape(t->sinogram), &own, error));
+    TRY(astra_array_upload(volume, t->voxels, error));
+    TRY(astra_array_upload(own, t->rays, error));
+    TRY(astra_operator_forward(op, volume, truth, NULL, PROGRESS_BETWEEN(t->progress, 0.8, 0.8),
+                               error));
+    double size = 0;
+    TRY(astra_process_sino(ASTRA_OP_ADD_SCALED, own, truth, NULL, -1, error));
+    TRY(astra_reduce(ASTRA_REDUCE_NORM, own, NULL, found, error));
+    TRY(astra_reduce(ASTRA_REDUCE_NORM, truth, NULL, &size, error));
+    *found /= size;
+    return ASTRA_OK;
+}
+
 static astra_status measure_projector(trial *t, const astra_geometry *whole,
                                       astra_accuracy *accuracy, astra_error *error) {
     astra_geometry few = *whole;
@@ -122,8 +147,10 @@ static astra_status measure_projector(trial *t, const astra_geometry *whole,
     TRY(astra_array_download(t->sinogram, t->rays, error));
     REQUIRE(energy != 0, error, "no ray comes near the origin; check the centre, or the vectors");
     accuracy->kernel = astra_operator_kernel(t->op);
-    accuracy->forward_error = forward_error(t);
     accuracy->adjoint_gap = fabs(energy - product) / energy;
+    if (accuracy->kernel == ASTRA_KERNEL_FOURIER)
+        return fourier_error(t, &accuracy->forward_error, error);
+    accuracy->forward_error = forward_error(t);
     return ASTRA_OK;
 }
 
@@ -181,6 +208,8 @@ astra_status astra_measure_accuracy(astra_context *context, const astra_geometry
     astra_operator_options chosen = options ? *options : (astra_operator_options){0};
     chosen.total_slices = max64(chosen.total_slices, geometry->rows);
     chosen.supersampling = 1;
+    if (chosen.projector == ASTRA_PROJECTOR_AUTO && chosen.kernel != ASTRA_KERNEL_FOURIER)
+        chosen.projector = ASTRA_PROJECTOR_DIRECT;
     *accuracy = (astra_accuracy){.fbp_error = NAN};
     trial projecting = {context, &chosen, progress}, filtering = projecting;
     astra_status status = measure_projector(&projecting, geometry, accuracy, error);
@@ -191,13 +220,18 @@ astra_status astra_measure_accuracy(astra_context *context, const astra_geometry
 
     const bool halves =
                    accuracy->kernel == ASTRA_KERNEL_TENSOR || accuracy->kernel == ASTRA_KERNEL_FP16,
-               textures = accuracy->kernel == ASTRA_KERNEL_TEXTURE;
+               textures = accuracy->kernel == ASTRA_KERNEL_TEXTURE,
+               is_fourier = accuracy->kernel == ASTRA_KERNEL_FOURIER,
+               is_rough = is_fourier && chosen.precision == ASTRA_PRECISION_MIXED;
     const double texture_bound = geometry->planar ? 5e-3 : 1e-2;
     accuracy->passed = status == ASTRA_OK &&
-                       accuracy->forward_error < (textures ? texture_bound
-                                                  : halves ? 1e-3
-                                                           : 1e-4) &&
-                       accuracy->adjoint_gap < (textures || halves ? 1e-3 : 1e-5) &&
+                       accuracy->forward_error < (textures   ? texture_bound
+                                                  : is_rough ? 3e-3
+                                                  : halves   ? 1e-3
+                                                             : 1e-4) &&
+                       accuracy->adjoint_gap < (textures || halves ? 1e-3
+                                                : is_fourier       ? 1e-4
+                                                                   : 1e-5) &&
                        !(accuracy->fbp_error > 0.01);
     return status;
 }

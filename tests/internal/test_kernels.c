@@ -22,6 +22,7 @@ START_TEST(any_task_gets_a_kernel_of_its_device_that_can_do_it) {
     }
 }
 
+/* The Fourier kernel has a model of its own, which its two precisions share. */
 static void check_on(const kernel_info *row, plan_family family, int64_t slices) {
     const astra_geometry *geometry = geometry_of(orbit_of_family(family, slices, 128, 12));
     astra_operator *usual = operator_for(geometry, NULL, 1), *op = NULL;
@@ -30,11 +31,13 @@ static void check_on(const kernel_info *row, plan_family family, int64_t slices)
     const float *x = noise(count_in(volume)), *y = noise(count_in(rays));
     kernel_task task = task_of(usual);
     task.options.kernel = row->kernel;
+    task.options.projector = ASTRA_PROJECTOR_AUTO;
+    task.threads = context->threads;
 
     peak_reset();
     const astra_status status =
         astra_operator_create(context, geometry, NULL, &task.options, &op, &error);
-    if (row->device != task.device || row->objection(&task)) {
+    if ((row->device && row->device != task.device) || row->objection(&task)) {
         FAILS(ASTRA_UNSUPPORTED, status, row->name);
         return;
     }
@@ -42,6 +45,9 @@ static void check_on(const kernel_info *row, plan_family family, int64_t slices)
     ck_assert_double_le(peak_bytes(), kernel_bytes(&task, volume, rays) + overhead_of(geometry));
     ck_assert_str_eq(astra_kernel_name(astra_operator_kernel(op)), row->name);
 
+    if (row->kernel == ASTRA_KERNEL_FOURIER)
+        usual = operator_with(geometry, NULL,
+                              (astra_operator_options){ASTRA_PRECISION_FP32, row->kernel});
     const float *forward = forward_of(op, x), *back = adjoint_of(op, y);
     const double scale = sqrt(dot(forward, forward, count_in(rays)) * dot(y, y, count_in(rays)));
     ck_assert_double_eq_tol(dot(forward, y, count_in(rays)), dot(x, back, count_in(volume)),

@@ -104,7 +104,7 @@ START_TEST(a_resumed_run_keeps_its_cuts_or_is_refused) {
 }
 
 START_TEST(a_plan_is_for_the_kernel_that_its_gpu_will_run) {
-    DESCRIBE("algorithm=cgls");
+    DESCRIBE("algorithm=cgls projector=direct");
     slab_plan plan = plan_on(machine(100 * GIB, 1, 70 * GIB));
     const double on_tensor_cores = plan_seconds(&problem, &plan).solving;
     plan.budget.gpus.capability = 75;

@@ -14,6 +14,7 @@ static struct {
 } things[4096];
 static int thing_count;
 static uint64_t random_state;
+static bool is_thin;
 
 static void *keep(thing_kind kind, void *pointer) {
     if (!pointer || thing_count == COUNT_OF(things))
@@ -22,18 +23,28 @@ static void *keep(thing_kind kind, void *pointer) {
     return things[thing_count++].pointer = pointer;
 }
 
-static void move_to(astra_device device) {
-    OK(astra_context_create(&(astra_context_options){.device = device}, &context, &error));
+static void move_to(astra_device device, int threads) {
+    OK(astra_context_create(&(astra_context_options){.device = device, .threads = threads},
+                            &context, &error));
     keep(CONTEXT, context);
 }
 
 static void set_up(void) {
     random_state = 1;
-    move_to(target->device);
+    is_thin = false;
+    move_to(target->device, 0);
+}
+
+static void set_up_thin(void) {
+    is_thin = true;
 }
 
 void move_to_host(void) {
-    move_to(ASTRA_DEVICE_CPU);
+    move_to(ASTRA_DEVICE_CPU, 0);
+}
+
+void move_to_threads(int threads) {
+    move_to(target->device, threads);
 }
 
 static void tear_down(void) {
@@ -68,6 +79,12 @@ TCase *add_case(Suite *suite, const char *name) {
 TCase *add_lengthy_case(Suite *suite, const char *name) {
     TCase *tests = add_case(suite, name);
     tcase_set_tags(tests, "lengthy");
+    return tests;
+}
+
+TCase *add_thin_case(Suite *suite, const char *name) {
+    TCase *tests = add_case(suite, name);
+    tcase_add_checked_fixture(tests, set_up_thin, NULL);
     return tests;
 }
 
@@ -192,14 +209,26 @@ astra_geometry *geometry_of_vectors(astra_vectors vectors) {
     return keep(GEOMETRY, geometry);
 }
 
+astra_operator *operator_with(const astra_geometry *geometry, const astra_grid *grid,
+                              astra_operator_options options) {
+    astra_operator *op = NULL;
+    OK(astra_operator_create(context, geometry, grid, &options, &op, &error));
+    return keep(OPERATOR, op);
+}
+
+astra_operator_options target_options(int supersampling) {
+    const bool is_grouped = target->device == ASTRA_DEVICE_CPU && target->kernel && !is_thin;
+    return (astra_operator_options){.kernel = target->kernel,
+                                    .total_slices = is_grouped ? 8 : 0,
+                                    .supersampling = supersampling,
+                                    .projector = ASTRA_PROJECTOR_DIRECT};
+}
+
 astra_operator *operator_for(const astra_geometry *geometry, const astra_grid *grid,
                              int supersampling) {
-    astra_operator *op = NULL;
-    const astra_operator_options options = {.kernel = target->kernel,
-                                            .supersampling = supersampling};
-    OK(astra_operator_create(context, geometry, grid, &options, &op, &error));
+    astra_operator *op = operator_with(geometry, grid, target_options(supersampling));
     ck_assert(target->kernel == ASTRA_KERNEL_AUTO || astra_operator_kernel(op) == target->kernel);
-    return keep(OPERATOR, op);
+    return op;
 }
 
 astra_operator *tiled_operator_for(const astra_geometry *geometry, const astra_grid *grid,
@@ -219,7 +248,7 @@ astra_operator *operator_of(astra_orbit beam, const astra_grid *grid) {
 
 float *fbp_for(const astra_geometry *geometry, astra_grid grid, astra_filter filter,
                const float *sinogram) {
-    const astra_operator_options options = {.kernel = target->kernel};
+    const astra_operator_options options = target_options(0);
     const astra_shape rays = astra_geometry_shape(geometry),
                       voxels = {grid.nz ? grid.nz : rays.slices, grid.ny, grid.nx};
     astra_array *in = array_of(ASTRA_SINOGRAM, rays, sinogram),

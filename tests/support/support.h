@@ -46,6 +46,7 @@ void add_embedding_tests(Suite *suite);
 void add_fbp_tests(Suite *suite);
 void add_fdk_tests(Suite *suite);
 void add_filter_tests(Suite *suite);
+void add_fourier_tests(Suite *suite);
 void add_geometry_tests(Suite *suite);
 void add_label_tests(Suite *suite);
 void add_large_tests(Suite *suite);
@@ -64,8 +65,13 @@ void add_tiled_tests(Suite *suite);
 /* The same, for tests that are about accuracy and need size for it. They have the tag "lengthy". */
 TCase *add_lengthy_case(Suite *suite, const char *name);
 
-/* Makes a new CPU context the test's. What was made on the last stays usable. */
+/* A CPU's kernel takes any stack in groups of slices, except in a case that is made by this. */
+TCase *add_thin_case(Suite *suite, const char *name);
+
+/* Each makes a new context the test's: a CPU's, or the target's with so many threads. What was made
+ * on the last stays usable. */
 void move_to_host(void);
+void move_to_threads(int threads);
 
 /* All that the functions below return is released when the test ends. */
 
@@ -109,9 +115,13 @@ typedef struct guarded_array {
 guarded_array guarded(astra_array_kind kind, astra_shape shape, const float *values);
 void assert_guards_intact(guarded_array guarded);
 
-/* These run the target's kernel. */
 astra_geometry *geometry_of(astra_orbit beam);
 astra_geometry *geometry_of_vectors(astra_vectors vectors);
+astra_operator *operator_with(const astra_geometry *geometry, const astra_grid *grid,
+                              astra_operator_options options);
+
+/* These run the target's kernel, or else the best direct one. */
+astra_operator_options target_options(int supersampling);
 astra_operator *operator_for(const astra_geometry *geometry, const astra_grid *grid,
                              int supersampling);
 /* The target's device is listed `count` times, and the test's context must be the CPU. */

@@ -132,6 +132,24 @@ static astra_status solvers(bench *b) {
     return solve(b, b->outer, ASTRA_ALGORITHM_SIRT);
 }
 
+/* Odd variants are laminography. */
+static astra_status fourier(bench *b) {
+    const astra_operator_options options = {.projector = ASTRA_PROJECTOR_FOURIER};
+    const astra_shape voxels = astra_array_shape(b->volume);
+    const astra_grid grid = {voxels.columns, voxels.lines, 1, 1, 0, 0, voxels.slices, 1};
+    astra_orbit orbit = {b->orbit.views,
+                         b->angles,
+                         b->orbit.rows,
+                         b->orbit.columns,
+                         1,
+                         b->orbit.center,
+                         .lamino_angle = b->w->variant % 2 * 0.3};
+    astra_geometry_destroy(b->geometry);
+    STEP(astra_geometry_create_orbit(&orbit, &b->geometry, b->error));
+    STEP(astra_operator_create(b->context, b->geometry, &grid, &options, &b->op, b->error));
+    return solve(b, b->op, ASTRA_ALGORITHM_SART);
+}
+
 static astra_status tiles(bench *b) {
     const astra_context_options one = {b->w->device, .threads = 1}, two[] = {one, one};
     STEP(astra_operator_create_tiled(b->context, b->geometry, NULL, NULL,
@@ -256,6 +274,10 @@ astra_status use_fbp(workload *w) {
 
 astra_status use_solvers(workload *w) {
     return on_bench(w, w->device, solvers);
+}
+
+astra_status use_fourier(workload *w) {
+    return on_bench(w, w->device, fourier);
 }
 
 astra_status use_tiles(workload *w) {

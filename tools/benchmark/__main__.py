@@ -1,6 +1,7 @@
 """Measures the documented figures into docs/figures, and makes the tables and charts from them.
 
-It needs h5py, Matplotlib, CuPy for a GPU, and the build's python folder on the PYTHONPATH.
+It needs h5py, Matplotlib, SciPy, FINUFFT, CuPy for a GPU, and the build's python folder on the
+PYTHONPATH.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 import alignment
 import kernels
+import one_core
 import rings
 import runs
 import solvers
@@ -25,7 +27,8 @@ ROOT = Path(__file__).parents[2]
 PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
     part.__name__: part
     for part in (
-        *(kernels.gpu, kernels.cpu, kernels.corrections, kernels.analyses, kernels.errors),
+        *(kernels.gpu, kernels.cpu, one_core.core),
+        *(kernels.corrections, kernels.analyses, kernels.errors),
         *(runs.files, runs.memory, runs.sweeps, alignment.alignment, rings.rings),
         *(runs.live, solvers.solvers),
     )

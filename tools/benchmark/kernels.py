@@ -14,9 +14,12 @@ OPERATIONS = {
 }
 # The default kernel of each, and then any other that a user may ask for.
 GPU_CASES = {
-    "P2048": ["tensor", "fp32"],
+    "P2048": ["fourier", "tensor", "fp32"],
+    "P2016": ["fourier"],
+    "P4096": ["fourier", "tensor"],
     "P512": ["tensor"],
-    "P2D": ["fp32"],
+    "P2D": ["fourier", "fp32"],
+    "L1024": ["fourier", "texture"],
     "F2048": ["tensor"],
     "F2D": ["fp32"],
     "C512": ["fp16", "fp32"],
@@ -39,15 +42,15 @@ def gpu(machine: Machine) -> Iterator[Row]:
     for case, kernels in GPU_CASES.items():
         for kernel in kernels:
             flags = "--device=cuda", f"--kernel={kernel}"
-            results = bench(machine, case, *flags, repeats=1 if case == "C1024" else 3)
+            results = bench(machine, case, *flags, repeats=1 if case in ("C1024", "L1024") else 3)
             yield {"Case": case, "Code": f"`{kernel}`", **rates(results)}
 
 
 def cpu(machine: Machine) -> Iterator[Row]:
-    for case in "P512x64", "C256":
+    for case in "P2048x16", "P2016x16", "P512x64", "C256":
         for cores in 1, len(os.sched_getaffinity(0)):
             flags = "--device=cpu", f"--threads={cores}"
-            results = bench(machine, case, *flags, repeats=1 if cores == 1 else 3)
+            results = bench(machine, case, *flags, repeats=1 if cores == 1 and case == "C256" else 3)
             kernel = f"`{results[0]['detail']}`"
             yield {"Case": case, "Kernel": kernel, "Cores": cores, **rates(results)}
 

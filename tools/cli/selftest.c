@@ -96,6 +96,18 @@ static astra_status report(selftest *run, const char *device, const char *geomet
     return run->error.status;
 }
 
+static astra_status test_fourier(selftest *run, astra_context *context, int index) {
+    astra_accuracy accuracy = {0};
+    const astra_status status =
+        astra_measure_accuracy(context, run->geometries[index],
+                               &(astra_operator_options){.projector = ASTRA_PROJECTOR_FOURIER},
+                               &run->screen.observer.progress, &accuracy, &run->error);
+    if (status != ASTRA_OK)
+        return status == ASTRA_UNSUPPORTED ? ASTRA_OK : status;
+    return report(run, astra_context_name(context),
+                  run->count > 1 ? STANDARD[index].name : "as given", &accuracy);
+}
+
 static astra_status test_geometries(selftest *run, astra_context *context) {
     for (int i = 0; i < run->count; ++i) {
         const bool on_gpu = astra_context_device(context) == ASTRA_DEVICE_CUDA;
@@ -108,6 +120,7 @@ static astra_status test_geometries(selftest *run, astra_context *context) {
             TRY(report(run, astra_context_name(context),
                        run->count > 1 ? STANDARD[i].name : "as given", &accuracy));
         }
+        TRY(test_fourier(run, context, i));
     }
     return ASTRA_OK;
 }

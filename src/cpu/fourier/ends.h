@@ -191,7 +191,7 @@ INLINE void samples_with_rays(const plane *p, const bool forward, const bool is_
     else
         transform_input(p, fft, true, 0, NULL);
     for (int i = 0, k = p->layout.first_k; i < count; ++i, ++k) {
-        const float weight = band_weight((float)k * per_period);
+        const float weight = band_weight(sizes, (float)k * per_period);
         spectra s = forward ? (spectra){0} : spectra_at(fft, p->scratch, k, is_real);
         for (int four = 0; four <= is_real; ++four) {
             const vector factor = response_at(&responses[four], k, weight);

@@ -55,7 +55,30 @@ static void filter_task(const void *work, int64_t task, int thread) {
     lines_unload(out, before, columns, fft, spare, 0, NULL);
 }
 
+/* The last sequence stands in for those past it. */
+static void strided_task(const void *work, int64_t task, int thread) {
+    const strided_job *job = work;
+    const int length = job->fft->length;
+    const int64_t tasks = ceil_div(job->sequences, COMPLEXES), step = 2 * job->element_step;
+    float *x = (float *)scratch_of(job->room, thread), *sequences[COMPLEXES],
+          *image = job->values + 2 * (task / tasks) * job->sequences * length;
+    for (int i = 0; i < COMPLEXES; ++i)
+        sequences[i] = image + 2 * min64(task % tasks * COMPLEXES + i, job->sequences - 1) *
+                                   job->sequence_step;
+    for (ptrdiff_t e = 0; e < length; ++e)
+        for (ptrdiff_t i = 0; i < COMPLEXES; ++i)
+            memcpy(x + e * FLOATS + 2 * i, sequences[i] + e * step, 2 * sizeof *x);
+    fft_run(job->fft, (vector *)x);
+    for (ptrdiff_t k = 0; k < length; ++k) {
+        const float *from =
+            x + (ptrdiff_t)job->fft->place[job->is_inverse ? length - k : k] * FLOATS;
+        for (ptrdiff_t i = 0; i < COMPLEXES; ++i)
+            memcpy(sequences[i] + k * step, from + 2 * i, 2 * sizeof *x);
+    }
+}
+
 const fourier_tasks FOURIER = {{lines_forward, strip_forward, views_forward},
                                {views_back, strip_back, lines_back},
                                filter_task,
+                               strided_task,
                                dft_task};

@@ -68,6 +68,17 @@ typedef struct filter_job {
     span in, out;
 } filter_job;
 
+/* FFTs in place, of the lines or the columns of complex images. A task is four of those sequences,
+ * and each thread has room for them. */
+typedef struct strided_job {
+    const fft_plan *fft;
+    scratch room;
+    float *values;
+    int64_t images, sequences;           /* in each image */
+    int64_t sequence_step, element_step; /* in complex numbers */
+    bool is_inverse;
+} strided_job;
+
 /* A task is DFT_COLUMNS of one line. Each thread has room for that many of every input slice, and
  * of one more. */
 enum { DFT_COLUMNS = 64 };
@@ -78,7 +89,7 @@ typedef struct dft_job {
 
 typedef struct fourier_tasks {
     cpu_task *forward[3], *back[3]; /* the stages of a nufft_job, in their order */
-    cpu_task *filter, *dft;
+    cpu_task *filter, *strided, *dft;
 } fourier_tasks;
 
 extern const fourier_tasks fourier_portable, fourier_avx2;

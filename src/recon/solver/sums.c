@@ -5,8 +5,8 @@
  * weights keep the steps convergent. */
 static const float SUM_FLOOR = 1e-3F;
 /* The Fourier kernel's weights ripple past the edge of a shadow, where they add up to about 0
- * though none is 0. */
-static const float RIPPLING_SUM_FLOOR = 0.05F;
+ * though none is 0. Other views cover for that, unless there are none. */
+static const float RIPPLING_FLOOR = 0.05F, RIPPLING_FLOOR_OF_ONE_VIEW = 0.5F;
 
 static bool has_slices(const astra_array *mask) {
     return mask && mask->span.slices > 1;
@@ -31,8 +31,10 @@ astra_status sums_init(inverse_sums *made, astra_solver *solver, bool with_rays,
 
 static astra_status invert(const astra_operator *op, astra_array *sums, const astra_array *mask,
                            astra_array *floors, astra_error *error) {
-    const float floor =
-        astra_operator_kernel(op) == ASTRA_KERNEL_FOURIER ? RIPPLING_SUM_FLOOR : SUM_FLOOR;
+    const bool is_lone = op->geometry->views == 1;
+    const float floor = astra_operator_kernel(op) != ASTRA_KERNEL_FOURIER ? SUM_FLOOR
+                        : is_lone ? RIPPLING_FLOOR_OF_ONE_VIEW
+                                  : RIPPLING_FLOOR;
     TRY(astra_reduce_into(ASTRA_REDUCE_MAX, sums, NULL, floors, error));
     TRY(array_process(ASTRA_OP_MULTIPLY_SCALAR, floors, NULL, NULL, floor, error));
     TRY(array_process(ASTRA_OP_CLAMP_MIN, sums, floors, NULL, 0, error));
@@ -57,7 +59,8 @@ astra_status sums_of_voxels(const inverse_sums *self, astra_solver *solver, astr
         if (i > subsets.first)
             TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, self->of_voxels, &own, NULL, 0, error));
     }
-    return invert(solver->op, self->of_voxels, solver->options.volume_mask, self->floors, error);
+    return invert(solver->subsets.items[subsets.first].op, self->of_voxels,
+                  solver->options.volume_mask, self->floors, error);
 }
 
 astra_status sums_of_rays(const inverse_sums *self, astra_solver *solver, astra_array *scratch,

@@ -126,6 +126,7 @@ def test_the_default_voxel_is_told(program):
 def test_small_voxels_are_supersampled(program):
     write_scan(integrals=line_integrals([(0, 0, None, 10, 0.02)], rows=1, columns=32, center=15.5))
     flags = ["--algorithm=cgls", "--iterations=8", "--voxel-size=0.25", "--center=15.5"]
+    flags.append("--projector=direct")
     assert "supersampling 3" in program.run(*RUN, *flags).stderr
     smooth = read_volume()[0, 44:84, 44:84]
     program.json(*RUN, *flags, "--supersampling=1")
@@ -285,7 +286,7 @@ def test_the_devices_agree_in_fp32(program, device):
         flags = [*geometry, "--pixel-size=0.009", f"--voxel-size={2 / 256}", "--center=63.5"]
         flags.append("--align=off")  # the views are a parallel beam's, whatever the flags say
         for algorithm in (["--algorithm=fbp"], ["--algorithm=sirt", "--iterations=3"]):
-            program.json(*RUN, *flags, *algorithm, "--device=cpu", "--threads=1")
+            program.json(*RUN, *flags, *algorithm, "--device=cpu", "--threads=1", "--projector=direct")
             volume = read_volume()
             program.json(*RUN, *flags, *algorithm, "--precision=fp32", "--device", device)
             assert relative_error(read_volume(), volume) <= (1e-4 if device == "cuda" else 0)

@@ -27,6 +27,13 @@ HOLDING = [
     ((16, 40, 384), 180, ["--algorithm=lbfgs", "--iterations=1", "--volume-mask=circle"], 170),
     ((100, 200, 256), 180, [*PAGANIN, "--detector-tilt=1", "--output-format=tiff-stack"], 200),
     ((8, 100, 640), 180, ["--output-format=zarr"], 150),
+    ((300, 6, 1200), 180, ["--projector=fourier"], 150),
+    (
+        (40, 64, 192),
+        360,
+        ["--projector=fourier", "--lamino-angle=30", "--algorithm=cgls", "--iterations=1"],
+        260,
+    ),
     (
         (24, 400, 256),
         360,

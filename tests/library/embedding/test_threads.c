@@ -20,7 +20,8 @@ static void *work(void *data) {
     workload *w = data;
     const bool is_coupled = w->variant % 4 >= 2, has_files = w->variant % 3 == 0;
     (void)(use_fbp(w) || use_corrections(w) || use_live(w) || use_analyses(w) ||
-           (w->variant < 8 && use_solvers(w)) || (is_coupled && use_tiles(w)) ||
+           (w->variant < 8 && use_solvers(w)) || (w->variant < 6 && use_fourier(w)) ||
+           (is_coupled && use_tiles(w)) ||
            (has_files && (use_simulate(w) || use_reconstruct(w) || use_other_commands(w) ||
                           use_sweep(w) || use_batch(w) || use_file_analyses(w))));
     return NULL;

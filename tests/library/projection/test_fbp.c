@@ -160,4 +160,7 @@ void add_fbp_tests(Suite *suite) {
     tcase_add_test(tests, a_missing_wedge_is_not_bridged);
     tcase_add_loop_test(tests, a_centred_disc_is_symmetric, 128, 130);
     tcase_add_test(tests, a_slice_does_not_depend_on_its_slab);
+    if (target->device == ASTRA_DEVICE_CPU)
+        tcase_add_loop_test(add_thin_case(suite, "thin fbp"), matches_direct_convolution_on_noise,
+                            0, 2);
 }

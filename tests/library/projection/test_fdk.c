@@ -318,4 +318,6 @@ void add_fdk_tests(Suite *suite) {
     tcase_add_loop_test(tests, wedges_are_made_up_by_the_opposite_views, 0, 4);
     tcase_add_loop_test(tests, markers_appear_where_they_are, 0, 6);
     tcase_add_loop_test(tests, laminography_keeps_all_but_its_missing_cone, 0, 6);
+    if (target->device == ASTRA_DEVICE_CPU)
+        tcase_add_test(add_thin_case(suite, "thin fdk"), matches_feldkamp_s_formula_on_noise);
 }

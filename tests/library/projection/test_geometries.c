@@ -115,6 +115,16 @@ START_TEST(any_box_of_voxels_matches_the_reference) {
 }
 END_TEST
 
+START_TEST(any_box_in_a_thin_stack_matches_the_reference) {
+    astra_shape rays = BOXES[_i].sinogram;
+    rays.slices = 2;
+    for (layout kind = FAN; kind <= PARALLEL_VECTORS_2D; ++kind) {
+        const scene s = scene_for(kind, rays, BOXES[_i].source_distance);
+        assert_matches_reference(s, fitted(BOXES[_i].grid, s), BOXES[_i].supersampling);
+    }
+}
+END_TEST
+
 START_TEST(a_detector_may_be_flipped_or_on_its_side) {
     scene s = scene_for(_i / 3 ? FAN : CONE_SHIFTED, (astra_shape){21, 12, 30}, 50);
     for (int64_t view = 0; view < s.views; ++view)
@@ -337,4 +347,9 @@ void add_geometry_tests(Suite *suite) {
     tests = add_case(suite, "geometry solvers");
     tcase_add_loop_test(tests, the_true_residual_of_cgls_never_rises, 0, 3);
     tcase_add_loop_test(tests, markers_appear_where_they_are, 0, 2 * LAYOUTS);
+    if (target->device != ASTRA_DEVICE_CPU)
+        return;
+    tests = add_thin_case(suite, "thin geometries");
+    tcase_add_loop_test(tests, any_box_in_a_thin_stack_matches_the_reference, 0, COUNT_OF(BOXES));
+    tcase_add_test(tests, a_large_slice_keeps_its_precision);
 }

@@ -200,6 +200,18 @@ START_TEST(a_slice_depends_on_no_other) {
 }
 END_TEST
 
+START_TEST(a_slice_of_a_thin_stack_depends_on_no_other) {
+    const astra_grid *grid = &PROBLEMS[4].grid;
+    astra_orbit beam = beam_of(&PROBLEMS[4]);
+    beam.rows = 7;
+    beam.beam = _i / 2 ? ASTRA_BEAM_FAN : ASTRA_BEAM_PARALLEL;
+    beam.source_distance = _i / 2 ? 40 : 0;
+    astra_operator *many = operator_of(beam, grid);
+    beam.rows = 1;
+    assert_slices_are_independent(many, operator_of(beam, grid), _i % 2);
+}
+END_TEST
+
 START_TEST(one_nan_makes_no_other_value_wrong) {
     const problem *p = &PROBLEMS[0];
     astra_operator *op = operator_of(beam_of(p), &p->grid);
@@ -264,5 +276,14 @@ void add_projector_tests(Suite *suite) {
     tcase_add_loop_test(tests, a_slice_depends_on_no_other, 0, 2);
     tcase_add_loop_test(tests, one_nan_makes_no_other_value_wrong, 0, 2);
     tcase_add_test(tests, rounding_changes_nothing_that_the_kernel_reads);
+    tcase_add_test(tests, a_very_wide_detector_is_right_or_declined);
+    if (target->device != ASTRA_DEVICE_CPU)
+        return;
+    tests = add_thin_case(suite, "thin projector");
+    for (int i = 0; i < COUNT_OF(PROBLEMS); ++i)
+        if (PROBLEMS[i].slices < 8)
+            tcase_add_loop_test(tests, both_directions_match_the_reference_on_noise, i, i + 1);
+    tcase_add_loop_test(tests, the_store_is_fused_and_stays_in_bounds, 0, 4);
+    tcase_add_loop_test(tests, a_slice_of_a_thin_stack_depends_on_no_other, 0, 4);
     tcase_add_test(tests, a_very_wide_detector_is_right_or_declined);
 }

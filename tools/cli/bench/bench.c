@@ -8,7 +8,7 @@ enum { MOST_REPEATS = 1000 };
 
 #define CASE_NAMES                                                                                 \
     "all|P512|P2048|P2016|P4096|L1024|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|"   \
-    "P504x64|P2048x16|P2016x16|F2048x8|L256|C256|"                                                 \
+    "P504x64|P2048x16|P2016x16|L256|C256|"                                                         \
     "arrays|"                                                                                      \
     "prep512|prep2048|prep512x64|solveP2048|solveC512|solveP512x64|analysis512|analysis256"
 
@@ -24,7 +24,7 @@ static const struct {
     {{2016, 128, 1501, .irregular = true}, true},
     {{4096, 32, 3600}, true},
     {{1024, 128, 720, .rows = 512, .laminography = M_PI / 6}, true},
-    {{2048, 1, 1800}, true, true},
+    {{2048, 1, 1800}, true},
     {{2048, 128, 1800, ASTRA_BEAM_FAN}, true},
     {{2048, 1, 1800, ASTRA_BEAM_FAN}, true},
     {{512, 512, 720, ASTRA_BEAM_CONE}, true},
@@ -37,7 +37,6 @@ static const struct {
     {{504, 64, 601, .irregular = true}, false, true},
     {{2048, 16, 1800}, false, true},
     {{2016, 16, 1501, .irregular = true}, false, true},
-    {{2048, 8, 1800, ASTRA_BEAM_FAN}},
     {{256, 32, 180, .rows = 128, .laminography = M_PI / 6}, false, true},
     {{256, 256, 360, ASTRA_BEAM_CONE}, false, true},
     {{0}, true, true, bench_arrays},

@@ -1,0 +1,98 @@
+"""The Fourier projector in whole runs. tests/library has its accuracy."""
+
+import h5py
+import numpy as np
+import pytest
+from pages import read_table
+from scans import line_integrals, read_volume, relative_error, write_scan
+from scipy import ndimage
+
+BALLS = [(6, -4, None, 40, 0.01), (12, 9, 1, 5, 0.04), (-9, -16, -1, 3, 0.06)]
+RUN = ("reconstruct", "scan.h5", "-o", "out.h5", "--overwrite", "--align=off")
+FOURIER = "--projector=fourier"
+CGLS = ["--algorithm=cgls", "--iterations=3"]
+
+
+def kernel_and_volume(program, *flags):
+    return program.json(*RUN, *flags)["kernel"], read_volume()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [],
+        ["--algorithm=sirt", "--iterations=12"],
+        ["--algorithm=cgls", "--iterations=12"],
+        ["--algorithm=tv", "--iterations=3", "--regularization=2", "--subsets=4"],
+    ],
+)
+def test_the_tooth_differs_only_by_aliases(program, real_scans, device, flags):
+    words = ["reconstruct", real_scans / "aps_tooth.h5", "-o", "out.h5", "--overwrite", *flags]
+    slices = {}
+    for projector in "direct", "fourier":
+        result = program.json(*words, "--slices=0:1", "--device", device, "--projector", projector)
+        assert (result["kernel"] == "fourier") == (projector == "fourier")
+        slices[projector] = read_volume()[0]
+    assert relative_error(*slices.values()) < 0.08
+    assert relative_error(*(ndimage.gaussian_filter(x, 1.5) for x in slices.values())) < 0.01
+
+
+@pytest.mark.parametrize("flags", [[], CGLS])
+def test_auto_gives_a_trial_slice_and_any_slab_the_whole_runs_values(program, flags):
+    write_scan(integrals=line_integrals(BALLS, np.arange(200) * 0.9, 10, 320, 160.2))
+    flags = [*flags, "--center=160.2", "--device=cpu"]
+    kernel, whole = kernel_and_volume(program, *flags)
+    assert kernel == "fourier"
+    assert np.array_equal(kernel_and_volume(program, *flags, "--slices=4:5")[1], whole[4:5])
+    limit = program.limit_for([*RUN[:2], RUN[-1], *flags], slabs=3)
+    assert np.array_equal(kernel_and_volume(program, *flags, f"--memory-limit={limit}")[1], whole)
+
+    direct = kernel_and_volume(program, *flags, "--projector=direct")
+    precise = kernel_and_volume(program, *flags, "--precision=fp32")
+    assert direct[0] == precise[0] != "fourier"
+    assert np.array_equal(direct[1], precise[1])
+
+
+def test_mlem_and_many_subsets_keep_the_direct_kernel(program):
+    write_scan(integrals=line_integrals(BALLS, np.arange(200) * 0.9, 1, 320, 160.2))
+    flags = ["--center=160.2", "--device=cpu", "--iterations=1"]
+    for method in ["--algorithm=mlem"], ["--algorithm=sart", "--subsets=100"]:
+        assert kernel_and_volume(program, *flags, *method)[0] != "fourier"
+
+
+@pytest.mark.parametrize("precision", ["mixed", "fp32"])
+def test_the_record_has_the_precision_that_it_ran_in(program, device, precision):
+    write_scan()
+    result = program.json(*RUN, FOURIER, "--device", device, "--precision", precision)
+    assert (result["kernel"], result["precision"]) == ("fourier", precision)
+    with h5py.File("out.h5") as file:
+        assert file["process/astra_c/kernel"].asstr()[()] == "fourier"
+
+
+@pytest.mark.parametrize("flags", [[], ["--algorithm=sirt", "--iterations=3"]])
+def test_a_sweeps_points_are_their_single_runs(program, device, flags):
+    write_scan(integrals=line_integrals(BALLS, rows=2))
+    flags = [*flags, "--device", device, "--slices=0:1", "--volume-size=128,128", "--align=off"]
+    varied = "--vary=center=61.5,63.5,64.25", "--vary=projector=direct,fourier"
+    program.json("sweep", "scan.h5", "-o", "out", *flags, *varied)
+    for row, point in zip(read_table(), read_volume("out/sweep.h5"), strict=True):
+        own = f"--center={row['center']}", f"--projector={row['projector']}"
+        assert relative_error(point, kernel_and_volume(program, *flags, *own)[1]) < 3e-3, row
+
+
+def test_laminography_hardly_depends_on_its_slabs(program, device):
+    sizes = "--columns=64", "--rows=150", "--views=60", "--lamino-angle=20", "--angle-end=360"
+    program.json("simulate", "-o", "scan.h5", *sizes)
+    flags = "--device", device, "--center=31.5"
+    kernel, direct = kernel_and_volume(program, *flags)
+    whole = kernel_and_volume(program, *flags, FOURIER)[1]
+    part = kernel_and_volume(program, *flags, FOURIER, "--slices=70:74")[1]
+    assert kernel != "fourier"
+    assert relative_error(part, whole[70:74]) < 1e-3
+    assert relative_error(*(ndimage.gaussian_filter(x, 1.5) for x in (whole, direct))) < 0.01
+
+
+def test_a_beam_that_diverges_is_refused(program):
+    write_scan()
+    cone = "--geometry=cone", "--source-distance=150", "--detector-distance=150", "--pixel-size=2"
+    program.refuses(*RUN, FOURIER, *cone, naming=["parallel beam", "leave out --projector"])
