@@ -63,11 +63,19 @@ static astra_status operator_init(astra_operator *op, const astra_operator *whol
         op->plan.family = whole->plan.family;
         op->options.kernel = whole->projector->kernel;
     }
-    const kernel_task task = operator_task(op);
+    kernel_task task = operator_task(op);
     astra_kernel kernel = ASTRA_KERNEL_AUTO;
     TRY(kernel_require(&task, &kernel, error));
-    if (kernel == ASTRA_KERNEL_FOURIER)
-        return fourier_projector_init(op, &task.whole, whole, error);
+    if (kernel == ASTRA_KERNEL_FOURIER) {
+        const astra_status status = fourier_projector_init(op, &task.whole, whole, error);
+        /* A GPU without cuFFT still has its direct kernels. */
+        if (status != ASTRA_NO_DEVICE || op->options.projector || op->options.kernel)
+            return status;
+        op->projector->destroy(op->projector);
+        op->projector = NULL;
+        task.options.projector = op->options.projector = ASTRA_PROJECTOR_DIRECT;
+        kernel = kernel_choose(&task)->kernel;
+    }
     device *dev = op->context->device;
     return dev->backend->create_projector(dev, &op->plan, kernel, op->options.total_slices,
                                           whole ? whole->projector : NULL, &op->projector, error);

@@ -33,27 +33,31 @@ astra_context_options gpus_place(const gpu_set *gpus, int place, int threads) {
 
 /* cuFFT prepares each length when it first meets it, so this plans the one that FBP is likely to
  * want. */
-static astra_status load_fft(astra_context *context, const recon_problem *problem,
+static astra_status load_fft(gpu_set *gpus, astra_context *context, const recon_problem *problem,
                              astra_error *error) {
     device *gpu = context->device;
     const recon_method *direct = starts_from_fbp(&problem->request) ? &FBP_METHOD : problem->method;
-    if (!direct->warm_up) {
-        image_transform *transform = NULL;
-        const astra_status status =
-            isnan(problem->request.paganin)
-                ? ASTRA_OK
-                : gpu->backend->create_transform(gpu, (astra_shape){1, 2, 2}, &transform, error);
-        if (transform)
-            transform->destroy(transform);
-        return status;
-    }
-    return direct->warm_up(context, problem->geometry, &problem->box.grid, error);
+    if (direct->warm_up)
+        return direct->warm_up(context, problem->geometry, &problem->box.grid, error);
+    const bool is_needed =
+        !isnan(problem->request.paganin) || problem->request.projector == ASTRA_PROJECTOR_FOURIER;
+    if (!is_needed && gpus_options(gpus, &problem->task).projector != ASTRA_PROJECTOR_FOURIER)
+        return ASTRA_OK;
+    image_transform *transform = NULL;
+    const astra_status status =
+        gpu->backend->create_transform(gpu, (astra_shape){1, 2, 2}, &transform, error);
+    if (transform)
+        transform->destroy(transform);
+    gpus->lacks_fft |= status == ASTRA_NO_DEVICE;
+    return is_needed ? status : ASTRA_OK;
 }
 
 static astra_status size_up(gpu_set *gpus, int place, astra_context *context,
                             const recon_problem *problem, astra_error *error) {
     astra_error why;
-    if (load_fft(context, problem, &why) == ASTRA_NO_DEVICE) /* any other failure will come again */
+    gpus->capability = (int)min64(gpus->capability, context->device->capability);
+    if (load_fft(gpus, context, problem, &why) ==
+        ASTRA_NO_DEVICE) /* any other failure will come again */
         return FAIL(error, why.status, "%s", why.message);
     int64_t free_bytes = 0;
     TRY(astra_context_free_memory(context, &free_bytes, error));
@@ -62,7 +66,6 @@ static astra_status size_up(gpu_set *gpus, int place, astra_context *context,
                           (times_named(gpus, gpus->indices[place]) + gpus->other_users);
     gpus->is_limited &= gpus->bytes <= share;
     gpus->bytes = min64(gpus->bytes, share);
-    gpus->capability = (int)min64(gpus->capability, context->device->capability);
     if (place == 0)
         text_format(gpus->model, sizeof gpus->model, "%s", astra_context_description(context));
     return ASTRA_OK;
@@ -92,7 +95,9 @@ astra_operator_options gpus_options(const gpu_set *gpus, const kernel_task *task
     kernel_task placed = *task;
     placed.device = gpus->count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
     placed.capability = gpus->capability;
-    placed.options.projector = projector_choose(&placed);
+    placed.options.projector = gpus->lacks_fft && !task->options.projector
+                                   ? ASTRA_PROJECTOR_DIRECT
+                                   : projector_choose(&placed);
     return placed.options;
 }
 

@@ -13,6 +13,7 @@ typedef struct gpu_set {
     char model[128];    /* of the first */
     int other_users;    /* processes that are about to take as much of each */
     astra_error absent; /* why there are none, where none were ruled out */
+    bool lacks_fft;     /* cuFFT was wanted only for speed, and is not installed */
 } gpu_set;
 
 /* Those that the settings ask for, as if they had all the memory that is allowed. */

@@ -96,6 +96,7 @@ class Ours:
             *case.geometries(flat=case.slices == 1),
             device=device.name,
             precision=precision,
+            projector="direct",
             threads=threads,
         )
 

@@ -50,7 +50,9 @@ def cpu(machine: Machine) -> Iterator[Row]:
     for case in "P2048x16", "P2016x16", "P512x64", "C256":
         for cores in 1, len(os.sched_getaffinity(0)):
             flags = "--device=cpu", f"--threads={cores}"
-            results = bench(machine, case, *flags, repeats=1 if cores == 1 and case == "C256" else 3)
+            results = bench(
+                machine, case, *flags, repeats=1 if cores == 1 and case == "C256" else 3
+            )
             kernel = f"`{results[0]['detail']}`"
             yield {"Case": case, "Kernel": kernel, "Cores": cores, **rates(results)}
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from machine import Machine, Row
+from numpy.typing import NDArray
 
 import astra_c
 
@@ -30,7 +31,7 @@ def seconds_of(work: Callable[[], object]) -> float:
     return sorted(times)[(len(times) - 1) // 2]
 
 
-def noise(*shape: int) -> np.ndarray:
+def noise(*shape: int) -> NDArray[np.float32]:
     return np.random.default_rng(1).random(shape, np.float32)
 
 

@@ -93,6 +93,7 @@ static astra_status make_arrays(builder *self, astra_error *error) {
     astra_grid grid;
     TRY(problem_part(p, p->box.slices, self->rows, &geometry, &grid, error));
 
+    /* The whole scan's projector, so that the volume is the one that `reconstruct` would make. */
     const astra_operator_options options = gpus_options(&self->start.gpus, &p->task);
     TRY(fbp_sum_init(&self->sum, context, geometry, &grid, p->request.filter, &options,
                      self->batch_views, error));

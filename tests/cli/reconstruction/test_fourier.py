@@ -1,5 +1,8 @@
 """The Fourier projector in whole runs. tests/library has its accuracy."""
 
+import os
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pytest
@@ -23,7 +26,7 @@ def kernel_and_volume(program, *flags):
         [],
         ["--algorithm=sirt", "--iterations=12"],
         ["--algorithm=cgls", "--iterations=12"],
-        ["--algorithm=tv", "--iterations=3", "--regularization=2", "--subsets=4"],
+        ["--algorithm=tv", "--iterations=10", "--regularization=2"],
     ],
 )
 def test_the_tooth_differs_only_by_aliases(program, real_scans, device, flags):
@@ -44,7 +47,7 @@ def test_auto_gives_a_trial_slice_and_any_slab_the_whole_runs_values(program, fl
     kernel, whole = kernel_and_volume(program, *flags)
     assert kernel == "fourier"
     assert np.array_equal(kernel_and_volume(program, *flags, "--slices=4:5")[1], whole[4:5])
-    limit = program.limit_for([*RUN[:2], RUN[-1], *flags], slabs=3)
+    limit = program.limit_for([*RUN[:2], RUN[-1], *flags], slabs=2)
     assert np.array_equal(kernel_and_volume(program, *flags, f"--memory-limit={limit}")[1], whole)
 
     direct = kernel_and_volume(program, *flags, "--projector=direct")
@@ -66,7 +69,7 @@ def test_the_record_has_the_precision_that_it_ran_in(program, device, precision)
     result = program.json(*RUN, FOURIER, "--device", device, "--precision", precision)
     assert (result["kernel"], result["precision"]) == ("fourier", precision)
     with h5py.File("out.h5") as file:
-        assert file["process/astra_c/kernel"].asstr()[()] == "fourier"
+        assert file["entry/reconstruction/kernel"].asstr()[()] == "fourier"
 
 
 @pytest.mark.parametrize("flags", [[], ["--algorithm=sirt", "--iterations=3"]])
@@ -81,7 +84,7 @@ def test_a_sweeps_points_are_their_single_runs(program, device, flags):
 
 
 def test_laminography_hardly_depends_on_its_slabs(program, device):
-    sizes = "--columns=64", "--rows=150", "--views=60", "--lamino-angle=20", "--angle-end=360"
+    sizes = "--columns=64", "--rows=150", "--views=60", "--lamino-angle=20", "--arc=360"
     program.json("simulate", "-o", "scan.h5", *sizes)
     flags = "--device", device, "--center=31.5"
     kernel, direct = kernel_and_volume(program, *flags)
@@ -96,3 +99,19 @@ def test_a_beam_that_diverges_is_refused(program):
     write_scan()
     cone = "--geometry=cone", "--source-distance=150", "--detector-distance=150", "--pixel-size=2"
     program.refuses(*RUN, FOURIER, *cone, naming=["parallel beam", "leave out --projector"])
+
+
+def test_without_cufft_a_solver_keeps_its_gpu(program, gpu):
+    """A library of that name, which lacks its functions, hides the real one."""
+    for version in range(10, 14):
+        Path(f"libcufft.so.{version}").symlink_to(program.preloading("no_locks")["LD_PRELOAD"])
+    hidden = {**os.environ}
+    hidden["LD_LIBRARY_PATH"] = f"{Path.cwd()}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    write_scan(integrals=line_integrals(BALLS, np.arange(600) * 0.3, 1, 1536, 767.5))
+    words = [*RUN, *CGLS, "--center=767.5", "--device", gpu]
+    assert program.json(*words)["kernel"] == "fourier"
+    assert program.json(*words, env=hidden)["kernel"] == "fp32"
+    assert "cuFFT" in program.run(*words, FOURIER, env=hidden).stderr
+    project = "project", "out.h5", "-o", "views.h5", "--overwrite", "--views=600", "--device", gpu
+    assert "fourier kernel" in program.run(*project).stderr
+    assert "fp32 kernel" in program.run(*project, env=hidden).stderr

@@ -286,7 +286,9 @@ def test_the_devices_agree_in_fp32(program, device):
         flags = [*geometry, "--pixel-size=0.009", f"--voxel-size={2 / 256}", "--center=63.5"]
         flags.append("--align=off")  # the views are a parallel beam's, whatever the flags say
         for algorithm in (["--algorithm=fbp"], ["--algorithm=sirt", "--iterations=3"]):
-            program.json(*RUN, *flags, *algorithm, "--device=cpu", "--threads=1", "--projector=direct")
+            program.json(
+                *RUN, *flags, *algorithm, "--device=cpu", "--threads=1", "--projector=direct"
+            )
             volume = read_volume()
             program.json(*RUN, *flags, *algorithm, "--precision=fp32", "--device", device)
             assert relative_error(read_volume(), volume) <= (1e-4 if device == "cuda" else 0)
