@@ -159,8 +159,8 @@ static double direct_pass_seconds(const kernel_task *task) {
 }
 
 /* The two differ by more than rounding, so a trial slice must get what the whole scan will: a stack
- * is judged as a thick one. FBP cuts coupled slices into slabs, which would change the Fourier
- * kernel's third digit. */
+ * is judged as a thick one. FBP fits coupled slices into any memory by slabs and bands, and the
+ * Fourier kernel would need most of a scan's room and time for each. */
 static bool fourier_pays(const kernel_task *task) {
     /* A CPU's direct rates are those of AVX2, and the choice must be the same with AVX-512. */
     const double least_gain = task->device == ASTRA_DEVICE_CUDA ? 1.1 : 1.4;
@@ -242,6 +242,10 @@ static double fourier_slab_bytes(const kernel_task *task, astra_shape volume,
                                  astra_shape sinogram) {
     fourier_terms slab = task->whole;
     slab.shadow.columns += max64(sinogram.columns - slab.sinogram.columns, 0);
+    if (sinogram.slices != slab.sinogram.slices) { /* a band may lie at either end of the shadow */
+        slab.shadow.first_row = 0;
+        slab.shadow.rows += FOURIER_REACH;
+    }
     slab.volume = volume;
     slab.sinogram = sinogram;
     return task->device == ASTRA_DEVICE_CUDA ? fourier_gpu_bytes(&slab, task->options.total_slices)

@@ -195,7 +195,10 @@ astra_status problem_rows(const recon_problem *self, astra_range slices, astra_r
     const astra_range all = self->extension.rows;
     detector_window seen;
     TRY(grid_shadow(self->geometry, &grid, &seen, error));
-    const int64_t halo = self->request.projector == ASTRA_PROJECTOR_FOURIER ? FOURIER_REACH : 0;
+    const int64_t halo =
+        self->request.projector == ASTRA_PROJECTOR_FOURIER && !problem_iterates(self)
+            ? FOURIER_REACH
+            : 0;
     rows->first = min64(max64(seen.first_row - halo, all.first), all.end - 1);
     rows->end = max64(min64(seen.first_row + seen.rows + halo, all.end), rows->first + 1);
     return ASTRA_OK;

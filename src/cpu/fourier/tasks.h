@@ -55,8 +55,9 @@ static inline nufft_layout nufft_layout_of(const fourier_terms *terms, const fou
     l.samples = sizes->band - l.first_k;
     l.grid_floats = (int64_t)(l.column_vectors + 2) * l.lines * VECTOR_FLOATS;
     l.sample_floats = (int64_t)l.views / IN_VECTOR * l.samples * VECTOR_FLOATS;
-    l.scratch_floats = VECTOR_FLOATS * max64(2 * max64(sizes->grid[0], sizes->period),
-                                             (STRIP_VECTORS + 3) * (sizes->grid[1] + WINDOW_TAPS));
+    l.scratch_floats =
+        VECTOR_FLOATS * max64(2 * max64(sizes->grid[0], sizes->period),
+                              (int64_t)(STRIP_VECTORS + 3) * (sizes->grid[1] + WINDOW_TAPS));
     return l;
 }
 

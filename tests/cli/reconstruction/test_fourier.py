@@ -103,10 +103,11 @@ def test_a_beam_that_diverges_is_refused(program):
 
 def test_without_cufft_a_solver_keeps_its_gpu(program, gpu):
     """A library of that name, which lacks its functions, hides the real one."""
+    Path("lib").mkdir()
     for version in range(10, 14):
-        Path(f"libcufft.so.{version}").symlink_to(program.preloading("no_locks")["LD_PRELOAD"])
+        Path(f"lib/libcufft.so.{version}").symlink_to(program.preloading("no_locks")["LD_PRELOAD"])
     hidden = {**os.environ}
-    hidden["LD_LIBRARY_PATH"] = f"{Path.cwd()}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    hidden["LD_LIBRARY_PATH"] = f"{Path.cwd()}/lib:{os.environ.get('LD_LIBRARY_PATH', '')}"
     write_scan(integrals=line_integrals(BALLS, np.arange(600) * 0.3, 1, 1536, 767.5))
     words = [*RUN, *CGLS, "--center=767.5", "--device", gpu]
     assert program.json(*words)["kernel"] == "fourier"
