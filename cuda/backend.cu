@@ -33,9 +33,9 @@ astra_status new_projector(const projection_plan &plan, astra_kernel kernel, Gpu
                                                      : new_general_projector(made, error);
 }
 
-astra_status create_projector(device *self, const projection_plan *plan, astra_kernel kernel,
-                              int64_t, const projector *lender, projector **made,
-                              astra_error *error) {
+astra_status create_projector(device *self, const projection_plan *plan, const kernel_task *task,
+                              const projector *lender, projector **made, astra_error *error) {
+    const astra_kernel kernel = kernel_choose(task)->kernel;
     GpuProjector *chosen = nullptr;
     TRY(new_projector(*plan, kernel, &chosen, error));
     chosen->kernel = kernel;

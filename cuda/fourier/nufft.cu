@@ -15,6 +15,12 @@ struct Padded {
     int2 middle;
     const float *correction[2]; // or null
 
+    Padded from_slice(int slice) const {
+        Padded rest = *this;
+        rest.values += int64_t(slice) * height * pitch;
+        return rest;
+    }
+
     __device__ float factor(int axis, int index) const {
         return correction[axis] ? __ldg(correction[axis] + index) : 1;
     }
@@ -74,7 +80,7 @@ __global__ void crop(Padded from, int64_t first, span_store store) {
 struct CudaNufft : nufft {
     const Gpu *gpu;
     const fourier_plan *plan;
-    int group;
+    gpu_batches batches;
     GpuBuffer<fourier_view> views;
     GpuBuffer<float4> lines;
     GpuBuffer<float> correction[2];
@@ -124,16 +130,24 @@ astra_status project_group(const CudaNufft &self, bool forward, span in, int64_t
                            {self.correction[0].get(), self.correction[1].get()}},
                  rays = {s.bins, sizes.period, s.view_count, int(sizes.bins)},
                  &from = forward ? voxels : rays, &to = forward ? rays : voxels;
-    TRY(gpu.launch(pad<IS_REAL>, int64_t(count) * from.height, LINE_THREADS, error, in, first,
-                   from));
-    TRY((forward ? *self.grid_fft : self.views_fft).run(from.values, CUFFT_FORWARD, error));
+    const int step = self.batches.transformed;
+    for (int done = 0; done < count; done += step) {
+        const Padded part = from.from_slice(done);
+        TRY(gpu.launch(pad<IS_REAL>, min64(step, count - done) * from.height, LINE_THREADS, error,
+                       in, first + done, part));
+        TRY((forward ? *self.grid_fft : self.views_fft).run(part.values, CUFFT_FORWARD, error));
+    }
     TRY(forward ? gpu.launch(interpolate<SLICES, IS_REAL>,
                              ceil_div(count, SLICES) * interpolating_blocks(s),
                              INTERPOLATING_WARPS * WARP, error, s)
                 : (spread_group<SLICES, IS_REAL>(self, s, count, error)));
-    TRY((forward ? self.views_fft : *self.grid_fft).run(to.values, CUFFT_INVERSE, error));
-    return gpu.launch(crop<IS_REAL>, count * store.out.lines, LINE_THREADS, error, to, first,
-                      store);
+    for (int done = 0; done < count; done += step) {
+        const Padded part = to.from_slice(done);
+        TRY((forward ? self.views_fft : *self.grid_fft).run(part.values, CUFFT_INVERSE, error));
+        TRY(gpu.launch(crop<IS_REAL>, min64(step, count - done) * store.out.lines, LINE_THREADS,
+                       error, part, first + done, store));
+    }
+    return ASTRA_OK;
 }
 
 astra_status project(nufft *base, bool forward, span in, int first_frequency,
@@ -141,13 +155,14 @@ astra_status project(nufft *base, bool forward, span in, int first_frequency,
     const CudaNufft &self = *static_cast<CudaNufft *>(base);
     USE_GPU(*self.gpu);
     const bool is_real = self.plan->terms.is_stack;
-    const auto run = !is_real                          ? project_group<1, false>
-                     : self.group == FOURIER_GPU_GROUP ? project_group<FOURIER_GPU_GROUP, true>
-                                                       : project_group<1, true>;
+    const auto run = !is_real ? project_group<1, false>
+                     : self.batches.group == FOURIER_GPU_GROUP
+                         ? project_group<FOURIER_GPU_GROUP, true>
+                         : project_group<1, true>;
     const int64_t slices = is_real ? in.slices : in.slices / 2;
-    for (int64_t first = 0; first < slices; first += self.group)
-        TRY(run(self, forward, in, first, int(min64(self.group, slices - first)), first_frequency,
-                *store, error));
+    for (int64_t first = 0; first < slices; first += self.batches.group)
+        TRY(run(self, forward, in, first, int(min64(self.batches.group, slices - first)),
+                first_frequency, *store, error));
     return ASTRA_OK;
 }
 
@@ -182,17 +197,18 @@ astra_status prepare(CudaNufft &self, const CudaNufft *lender, astra_error *erro
         self.bins.borrow(lender->bins);
         self.workspace.borrow(lender->workspace);
     } else {
-        TRY(self.own_grid_fft.plan(kind, sizes.grid[1], sizes.grid[0], self.group, gpu.stream,
-                                   error));
+        TRY(self.own_grid_fft.plan(kind, sizes.grid[1], sizes.grid[0], self.batches.transformed,
+                                   gpu.stream, error));
     }
     self.grid_fft = lender ? lender->grid_fft : &self.own_grid_fft;
-    TRY(self.views_fft.plan(kind, 1, sizes.period, int(self.group * views), gpu.stream, error));
+    TRY(self.views_fft.plan(kind, 1, sizes.period, int(self.batches.transformed * views),
+                            gpu.stream, error));
     TRY(upload_tables(self, error));
-    TRY(self.grid.reserve(self.group * sizes.grid_cells, gpu, error));
-    TRY(self.bins.reserve(self.group * views * sizes.bins, gpu, error));
+    TRY(self.grid.reserve(self.batches.group * sizes.grid_cells, gpu, error));
+    TRY(self.bins.reserve(self.batches.group * views * sizes.bins, gpu, error));
     TRY(self.workspace.reserve(
         max64(max64(self.own_grid_fft.workspace_bytes(), self.views_fft.workspace_bytes()),
-              self.group * SHARE_BYTES_A_SLICE),
+              self.batches.group * SHARE_BYTES_A_SLICE),
         gpu, error));
     if (!lender)
         TRY(self.own_grid_fft.work_in(self.workspace.get(), error));
@@ -212,6 +228,6 @@ astra_status cuda_create_nufft(device *base, const fourier_plan *plan,
     self.destroy = destroy;
     self.gpu = &gpu;
     self.plan = plan;
-    self.group = int(fourier_gpu_group(&plan->terms, options->total_slices));
+    self.batches = fourier_gpu_batches(&plan->terms, options->total_slices);
     return prepare(self, static_cast<const CudaNufft *>(lender), error);
 }

@@ -134,8 +134,8 @@ typedef struct backend {
     /* These set `made` as soon as there is something to destroy. A projector and a NUFFT borrow
      * their plans; a filter copies its own. A `lender`, if there is one, is the same kernel's
      * projector for all of the views, whose large buffers serve for these as well. */
-    astra_status (*create_projector)(device *self, const projection_plan *plan, astra_kernel kernel,
-                                     int64_t total_slices, const projector *lender,
+    astra_status (*create_projector)(device *self, const projection_plan *plan,
+                                     const kernel_task *task, const projector *lender,
                                      projector **made, astra_error *error);
     astra_status (*create_filter)(device *self, int64_t length, row_filter **made,
                                   astra_error *error);

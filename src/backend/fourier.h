@@ -117,10 +117,13 @@ typedef struct slice_dft_request {
     bool is_transposed;
 } slice_dft_request;
 
-/* How many slices, or pairs of them, a device transforms together. */
-enum { FOURIER_GPU_GROUP = 8 };
+/* How many slices, or pairs of them, a device takes together; and on a GPU, cuFFT. */
 int64_t fourier_cpu_group(const fourier_terms *terms, int threads);
-int64_t fourier_gpu_group(const fourier_terms *terms, int64_t total_slices);
+enum { FOURIER_GPU_GROUP = 8 };
+typedef struct gpu_batches {
+    int group, transformed;
+} gpu_batches;
+gpu_batches fourier_gpu_batches(const fourier_terms *terms, int64_t total_slices);
 
 /* In laminography, the volume's spectrum is made this many frequencies at a time. */
 enum { FREQUENCY_BATCH = 32 };

@@ -9,9 +9,15 @@ int64_t fourier_cpu_group(const fourier_terms *terms, int threads) {
                  terms->is_stack ? terms->volume.slices : FREQUENCY_BATCH);
 }
 
-/* It does not follow the slab's size, which could change cuFFT's method and so the bits. */
-int64_t fourier_gpu_group(const fourier_terms *terms, int64_t total_slices) {
-    return !terms->is_stack || total_slices >= FOURIER_GPU_GROUP / 2 ? FOURIER_GPU_GROUP : 1;
+/* cuFFT's method, and so its bits, may follow its batch. Large slices go through it one by one, so
+ * their groups can be as thin as the slab. Small ones would leave the GPU idle that way. */
+gpu_batches fourier_gpu_batches(const fourier_terms *terms, int64_t total_slices) {
+    const bool is_large = terms->is_stack && fourier_sizes_of(terms).grid_cells > 2 << 20;
+    const int group = !terms->is_stack || (is_large ? terms->volume.slices : total_slices) >=
+                                              FOURIER_GPU_GROUP / 2
+                          ? FOURIER_GPU_GROUP
+                          : 1;
+    return (gpu_batches){group, is_large ? 1 : group};
 }
 
 static double lines_bytes(int64_t slices, astra_shape shape) {
@@ -47,8 +53,9 @@ double fourier_cpu_bytes(const fourier_terms *terms, int threads) {
 /* cuFFT's workspace may be as large as its data, and also holds partial sums of the grid. */
 double fourier_gpu_bytes(const fourier_terms *terms, int64_t total_slices) {
     const fourier_sizes s = fourier_sizes_of(terms);
+    const gpu_batches batches = fourier_gpu_batches(terms, total_slices);
     return coupling_bytes(terms, &s) +
-           2 * COMPLEX_BYTES * (double)fourier_gpu_group(terms, total_slices) *
+           COMPLEX_BYTES * (batches.group + batches.transformed) *
                (double)(max64(s.grid_cells, 1 << 17) + s.bins * terms->sinogram.lines);
 }
 

@@ -32,8 +32,10 @@ static const char *avx2_objection(const kernel_task *task) {
     return cpu_has_avx2() ? NULL : "this CPU cannot run it";
 }
 
-static bool is_thin_on_cpu(const kernel_task *task) {
-    return family_is_stack(task->family) && task->options.total_slices < FEWEST_GROUPED_CPU_SLICES;
+/* Other voxels than the pixel's take more taps, or windows that no vector holds. */
+bool is_thin_on_cpu(const kernel_task *task) {
+    return family_is_stack(task->family) &&
+           task->options.total_slices <= (task->has_pixel_voxels ? 4 : 1);
 }
 
 static bool fills_avx512(const kernel_task *task) {
@@ -41,11 +43,11 @@ static bool fills_avx512(const kernel_task *task) {
 }
 
 static stack_layout avx512_layout(const kernel_task *task, int64_t slices) {
-    return cpu_stack_layout(ASTRA_KERNEL_AVX512, slices, task->options.total_slices);
+    return cpu_stack_layout(ASTRA_KERNEL_AVX512, slices, is_thin_on_cpu(task));
 }
 
 static stack_layout narrow_layout(const kernel_task *task, int64_t slices) {
-    return cpu_stack_layout(ASTRA_KERNEL_AVX2, slices, task->options.total_slices);
+    return cpu_stack_layout(ASTRA_KERNEL_AVX2, slices, is_thin_on_cpu(task));
 }
 
 static kernel_speed cpu_speed(const kernel_task *task, int64_t slices) {
@@ -158,14 +160,21 @@ static double direct_pass_seconds(const kernel_task *task) {
            kernel_choose(&direct)->speed(&direct, STACK_GROUP).gups;
 }
 
+/* FBP fits coupled slices into any memory by slabs and bands, and the Fourier kernel would need
+ * most of a scan's room and time for each. Level rays see the volume's top and bottom as sharp
+ * edges, whose ripples a solver would turn into bands along z. */
+static bool fourier_suits(const kernel_task *task) {
+    static const double LEAST_LEAN = 8;
+    return is_mixed(task) && !task->needs_positive_weights &&
+           (task->whole.is_stack || (task->model == MODEL_JOSEPH && task->lean >= LEAST_LEAN));
+}
+
 /* The two differ by more than rounding, so a trial slice must get what the whole scan will: a stack
- * is judged as a thick one. FBP fits coupled slices into any memory by slabs and bands, and the
- * Fourier kernel would need most of a scan's room and time for each. */
+ * is judged as a thick one. */
 static bool fourier_pays(const kernel_task *task) {
     /* A CPU's direct rates are those of AVX2, and the choice must be the same with AVX-512. */
     const double least_gain = task->device == ASTRA_DEVICE_CUDA ? 1.1 : 1.4;
-    return task->options.projector != ASTRA_PROJECTOR_DIRECT && is_mixed(task) &&
-           !task->needs_positive_weights && (task->whole.is_stack || task->model == MODEL_JOSEPH) &&
+    return task->options.projector != ASTRA_PROJECTOR_DIRECT && fourier_suits(task) &&
            direct_pass_seconds(task) > least_gain * fourier_pass_seconds(task);
 }
 
@@ -197,8 +206,9 @@ kernel_task kernel_task_of(astra_device device, int capability, const projection
                            const astra_operator_options *options) {
     const fourier_terms whole = {plan->volume, plan->sinogram, plan->shadow, plan_is_stack(plan),
                                  options->precision == ASTRA_PRECISION_FP32};
-    return (kernel_task){device,      capability,     *options,           plan->family,
-                         plan->model, plan->farthest, plan->is_separable, whole};
+    return (kernel_task){
+        device,         capability, *options,           plan->family,           plan->model,
+        plan->farthest, plan->lean, plan->is_separable, plan->has_pixel_voxels, whole};
 }
 
 static bool runs_on(const kernel_info *row, astra_device device) {

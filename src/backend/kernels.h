@@ -19,8 +19,9 @@ typedef struct kernel_task {
     astra_operator_options options;
     plan_family family;
     projector_model model;
-    double farthest; /* as in projection_plan, like the next */
-    bool is_separable;
+    double farthest; /* as in projection_plan, like the next three */
+    double lean;
+    bool is_separable, has_pixel_voxels;
     fourier_terms whole; /* the shapes of the whole job */
     /* What a solver will ask of it, if one is known. */
     int64_t subsets;
@@ -35,6 +36,9 @@ static inline double subsets_cost(int64_t subsets, int64_t views) {
 }
 
 bool cpu_has_avx2(void);
+
+/* Whether a CPU's direct kernel takes the slices of a stack one by one, rather than in groups. */
+bool is_thin_on_cpu(const kernel_task *task);
 
 typedef struct kernel_speed {
     int64_t group; /* a thinner slab takes as long as one of this many slices */

@@ -10,8 +10,8 @@
 enum { STACK_GROUP = 64, FEWEST_TENSOR_SLICES = 8, FEWEST_GROUPED_FP32_SLICES = 32 };
 /* On a CPU: the narrowest group, and the zeros at each end of a line that stand for the outside. */
 enum { NARROWEST_CPU_GROUP = 8, CPU_GHOSTS = 2 };
-/* A job of fewer slices takes them one by one. Its ghosts hold a window of two vectors. */
-enum { FEWEST_GROUPED_CPU_SLICES = 8, THIN_GHOSTS = 40 };
+/* For one slice at a time, they hold a window of two vectors. */
+enum { THIN_GHOSTS = 40 };
 
 typedef struct stack_layout {
     int lanes;                     /* slices in a group */
@@ -38,9 +38,8 @@ STACK_LAYOUT TENSOR_LAYOUT = {STACK_GROUP, 2, STACK_GROUP + 8, 0, 17, 4, 0};
 STACK_LAYOUT TEXTURE_LAYOUT = {1, 1, 1, 0, 0, 32, 1};
 
 /* The narrowest group that holds `slices`, or the widest. A CPU stages one group at a time. */
-static inline stack_layout cpu_stack_layout(astra_kernel kernel, int64_t slices,
-                                            int64_t total_slices) {
-    if (total_slices < FEWEST_GROUPED_CPU_SLICES)
+static inline stack_layout cpu_stack_layout(astra_kernel kernel, int64_t slices, bool is_thin) {
+    if (is_thin)
         return THIN_CPU_LAYOUT;
     int lanes = kernel == ASTRA_KERNEL_AVX512 ? 2 * NARROWEST_CPU_GROUP : NARROWEST_CPU_GROUP;
     while (lanes < STACK_GROUP && lanes < slices)

@@ -74,11 +74,10 @@ static astra_status operator_init(astra_operator *op, const astra_operator *whol
         op->projector->destroy(op->projector);
         op->projector = NULL;
         task.options.projector = op->options.projector = ASTRA_PROJECTOR_DIRECT;
-        kernel = kernel_choose(&task)->kernel;
     }
     device *dev = op->context->device;
-    return dev->backend->create_projector(dev, &op->plan, kernel, op->options.total_slices,
-                                          whole ? whole->projector : NULL, &op->projector, error);
+    return dev->backend->create_projector(dev, &op->plan, &task, whole ? whole->projector : NULL,
+                                          &op->projector, error);
 }
 
 static astra_status take_arguments(astra_operator *op, const astra_geometry *geometry,

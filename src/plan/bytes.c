@@ -13,7 +13,7 @@ static bool is_tiled(const slab_plan *plan) {
 
 astra_operator_options plan_options(const recon_problem *problem, const slab_plan *plan) {
     astra_operator_options options = gpus_options(&plan->budget.gpus, &problem->task);
-    if (is_tiled(plan))
+    if (is_tiled(plan) || plan->keeps_direct)
         options.projector = ASTRA_PROJECTOR_DIRECT;
     return options;
 }

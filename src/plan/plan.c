@@ -93,17 +93,25 @@ static astra_status search_slabs(search *s) {
     return ASTRA_OK;
 }
 
+/* A stack can always be cut thinner, and its values must not depend on the memory. */
+static bool may_keep_direct(const search *s) {
+    return !s->problem->box.is_stack && s->problem->request.projector == ASTRA_PROJECTOR_AUTO;
+}
+
 static astra_status search_tiles(search *s) {
     const gpu_set *gpus = &s->budget->gpus;
     const voxel_box *b = &s->problem->box;
     TRY(set_slab(s, b->grid.nz));
     /* The Fourier projector has no tiles, but on one GPU it outruns the direct ones on several. */
-    const bool tries_one =
-        gpus->count < 2 || plan_options(s->problem, s->plan).projector == ASTRA_PROJECTOR_FOURIER;
-    if (tries_one)
+    if (plan_options(s->problem, s->plan).projector == ASTRA_PROJECTOR_FOURIER) {
         TRY(try_workers(s, 1));
-    if (s->fits || gpus->count == 0 || (tries_one && fits_gpu(s)) ||
-        s->problem->request.projector == ASTRA_PROJECTOR_FOURIER)
+        if (s->fits || !may_keep_direct(s))
+            return ASTRA_OK;
+        s->plan->keeps_direct = true;
+    }
+    if (gpus->count < 2)
+        TRY(try_workers(s, 1));
+    if (s->fits || gpus->count == 0 || (gpus->count == 1 && fits_gpu(s)))
         return ASTRA_OK;
     tile_terms terms;
     TRY(tile_terms_of(s->problem->geometry, &b->grid, &s->problem->task.options, &terms, s->error));
@@ -120,7 +128,8 @@ static astra_status keep_cuts(search *s, const slab_cuts *cuts) {
     s->plan->cuts = *cuts;
     for (int on_each = most_workers(s); on_each > 0 && !s->fits; --on_each)
         TRY(try_workers(s, on_each));
-    return ASTRA_OK;
+    s->plan->keeps_direct = !s->fits && may_keep_direct(s);
+    return s->plan->keeps_direct ? try_workers(s, 1) : ASTRA_OK;
 }
 
 /* The search has ended on the leanest plan. */

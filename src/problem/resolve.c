@@ -116,7 +116,8 @@ static astra_status resolve_task(recon_problem *p, astra_error *error) {
         .total_slices = count_of(problem_solved_slices(p)),
         .supersampling = (int)given_or(p->request.supersampling, (int64_t)enough)};
     SCOPED(plan_release)
-    projection_plan plan = {FAMILY_FAN_STACK, p->method->model};
+    projection_plan plan = {FAMILY_FAN_STACK, p->method->model,
+                            .has_pixel_voxels = voxels_match_pixels(geometry, g)};
     if (p->box.is_stack && !geometry->divergent) {
         OWNED(astra_geometry_destroy) astra_geometry *one_row = NULL;
         astra_grid slice;
@@ -128,7 +129,7 @@ static astra_status resolve_task(recon_problem *p, astra_error *error) {
     p->task = kernel_task_of(ASTRA_DEVICE_AUTO, 0, &plan, &options);
     p->task.whole.sinogram.lines *= problem_rays_in_a_pixel(p);
     p->task.subsets = p->solver.options.subsets;
-    p->task.needs_positive_weights = p->method->is_multiplicative;
+    p->task.needs_positive_weights = needs_positive_weights(p->method, &p->solver.options);
     astra_kernel forced = ASTRA_KERNEL_AUTO;
     astra_error why;
     REQUIRE(options.projector != ASTRA_PROJECTOR_FOURIER ||

@@ -45,18 +45,17 @@ static void projector_destroy(projector *base) {
     free(self);
 }
 
-astra_status cpu_create_projector(device *cpu, const projection_plan *plan, astra_kernel kernel,
-                                  int64_t total_slices, const projector *lender, projector **made,
-                                  astra_error *error) {
+astra_status cpu_create_projector(device *cpu, const projection_plan *plan, const kernel_task *task,
+                                  const projector *lender, projector **made, astra_error *error) {
+    const astra_kernel kernel = kernel_choose(task)->kernel;
     const instruction_set code = instructions_for(kernel);
 
     cpu_projector *self = NULL;
     ALLOCATE(self, 1, error);
     *self = (cpu_projector){.base = {.kernel = kernel, .destroy = projector_destroy},
                             .plan = plan,
-                            .total_slices = total_slices,
-                            .gather = total_slices < FEWEST_GROUPED_CPU_SLICES ? code.gather_thin
-                                                                               : code.gather,
+                            .is_thin = is_thin_on_cpu(task),
+                            .gather = is_thin_on_cpu(task) ? code.gather_thin : code.gather,
                             .upright = code.upright,
                             .threads = cpu->threads};
     if (lender) {

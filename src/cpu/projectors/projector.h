@@ -7,9 +7,8 @@
 #include "cpu/projectors/gather.h"
 #include "geometry/rays/sheet.h"
 
-astra_status cpu_create_projector(device *cpu, const projection_plan *plan, astra_kernel kernel,
-                                  int64_t total_slices, const projector *lender, projector **made,
-                                  astra_error *error);
+astra_status cpu_create_projector(device *cpu, const projection_plan *plan, const kernel_task *task,
+                                  const projector *lender, projector **made, astra_error *error);
 
 /* tasks_run, for tasks that cannot fail. */
 typedef void cpu_task(const void *job, int64_t index, int thread);
@@ -26,7 +25,7 @@ extern const upright_kernels upright_portable, upright_avx2, upright_avx512;
 typedef struct cpu_projector {
     projector base;
     const projection_plan *plan;
-    int64_t total_slices;
+    bool is_thin;
     gather_function *gather;
     const upright_kernels *upright;
     int threads;

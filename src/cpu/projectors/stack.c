@@ -60,7 +60,7 @@ static void stage_thin_stretch(const staged *to, const pass *job, int line, int 
 }
 
 static stack_layout layout_for(const cpu_projector *self, int64_t slices) {
-    return cpu_stack_layout(self->base.kernel, slices, self->total_slices);
+    return cpu_stack_layout(self->base.kernel, slices, self->is_thin);
 }
 
 static staged stage(const pass *job) {

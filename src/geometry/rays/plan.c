@@ -33,7 +33,7 @@ static bool measure_views(projection_plan *plan) {
     const vec3 last = {(double)plan->volume.columns - 1, (double)plan->volume.lines - 1,
                        plan_is_stack(plan) ? 0 : (double)plan->volume.slices - 1};
     bool upright = true;
-    plan->nearest_depth = INFINITY;
+    plan->nearest_depth = plan->lean = INFINITY;
     plan->is_separable = !plan->beam.divergent;
     for (const view_rays *v = plan->views; v < plan->views + plan->sinogram.lines; ++v) {
         for (int i = 0; i < 8; ++i) {
@@ -43,6 +43,8 @@ static bool measure_views(projection_plan *plan) {
             plan->steepest = fmax(plan->steepest, fmax(slices_per_row, 1 / slices_per_row));
         }
         upright &= is_upright(plan, v);
+        plan->lean =
+            fmin(plan->lean, fabs(v->row.slope.x) * last.x + fabs(v->row.slope.y) * last.y);
         plan->is_separable &=
             (fabs(v->column.slope.z) + fabs(v->row.slope.z - plan->views->row.slope.z)) * last.z <
             SEPARABLE_SLACK;
@@ -92,6 +94,7 @@ astra_status plan_init(projection_plan *plan, const astra_geometry *geometry,
         .family = grid_is_stack(geometry, grid) ? stack : FAMILY_GENERAL,
         .model = model,
         .use = USE_BOTH,
+        .has_pixel_voxels = voxels_match_pixels(geometry, grid),
         .volume = {grid->nz, grid->ny, grid->nx},
         .sinogram = astra_geometry_shape(geometry),
         .beam = {geometry->divergent,

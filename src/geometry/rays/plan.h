@@ -34,6 +34,8 @@ typedef struct projection_plan {
     /* Whether the beam is parallel, its rows are level, and all views climb alike. Then each
      * frequency down the detector belongs to one frequency along z. */
     bool is_separable;
+    double lean;           /* the fewest rows that the shadow of a slice spans in a view */
+    bool has_pixel_voxels; /* about as wide as a pixel is, both ways */
     double nearest_depth;
     double farthest; /* bounds the size of every position on the detector or in the grid */
 
@@ -64,6 +66,11 @@ static inline bool plan_is_stack(const projection_plan *plan) {
 /* A stack's forward pass over one kind of plane has a row of outputs for each map or sheet. */
 static inline const int *plan_forward_start(const projection_plan *plan) {
     return plan->family == FAMILY_PARALLEL_STACK ? plan->parallel.forward_start : plan->sheet_start;
+}
+
+static inline bool voxels_match_pixels(const astra_geometry *geometry, const astra_grid *grid) {
+    return fmin(grid->voxel_x, grid->voxel_y) > 0.8 * geometry->pixel_width &&
+           fmax(grid->voxel_x, grid->voxel_y) < 1.25 * geometry->pixel_width;
 }
 
 /* For a resolved grid. Even after a failure, `plan` needs plan_release. */

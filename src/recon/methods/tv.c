@@ -50,7 +50,9 @@ static astra_status bound_curvature(tv *self, astra_array *bounds, astra_array *
     astra_array ones = array_part(self->x, 0, 0, alike ? 1 : self->x->span.slices),
                 sums = array_part(self->change, 0, 0, ones.span.slices);
     TRY(array_set_to_mask(&ones, solver->options.volume_mask, error));
-    TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, bounds, NULL, NULL, 0, error));
+    TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, bounds, NULL, NULL,
+                          least_sum(solver, ASTRA_VOLUME) * least_sum(solver, ASTRA_SINOGRAM),
+                          error));
     for (int64_t i = 0; i < solver->subsets.count; ++i) {
         const subset *views = &solver->subsets.items[i];
         astra_array rays = solver_subset_room(solver, views, alike ? 1 : solver->rows);
@@ -61,7 +63,9 @@ static astra_status bound_curvature(tv *self, astra_array *bounds, astra_array *
         TRY(astra_reduce_into(ASTRA_REDUCE_MAX, &sums, NULL, own_bounds, error));
         TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, bounds, own_bounds, NULL, 0, error));
     }
-    return ASTRA_OK;
+    return sums_are_unsure(solver)
+               ? astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, bounds, NULL, NULL, 2, error)
+               : ASTRA_OK;
 }
 
 /* The data limit the step at low frequencies and the prior at high ones, so each takes all that it

@@ -101,3 +101,10 @@ typedef struct recon_method {
 static inline bool method_iterates(const recon_method *method) {
     return method->features & TAKES_ITERATIONS;
 }
+
+/* Sums of weights that ripple below zero bound SIRT's steps only roughly: under a scattered mask,
+ * not to within what a relaxation over 1 leaves to spare. */
+static inline bool needs_positive_weights(const recon_method *method,
+                                          const astra_solver_options *options) {
+    return method->is_multiplicative || options->relaxation > 1;
+}

@@ -33,11 +33,17 @@ static astra_status reconsider_projector(astra_solver *self, astra_error *error)
         return ASTRA_OK;
     kernel_task task = operator_task(op);
     task.subsets = self->options.subsets;
-    task.needs_positive_weights = self->method->is_multiplicative;
+    task.needs_positive_weights = needs_positive_weights(self->method, &self->options);
     astra_operator_options options = op->options;
     options.projector = projector_choose(&task);
-    if (options.projector == ASTRA_PROJECTOR_FOURIER)
+    if (options.projector == ASTRA_PROJECTOR_FOURIER) {
+        REQUIRE(self->options.relaxation <= 1 ||
+                    !(self->options.volume_mask || self->options.sinogram_mask),
+                error,
+                "under a mask, a relaxation over 1 may diverge with the Fourier projector; lower "
+                "it, or take the direct projector");
         return ASTRA_OK;
+    }
     TRY(astra_operator_create(op->context, op->geometry, &op->grid, &options, &self->own_op,
                               error));
     self->op = self->own_op;

@@ -5,8 +5,8 @@
  * weights keep the steps convergent. */
 static const float SUM_FLOOR = 1e-3F;
 /* The Fourier kernel's weights ripple past the edge of a shadow, where they add up to about 0
- * though none is 0. Other views cover for that, unless there are none. */
-static const float RIPPLING_FLOOR = 0.05F, RIPPLING_FLOOR_OF_ONE_VIEW = 0.5F;
+ * though none is 0. So its floor is higher. */
+static const float RIPPLING_FLOOR = 0.05F;
 
 static bool has_slices(const astra_array *mask) {
     return mask && mask->span.slices > 1;
@@ -29,14 +29,30 @@ astra_status sums_init(inverse_sums *made, astra_solver *solver, bool with_rays,
     return solver_new_scalars(solver, alike ? 1 : solver->parts, &made->floors, error);
 }
 
-static astra_status invert(const astra_operator *op, astra_array *sums, const astra_array *mask,
+bool sums_are_unsure(const astra_solver *solver) {
+    return astra_operator_kernel(solver->op) == ASTRA_KERNEL_FOURIER &&
+           solver->options.volume_mask && solver->options.sinogram_mask;
+}
+
+float least_sum(const astra_solver *solver, astra_array_kind of) {
+    const astra_operator *op = solver->op;
+    const astra_grid *g = &op->grid;
+    if (astra_operator_kernel(op) != ASTRA_KERNEL_FOURIER)
+        return 0;
+    const double weights = sums_are_unsure(solver) ? 2 : 0.5, of_ray = fmin(g->voxel_x, g->voxel_y),
+                 of_view =
+                     g->voxel_x * g->voxel_y / op->geometry->pixel_width *
+                     (astra_operator_is_stack(op) ? 1 : g->voxel_z / op->geometry->pixel_height);
+    return (float)(weights * (of == ASTRA_SINOGRAM ? of_ray : of_view));
+}
+
+static astra_status invert(const astra_solver *solver, astra_array *sums, const astra_array *mask,
                            astra_array *floors, astra_error *error) {
-    const bool is_lone = op->geometry->views == 1;
-    const float floor = astra_operator_kernel(op) != ASTRA_KERNEL_FOURIER ? SUM_FLOOR
-                        : is_lone ? RIPPLING_FLOOR_OF_ONE_VIEW
-                                  : RIPPLING_FLOOR;
+    const float least = least_sum(solver, sums->kind);
     TRY(astra_reduce_into(ASTRA_REDUCE_MAX, sums, NULL, floors, error));
-    TRY(array_process(ASTRA_OP_MULTIPLY_SCALAR, floors, NULL, NULL, floor, error));
+    TRY(array_process(ASTRA_OP_MULTIPLY_SCALAR, floors, NULL, NULL,
+                      least > 0 ? RIPPLING_FLOOR : SUM_FLOOR, error));
+    TRY(array_process(ASTRA_OP_CLAMP_MIN_SCALAR, floors, NULL, NULL, least, error));
     TRY(array_process(ASTRA_OP_CLAMP_MIN, sums, floors, NULL, 0, error));
     TRY(array_process(ASTRA_OP_INVERT, sums, NULL, NULL, 0, error));
     return array_mask(sums, mask, error);
@@ -59,8 +75,7 @@ astra_status sums_of_voxels(const inverse_sums *self, astra_solver *solver, astr
         if (i > subsets.first)
             TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, self->of_voxels, &own, NULL, 0, error));
     }
-    return invert(solver->subsets.items[subsets.first].op, self->of_voxels,
-                  solver->options.volume_mask, self->floors, error);
+    return invert(solver, self->of_voxels, solver->options.volume_mask, self->floors, error);
 }
 
 astra_status sums_of_rays(const inverse_sums *self, astra_solver *solver, astra_array *scratch,
@@ -68,5 +83,5 @@ astra_status sums_of_rays(const inverse_sums *self, astra_solver *solver, astra_
     astra_array ones = array_part(scratch, 0, 0, self->of_voxels->span.slices);
     TRY(array_set_to_mask(&ones, solver->options.volume_mask, error));
     TRY(astra_operator_forward(solver->op, &ones, self->of_rays, NULL, progress, error));
-    return invert(solver->op, self->of_rays, solver->options.sinogram_mask, self->floors, error);
+    return invert(solver, self->of_rays, solver->options.sinogram_mask, self->floors, error);
 }

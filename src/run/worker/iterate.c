@@ -27,9 +27,9 @@ static astra_status guess_by_fbp(const slab_worker *self, const astra_operator *
                                  const astra_array *sinogram, astra_array *volume,
                                  const astra_progress *progress, astra_error *error) {
     OWNED(astra_fbp_destroy) astra_fbp *fbp = NULL;
-
+    const astra_operator_options options = plan_options(self->problem, self->plan);
     TRY(astra_fbp_create(op->context, op->geometry, &op->grid, self->problem->request.filter,
-                         &self->problem->task.options, &fbp, error));
+                         &options, &fbp, error));
     return astra_fbp_run(fbp, sinogram, volume, NULL, progress, error);
 }
 

@@ -56,11 +56,36 @@ def test_auto_gives_a_trial_slice_and_any_slab_the_whole_runs_values(program, fl
     assert np.array_equal(direct[1], precise[1])
 
 
-def test_mlem_and_many_subsets_keep_the_direct_kernel(program):
+def test_some_solvers_keep_the_direct_kernel(program):
     write_scan(integrals=line_integrals(BALLS, np.arange(200) * 0.9, 1, 320, 160.2))
     flags = ["--center=160.2", "--device=cpu", "--iterations=1"]
-    for method in ["--algorithm=mlem"], ["--algorithm=sart", "--subsets=100"]:
-        assert kernel_and_volume(program, *flags, *method)[0] != "fourier"
+    for method in (
+        ["--algorithm=mlem", "--init=fbp"],
+        ["--algorithm=sart", "--subsets=100"],
+        ["--algorithm=sirt", "--relaxation=1.9"],
+    ):
+        kernel, volume = kernel_and_volume(program, *flags, *method)
+        direct = kernel_and_volume(program, *flags, *method, "--projector=direct")
+        assert (kernel, np.array_equal(volume, direct[1])) == (direct[0], True)
+    masked = *flags, *method, "--volume-mask=circle", FOURIER
+    assert "may diverge" in program.run(*RUN, *masked).stderr
+
+
+def test_a_rod_is_even_along_slices_that_lie_between_the_rows(program):
+    write_scan(integrals=line_integrals(rows=16))
+    flags = "--algorithm=cgls", "--iterations=8", "--center=63.5", "--voxel-size=1,1,0.5"
+    means = kernel_and_volume(program, *flags)[1][:, 48:80, 48:80].mean((1, 2))
+    assert means == pytest.approx(0.02, rel=0.01)
+
+
+def test_laminography_that_only_the_direct_kernels_fit_gets_them(program):
+    program.json("simulate", "-o", "scan.h5", "--columns=160", "--rows=80", "--lamino-angle=30")
+    flags = "--algorithm=cgls", "--iterations=1", "--center=79.5", "--device=cpu", "--views=0:12"
+    flags += ("--threads=1",)
+    assert kernel_and_volume(program, *flags)[0] == "fourier"
+    lean = program.json(*RUN, *flags, "--projector=direct", "--dry-run")["plan"]["memory"]
+    assert kernel_and_volume(program, *flags, f"--memory-limit={lean}")[0] != "fourier"
+    assert program.run(*RUN, *flags, f"--memory-limit={lean}", FOURIER).returncode != 0
 
 
 @pytest.mark.parametrize("precision", ["mixed", "fp32"])

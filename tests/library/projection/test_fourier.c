@@ -146,6 +146,15 @@ START_TEST(a_slice_depends_on_no_other) {
     assert_slices_are_independent(many, one, _i);
 }
 
+/* A GPU takes slices this large in groups only where their slab is thick. */
+START_TEST(a_large_slice_does_not_depend_on_its_slab) {
+    const problem p = {6, 40, 1700, 1, 851.2, {1700, 1700, 1, 1}};
+    astra_orbit orbit = orbit_of(&p);
+    astra_operator *many = fourier_of(geometry_of(orbit), &p.grid);
+    orbit.rows = 1;
+    assert_slices_are_independent(many, fourier_of(geometry_of(orbit), &p.grid), _i);
+}
+
 START_TEST(bits_repeat_after_a_nan_and_on_any_number_of_threads) {
     const problem *p = &PROBLEMS[_i ? LAMINOGRAPHY : WIDE_STACK];
     const astra_geometry *geometry = geometry_of(orbit_of(p));
@@ -267,6 +276,29 @@ START_TEST(each_solver_is_as_true_as_by_rays) {
                               (int64_t)SIDE * SIDE));
 }
 
+START_TEST(sirt_stays_bounded_under_scattered_masks) {
+    const astra_orbit orbit = {24, even_angles(24, 180), 8, 128, 1, 63.5};
+    const astra_geometry *geometry = geometry_of(orbit);
+    astra_operator *op = fourier_of(geometry, NULL);
+    const astra_shape voxels = astra_operator_shape(op, ASTRA_VOLUME),
+                      rays = astra_geometry_shape(geometry);
+    float *kept_voxels = noise(count_in(voxels)), *kept_rays = noise(count_in(rays));
+    for (int64_t i = 0; i < count_in(voxels); ++i)
+        kept_voxels[i] = kept_voxels[i] > 0.98F;
+    for (int64_t i = 0; i < count_in(rays); ++i)
+        kept_rays[i] = kept_rays[i] > 0.96F;
+    astra_solver_options options = astra_solver_defaults(ASTRA_ALGORITHM_SIRT);
+    options.volume_mask = array_of(ASTRA_VOLUME, voxels, kept_voxels);
+    options.sinogram_mask = array_of(ASTRA_SINOGRAM, rays, kept_rays);
+    astra_array *volume = array_of(ASTRA_VOLUME, voxels, NULL),
+                *data = array_of(ASTRA_SINOGRAM, rays, forward_of(op, kept_voxels));
+    OK(astra_solver_run(solver_of(ASTRA_ALGORITHM_SIRT, op, data, volume, &options), 60, NULL,
+                        &error));
+    ck_assert_double_lt(
+        relative_error(values_of(volume), widened(kept_voxels, count_in(voxels)), count_in(voxels)),
+        1);
+}
+
 /* Subsets borrow their parent's arrays, which have room for more views. */
 START_TEST(laminography_is_solved_as_by_rays) {
     const problem p = {36, 60, 40, 1, 19.2, {32, 32, 1, 1, 0, 0, 12, 1}, 0.5};
@@ -372,6 +404,8 @@ void add_fourier_tests(Suite *suite) {
     tcase_add_test(tests, what_it_cannot_do_is_refused);
     tests = add_lengthy_case(suite, "fourier");
     tcase_add_loop_test(tests, each_solver_is_as_true_as_by_rays, 0, 2 * COUNT_OF(METHODS));
+    tcase_add_loop_test(tests, a_large_slice_does_not_depend_on_its_slab, 0, 2);
+    tcase_add_test(tests, sirt_stays_bounded_under_scattered_masks);
     tcase_add_loop_test(tests, laminography_is_solved_as_by_rays, 0, 2);
     tcase_add_test(tests, a_solver_that_needs_the_direct_kernel_gets_it_under_auto);
 }

@@ -117,7 +117,7 @@ END_TEST
 
 START_TEST(any_box_in_a_thin_stack_matches_the_reference) {
     astra_shape rays = BOXES[_i].sinogram;
-    rays.slices = 2;
+    rays.slices = 1;
     for (layout kind = FAN; kind <= PARALLEL_VECTORS_2D; ++kind) {
         const scene s = scene_for(kind, rays, BOXES[_i].source_distance);
         assert_matches_reference(s, fitted(BOXES[_i].grid, s), BOXES[_i].supersampling);

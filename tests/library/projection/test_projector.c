@@ -59,8 +59,7 @@ static int64_t rays_of(const problem *p) {
     return p->slices * p->views * p->columns;
 }
 
-START_TEST(both_directions_match_the_reference_on_noise) {
-    const problem *p = &PROBLEMS[_i];
+static void assert_matches_reference(const problem *p) {
     const astra_orbit beam = beam_of(p);
     astra_operator *op = operator_of(beam, &p->grid);
     const int64_t voxels = voxels_of(p), rays = rays_of(p);
@@ -74,6 +73,17 @@ START_TEST(both_directions_match_the_reference_on_noise) {
     const double energy = dot(ax, ax, rays);
     ck_assert_double_lt(fabs(energy - dot(x, adjoint_of(op, ax), voxels)) / energy,
                         target->adjoint_gap);
+}
+
+START_TEST(both_directions_match_the_reference_on_noise) {
+    assert_matches_reference(&PROBLEMS[_i]);
+}
+END_TEST
+
+START_TEST(one_slice_matches_the_reference) {
+    problem p = PROBLEMS[_i];
+    p.slices = 1;
+    assert_matches_reference(&p);
 }
 END_TEST
 
@@ -203,7 +213,7 @@ END_TEST
 START_TEST(a_slice_of_a_thin_stack_depends_on_no_other) {
     const astra_grid *grid = &PROBLEMS[4].grid;
     astra_orbit beam = beam_of(&PROBLEMS[4]);
-    beam.rows = 7;
+    beam.rows = 4;
     beam.beam = _i / 2 ? ASTRA_BEAM_FAN : ASTRA_BEAM_PARALLEL;
     beam.source_distance = _i / 2 ? 40 : 0;
     astra_operator *many = operator_of(beam, grid);
@@ -280,9 +290,7 @@ void add_projector_tests(Suite *suite) {
     if (target->device != ASTRA_DEVICE_CPU)
         return;
     tests = add_thin_case(suite, "thin projector");
-    for (int i = 0; i < COUNT_OF(PROBLEMS); ++i)
-        if (PROBLEMS[i].slices < 8)
-            tcase_add_loop_test(tests, both_directions_match_the_reference_on_noise, i, i + 1);
+    tcase_add_loop_test(tests, one_slice_matches_the_reference, 0, COUNT_OF(PROBLEMS));
     tcase_add_loop_test(tests, the_store_is_fused_and_stays_in_bounds, 0, 4);
     tcase_add_loop_test(tests, a_slice_of_a_thin_stack_depends_on_no_other, 0, 4);
     tcase_add_test(tests, a_very_wide_detector_is_right_or_declined);
