@@ -63,9 +63,11 @@ static astra_status bound_curvature(tv *self, astra_array *bounds, astra_array *
         TRY(astra_reduce_into(ASTRA_REDUCE_MAX, &sums, NULL, own_bounds, error));
         TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, bounds, own_bounds, NULL, 0, error));
     }
-    return sums_are_unsure(solver)
-               ? astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, bounds, NULL, NULL, 2, error)
-               : ASTRA_OK;
+    /* Over several views the ripples even out. */
+    const bool is_rough =
+        sums_are_unsure(solver) && solver->op->geometry->views < 4 * solver->subsets.count;
+    return is_rough ? astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, bounds, NULL, NULL, 2, error)
+                    : ASTRA_OK;
 }
 
 /* The data limit the step at low frequencies and the prior at high ones, so each takes all that it
