@@ -13,10 +13,8 @@ int64_t fourier_cpu_group(const fourier_terms *terms, int threads) {
  * their groups can be as thin as the slab. Small ones would leave the GPU idle that way. */
 gpu_batches fourier_gpu_batches(const fourier_terms *terms, int64_t total_slices) {
     const bool is_large = terms->is_stack && fourier_sizes_of(terms).grid_cells > 2 << 20;
-    const int group = !terms->is_stack || (is_large ? terms->volume.slices : total_slices) >=
-                                              FOURIER_GPU_GROUP / 2
-                          ? FOURIER_GPU_GROUP
-                          : 1;
+    const int64_t slices = is_large ? terms->volume.slices : total_slices;
+    const int group = terms->is_stack && slices < FOURIER_GPU_GROUP / 2 ? 1 : FOURIER_GPU_GROUP;
     return (gpu_batches){group, is_large ? 1 : group};
 }
 
@@ -37,6 +35,7 @@ static double coupling_bytes(const fourier_terms *terms, const fourier_sizes *si
 
 static const double COMPLEX_BYTES = 2 * sizeof(float);
 
+/* As nufft_layout_of lays it out, with its rounding up. */
 double fourier_cpu_bytes(const fourier_terms *terms, int threads) {
     const fourier_sizes s = fourier_sizes_of(terms);
     const double sides = terms->is_stack ? 1 : 2, longest = fmax(s.grid[0], s.period),

@@ -59,6 +59,11 @@ typedef struct kernel_info {
     kernel_speed (*speed)(const kernel_task *task, int64_t slices);
 } kernel_info;
 
+/* Parts of the Fourier kernel's row. */
+const char *fourier_objection(const kernel_task *task);
+bool fourier_pays(const kernel_task *task);
+kernel_speed fourier_speed(const kernel_task *task, int64_t slices);
+
 /* In the order in which they are tried; NULL after the last. */
 const kernel_info *kernel_at(int index);
 
