@@ -66,8 +66,11 @@ astra_status BatchFft::plan(FftOf kind, int height, int width, int batch, cudaSt
                             astra_error *error) {
     TRY(load(error));
     library_lock();
-    astra_status status =
-        add_plan(kind == FftOf::reals ? CUFFT_R2C : CUFFT_C2C, height, width, batch, error);
+    is_real = kind != FftOf::complexes;
+    astra_status status = add_plan(!is_real                       ? CUFFT_C2C
+                                   : kind == FftOf::reals_inverse ? CUFFT_C2R
+                                                                  : CUFFT_R2C,
+                                   height, width, batch, error);
     if (status == ASTRA_OK && kind == FftOf::reals)
         status = add_plan(CUFFT_C2R, height, width, batch, error);
     library_unlock();
@@ -91,9 +94,9 @@ astra_status BatchFft::plan(int height, int width, int batch, const Gpu &gpu, as
 
 astra_status BatchFft::run(float2 *lines, int direction, astra_error *error) const {
     float *reals = reinterpret_cast<float *>(lines);
-    return check(planned == 1                 ? execute(handles[0], lines, lines, direction)
+    return check(!is_real                     ? execute(handles[0], lines, lines, direction)
                  : direction == CUFFT_FORWARD ? execute_real(handles[0], reals, lines)
-                                              : execute_to_real(handles[1], lines, reals),
+                                              : execute_to_real(handles[planned - 1], lines, reals),
                  "cufftExec", error);
 }
 

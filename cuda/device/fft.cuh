@@ -5,8 +5,9 @@
 
 #include <cufft.h>
 
-// A real line of n has room for the n / 2 + 1 complex numbers of its transform.
-enum class FftOf { complexes, reals };
+// A real line of n has room for the n / 2 + 1 complex numbers of its transform. Each of its
+// directions has a plan, which takes a while to make.
+enum class FftOf { complexes, reals, reals_forward, reals_inverse };
 
 class BatchFft {
 public:
@@ -43,7 +44,8 @@ private:
     decltype(&cufftExecR2C) execute_real = nullptr;
     decltype(&cufftExecC2R) execute_to_real = nullptr;
     decltype(&cufftDestroy) destroy = nullptr;
-    cufftHandle handles[2] = {}; // reals have one for each direction
+    cufftHandle handles[2] = {}; // the first goes forward, and the last back
+    bool is_real = false;
     int planned = 0;
     size_t most_workspace = 0;
     GpuBuffer<char> own_workspace;

@@ -191,18 +191,22 @@ astra_status prepare(CudaNufft &self, const CudaNufft *lender, astra_error *erro
     const fourier_plan &plan = *self.plan;
     const fourier_sizes &sizes = plan.sizes;
     const int64_t views = plan.terms.sinogram.lines;
-    const FftOf kind = plan.terms.is_stack ? FftOf::reals : FftOf::complexes;
+    const auto kind = [&](FftOf going_back) {
+        return !plan.terms.is_stack   ? FftOf::complexes
+               : plan.use == USE_BACK ? going_back
+                                      : FftOf::reals;
+    };
     if (lender) {
         self.grid.borrow(lender->grid);
         self.bins.borrow(lender->bins);
         self.workspace.borrow(lender->workspace);
     } else {
-        TRY(self.own_grid_fft.plan(kind, sizes.grid[1], sizes.grid[0], self.batches.transformed,
-                                   gpu.stream, error));
+        TRY(self.own_grid_fft.plan(kind(FftOf::reals_inverse), sizes.grid[1], sizes.grid[0],
+                                   self.batches.transformed, gpu.stream, error));
     }
     self.grid_fft = lender ? lender->grid_fft : &self.own_grid_fft;
-    TRY(self.views_fft.plan(kind, 1, sizes.period, int(self.batches.transformed * views),
-                            gpu.stream, error));
+    TRY(self.views_fft.plan(kind(FftOf::reals_forward), 1, sizes.period,
+                            int(self.batches.transformed * views), gpu.stream, error));
     TRY(upload_tables(self, error));
     TRY(self.grid.reserve(self.batches.group * sizes.grid_cells, gpu, error));
     TRY(self.bins.reserve(self.batches.group * views * sizes.bins, gpu, error));

@@ -151,7 +151,7 @@ static astra_status make_correction(const fourier_window *window, int64_t voxels
 
 astra_status fourier_plan_init(fourier_plan *made, const projection_plan *plan,
                                const fourier_terms *terms, astra_error *error) {
-    *made = (fourier_plan){*terms, fourier_sizes_of(terms), accuracy_of(terms)->window};
+    *made = (fourier_plan){*terms, fourier_sizes_of(terms), accuracy_of(terms)->window, plan->use};
     made->sizes.lift = plan->model == MODEL_JOSEPH ? 0.55F : 0.7F;
     const fourier_sizes *sizes = &made->sizes;
     const int64_t views = made->terms.sinogram.lines = plan->sinogram.lines;

@@ -69,6 +69,7 @@ typedef struct fourier_plan {
     fourier_terms terms;
     fourier_sizes sizes;
     fourier_window window;
+    projector_use use;
     fourier_view *views;  /* by direction, so that neighbours have close lines */
     float *correction[2]; /* for each column, and each line, of a slice */
     double reach[2];      /* no sample is farther from the origin, in cells */

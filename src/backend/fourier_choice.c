@@ -35,11 +35,12 @@ static double direct_pass_seconds(const kernel_task *task) {
     kernel_task direct = *task;
     direct.options.projector = ASTRA_PROJECTOR_DIRECT;
     direct.options.total_slices = STACK_GROUP;
-    const double volume_views =
-                     task->device == ASTRA_DEVICE_CUDA && task->model == MODEL_JOSEPH ? 250 : 35,
-                 passes = (task->subsets > 1 ? 1.5 : 1) + volume_views *
-                                                              (double)max64(task->subsets, 1) /
-                                                              (double)task->whole.sinogram.lines;
+    const bool on_gpu = task->device == ASTRA_DEVICE_CUDA;
+    const int64_t views = task->whole.sinogram.lines;
+    const double volume_views = on_gpu && task->model == MODEL_JOSEPH ? 250 : 35,
+                 passes = task->subsets <= 1 ? 1 + volume_views / (double)views
+                          : on_gpu           ? subsets_cost(task->subsets, views)
+                                   : 1.5 + volume_views * (double)task->subsets / (double)views;
     return passes * updates_in_slice(task) / 1e9 /
            kernel_choose(&direct)->speed(&direct, STACK_GROUP).gups;
 }
