@@ -32,7 +32,9 @@ except astra_c.BadInputError as why:
 del live
 """
 
+# OpenMP would end the process if the limit came before the live run's own threads had started.
 FEW_THREADS = """
+live.preview()
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + (256 << 20), resource.RLIM_INFINITY))
 try:

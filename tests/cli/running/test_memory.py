@@ -237,7 +237,7 @@ def test_a_dry_run_plans_for_a_gpu_that_is_not_there(program):
 @pytest.mark.lengthy
 def test_the_planned_time_counts_whole_groups_of_slices(program):
     words = [*RUN, write_empty_scan((360, 64, 1024), 180), "--dry-run", "--gpu-memory-limit=8G"]
-    words += ["--device=cuda", "--algorithm=sirt", "--iterations=100000"]
+    words += ["--device=cuda", "--algorithm=sirt", "--iterations=100000", "--projector=direct"]
 
     def planned(slices, precision):
         flags = f"--slices=0:{slices}", f"--precision={precision}"

@@ -284,9 +284,9 @@ START_TEST(sirt_stays_bounded_under_scattered_masks) {
                       rays = astra_geometry_shape(geometry);
     float *kept_voxels = noise(count_in(voxels)), *kept_rays = noise(count_in(rays));
     for (int64_t i = 0; i < count_in(voxels); ++i)
-        kept_voxels[i] = kept_voxels[i] > 0.98F;
+        kept_voxels[i] = (float)(kept_voxels[i] > 0.98F);
     for (int64_t i = 0; i < count_in(rays); ++i)
-        kept_rays[i] = kept_rays[i] > 0.96F;
+        kept_rays[i] = (float)(kept_rays[i] > 0.96F);
     astra_solver_options options = astra_solver_defaults(ASTRA_ALGORITHM_SIRT);
     options.volume_mask = array_of(ASTRA_VOLUME, voxels, kept_voxels);
     options.sinogram_mask = array_of(ASTRA_SINOGRAM, rays, kept_rays);
