@@ -29,7 +29,7 @@ def speed(root: Path) -> Figure:
         axes.set_yticks(range(len(cases)), cases)
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.invert_yaxis()
-    names = ["astra_c", "The fastest peer", "The GPU's limit"]
+    names = ["astra_c", "The fastest peer", "A direct kernel's limit"]
     figure.legend([*bars, marks], names, loc="outside lower center", ncols=3, frameon=False)
     return figure
 

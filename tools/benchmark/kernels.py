@@ -16,7 +16,7 @@ OPERATIONS = {
 GPU_CASES = {
     "P2048": ["fourier", "tensor", "fp32"],
     "P2016": ["fourier"],
-    "P4096": ["fourier", "tensor"],
+    "P4096": ["fourier"],
     "P512": ["tensor"],
     "P2D": ["fourier", "fp32"],
     "L1024": ["fourier", "texture"],
