@@ -20,7 +20,7 @@ def speed(root: Path) -> Figure:
             colours = OUR_COLOUR, PEER_COLOUR
             bars = axes.barh([place - 0.2, place + 0.2], rates, 0.38, color=colours)
             labels = [f"{rates[0] / rates[1]:.1f}\u00d7", peer["Code"].split()[0]]
-            axes.bar_label(bars, labels, padding=3, fontsize=8)
+            axes.bar_label(bars, labels, padding=3, fontsize=8, bbox={"pad": 0, "color": "white"})
         limits = [row for row in others if row["Code"] == LIMIT and row["Case"] in cases]
         places = np.array([cases.index(row["Case"]) for row in limits])
         marks = axes.vlines([row[operation] for row in limits], places - 0.4, places + 0.4, "black")
