@@ -60,6 +60,11 @@ static inline span dense_span(void *memory, astra_shape shape) {
     return span_of(memory, shape, shape.columns);
 }
 
+/* The store that only writes `out`. */
+static inline span_store store_into(span out) {
+    return (span_store){out, .scale = 1, .min = -INFINITY, .max = INFINITY};
+}
+
 /* A stretch of an array along axis 0, 1 or 2, which it must lie in. It needs no destroying. */
 astra_array array_part(const astra_array *whole, int axis, int64_t first, int64_t count);
 

@@ -20,10 +20,6 @@ typedef struct fourier_projector {
 /* About the share of the time that the DFT along the rows takes. */
 static const double ROWS_SHARE = 0.25;
 
-static span_store plain_store(span out) {
-    return (span_store){out, .scale = 1, .min = -INFINITY, .max = INFINITY};
-}
-
 static astra_status stack_forward(projector *base, span volume, const span_store *store,
                                   const astra_progress *progress, astra_error *error) {
     nufft *own = ((fourier_projector *)base)->nufft;
@@ -45,7 +41,6 @@ static span spectra_of_rows(const fourier_projector *self, int64_t first, int64_
 
 typedef struct frequency_batch {
     span z_table, slices, rows;
-    bool is_last;
     double from, to; /* its share of all the batches */
 } frequency_batch;
 
@@ -53,9 +48,7 @@ static frequency_batch batch_from(const fourier_projector *self, int first) {
     const int all = self->plan.sizes.frequencies, count = (int)min64(FREQUENCY_BATCH, all - first);
     return (frequency_batch){array_part(self->z_table, 1, first, count).span,
                              array_part(self->slices, 0, 0, 2 * (int64_t)count).span,
-                             spectra_of_rows(self, first, count),
-                             first + count == all,
-                             (double)first / all,
+                             spectra_of_rows(self, first, count), (double)first / all,
                              (double)(first + count) / all};
 }
 
@@ -71,8 +64,8 @@ static astra_status coupled_forward(projector *base, span volume, const span_sto
     const astra_progress *batches = PROGRESS_BETWEEN(progress, 0, 1 - ROWS_SHARE);
     for (int first = 0; first < frequencies; first += FREQUENCY_BATCH) {
         const frequency_batch batch = batch_from(self, first);
-        const span_store rows = plain_store(batch.rows);
-        TRY(run_dft(self, (slice_dft_request){volume, plain_store(batch.slices), batch.z_table},
+        const span_store rows = store_into(batch.rows);
+        TRY(run_dft(self, (slice_dft_request){volume, store_into(batch.slices), batch.z_table},
                     PROGRESS_BETWEEN(batches, batch.from, batch.from), error));
         TRY(self->nufft->project(self->nufft, true, batch.slices, first, &rows,
                                  PROGRESS_BETWEEN(batches, batch.from, batch.to), error));
@@ -88,15 +81,15 @@ static astra_status coupled_back(projector *base, span sinogram, const span_stor
     const fourier_projector *self = (const fourier_projector *)base;
     const int frequencies = self->plan.sizes.frequencies;
     TRY(run_dft(self,
-                (slice_dft_request){sinogram, plain_store(spectra_of_rows(self, 0, frequencies)),
+                (slice_dft_request){sinogram, store_into(spectra_of_rows(self, 0, frequencies)),
                                     self->row_table->span},
                 PROGRESS_BETWEEN(progress, 0, ROWS_SHARE), error));
     const astra_progress *batches = PROGRESS_BETWEEN(progress, ROWS_SHARE, 1);
-    span_store sum = plain_store(self->partial->span);
+    span_store sum = store_into(self->partial->span);
     sum.scale = store->scale;
     for (int first = 0; first < frequencies; first += FREQUENCY_BATCH) {
         const frequency_batch batch = batch_from(self, first);
-        const span_store slices = plain_store(batch.slices);
+        const span_store slices = store_into(batch.slices);
         TRY(self->nufft->project(self->nufft, false, batch.rows, first, &slices,
                                  PROGRESS_BETWEEN(batches, batch.from, batch.to), error));
         TRY(run_dft(self, (slice_dft_request){batch.slices, sum, batch.z_table, true},

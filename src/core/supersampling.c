@@ -24,10 +24,8 @@ static astra_status process(const astra_operator *op, astra_op what, span x, spa
 astra_status supersampled_forward(astra_operator *op, span volume, const span_store *store,
                                   const astra_progress *progress, astra_error *error) {
     const int64_t rows = store->out.slices;
-    const span_store scaled = {.out = rays_of(op, -1, rows),
-                               .scale = store->scale / (float)op->rays_per_pixel,
-                               .min = -INFINITY,
-                               .max = INFINITY};
+    span_store scaled = store_into(rays_of(op, -1, rows));
+    scaled.scale = store->scale / (float)op->rays_per_pixel;
     TRY(op->projector->forward(op->projector, volume, &scaled, progress, error));
     const span sum = rays_of(op, 0, rows);
     for (int64_t ray = 1; ray < op->rays_per_pixel; ++ray)

@@ -121,10 +121,6 @@ astra_orbit orbit_of_family(plan_family family, int64_t rows, int64_t columns, i
     return orbit;
 }
 
-kernel_task task_of(const astra_operator *op) {
-    return kernel_task_of(target->device, op->context->device->capability, &op->plan, &op->options);
-}
-
 double overhead_of(const astra_geometry *geometry) {
     return 3 * table_bytes(geometry->views, geometry->columns) +
            (target->device == ASTRA_DEVICE_CPU) * host_cores() * THREAD_BYTES;

@@ -36,9 +36,6 @@ void write_exchange(const char *path, astra_shape shape, const uint16_t *counts,
 enum { FAMILIES = FAMILY_GENERAL + 1 };
 astra_orbit orbit_of_family(plan_family family, int64_t rows, int64_t columns, int64_t views);
 
-/* What an operator's kernel was chosen from. */
-kernel_task task_of(const astra_operator *op);
-
 /* What the planner adds for an operator's tables and for the threads' sums. */
 double overhead_of(const astra_geometry *geometry);
 

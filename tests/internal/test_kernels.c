@@ -29,7 +29,7 @@ static void check_on(const kernel_info *row, plan_family family, int64_t slices)
     const astra_shape volume = astra_operator_shape(usual, ASTRA_VOLUME),
                       rays = astra_operator_shape(usual, ASTRA_SINOGRAM);
     const float *x = noise(count_in(volume)), *y = noise(count_in(rays));
-    kernel_task task = task_of(usual);
+    kernel_task task = operator_task(usual);
     task.options.kernel = row->kernel;
     task.options.projector = ASTRA_PROJECTOR_AUTO;
     task.threads = context->threads;

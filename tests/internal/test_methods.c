@@ -20,7 +20,7 @@ static void set_up(small_problem *p, astra_algorithm algorithm, plan_family fami
     p->load = (method_load){p->op->geometry,
                             p->op->grid,
                             &p->options,
-                            task_of(p->op),
+                            operator_task(p->op),
                             astra_operator_shape(p->op, ASTRA_VOLUME),
                             astra_operator_shape(p->op, ASTRA_SINOGRAM),
                             .has_alike_slices = family_is_stack(family)};

@@ -2,16 +2,20 @@
 
 #include <math.h>
 
-int64_t fft_quick_length(int64_t least) {
-    static const int ODD_PARTS[] = {1, 3, 5, 9, 15, 25, 27, 45};
+int64_t fft_shortest_length(int64_t least, const int *bases, int count) {
     int64_t best = INT64_MAX;
-    for (int i = 0; i < COUNT_OF(ODD_PARTS); ++i) {
-        int64_t length = (int64_t)ODD_PARTS[i] * 8;
+    for (int i = 0; i < count; ++i) {
+        int64_t length = bases[i];
         while (length < least)
             length *= 2;
         best = min64(best, length);
     }
     return best;
+}
+
+int64_t fft_quick_length(int64_t least) {
+    static const int BASES[] = {8, 8 * 3, 8 * 5, 8 * 9, 8 * 15, 8 * 25, 8 * 27, 8 * 45};
+    return fft_shortest_length(least, BASES, COUNT_OF(BASES));
 }
 
 /* Odd radices come first, where a power of two would put all of a butterfly in one cache set. */

@@ -5,6 +5,9 @@
 
 ASTRA_BEGIN_C
 
+/* The shortest that is `least` or more, and one of the bases times a power of two. */
+int64_t fft_shortest_length(int64_t least, const int *bases, int count);
+
 /* The shortest that is `least` or more, a multiple of 8, and quick on every device. */
 int64_t fft_quick_length(int64_t least);
 

@@ -61,7 +61,7 @@ static void destroy(nufft *base) {
     free(self);
 }
 
-static astra_status allocate(cpu_nufft *self, device *cpu, astra_error *error) {
+static astra_status allocate(cpu_nufft *self, astra_error *error) {
     nufft_job *job = &self->job;
     const fourier_sizes *sizes = &job->plan->sizes;
     const nufft_layout layout = nufft_layout_of(&job->plan->terms, sizes);
@@ -92,7 +92,7 @@ astra_status cpu_create_nufft(device *cpu, const fourier_plan *plan,
                         cpu->threads,
                         fourier_cpu_group(&plan->terms, cpu->threads),
                         .job = {plan, &self->along_x, &self->along_y, &self->along_view}};
-    return allocate(self, cpu, error);
+    return allocate(self, error);
 }
 
 astra_status cpu_slice_dft(device *cpu, const slice_dft_request *request,

@@ -33,7 +33,8 @@ typedef struct nufft_job {
     int first_frequency;  /* that of the pair at the start of `in` */
 } nufft_job;
 
-/* How the job's buffers and stages are cut. All but the last two are for one slice. */
+/* How the job's buffers and stages are cut. The sizes in floats are for one slice, or one thread.
+ */
 typedef struct nufft_layout {
     int lines_at_once;    /* of voxels or of rays */
     int last_column;      /* of the grid; real slices keep only half */

@@ -1,19 +1,12 @@
 #include "recon/fbp/ramp.h"
 
-#include "base/size.h"
+#include "base/math/fft.h"
 
 #include <math.h>
 
 int64_t ramp_length(int64_t least) {
-    static const int ODD_PARTS[] = {1, 3, 5};
-    int64_t best = INT64_MAX;
-    for (int i = 0; i < COUNT_OF(ODD_PARTS); ++i) {
-        int64_t length = (int64_t)ODD_PARTS[i] * 4;
-        while (length < least)
-            length *= 2;
-        best = min64(best, length);
-    }
-    return best;
+    static const int BASES[] = {4, 4 * 3, 4 * 5};
+    return fft_shortest_length(least, BASES, COUNT_OF(BASES));
 }
 
 /* `f` runs from 0 to 1 at the Nyquist frequency. */
