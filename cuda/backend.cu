@@ -65,6 +65,8 @@ const backend CUDA_BACKEND = {
     cuda_sobel,
     cuda_histogram,
     cuda_slice_dft,
+    cuda_warp,
+    cuda_warp_back,
     create_projector,
     cuda_create_filter,
     cuda_create_texture,

@@ -26,8 +26,7 @@ struct StackFormat {
 // The base of formats that keep fp32.
 template <const stack_layout &of>
 struct FloatFormat : StackFormat<of> {
-    __device__ static void put(uint32_t *unit, int first_element, int lane,
-                               const float (&values)[1], float peak) {
+    __device__ static void put(uint32_t *unit, int lane, const float (&values)[1], float peak) {
         unit[lane] = __float_as_uint(values[0]);
     }
 };
@@ -90,7 +89,7 @@ __global__ __launch_bounds__(STAGE_THREADS) void stage_tiles(span in, Staged out
                     gains.at(min(line, out.lines - 1), min(max(element, 0), out.elements - 1));
         }
         Format::put(out.words + (out.line_start(block.group, line) + unit) * Format::unit_words,
-                    unit * Format::per_unit, lane, values, peak);
+                    lane, values, peak);
     }
 }
 
@@ -121,22 +120,20 @@ protected:
         return words.reserve(size_product(in_group, groups_of(plan->volume.slices)), *gpu, error);
     }
 
-    // Queues the copy of a pass's input. A `Variant` may arrange it otherwise than Format does, if
-    // it has the same units and needs no more words.
-    template <class Variant = Format>
+    // Queues the copy of a pass's input.
     astra_status stage(int index, span in, const float *peaks, astra_error *error) const {
-        return index == PLANES_ARE_COLUMNS ? stage_as<Variant, true>(index, in, peaks, error)
-                                           : stage_as<Variant, false>(index, in, peaks, error);
+        return index == PLANES_ARE_COLUMNS ? stage_as<true>(index, in, peaks, error)
+                                           : stage_as<false>(index, in, peaks, error);
     }
 
 private:
-    template <class Variant, bool transposed>
+    template <bool transposed>
     astra_status stage_as(int index, span in, const float *peaks, astra_error *error) const {
         using Tile = StageTile<Format, transposed>;
         const Staged out = layout(index);
         const BlockGrid grid(ceil_div(out.stored_lines, Tile::lines),
                              ceil_div(out.units, Tile::units));
-        return gpu->launch(stage_tiles<Variant, transposed>, grid.blocks(groups_of(in.slices)),
+        return gpu->launch(stage_tiles<Format, transposed>, grid.blocks(groups_of(in.slices)),
                            STAGE_THREADS, error, in, out, grid, input_gains(index), peaks);
     }
 

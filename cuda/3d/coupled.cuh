@@ -9,9 +9,6 @@
 // a value that is not zero can also be made to tell its kind of plane.
 enum class Weighing { none, lengths, lengths_and_kinds };
 
-// A word of fp16 holds a value, after the one before it along this axis.
-enum class Pairing { elements, lines };
-
 // Clamps an index, counted from `taps` before its line, so that `taps` reads from it give only
 // zeros if they would begin off the line.
 template <int taps>
@@ -35,20 +32,27 @@ struct SheetKinds {
 
 class CoupledProjector : public GpuProjector {
 protected:
-    // Makes room for the sinogram, and for the volume in each of these kinds of plane.
-    astra_status reserve_staging(const bool (&kinds)[PLANE_KINDS], astra_error *error);
+    // Makes room for the sinogram, and for the volume in each of these kinds of plane; or for
+    // `other_floats` in another layout, if that is more.
+    astra_status reserve_staging(const bool (&kinds)[PLANE_KINDS], int64_t other_floats,
+                                 astra_error *error);
+
+    // For that other layout. It leaves the zeros before a padded copy's first line alone.
+    float *other_staging() const {
+        return staging.get() + GPU_LINE_GAP;
+    }
 
     // Queues a copy of `in`, in the order of a kind of plane.
     astra_status stage(span in, int kind, Weighing weighing, padded &staged,
                        astra_error *error) const;
 
-    // The same, upright and in pairs of fp16 that are scaled for `peak`. Lengths are counted in
-    // `longest_step`s.
-    astra_status stage_pairs(span in, const float *peak, Weighing weighing, Pairing pairing,
-                             padded &staged, astra_error *error) const;
+    // The same, upright and in fp16 that is scaled for `peak`. A word holds a value after the one
+    // before it. Lengths are counted in `longest_step`s.
+    astra_status stage_pairs(span in, const float *peak, Weighing weighing, padded &staged,
+                             astra_error *error) const;
 
     float longest_step() const {
-        return ray_step_length(&plan->beam, vec3_of(1, 1, 1));
+        return ray_step_length(&plan->beam, vec3_of(1, 1, fmax(plan->climb, 1)));
     }
 
 private:

@@ -43,7 +43,7 @@ class GeneralProjector : public CoupledProjector {
                 TRY(own_layers[kind].create(*gpu, shape_in_planes(plan->volume, kind), error));
         if (textured() && plan->model == MODEL_INTERPOLATING)
             TRY(view_layers.create(*gpu, shape_in_planes(plan->sinogram, PLANES_ARE_ROWS), error));
-        return reserve_staging(plan->has_planes, error);
+        return reserve_staging(plan->has_planes, 0, error);
     }
 
     template <class Reader>

@@ -219,3 +219,7 @@ astra_status cuda_create_nufft(device *self, const fourier_plan *plan,
                                nufft **made, astra_error *error);
 astra_status cuda_slice_dft(device *self, const slice_dft_request *request,
                             const astra_progress *progress, astra_error *error);
+astra_status cuda_warp(device *self, const warp_request *request, const span_store *store,
+                       const astra_progress *progress, astra_error *error);
+astra_status cuda_warp_back(device *self, const warp_request *request, span real,
+                            const astra_progress *progress, astra_error *error);

@@ -48,3 +48,42 @@ __device__ inline half2 positive_part(half2 a, half2 b, half2 c) {
     return c; // never run: older GPUs take other kernels
 #endif
 }
+
+// max(0, 1 - |d|) for two distances. They are rounded to fp16 only now, when small ones are
+// precise.
+__device__ inline uint32_t hat_pair(float first, float second) {
+    const half2 one = __float2half2_rn(1);
+    return bits_of(positive_part(__habs2(__floats2half2_rn(first, second)), __hneg2(one), one));
+}
+
+// Keeps a long sum precise. `set_aside` moves the sums so far into local memory, and starts them
+// afresh; `take_back` adds in all that was set aside. A short sum never touches that memory.
+template <int products>
+class LongSums {
+public:
+    using Sums = float[products][4];
+
+    __device__ explicit LongSums(volatile Sums &memory) : totals(memory) {}
+
+    __device__ void set_aside(Sums &sums) {
+        take_back(sums);
+#pragma unroll
+        for (int i = 0; i < 4 * products; ++i) {
+            totals[i / 4][i % 4] = sums[i / 4][i % 4];
+            sums[i / 4][i % 4] = 0;
+        }
+        has_totals = true;
+    }
+
+    __device__ void take_back(Sums &sums) {
+        if (has_totals)
+#pragma unroll
+            for (int i = 0; i < 4 * products; ++i)
+                sums[i / 4][i % 4] += totals[i / 4][i % 4];
+        has_totals = false;
+    }
+
+private:
+    volatile Sums &totals;
+    bool has_totals = false;
+};

@@ -17,14 +17,16 @@ ASTRA_BEGIN_C
 typedef struct astra_operator astra_operator;
 
 typedef enum astra_precision {
-    ASTRA_PRECISION_MIXED = 0, /* allows the tensor, texture, fp16 and Fourier kernels */
+    ASTRA_PRECISION_MIXED = 0, /* allows the tensor, texture, fp16, Fourier and warp kernels */
     ASTRA_PRECISION_FP32
 } astra_precision;
 
 typedef enum astra_projector {
     ASTRA_PROJECTOR_AUTO = 0, /* the faster; in a stack, whatever the number of slices */
     ASTRA_PROJECTOR_DIRECT,
-    ASTRA_PROJECTOR_FOURIER /* ASTRA_UNSUPPORTED where it cannot run */
+    /* These two give ASTRA_UNSUPPORTED where they cannot run. */
+    ASTRA_PROJECTOR_FOURIER,
+    ASTRA_PROJECTOR_WARP
 } astra_projector;
 
 /* The comments bound each kernel's relative error on white noise. */
@@ -37,7 +39,9 @@ typedef enum astra_kernel {
     ASTRA_KERNEL_TENSOR,   /* CUDA from compute capability 8.0, stacks only, 1e-3 */
     ASTRA_KERNEL_TEXTURE,  /* CUDA, 5e-3 in a stack, and 1e-2 where it interpolates two ways */
     ASTRA_KERNEL_FP16,     /* CUDA, coupled slices with an upright detector only, 1e-3 */
-    ASTRA_KERNEL_FOURIER   /* any device, 3e-3 from its own model; 1e-4 in ASTRA_PRECISION_FP32 */
+    ASTRA_KERNEL_FOURIER,  /* any device, 3e-3 from its own model; 1e-4 in ASTRA_PRECISION_FP32 */
+    ASTRA_KERNEL_WARP /* any device, coupled slices only; from its own model, as its upright kernel
+                       */
 } astra_kernel;
 
 /* All zero is the default. */

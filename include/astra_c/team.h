@@ -1,5 +1,5 @@
 /* One reconstruction, shared among processes such as the ranks of an MPI job. The library does not
- * link MPI: the caller lends it the one way to talk that it needs. docs/clusters.md says more. */
+ * link MPI: the caller lends it the two ways to talk that it needs. docs/clusters.md says more. */
 #ifndef ASTRA_C_TEAM_H
 #define ASTRA_C_TEAM_H
 
@@ -17,11 +17,16 @@ typedef struct astra_team {
     bool (*gather)(void *user, const void *own, void *all, int64_t bytes,
                    const astra_progress *progress);
     void *user;
-    int64_t reserved[8];
+    /* Sends some bytes to one member while it receives some from another, and otherwise behaves as
+     * `gather` does. A size may be 0, and that rank is then not used. Only solvers on coupled
+     * slices need it, and they are refused if it is NULL. */
+    bool (*exchange)(void *user, int to, const void *sent, int64_t sent_bytes, int from,
+                     void *received, int64_t received_bytes, const astra_progress *progress);
+    int64_t reserved[7];
 } astra_team;
 
 /* astra_reconstruct, which every member calls with the same arguments. All must see the scan and
- * the output's folder. It refuses solvers that couple the slices.
+ * the output's folder. It refuses a 3D prior in a stack.
  *
  * The output is whole once rank 0 returns, and only its report is. If one member fails, the caller
  * must cancel the others. With a NULL team, or a team of one, this is astra_reconstruct. */

@@ -47,6 +47,11 @@ struct projector {
     /* May be NULL where the forward kernel reads fp32. */
     astra_status (*round)(projector *self, span volume, astra_error *error);
     void (*destroy)(projector *self);
+    /* Only where it works in slabs of this many slices anyway: `back` for the one from `first` on.
+     */
+    int64_t slab_slices;
+    astra_status (*back_slab)(projector *self, span in, int64_t first, const span_store *store,
+                              const astra_progress *progress, astra_error *error);
 };
 
 /* A circular convolution of every line of a sinogram with one even kernel:
@@ -76,6 +81,13 @@ struct image_transform {
     astra_status (*run)(image_transform *self, float *images, bool inverse, astra_error *error);
     void (*destroy)(image_transform *self);
 };
+
+/* Between upright views and real ones, as geometry/rays/warp.h defines it. */
+typedef struct warp_request {
+    span upright;
+    const view_warp *warps; /* on the device, as [ray of a pixel][upright view] */
+    int64_t rays_per_pixel;
+} warp_request;
 
 typedef struct device_texture device_texture;
 struct device_texture {
@@ -129,6 +141,12 @@ typedef struct backend {
                               astra_error *error);
 
     astra_status (*slice_dft)(device *self, const slice_dft_request *request,
+                              const astra_progress *progress, astra_error *error);
+    /* The first stores the real views that the warps name, and the second fills the upright ones.
+     */
+    astra_status (*warp)(device *self, const warp_request *request, const span_store *store,
+                         const astra_progress *progress, astra_error *error);
+    astra_status (*warp_back)(device *self, const warp_request *request, span real,
                               const astra_progress *progress, astra_error *error);
 
     /* These set `made` as soon as there is something to destroy. A projector and a NUFFT borrow

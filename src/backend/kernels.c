@@ -117,9 +117,51 @@ static kernel_speed fp32_speed(const kernel_task *task, int64_t slices) {
                : texture_speed(task, slices);
 }
 
+/* The task of the operator that a warp's upright views have. */
+static kernel_task upright_task(const kernel_task *task) {
+    kernel_task upright = *task;
+    upright.family = FAMILY_UPRIGHT;
+    upright.options = (astra_operator_options){.precision = task->options.precision,
+                                               .projector = ASTRA_PROJECTOR_DIRECT,
+                                               .total_slices = task->options.total_slices};
+    return upright;
+}
+
+static double values_in(astra_shape shape) {
+    return (double)shape.slices * (double)shape.lines * (double)shape.columns;
+}
+
+static const char *warp_objection(const kernel_task *task) {
+    return family_is_stack(task->family) ? "it needs a beam that couples the slices"
+           : task->model != MODEL_JOSEPH ? "it is for solvers, and not for FBP"
+                                         : task->warp.objection;
+}
+
+/* A small problem keeps Joseph's model, which costs it little. So does one whose pixels are so
+ * coarse that its upright views would outgrow the volume. */
+static bool warp_pays(const kernel_task *task) {
+    static const double LEAST_UPDATES = 0x1p25, MOST_GROWTH = 4;
+    const astra_shape volume = task->whole.volume, rays = task->whole.sinogram;
+    double upright = 0;
+    for (int axis = 0; axis < WARP_AXES; ++axis)
+        upright += values_in(task->warp.upright[axis]);
+    return task->family == FAMILY_GENERAL && !task->options.projector && is_mixed(task) &&
+           !task->needs_positive_weights &&
+           values_in(volume) * (double)rays.lines >= LEAST_UPDATES && upright > 0 &&
+           upright <= MOST_GROWTH * fmax(values_in(rays), values_in(volume));
+}
+
+static kernel_speed warp_speed(const kernel_task *task, int64_t slices) {
+    const kernel_task upright = upright_task(task);
+    kernel_speed speed = kernel_choose(&upright)->speed(&upright, slices);
+    speed.gups *= 0.8;
+    return speed;
+}
+
 // clang-format off
 static const kernel_info KERNELS[] = {
     {ASTRA_KERNEL_FOURIER,  ASTRA_DEVICE_AUTO, "fourier",  fourier_objection, fourier_pays, NULL,           false, fourier_speed},
+    {ASTRA_KERNEL_WARP,     ASTRA_DEVICE_AUTO, "warp",     warp_objection,    warp_pays,    NULL,           false, warp_speed},
     {ASTRA_KERNEL_AVX512,   ASTRA_DEVICE_CPU,  "avx512",   avx512_objection,  fills_avx512, avx512_layout,  false, cpu_speed},
     {ASTRA_KERNEL_AVX2,     ASTRA_DEVICE_CPU,  "avx2",     avx2_objection,    NULL,         narrow_layout,  false, cpu_speed},
     {ASTRA_KERNEL_PORTABLE, ASTRA_DEVICE_CPU,  "portable", no_objection,      NULL,         narrow_layout,  false, cpu_speed},
@@ -150,14 +192,24 @@ kernel_task kernel_task_of(astra_device device, int capability, const projection
         plan->farthest, plan->lean, plan->is_separable, plan->has_pixel_voxels, whole};
 }
 
+void kernel_task_add_warp(kernel_task *task, const astra_geometry *geometry,
+                          const astra_grid *grid) {
+    const bool is_named = task->options.projector == ASTRA_PROJECTOR_WARP ||
+                          task->options.kernel == ASTRA_KERNEL_WARP;
+    if (!warp_objection(task) &&
+        (is_named || (task->family == FAMILY_GENERAL && !task->options.projector)))
+        task->warp = warp_terms_of(geometry, grid);
+}
+
 static bool runs_on(const kernel_info *row, astra_device device) {
     return row->device == device || row->device == ASTRA_DEVICE_AUTO;
 }
 
 static bool is_choice(const kernel_info *row, const kernel_task *task) {
-    const astra_kernel named = task->options.projector == ASTRA_PROJECTOR_FOURIER
-                                   ? ASTRA_KERNEL_FOURIER
-                                   : task->options.kernel;
+    const astra_kernel named =
+        task->options.projector == ASTRA_PROJECTOR_FOURIER ? ASTRA_KERNEL_FOURIER
+        : task->options.projector == ASTRA_PROJECTOR_WARP  ? ASTRA_KERNEL_WARP
+                                                           : task->options.kernel;
     return named ? row->kernel == named
                  : runs_on(row, task->device) && !row->objection(task) &&
                        (!row->is_preferred || row->is_preferred(task));
@@ -182,8 +234,16 @@ astra_status kernel_require(const kernel_task *task, astra_kernel *kernel, astra
 }
 
 astra_projector projector_choose(const kernel_task *task) {
-    return kernel_choose(task)->kernel == ASTRA_KERNEL_FOURIER ? ASTRA_PROJECTOR_FOURIER
-                                                               : ASTRA_PROJECTOR_DIRECT;
+    const astra_kernel kernel = kernel_choose(task)->kernel;
+    return kernel == ASTRA_KERNEL_FOURIER ? ASTRA_PROJECTOR_FOURIER
+           : kernel == ASTRA_KERNEL_WARP  ? ASTRA_PROJECTOR_WARP
+                                          : ASTRA_PROJECTOR_DIRECT;
+}
+
+astra_projector projector_choose_for_parts(const kernel_task *task) {
+    kernel_task in_parts = *task;
+    in_parts.is_separable = false;
+    return projector_choose(&in_parts);
 }
 
 /* A detector that is wider than the job's, as FBP's and a sweep's are, may be so at either end. */
@@ -210,11 +270,30 @@ static double staged_bytes(const kernel_info *row, const kernel_task *task, astr
     return (double)groups * (double)stack_group_words(layout, input.lines, input.columns) * 4;
 }
 
+/* The groups of views take turns with one upright sinogram, but each has its own copy. */
+static double warp_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram) {
+    const kernel_task upright = upright_task(task);
+    const astra_shape most = warp_part_shape(&task->warp, sinogram);
+    double copies = 0, largest = 0;
+    for (int axis = 0; axis < WARP_AXES; ++axis) {
+        astra_shape own = task->warp.upright[axis];
+        own = (astra_shape){min64(own.slices, most.slices), min64(own.lines, most.lines),
+                            own.columns};
+        if (own.lines > 0)
+            copies += kernel_bytes(&upright, shape_along(volume, axis), own);
+        own.columns = round_up(own.columns, 2 * PADDED_ALIGNMENT);
+        largest = fmax(largest, values_in(own) * sizeof(float));
+    }
+    return copies + largest;
+}
+
 /* The two directions take turns with one copy. A stack's textures lie over that copy. */
 double kernel_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram) {
     const kernel_info *row = kernel_choose(task);
     if (row->kernel == ASTRA_KERNEL_FOURIER)
         return fourier_slab_bytes(task, volume, sinogram);
+    if (row->kernel == ASTRA_KERNEL_WARP)
+        return warp_bytes(task, volume, sinogram);
     const bool is_stack = family_is_stack(task->family);
     const double textures = row->reads_textures && !is_stack ? TEXTURE_COPIES : 0,
                  rays = staged_bytes(row, task, sinogram);

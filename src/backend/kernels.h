@@ -6,6 +6,7 @@
 #include "backend/padded.h"
 #include "backend/stack_layout.h"
 #include "geometry/rays/plan.h"
+#include "geometry/rays/warp.h"
 
 ASTRA_BEGIN_C
 
@@ -23,6 +24,7 @@ typedef struct kernel_task {
     double lean;
     bool is_separable, has_pixel_voxels;
     fourier_terms whole; /* the shapes of the whole job */
+    warp_terms warp;     /* zeros, unless kernel_task_add_warp has found them */
     /* What a solver will ask of it, if one is known. */
     int64_t subsets;
     bool needs_positive_weights;
@@ -69,6 +71,9 @@ const kernel_info *kernel_at(int index);
 
 kernel_task kernel_task_of(astra_device device, int capability, const projection_plan *plan,
                            const astra_operator_options *options);
+/* For the plan's geometry, before any supersampling, and its grid. */
+void kernel_task_add_warp(kernel_task *task, const astra_geometry *geometry,
+                          const astra_grid *grid);
 /* The one that the options name, or else the best. */
 const kernel_info *kernel_choose(const kernel_task *task);
 /* kernel_choose, but it refuses a kernel that cannot do the task. */
@@ -76,6 +81,14 @@ astra_status kernel_require(const kernel_task *task, astra_kernel *kernel, astra
 
 /* What kernel_choose takes, as an option that leaves no choice. */
 astra_projector projector_choose(const kernel_task *task);
+
+/* The same, for coupled slices that are projected in parts, as the Fourier kernel cannot be. */
+astra_projector projector_choose_for_parts(const kernel_task *task);
+
+/* Whether some of a kernel's weights are below zero. */
+static inline bool kernel_ripples(astra_kernel kernel) {
+    return kernel == ASTRA_KERNEL_FOURIER || kernel == ASTRA_KERNEL_WARP;
+}
 
 /* At most what the chosen kernel allocates, beside the plan's tables. */
 double kernel_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram);

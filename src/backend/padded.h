@@ -44,13 +44,17 @@ static inline int64_t padded_floats(int gap, astra_shape shape) {
 }
 
 /* At least the bytes of padded_floats for an upright copy; and with `may_be_turned`, for one whose
- * planes are slices. Unlike that count it grows smoothly, so searches can bisect it. */
+ * planes are slices, or a GPU's in strips of eight lines. Unlike that count it grows smoothly, so
+ * searches can bisect it. */
 static inline double padded_most_bytes(int gap, astra_shape shape, bool may_be_turned) {
     const double slices = (double)shape.slices, lines = (double)shape.lines,
                  beside = gap + PADDED_ALIGNMENT, border = 2 * BORDER;
-    return fmax((slices + beside) * (lines + border),
-                may_be_turned * (slices + border) * (lines + beside)) *
-           ((double)shape.columns + border) * sizeof(float);
+    const double columns = (double)shape.columns, strip = 8,
+                 upright = (slices + beside) * (lines + border) * (columns + border),
+                 turned = (slices + border) * (lines + beside) * (columns + border),
+                 in_strips = slices * (lines * columns + strip * fmax(lines, columns)) + gap;
+    return fmax(fmax(upright, may_be_turned * turned), (gap == GPU_LINE_GAP) * in_strips) *
+           sizeof(float);
 }
 
 /* An upright copy serves both kinds of plane. */

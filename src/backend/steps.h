@@ -29,7 +29,7 @@
     X(draw) X(sift) X(weigh_cells)
 
 #define FOR_EACH_SUMMED_STEP(X)                                                                    \
-    X(misfit) X(tikhonov) X(huber) X(steer) X(trial) X(learn) X(ramp_energy)
+    X(residual) X(misfit) X(tikhonov) X(huber) X(steer) X(trial) X(learn) X(ramp_energy)
 // clang-format on
 
 #define FOR_EACH_STEP(X)                                                                           \

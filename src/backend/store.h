@@ -9,6 +9,12 @@ typedef struct span_store {
     float scale, min, max;
 } span_store;
 
+/* A NaN stays a NaN. */
+SHARED_INLINE float store_bounded(const span_store *store, float value) {
+    value = value < store->min ? store->min : value;
+    return value > store->max ? store->max : value;
+}
+
 /* What belongs in `out` at this place, given the projection there. */
 SHARED_INLINE float store_result(const span_store *store, int64_t slice, int64_t line,
                                  int64_t column, float projection) {
@@ -17,8 +23,7 @@ SHARED_INLINE float store_result(const span_store *store, int64_t slice, int64_t
         value *= *span_at(&store->weight, slice, line, column);
     if (store->addend.data)
         value += *span_at(&store->addend, slice, line, column);
-    value = value < store->min ? store->min : value;
-    return value > store->max ? store->max : value;
+    return store_bounded(store, value);
 }
 
 SHARED_INLINE void store_put(const span_store *store, int64_t slice, int64_t line, int64_t column,

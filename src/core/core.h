@@ -3,6 +3,8 @@
 
 #include "backend/backend.h"
 
+#include <astra_c/team.h>
+
 /* In floats. Lines start on 128-byte boundaries, the unit in which a GPU reads memory. */
 enum { LINE_ALIGNMENT = 32 };
 
@@ -10,6 +12,10 @@ struct astra_context {
     device *device;
     int threads;
     double queued_seconds; /* of projections, roughly, since the last wait */
+    /* While a solver shares its arrays, as team.h describes; and what hears a cancel in its waits.
+     */
+    const astra_team *team;
+    const astra_progress *team_progress;
 };
 
 struct astra_array {
@@ -143,6 +149,11 @@ kernel_task operator_task(const astra_operator *op);
 astra_status fourier_projector_init(astra_operator *op, const fourier_terms *terms,
                                     const astra_operator *whole, astra_error *error);
 
+/* Likewise; a subset has these `views` of the whole. */
+astra_status warp_projector_init(astra_operator *op, const warp_terms *terms,
+                                 const astra_operator *whole, const int64_t *views,
+                                 astra_error *error);
+
 /* Does by element-wise operators what a store would. `projection` is already scaled, and is lost.
  */
 astra_status store_in_steps(device *dev, span projection, const span_store *store,
@@ -156,6 +167,14 @@ astra_status operator_apply(astra_operator *op, bool forward, span in, const spa
 astra_status operator_apply_paced(astra_operator *op, bool forward, span in,
                                   const span_store *store, const astra_progress *progress,
                                   astra_error *error);
+
+/* The slices that operator_adjoint_slab takes at once: all, unless the operator is tiled. */
+int64_t operator_slab_slices(const astra_operator *op, int64_t all);
+
+/* Fills `slab` with the adjoint's slices from `first` on, which is a multiple of those. */
+astra_status operator_adjoint_slab(astra_operator *op, const astra_array *sinogram, int64_t first,
+                                   astra_array *slab, const astra_progress *progress,
+                                   astra_error *error);
 
 /* The two directions of an operator that has several rays in a pixel. */
 astra_status supersampled_forward(astra_operator *op, span volume, const span_store *store,

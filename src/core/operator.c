@@ -32,14 +32,15 @@ static astra_status check_options(const astra_operator_options *options, astra_e
             "%d is not an astra_precision", (int)options->precision);
     REQUIRE(astra_kernel_name(options->kernel), error, "%d is not an astra_kernel",
             (int)options->kernel);
-    REQUIRE((unsigned)options->projector <= ASTRA_PROJECTOR_FOURIER, error,
+    REQUIRE((unsigned)options->projector <= ASTRA_PROJECTOR_WARP, error,
             "%d is not an astra_projector", (int)options->projector);
-    REQUIRE(!options->kernel || !options->projector ||
-                (options->projector == ASTRA_PROJECTOR_DIRECT
-                     ? options->kernel != ASTRA_KERNEL_FOURIER
-                     : options->kernel == ASTRA_KERNEL_FOURIER ||
-                           options->kernel <= ASTRA_KERNEL_AVX512),
-            error, "the %s kernel is not of that projector", astra_kernel_name(options->kernel));
+    const bool suits[] = {[ASTRA_PROJECTOR_AUTO] = true,
+                          [ASTRA_PROJECTOR_DIRECT] = !kernel_ripples(options->kernel),
+                          [ASTRA_PROJECTOR_FOURIER] = options->kernel == ASTRA_KERNEL_FOURIER ||
+                                                      options->kernel <= ASTRA_KERNEL_AVX512,
+                          [ASTRA_PROJECTOR_WARP] = options->kernel == ASTRA_KERNEL_WARP};
+    REQUIRE(!options->kernel || suits[options->projector], error,
+            "the %s kernel is not of that projector", astra_kernel_name(options->kernel));
     REQUIRE(options->supersampling >= 0 && options->supersampling <= MAX_SUPERSAMPLING, error,
             "the supersampling is %d; it must be from 1 to %d", options->supersampling,
             MAX_SUPERSAMPLING);
@@ -48,12 +49,15 @@ static astra_status check_options(const astra_operator_options *options, astra_e
 
 kernel_task operator_task(const astra_operator *op) {
     const device *dev = op->context->device;
-    return kernel_task_of(dev->kind, dev->capability, &op->plan, &op->options);
+    kernel_task task = kernel_task_of(dev->kind, dev->capability, &op->plan, &op->options);
+    kernel_task_add_warp(&task, op->geometry, &op->grid);
+    return task;
 }
 
-/* `whole` is the operator that this is a subset of, or NULL. */
+/* `whole` is the operator that this is a subset of, with these `views`; or NULL. */
 static astra_status operator_init(astra_operator *op, const astra_operator *whole,
-                                  projector_model model, projector_use use, astra_error *error) {
+                                  const int64_t *views, projector_model model, projector_use use,
+                                  astra_error *error) {
     if (model == MODEL_JOSEPH && op->options.supersampling > 1)
         TRY(plan_supersampled(op, whole, error));
     else
@@ -66,6 +70,8 @@ static astra_status operator_init(astra_operator *op, const astra_operator *whol
     kernel_task task = operator_task(op);
     astra_kernel kernel = ASTRA_KERNEL_AUTO;
     TRY(kernel_require(&task, &kernel, error));
+    if (kernel == ASTRA_KERNEL_WARP)
+        return warp_projector_init(op, &task.warp, whole, views, error);
     if (kernel == ASTRA_KERNEL_FOURIER) {
         const astra_status status = fourier_projector_init(op, &task.whole, whole, error);
         /* A GPU without cuFFT still has its direct kernels. */
@@ -114,7 +120,7 @@ astra_status operator_create(astra_context *context, const astra_geometry *geome
                              projector_model model, projector_use use, astra_operator **op,
                              astra_error *error) {
     TRY(operator_new(context, geometry, grid, options, op, error));
-    return operator_keep_if(operator_init(*op, NULL, model, use, error), op);
+    return operator_keep_if(operator_init(*op, NULL, NULL, model, use, error), op);
 }
 
 astra_status operator_subset(const astra_operator *whole, const int64_t *views, int64_t count,
@@ -124,8 +130,9 @@ astra_status operator_subset(const astra_operator *whole, const int64_t *views, 
         whole->context, NULL, whole->grid, whole->options, whole->init_subset, .rays_per_pixel = 1};
     astra_status status = geometry_pick(whole->geometry, views, count, &(*op)->geometry, error);
     if (status == ASTRA_OK)
-        status = whole->init_subset ? whole->init_subset(*op, whole, views, error)
-                                    : operator_init(*op, whole, MODEL_JOSEPH, USE_BOTH, error);
+        status = whole->init_subset
+                     ? whole->init_subset(*op, whole, views, error)
+                     : operator_init(*op, whole, views, MODEL_JOSEPH, USE_BOTH, error);
     return operator_keep_if(status, op);
 }
 
@@ -208,6 +215,19 @@ astra_status astra_operator_adjoint(astra_operator *op, const astra_array *sinog
                                     const astra_progress *progress, astra_error *error) {
     TRY(operator_check_pair(op, volume, sinogram, error));
     return project(op, sinogram, volume, store, progress, error);
+}
+
+int64_t operator_slab_slices(const astra_operator *op, int64_t all) {
+    return op->projector->back_slab ? min64(op->projector->slab_slices, all) : all;
+}
+
+astra_status operator_adjoint_slab(astra_operator *op, const astra_array *sinogram, int64_t first,
+                                   astra_array *slab, const astra_progress *progress,
+                                   astra_error *error) {
+    if (!op->projector->back_slab)
+        return astra_operator_adjoint(op, sinogram, slab, NULL, progress, error);
+    const span_store store = store_into(slab->span);
+    return op->projector->back_slab(op->projector, sinogram->span, first, &store, progress, error);
 }
 
 astra_status astra_operator_round(astra_operator *op, astra_array *volume, astra_error *error) {

@@ -17,10 +17,12 @@ static double seconds_for_slice(const astra_operator *op) {
         const fourier_seconds each = fourier_seconds_of(&task.whole, true);
         return each.volume + each.views;
     }
-    const double updates_a_second = op->projector->kernel == ASTRA_KERNEL_TENSOR ? 5e12
-                                    : plan_is_stack(plan)                        ? 1.5e12
-                                    : plan->family == FAMILY_UPRIGHT             ? 7e11
-                                                                                 : 2e11;
+    const astra_kernel kernel = op->projector->kernel;
+    const double updates_a_second = kernel == ASTRA_KERNEL_TENSOR ? 5e12
+                                    : plan_is_stack(plan)         ? 1.5e12
+                                    : plan->family == FAMILY_UPRIGHT || kernel == ASTRA_KERNEL_WARP
+                                        ? 7e11
+                                        : 2e11;
     return (double)plan->volume.lines * (double)plan->volume.columns *
            (double)plan->sinogram.lines / updates_a_second;
 }

@@ -1,4 +1,4 @@
-#include "core/core.h"
+#include "core/team.h"
 
 static astra_status reduce(reduce_request request, const astra_array *a, const astra_array *b,
                            astra_error *error) {
@@ -16,8 +16,9 @@ astra_status astra_reduce(astra_reduction reduction, const astra_array *a, const
                           double *value, astra_error *error) {
     REQUIRE_GIVEN(a, error);
     REQUIRE_GIVEN(value, error);
-    return reduce((reduce_request){.reduction = reduction, .results = 1, .to_host = value}, a, b,
-                  error);
+    TRY(reduce((reduce_request){.reduction = reduction, .results = 1, .to_host = value}, a, b,
+               error));
+    return team_merge(a->context, reduction, value, error);
 }
 
 astra_status astra_reduce_slices(astra_reduction reduction, const astra_array *a,
@@ -38,6 +39,11 @@ astra_status astra_reduce_into(astra_reduction reduction, const astra_array *a,
     REQUIRE(to.lines * to.columns == 1 && (to.slices == 1 || to.slices == a->span.slices), error,
             "the result's shape must be {%" PRId64 ", 1, 1}, or {1, 1, 1} for the whole array",
             a->span.slices);
+    if (a->context->team) { /* whose slices are coupled, so the result is the whole's */
+        double value = 0;
+        TRY(astra_reduce(reduction, a, b, &value, error));
+        return array_process(ASTRA_OP_SET_SCALAR, result, NULL, NULL, (float)value, error);
+    }
     return reduce((reduce_request){.reduction = reduction, .results = to.slices, .to_device = to},
                   a, b, error);
 }

@@ -13,9 +13,20 @@ astra_status tile_terms_of(const astra_geometry *geometry, const astra_grid *gri
     SCOPED(plan_release) projection_plan plan = {0};
     TRY(plan_init(&plan, geometry, grid, MODEL_JOSEPH, error));
     kernel_task task = kernel_task_of(ASTRA_DEVICE_CUDA, 0, &plan, options);
-    task.options.projector = ASTRA_PROJECTOR_DIRECT;
-    *terms = (tile_terms){plan.volume, plan.sinogram, across * across,
-                          plan.has_planes[PLANES_ARE_SLICES], kernel_choose(&task)->reads_textures};
+    kernel_task_add_warp(&task, geometry, grid);
+    task.whole.sinogram.lines *= across * across;
+    task.options.projector = projector_choose_for_parts(&task);
+    const bool is_warped = task.options.projector == ASTRA_PROJECTOR_WARP;
+    astra_kernel kernel = ASTRA_KERNEL_AUTO;
+    if (is_warped)
+        TRY(kernel_require(&task, &kernel, error));
+    *terms = (tile_terms){plan.volume,
+                          plan.sinogram,
+                          across * across,
+                          plan.has_planes[PLANES_ARE_SLICES],
+                          kernel_choose(&task)->reads_textures,
+                          .is_warped = is_warped,
+                          .warp = task.warp};
     return ASTRA_OK;
 }
 
@@ -24,25 +35,43 @@ static double with_rays(const tile_terms *terms, astra_shape rays) {
     return terms->rays_per_pixel > 1 ? array_bytes(rays) : 0;
 }
 
+static double upright_bytes(const tile_terms *terms, astra_shape rays) {
+    return terms->is_warped ? array_bytes(warp_part_shape(&terms->warp, rays)) : 0;
+}
+
 typedef double cost_function(const tile_terms *terms, bool forward, astra_shape shape);
 
 static double tile_cost(const tile_terms *terms, bool forward, astra_shape shape) {
-    return array_bytes(shape) + (forward ? with_rays(terms, shape) : 0);
+    return array_bytes(shape) +
+           (forward ? with_rays(terms, shape) + upright_bytes(terms, shape) : 0);
+}
+
+/* A warp's views are in a group for each axis, and each group stages its own input. */
+static double staged_bytes(const tile_terms *terms, bool forward, astra_shape shape) {
+    if (!terms->is_warped) {
+        shape.lines *= forward ? 1 : terms->rays_per_pixel;
+        return padded_most_bytes(GPU_LINE_GAP, shape, forward && terms->steps_through_slices);
+    }
+    double bytes = 0;
+    for (int axis = 0; axis < WARP_AXES; ++axis)
+        if (terms->warp.upright[axis].lines > 0)
+            bytes += padded_most_bytes(
+                GPU_LINE_GAP,
+                forward ? shape_along(shape, axis) : warp_part_shape(&terms->warp, shape), false);
+    return bytes;
 }
 
 /* Going back there are no textures, but the room for them cannot be used. */
 static double piece_cost(const tile_terms *terms, bool forward, astra_shape shape) {
-    astra_shape staged = shape;
-    staged.lines *= forward ? 1 : terms->rays_per_pixel;
-    const double plain =
-        forward ? 2 * padded_most_bytes(GPU_LINE_GAP, staged, terms->steps_through_slices)
-                : array_bytes(shape) + with_rays(terms, shape) +
-                      padded_most_bytes(GPU_LINE_GAP, staged, false);
+    const double staged = staged_bytes(terms, forward, shape),
+                 plain = staged + (forward ? fmax(staged, array_bytes(shape))
+                                           : array_bytes(shape) + with_rays(terms, shape) +
+                                                 upright_bytes(terms, shape));
     return plain * (terms->uses_textures ? 1 + TEXTURE_RATIO : 1);
 }
 
 static double fixed_bytes(const tile_terms *terms) {
-    return table_bytes(terms->sinogram.lines * terms->rays_per_pixel, 0);
+    return table_bytes(terms->sinogram.lines * terms->rays_per_pixel * (1 + terms->is_warped), 0);
 }
 
 static double half_of_worker(const tile_terms *terms) {
@@ -91,6 +120,12 @@ astra_shape tile_shape(const tile_terms *terms, bool forward) {
     astra_shape all = forward ? terms->sinogram : terms->volume;
     all.slices = min64(all.slices, UPRIGHT_RUN);
     return part_that_fits(terms, forward, tile_cost, all, UPRIGHT_RUN);
+}
+
+int64_t tile_slab_slices(const tile_terms *terms, int devices) {
+    const astra_shape tile = tile_shape(terms, false);
+    return tile.slices * ceil_div((int64_t)devices * WORKERS_ON_DEVICE,
+                                  ceil_div(terms->volume.lines, tile.lines));
 }
 
 astra_shape piece_shape(const tile_terms *terms, bool forward, int64_t slices) {

@@ -27,6 +27,7 @@ typedef struct pass {
     bool forward;
     span in;
     const span_store *store;
+    int64_t first_slice; /* that the store begins at */
     astra_shape tile;
     atomic_llong next;
 } pass;
@@ -46,7 +47,8 @@ static astra_status rows_seeing(const tiled *self, block voxels, astra_range vie
     const astra_grid grid = grid_part(&self->grid, voxels.slices, voxels.lines);
     detector_window shadow = {0};
     TRY(grid_shadow(&some, &grid, &shadow, error));
-    *rows = (astra_range){shadow.first_row, shadow.first_row + shadow.rows};
+    const int64_t reach = self->terms.is_warped ? WARP_REACH : 0;
+    *rows = (astra_range){shadow.first_row - reach, shadow.first_row + shadow.rows + reach};
     return ASTRA_OK;
 }
 
@@ -110,8 +112,8 @@ static astra_status store_output(void *user, staging_piece piece, astra_error *e
     const span_store store = *p->job->store;
     for (int64_t line = piece.lines.first; line < piece.lines.end; ++line)
         for (int64_t c = 0; c < store.out.columns; ++c)
-            store_put(&store, p->at.slices.first + piece.slice, p->at.lines.first + line, c,
-                      *piece.values++);
+            store_put(&store, p->at.slices.first - p->job->first_slice + piece.slice,
+                      p->at.lines.first + line, c, *piece.values++);
     return ASTRA_OK;
 }
 
@@ -180,7 +182,7 @@ static astra_status take_tiles(void *data, int member, const astra_progress *pro
     pass *job = data;
     const staging_buffers *worker = &job->self->workers[member];
     const span out = job->store->out;
-    const block all = {{0, out.slices}, {0, out.lines}};
+    const block all = {{job->first_slice, job->first_slice + out.slices}, {0, out.lines}};
     const int64_t count = count_blocks(all, job->tile);
     for (int64_t done = 0, index; (index = job->next++) < count; ++done) {
         const block tile = block_at(all, job->tile, index);
@@ -191,20 +193,27 @@ static astra_status take_tiles(void *data, int member, const astra_progress *pro
     return ASTRA_OK;
 }
 
-static astra_status run_pass(const tiled *self, bool forward, span in, const span_store *store,
-                             const astra_progress *progress, astra_error *error) {
-    pass job = {self, forward, in, store, tile_shape(&self->terms, forward)};
+static astra_status run_pass(const tiled *self, bool forward, span in, int64_t first,
+                             const span_store *store, const astra_progress *progress,
+                             astra_error *error) {
+    pass job = {self, forward, in, store, first, tile_shape(&self->terms, forward)};
     return threads_run(self->count, take_tiles, &job, progress, error);
 }
 
 static astra_status project(projector *base, span volume, const span_store *store,
                             const astra_progress *progress, astra_error *error) {
-    return run_pass((tiled *)base, true, volume, store, progress, error);
+    return run_pass((tiled *)base, true, volume, 0, store, progress, error);
 }
 
 static astra_status project_back(projector *base, span sinogram, const span_store *store,
                                  const astra_progress *progress, astra_error *error) {
-    return run_pass((tiled *)base, false, sinogram, store, progress, error);
+    return run_pass((tiled *)base, false, sinogram, 0, store, progress, error);
+}
+
+static astra_status project_slab_back(projector *base, span sinogram, int64_t first,
+                                      const span_store *store, const astra_progress *progress,
+                                      astra_error *error) {
+    return run_pass((tiled *)base, false, sinogram, first, store, progress, error);
 }
 
 /* fp16 keeps the top 11 bits of a value, whichever power of two a piece is scaled by. */
@@ -255,7 +264,11 @@ static astra_status ask_kernel(tiled *self, astra_error *error) {
     astra_operator *op = NULL;
     TRY(create_part(self, self->workers->context, voxels, rays, USE_BACK, &op, error));
     self->base.kernel = astra_operator_kernel(op);
-    self->base.round = self->base.kernel == ASTRA_KERNEL_FP16 ? round_to_half : NULL;
+    const bool reads_halves =
+        self->base.kernel == ASTRA_KERNEL_FP16 ||
+        (self->terms.is_warped && self->options.precision == ASTRA_PRECISION_MIXED &&
+         astra_context_device(self->workers->context) == ASTRA_DEVICE_CUDA);
+    self->base.round = reads_halves ? round_to_half : NULL;
     astra_operator_destroy(op);
     return ASTRA_OK;
 }
@@ -275,7 +288,10 @@ static astra_status tiled_init(astra_operator *op, const astra_tiling *tiling, a
     const astra_geometry *geometry = op->geometry;
     tiled *self = NULL;
     ALLOCATE(self, 1, error);
-    *self = (tiled){{.forward = project, .back = project_back, .destroy = tiled_destroy},
+    *self = (tiled){{.forward = project,
+                     .back = project_back,
+                     .destroy = tiled_destroy,
+                     .back_slab = project_slab_back},
                     geometry,
                     op->grid,
                     op->options,
@@ -287,17 +303,19 @@ static astra_status tiled_init(astra_operator *op, const astra_tiling *tiling, a
         op->options.kernel == ASTRA_KERNEL_FOURIER)
         return FAIL(error, ASTRA_UNSUPPORTED,
                     "the Fourier projector needs all of the coupled slices on one device");
-    self->options.projector = op->options.projector = ASTRA_PROJECTOR_DIRECT;
     REQUIRE(!grid_is_stack(geometry, &self->grid), error,
             "a stack is not tiled: its slices are independent, so project a few at a time");
     TRY(plan_init(&op->plan, geometry, &self->grid, MODEL_JOSEPH, error));
     TRY(tile_terms_of(geometry, &self->grid, &op->options, &self->terms, error));
+    self->options.projector = op->options.projector =
+        self->terms.is_warped ? ASTRA_PROJECTOR_WARP : ASTRA_PROJECTOR_DIRECT;
     self->terms.bytes = tiling->bytes;
     if (tiling->bytes < tile_least_bytes(&self->terms))
         return FAIL(error, ASTRA_OUT_OF_MEMORY,
                     "even the thinnest tiles need %" PRId64 " bytes on each device, not %" PRId64,
                     tile_least_bytes(&self->terms), tiling->bytes);
     CHECK_ROOM(tiling, astra_tiling, error);
+    self->base.slab_slices = tile_slab_slices(&self->terms, tiling->count);
     TRY(hire(self, tiling, error));
     return ask_kernel(self, error);
 }

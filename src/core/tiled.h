@@ -18,6 +18,8 @@ typedef struct tile_terms {
     int64_t rays_per_pixel;
     bool steps_through_slices, uses_textures;
     int64_t bytes; /* on each device */
+    bool is_warped;
+    warp_terms warp;
 } tile_terms;
 
 /* For a resolved grid. They have no bytes yet. */
@@ -32,6 +34,9 @@ int64_t tile_least_bytes(const tile_terms *terms);
 int64_t tile_plain_bytes(const tile_terms *terms);
 
 astra_shape tile_shape(const tile_terms *terms, bool forward);
+
+/* The fewest slices of the volume that have a tile for every worker. */
+int64_t tile_slab_slices(const tile_terms *terms, int devices);
 
 /* For a tile that sees this many slices. */
 astra_shape piece_shape(const tile_terms *terms, bool forward, int64_t slices);

@@ -31,3 +31,7 @@ astra_status cpu_slice_dft(device *cpu, const slice_dft_request *request,
                            const astra_progress *progress, astra_error *error);
 astra_status cpu_create_texture(device *cpu, const texture_plan *plan, bool in_place,
                                 device_texture **made, astra_error *error);
+astra_status cpu_warp(device *cpu, const warp_request *request, const span_store *store,
+                      const astra_progress *progress, astra_error *error);
+astra_status cpu_warp_back(device *cpu, const warp_request *request, span real,
+                           const astra_progress *progress, astra_error *error);

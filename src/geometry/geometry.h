@@ -20,6 +20,7 @@ struct astra_geometry {
     int64_t views, rows, columns;
     bool divergent;
     bool planar; /* every row's rays are those of the plane z = 0, moved to a slice of its own */
+    bool keeps_upright; /* its upright views' rays step through upright planes, however steep */
     double pixel_width, pixel_height; /* at the origin */
     /* These describe the whole detector even in a window of it, so that FBP's weights do not
      * change. */

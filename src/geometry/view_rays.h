@@ -61,7 +61,8 @@ SHARED_INLINE int plane_kind_of(vec3 direction) {
 /* What all of a plan's rays have in common. */
 typedef struct beam_shape {
     bool divergent;
-    float voxel[3]; /* x, y, z */
+    float voxel[3];     /* x, y, z */
+    bool keeps_upright; /* as in a geometry */
 } beam_shape;
 
 SHARED_INLINE vec3 view_pixel(const view_rays *view, double row, double column) {
@@ -77,7 +78,8 @@ SHARED_INLINE vec3 ray_direction(const view_rays *view, const beam_shape *beam, 
 SHARED_INLINE float ray_step_length(const beam_shape *beam, vec3 direction) {
     const float x = fabsf((float)direction.x), y = fabsf((float)direction.y),
                 z = fabsf((float)direction.z);
-    const float level = x > y ? x : y, per_plane = 1 / (level > z ? level : z);
+    const float level = x > y ? x : y,
+                per_plane = 1 / (level > z || beam->keeps_upright ? level : z);
     const float a = x * per_plane * beam->voxel[0], b = y * per_plane * beam->voxel[1],
                 c = z * per_plane * beam->voxel[2];
     return sqrtf(a * a + b * b + c * c);

@@ -13,8 +13,8 @@ static bool is_tiled(const slab_plan *plan) {
 
 astra_operator_options plan_options(const recon_problem *problem, const slab_plan *plan) {
     astra_operator_options options = gpus_options(&plan->budget.gpus, &problem->task);
-    if (is_tiled(plan) || plan->keeps_direct)
-        options.projector = ASTRA_PROJECTOR_DIRECT;
+    if (options.projector == ASTRA_PROJECTOR_FOURIER && (is_tiled(plan) || plan->avoids_fourier))
+        options.projector = projector_choose_for_parts(&problem->task);
     return options;
 }
 
@@ -28,7 +28,7 @@ method_load plan_load(const recon_problem *problem, const slab_plan *plan) {
         problem->task,
         {problem_room(problem, plan->cuts.slices), grid->ny, grid->nx},
         {plan->cuts.band_rows, problem->geometry->views, problem->geometry->columns},
-        budget->variants.spread};
+        .extra_columns = budget->variants.spread};
     load.task.device = budget->gpus.count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
     load.task.capability = budget->gpus.capability;
     load.task.threads = budget->threads;

@@ -95,15 +95,14 @@ astra_operator_options gpus_options(const gpu_set *gpus, const kernel_task *task
     kernel_task placed = *task;
     placed.device = gpus->count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
     placed.capability = gpus->capability;
-    placed.options.projector = gpus->lacks_fft && !task->options.projector
-                                   ? ASTRA_PROJECTOR_DIRECT
-                                   : projector_choose(&placed);
+    placed.options.projector =
+        gpus->lacks_fft ? projector_choose_for_parts(&placed) : projector_choose(&placed);
     return placed.options;
 }
 
 void gpus_report(const gpu_set *gpus, astra_kernel kernel, astra_settings *settings) {
     settings->device.device = gpus->count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
-    if (gpus->count == 0 && kernel != ASTRA_KERNEL_FOURIER && kernel != ASTRA_KERNEL_AUTO)
+    if (gpus->count == 0 && !kernel_ripples(kernel) && kernel != ASTRA_KERNEL_AUTO)
         settings->precision = ASTRA_PRECISION_FP32;
 }
 

@@ -94,7 +94,7 @@ static astra_status search_slabs(search *s) {
 }
 
 /* A stack can always be cut thinner, and its values must not depend on the memory. */
-static bool may_keep_direct(const search *s) {
+static bool may_avoid_fourier(const search *s) {
     return !s->problem->box.is_stack && s->problem->request.projector == ASTRA_PROJECTOR_AUTO;
 }
 
@@ -105,9 +105,9 @@ static astra_status search_tiles(search *s) {
     /* The Fourier projector has no tiles, but on one GPU it outruns the direct ones on several. */
     if (plan_options(s->problem, s->plan).projector == ASTRA_PROJECTOR_FOURIER) {
         TRY(try_workers(s, 1));
-        if (s->fits || !may_keep_direct(s))
+        if (s->fits || !may_avoid_fourier(s))
             return ASTRA_OK;
-        s->plan->keeps_direct = true;
+        s->plan->avoids_fourier = true;
     }
     if (gpus->count < 2)
         TRY(try_workers(s, 1));
@@ -128,8 +128,8 @@ static astra_status keep_cuts(search *s, const slab_cuts *cuts) {
     s->plan->cuts = *cuts;
     for (int on_each = most_workers(s); on_each > 0 && !s->fits; --on_each)
         TRY(try_workers(s, on_each));
-    s->plan->keeps_direct = !s->fits && may_keep_direct(s);
-    return s->plan->keeps_direct ? try_workers(s, 1) : ASTRA_OK;
+    s->plan->avoids_fourier = !s->fits && may_avoid_fourier(s);
+    return s->plan->avoids_fourier ? try_workers(s, 1) : ASTRA_OK;
 }
 
 /* The search has ended on the leanest plan. */

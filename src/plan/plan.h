@@ -34,7 +34,7 @@ typedef struct slab_plan {
     int64_t slabs, seen_rows; /* about the most rows that see a slab */
     int workers, io_threads;
     double gpu_bytes, host_bytes; /* upper bounds: for each GPU of the set, and for the process */
-    bool keeps_direct;            /* since the Fourier projector's arrays do not fit */
+    bool avoids_fourier;          /* since that projector's arrays do not fit */
 } slab_plan;
 
 /* It keeps to `cuts`, unless that is NULL. If nothing fits, it says what the least would need. */

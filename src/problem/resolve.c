@@ -128,13 +128,14 @@ static astra_status resolve_task(recon_problem *p, astra_error *error) {
     }
     p->task = kernel_task_of(ASTRA_DEVICE_AUTO, 0, &plan, &options);
     p->task.whole.sinogram.lines *= problem_rays_in_a_pixel(p);
+    kernel_task_add_warp(&p->task, geometry, g);
     p->task.subsets = p->solver.options.subsets;
     p->task.needs_positive_weights = needs_positive_weights(p->method, &p->solver.options);
     astra_kernel forced = ASTRA_KERNEL_AUTO;
     astra_error why;
-    REQUIRE(options.projector != ASTRA_PROJECTOR_FOURIER ||
+    REQUIRE(options.projector <= ASTRA_PROJECTOR_DIRECT ||
                 kernel_require(&p->task, &forced, &why) == ASTRA_OK,
-            error, "%s; leave out --projector fourier", why.message);
+            error, "%s; leave out --projector %s", why.message, astra_kernel_name(forced));
     return ASTRA_OK;
 }
 
@@ -168,6 +169,8 @@ recon_problem problem_of_first_guess(const recon_problem *self) {
                            self->task};
     guess.request.min = guess.request.max = NAN;
     guess.box.slices = problem_slices(self);
+    if (guess.request.projector == ASTRA_PROJECTOR_WARP)
+        guess.task.options.projector = guess.request.projector = ASTRA_PROJECTOR_DIRECT;
     guess.task.model = FBP_METHOD.model;
     return guess;
 }

@@ -45,7 +45,7 @@ START_TEST(a_heavier_weight_gives_a_smoother_picture) {
     if (prior->features & TAKES_REGULARIZATION)
         ck_assert_double_lt(roughness_after(prior, 100), 0.7 * roughness_after(prior, 0.001));
     else
-        ck_assert(!prior->add_gradient && !prior->proximal && !prior->duals_per_axis);
+        ck_assert(!prior->add_gradient && !prior->proximal && !prior->has_duals);
 }
 
 static double energy_at(const astra_solver *solver, const prior_term *term, const float *x,
@@ -62,7 +62,7 @@ START_TEST(its_gradient_is_that_of_its_energy_or_else_it_has_a_proximal_map) {
     const prior_info *prior = PRIORS[_i];
     if (!prior->add_gradient) {
         ck_assert(!(prior->features & TAKES_REGULARIZATION) ||
-                  (prior->proximal && prior->duals_per_axis > 0));
+                  (prior->proximal && prior->has_duals));
         return;
     }
     astra_solver *solver = solver_with(prior, 1);

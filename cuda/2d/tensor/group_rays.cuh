@@ -1,123 +1,151 @@
-// Forward projection by warp groups. A tile is eight columns of eight close views. Its rays diverge
-// toward their ends, where its window is wider and takes more matrix products.
+// Forward projection by warp groups, in either beam. A tile is eight columns of eight close views.
+// Its rays diverge toward their ends, where its window is wider and takes more matrix products.
 #pragma once
 
 #include "2d/tensor/group_sweep.cuh"
 
-constexpr int BUNDLE_ROWS = TILES * OCTET, BUNDLE_COLUMNS = GROUPS * OCTET;
+#include <algorithm>
+
+constexpr int BUNDLE_ROWS = TILES * OCTET, FEWEST_BLOCK_COLUMNS = GROUPS * OCTET;
+
+// Where a block's tiles lie. A bundle that one tile spans gets twice the columns.
+struct RayBlock {
+    Bundle bundle;
+    int left;
+
+    __host__ __device__ static int width(Bundle bundle) {
+        return bundle.rows > OCTET ? FEWEST_BLOCK_COLUMNS : TILES * FEWEST_BLOCK_COLUMNS;
+    }
+
+    // Past the bundle's last row it goes on counting.
+    __host__ __device__ int row(int tile, int i) const {
+        return bundle.first_row + (bundle.rows > OCTET ? tile * OCTET : 0) + i;
+    }
+
+    __host__ __device__ int first_column(int group, int tile) const {
+        return left + (bundle.rows > OCTET ? group : group * TILES + tile) * OCTET;
+    }
+
+    __host__ __device__ track ray(const PassRays &rays, int group, int tile, int i,
+                                  int column) const {
+        return rays.at(int(min64(row(tile, i), bundle.first_row + bundle.rows - 1)),
+                       first_column(group, tile) + column);
+    }
+};
 
 __global__ __launch_bounds__(GROUP_THREADS, 1) void multiply_rays(Pass pass, const Bundle *bundles,
                                                                   Staged in, const float *peaks,
                                                                   BlockGrid grid,
                                                                   span_store store) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-    // A view's first ray, measured from the block's at the middle plane; and its changes.
-    struct __align__(16) Ray {
-        float offset, per_plane, per_column;
-    };
     __shared__ StageBuffers<float> buffers; // whose terms are planes, counted from the middle one
-    __shared__ Ray rays[BUNDLE_ROWS];
-    const BlockGrid::Place block = grid.place();
-    const Bundle bundle = bundles[block.row];
-    const auto map_of = [&](int row) {
-        return pass.maps + bundle.first_row + min(row, bundle.rows - 1);
-    };
-    const int group = __shfl_sync(ALL_LANES, threadIdx.x / WARP_GROUP, 0),
-              left = block.column * BUNDLE_COLUMNS, middle = in.lines / 2;
+    // Measured from the block's first ray at the middle plane; and the change from plane to plane.
+    __shared__ float2 offsets[GROUPS][TILES][OCTET][OCTET];
+    __shared__ int_range planes_met[GROUP_THREADS / WARP];
+    const BlockGrid::Place place = grid.place();
+    const PassRays rays = {pass.maps, pass.sheets, pass.columns};
+    const Bundle bundle = bundles[place.row];
+    const int_range columns = rays.columns_of(bundle);
+    const RayBlock block = {bundle, columns.first + place.column * RayBlock::width(bundle)};
+    if (block.left >= columns.end)
+        return;
+    const int group = __shfl_sync(ALL_LANES, threadIdx.x / WARP_GROUP, 0), middle = in.lines / 2;
+    const track anchor = block.ray(rays, 0, 0, 0, 0);
     buffers.init();
-    if (threadIdx.x < BUNDLE_ROWS) {
-        const view_map *own = map_of(threadIdx.x), *first = map_of(0);
-        rays[threadIdx.x] = {
-            fixed_to_float(view_position(own, left, middle) - view_position(first, left, middle)),
-            fixed_to_float(own->per_plane - first->per_plane), fixed_to_float(own->per_column)};
+    if (group < GROUPS) {
+        const int tile = threadIdx.x / 64 % TILES, i = threadIdx.x / OCTET % OCTET,
+                  column = threadIdx.x % OCTET;
+        const track own = block.ray(rays, group, tile, i, column);
+        offsets[group][tile][i][column] = {float(track_at(own, middle) - track_at(anchor, middle)),
+                                           float(own.per_plane - anchor.per_plane)};
+        const int_range met = range_of_warp(track_clip(own, in.elements, {0, in.lines}));
+        if (threadIdx.x % WARP == 0)
+            planes_met[threadIdx.x / WARP] = met;
     }
     __syncthreads();
     if (group == GROUPS) {
         const int_range planes =
-            range_of_warp(lines_met(*map_of(threadIdx.x % BUNDLE_ROWS), left,
-                                    left + BUNDLE_COLUMNS - 1, in.lines, in.elements));
-        const fixed start = view_position(map_of(0), left, 0), per_plane = map_of(0)->per_plane;
-        return produce(buffers, in, block.group, planes, [&](int plane) {
-            LineExtents<float> line = {float(plane - middle), start + plane * per_plane, 1};
+            range_of_warp(planes_met[threadIdx.x % WARP % (GROUPS * WARP_GROUP / WARP)]);
+        return produce(buffers, in, place.group, planes, [&](int plane) {
+            LineExtents<float> line = {float(plane - middle), fixed_of(track_at(anchor, plane)), 1};
 #pragma unroll
-            for (int k = 0; k < TILES; ++k) {
-#pragma unroll
-                for (auto &tiles : line.tiles)
-                    tiles[k] = {0, INFINITY, -INFINITY};
-#pragma unroll 2
-                for (int row = k * OCTET; row < (k + 1) * OCTET; ++row) {
-                    const Ray ray = rays[row];
-                    const float first = fmaf(line.terms, ray.per_plane, ray.offset),
-                                low = fmaf(OCTET - 1, fminf(ray.per_column, 0), first - 1),
-                                high = fmaf(OCTET - 1, fmaxf(ray.per_column, 0), first + 1);
-#pragma unroll
-                    for (int g = 0; g < GROUPS; ++g) {
-                        TileExtent &tile = line.tiles[g][k];
-                        tile.low = fminf(tile.low, fmaf(g * OCTET, ray.per_column, low));
-                        tile.high = fmaxf(tile.high, fmaf(g * OCTET, ray.per_column, high));
-                    }
+            for (int k = 0; k < GROUPS * TILES; ++k) {
+                float low = INFINITY, high = -INFINITY;
+#pragma unroll 4
+                for (int end = 0; end < 2 * OCTET; ++end) {
+                    const float2 ray =
+                        offsets[k / TILES][k % TILES][end / 2][end % 2 * (OCTET - 1)];
+                    const float at = fmaf(line.terms, ray.y, ray.x);
+                    low = fminf(low, at);
+                    high = fmaxf(high, at);
                 }
+                line.tiles[k / TILES][k % TILES] = {0, low - 1, high + 1};
             }
             return line;
         });
     }
 
     struct Weigher {
-        float2 own[TILES][2]; // from the thread's first element to its rays, as in a Ray
+        float2 own[TILES][2]; // from the thread's first element to its rays
 
         __device__ uint4 weights(int k, float plane, float origin) const {
             return tile_weights(origin + fmaf(plane, own[k][0].y, own[k][0].x),
                                 origin + fmaf(plane, own[k][1].y, own[k][1].x), 1);
         }
     };
-    const int column = group * OCTET + lane_g();
-    const auto row_of = [](int i) { return i / 2 * OCTET + first_tile_row() + i % 2; };
-    volatile GroupSums totals;
-    multiply_all(totals, buffers, group, [&](int skipped) {
+    GroupSums sums = {};
+    multiply_all(sums, buffers, group, [&](int skipped) {
         Weigher weigher;
 #pragma unroll
         for (int i = 0; i < 2 * TILES; ++i) {
-            const Ray ray = rays[row_of(i)];
-            weigher.own[i / 2][i % 2] = {
-                fmaf(column, ray.per_column, ray.offset) - (2 * lane_t() + skipped), ray.per_plane};
+            const float2 ray = offsets[group][i / 2][first_tile_row() + i % 2][lane_g()];
+            weigher.own[i / 2][i % 2] = {ray.x - (2 * lane_t() + skipped), ray.y};
         }
         return weigher;
     });
-
-    GroupOutput outputs[TILES][2];
-#pragma unroll
-    for (int i = 0; i < 2 * TILES; ++i) {
-        const OutputLine out = output_line<true>(pass, map_of(row_of(i)) - pass.maps);
-        outputs[i / 2][i % 2] = {out.line, min(left + column, pass.columns - 1), out.gain,
-                                 out.has(left + column) && row_of(i) < bundle.rows};
-    }
-    store_totals(totals, outputs, block.group, peaks, store);
+    const auto output = [&](int tile, int which) -> GroupOutput {
+        const int row = block.row(tile, first_tile_row() + which),
+                  column = block.first_column(group, tile) + lane_g();
+        if (row >= bundle.first_row + bundle.rows)
+            return {};
+        const OutputLine out =
+            pass.sheets ? sheet_output(pass, pass.sheets[row]) : output_line<true>(pass, row);
+        return out.has(column) ? GroupOutput{out.line, column, out.gain_at(column), true}
+                               : GroupOutput{};
+    };
+    store_totals(sums, output, place.group, peaks, store);
 #endif
 }
 
-// Bounds the width of the hats of `columns` neighbouring rays in each of some maps.
-inline double rays_width(const view_map *maps, int count, int columns, int all_columns,
-                         int planes) {
-    double width = 0;
-    for (int corner = 0; corner < 4; ++corner) {
-        const int column = corner & 1 ? all_columns : 0, plane = corner & 2 ? planes : 0;
-        fixed low = INT64_MAX, high = INT64_MIN;
-        for (int i = 0; i < 2 * count; ++i) {
-            const fixed position = view_position(&maps[i / 2], column + i % 2 * columns, plane);
-            low = min64(low, position);
-            high = max64(high, position);
+// Whether every line of a block fits a stage. A tile is no wider than its block.
+inline bool block_fits(const PassRays &rays, RayBlock block, int planes) {
+    const int right = block.left + RayBlock::width(block.bundle) - 1;
+    double low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY};
+    for (int i = 0; i < 2 * block.bundle.rows; ++i) {
+        const int row = block.bundle.first_row + i / 2, column = i % 2 ? right : block.left;
+        const track ray = rays.at(row, column);
+        // A sheet's formula goes on past its columns, until the rays turn along the planes.
+        if (const sheet *s = rays.sheets ? rays.sheets + row : nullptr;
+            s && (s->toward + column * s->toward_per_column) *
+                         (s->toward + s->columns.first * s->toward_per_column) <=
+                     0)
+            return false;
+        for (int far = 0; far < 2; ++far) {
+            low[far] = std::min(low[far], track_at(ray, far * planes));
+            high[far] = std::max(high[far], track_at(ray, far * planes));
         }
-        width = fmax(width, high / FIXED_ONE - low / FIXED_ONE + 2);
     }
-    return width;
+    const double width = std::max(high[0] - low[0], high[1] - low[1]) + 3;
+    return fits_stage(width, width);
 }
 
-inline bool rays_fit(const view_map *maps, int count, int columns, int planes) {
-    // The last block's tiles have windows too where they lie past the detector.
-    const int padded_columns = columns + BUNDLE_COLUMNS;
-    const auto width = [&](int first, int end, int across) {
-        return rays_width(maps + first, min(end, count) - first, across, padded_columns, planes);
-    };
-    return fits_stage(width(0, count, BUNDLE_COLUMNS),
-                      fmax(width(0, OCTET, OCTET), count > OCTET ? width(OCTET, count, OCTET) : 0));
+inline bool rays_fit(const PassRays &rays, Bundle bundle, int planes) {
+    const int_range columns = rays.columns_of(bundle);
+    const int width = RayBlock::width(bundle),
+              last = (columns.end - 1 - columns.first) / width * width;
+    // A parallel beam's blocks are widest at the ends.
+    for (int left = 0; left <= last; left += rays.sheets ? width : max(last, 1))
+        if (!block_fits(rays, {bundle, columns.first + left}, planes))
+            return false;
+    return true;
 }

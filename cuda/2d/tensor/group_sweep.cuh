@@ -9,13 +9,13 @@
 // the weights overlaps with the products.
 #pragma once
 
-#include "2d/tensor/group.cuh"
+#include "2d/tensor/group_rows.cuh"
+#include "2d/tensor/tensor_sweep.cuh"
+#include "device/store.cuh"
 #include "ptx/hopper.cuh"
 
 constexpr int GROUPS = 3, TILES = 2, GROUP_THREADS = GROUPS * WARP_GROUP + WARP;
 
-constexpr int ROW_BYTES = RowFormat::lanes * sizeof(half);
-constexpr int PATTERN = 8; // rows, after which their permutation repeats
 constexpr int STAGES = 2, STAGE_ROWS = 1728 / STAGES, STAGE_LINES = 16;
 constexpr int GROUP_SHARED_BYTES = (STAGES * STAGE_ROWS + PATTERN) * ROW_BYTES;
 
@@ -129,8 +129,6 @@ __device__ void produce(StageBuffers<Terms> &buffers, const Staged &in, int slic
                   slot_rows = __reduce_max_sync(
                       ALL_LANES, own.rows.end - pattern_start + PATTERN - 1 & -PATTERN),
                   at_once = min(max(STAGE_ROWS / slot_rows & ~1, 1), STAGE_LINES);
-        const char *words = reinterpret_cast<const char *>(
-            in.words + in.line_start(slice_group, line) * RowFormat::unit_words);
         for (int done = 0; done < count; done += at_once, ++turn) {
             const int i = lane - done, taken = min(at_once, count - done);
             Stage<Terms> &stage = buffers.await_empty(turn);
@@ -159,7 +157,7 @@ __device__ void produce(StageBuffers<Terms> &buffers, const Staged &in, int slic
                 }
             }
             arrive_with_copy(stage.filled, address_of(own.rows.first),
-                             words + int64_t(own.rows.first) * ROW_BYTES,
+                             row_at(in, slice_group, line, own.rows.first),
                              (own.rows.end - own.rows.first) * ROW_BYTES);
         }
     }
@@ -170,7 +168,7 @@ __device__ void produce(StageBuffers<Terms> &buffers, const Staged &in, int slic
 }
 
 // For each tile: a thread's two outputs, in two slices of each octet.
-using GroupSums = float[TILES][RowFormat::lanes / OCTET][4];
+using GroupSums = float[TILES][STACK_GROUP / OCTET][4];
 
 // Adds one step of a stage's lines. `weigher.weights(tile, terms, origin)` gives what
 // start_product wants.
@@ -203,22 +201,22 @@ __device__ void add_step(GroupSums &sums, const Stage<Terms> &stage, int lines, 
     }
 }
 
-// A group's work. `weigher_for(skipped)` weighs the step that begins that far into a window. The
-// totals lie in local memory, for the reasons that Totals gives.
+// A group's work. `weigher_for(skipped)` weighs the step that begins that far into a window.
 template <class Terms, class WeigherFor>
-__device__ void multiply_all(volatile GroupSums &totals, StageBuffers<Terms> &buffers, int group,
+__device__ void multiply_all(GroupSums &sums, StageBuffers<Terms> &buffers, int group,
                              WeigherFor weigher_for) {
-    constexpr int RUN = Totals<1>::LONGEST_RUN / STAGE_LINES;
-    unsigned turn = 0;
-    for (bool is_first = true, more = true; more; is_first = false) {
-        GroupSums sums = {};
+    constexpr int RUN = Totals<1>::LONGEST_RUN / STAGE_LINES,
+                  PRODUCTS = TILES * STACK_GROUP / OCTET;
+    auto &all = reinterpret_cast<LongSums<PRODUCTS>::Sums &>(sums);
+    volatile LongSums<PRODUCTS>::Sums totals;
+    LongSums<PRODUCTS> long_sums(totals);
+    for (unsigned turn = 0;; long_sums.set_aside(all))
         do {
             Stage<Terms> &stage = buffers.await_full(turn);
             // The shuffles tell the compiler that a warp stays together.
             const int lines = __shfl_sync(ALL_LANES, stage.lines, 0);
-            more = lines > 0;
-            if (!more)
-                break;
+            if (lines == 0)
+                return long_sums.take_back(all);
             const int steps = __shfl_sync(ALL_LANES, stage.steps[group], 0);
 #pragma unroll 1
             for (int step = 0; step < steps; ++step)
@@ -226,17 +224,6 @@ __device__ void multiply_all(volatile GroupSums &totals, StageBuffers<Terms> &bu
             await_products<0>();
             stage.emptied.arrive();
         } while (++turn % RUN != 0);
-        const auto part = [](auto &all, int i) -> auto & {
-            return all[i / 32][i / 4 % OCTET][i % 4];
-        };
-        if (!is_first)
-#pragma unroll
-            for (int i = 0; i < TILES * 32; ++i)
-                part(sums, i) += part(totals, i);
-#pragma unroll
-        for (int i = 0; i < TILES * 32; ++i)
-            part(totals, i) = part(sums, i);
-    }
 }
 
 struct GroupOutput {
@@ -245,32 +232,23 @@ struct GroupOutput {
     bool exists;
 };
 
-// `outputs` are the thread's two in each tile. Those that do not exist still lie within `to`.
-__device__ inline void store_totals(const volatile GroupSums &totals,
-                                    const GroupOutput (&outputs)[TILES][2], int slice_group,
-                                    const float *peaks, const span_store &to) {
-    constexpr int AT_ONCE = 2, COUNT = AT_ONCE * TILES * 4; // octets; values
-    const int last_slice = int(to.out.slices) - 1;
-#pragma unroll 1
-    for (int octet = 0; octet < RowFormat::lanes / OCTET; octet += AT_ONCE) {
-        const auto slice_of = [=](int i) {
-            return slice_group * RowFormat::lanes + (octet + i / 8) * OCTET + 2 * lane_t() + i % 2;
-        };
-        // All reads come first: `out` may be the addend, so the compiler would not overlap them.
-        float results[COUNT];
+// `output(tile, which)` gives the thread's two in each tile.
+template <class Output>
+__device__ void store_totals(const GroupSums &sums, Output output, int slice_group,
+                             const float *peaks, const span_store &to) {
+    constexpr int COUNT = STACK_GROUP / 4;
+    const int first = slice_group * STACK_GROUP + 2 * lane_t();
+    const auto above = [](int k) { return k / 2 * OCTET + k % 2; };
+    float unscales[COUNT];
 #pragma unroll
-        for (int i = 0; i < COUNT; ++i) {
-            const GroupOutput &out = outputs[i / 4 % 2][i / 2 % 2];
-            const int slice = min(slice_of(i), last_slice);
-            const float sum = totals[i / 4 % 2][octet + i / 8][i % 4] * unscale_for(peaks[slice]);
-            results[i] = store_result(&to, slice, out.line, out.column, sum * out.gain);
-        }
+    for (int k = 0; k < COUNT; ++k)
+        unscales[k] = unscale_for(peaks[min(first + above(k), int(to.out.slices) - 1)]);
 #pragma unroll
-        for (int i = 0; i < COUNT; ++i)
-            if (const GroupOutput &out = outputs[i / 4 % 2][i / 2 % 2];
-                out.exists && slice_of(i) <= last_slice)
-                *span_at(&to.out, slice_of(i), out.line, out.column) = results[i];
-    }
+    for (int i = 0; i < 2 * TILES; ++i)
+        if (const GroupOutput out = output(i / 2, i % 2); out.exists)
+            store_above<COUNT>(to, first, out.line, out.column, above, [&](int k) {
+                return sums[i / 2][k / 2][i % 2 * 2 + k % 2] * unscales[k] * out.gain;
+            });
 }
 
 // The weights of a thread's two outputs, from their distances to its first element.

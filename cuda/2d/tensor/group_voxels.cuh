@@ -1,10 +1,23 @@
-// Backprojection by warp groups. A tile is 8 x 8 voxels, whose shadow takes one step while a voxel
-// is no larger than 1.3 pixels.
+// A parallel beam's backprojection by warp groups. A tile is 8 x 8 voxels, whose shadow takes one
+// step while a voxel is no larger than 1.3 pixels.
 #pragma once
 
 #include "2d/tensor/group_sweep.cuh"
 
 constexpr int VOXEL_ROWS = GROUPS * OCTET, VOXEL_COLUMNS = TILES * OCTET;
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+__device__ inline void store_voxels(const GroupSums &sums, const Pass &pass, BlockGrid::Place block,
+                                    const float *peaks, const span_store &store) {
+    const auto output = [&](int tile, int which) {
+        const int x = block.column * VOXEL_COLUMNS + tile * OCTET + lane_g(),
+                  y = block.row * VOXEL_ROWS + threadIdx.x / WARP_GROUP * OCTET + first_tile_row() +
+                      which;
+        return GroupOutput{y, x, pass.top_gain, x < pass.columns && y < pass.rows};
+    };
+    store_totals(sums, output, block.group, peaks, store);
+}
+#endif
 
 __global__ __launch_bounds__(GROUP_THREADS,
                              1) void multiply_voxels(Pass pass, Staged in, const float *peaks,
@@ -48,20 +61,11 @@ __global__ __launch_bounds__(GROUP_THREADS,
             return tile_weights(origin + own, origin + (own + slopes.per_y), slopes.per_element);
         }
     };
-    volatile GroupSums totals;
-    multiply_all(totals, buffers, group, [](int skipped) {
+    GroupSums sums = {};
+    multiply_all(sums, buffers, group, [](int skipped) {
         return Weigher{float(lane_g()), float(first_tile_row()), float(2 * lane_t() + skipped)};
     });
-
-    GroupOutput outputs[TILES][2];
-#pragma unroll
-    for (int i = 0; i < 2 * TILES; ++i) {
-        const int x = left + i / 2 * OCTET + lane_g(),
-                  y = top + group * OCTET + first_tile_row() + i % 2;
-        outputs[i / 2][i % 2] = {min(y, pass.rows - 1), min(x, pass.columns - 1), pass.top_gain,
-                                 x < pass.columns && y < pass.rows};
-    }
-    store_totals(totals, outputs, block.group, peaks, store);
+    store_voxels(sums, pass, block, peaks, store);
 #endif
 }
 

@@ -1,7 +1,6 @@
 // Parallel-beam projection of 64 slices at a time on tensor cores, with fp16 operands and fp32
-// sums. Positions are linear in the outputs, so a weight's distance is one multiply-add away. These
-// tiles take the passes that those of group.cuh decline.
-#include "2d/tensor/group.cuh"
+// sums. Positions are linear in the outputs, so a weight's distance is one multiply-add away.
+#include "2d/tensor/tensor_projector.cuh"
 
 namespace {
 struct LinearTerms {
@@ -91,41 +90,10 @@ struct RayTile : RayTileShape, LinearTerms {
 };
 
 class ParallelTensorProjector : public TensorProjector {
-    double ray_position(int row, int column, int plane) const override {
-        return view_position(&plan->parallel.forward[row], column, plane) / FIXED_ONE;
+    astra_status launch(int index, span in, const span_store &store, astra_error *error) override {
+        return index == BACK_PASS ? launch_back<VoxelTile>(in, store, error)
+                                  : launch_forward<RayTile>(index, in, store, error);
     }
-
-    // Whether warp groups beat single warps. wgmma is quicker, but its tile needs eight close
-    // views, and a subset's come in runs of four.
-    bool groups_pay(int kind) const {
-        constexpr double QUICKER = 1.8;
-        double steps = 0;
-        for (int row = 0; row < passes[kind].rows; row += OCTET) {
-            const int rows = min(OCTET, passes[kind].rows - row);
-            const double own = typical_steps(kind, {row, rows}, OCTET);
-            steps += isfinite(own) ? rows * own : 0; // opposite views get bundles of their own
-        }
-        return steps < QUICKER * bundled_steps[kind];
-    }
-
-    astra_status prepare(astra_error *error) override {
-        TRY(TensorProjector::prepare(error));
-        for (int index = 0; index < PASSES; ++index)
-            if (has_pass(index) && (index == BACK_PASS || groups_pay(index)))
-                TRY(in_groups[index].prepare(*gpu, *plan, index, error));
-        return ASTRA_OK;
-    }
-
-    astra_status gather(int index, span in, const span_store &store, astra_error *error) override {
-        if (!in_groups[index].accepts())
-            return index == BACK_PASS ? launch_back<VoxelTile>(in, store, error)
-                                      : launch_forward<RayTile>(index, in, store, error);
-        TRY(stage<RowFormat>(index, in, peaks.get(), error));
-        return in_groups[index].launch(*gpu, passes[index], layout(index), peaks.get(), store,
-                                       error);
-    }
-
-    GroupPass in_groups[PASSES];
 };
 
 } // namespace

@@ -161,11 +161,7 @@ struct RayTile : RayTileShape {
 };
 
 class FanTensorProjector : public TensorProjector {
-    double ray_position(int row, int column, int plane) const override {
-        return track_at(sheet_column_at(&plan->sheets[row], column).line, plane);
-    }
-
-    astra_status gather(int index, span in, const span_store &store, astra_error *error) override {
+    astra_status launch(int index, span in, const span_store &store, astra_error *error) override {
         if (index != BACK_PASS)
             return launch_forward<RayTile>(index, in, store, error);
         return plan->model == MODEL_JOSEPH ? launch_back<VoxelTile<true>>(in, store, error)

@@ -5,8 +5,7 @@
 #include "device/half_scale.cuh"
 
 struct TensorFormat : StackFormat<TENSOR_LAYOUT> {
-    __device__ static void put(uint32_t *unit, int first_element, int lane,
-                               const float (&values)[2], float peak) {
+    __device__ static void put(uint32_t *unit, int lane, const float (&values)[2], float peak) {
         const float scale = scale_for(peak);
         unit[lane] = bits_of(__floats2half2_rn(values[0] * scale, values[1] * scale));
     }

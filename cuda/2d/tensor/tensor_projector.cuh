@@ -1,7 +1,9 @@
 // What the tensor kernels for parallel and fan beams share: their two kernels, each around a Tile
-// that says which outputs a warp takes and how to weigh them, and the host's side.
+// that says which outputs a warp takes and how to weigh them, and the host's side. They take the
+// passes that group.cuh declines.
 #pragma once
 
+#include "2d/tensor/group.cuh"
 #include "2d/tensor/tensor_sweep.cuh"
 
 // A block is `down` by `across` tiles, which share much of their input in the L1 cache. Those
@@ -34,14 +36,9 @@ __global__ __launch_bounds__(THREADS<Tile>, Tile::blocks_at_once) void gather_vo
                     x);
 }
 
-// One, two or four neighbouring rows of a forward pass, whose rays run close together.
-struct Bundle {
-    int first_row, rows;
-};
-
-// Going forward, a warp takes four octets of rays from a bundle. In a dense scan they are the same
-// columns of four views, which cross a plane within one window, so each load serves 32 rays. The
-// bound is the latency of those loads.
+// Going forward, a warp takes four octets of rays from a bundle of one, two or four rows. In a
+// dense scan they are the same columns of four views, which cross a plane within one window, so
+// each load serves 32 rays. The bound is the latency of those loads.
 struct RayTileShape {
     static constexpr int octets = 4, lines_ahead = 2;
     static constexpr int down = 4, across = 4, blocks_at_once = 1;
@@ -84,8 +81,9 @@ __global__ __launch_bounds__(THREADS<Tile>, Tile::blocks_at_once) void gather_ra
 
 class TensorProjector : public StagingProjector<TensorFormat> {
 protected:
-    // Where the ray of a column, in one of the plan's maps or sheets, crosses a plane.
-    virtual double ray_position(int row, int column, int plane) const = 0;
+    // By single warps.
+    virtual astra_status launch(int index, span in, const span_store &store,
+                                astra_error *error) = 0;
 
     template <class VoxelTile>
     astra_status launch_back(span in, const span_store &store, astra_error *error) {
@@ -110,21 +108,19 @@ protected:
                            bundle_count[kind], layout(kind), peaks.get(), grid, store);
     }
 
-    astra_status prepare(astra_error *error) override;
-    double typical_steps(int kind, Bundle bundle, int across) const;
-
-    Peaks peaks;
-    double bundled_steps[UPRIGHT_KINDS]; // summed over a pass's rows
-
 private:
+    astra_status prepare(astra_error *error) override;
+    astra_status gather(int index, span in, const span_store &store, astra_error *error) override;
     astra_status measure(span in, astra_error *error) override {
         return peaks.measure(in, error);
     }
     astra_status round_volume(span volume, astra_error *error) override {
         return peaks.round(volume, error);
     }
-    astra_status prepare_bundles(int kind, astra_error *error);
+    astra_status prepare_bundles(int kind, double &steps, astra_error *error);
 
+    Peaks peaks;
+    GroupPass in_groups[PASSES];
     GpuBuffer<Bundle> bundles[UPRIGHT_KINDS];
     int bundle_count[UPRIGHT_KINDS];
 };

@@ -14,10 +14,10 @@
 #pragma once
 
 #include "2d/staging.cuh"
+#include "2d/tensor/bundles.cuh"
 #include "2d/tensor/tensor_format.cuh"
 #include "ptx/mma.cuh"
 
-constexpr int STEP = 16;       // elements in one product
 constexpr int SLICE_TILES = 4; // products across the 64 slices
 
 // Where a warp's outputs fall on one line.
@@ -66,13 +66,6 @@ struct InputFragment {
         }
     }
 };
-
-// max(0, 1 - |d|) for two distances. They are rounded to fp16 only now, when small ones are
-// precise.
-__device__ inline uint32_t hat_pair(float first, float second) {
-    const half2 one = __float2half2_rn(1);
-    return bits_of(positive_part(__habs2(__floats2half2_rn(first, second)), __hneg2(one), one));
-}
 
 // The weights of a thread's four elements. `distance` is from element 2t to output g, and `spacing`
 // from one element to the next, both in half widths of the hat.

@@ -140,6 +140,8 @@ static astra_status run_solver(solver_run *self, astra_solver *solver, holdout *
         double unused = 0;
         if (held)
             TRY(holdout_error(held, &unused, PROGRESS_BETWEEN(leg, 1, 1), error));
+        else
+            TRY(solver_settle_residuals(solver, PROGRESS_BETWEEN(leg, 1, 1), error));
         add_misfits(self, held ? held->row_sums : solver->row_residuals, held);
         if (!held)
             TRY(write_due(self, leg, error));

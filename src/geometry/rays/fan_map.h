@@ -37,7 +37,7 @@ SHARED_INLINE float fan_steepness(const fan_map *map, float column) {
 }
 
 /* The same for a column of the whole detector. No anchor changes it. */
-static inline float ray_steepness(const view_rays *view, double nearest_depth, int column) {
+SHARED_INLINE float ray_steepness(const view_rays *view, double nearest_depth, int column) {
     const vec3 slope = vec3_step(view->column.slope, -column, view->depth.slope);
     return larger((float)fabs(slope.x), (float)fabs(slope.y)) / (float)nearest_depth;
 }

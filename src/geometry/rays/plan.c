@@ -54,19 +54,19 @@ static bool measure_views(projection_plan *plan) {
     return upright;
 }
 
-/* Whether no ray of a sheet climbs so fast that it steps through slices. */
-static bool stays_in_sheets(const projection_plan *plan) {
+/* The most slices that a ray of a sheet climbs from one plane to the next. */
+static double steepest_climb(const projection_plan *plan) {
     const double last_row = (double)plan->sinogram.slices - 1;
+    double most = 0;
     for (int i = 0; i < plan->sheet_start[UPRIGHT_KINDS]; ++i)
         for (int corner = 0; corner < 4; ++corner) {
             const sheet *s = &plan->sheets[i];
             const vec3 direction =
                 ray_direction(&plan->views[s->view], &plan->beam, corner & 1 ? last_row : 0,
                               corner & 2 ? s->columns.end - 1 : s->columns.first);
-            if (plane_kind_of(direction) == PLANES_ARE_SLICES)
-                return false;
+            most = fmax(most, fabs(direction.z) / fmax(fabs(direction.x), fabs(direction.y)));
         }
-    return true;
+    return most;
 }
 
 static astra_status plan_gains(projection_plan *plan, astra_error *error) {
@@ -98,7 +98,8 @@ astra_status plan_init(projection_plan *plan, const astra_geometry *geometry,
         .volume = {grid->nz, grid->ny, grid->nx},
         .sinogram = astra_geometry_shape(geometry),
         .beam = {geometry->divergent,
-                 {(float)grid->voxel_x, (float)grid->voxel_y, (float)grid->voxel_z}},
+                 {(float)grid->voxel_x, (float)grid->voxel_y, (float)grid->voxel_z},
+                 geometry->keeps_upright},
         .farthest = (double)max64(geometry->columns, max64(grid->nx, grid->ny))};
     TRY(grid_shadow(geometry, grid, &plan->shadow, error)); /* refuses one out of all range */
     ALLOCATE(plan->views, geometry->views, error);
@@ -113,7 +114,8 @@ astra_status plan_init(projection_plan *plan, const astra_geometry *geometry,
     if (plan_is_stack(plan))
         return plan_gains(plan, error);
     plan->farthest = fmax(plan->farthest, (double)max64(geometry->rows, grid->nz));
-    if (upright && stays_in_sheets(plan))
+    plan->climb = steepest_climb(plan);
+    if (upright && (plan->climb <= AXIS_MARGIN || geometry->keeps_upright))
         plan->family = FAMILY_UPRIGHT;
     return ASTRA_OK;
 }

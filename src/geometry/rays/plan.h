@@ -45,6 +45,7 @@ typedef struct projection_plan {
     sheet *sheets;
     int sheet_start[UPRIGHT_KINDS + 1];
     double steepest; /* when upright: the most rows to a slice, or slices to a row */
+    double climb;    /* and the most slices from one plane to the next */
 
     bool has_planes[PLANE_KINDS]; /* whether any ray may step through that kind */
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* Views whose sources are within about this many slices read the same part of the volume. */
+/* Views whose middle rays are within about this many slices read the same part of the volume. */
 enum { CLOSE_SLICES = 32 };
 
 static sheet sheet_of(const view_rays *view, bool divergent, int kind) {
@@ -48,11 +48,24 @@ static int end_of_heading(const projection_plan *plan, int view, int first) {
     return end;
 }
 
+/* Where a view's middle ray comes closest to the volume's axis. */
+static double height_of(const projection_plan *plan, int view) {
+    const view_rays *rays = &plan->views[view];
+    const vec3 pixel = view_pixel(rays, (double)plan->sinogram.slices / 2,
+                                  (double)plan->sinogram.columns / 2),
+               from = plan->beam.divergent ? rays->common : pixel,
+               way = plan->beam.divergent ? pixel : rays->common;
+    return from.z + way.z *
+                        (((double)plan->volume.columns / 2 - from.x) * way.x +
+                         ((double)plan->volume.lines / 2 - from.y) * way.y) /
+                        (way.x * way.x + way.y * way.y);
+}
+
 static int compare_sheets(const void *left, const void *right) {
     double keys[2][4];
     for (int i = 0; i < 2; ++i) {
         const sheet *s = i ? right : left;
-        keys[i][0] = floor(s->level_z / CLOSE_SLICES);
+        keys[i][0] = s->level;
         const double way = s->toward + s->columns.first * s->toward_per_column < 0 ? -1 : 1;
         keys[i][1] = way;
         /* Of column 0. It rises with the view's angle, whichever columns the sheet has. */
@@ -68,6 +81,8 @@ static int compare_sheets(const void *left, const void *right) {
 astra_status plan_sheets(projection_plan *plan, astra_error *error) {
     enum { MOST_HEADINGS = 3 };
     ALLOCATE(plan->sheets, MOST_HEADINGS * plan->sinogram.lines, error);
+    /* Levels are centred on a view, so that an orbit that wobbles has just one. */
+    const double usual_height = height_of(plan, 0);
     int count = 0;
     for (int kind = 0; kind < UPRIGHT_KINDS; ++kind) {
         const int start = count;
@@ -80,6 +95,8 @@ astra_status plan_sheets(projection_plan *plan, astra_error *error) {
                 *s = sheet_of(&plan->views[view], plan->beam.divergent, kind);
                 s->columns = (int_range){first, end};
                 s->view = view;
+                s->level = (int)round(
+                    clamp_position((height_of(plan, view) - usual_height) / CLOSE_SLICES));
             }
         qsort(plan->sheets + start, (size_t)(count - start), sizeof(sheet), compare_sheets);
         plan->sheet_start[kind + 1] = count;

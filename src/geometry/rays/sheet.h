@@ -19,6 +19,7 @@ typedef struct sheet {
     double level_z, level_row;
     int_range columns;
     int view;
+    int level; /* sheets of one level pass the volume at about the same height */
 } sheet;
 
 /* One column's rays. */

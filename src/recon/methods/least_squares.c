@@ -1,5 +1,6 @@
 /* The energy that ASTRA_ALGORITHM_LBFGS minimises: half the weighted squares of b - A x, and a
  * prior. Each of the two takes one pass that both makes its gradient and sums its energy. */
+#include "core/team.h"
 #include "recon/methods/methods.h"
 #include "recon/solver/lbfgs.h"
 
@@ -44,12 +45,12 @@ static astra_status evaluate(void *user, const astra_array *x, astra_array *grad
     add_sums(self, solver->rows, 0.5, energies);
     TRY(astra_operator_adjoint(solver->op, solver->residual, gradient, &negated,
                                PROGRESS_BETWEEN(progress, 0.5, 1), error));
-    if (!self->prior.weights)
-        return ASTRA_OK;
-    TRY(solver->prior->add_gradient(solver, &self->prior, x->span, gradient->span, self->sums,
-                                    error));
-    add_sums(self, x->span.slices, 1, energies);
-    return ASTRA_OK;
+    if (self->prior.weights) {
+        TRY(solver->prior->add_gradient(solver, &self->prior, x->span, gradient->span, self->sums,
+                                        error));
+        add_sums(self, x->span.slices, 1, energies);
+    }
+    return team_sum(solver->context, energies, 1, error);
 }
 
 static astra_status init(astra_solver *solver, astra_error *error) {
@@ -95,7 +96,7 @@ const recon_method LBFGS_METHOD = {.name = "L-BFGS",
                                                TAKES_PRIOR_OPTIONS,
                                    .is_regularized = true,
                                    .usual_passes = 60,
-                                   .work = {2 * LBFGS_HISTORY + 3, 1},
+                                   .work = {2 * LBFGS_HISTORY + 3, 0},
                                    .state = {2 * LBFGS_HISTORY + 1, 0},
                                    .init = init,
                                    .step = step,

@@ -158,16 +158,35 @@ static double counted_bytes(array_counts counts, const method_load *load) {
 }
 
 static double prior_bytes(const method_load *load) {
-    return method_prior(load->options)->duals_per_axis * solver_prior_axes(load->options) *
-           array_bytes(load->volume);
+    return method_prior(load->options)->has_duals && solver_prior_axes(load->options) > 0
+               ? array_bytes(load->volume)
+               : 0;
+}
+
+static double alike_share(const method_load *load) {
+    return load->has_alike_slices ? 1 / (double)load->volume.slices : 1;
+}
+
+double solver_sinogram_bytes(const method_load *load) {
+    const recon_method *method = method_of(load->options->algorithm);
+    astra_shape residual = load->sinogram;
+    residual.lines = residual_lines(residual.lines, load->options->subsets);
+    return array_bytes(residual) +
+           (method->work.sinograms + method->sums.sinograms * alike_share(load)) *
+               array_bytes(load->sinogram);
 }
 
 double solver_bytes(const method_load *load) {
+    enum { SPARE_SLICES = 3 }; /* beside a slab of coupled ones */
     const recon_method *method = method_of(load->options->algorithm);
-    return counted_bytes(method->work, load) + prior_bytes(load) +
-           (load->options->tolerance > 0) * array_bytes(load->volume) +
-           counted_bytes(method->sums, load) /
-               (load->has_alike_slices ? (double)load->volume.slices : 1);
+    astra_shape slab = load->volume;
+    slab.slices = method->works_in_slabs *
+                      (load->slab_slices ? min64(load->slab_slices, slab.slices) : slab.slices) +
+                  (family_is_stack(load->task.family) ? 0 : SPARE_SLICES);
+    return solver_sinogram_bytes(load) + prior_bytes(load) + array_bytes(slab) +
+           (method->work.volumes + (load->options->tolerance > 0) +
+            method->sums.volumes * alike_share(load)) *
+               array_bytes(load->volume);
 }
 
 double solver_iterate_bytes(const method_load *load) {

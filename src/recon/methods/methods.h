@@ -32,6 +32,7 @@ int solver_prior_axes(const astra_solver_options *options);
 int64_t solver_usual_iterations(const astra_solver_options *options);
 /* At most what a solver allocates beside its operator; and what a saved iterate of it takes. */
 double solver_bytes(const method_load *load);
+double solver_sinogram_bytes(const method_load *load); /* those of them that are in sinograms */
 double solver_iterate_bytes(const method_load *load);
 /* The time of a pass over the data, in plain iterations. */
 double solver_cost(const method_load *load);

@@ -11,7 +11,8 @@ static const float SHIFT = 1e-3F, FIRST_FLOOR = 1e-2F, LATER_FLOOR = 1e-9F;
 typedef struct mlem {
     astra_solver base;
     inverse_sums sums;
-    astra_array *next, *growth, *peaks;
+    astra_array *next, *growth;
+    astra_array *peaks, *own_peaks; /* of the data, and of one subset's */
 } mlem;
 
 static astra_status init(astra_solver *solver, astra_error *error) {
@@ -20,15 +21,22 @@ static astra_status init(astra_solver *solver, astra_error *error) {
     TRY(solver_new_volume(solver, &self->next, error));
     TRY(solver_new_volume(solver, &self->growth, error));
     TRY(solver_new_scalars(solver, solver->parts, &self->peaks, error));
+    TRY(solver_new_scalars(solver, solver->parts, &self->own_peaks, error));
     return sums_init(&self->sums, solver, false, error);
 }
 
 static astra_status prepare(astra_solver *solver, const astra_progress *progress,
                             astra_error *error) {
     mlem *self = (mlem *)solver;
-    TRY(astra_array_copy(solver->residual, solver->data, error));
-    TRY(array_mask(solver->residual, solver->options.sinogram_mask, error));
-    TRY(astra_reduce_into(ASTRA_REDUCE_MAX_ABS, solver->residual, NULL, self->peaks, error));
+    for (int64_t i = 0; i < solver->subsets.count; ++i) {
+        const subset *views = &solver->subsets.items[i];
+        const astra_array room = solver_subset_room(solver, views, solver->rows);
+        const subset_rays rays = solver_rays(solver, views, &room);
+        TRY(RUN_STEP_ON(solver->context, pick, span_shape(room.span), error, rays));
+        TRY(RUN_STEP_ON(solver->context, weigh, span_shape(room.span), error, rays));
+        TRY(astra_reduce_into(ASTRA_REDUCE_MAX_ABS, &room, NULL, self->own_peaks, error));
+        TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, self->peaks, self->own_peaks, NULL, 0, error));
+    }
     return sums_of_voxels(&self->sums, solver, (astra_range){0, solver->subsets.count}, self->next,
                           progress, error);
 }
@@ -50,8 +58,7 @@ static astra_status take_turn(mlem *self, int64_t turn, const astra_progress *pr
     astra_array rays = solver_subset_room(solver, views, solver->rows);
     astra_store scaled = astra_store_defaults();
     scaled.weight = self->sums.of_voxels;
-    TRY(astra_operator_forward(views->op, self->next, &rays, NULL,
-                               PROGRESS_OF_TURN(solver, progress, turn, false), error));
+    TRY(solver_project_subset(solver, views, turn, self->next, &rays, progress, error));
     TRY(RUN_STEP_ON(solver->context, ratio, span_shape(rays.span), error,
                     {solver_rays(solver, views, &rays), array_repeating(self->peaks), SHIFT}));
     TRY(astra_operator_adjoint(views->op, &rays, self->growth, &scaled,
@@ -66,7 +73,8 @@ static astra_status step(astra_solver *solver, const astra_progress *progress, a
         TRY(grow(self, NULL, FIRST_FLOOR, error));
     for (int64_t turn = 0; turn < solver->subsets.count; ++turn)
         TRY(take_turn(self, turn, progress, error));
-    return solver_accept(solver, self->next, PROGRESS_BETWEEN(progress, SUBSETS_SHARE, 1), error);
+    return solver_accept(solver, self->next, PROGRESS_BETWEEN(progress, subsets_share(solver), 1),
+                         error);
 }
 
 const recon_method MLEM_METHOD = {.name = "MLEM",
@@ -75,7 +83,7 @@ const recon_method MLEM_METHOD = {.name = "MLEM",
                                   .is_multiplicative = true,
                                   .usual_steps = 64,
                                   .usual_passes = 2,
-                                  .work = {2, 1},
+                                  .work = {2, 0},
                                   .sums = {1, 0},
                                   .init = init,
                                   .prepare = prepare,

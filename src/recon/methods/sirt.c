@@ -62,8 +62,7 @@ static astra_status take_turn(sirt *self, int64_t turn, const astra_progress *pr
     astra_array rays = solver_subset_room(solver, views, solver->rows);
     if (is_view_by_view(solver))
         TRY(sums_of_voxels(&self->sums, solver, (astra_range){turn, turn + 1}, NULL, NULL, error));
-    TRY(astra_operator_forward(views->op, from, &rays, NULL,
-                               PROGRESS_OF_TURN(solver, progress, turn, false), error));
+    TRY(solver_project_subset(solver, views, turn, from, &rays, progress, error));
     TRY(RUN_STEP_ON(solver->context, shortfall, span_shape(rays.span), error,
                     {solver_rays(solver, views, &rays), array_repeating(self->sums.of_rays)}));
     return astra_operator_adjoint(views->op, &rays, self->next, &update,
@@ -77,14 +76,15 @@ static astra_status sart_step(astra_solver *solver, const astra_progress *progre
         return sirt_step(solver, progress, error);
     for (int64_t turn = 0; turn < solver->subsets.count; ++turn)
         TRY(take_turn(self, turn, progress, error));
-    return solver_accept(solver, self->next, PROGRESS_BETWEEN(progress, SUBSETS_SHARE, 1), error);
+    return solver_accept(solver, self->next, PROGRESS_BETWEEN(progress, subsets_share(solver), 1),
+                         error);
 }
 
 const recon_method SIRT_METHOD = {.name = "SIRT",
                                   .size = sizeof(sirt),
                                   .features = TAKES_ITERATIONS | TAKES_BOUNDS | TAKES_RELAXATION,
                                   .usual_passes = 300,
-                                  .work = {1, 1},
+                                  .work = {1, 0},
                                   .sums = {1, 1},
                                   .init = init,
                                   .prepare = prepare,
@@ -97,7 +97,7 @@ const recon_method SART_METHOD = {.name = "SART",
                                   .usual_subsets = 32,
                                   .usual_steps = 192,
                                   .usual_passes = 1,
-                                  .work = {1, 1},
+                                  .work = {1, 0},
                                   .sums = {1, 1},
                                   .init = init,
                                   .prepare = prepare,

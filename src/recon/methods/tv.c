@@ -19,11 +19,13 @@ static const float BOLDNESS = 1.5F, LONE_BOLDNESS = 1.25F;
 typedef struct tv {
     astra_solver base;
     astra_array *ray_duals, *gradient;
-    astra_array *x, *change;
+    astra_array *x;
+    astra_array *change;     /* a slab of it */
+    astra_array *last_slice; /* of the slab before, whose duals wait for the slice above it */
     astra_array *voxel_steps, *field_steps;
     prior_term prior;
     /* Where a cancel left the pass: the order of its subsets, and how far it came. */
-    int64_t *order, turn;
+    int64_t *order, turn, slice;
     bool has_moved_rays;
 } tv;
 
@@ -35,11 +37,19 @@ static astra_status init(astra_solver *solver, astra_error *error) {
     TRY(solver_new_volume(solver, &self->gradient, error));
     TRY(prior_term_init(solver, &self->prior, error));
     TRY(solver_new_volume(solver, &self->x, error));
-    TRY(solver_new_volume(solver, &self->change, error));
+    const int64_t all = self->x->span.slices, slab = operator_slab_slices(solver->op, all);
+    TRY(solver_new_stack(solver, ASTRA_VOLUME, slab, &self->change, error));
+    if (slab < all)
+        TRY(solver_new_stack(solver, ASTRA_VOLUME, 1, &self->last_slice, error));
 
     TRY(solver_new_scalars(solver, solver_slices_are_alike(solver) ? 1 : solver->parts,
                            &self->voxel_steps, error));
     return solver_new_scalars(solver, solver->parts, &self->field_steps, error);
+}
+
+/* The room for the slab that begins at `first`, of `all` slices. */
+static astra_array slab_from(const tv *self, int64_t first, int64_t all) {
+    return array_part(self->change, 0, 0, min64(self->change->span.slices, all - first));
 }
 
 /* No eigenvalue of a subset's A' W A is above the largest element of A' W A 1. */
@@ -47,8 +57,7 @@ static astra_status bound_curvature(tv *self, astra_array *bounds, astra_array *
                                     const astra_progress *progress, astra_error *error) {
     astra_solver *solver = &self->base;
     const bool alike = solver_slices_are_alike(solver);
-    astra_array ones = array_part(self->x, 0, 0, alike ? 1 : self->x->span.slices),
-                sums = array_part(self->change, 0, 0, ones.span.slices);
+    astra_array ones = array_part(self->x, 0, 0, alike ? 1 : self->x->span.slices);
     TRY(array_set_to_mask(&ones, solver->options.volume_mask, error));
     TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, bounds, NULL, NULL,
                           least_sum(solver, ASTRA_VOLUME) * least_sum(solver, ASTRA_SINOGRAM),
@@ -59,9 +68,12 @@ static astra_status bound_curvature(tv *self, astra_array *bounds, astra_array *
         TRY(astra_operator_forward(views->op, &ones, &rays, NULL, progress, error));
         TRY(RUN_STEP_ON(solver->context, weigh, span_shape(rays.span), error,
                         solver_rays(solver, views, &rays)));
-        TRY(astra_operator_adjoint(views->op, &rays, &sums, NULL, progress, error));
-        TRY(astra_reduce_into(ASTRA_REDUCE_MAX, &sums, NULL, own_bounds, error));
-        TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, bounds, own_bounds, NULL, 0, error));
+        for (int64_t first = 0; first < ones.span.slices; first += self->change->span.slices) {
+            astra_array sums = slab_from(self, first, ones.span.slices);
+            TRY(operator_adjoint_slab(views->op, &rays, first, &sums, progress, error));
+            TRY(astra_reduce_into(ASTRA_REDUCE_MAX, &sums, NULL, own_bounds, error));
+            TRY(astra_process_vol(ASTRA_OP_CLAMP_MIN, bounds, own_bounds, NULL, 0, error));
+        }
     }
     /* Over several views the ripples even out. */
     const bool is_rough =
@@ -99,18 +111,43 @@ static void shuffle(tv *self) {
     }
 }
 
-static astra_status move_voxels(const tv *self, astra_error *error) {
+/* It leaves in `slab`, which holds the change in the gradient, the x that the prior's step is for.
+ */
+static astra_status move_voxels(const tv *self, astra_range slices, const astra_array *slab,
+                                astra_error *error) {
     const astra_solver *solver = &self->base;
-    const astra_shape over = span_shape(self->x->span);
+    voxel_limits limits = solver_limits(solver);
+    limits.mask.data = limits.mask.data ? span_at(&limits.mask, slices.first, 0, 0) : NULL;
+    if (self->prior.duals)
+        TRY(prior_fetch_neighbour(solver, &self->prior, self->prior.duals->span, false, error));
+    return RUN_STEP_ON(solver->context, descend, span_shape(slab->span), error,
+                       {array_part(self->x, 0, slices.first, count_of(slices)).span,
+                        array_part(self->gradient, 0, slices.first, count_of(slices)).span,
+                        slab->span, array_repeating(self->voxel_steps),
+                        array_repeating(self->prior.weights), (float)solver->subsets.count,
+                        prior_duals(&self->prior, slices), limits});
+}
 
-    TRY(RUN_STEP_ON(solver->context, descend, over, error,
-                    {self->x->span, self->gradient->span, self->change->span,
-                     array_repeating(self->voxel_steps), array_repeating(self->prior.weights),
-                     (float)solver->subsets.count, prior_duals(&self->prior),
-                     solver_limits(solver)}));
-    return solver->prior_axes ? solver->prior->proximal(solver, &self->prior, self->change->span,
-                                                        array_repeating(self->field_steps), error)
-                              : ASTRA_OK;
+/* The duals lag a slice behind the voxels: those of a slab's last slice need the next slab's first,
+ * whose own step must still find them as they were. */
+static astra_status move_duals(const tv *self, astra_range slices, const astra_array *slab,
+                               astra_error *error) {
+    const astra_solver *solver = &self->base;
+    const prior_term *prior = &self->prior;
+    const span steps = array_repeating(self->field_steps);
+    const bool is_last = slices.end == self->x->span.slices;
+    if (slices.first > 0)
+        TRY(solver->prior->proximal(solver, prior, (astra_range){slices.first - 1, slices.first},
+                                    self->last_slice->span, slab->span, steps, error));
+    TRY(prior_fetch_neighbour(solver, prior, slab->span, true, error));
+    slices.end -= !is_last;
+    if (count_of(slices) > 0)
+        TRY(solver->prior->proximal(solver, prior, slices, slab->span,
+                                    span_or_none(prior->neighbours[1]), steps, error));
+    if (is_last)
+        return ASTRA_OK;
+    const astra_array last = array_part(slab, 0, count_of(slices), 1);
+    return astra_array_copy(self->last_slice, &last, error);
 }
 
 static astra_status take_turn(tv *self, const astra_progress *progress, astra_error *error) {
@@ -118,28 +155,41 @@ static astra_status take_turn(tv *self, const astra_progress *progress, astra_er
     const subset *views = &solver->subsets.items[self->order[self->turn]];
     astra_array rays = solver_subset_room(solver, views, solver->rows);
     if (!self->has_moved_rays) {
-        TRY(astra_operator_forward(views->op, self->x, &rays, NULL,
-                                   PROGRESS_OF_TURN(solver, progress, self->turn, false), error));
+        TRY(solver_project_subset(solver, views, self->turn, self->x, &rays, progress, error));
         TRY(RUN_STEP_ON(
             solver->context, relax, span_shape(rays.span), error,
             {solver_rays(solver, views, &rays), self->ray_duals->span, RAY_STEP / (1 + RAY_STEP)}));
     }
     self->has_moved_rays = true;
-    TRY(astra_operator_adjoint(views->op, &rays, self->change, NULL,
-                               PROGRESS_OF_TURN(solver, progress, self->turn, true), error));
+    const astra_progress *back = PROGRESS_OF_TURN(solver, progress, self->turn, true);
+    const int64_t all = self->x->span.slices;
+    while (self->slice < all) {
+        astra_array slab = slab_from(self, self->slice, all);
+        const astra_range slices = {self->slice, self->slice + slab.span.slices};
+        TRY(operator_adjoint_slab(views->op, &rays, slices.first, &slab,
+                                  PROGRESS_BETWEEN(back, (double)slices.first / (double)all,
+                                                   (double)slices.end / (double)all),
+                                  error));
+        TRY(move_voxels(self, slices, &slab, error));
+        if (self->prior.duals)
+            TRY(move_duals(self, slices, &slab, error));
+        self->slice = slices.end;
+    }
+    self->slice = 0;
     self->has_moved_rays = false;
-    return move_voxels(self, error);
+    return ASTRA_OK;
 }
 
 static astra_status step(astra_solver *solver, const astra_progress *progress, astra_error *error) {
     tv *self = (tv *)solver;
-    if (self->turn == 0) {
+    if (self->turn == 0 && !self->has_moved_rays) {
         shuffle(self);
         TRY(astra_array_copy(self->x, solver->volume, error));
     }
     for (; self->turn < solver->subsets.count; ++self->turn)
         TRY(take_turn(self, progress, error));
-    TRY(solver_accept(solver, self->x, PROGRESS_BETWEEN(progress, SUBSETS_SHARE, 1), error));
+    TRY(solver_accept(solver, self->x, PROGRESS_BETWEEN(progress, subsets_share(solver), 1),
+                      error));
     self->turn = 0;
     return ASTRA_OK;
 }
@@ -148,8 +198,7 @@ static void list_state(astra_solver *solver, solver_state *state) {
     const tv *self = (tv *)solver;
     state_add_array(state, self->ray_duals);
     state_add_array(state, self->gradient);
-    for (int axis = 0; axis < 3; ++axis)
-        state_add_array(state, self->prior.duals[axis]);
+    state_add_array(state, self->prior.duals);
 }
 
 static void release(astra_solver *solver) {
@@ -167,7 +216,8 @@ const recon_method TV_METHOD = {.name = "TV",
                                 .usual_steps = 240,
                                 .usual_passes = 30,
                                 .slow_passes = 4, /* while the rays' residuals build up */
-                                .work = {3, 2},
+                                .work = {2, 1},
+                                .works_in_slabs = true,
                                 .state = {1, 1},
                                 .init = init,
                                 .prepare = prepare,

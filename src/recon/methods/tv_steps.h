@@ -27,7 +27,7 @@ typedef struct descend_step {
 SHARED_INLINE void descend_at(const descend_step *s, int64_t z, int64_t y, int64_t x) {
     const float last = *span_at(&s->x, z, y, x), change = *span_at(&s->change, z, y, x),
                 gradient = *span_at(&s->gradient, z, y, x) + change,
-                pull = s->field.x.data
+                pull = s->field.words.data
                            ? *span_at(&s->weights, z, 0, 0) * field_pull(&s->field, z, y, x)
                            : 0,
                 step = is_kept(&s->limits.mask, z, y, x) ? *span_at(&s->steps, z, 0, 0) : 0,

@@ -18,8 +18,11 @@ static double unit_weight(const astra_solver *solver, prior_term *term) {
 
 static astra_status add_gradient(const astra_solver *solver, const prior_term *term, span x,
                                  span gradient, double *energies, astra_error *error) {
+    TRY(prior_fetch_neighbour(solver, term, x, false, error));
+    TRY(prior_fetch_neighbour(solver, term, x, true, error));
     return SUM_STEP_ON(solver->context, huber, span_shape(x), energies, error,
-                       {x, gradient, array_repeating(term->weights), term->scale});
+                       {x, gradient, array_repeating(term->weights), term->scale,
+                        span_or_none(term->neighbours[0]), span_or_none(term->neighbours[1])});
 }
 
-const prior_info HUBER_PRIOR = {"huber", TAKES_PRIOR_OPTIONS, 0, unit_weight, add_gradient};
+const prior_info HUBER_PRIOR = {"huber", TAKES_PRIOR_OPTIONS, false, unit_weight, add_gradient};

@@ -1,5 +1,7 @@
 #include "recon/priors/prior.h"
 
+#include "core/team.h"
+
 #include <stdlib.h>
 
 /* The length that weights speak of, as a share of the view's width. */
@@ -45,9 +47,30 @@ slope_prior prior_of_slopes(const astra_solver *solver) {
                           is_3d ? (float)(side / grid->voxel_z) : 0}};
 }
 
+dual_field prior_duals(const prior_term *term, astra_range slices) {
+    if (!term->duals)
+        return (dual_field){0};
+    return (dual_field){array_part(term->duals, 0, slices.first, count_of(slices)).span,
+                        slices.first > 0 ? array_part(term->duals, 0, slices.first - 1, 1).span
+                                         : span_or_none(term->neighbours[0]),
+                        term->scale};
+}
+
+astra_status prior_fetch_neighbour(const astra_solver *solver, const prior_term *term, span volume,
+                                   bool above, astra_error *error) {
+    if (solver->prior_axes < 3)
+        return ASTRA_OK;
+    volume.data = span_at(&volume, above ? 0 : volume.slices - 1, 0, 0);
+    return team_pass_slice(solver->context, !above, volume, span_or_none(term->neighbours[above]),
+                           error);
+}
+
 astra_status prior_term_init(astra_solver *solver, prior_term *term, astra_error *error) {
-    for (int i = 0; i < solver->prior->duals_per_axis * solver->prior_axes; ++i)
-        TRY(solver_new_volume(solver, &term->duals[i], error));
+    if (solver->prior->has_duals && solver->prior_axes > 0)
+        TRY(solver_new_volume(solver, &term->duals, error));
+    for (int above = 0; above < 2; ++above)
+        if (solver->prior_axes == 3 && team_has_neighbour(solver->context, above))
+            TRY(solver_new_stack(solver, ASTRA_VOLUME, 1, &term->neighbours[above], error));
     const double unit = solver->prior->unit_weight(solver, term);
     const double *each = solver->options.slice_regularizations;
     const int64_t count = each ? solver->parts : 1;

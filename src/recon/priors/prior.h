@@ -9,22 +9,26 @@
 typedef struct prior_term {
     astra_array *weights; /* one scalar, or one for each slice */
     voxel_slope scale;    /* of the differences along each axis */
-    astra_array *duals[3];
+    astra_array *duals;
+    /* In a team, the slices below and above its own, of the duals or of a volume. NULL at an end.
+     */
+    astra_array *neighbours[2];
 } prior_term;
 
 typedef struct prior_info {
     const char *name;
-    unsigned features;  /* the method_features that it reads */
-    int duals_per_axis; /* volumes that it holds, which are also part of a saved iterate */
+    unsigned features; /* the method_features that it reads */
+    bool has_duals;    /* a volume that it holds, which is also part of a saved iterate */
     /* Sets the term's scale, and gives the weight for a regularization of 1. */
     double (*unit_weight)(const astra_solver *solver, prior_term *term);
     /* For a smooth prior: adds its gradient at `x`, and gives each slice's energy. */
     astra_status (*add_gradient)(const astra_solver *solver, const prior_term *term, span x,
                                  span gradient, double *energies, astra_error *error);
-    /* For a prior that is not smooth: moves the duals by `steps` times the slopes of `x`, and
-     * applies the proximal map of its conjugate. */
-    astra_status (*proximal)(const astra_solver *solver, const prior_term *term, span x, span steps,
-                             astra_error *error);
+    /* For a prior that is not smooth: moves the duals of some slices by `steps` times the slopes of
+     * `x`, and applies the proximal map of its conjugate. `x` begins at those, and goes on in
+     * `above` unless that is absent. */
+    astra_status (*proximal)(const astra_solver *solver, const prior_term *term, astra_range slices,
+                             span x, span above, span steps, astra_error *error);
 } prior_info;
 
 #define FOR_EACH_PRIOR(X) X(NO) X(TIKHONOV) X(HUBER) X(TOTAL_VARIATION)
@@ -39,10 +43,12 @@ static inline bool prior_keeps_edges(const prior_info *prior) {
     return prior->features & TAKES_PRIOR_DIMENSIONS;
 }
 
-static inline dual_field prior_duals(const prior_term *term) {
-    return (dual_field){span_or_none(term->duals[0]), span_or_none(term->duals[1]),
-                        span_or_none(term->duals[2]), term->scale};
-}
+/* Those of some slices. */
+dual_field prior_duals(const prior_term *term, astra_range slices);
+
+/* In a team, fills one of the term's neighbours from the next member's `volume`. */
+astra_status prior_fetch_neighbour(const astra_solver *solver, const prior_term *term, span volume,
+                                   bool above, astra_error *error);
 
 /* Makes the term of the solver's own prior. */
 astra_status prior_term_init(astra_solver *solver, prior_term *term, astra_error *error);

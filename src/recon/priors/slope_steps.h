@@ -13,14 +13,17 @@ SHARED_INLINE float slope_squared(voxel_slope s) {
     return s.x * s.x + s.y * s.y + s.z * s.z;
 }
 
-/* Each difference is multiplied by its `scale`. Without one for z, no other slice is read. */
-SHARED_INLINE voxel_slope slope_at(const span *v, voxel_slope scale, int64_t z, int64_t y,
-                                   int64_t x) {
-    const float *at = span_at(v, z, y, x);
+/* Each difference is multiplied by its `scale`. Without one for z, no other slice is read. Where
+ * the volume is a slab, `above` is the slice that follows it. */
+SHARED_INLINE voxel_slope slope_at(const span *v, const span *above, voxel_slope scale, int64_t z,
+                                   int64_t y, int64_t x) {
+    const float *at = span_at(v, z, y, x), *next = scale.z == 0        ? at
+                                                   : z + 1 < v->slices ? at + v->slice_stride
+                                                   : above->data       ? span_at(above, 0, y, x)
+                                                                       : at;
     const voxel_slope s = {x + 1 < v->columns ? scale.x * (at[1] - *at) : 0,
                            y + 1 < v->lines ? scale.y * (at[v->line_stride] - *at) : 0,
-                           scale.z != 0 && z + 1 < v->slices ? scale.z * (at[v->slice_stride] - *at)
-                                                             : 0};
+                           scale.z * (*next - *at)};
     return s;
 }
 

@@ -8,12 +8,13 @@ static double unit_weight(const astra_solver *solver, prior_term *term) {
     return slopes.weight;
 }
 
-static astra_status proximal(const astra_solver *solver, const prior_term *term, span x, span steps,
-                             astra_error *error) {
-    return RUN_STEP_ON(solver->context, ascend, span_shape(x), error,
-                       {prior_duals(term), x, steps});
+static astra_status proximal(const astra_solver *solver, const prior_term *term, astra_range slices,
+                             span x, span above, span steps, astra_error *error) {
+    const astra_shape over = {count_of(slices), x.lines, x.columns};
+    return RUN_STEP_ON(solver->context, ascend, over, error,
+                       {prior_duals(term, slices), x, above, steps});
 }
 
 const prior_info TOTAL_VARIATION_PRIOR = {"total variation",
-                                          TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS, 1,
+                                          TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS, true,
                                           unit_weight, .proximal = proximal};

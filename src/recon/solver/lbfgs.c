@@ -5,6 +5,7 @@
 
 #include "base/heartbeat.h"
 #include "core/core.h"
+#include "core/team.h"
 #include "recon/solver/lbfgs_steps.h"
 
 #include <stdlib.h>
@@ -77,7 +78,7 @@ static astra_status sum_step(astra_lbfgs *self, summed_step_kind kind, const voi
     TRY(dev->backend->sum_step(dev, kind, arguments, shape, self->sums, error));
     for (int64_t slice = self->count; slice < shape.slices; ++slice)
         self->sums[0] += self->sums[slice];
-    return ASTRA_OK;
+    return team_sum(self->x->context, self->sums, 1, error);
 }
 
 static astra_status steer(astra_lbfgs *self, const astra_array *added, const astra_array *next,

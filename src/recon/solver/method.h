@@ -35,6 +35,7 @@ typedef struct method_load {
     kernel_task task;
     astra_shape volume, sinogram;
     int64_t extra_columns; /* by which the detector is wider than the geometry's */
+    int64_t slab_slices;   /* as operator_slab_slices will give; 0 for all */
     bool has_alike_slices; /* which share their row and column sums */
 } method_load;
 
@@ -81,15 +82,16 @@ typedef struct recon_method {
     /* It runs for about so many subsets' steps, but at least so many passes over the data. */
     int64_t usual_steps, usual_passes;
     int64_t slow_passes; /* at the start, whose small changes are no sign of convergence */
-    /* What it allocates beside a prior and a tolerance: its work arrays, those of them that are
-     * state, and the sums that alike slices share. */
+    /* What it allocates beside the residual, a prior and a tolerance: its work arrays, those of
+     * them that are state, and the sums that alike slices share. */
     array_counts work, state, sums;
+    bool works_in_slabs; /* so it has one more volume, only as tall as operator_slab_slices */
     astra_status (*init)(astra_solver *self, astra_error *error);
     /* Projections that come before the first step, where a cancel can be heard. May be NULL, like
      * all that follow `step`. */
     astra_status (*prepare)(astra_solver *self, const astra_progress *progress, astra_error *error);
-    /* One iteration, which ends by setting `row_residuals`. If a projection is cancelled, it must
-     * leave the volume as it was and be ready to be called again. */
+    /* One iteration, which ends by setting `row_residuals`, as solver_accept does. If a projection
+     * is cancelled, it must leave the volume as it was and be ready to be called again. */
     astra_status (*step)(astra_solver *self, const astra_progress *progress, astra_error *error);
     /* Adds what carries over from one iteration to the next. */
     void (*list_state)(astra_solver *self, solver_state *state);

@@ -29,19 +29,20 @@ astra_status solver_new_scalars(astra_solver *self, int64_t count, astra_array *
  * negative weights. */
 static astra_status reconsider_projector(astra_solver *self, astra_error *error) {
     const astra_operator *op = self->op;
-    if (astra_operator_kernel(op) != ASTRA_KERNEL_FOURIER)
+    if (!kernel_ripples(astra_operator_kernel(op)))
         return ASTRA_OK;
     kernel_task task = operator_task(op);
     task.subsets = self->options.subsets;
     task.needs_positive_weights = needs_positive_weights(self->method, &self->options);
     astra_operator_options options = op->options;
     options.projector = projector_choose(&task);
-    if (options.projector == ASTRA_PROJECTOR_FOURIER) {
+    if (kernel_choose(&task)->kernel == astra_operator_kernel(op)) {
         REQUIRE(self->options.relaxation <= 1 ||
                     !(self->options.volume_mask || self->options.sinogram_mask),
                 error,
-                "under a mask, a relaxation over 1 may diverge with the Fourier projector; lower "
-                "it, or take the direct projector");
+                "under a mask, a relaxation over 1 may diverge with the %s projector; lower it, or "
+                "take the direct projector",
+                options.projector == ASTRA_PROJECTOR_WARP ? "warp" : "Fourier");
         return ASTRA_OK;
     }
     TRY(astra_operator_create(op->context, op->geometry, &op->grid, &options, &self->own_op,
@@ -60,10 +61,14 @@ astra_status solver_create(astra_solver model, astra_solver **made, astra_error 
     TRY(array_check_operand(o->sinogram_mask, self->data, "the sinogram mask", error));
     self->rows = self->data->span.slices;
     self->parts = astra_operator_is_stack(self->op) && self->prior_axes < 3 ? self->rows : 1;
-    ALLOCATE(self->row_residuals, self->rows, error);
+    ALLOCATE(self->row_residuals, 3 * self->rows, error);
+    self->pass_residuals = self->row_residuals + self->rows;
+    self->row_sums = self->pass_residuals + self->rows;
     TRY(reconsider_projector(self, error));
     TRY(subsets_init(&self->subsets, self->op, o->subsets, error));
-    TRY(solver_new_stack(self, ASTRA_SINOGRAM, self->rows, &self->residual, error));
+    const astra_shape rays = {self->rows, residual_lines(self->data->span.lines, o->subsets),
+                              self->data->span.columns};
+    TRY(new_work_array(self, ASTRA_SINOGRAM, rays, &self->residual, error));
     if (o->tolerance > 0)
         TRY(tolerance_init(self, error));
     return self->method->init(self, error);
@@ -130,11 +135,60 @@ astra_status solver_measure_residual(astra_solver *self, astra_error *error) {
     return ASTRA_OK;
 }
 
+static astra_status add_residuals(astra_solver *self, const subset *views, const astra_array *rays,
+                                  bool is_first, double *sums, astra_error *error) {
+    TRY(SUM_STEP_ON(self->context, residual, span_shape(rays->span), self->row_sums, error,
+                    solver_rays(self, views, rays)));
+    for (int64_t row = 0; row < self->rows; ++row)
+        sums[row] = (is_first ? 0 : sums[row]) + self->row_sums[row];
+    return ASTRA_OK;
+}
+
+astra_status solver_project_subset(astra_solver *self, const subset *views, int64_t turn,
+                                   const astra_array *x, astra_array *rays,
+                                   const astra_progress *pass, astra_error *error) {
+    TRY(astra_operator_forward(views->op, x, rays, NULL, PROGRESS_OF_TURN(self, pass, turn, false),
+                               error));
+    return add_residuals(self, views, rays, turn == 0, self->pass_residuals, error);
+}
+
+/* It takes the residual's last lines, since a pass that was cancelled may have left rays in the
+ * first. */
+static astra_status measure_by_subsets(astra_solver *self, const astra_array *x,
+                                       const astra_progress *progress, astra_error *error) {
+    OWNED(free) double *sums = NULL;
+    ALLOCATE(sums, self->rows, error);
+    for (int64_t i = 0; i < self->subsets.count; ++i) {
+        const subset *views = &self->subsets.items[i];
+        const int64_t count = views->op->geometry->views;
+        astra_array rays = array_part(self->residual, 1, self->residual->span.lines - count, count);
+        TRY(astra_operator_forward(views->op, x, &rays, NULL,
+                                   PROGRESS_OF_STEP(progress, i, self->subsets.count), error));
+        TRY(add_residuals(self, views, &rays, i == 0, sums, error));
+    }
+    memcpy(self->row_residuals, sums, sizeof *sums * (size_t)self->rows);
+    self->unmeasured = NULL;
+    return ASTRA_OK;
+}
+
+astra_status solver_settle_residuals(astra_solver *self, const astra_progress *progress,
+                                     astra_error *error) {
+    return self->unmeasured ? measure_by_subsets(self, self->unmeasured, progress, error)
+                            : ASTRA_OK;
+}
+
 astra_status solver_accept(astra_solver *self, const astra_array *next,
                            const astra_progress *progress, astra_error *error) {
-    TRY(solver_compute_residual(self, next, progress, error));
-    TRY(astra_array_copy(self->volume, next, error));
-    return solver_measure_residual(self, error);
+    if (self->subsets.count == 1) {
+        TRY(solver_compute_residual(self, next, progress, error));
+        TRY(solver_measure_residual(self, error));
+    } else if (self->has_stopped) { /* any iteration may be a slice's last */
+        TRY(measure_by_subsets(self, next, progress, error));
+    } else {
+        memcpy(self->row_residuals, self->pass_residuals, sizeof(double) * (size_t)self->rows);
+        self->unmeasured = next;
+    }
+    return astra_array_copy(self->volume, next, error);
 }
 
 astra_array solver_subset_room(const astra_solver *self, const subset *views, int64_t rows) {
@@ -153,6 +207,8 @@ static astra_status iterate(astra_solver *self, const astra_progress *progress,
     if (!self->is_prepared && self->method->prepare)
         TRY(self->method->prepare(self, PROGRESS_BETWEEN(progress, 0, 0), error));
     self->is_prepared = true;
+    if (self->unmeasured) /* the step is about to change the solver's own copy */
+        self->unmeasured = self->volume;
     if (self->has_stopped)
         TRY(tolerance_remember(self, error));
     TRY(self->method->step(self, progress, error));
@@ -182,7 +238,10 @@ int64_t astra_solver_iterations(const astra_solver *solver) {
 }
 
 double astra_solver_residual(const astra_solver *solver) {
-    double squared = solver->iterations > 0 ? 0 : NAN;
+    /* No solver is const but in this signature, and measuring changes nothing that a caller sees.
+     */
+    const astra_status status = solver_settle_residuals((astra_solver *)solver, NULL, NULL);
+    double squared = solver->iterations > 0 && status == ASTRA_OK ? 0 : NAN;
     for (int64_t row = 0; row < solver->rows; ++row)
         squared += solver->row_residuals[row];
     return sqrt(squared);

@@ -22,12 +22,16 @@ struct astra_solver {
     subset_list subsets;
     const astra_array *data;
     astra_array *volume;
-    astra_array *residual;    /* its first lines also hold a subset's rays */
+    astra_array *residual;    /* with several subsets, only the room for the rays of two */
     bool residual_is_current; /* whether it holds b - A x */
     bool is_prepared;
     int64_t iterations;
-    int64_t rows, parts;   /* a part is a slice that depends on no other, or else the whole */
-    double *row_residuals; /* squared */
+    int64_t rows, parts; /* a part is a slice that depends on no other, or else the whole */
+    /* Squared. A pass over several subsets leaves them running: each ray's is that from before its
+     * subset's turn, which costs no projection. */
+    double *row_residuals;
+    double *pass_residuals, *row_sums; /* of the pass so far, and of one subset */
+    const astra_array *unmeasured;     /* while they are running, the last iterate */
 
     /* With a tolerance */
     astra_array *previous;
@@ -71,6 +75,16 @@ astra_status solver_measure_residual(astra_solver *self, astra_error *error);
 astra_status solver_accept(astra_solver *self, const astra_array *next,
                            const astra_progress *progress, astra_error *error);
 
+/* Makes running residuals those of the last iterate. */
+astra_status solver_settle_residuals(astra_solver *self, const astra_progress *progress,
+                                     astra_error *error);
+
+/* Fills `rays` with the projection of `x` in the subset whose turn it is, and adds their residuals
+ * to those of the pass. */
+astra_status solver_project_subset(astra_solver *self, const subset *views, int64_t turn,
+                                   const astra_array *x, astra_array *rays,
+                                   const astra_progress *pass, astra_error *error);
+
 /* The room for a subset's first `rows`, and what steps need to know of them. */
 astra_array solver_subset_room(const astra_solver *self, const subset *views, int64_t rows);
 subset_rays solver_rays(const astra_solver *self, const subset *views, const astra_array *room);
@@ -80,12 +94,14 @@ static inline voxel_limits solver_limits(const astra_solver *self) {
                           self->options.max};
 }
 
-/* Of a pass over subsets, the share that goes on them rather than on its residual. */
-#define SUBSETS_SHARE 0.75
+/* Of a pass, the share that goes on its subsets rather than on its residual. */
+static inline double subsets_share(const astra_solver *self) {
+    return self->subsets.count > 1 && !self->has_stopped ? 1 : 0.7;
+}
 
 /* For one of the two projections of the subset whose turn it is. */
 #define PROGRESS_OF_TURN(solver, pass, turn, is_adjoint)                                           \
-    PROGRESS_OF_STEP(PROGRESS_BETWEEN(pass, 0, SUBSETS_SHARE), 2 * (turn) + (is_adjoint),          \
+    PROGRESS_OF_STEP(PROGRESS_BETWEEN(pass, 0, subsets_share(solver)), 2 * (turn) + (is_adjoint),  \
                      2 * (solver)->subsets.count)
 
 /* tolerance.c */

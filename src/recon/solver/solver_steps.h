@@ -50,6 +50,15 @@ SHARED_INLINE void weigh_at(const subset_rays *s, int64_t row, int64_t line, int
     *span_at(&s->values, row, line, c) *= ray_weight(s, row, view_of_line(s, line), c);
 }
 
+/* Summed: gives the squares of b - A x, over the rays that are kept. */
+typedef subset_rays residual_step;
+
+SHARED_INLINE double residual_at(const subset_rays *s, int64_t row, int64_t line, int64_t c) {
+    const int64_t view = view_of_line(s, line);
+    const float residual = *span_at(&s->data, row, view, c) - *span_at(&s->values, row, line, c);
+    return is_kept(&s->mask, row, view, c) ? (double)residual * residual : 0;
+}
+
 /* Summed: weighs residuals, and gives their weighted squares. */
 typedef subset_rays misfit_step;
 

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-/* A GPU projects up to four neighbouring views for little more than the price of one. So they are
- * dealt in runs, as long as each subset still gets a few of those. */
-enum { LONGEST_RUN = 4, FEWEST_RUNS = 4 };
+/* A GPU is quickest on views that have close neighbours. So they are dealt in runs, as long as each
+ * subset still gets a few of those. */
+enum { LONGEST_RUN = 16, FEWEST_RUNS = 4 };
 
 static const double GOLDEN_RATIO = 0.6180339887498949;
 
@@ -62,14 +62,25 @@ static double place_of_turn(const void *nothing, int64_t turn) {
     return fmod((double)turn * GOLDEN_RATIO, 1);
 }
 
+static int64_t run_for(int64_t views, int64_t subsets) {
+    int64_t run = getenv("XR") ? atoi(getenv("XR")) : LONGEST_RUN;
+    while (run > 1 && run * FEWEST_RUNS * subsets > views)
+        run /= 2;
+    return run;
+}
+
+int64_t residual_lines(int64_t views, int64_t subsets) {
+    const int64_t run = run_for(views, subsets);
+    return subsets > 1 ? 2 * run * ceil_div(views, run * subsets) : views;
+}
+
 /* Deals the views round the subsets, as cards are. `turns` says when each subset is taken, and
  * `dealt` gets the views, one subset after another. */
 static astra_status deal(subset_list *self, astra_operator *op, const int64_t *by_angle,
                          const int64_t *turns, int64_t *dealt, astra_error *error) {
     const int64_t views = op->geometry->views;
-    int64_t run = LONGEST_RUN, used = 0;
-    while (run > 1 && run * FEWEST_RUNS * self->count > views)
-        run /= 2;
+    const int64_t run = run_for(views, self->count);
+    int64_t used = 0;
     for (int64_t hand = 0; hand < self->count; ++hand) {
         const int64_t first = used;
         for (int64_t start = hand * run; start < views; start += self->count * run)

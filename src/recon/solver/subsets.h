@@ -19,6 +19,9 @@ typedef struct subset_list {
 astra_status subsets_init(subset_list *made, astra_operator *op, int64_t count, astra_error *error);
 void subsets_release(subset_list *self);
 
+/* The views that a solver's residual has room for: all, or else those of any two subsets. */
+int64_t residual_lines(int64_t views, int64_t subsets);
+
 /* The views by the direction of their rays about z. Free it. */
 astra_status views_by_angle(const astra_geometry *geometry, int64_t **order, astra_error *error);
 

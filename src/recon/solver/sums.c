@@ -4,7 +4,7 @@
  * corner would otherwise get a weight without bound, and pour its noise into one voxel. Smaller
  * weights keep the steps convergent. */
 static const float SUM_FLOOR = 1e-3F;
-/* The Fourier kernel's weights ripple past the edge of a shadow, where they add up to about 0
+/* Some kernels' weights ripple past the edge of a shadow, where they add up to about 0
  * though none is 0. So its floor is higher. */
 static const float RIPPLING_FLOOR = 0.05F;
 
@@ -30,14 +30,14 @@ astra_status sums_init(inverse_sums *made, astra_solver *solver, bool with_rays,
 }
 
 bool sums_are_unsure(const astra_solver *solver) {
-    return astra_operator_kernel(solver->op) == ASTRA_KERNEL_FOURIER &&
-           solver->options.volume_mask && solver->options.sinogram_mask;
+    return kernel_ripples(astra_operator_kernel(solver->op)) && solver->options.volume_mask &&
+           solver->options.sinogram_mask;
 }
 
 float least_sum(const astra_solver *solver, astra_array_kind of) {
     const astra_operator *op = solver->op;
     const astra_grid *g = &op->grid;
-    if (astra_operator_kernel(op) != ASTRA_KERNEL_FOURIER)
+    if (!kernel_ripples(astra_operator_kernel(op)))
         return 0;
     const double weights = sums_are_unsure(solver) ? 2 : 0.5, of_ray = fmin(g->voxel_x, g->voxel_y),
                  of_view =

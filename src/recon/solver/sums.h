@@ -22,8 +22,8 @@ astra_status sums_of_voxels(const inverse_sums *self, astra_solver *solver, astr
 astra_status sums_of_rays(const inverse_sums *self, astra_solver *solver, astra_array *scratch,
                           const astra_progress *progress, astra_error *error);
 
-/* Whether the weights ripple below zero, as the Fourier kernel's do, and both masks thin them out.
- * A sum may then be mostly ripples, and bounds a step only roughly. */
+/* Whether the weights ripple below zero, as the Fourier and warp kernels' do, and both masks thin
+ * them out. A sum may then be mostly ripples, and bounds a step only roughly. */
 bool sums_are_unsure(const astra_solver *solver);
 
 /* The least that a ray's or a voxel's sum counts as: 0 for a direct kernel, and else a multiple of

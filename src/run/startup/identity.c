@@ -129,7 +129,7 @@ static bool print(const recon_problem *problem, const char *output, uint64_t inp
     astra_settings settings = problem_report(problem).settings;
     /* The kernel's name stands for the precision, unless both have that kernel. A centre that was
      * searched for follows from the rest, so it comes after them. */
-    if (settings.projector != ASTRA_PROJECTOR_FOURIER)
+    if (settings.projector <= ASTRA_PROJECTOR_DIRECT)
         settings.precision = ASTRA_PRECISION_MIXED;
     settings.setup.center = NAN;
     char center[32];

@@ -147,6 +147,8 @@ static astra_status iterate(slab_worker *self, slab_iterate state, const astra_p
             TRY(save_iterate(self, state, PROGRESS_BETWEEN(progress, from, from), &due, error));
         TRY(astra_solver_run(state.solver, 1, PROGRESS_BETWEEN(progress, from, from + each),
                              error));
+        if (i + 1 == iterations)
+            TRY(solver_settle_residuals(state.solver, PROGRESS_BETWEEN(progress, 1, 1), error));
         state.residuals_squared[i] = own_residual_squared(self, state.solver);
     }
     self->sums.longest_run = astra_solver_iterations(state.solver);

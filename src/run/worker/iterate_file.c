@@ -17,7 +17,7 @@ typedef struct header {
 } header;
 
 static header header_for(astra_range slices, int64_t iterations) {
-    return (header){"astra_c iterate", 1, slices.first, count_of(slices), iterations};
+    return (header){"astra_c iterate", 2, slices.first, count_of(slices), iterations};
 }
 
 static file_path path_for(const char *folder, astra_range slices, const char *prefix) {

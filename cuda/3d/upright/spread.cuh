@@ -10,7 +10,7 @@
 // rate of instructions.
 #pragma once
 
-#include "3d/blend.cuh"
+#include "3d/upright/blend.cuh"
 
 constexpr int SPREAD_SIDE = 8;
 

@@ -1,7 +1,9 @@
-// Upright views, without textures. geometry/rays/sheet.h says what they are. Going back in fp16,
-// bricks take what they can, and the kernels that read straight from the L1 cache take the rest.
-#include "3d/brick.cuh"
-#include "3d/spread.cuh"
+// Upright views, without textures. geometry/rays/sheet.h says what they are. In fp16, strips
+// and bricks take what they can, and the kernels that read straight from the L1 cache take the
+// rest.
+#include "3d/upright/brick.cuh"
+#include "3d/upright/spread.cuh"
+#include "3d/upright/strips.cuh"
 
 namespace {
 // Outputs for each thread. Long runs spread the cost of their weights further.
@@ -31,15 +33,18 @@ class UprightProjector : public CoupledProjector {
 
     astra_status prepare(astra_error *error) override {
         const int count = int(plan->sinogram.lines);
-        if (in_pairs() && plan->use & USE_BACK)
+        const bool joseph = plan->model == MODEL_JOSEPH;
+        if (in_pairs() && joseph && plan->use & USE_BACK)
             TRY(bricks.prepare(*gpu, *plan, error));
-        if (plan->model == MODEL_INTERPOLATING && !bricks.accepts()) {
+        if (in_pairs() && (!joseph || plan->use & USE_FORWARD))
+            TRY(strips.prepare(*gpu, *plan, error));
+        if (!joseph && !strips.accepts()) {
             TRY(view_fields.reserve(int64_t(count) * ViewFields::FIELDS, *gpu, error));
             TRY(gpu->launch(turn_views, count, ViewFields::FIELDS, error, views.get(), count,
                             view_fields.get()));
         }
         TRY(peak.prepare(*gpu, *plan, error));
-        return reserve_staging({plan->model == MODEL_JOSEPH, false, false}, error);
+        return reserve_staging({joseph, false, false}, strips.staging_words(), error);
     }
 
     astra_status round_volume(span volume, astra_error *error) override {
@@ -55,12 +60,14 @@ class UprightProjector : public CoupledProjector {
             return blend(in, FloatMixer{});
         }
         TRY(peak.measure(data, error));
-        TRY(stage_pairs(data, peak.get(), Weighing::none, Pairing::elements, in, error));
+        TRY(stage_pairs(data, peak.get(), Weighing::none, in, error));
         return blend(in, PairMixer{peak.get(), top_weight});
     }
 
     astra_status project(span volume, const span_store &store, const astra_progress *progress,
                          astra_error *error) override {
+        if (strips.accepts())
+            return gather_strips(volume, store, progress, error);
         const int64_t rows = store.out.slices;
         const int *start = plan->sheet_start;
         const double all = start[UPRIGHT_KINDS];
@@ -86,15 +93,22 @@ class UprightProjector : public CoupledProjector {
 
     astra_status project_back(span sinogram, const span_store &store,
                               const astra_progress *progress, astra_error *error) override {
-        const bool joseph = plan->model == MODEL_JOSEPH;
+        if (plan->model == MODEL_INTERPOLATING)
+            return strips.accepts() ? gather_strips(sinogram, store, progress, error)
+                                    : interpolate(sinogram, store, progress, error);
         if (!bricks.accepts())
-            return joseph ? spread(sinogram, store, progress, error)
-                          : interpolate(sinogram, store, progress, error);
+            return spread(sinogram, store, progress, error);
         padded in;
         TRY(peak.measure(sinogram, error));
-        TRY(stage_pairs(sinogram, peak.get(), joseph ? Weighing::lengths : Weighing::none,
-                        joseph ? Pairing::elements : Pairing::lines, in, error));
+        TRY(stage_pairs(sinogram, peak.get(), Weighing::lengths, in, error));
         return bricks.run(in, peak.get(), longest_step(), views.get(), sheets.get(), store,
+                          progress, error);
+    }
+
+    astra_status gather_strips(span in, const span_store &store, const astra_progress *progress,
+                               astra_error *error) {
+        TRY(peak.measure(in, error));
+        return strips.run(in, peak.get(), other_staging(), views.get(), sheets.get(), store,
                           progress, error);
     }
 
@@ -134,6 +148,7 @@ class UprightProjector : public CoupledProjector {
     }
 
     BrickProjector bricks;
+    StripProjector strips;
     Peaks peak;
     GpuBuffer<double> view_fields;
 };

@@ -2,10 +2,10 @@
 // one another only when one is a whole patch ahead.
 #pragma once
 
-#include "3d/patch.cuh"
+#include "3d/upright/patch.cuh"
 #include "ptx/mbarrier.cuh"
 
-// A block plans this many patches at once, and then adds its sums to their totals.
+// A block plans this many patches at once.
 constexpr int PATCH_BATCH = 128, MOST_SLOTS = 4;
 
 // A warp starts the copy of a whole patch.
@@ -42,17 +42,20 @@ struct PatchBuffers {
     }
 };
 
-// For each index in `range`, calls `add(sums, patch, its first word in brick_memory)` with the
-// patch that `plan(index)` gives. `passed` counts the patches that have been through the buffers.
-// The totals lie in local memory, which leaves the registers free.
-template <class Plan, class Add>
-__device__ void add_patches(volatile BrickSums &totals, const BrickPass &pass,
-                            PatchBuffers &buffers, int &passed, int_range range, Plan plan,
-                            Add add) {
+// For each index in `range`, calls `add(patch, its address)` with the patch that `plan(index)`
+// gives, which adds to `sums`. `passed` counts the patches that have been through the buffers.
+template <int octets, class Plan, class Add>
+__device__ void add_patches(BrickSums<octets> &sums, const BrickPass &pass, PatchBuffers &buffers,
+                            int &passed, int_range range, Plan plan, Add add) {
+    constexpr int LONGEST_SUM = 4 * PATCH_BATCH;
     const int slots = pass.room.slots, slot_words = pass.room.columns * pass.room.stride;
+    volatile BrickSums<octets> totals;
+    LongSums<octets> long_sums(totals);
 #pragma unroll 1
     for (int first = range.first; first < range.end; first += PATCH_BATCH) {
         const int count = min(PATCH_BATCH, range.end - first);
+        if (first > range.first && (first - range.first) % LONGEST_SUM == 0)
+            long_sums.set_aside(sums);
         __syncthreads();
         if (threadIdx.x < count)
             buffers.patches[threadIdx.x] = plan(first + threadIdx.x);
@@ -69,7 +72,6 @@ __device__ void add_patches(volatile BrickSums &totals, const BrickPass &pass,
         };
         if (own_next < min(slots / 2, count))
             fill_own();
-        BrickSums sums = {};
 #pragma unroll 1
         for (int i = 0; i < count; ++i) {
             if (own_next == i + slots / 2 && own_next < count)
@@ -78,12 +80,10 @@ __device__ void add_patches(volatile BrickSums &totals, const BrickPass &pass,
             const Patch patch = buffers.patches[i];
             buffers.filled.await(turn);
             if (patch.source.columns > 0)
-                add(sums, patch, (turn & slots - 1) * slot_words);
+                add(patch, shared_address(brick_memory + (turn & slots - 1) * slot_words));
             buffers.emptied[turn].arrive();
         }
         passed += count;
-#pragma unroll
-        for (int i = 0; i < 4 * OCTETS; ++i)
-            totals[i / 4][i % 4] = totals[i / 4][i % 4] + sums[i / 4][i % 4];
     }
+    long_sums.take_back(sums);
 }

@@ -1,26 +1,26 @@
 // A brick, and the patch of one view under it. brick.cuh has the idea.
 #pragma once
 
-#include "3d/brick.cuh"
 #include "3d/local_form.cuh"
+#include "3d/upright/brick.cuh"
 #include "ptx/async_copy.cuh"
 #include "ptx/mma.cuh"
 
 // A thread's sums: four in each eight slices.
-constexpr int OCTETS = BRICK_SLICES / OCTET;
-using BrickSums = float[OCTETS][4];
+template <int octets>
+using BrickSums = float[octets][4];
 
 // The slots for patches. At the end it holds sums on their way out.
 extern __shared__ __align__(16) uint32_t brick_memory[];
 
 struct Brick {
-    int x, y, z;
+    int x, y, z, slices;
     int nx, ny; // within the grid
 
-    __device__ Brick(BlockGrid::Place block, const span &volume)
-        : x(block.column * BRICK_SIDE), y(block.row * BRICK_SIDE), z(block.group * BRICK_SLICES),
-          nx(min(BRICK_SIDE, int(volume.columns) - x)), ny(min(BRICK_SIDE, int(volume.lines) - y)) {
-    }
+    __device__ Brick(BlockGrid::Place block, int slices, const span &volume)
+        : x(block.column * BRICK_SIDE), y(block.row * BRICK_SIDE), z(block.group * slices),
+          slices(slices), nx(min(BRICK_SIDE, int(volume.columns) - x)),
+          ny(min(BRICK_SIDE, int(volume.lines) - y)) {}
 };
 
 // A part of one view, which may reach off the detector.
@@ -47,12 +47,9 @@ struct BrickPass {
 };
 
 // The patch under a brick, once that has grown by `grow` voxels each way. It keeps to `columns`.
-template <Pairing pairing>
-__device__ Patch patch_of(const BrickPass &pass, int view, const Brick &brick, int2 grow,
-                          int_range columns) {
-    // A word holds a pair of neighbours at the index of the second, so the paired axis shifts by
-    // one.
-    constexpr int column_shift = pairing == Pairing::lines, row_shift = 1 - column_shift;
+// A word holds a pair of rows, at the index of the second.
+__device__ inline Patch patch_of(const BrickPass &pass, int view, const Brick &brick, int2 grow,
+                                 int_range columns) {
     constexpr double SLACK = 0.01; // for the rounding of floats and of fixed point
     const view_rays &rays = pass.views[view];
     double left = INFINITY, right = -INFINITY, low = INFINITY, high = -INFINITY;
@@ -62,9 +59,9 @@ __device__ Patch patch_of(const BrickPass &pass, int view, const Brick &brick, i
             vec3_of(brick.x + (corner & 1 ? brick.nx - 1 + grow.x : -grow.x),
                     brick.y + (corner & 2 ? brick.ny - 1 + grow.y : -grow.y), brick.z);
         const double scale = 1 / form_at(&rays.depth, foot),
-                     column = form_at(&rays.column, foot) * scale + column_shift,
-                     bottom = form_at(&rays.row, foot) * scale + row_shift,
-                     top = bottom + (BRICK_SLICES - 1) * rays.row.slope.z * scale;
+                     column = form_at(&rays.column, foot) * scale,
+                     bottom = form_at(&rays.row, foot) * scale + 1,
+                     top = bottom + (brick.slices - 1) * rays.row.slope.z * scale;
         left = fmin(left, column - SLACK);
         right = fmax(right, column + SLACK);
         low = fmin(low, fmin(bottom, top) - pass.room.margin - SLACK);
@@ -82,8 +79,8 @@ __device__ Patch patch_of(const BrickPass &pass, int view, const Brick &brick, i
                           (form_at(&f, first) - origin * form_at(&rays.depth, first)) *
                               pass.per_nearest_depth);
     };
-    return {local(rays.column, first_column - column_shift),
-            local(rays.row, first_word - row_shift),
+    return {local(rays.column, first_column),
+            local(rays.row, first_word - 1),
             local(rays.depth, 0),
             {first_column, first_word, max(end_column - first_column, 0),
              int(floor(high)) + 1 - first_word, padded_line(&pass.in, view, 0)}};
