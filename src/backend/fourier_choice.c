@@ -19,8 +19,8 @@ static double fourier_pass_seconds(const kernel_task *task) {
     const fourier_seconds each =
         fourier_seconds_of(&task->whole, task->device == ASTRA_DEVICE_CUDA);
     return task->model != MODEL_JOSEPH ? each.volume + 2 * each.views
-           : task->subsets > 1 ? (double)(2 * task->subsets + 1) * each.volume + 3 * each.views
-                               : 2 * (each.volume + each.views);
+           : task->subsets > 1         ? 2 * ((double)task->subsets * each.volume + each.views)
+                                       : 2 * (each.volume + each.views);
 }
 
 /* The planner counts subsets as it would for a direct kernel. */
@@ -40,7 +40,7 @@ static double direct_pass_seconds(const kernel_task *task) {
     const double volume_views = on_gpu && task->model == MODEL_JOSEPH ? 250 : 35,
                  passes = task->subsets <= 1 ? 1 + volume_views / (double)views
                           : on_gpu           ? subsets_cost(task->subsets, views)
-                                   : 1.5 + volume_views * (double)task->subsets / (double)views;
+                                   : 1 + volume_views * (double)task->subsets / (double)views;
     return passes * updates_in_slice(task) / 1e9 /
            kernel_choose(&direct)->speed(&direct, STACK_GROUP).gups;
 }

@@ -31,10 +31,10 @@ typedef struct kernel_task {
     int threads; /* a CPU's, which only its memory depends on */
 } kernel_task;
 
-/* The time of a direct kernel's pass over subsets, in plain iterations. They add a projection for
- * the residual, and a pass over the volume each. */
+/* The time of a direct kernel's pass over subsets, in plain iterations. Each adds passes over the
+ * volume. */
 static inline double subsets_cost(int64_t subsets, int64_t views) {
-    return subsets > 1 ? 1.5 + 150 * (double)subsets / (double)views : 1;
+    return subsets > 1 ? 1.05 + 40 * (double)subsets / (double)views : 1;
 }
 
 bool cpu_has_avx2(void);

@@ -63,6 +63,23 @@ astra_status array_reserve(astra_context *context, astra_array_kind kind, astra_
     return create(context, kind, shape, false, LINE_ALIGNMENT, array, error);
 }
 
+astra_status array_create_cold(astra_context *context, astra_array_kind kind, astra_shape shape,
+                               astra_array **array, astra_error *error) {
+    cold_memory *cold = context->cold;
+    if (!cold)
+        return astra_array_create(context, kind, shape, array, error);
+    TRY(check_new(context, kind, shape, array, error));
+    const int64_t stride = round_up(shape.columns, LINE_ALIGNMENT);
+    void *data = NULL;
+    TRY(cold->allocate(cold, size_product(shape.lines * stride * FLOAT_BYTES, shape.slices), &data,
+                       error));
+    const astra_status status = new_handle(
+        (astra_array){context, kind, span_of(data, shape, stride), true, true}, array, error);
+    if (status != ASTRA_OK)
+        cold->release(cold, data);
+    return status;
+}
+
 astra_status array_create_dense(astra_context *context, astra_shape shape, astra_array **array,
                                 astra_error *error) {
     return create(context, ASTRA_VOLUME, shape, true, 1, array, error);
@@ -117,7 +134,9 @@ astra_status astra_array_wrap_slices(astra_array *whole, int64_t first, int64_t 
 }
 
 void astra_array_destroy(astra_array *array) {
-    if (array && array->owns_memory)
+    if (array && array->owns_memory && array->is_cold)
+        array->context->cold->release(array->context->cold, array->span.data);
+    else if (array && array->owns_memory)
         array->context->device->backend->release(array->context->device, array->span.data);
     free(array);
 }

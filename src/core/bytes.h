@@ -9,6 +9,10 @@ static const double PROGRAM_BYTES = 48 << 20, CUDA_BYTES = 384 << 20;
 /* The sums and the stack of a thread that computes. */
 static const double THREAD_BYTES = 1 << 20;
 
+/* Of arrays in scratch files, what is mapped at once: this, and what each thread can touch before
+ * it is unmapped. */
+static const double COLD_RESIDENT_BYTES = 64 << 20, COLD_THREAD_BYTES = 48 << 20;
+
 /* What CUDA and cuFFT take on a GPU for themselves. It was 540 MiB on an H100. */
 #define GPU_OVERHEAD (INT64_C(640) << 20)
 

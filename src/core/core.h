@@ -8,21 +8,26 @@
 /* In floats. Lines start on 128-byte boundaries, the unit in which a GPU reads memory. */
 enum { LINE_ALIGNMENT = 32 };
 
+/* Somewhere slower than the device's own memory, which gives zeros. */
+typedef struct cold_memory cold_memory;
+struct cold_memory {
+    astra_status (*allocate)(cold_memory *self, int64_t bytes, void **memory, astra_error *error);
+    void (*release)(cold_memory *self, void *memory);
+};
+
 struct astra_context {
     device *device;
     int threads;
-    double queued_seconds; /* of projections, roughly, since the last wait */
-    /* While a solver shares its arrays, as team.h describes; and what hears a cancel in its waits.
-     */
-    const astra_team *team;
-    const astra_progress *team_progress;
+    double queued_seconds;  /* of projections, roughly, since the last wait */
+    const astra_team *team; /* while a solver shares its arrays, as team.h describes */
+    cold_memory *cold;      /* or NULL */
 };
 
 struct astra_array {
     astra_context *context;
     astra_array_kind kind;
     span span;
-    bool owns_memory;
+    bool owns_memory, is_cold;
 };
 
 struct astra_operator {
@@ -53,6 +58,11 @@ astra_status shape_check(astra_array_kind kind, astra_shape shape, astra_error *
 /* astra_array_create, without the zeros, and so with no work to wait for. */
 astra_status array_reserve(astra_context *context, astra_array_kind kind, astra_shape shape,
                            astra_array **array, astra_error *error);
+
+/* astra_array_create, for an array that a solver reads about once in an iteration. It lies in the
+ * context's cold memory, if there is any. */
+astra_status array_create_cold(astra_context *context, astra_array_kind kind, astra_shape shape,
+                               astra_array **array, astra_error *error);
 
 /* astra_array_create, for a volume with no padding. */
 astra_status array_create_dense(astra_context *context, astra_shape shape, astra_array **array,

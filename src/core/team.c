@@ -1,12 +1,20 @@
 #include "core/team.h"
 
 #include "backend/formulas.h"
+#include "base/heartbeat.h"
 #include "core/bytes.h"
 
 #include <stdlib.h>
 
 /* Rows cross in pieces of about this size, so that they need little room on their way. */
 enum { PIECE_BYTES = 16 << 20 };
+
+static bool goes_on(void *beat, double fraction) {
+    return heartbeat_goes_on(beat);
+}
+
+/* A wait hears of a cancel, but has no progress to tell. */
+#define CANCEL_OF(context) (&(astra_progress){goes_on, (context)->device->beat})
 
 static astra_status outcome_of(bool is_done, astra_error *error) {
     return is_done ? ASTRA_OK
@@ -20,7 +28,7 @@ static astra_status merge(const astra_context *context, astra_reduction reductio
     OWNED(free) double *all = NULL;
     ALLOCATE(all, count * team->size, error);
     TRY(outcome_of(
-        team->gather(team->user, values, all, count * (int64_t)sizeof *all, context->team_progress),
+        team->gather(team->user, values, all, count * (int64_t)sizeof *all, CANCEL_OF(context)),
         error));
     for (int64_t i = 0; i < count; ++i) {
         values[i] = all[i];
@@ -86,7 +94,7 @@ astra_status team_exchange(astra_context *context, int to, span sent, int from, 
             TRY(dev->backend->copy(dev, leaving, out, error));
         TRY(astra_context_synchronize(context, error));
         TRY(outcome_of(team->exchange(team->user, to, leaving.data, bytes_in(out), from,
-                                      arriving.data, bytes_in(in), context->team_progress),
+                                      arriving.data, bytes_in(in), CANCEL_OF(context)),
                        error));
         if (in.slices == 0)
             continue;

@@ -111,6 +111,9 @@ enum { MOST_SAMPLED_SLICES = 8 };
 
 /* While this holds, give the output sample slices, and then resolve its range from them. */
 bool output_lacks_range(const volume_output *self);
+/* The most values that the sample holds. */
+int64_t output_sample_room(const volume_output *self);
+astra_status output_make_sample_room(volume_output *self, astra_error *error);
 astra_status output_sample(volume_output *self, const astra_array *slice, astra_error *error);
 void output_resolve_range(volume_output *self);
 

@@ -24,10 +24,20 @@ bool output_lacks_range(const volume_output *self) {
     return is_scaled(self->volume.type) && isnan(self->volume.range[0]);
 }
 
+int64_t output_sample_room(const volume_output *self) {
+    return MOST_SAMPLED_SLICES *
+           min64(self->volume.shape[1] * self->volume.shape[2], SAMPLES_IN_SLICE);
+}
+
+astra_status output_make_sample_room(volume_output *self, astra_error *error) {
+    if (!self->sample)
+        ALLOCATE(self->sample, output_sample_room(self), error);
+    return ASTRA_OK;
+}
+
 astra_status output_sample(volume_output *self, const astra_array *slice, astra_error *error) {
     const int64_t width = self->volume.shape[2], count = self->volume.shape[1] * width;
-    if (!self->sample)
-        ALLOCATE(self->sample, MOST_SAMPLED_SLICES * min64(count, SAMPLES_IN_SLICE), error);
+    TRY(output_make_sample_room(self, error));
     OWNED(free) float *values = NULL;
     ALLOCATE(values, count, error);
     TRY(astra_array_download(slice, values, error));

@@ -1,6 +1,8 @@
 /* The memory that a plan takes. Corrections, methods and kernels each answer for their own. */
+#include "core/team.h"
 #include "core/tiled.h"
 #include "plan/plan.h"
+#include "recon/holdout.h"
 
 #include <math.h>
 
@@ -13,7 +15,8 @@ static bool is_tiled(const slab_plan *plan) {
 
 astra_operator_options plan_options(const recon_problem *problem, const slab_plan *plan) {
     astra_operator_options options = gpus_options(&plan->budget.gpus, &problem->task);
-    if (options.projector == ASTRA_PROJECTOR_FOURIER && (is_tiled(plan) || plan->avoids_fourier))
+    if (options.projector == ASTRA_PROJECTOR_FOURIER &&
+        (is_tiled(plan) || plan->avoids_fourier || plan_is_shared(problem, plan)))
         options.projector = projector_choose_for_parts(&problem->task);
     return options;
 }
@@ -28,7 +31,8 @@ method_load plan_load(const recon_problem *problem, const slab_plan *plan) {
         problem->task,
         {problem_room(problem, plan->cuts.slices), grid->ny, grid->nx},
         {plan->cuts.band_rows, problem->geometry->views, problem->geometry->columns},
-        .extra_columns = budget->variants.spread};
+        .extra_columns = budget->variants.spread,
+        .slab_slices = plan_is_shared(problem, plan) ? 0 : plan->tile_slab_slices};
     load.task.device = budget->gpus.count ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
     load.task.capability = budget->gpus.capability;
     load.task.threads = budget->threads;
@@ -38,6 +42,20 @@ method_load plan_load(const recon_problem *problem, const slab_plan *plan) {
                             side_volume_mask_shape(&problem->side, load.volume).slices <= 1 &&
                             problem_mask_shape(problem, load.sinogram).slices <= 1;
     return load;
+}
+
+/* Masks that differ from slice to slice would have to be copied too. */
+static int64_t trial_copies(const recon_problem *problem, const method_load *load) {
+    if (!problem->chooses_regularization || !load->has_alike_slices || problem_margin(problem) > 0)
+        return 1;
+    const int64_t room = load->volume.slices,
+                  group = kernel_choose(&load->task)->speed(&load->task, room).group;
+    return max64(min64(min64(room, group) / problem->trial_slices.count, MOST_TRIAL_COPIES), 1);
+}
+
+int64_t plan_trial_copies(const recon_problem *problem, const slab_plan *plan) {
+    const method_load load = plan_load(problem, plan);
+    return trial_copies(problem, &load);
 }
 
 static double operator_bytes(const recon_problem *problem, method_load load) {
@@ -54,18 +72,19 @@ static double trial_bytes(const recon_problem *problem, astra_shape sinogram) {
 }
 
 /* Without a solver's operator. FBP's first guess is over before the solver is made. */
-static astra_status method_bytes(const recon_problem *problem, const method_load *load,
-                                 double *bytes, astra_error *error) {
+static astra_status method_bytes(const recon_problem *problem, const slab_plan *plan,
+                                 const method_load *load, double *bytes, astra_error *error) {
     if (problem->method->bytes)
         return problem->method->bytes(load, bytes, error);
     double guessing = 0;
     if (starts_from_fbp(&problem->request))
         TRY(FBP_METHOD.bytes(load, &guessing, error));
+    const double solving = solver_bytes(load) - plan->uses_scratch * solver_sinogram_bytes(load);
     *bytes = array_bytes(side_volume_mask_shape(&problem->side, load->volume)) +
              array_bytes(problem_mask_shape(problem, load->sinogram)) +
-             (double)count_of(problem->trial_rows) / (double)load->sinogram.slices *
-                 trial_bytes(problem, load->sinogram) +
-             fmax(guessing, solver_bytes(load));
+             (double)(count_of(problem->trial_rows) * trial_copies(problem, load)) /
+                 (double)load->sinogram.slices * trial_bytes(problem, load->sinogram) +
+             fmax(guessing, solving);
     return ASTRA_OK;
 }
 
@@ -79,7 +98,7 @@ static astra_status variant_bytes(const recon_problem *problem, const slab_plan 
     load.sinogram.slices *= variants.at_once;
     load.sinogram.columns += variants.spread;
     if (is_stack || (is_direct && variants.holds_out))
-        TRY(method_bytes(problem, &load, bytes, error));
+        TRY(method_bytes(problem, plan, &load, bytes, error));
     *bytes += (is_stack || is_direct) * operator_bytes(problem, load) +
               variants.holds_out * trial_bytes(problem, load.sinogram) +
               is_stack * (array_bytes(load.volume) +
@@ -125,9 +144,19 @@ astra_status plan_estimate_bytes(const recon_problem *problem, slab_plan *plan,
     method_load load = plan_load(problem, plan);
     load.task.device = on_gpu ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU;
     double method = 0, variants = 0;
-    TRY(method_bytes(problem, &load, &method, error));
+    TRY(method_bytes(problem, plan, &load, &method, error));
     if (problem_iterates(problem) && !is_tiled(plan))
         method += operator_bytes(problem, load);
+    const double exchange = plan_is_shared(problem, plan) ? team_exchange_bytes(load.sinogram) : 0;
+    if (plan_is_shared(problem, plan))
+        method += array_bytes(load.sinogram) + exchange;
+    plan->scratch_bytes =
+        plan->uses_scratch
+            ? array_bytes(load.volume) + array_bytes(load.sinogram) + solver_sinogram_bytes(&load)
+            : 0;
+    if (plan->uses_scratch)
+        method += COLD_RESIDENT_BYTES + plan->budget.threads * COLD_THREAD_BYTES -
+                  array_bytes(load.volume) - array_bytes(load.sinogram);
     if (plan->budget.variants.at_once)
         TRY(variant_bytes(problem, plan, load, &variants, error));
 
@@ -138,7 +167,7 @@ astra_status plan_estimate_bytes(const recon_problem *problem, slab_plan *plan,
                            variants + correcting.device,
                  io = plan->io_threads * io_thread_bytes(problem),
                  host = (on_gpu ? 0 : working + plan->budget.threads * THREAD_BYTES) + 2 * tables +
-                        correcting.host + io,
+                        correcting.host + io + on_gpu * exchange,
                  tiling = is_tiled(plan) * gpus * WORKERS_ON_DEVICE *
                           (tables + (double)plan->io_threads * SLOT_BYTES);
     /* A slice is held for a range or a preview, beside a sample of the values and a slab's cuts. */

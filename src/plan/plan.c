@@ -1,6 +1,7 @@
 /* Tries the ways to cut a problem, from the fastest to the leanest, until one fits. */
 #include "plan/plan.h"
 
+#include "core/team.h"
 #include "core/tiled.h"
 
 /* With slices of fewer voxels than this, it takes two groups of them to keep a GPU busy. */
@@ -98,10 +99,49 @@ static bool may_avoid_fourier(const search *s) {
     return !s->problem->box.is_stack && s->problem->request.projector == ASTRA_PROJECTOR_AUTO;
 }
 
+/* The whole of a solver's coupled slices, or the largest share of a team's. */
+static astra_status set_whole(const search *s) {
+    const int size = 1 + s->budget->other_ranks;
+    TRY(set_slab(s, ceil_div(s->problem->box.grid.nz, size)));
+    for (int rank = 0; size > 1 && rank < size; ++rank) {
+        team_share share;
+        TRY(problem_share(s->problem, rank, size, &share, s->error));
+        s->plan->seen_rows = max64(max64(s->plan->seen_rows, count_of(share.seen)),
+                                   count_of(s->problem->trial_rows));
+    }
+    s->plan->slabs = size;
+    s->plan->cuts.band_rows = s->plan->seen_rows;
+    return ASTRA_OK;
+}
+
+/* Arrays on the host that do not fit may do so with the least used ones in scratch files. */
+static astra_status try_scratch(search *s) {
+    slab_plan *plan = s->plan;
+    if (s->fits || !fits_gpu(s) || s->budget->variants.at_once ||
+        (s->budget->gpus.count > 0 && plan->cuts.tile_bytes == 0))
+        return ASTRA_OK;
+    const slab_plan in_ram = *plan;
+    plan->uses_scratch = true;
+    TRY(try_workers(s, 1));
+    if (plan->host_bytes >= in_ram.host_bytes)
+        *plan = in_ram;
+    return ASTRA_OK;
+}
+
+static astra_status find_tile_terms(const search *s, tile_terms *terms) {
+    astra_operator_options options = s->problem->task.options;
+    options.projector = projector_choose_for_parts(&s->problem->task);
+    return tile_terms_of(s->problem->geometry, &s->problem->box.grid, &options, terms, s->error);
+}
+
+static void set_tiles(const search *s, tile_terms terms, int64_t bytes) {
+    terms.bytes = s->plan->cuts.tile_bytes = bytes;
+    s->plan->tile_slab_slices = tile_slab_slices(&terms, s->budget->gpus.count);
+}
+
 static astra_status search_tiles(search *s) {
     const gpu_set *gpus = &s->budget->gpus;
-    const voxel_box *b = &s->problem->box;
-    TRY(set_slab(s, b->grid.nz));
+    TRY(set_whole(s));
     /* The Fourier projector has no tiles, but on one GPU it outruns the direct ones on several. */
     if (plan_options(s->problem, s->plan).projector == ASTRA_PROJECTOR_FOURIER) {
         TRY(try_workers(s, 1));
@@ -114,18 +154,23 @@ static astra_status search_tiles(search *s) {
     if (s->fits || gpus->count == 0 || (gpus->count == 1 && fits_gpu(s)))
         return ASTRA_OK;
     tile_terms terms;
-    TRY(tile_terms_of(s->problem->geometry, &b->grid, &s->problem->task.options, &terms, s->error));
+    TRY(find_tile_terms(s, &terms));
     /* Several GPUs need enough tiles to go round. */
     const double least = fmax((double)tile_least_bytes(&terms), LEAST_TILE_BYTES),
                  each = (array_bytes(terms.volume) + array_bytes(terms.sinogram)) / gpus->count,
                  most = gpus->count > 1 ? each : 0x1p60;
-    s->plan->cuts.tile_bytes = (int64_t)fmax(least, fmin(most, (double)gpus->bytes));
+    set_tiles(s, terms, (int64_t)fmax(least, fmin(most, (double)gpus->bytes)));
     return try_workers(s, 1);
 }
 
 static astra_status keep_cuts(search *s, const slab_cuts *cuts) {
-    TRY(set_slab(s, cuts->slices));
+    TRY(problem_is_one_slab(s->problem) ? set_whole(s) : set_slab(s, cuts->slices));
     s->plan->cuts = *cuts;
+    if (cuts->tile_bytes > 0 && s->budget->gpus.count > 0) {
+        tile_terms terms;
+        TRY(find_tile_terms(s, &terms));
+        set_tiles(s, terms, cuts->tile_bytes);
+    }
     for (int on_each = most_workers(s); on_each > 0 && !s->fits; --on_each)
         TRY(try_workers(s, on_each));
     s->plan->avoids_fourier = !s->fits && may_avoid_fourier(s);
@@ -161,13 +206,16 @@ astra_status plan_make(const recon_problem *problem, const plan_budget *budget,
     search s = {problem, budget, plan, false, error};
     const double affordable =
         MOST_IO_SHARE * (double)budget->host_bytes / MOST_WORKERS / io_thread_bytes(problem);
-    for (int threads = (int)fmax(fmin(fmin(budget->threads, MOST_IO_THREADS), affordable), 1);
-         threads > 0 && !s.fits; threads /= 2) {
-        *plan = (slab_plan){*budget, .io_threads = threads};
-        TRY(cuts                           ? keep_cuts(&s, cuts)
-            : problem_is_one_slab(problem) ? search_tiles(&s)
-                                           : search_slabs(&s));
-    }
+    for (int with_scratch = 0; with_scratch <= problem_is_one_slab(problem); ++with_scratch)
+        for (int threads = (int)fmax(fmin(fmin(budget->threads, MOST_IO_THREADS), affordable), 1);
+             threads > 0 && !s.fits; threads /= 2) {
+            *plan = (slab_plan){*budget, .io_threads = threads};
+            TRY(cuts                           ? keep_cuts(&s, cuts)
+                : problem_is_one_slab(problem) ? search_tiles(&s)
+                                               : search_slabs(&s));
+            if (with_scratch)
+                TRY(try_scratch(&s));
+        }
     return s.fits ? ASTRA_OK : refuse(&s);
 }
 

@@ -34,8 +34,20 @@ typedef struct slab_plan {
     int64_t slabs, seen_rows; /* about the most rows that see a slab */
     int workers, io_threads;
     double gpu_bytes, host_bytes; /* upper bounds: for each GPU of the set, and for the process */
-    bool avoids_fourier;          /* since that projector's arrays do not fit */
+    /* Whether a solver's scans and its last whole iterate lie in scratch files, and their size. */
+    bool uses_scratch;
+    double scratch_bytes;
+    int64_t tile_slab_slices; /* that a tiled operator backprojects at once */
+    bool avoids_fourier;      /* since that projector's arrays do not fit */
 } slab_plan;
+
+/* Whether a team's members each hold a slab of one solver's volume. */
+static inline bool plan_is_shared(const recon_problem *problem, const slab_plan *plan) {
+    return problem_is_one_slab(problem) && plan->budget.other_ranks > 0;
+}
+
+/* The trials of different weights that share a worker's stack, at no more than one's price. */
+int64_t plan_trial_copies(const recon_problem *problem, const slab_plan *plan);
 
 /* It keeps to `cuts`, unless that is NULL. If nothing fits, it says what the least would need. */
 astra_status plan_make(const recon_problem *problem, const plan_budget *budget,
@@ -61,6 +73,9 @@ typedef struct stage_seconds {
     double reading, solving, writing;
 } stage_seconds;
 stage_seconds plan_seconds(const recon_problem *problem, const slab_plan *plan);
+
+/* What scratch files add to that. */
+double plan_scratch_seconds(const recon_problem *problem, const slab_plan *plan);
 
 /* As a report has it, once these frames are unpacked. */
 astra_plan plan_summary(const recon_problem *problem, const slab_plan *plan,

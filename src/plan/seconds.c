@@ -3,14 +3,32 @@
 
 #include <math.h>
 
+static const double DISK_RATE = 1e9;
+
 /* As many slices as would take as long as the runs that choose the automatic settings. */
-static double trial_slices(const recon_problem *problem, int64_t group) {
+static double trial_slices(const recon_problem *problem, const slab_plan *plan, int64_t group) {
+    const int64_t weights = ceil_div(5, plan_trial_copies(problem, plan));
     return (double)round_up(problem->trial_slices.count, group) *
-           (5 * problem->chooses_regularization + 2 * problem->chooses_iterations);
+           (double)(weights * problem->chooses_regularization + 2 * problem->chooses_iterations);
+}
+
+/* An iteration reads and writes about all that lies there. */
+double plan_scratch_seconds(const recon_problem *problem, const slab_plan *plan) {
+    return (double)problem->solver.iterations * 2 * plan->scratch_bytes / DISK_RATE;
+}
+
+/* Each subset of a tiled solver has the host go through the volume several times. */
+static double moving_seconds(const recon_problem *problem, const slab_plan *plan,
+                             const method_load *load) {
+    static const double VOLUME_RATE = 4e9;
+    const int64_t subsets = plan->cuts.tile_bytes ? problem->solver.options.subsets : 0;
+    return (double)(problem->solver.iterations * subsets) * array_bytes(load->volume) /
+               VOLUME_RATE +
+           plan_scratch_seconds(problem, plan);
 }
 
 stage_seconds plan_seconds(const recon_problem *problem, const slab_plan *plan) {
-    static const double DISK_RATE = 1e9, TILED_SLOWDOWN = 1.4, BAND_SECONDS = 0.015;
+    static const double TILED_SLOWDOWN = 1.4, BAND_SECONDS = 0.015;
     const plan_budget *budget = &plan->budget;
     const method_load load = plan_load(problem, plan);
     const int64_t at_once = (plan->cuts.slices + 2 * problem_margin(problem)) *
@@ -19,7 +37,7 @@ stage_seconds plan_seconds(const recon_problem *problem, const slab_plan *plan) 
     const kernel_speed speed = kernel_choose(&load.task)->speed(&load.task, at_once);
 
     const double slices = (double)(plan->slabs * round_up(at_once, speed.group)) +
-                          trial_slices(problem, speed.group),
+                          trial_slices(problem, plan, speed.group),
                  passes = fmax((double)problem->solver.iterations, 1) *
                           (problem->method->cost ? problem->method->cost : solver_cost)(&load) *
                           (double)problem_rays_in_a_pixel(problem) *
@@ -41,7 +59,8 @@ stage_seconds plan_seconds(const recon_problem *problem, const slab_plan *plan) 
     return (stage_seconds){
         rows * (double)unpacked_bytes(frames, 1, count_of(problem->acquisition.across.kept)) /
             DISK_RATE,
-        share * (updates / rate * retraced + (double)(plan->slabs * (bands - 1)) * BAND_SECONDS),
+        share * (updates / rate * retraced + (double)(plan->slabs * (bands - 1)) * BAND_SECONDS) +
+            moving_seconds(problem, plan, &load),
         (double)(volume.shape[0] * volume.shape[1]) * (double)volume_line_bytes(&volume) /
             DISK_RATE};
 }
@@ -58,7 +77,10 @@ static double disk_bytes(const recon_problem *problem, const slab_plan *plan) {
     const method_load load = plan_load(problem, plan);
     return (double)layout.bytes + (double)layout.spare_bytes +
            4.0 * (double)(volume.shape[1] * volume.shape[2]) +
-           (problem_iterates(problem) ? 2 * plan->workers * solver_iterate_bytes(&load) : 0);
+           (problem_iterates(problem)
+                ? 2 * (plan_is_shared(problem, plan) ? (double)plan->slabs : plan->workers) *
+                      solver_iterate_bytes(&load)
+                : 0);
 }
 
 astra_plan plan_summary(const recon_problem *problem, const slab_plan *plan,
@@ -76,6 +98,7 @@ astra_plan plan_summary(const recon_problem *problem, const slab_plan *plan,
         .memory = whole_bytes(plan->host_bytes) - plan->budget.unpacked_bytes +
                   unpacked_in_memory(unpacked),
         .disk = whole_bytes(disk_bytes(problem, plan)),
-        .scratch = unpacked->bytes - unpacked_in_memory(unpacked),
+        .scratch =
+            unpacked->bytes - unpacked_in_memory(unpacked) + whole_bytes(plan->scratch_bytes),
         .seconds = 1 + (plan->workers > 1 ? fmax(disk, seconds.solving) : disk + seconds.solving)};
 }

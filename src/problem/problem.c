@@ -219,6 +219,23 @@ astra_status problem_part(const recon_problem *self, astra_range slices, astra_r
                            geometry, error);
 }
 
+astra_status problem_share(const recon_problem *self, int rank, int size, team_share *share,
+                           astra_error *error) {
+    const astra_range slices = problem_slices(self);
+    astra_range rows;
+    TRY(problem_rows(self, slices, &rows, error));
+    REQUIRE(size <= min64(count_of(slices), count_of(rows)), error,
+            "%d ranks cannot share %" PRId64 " slices that %" PRId64 " rows see; start fewer", size,
+            count_of(slices), count_of(rows));
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
+    astra_grid grid;
+    TRY(problem_part(self, slices, rows, &geometry, &grid, error));
+    TRY(team_share_of(geometry, &grid, rank, size, share, error));
+    share->rows = (astra_range){rows.first + share->rows.first, rows.first + share->rows.end};
+    share->seen = (astra_range){rows.first + share->seen.first, rows.first + share->seen.end};
+    return ASTRA_OK;
+}
+
 int64_t problem_rays_in_a_pixel(const recon_problem *self) {
     const int64_t across = max64(self->task.options.supersampling, 1);
     return self->box.is_stack ? across : across * across;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "calibrate/calibration.h"
+#include "core/team.h"
 #include "output/output.h"
 #include "problem/extension.h"
 #include "problem/side_files.h"
@@ -146,5 +147,9 @@ astra_status problem_rows(const recon_problem *self, astra_range slices, astra_r
 /* Some slices and rows as a problem of their own. Destroy the geometry after a success. */
 astra_status problem_part(const recon_problem *self, astra_range slices, astra_range rows,
                           astra_geometry **geometry, astra_grid *grid, astra_error *error);
+
+/* What one member of a team has of a solver's coupled slices, and of the rows that see them. */
+astra_status problem_share(const recon_problem *self, int rank, int size, team_share *share,
+                           astra_error *error);
 
 int64_t problem_rays_in_a_pixel(const recon_problem *self);

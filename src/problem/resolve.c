@@ -69,6 +69,24 @@ bool chooses_iterations(const astra_settings *s) {
             !(s->tolerance > 0) && (!s->init || starts_from_fbp(s)));
 }
 
+/* The usual count allows for sparse views and missing wedges, which only the prior can fill, and
+ * slowly. Without those, the passes grow as the root of the width. A small scan takes them all,
+ * since they cost it little. */
+static int64_t usual_iterations(const recon_problem *p) {
+    enum { DENSE_WIDTH = 512, SMALL_WIDTH = 384 };
+    const astra_solver_options *o = &p->solver.options;
+    const astra_weighting *seen = &p->weighting;
+    const int64_t usual = solver_usual_iterations(o),
+                  width = max64(p->geometry->columns, p->box.grid.nx);
+    if (!p->method->dense_passes || width < SMALL_WIDTH || p->geometry->views < width ||
+        seen->is_laminography || !(seen->arc > 0 && seen->arc >= seen->needed_arc - 1e-6) ||
+        p->request.sinogram_mask)
+        return usual;
+    const double passes =
+        fmax((double)p->method->dense_passes, (double)p->method->usual_steps / (double)o->subsets);
+    return min64(usual, (int64_t)ceil(passes * sqrt(fmax((double)width / DENSE_WIDTH, 1))));
+}
+
 static astra_status resolve_solver(recon_problem *p, astra_error *error) {
     const astra_settings *s = &p->request;
     const int64_t views = p->geometry->views;
@@ -93,7 +111,7 @@ static astra_status resolve_solver(recon_problem *p, astra_error *error) {
         /* The stored width, so that cropping and padding leave a weight's meaning as it is. */
         .view_width = p->geometry->pixel_width * (double)across.stored / (double)across.bin};
     TRY(solver_options_resolve(o, views, p->box.is_stack, error));
-    p->solver.iterations = given_or(s->iterations, solver_usual_iterations(o));
+    p->solver.iterations = given_or(s->iterations, usual_iterations(p));
 
     astra_error why;
     if (starts_from_fbp(s) && FBP_METHOD.accepts(p->geometry, &why) != ASTRA_OK)

@@ -2,6 +2,8 @@
 #include "recon/holdout.h"
 #include "recon/methods/methods.h"
 
+#include <stdlib.h>
+
 /* Weights come from the series 1, 1.5, 2, 3, 4, 6 and so on, which decimals give exactly. They go
  * up to this many steps from the usual one. */
 enum { FARTHEST = 32, DOUBLING = 2 };
@@ -47,19 +49,50 @@ static double error_at(const weight_search *s, int place) {
     return place < -FARTHEST || place > FARTHEST ? INFINITY : s->errors[FARTHEST + place];
 }
 
-/* It becomes the best if it gains more than a trifle. */
+/* The untried places nearest to one, in doublings, for each of the trial's copies. Gives their
+ * count. */
+static int64_t places_about(const weight_search *s, int place, int *places) {
+    int64_t count = 0;
+    for (int i = 0; i <= 2 * FARTHEST && count < s->trial->copies; ++i) {
+        const int other = place + (i % 2 ? 1 + i / 2 : -i / 2) * DOUBLING;
+        if (isnan(error_at(s, other)))
+            places[count++] = other;
+    }
+    return count;
+}
+
+static astra_status solve_with(weight_search *s, const int *places, int64_t count) {
+    holdout *trial = s->trial;
+    const int64_t each = trial->volume->span.slices / trial->copies;
+    OWNED(free) double *weights = NULL;
+    ALLOCATE(weights, count * each, s->error);
+    for (int64_t slice = 0; slice < count * each; ++slice)
+        weights[slice] = weight_at(s, places[slice / each]) * s->unit;
+    trial->options.regularization = weights[0];
+    trial->options.slice_regularizations = count > 1 ? weights : NULL;
+    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
+    const astra_status status = holdout_begin(trial, count, &solver, s->progress, s->error);
+    trial->options.slice_regularizations = NULL;
+    return status == ASTRA_OK ? astra_solver_run(solver, s->iterations, s->progress, s->error)
+                              : status;
+}
+
+/* Where the trial has room, its neighbours are tried with it. One becomes the best if it gains more
+ * than a trifle. */
 static astra_status try_weight(weight_search *s, int place) {
     static const double TRIFLE = 1e-4;
     if (!isnan(error_at(s, place)))
         return ASTRA_OK;
-    double *its_error = &s->errors[FARTHEST + place];
-    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
-    s->trial->options.regularization = weight_at(s, place) * s->unit;
-    TRY(holdout_begin(s->trial, &solver, s->progress, s->error));
-    TRY(astra_solver_run(solver, s->iterations, s->progress, s->error));
-    TRY(holdout_error(s->trial, its_error, s->progress, s->error));
-    s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? place : s->best;
-    return curve_add(s->curve, weight_at(s, place), *its_error, s->error);
+    int places[MOST_TRIAL_COPIES] = {0};
+    const int64_t count = places_about(s, place, places);
+    TRY(solve_with(s, places, count));
+    for (int64_t i = 0; i < count; ++i) {
+        double *its_error = &s->errors[FARTHEST + places[i]];
+        TRY(holdout_error(s->trial, i, its_error, s->progress, s->error));
+        s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? places[i] : s->best;
+        TRY(curve_add(s->curve, weight_at(s, places[i]), *its_error, s->error));
+    }
+    return ASTRA_OK;
 }
 
 /* Until neither neighbour of the best, this far from it, is better. */
@@ -89,7 +122,8 @@ astra_status choose_regularization(holdout *trial, int64_t iterations, double un
     for (int i = 0; i < COUNT_OF(s.errors); ++i)
         s.errors[i] = NAN;
     TRY(try_weight(&s, 0));
-    TRY(descend(&s, 2 * DOUBLING));
+    if (trial->copies < MOST_TRIAL_COPIES / 2)
+        TRY(descend(&s, 2 * DOUBLING));
     TRY(descend(&s, DOUBLING));
     const double allowed =
         error_at(&s, s.best) * (1 + (keeps_edges(trial) ? EDGES_SLACK : TIKHONOV_SLACK));
@@ -114,7 +148,7 @@ static astra_status follow(holdout *trial, astra_solver *solver, int64_t most, a
     while (curve->count < min64(most, 3 * best_so_far(trial, curve) / 2 + FEW)) {
         double its_error = 0;
         TRY(astra_solver_run(solver, 1, progress, error));
-        TRY(holdout_error(trial, &its_error, progress, error));
+        TRY(holdout_error(trial, 0, &its_error, progress, error));
         TRY(curve_add(curve, (double)curve->count + 1, its_error, error));
     }
     return ASTRA_OK;
@@ -125,7 +159,7 @@ astra_status choose_iterations(holdout *trial, int64_t *iterations, astra_curve 
     enum { TIMES_USUAL = 10 };
     const int64_t most = min64(TIMES_USUAL * *iterations, MOST_CHOSEN_ITERATIONS);
     OWNED(astra_solver_destroy) astra_solver *solver = NULL;
-    TRY(holdout_begin(trial, &solver, progress, error));
+    TRY(holdout_begin(trial, 1, &solver, progress, error));
     TRY(follow(trial, solver, most, curve, progress, error));
     *iterations = best_so_far(trial, curve);
     return ASTRA_OK;

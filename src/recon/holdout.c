@@ -4,23 +4,33 @@
 
 #include <stdlib.h>
 
-static astra_status pick_views(const astra_array *whole, const astra_array *views,
+/* One of the copies of some slices that an array holds. */
+static astra_array copy_in(const astra_array *all, int64_t copy, int64_t copies) {
+    const int64_t each = all->span.slices / copies;
+    return array_part(all, 0, copy * each, each);
+}
+
+static astra_status pick_views(const astra_array *whole, const astra_array *views, int64_t copies,
                                astra_array **picked, astra_error *error) {
     const astra_shape shape = {whole->span.slices, views->span.columns, whole->span.columns};
-    TRY(astra_array_create(whole->context, ASTRA_SINOGRAM, shape, picked, error));
-    return RUN_STEP_ON(whole->context, pick, shape, error,
-                       {(*picked)->span, views->span, whole->span});
+    TRY(astra_array_create(whole->context, ASTRA_SINOGRAM,
+                           (astra_shape){copies * shape.slices, shape.lines, shape.columns}, picked,
+                           error));
+    for (int64_t copy = 0; copy < copies; ++copy)
+        TRY(RUN_STEP_ON(whole->context, pick, shape, error,
+                        {copy_in(*picked, copy, copies).span, views->span, whole->span}));
+    return ASTRA_OK;
 }
 
 static astra_status share_init(view_share *made, astra_operator *op, const astra_array *sinogram,
                                const astra_array *mask, const int64_t *views, int64_t count,
-                               astra_error *error) {
+                               int64_t copies, astra_error *error) {
     TRY(operator_subset(op, views, count, &made->op, error));
     OWNED(astra_array_destroy) astra_array *numbers = NULL;
     TRY(views_upload(op->context, views, count, &numbers, error));
-    TRY(pick_views(sinogram, numbers, &made->data, error));
+    TRY(pick_views(sinogram, numbers, copies, &made->data, error));
     if (mask && mask->span.lines > 1)
-        TRY(pick_views(mask, numbers, &made->own_mask, error));
+        TRY(pick_views(mask, numbers, 1, &made->own_mask, error));
     made->mask = made->own_mask ? made->own_mask : mask;
     return ASTRA_OK;
 }
@@ -38,8 +48,8 @@ static astra_status split(holdout *self, astra_operator *op, const astra_array *
     for (int64_t i = 0; i < op->geometry->views; ++i)
         *(i % HOLDOUT_STRIDE == HOLDOUT_STRIDE / 2 ? &held[taken++] : &views[kept++]) = views[i];
     const astra_array *mask = self->options.sinogram_mask;
-    TRY(share_init(&self->training, op, sinogram, mask, views, kept, error));
-    return share_init(&self->held, op, sinogram, mask, held, taken, error);
+    TRY(share_init(&self->training, op, sinogram, mask, views, kept, self->copies, error));
+    return share_init(&self->held, op, sinogram, mask, held, taken, 1, error);
 }
 
 /* A voxel is a mean, and a ray interpolates between voxels, so even the true volume predicts views
@@ -80,9 +90,9 @@ static astra_status measure_held(holdout *self, astra_error *error) {
 }
 
 astra_status holdout_init(holdout *made, astra_operator *op, const astra_array *sinogram,
-                          astra_array *volume, const astra_solver_options *options, guesser start,
-                          astra_error *error) {
-    *made = (holdout){.volume = volume, .options = *options, .start = start};
+                          astra_array *volume, int64_t copies, const astra_solver_options *options,
+                          guesser start, astra_error *error) {
+    *made = (holdout){.copies = copies, .volume = volume, .options = *options, .start = start};
     OWNED(free) int64_t *views = NULL, *held = NULL;
     ALLOCATE(held, ceil_div(op->geometry->views, HOLDOUT_STRIDE), error);
     TRY(views_by_angle(op->geometry, &views, error));
@@ -101,16 +111,26 @@ void holdout_release(holdout *self) {
     share_release(&self->training);
 }
 
-astra_status holdout_begin(holdout *self, astra_solver **solver, const astra_progress *progress,
-                           astra_error *error) {
+astra_status holdout_begin(holdout *self, int64_t copies, astra_solver **solver,
+                           const astra_progress *progress, astra_error *error) {
     const view_share *own = &self->training;
-    TRY(self->start.guess(self->start.user, own->op, own->data, self->volume, progress, error));
-    return astra_solver_create(own->op, own->data, self->volume, &self->options, solver, error);
+    const astra_array data = copy_in(own->data, 0, self->copies);
+    astra_array guess = copy_in(self->volume, 0, self->copies);
+    TRY(self->start.guess(self->start.user, own->op, &data, &guess, progress, error));
+    for (int64_t copy = 1; copy < copies; ++copy) {
+        astra_array other = copy_in(self->volume, copy, self->copies);
+        TRY(astra_array_copy(&other, &guess, error));
+    }
+    self->solved_data = array_part(own->data, 0, 0, copies * data.span.slices);
+    self->solved_volume = array_part(self->volume, 0, 0, copies * guess.span.slices);
+    return astra_solver_create(own->op, &self->solved_data, &self->solved_volume, &self->options,
+                               solver, error);
 }
 
-astra_status holdout_error(holdout *self, double *relative, const astra_progress *progress,
-                           astra_error *error) {
-    TRY(astra_operator_forward(self->held.op, self->volume, self->misses, NULL, progress, error));
+astra_status holdout_error(holdout *self, int64_t copy, double *relative,
+                           const astra_progress *progress, astra_error *error) {
+    const astra_array volume = copy_in(self->volume, copy, self->copies);
+    TRY(astra_operator_forward(self->held.op, &volume, self->misses, NULL, progress, error));
     TRY(measure_miss(self, relative, error));
     *relative = self->held_norm > 0 ? *relative / self->held_norm : 0;
     return ASTRA_OK;

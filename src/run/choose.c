@@ -62,7 +62,9 @@ static astra_status choose(recon_job *job, const astra_progress *progress, astra
     slab_arrays part;
     const astra_solver_options options = worker_arrays(worker, &part);
     SCOPED(holdout_release) holdout trial = {0};
-    TRY(holdout_init(&trial, worker->op, &part.sinogram, &part.volume, &options,
+    const int64_t copies = plan_trial_copies(p, &job->plan);
+    astra_array volumes = array_part(worker->volume, 0, 0, copies * p->trial_slices.count);
+    TRY(holdout_init(&trial, worker->op, &part.sinogram, &volumes, copies, &options,
                      (guesser){worker_guess, worker}, error));
     return run_trials(job, &trial, progress, error);
 }

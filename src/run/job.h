@@ -84,7 +84,7 @@ astra_status job_measure_range(recon_job *job, const astra_progress *progress, a
 /* Does the slabs that are left; and all of them again, if the automatic range proves too narrow. */
 astra_status job_run_workers(recon_job *job, const astra_progress *progress, astra_error *error);
 
-/* ranks.c. For a team of one, these do nothing. */
+/* ranks.c. For a team of one, these need no others. */
 
 static inline bool job_leads(const recon_job *job) {
     return job->start->team.rank == 0;
@@ -96,6 +96,13 @@ astra_status job_meet(const recon_job *job, const astra_progress *progress, astr
 /* Once each has a plan, they agree on one, and the others wait until the leader starts the team. */
 astra_status job_await_leader(recon_job *job, const astra_progress *progress, astra_error *error);
 astra_status job_start_team(recon_job *job, const astra_progress *progress, astra_error *error);
-/* Writes the next slab of each member. This one's is in `worker`, unless none was left for it. */
-astra_status job_write_round(recon_job *job, slab_worker *worker, const astra_progress *progress,
-                             astra_error *error);
+/* The slab that a member takes in one of the rounds that begin at `first`. There may be none left.
+ */
+astra_status job_slab_of(const recon_job *job, int64_t first, int64_t round, int rank,
+                         astra_range *slab, astra_error *error);
+/* Gives every member the output's sample and the extremes of them all. */
+astra_status job_pool_samples(recon_job *job, value_extremes *found, const astra_progress *progress,
+                              astra_error *error);
+/* Writes the next slab of each member. This one's is in `worker`, unless it is empty. */
+astra_status job_write_round(recon_job *job, slab_worker *worker, astra_range slab,
+                             const astra_progress *progress, astra_error *error);

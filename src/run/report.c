@@ -99,4 +99,11 @@ void job_tell_plan(const recon_job *job) {
         NOTE(start->observer, "%" PRId64 " slab%s%s, in at most %s%s of RAM", plan.slabs,
              plan.slabs == 1 ? "" : "s", plan.is_tiled ? ", tiled" : "", gpu,
              size_text((double)plan.memory).text);
+    if (job->plan.uses_scratch)
+        NOTE(start->observer,
+             "%s of the solver's arrays do not fit into RAM, so they lie in scratch files, which "
+             "each iteration reads and writes; that is about %.0f minutes in all with a disk of 1 "
+             "GB/s",
+             size_text(job->plan.scratch_bytes).text,
+             ceil(plan_scratch_seconds(&job->problem, &job->plan) / 60));
 }

@@ -184,12 +184,13 @@ static astra_status take_over_as(recon_job *job, char **identity, astra_error *e
 astra_status job_take_over(recon_job *job, astra_error *error) {
     TRY(job_start_first_worker(job, error));
     OWNED(free) char *identity = NULL;
-    /* Both devices have the Fourier kernel, but they round differently. */
-    const char *kernel = job->kernel == ASTRA_KERNEL_FOURIER && job->plan.budget.gpus.count > 0
-                             ? "fourier on cuda"
-                             : astra_kernel_name(job->kernel);
+    /* Both devices have the Fourier and warp kernels, but they round differently. */
+    char kernel[32];
+    text_format(kernel, sizeof kernel, "%s%s", astra_kernel_name(job->kernel),
+                kernel_ripples(job->kernel) && job->plan.budget.gpus.count > 0 ? " on cuda" : "");
     TRY(identity_of(&job->problem, job->output.place.path.text,
-                    job->start->input_stamps.by[STAMP_CURRENT], kernel, &identity, error));
+                    job->start->input_stamps.by[STAMP_CURRENT], job->start->team.size, kernel,
+                    &identity, error));
     return job_leads(job) ? take_over_as(job, &identity, error) : follow(job, identity, error);
 }
 
@@ -199,7 +200,8 @@ astra_status job_tell_of_work(recon_job *job, astra_error *error) {
     const char *folder = job->output.work.path.text;
     OWNED(free) char *identity = NULL;
     TRY(identity_of(&job->problem, job->output.place.path.text,
-                    job->start->input_stamps.by[STAMP_CURRENT], "auto", &identity, error));
+                    job->start->input_stamps.by[STAMP_CURRENT], job->start->team.size, "auto",
+                    &identity, error));
     char change[64] = "";
     find_change(&job->done, identity, change, sizeof change);
     if (strcmp(change, KERNEL_NAME) != 0) {

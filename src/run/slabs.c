@@ -15,8 +15,14 @@ typedef struct slab_turns {
 } slab_turns;
 
 static astra_status start_worker(recon_job *job, int index, astra_error *error) {
-    const worker_terms terms = {&job->problem, &job->plan, &job->solver, &job->start->beat,
-                                job->cache};
+    const worker_terms terms = {&job->problem,
+                                &job->plan,
+                                &job->solver,
+                                &job->start->beat,
+                                job->cache,
+                                &job->start->team,
+                                job->problem.request.scratch ? job->problem.request.scratch
+                                                             : job->start->scratch_home.text};
     return worker_init(&job->workers[index], terms,
                        index % (int)max64(job->plan.budget.gpus.count, 1), error);
 }
@@ -85,21 +91,38 @@ astra_status job_measure_range(recon_job *job, const astra_progress *progress, a
     return ASTRA_OK;
 }
 
+/* The slab in hand, and those of a team's other members, are all that there is. `asked` are those
+ * of its slices that are to be written, and may be none. */
+static astra_status find_range(recon_job *job, slab_worker *worker, astra_range asked,
+                               const astra_progress *progress, astra_error *error) {
+    const row_choice spread = rows_spread_over(job->problem.box.slices);
+    for (int64_t i = 0; i < spread.count; ++i) {
+        const int64_t slice = spread.first + i * spread.step;
+        if (slice >= asked.first && slice < asked.end)
+            TRY(sample_slices(job, (row_choice){slice - worker->slices.first, 1, 1}, error));
+    }
+    value_extremes found = NO_EXTREMES;
+    if (count_of(asked) > 0) {
+        const astra_array slices =
+            worker_slices(worker, asked.first - worker->slices.first, count_of(asked));
+        TRY(output_measure(&job->output, &worker->staging, &slices, &found, progress, error));
+    }
+    TRY(job_pool_samples(job, &found, progress, error));
+    output_resolve_range(&job->output);
+    (void)output_widen_range(&job->output, found);
+    keep_range(job);
+    return ASTRA_OK;
+}
+
 /* It writes those of the slab's slices that were asked for. */
 static astra_status write_slab(recon_job *job, slab_worker *worker, astra_range slab,
                                const astra_progress *progress, astra_error *error) {
-    const astra_range asked = overlap_of(slab, job->problem.box.slices),
-                      own = {asked.first - slab.first, asked.end - slab.first};
-    const astra_array slices = worker_slices(worker, own.first, count_of(own));
-    if (output_lacks_range(&job->output)) { /* so this is the only slab */
-        value_extremes found;
-        TRY(sample_slices(job, rows_spread_over(own), error));
-        TRY(output_measure(&job->output, &worker->staging, &slices, &found,
-                           PROGRESS_BETWEEN(progress, 0, 0), error));
-        output_resolve_range(&job->output);
-        (void)output_widen_range(&job->output, found);
-        keep_range(job);
-    }
+    const astra_range asked = overlap_of(slab, job->problem.box.slices);
+    if (output_lacks_range(&job->output))
+        TRY(find_range(job, worker, asked, PROGRESS_BETWEEN(progress, 0, 0), error));
+    if (job->start->team.size > 1)
+        return job_write_round(job, worker, slab, progress, error);
+    const astra_array slices = worker_slices(worker, asked.first - slab.first, count_of(asked));
     TRY(output_write(&job->output, &worker->staging, &slices, &job->done.written,
                      &worker->sums.values, progress, error));
     checkpoint_add(&job->done, &worker->sums);
@@ -111,17 +134,16 @@ static astra_status write_slab(recon_job *job, slab_worker *worker, astra_range 
 static astra_status run_slab(slab_turns *turns, slab_worker *worker, int64_t index,
                              const astra_progress *progress, astra_error *error) {
     recon_job *job = turns->job;
-    const int64_t first =
-        turns->slices.first +
-        (index * job->start->team.size + job->start->team.rank) * job->plan.cuts.slices;
-    const astra_range slab =
-        overlap_of((astra_range){first, first + job->plan.cuts.slices}, turns->slices);
+    astra_range slab;
+    TRY(job_slab_of(job, turns->slices.first, index, job->start->team.rank, &slab, error));
     atomic_llong *solved = &turns->solved[index % turns->devices];
 
     TRY(threads_await(&turns->loaded, index, progress, error));
-    if (count_of(slab) > 0)
-        TRY(worker_load(worker, (row_choice){first, count_of(slab), 1},
-                        PROGRESS_BETWEEN(progress, 0, turns->loaded_at), error));
+    const astra_progress *loading = PROGRESS_BETWEEN(progress, 0, turns->loaded_at);
+    if (plan_is_shared(&job->problem, &job->plan))
+        TRY(worker_load_share(worker, loading, error));
+    else if (count_of(slab) > 0)
+        TRY(worker_load(worker, (row_choice){slab.first, count_of(slab), 1}, loading, error));
     ++turns->loaded;
 
     TRY(threads_await(solved, index / turns->devices, progress, error));
@@ -131,9 +153,7 @@ static astra_status run_slab(slab_turns *turns, slab_worker *worker, int64_t ind
     ++*solved;
 
     TRY(threads_await(&turns->written, index, progress, error));
-    const astra_progress *writing = PROGRESS_BETWEEN(progress, turns->solved_at, 1);
-    TRY(job->start->team.size > 1 ? job_write_round(job, worker, writing, error)
-                                  : write_slab(job, worker, slab, writing, error));
+    TRY(write_slab(job, worker, slab, PROGRESS_BETWEEN(progress, turns->solved_at, 1), error));
     ++turns->written;
     return progress_report(progress, 1, error);
 }
@@ -163,7 +183,8 @@ static astra_status run_workers(recon_job *job, const astra_progress *progress,
     turns.slices.first += job->done.written.slices;
     turns.rounds = ceil_div(count_of(turns.slices), job->plan.cuts.slices * job->start->team.size);
     turns.workers = (int)min64(job->plan.workers, turns.rounds);
-    if (output_lacks_range(&job->output) && turns.rounds * job->start->team.size > 1)
+    if (output_lacks_range(&job->output) && !problem_is_one_slab(&job->problem) &&
+        turns.rounds * job->start->team.size > 1)
         TRY(sample_range(job, at_start, error));
     TRY(job_start_team(job, at_start, error));
     /* An iterate is of no use without the checkpoint that says whose it is. */

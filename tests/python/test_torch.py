@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from shapes import distance
 
-from astra_c import BadInputError, Geometry, Projector
+from astra_c import BadInputError, Geometry, Grid, Projector
 
 torch = pytest.importorskip("torch")
 autograd = pytest.importorskip("astra_c.torch")
@@ -64,3 +64,50 @@ def test_tensors_are_used_in_place(device):
         product.backward()
     with pytest.raises(BadInputError, match="contiguous"):
         projector.adjoint(y[:1].expand(8, 9, 6))
+
+
+ONE_SLICE = {
+    "parallel": (Geometry.orbit(ANGLES, 1, 6), Grid((5, 7), (0.9, 1.1), (0.3, -0.2))),
+    "fan": (Geometry.orbit(ANGLES, 1, 6, beam="fan", source_distance=20), None),
+    "vectors": (Geometry.vectors([[0.6, 0.8, 0.1, 0, 0.8, -0.6]], 1, 6, beam="parallel"), None),
+    "in space": (
+        Geometry.vectors([[0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 2]], 1, 6, beam="parallel"),
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ONE_SLICE)
+def test_a_batch_of_any_size_is_its_images_one_by_one(device, name):
+    projector = Projector(*ONE_SLICE[name], device=device, precision="fp32")
+    for count in 3, 33, 1, 9, 17, 5, 3, 0:
+        x = noise((count, 1, *projector.volume_shape[1:]), device)
+        y = autograd.forward(projector, x)
+        back = autograd.adjoint(projector, y)
+        assert (y.shape, back.shape) == ((count, *projector.sinogram_shape), x.shape)
+        for i in range(count):
+            assert distance(y[i].cpu(), projector.forward(x[i]).cpu().numpy()) < 1e-5
+            assert distance(back[i].cpu(), projector.adjoint(y[i]).cpu().numpy()) < 1e-5
+
+
+def test_a_batch_of_the_wrong_shape_is_refused(device):
+    with pytest.raises(BadInputError, match="the geometry gives"):
+        autograd.forward(Projector(GEOMETRIES["slice"], device=device), noise((4, 6, 5), device))
+
+
+def test_a_batch_is_queued_on_the_current_stream(device):
+    if device == "cpu":
+        pytest.skip("the CPU has no streams")
+    projector = Projector(GEOMETRIES["slice"], device=device)
+    x = noise((32, 6, 6), device)
+    expected = autograd.forward(projector, 2 * x)
+    # A capture fails if anything waits on the host, and leaves out work on any other stream.
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        autograd.forward(projector, x)
+    with torch.cuda.graph(graph, stream=stream):
+        y = autograd.forward(projector, x)
+    x *= 2
+    graph.replay()
+    assert torch.equal(y, expected)

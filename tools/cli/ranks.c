@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { ALARM_TAG = 1 };
+enum { ALARM_TAG = 1, EXCHANGE_TAG };
 
 /* A failure of MPI itself ends the whole job, by its default handler. The work folder survives that
  * as it does a kill. */
@@ -24,12 +24,16 @@ struct ranks {
     MPI_Request request;
     char *room;
     int64_t begun, bytes;
+
+    /* Likewise of the last exchange: the receive and the send, and their bytes */
+    MPI_Request halves[2];
+    char *parcels;
 };
 
-static bool is_over(ranks *self) {
+static bool are_over(ranks *self, MPI_Request *requests, int count) {
     int is_done = 0;
     (void)pthread_mutex_lock(&self->lock); /* a plain mutex cannot fail */
-    MPI_Test(&self->request, &is_done, MPI_STATUS_IGNORE);
+    MPI_Testall(count, requests, &is_done, MPI_STATUSES_IGNORE);
     (void)pthread_mutex_unlock(&self->lock);
     return is_done;
 }
@@ -48,14 +52,17 @@ static bool report_unless_alarmed(void *user, double fraction) {
     return self->inner.report(self->inner.user, fraction) && !hears_alarm(self);
 }
 
-static void *room_for(const ranks *self, int64_t bytes) {
-    void *room = calloc((size_t)self->team.size + 1, (size_t)bytes);
-    if (!room) {
+static void *or_abort(const ranks *self, void *memory) {
+    if (!memory) {
         complain("rank %d is out of memory", self->team.rank);
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
         abort();
     }
-    return room;
+    return memory;
+}
+
+static void *room_for(const ranks *self, int64_t bytes) {
+    return or_abort(self, calloc((size_t)self->team.size + 1, (size_t)bytes));
 }
 
 static void begin_gather(ranks *self, const void *own, int64_t bytes) {
@@ -71,18 +78,49 @@ static void begin_gather(ranks *self, const void *own, int64_t bytes) {
     (void)pthread_mutex_unlock(&self->lock);
 }
 
-/* MPI's own wait would spin on a core that the slab workers need. */
-static bool gather(void *user, const void *own, void *all, int64_t bytes,
-                   const astra_progress *progress) {
+/* MPI's own wait would spin on a core that the slab workers need. But MPI moves a long message only
+ * while it is asked, so this asks many times between naps. */
+static bool await(ranks *self, MPI_Request *requests, int count, const astra_progress *progress) {
     static const struct timespec NAP = {.tv_nsec = 200000};
-    ranks *self = user;
-    begin_gather(self, own, bytes);
-    while (!is_over(self)) {
+    enum { TRIES = 256 };
+    for (int tries = 1; !are_over(self, requests, count); ++tries) {
+        if (tries % TRIES != 0)
+            continue;
         if (progress && !progress->report(progress->user, 0))
             return false;
         (void)nanosleep(&NAP, NULL); /* a signal only makes it shorter */
     }
+    return true;
+}
+
+static bool gather(void *user, const void *own, void *all, int64_t bytes,
+                   const astra_progress *progress) {
+    ranks *self = user;
+    begin_gather(self, own, bytes);
+    if (!await(self, &self->request, 1, progress))
+        return false;
     memcpy(all, self->room + bytes, (size_t)(bytes * self->team.size));
+    return true;
+}
+
+static bool exchange(void *user, int to, const void *sent, int64_t sent_bytes, int from,
+                     void *received, int64_t received_bytes, const astra_progress *progress) {
+    ranks *self = user;
+    self->parcels =
+        or_abort(self, realloc(self->parcels, (size_t)(sent_bytes + received_bytes + 1)));
+    if (sent_bytes > 0)
+        memcpy(self->parcels + received_bytes, sent, (size_t)sent_bytes);
+    (void)pthread_mutex_lock(&self->lock);
+    MPI_Irecv(self->parcels, (int)received_bytes, MPI_BYTE,
+              received_bytes > 0 ? from : MPI_PROC_NULL, EXCHANGE_TAG, self->gathers,
+              &self->halves[0]);
+    MPI_Isend(self->parcels + received_bytes, (int)sent_bytes, MPI_BYTE,
+              sent_bytes > 0 ? to : MPI_PROC_NULL, EXCHANGE_TAG, self->gathers, &self->halves[1]);
+    (void)pthread_mutex_unlock(&self->lock);
+    if (!await(self, self->halves, 2, progress))
+        return false;
+    if (received_bytes > 0)
+        memcpy(received, self->parcels, (size_t)received_bytes);
     return true;
 }
 
@@ -90,10 +128,11 @@ astra_status ranks_join(console *screen, ranks **joined, astra_error *error) {
     ranks *self = *joined = calloc(1, sizeof *self);
     if (!self)
         return fail(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
-    *self = (ranks){{.gather = gather, .user = self},
+    *self = (ranks){{.gather = gather, .user = self, .exchange = exchange},
                     .lock = PTHREAD_MUTEX_INITIALIZER,
                     .inner = screen->observer.progress,
-                    .request = MPI_REQUEST_NULL};
+                    .request = MPI_REQUEST_NULL,
+                    .halves = {MPI_REQUEST_NULL, MPI_REQUEST_NULL}};
     astra_team *team = &self->team;
     int threading = MPI_THREAD_SINGLE;
     MPI_Comm host = MPI_COMM_NULL;
@@ -144,6 +183,15 @@ static void resolve_messages(ranks *self, const verdict *all) {
     MPI_Wait(&self->request, MPI_STATUS_IGNORE);
 }
 
+/* An exchange that was cancelled may never be answered. Its parcels stay until MPI has ended. */
+static void abandon_exchange(ranks *self) {
+    for (MPI_Request *half = self->halves; half < self->halves + 2; ++half)
+        if (*half != MPI_REQUEST_NULL) {
+            MPI_Cancel(half);
+            MPI_Request_free(half);
+        }
+}
+
 static void raise_alarm(const ranks *self) {
     for (int rank = 0; rank < self->team.size; ++rank) {
         MPI_Request request = MPI_REQUEST_NULL;
@@ -165,6 +213,7 @@ int ranks_leave(ranks *self, console *screen, astra_status status, const astra_e
         raise_alarm(self);
     verdict *all = room_for(self, sizeof own);
     MPI_Allgather(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, MPI_COMM_WORLD);
+    abandon_exchange(self);
     resolve_messages(self, all);
     int cause = 0;
     while (cause + 1 < self->team.size && !all[cause].raised_alarm)
@@ -180,6 +229,7 @@ int ranks_leave(ranks *self, console *screen, astra_status status, const astra_e
     MPI_Finalize();
     free(all);
     free(self->room);
+    free(self->parcels);
     free(self);
     return first.exit_status;
 }

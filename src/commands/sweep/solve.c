@@ -139,7 +139,7 @@ static astra_status run_solver(solver_run *self, astra_solver *solver, holdout *
         self->iterations = next;
         double unused = 0;
         if (held)
-            TRY(holdout_error(held, &unused, PROGRESS_BETWEEN(leg, 1, 1), error));
+            TRY(holdout_error(held, 0, &unused, PROGRESS_BETWEEN(leg, 1, 1), error));
         else
             TRY(solver_settle_residuals(solver, PROGRESS_BETWEEN(leg, 1, 1), error));
         add_misfits(self, held ? held->row_sums : solver->row_residuals, held);
@@ -157,21 +157,21 @@ static astra_status predict(solver_run *self, holdout *held, const astra_progres
         double unused = 0;
         TRY(variants_start(&self->slab, held->training.op, held->training.data, held->volume,
                            at_start, error));
-        TRY(holdout_error(held, &unused, progress, error));
+        TRY(holdout_error(held, 0, &unused, progress, error));
         add_misfits(self, held->row_sums, true);
         return ASTRA_OK;
     }
     variants_set_weights(&self->slab, held->weight_factor, &held->options);
     OWNED(astra_solver_destroy) astra_solver *solver = NULL;
-    TRY(holdout_begin(held, &solver, at_start, error));
+    TRY(holdout_begin(held, 1, &solver, at_start, error));
     return run_solver(self, solver, held, progress, error);
 }
 
 static astra_status hold_out(solver_run *self, const astra_progress *progress, astra_error *error) {
     variant_slab *slab = &self->slab;
     SCOPED(holdout_release) holdout held = {0};
-    TRY(holdout_init(&held, slab->op, &slab->arrays.sinogram, &slab->arrays.volume, &slab->options,
-                     (guesser){variants_start, slab}, error));
+    TRY(holdout_init(&held, slab->op, &slab->arrays.sinogram, &slab->arrays.volume, 1,
+                     &slab->options, (guesser){variants_start, slab}, error));
     return predict(self, &held, progress, error);
 }
 

@@ -133,3 +133,14 @@ bool same_file(const char *a, const char *b) {
     return same_inode(a, b) || (strcmp(base_name(a), base_name(b)) == 0 &&
                                 same_inode(home_of(a).text, home_of(b).text));
 }
+
+int nameless_file_in(const char *folder) {
+    file_path path = file_in(folder, ".astra_c-XXXXXX");
+    const int file = mkostemp(path.text, O_CLOEXEC);
+    if (file < 0 || unlink(path.text) == 0)
+        return file;
+    const int cause = errno;
+    (void)close(file); /* it is empty */
+    errno = cause;
+    return -1;
+}

@@ -42,3 +42,7 @@ bool take_name(const char *temporary, const char *path, bool may_replace);
 
 /* Whether two paths name one file, or would once it existed. */
 bool same_file(const char *a, const char *b);
+
+/* Opens a new file that loses its name at once, so that no kind of stop leaves it behind. Gives -1,
+ * with errno, if it cannot. */
+int nameless_file_in(const char *folder);

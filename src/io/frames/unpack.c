@@ -3,9 +3,7 @@
 #include "io/frames/plain_store.h"
 #include "io/frames/stream.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static astra_status keep_batch(void *user, const frame_batch *batch, astra_error *error) {
     const plain_store *self = user;
@@ -29,7 +27,6 @@ int64_t unpacked_bytes(const frame_stack *stack, int64_t rows, int64_t columns) 
     return stack->count * rows * columns * value_bytes(stack_storage_of(stack).holds_words);
 }
 
-/* The file loses its name at once, so that no kind of stop leaves it behind. */
 static astra_status make_room(plain_store *self, const char *folder, int64_t bytes,
                               astra_error *error) {
     if (!folder) {
@@ -37,11 +34,8 @@ static astra_status make_room(plain_store *self, const char *folder, int64_t byt
         return self->values.memory ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
     }
     text_format(self->base.file, sizeof self->base.file, "%s", folder);
-    file_path path = file_in(folder, ".astra_c-XXXXXX");
-    self->values.descriptor = mkostemp(path.text, O_CLOEXEC);
-    return self->values.descriptor >= 0 && unlink(path.text) == 0
-               ? ASTRA_OK
-               : plain_store_failure(self, "write", error);
+    self->values.descriptor = nameless_file_in(folder);
+    return self->values.descriptor >= 0 ? ASTRA_OK : plain_store_failure(self, "write", error);
 }
 
 astra_status stack_unpack(const frame_stack *stack, astra_range rows, astra_range columns,

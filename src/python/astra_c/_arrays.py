@@ -38,11 +38,12 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 class Context:
     """A device, with the lock that keeps it to one thread at a time."""
 
-    def __init__(self, device: object, threads: int | None = None) -> None:
+    def __init__(self, device: object, threads: int | None = None, stream: int = 0) -> None:
         chosen = Settings("settings", {"device": device, "threads": threads}).pointer
         if chosen.device.more_cards:
             raise BadInputError(f"{device} names several GPUs; give one")
-        options = [chosen.device.device, chosen.device.cuda_index, ffi.NULL, chosen.threads]
+        queue = ffi.cast("void *", stream)
+        options = [chosen.device.device, chosen.device.cuda_index, queue, chosen.threads]
         given = ffi.new("astra_context_options *", options)
         self.handle = Handle("context", lib.astra_context_create, given)
         self.name = text_of(lib.astra_context_name(self.handle.pointer))

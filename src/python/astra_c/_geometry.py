@@ -33,6 +33,10 @@ class Geometry:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._described
 
+    def _with_rows(self, rows: int) -> "Geometry":
+        *rest, fields = self._described
+        return type(self)(*rest, fields | {"rows": rows})
+
     @classmethod
     def orbit(
         cls,

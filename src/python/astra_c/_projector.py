@@ -10,6 +10,7 @@ import numpy as np
 
 from ._arrays import Array, Context, Operand, Shape, empty_like
 from ._astra_dicts import Entries
+from ._batches import Batches
 from ._calls import (
     BadInputError,
     Handle,
@@ -82,6 +83,10 @@ class Projector(Resource):
         self._options = ffi.new("astra_operator_options *", options)
         self._parts = {"context": Context(device, threads)}
         self._parts["operator"] = self._create("operator", lib.astra_operator_create)
+        if lib.astra_operator_is_stack(self._parts["operator"].pointer):
+            self._parts["batches"] = Batches(
+                geometry, self._grid, self._options, self.device, threads
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **self._asked), (self._geometry, self._grid)

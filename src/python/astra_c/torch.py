@@ -9,6 +9,8 @@ from ._projector import Projector
 
 __all__ = ["adjoint", "forward"]
 
+CUDA_STREAM_LEGACY = 1  # to the library, a stream of 0 means one of its own
+
 
 class _Projection(torch.autograd.Function):
     @staticmethod
@@ -27,12 +29,20 @@ class _Projection(torch.autograd.Function):
         result = values.new_empty(
             (*batch, *(target[1:] if axes == 2 and target[0] == 1 else target))
         )
-        apply = projector.adjoint if is_adjoint else projector.forward
-        with torch.cuda.device_of(values):
-            for one, out in zip(
-                values.reshape(-1, *given.shape[-axes:]), result.view(-1, *target), strict=True
-            ):
-                apply(one, out=out)
+        batches = projector._held.get("batches")
+        fits = given.shape[-axes:] == source[-axes:] and str(values.device) == projector.device
+        if batches and fits and (slices := batch.numel() * source[0]) > 0:
+            stream = 0
+            if values.is_cuda:
+                stream = torch.cuda.current_stream(values.device).cuda_stream or CUDA_STREAM_LEGACY
+            batches.queue(is_adjoint, values.data_ptr(), result.data_ptr(), slices, stream)
+        else:
+            apply = projector.adjoint if is_adjoint else projector.forward
+            with torch.cuda.device_of(values):
+                for one, out in zip(
+                    values.reshape(-1, *given.shape[-axes:]), result.view(-1, *target), strict=True
+                ):
+                    apply(one, out=out)
         return result.to(given.dtype) if given.is_floating_point() else result
 
     @staticmethod

@@ -81,7 +81,8 @@ typedef struct recon_method {
     int64_t usual_subsets;
     /* It runs for about so many subsets' steps, but at least so many passes over the data. */
     int64_t usual_steps, usual_passes;
-    int64_t slow_passes; /* at the start, whose small changes are no sign of convergence */
+    int64_t dense_passes; /* which suffice for a whole, dense scan of 512 columns; 0 for the same */
+    int64_t slow_passes;  /* at the start, whose small changes are no sign of convergence */
     /* What it allocates beside the residual, a prior and a tolerance: its work arrays, those of
      * them that are state, and the sums that alike slices share. */
     array_counts work, state, sums;

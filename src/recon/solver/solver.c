@@ -8,7 +8,8 @@ static astra_status new_work_array(astra_solver *self, astra_array_kind kind, as
                                    astra_array **array, astra_error *error) {
     if (self->work_count == MAX_WORK_ARRAYS)
         return FAIL(error, ASTRA_UNSUPPORTED, "a solver holds at most %d arrays", MAX_WORK_ARRAYS);
-    TRY(astra_array_create(self->context, kind, shape, array, error));
+    TRY((kind == ASTRA_SINOGRAM ? array_create_cold : astra_array_create)(self->context, kind,
+                                                                          shape, array, error));
     self->work[self->work_count++] = *array;
     return ASTRA_OK;
 }

@@ -63,7 +63,7 @@ static double place_of_turn(const void *nothing, int64_t turn) {
 }
 
 static int64_t run_for(int64_t views, int64_t subsets) {
-    int64_t run = getenv("XR") ? atoi(getenv("XR")) : LONGEST_RUN;
+    int64_t run = LONGEST_RUN;
     while (run > 1 && run * FEWEST_RUNS * subsets > views)
         run /= 2;
     return run;

@@ -124,7 +124,7 @@ astra_status identity_of_request(const astra_settings *given, stamp_rule rule, u
                : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");
 }
 
-static bool print(const recon_problem *problem, const char *output, uint64_t input,
+static bool print(const recon_problem *problem, const char *output, uint64_t input, int ranks,
                   const char *kernel, FILE *text) {
     astra_settings settings = problem_report(problem).settings;
     /* The kernel's name stands for the precision, unless both have that kernel. A centre that was
@@ -136,12 +136,14 @@ static bool print(const recon_problem *problem, const char *output, uint64_t inp
     number_format(or_else(problem->acquisition.setup.center, 0), center, sizeof center);
     return print_settings(&settings, text) &&
            fprintf(text,
-                   "the input=%016" PRIx64 "\nthe centre=%s\nthe output=%s\n" KERNEL_NAME "=%s\n",
-                   input, center, base_name(output), kernel) > 0;
+                   "the input=%016" PRIx64
+                   "\nthe centre=%s\nthe output=%s\nthe number of ranks=%d\n" KERNEL_NAME "=%s\n",
+                   input, center, base_name(output), problem_is_one_slab(problem) ? ranks : 1,
+                   kernel) > 0;
 }
 
 astra_status identity_of(const recon_problem *problem, const char *output, uint64_t input,
-                         const char *kernel, char **identity, astra_error *error) {
+                         int ranks, const char *kernel, char **identity, astra_error *error) {
     const stored_volume *const SIDE[] = {&problem->side.guess.stored,
                                          &problem->side.volume_mask.stored,
                                          &problem_scan(problem)->mask};
@@ -154,7 +156,7 @@ astra_status identity_of(const recon_problem *problem, const char *output, uint6
     const bool printed =
         text &&
         print(problem, output, identity_of_views(problem_scan(problem), stamps.by[STAMP_CURRENT]),
-              kernel, text);
+              ranks, kernel, text);
     return text && fclose(text) == 0 && printed
                ? ASTRA_OK
                : FAIL(error, ASTRA_OUT_OF_MEMORY, "out of host memory");

@@ -24,7 +24,7 @@ astra_status identity_of_source(const char *source, stamp_rule rule, uint64_t *s
 
 /* Lines of NAME=VALUE, to be freed, for all that a result depends on but its cuts. */
 astra_status identity_of(const recon_problem *problem, const char *output, uint64_t input,
-                         const char *kernel, char **identity, astra_error *error);
+                         int ranks, const char *kernel, char **identity, astra_error *error);
 
 /* Lines of NAME=VALUE for settings as they were asked for, on any device, and then `more`. */
 astra_status identity_of_request(const astra_settings *given, stamp_rule rule, uint64_t input,

@@ -27,7 +27,9 @@ static astra_status guess_by_fbp(const slab_worker *self, const astra_operator *
                                  const astra_array *sinogram, astra_array *volume,
                                  const astra_progress *progress, astra_error *error) {
     OWNED(astra_fbp_destroy) astra_fbp *fbp = NULL;
-    const astra_operator_options options = plan_options(self->problem, self->plan);
+    astra_operator_options options = plan_options(self->problem, self->plan);
+    if (options.projector == ASTRA_PROJECTOR_WARP)
+        options.projector = ASTRA_PROJECTOR_DIRECT;
     TRY(astra_fbp_create(op->context, op->geometry, &op->grid, self->problem->request.filter,
                          &options, &fbp, error));
     return astra_fbp_run(fbp, sinogram, volume, NULL, progress, error);
@@ -51,13 +53,13 @@ astra_status worker_guess(void *user, const astra_operator *op, const astra_arra
     return mask_guess(self, error);
 }
 
-static astra_status fetch_slabs(slab_worker *helper, astra_array *volume,
+static astra_status fetch_slabs(slab_worker *helper, row_choice slices, astra_array *volume,
                                 const astra_progress *progress, astra_error *error) {
-    const int64_t all = volume->span.slices, most = helper->plan->cuts.slices;
+    const int64_t all = slices.count, most = helper->plan->cuts.slices;
     device *gpu = helper->staging.context->device;
     for (int64_t first = 0; first < all; first += most) {
         const int64_t count = min64(most, all - first);
-        TRY(worker_load(helper, (row_choice){first, count, 1}, progress, error));
+        TRY(worker_load(helper, (row_choice){slices.first + first, count, 1}, progress, error));
         TRY(worker_solve(helper, NULL, progress, error));
         TRY(gpu->backend->copy(gpu, array_part(volume, 0, first, count).span,
                                worker_slices(helper, 0, count).span, error));
@@ -85,7 +87,7 @@ static astra_status guess_on_gpu(slab_worker *self, bool *has_guessed,
     astra_status status =
         worker_init(&helper, (worker_terms){&analytic, &plan, &analytic.solver}, 0, error);
     if (status == ASTRA_OK)
-        status = fetch_slabs(&helper, self->volume, progress, error);
+        status = fetch_slabs(&helper, self->held, self->volume, progress, error);
     worker_release(&helper);
     TRY(status);
     TRY(worker_prepare(self, self->rows, error));
@@ -142,8 +144,9 @@ static astra_status iterate(slab_worker *self, slab_iterate state, const astra_p
     double due = clock_now() + or_else(self->problem->request.checkpoint_interval, SAVING_INTERVAL);
     for (int64_t i = first; i < iterations; ++i) {
         const double each = 1 / (double)(iterations - first), from = (double)(i - first) * each;
-        if (state.folder && i > first && clock_now() >= due &&
-            !astra_solver_has_converged(state.solver))
+        double overdue = clock_now() - due; /* a team saves together */
+        TRY(team_merge(self->staging.context, ASTRA_REDUCE_MAX, &overdue, error));
+        if (state.folder && i > first && overdue >= 0 && !astra_solver_has_converged(state.solver))
             TRY(save_iterate(self, state, PROGRESS_BETWEEN(progress, from, from), &due, error));
         TRY(astra_solver_run(state.solver, 1, PROGRESS_BETWEEN(progress, from, from + each),
                              error));
@@ -173,11 +176,19 @@ astra_status worker_iterate(slab_worker *self, const char *folder, const astra_p
                             astra_error *error) {
     slab_arrays part;
     const astra_solver_options options = worker_arrays(self, &part);
-    TRY(worker_first_guess(self, PROGRESS_BETWEEN(progress, 0, 0), error));
+    if (!self->has_guess)
+        TRY(worker_first_guess(self, PROGRESS_BETWEEN(progress, 0, 0), error));
     TRY(measure_data(self, &part, options.sinogram_mask, error));
+    astra_context *context = self->staging.context;
+    context->team = self->is_share ? self->team : NULL;
     OWNED(astra_solver_destroy) astra_solver *solver = NULL;
-    TRY(astra_solver_create(self->op, &part.sinogram, &part.volume, &options, &solver, error));
-    const slab_iterate state = {folder, range_of(self->slices), solver, &self->staging,
-                                self->sums.residuals_squared};
-    return iterate(self, state, progress, error);
+    astra_status status =
+        astra_solver_create(self->op, &part.sinogram, &part.volume, &options, &solver, error);
+    if (status == ASTRA_OK)
+        status = iterate(self,
+                         (slab_iterate){folder, range_of(self->slices), solver, &self->staging,
+                                        self->sums.residuals_squared},
+                         progress, error);
+    context->team = NULL;
+    return status;
 }

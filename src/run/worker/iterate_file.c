@@ -1,6 +1,7 @@
 /* A header, the residuals so far, and the solver's state: its numbers, then its arrays unpadded. */
 #include "run/worker/iterate_file.h"
 
+#include "core/team.h"
 #include "io/files/files.h"
 #include "io/files/names.h"
 #include "recon/solver/solver.h"
@@ -78,17 +79,34 @@ static astra_status move_state(slab_iterate state, place at, int64_t iterations,
     return ASTRA_OK;
 }
 
+/* The slabs of a team's iterate are of use only together. So none takes the place of the last until
+ * all are on the disk. */
+static astra_status await_team(const astra_context *context, const place *at, astra_status own,
+                               astra_error *error) {
+    if (!context->team || (own != ASTRA_OK && own != ASTRA_IO_FAILED))
+        return own;
+    if (own == ASTRA_OK && fsync(at->file) != 0)
+        own = failure(at, error);
+    double failures = own != ASTRA_OK;
+    TRY(team_sum(context, &failures, 1, error));
+    if (own == ASTRA_OK && failures > 0)
+        return FAIL(error, ASTRA_IO_FAILED, "another rank cannot write its part");
+    return own;
+}
+
 astra_status iterate_save(slab_iterate state, const astra_progress *progress, astra_error *error) {
     const file_path path = path_for(state.folder, state.slices, PREFIX),
                     temporary = path_for(state.folder, state.slices, "new_" PREFIX);
     const place at = {path.text,
                       open(temporary.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), true};
-    if (at.file < 0)
-        return failure(&at, error);
     header top = header_for(state.slices, astra_solver_iterations(state.solver));
-    astra_status status = move_bytes(&at, &top, sizeof top, 0, error);
+    astra_status status =
+        at.file < 0 ? failure(&at, error) : move_bytes(&at, &top, sizeof top, 0, error);
     if (status == ASTRA_OK)
         status = move_state(state, at, top.iterations, progress, error);
+    status = await_team(state.staging->context, &at, status, error);
+    if (at.file < 0)
+        return status;
     if (status != ASTRA_OK)
         (void)close(at.file);
     else if (!close_as(at.file, temporary.text, path.text))
@@ -115,18 +133,28 @@ static int64_t iterations_in(slab_iterate state, const place *at, int64_t most) 
                : 0;
 }
 
+static astra_status load(slab_iterate state, const place *at, int64_t most,
+                         const astra_progress *progress, astra_error *error) {
+    const int64_t iterations = at->file >= 0 ? iterations_in(state, at, most) : 0;
+    double least = (double)iterations, largest = least;
+    TRY(team_merge(state.staging->context, ASTRA_REDUCE_MIN, &least, error));
+    TRY(team_merge(state.staging->context, ASTRA_REDUCE_MAX, &largest, error));
+    if (least == 0 || least != largest)
+        return ASTRA_OK;
+    TRY(move_state(state, *at, iterations, progress, error));
+    solver_resume(state.solver, iterations);
+    return ASTRA_OK;
+}
+
 astra_status iterate_load(slab_iterate state, int64_t most, const astra_progress *progress,
                           astra_error *error) {
     const file_path path = path_for(state.folder, state.slices, PREFIX);
     const place at = {path.text, open(path.text, O_RDONLY | O_CLOEXEC)};
-    if (at.file < 0)
-        return errno == ENOENT ? ASTRA_OK : failure(&at, error);
-    const int64_t iterations = iterations_in(state, &at, most);
-    const astra_status status =
-        iterations ? move_state(state, at, iterations, progress, error) : ASTRA_OK;
-    (void)close(at.file); /* it was only read */
-    if (iterations)
-        solver_resume(state.solver, iterations);
+    if (at.file < 0 && errno != ENOENT)
+        return failure(&at, error);
+    const astra_status status = load(state, &at, most, progress, error);
+    if (at.file >= 0)
+        (void)close(at.file); /* it was only read */
     return status;
 }
 

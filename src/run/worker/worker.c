@@ -2,22 +2,21 @@
 
 #include <stdlib.h>
 
-static astra_status create_operator(slab_worker *self, const astra_geometry *geometry,
-                                    const astra_grid *grid, astra_error *error) {
+/* An operator_maker, whose `user` is the worker. */
+static astra_status create_operator(void *user, const astra_geometry *geometry,
+                                    const astra_grid *grid, astra_operator **op,
+                                    astra_error *error) {
+    const slab_worker *self = user;
     astra_context *context = self->staging.context;
     const astra_operator_options options = plan_options(self->problem, self->plan);
     const gpu_set *gpus = &self->plan->budget.gpus;
-    if (self->problem->method->create)
-        return self->problem->method->create(context, geometry, grid, self->problem->request.filter,
-                                             &options, &self->direct, error);
     if (self->plan->cuts.tile_bytes == 0)
-        return astra_operator_create(context, geometry, grid, &options, &self->op, error);
+        return astra_operator_create(context, geometry, grid, &options, op, error);
     astra_context_options devices[ASTRA_MOST_CARDS];
     for (int place = 0; place < gpus->count; ++place)
         devices[place] = gpus_place(gpus, place, self->plan->io_threads);
     const astra_tiling tiling = {devices, gpus->count, self->plan->cuts.tile_bytes};
-    return astra_operator_create_tiled(context, geometry, grid, &options, &tiling, &self->op,
-                                       error);
+    return astra_operator_create_tiled(context, geometry, grid, &options, &tiling, op, error);
 }
 
 void worker_release_operator(slab_worker *self) {
@@ -38,10 +37,21 @@ astra_status worker_prepare(slab_worker *self, astra_range rows, astra_error *er
     worker_release_operator(self);
     self->prepared_slices = slices;
     self->prepared_rows = rows;
+    const recon_problem *problem = self->problem;
+    const astra_range solved = self->is_share ? problem_slices(problem) : slices;
+    if (self->is_share)
+        TRY(problem_rows(problem, solved, &rows, error));
     OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     astra_grid grid;
-    TRY(problem_part(self->problem, slices, rows, &geometry, &grid, error));
-    return create_operator(self, geometry, &grid, error);
+    TRY(problem_part(problem, solved, rows, &geometry, &grid, error));
+    if (self->is_share)
+        return operator_create_shared(self->staging.context, geometry, &grid, self->team->rank,
+                                      self->team->size, create_operator, self, &self->op, error);
+    if (!problem->method->create)
+        return create_operator(self, geometry, &grid, &self->op, error);
+    const astra_operator_options options = plan_options(problem, self->plan);
+    return problem->method->create(self->staging.context, geometry, &grid, problem->request.filter,
+                                   &options, &self->direct, error);
 }
 
 /* The slab's rows come in even bands. */
@@ -63,8 +73,8 @@ static astra_status create_mask(astra_context *context, astra_array_kind kind, a
 astra_status worker_init(slab_worker *made, worker_terms terms, int place, astra_error *error) {
     const recon_problem *problem = terms.problem;
     const slab_plan *plan = terms.plan;
-    *made =
-        (slab_worker){problem, plan, terms.solver, terms.cache, .chain = problem_chain(problem)};
+    *made = (slab_worker){problem,     plan,       terms.solver,
+                          terms.cache, terms.team, .chain = problem_chain(problem)};
     const int threads = (int)problem->request.threads;
     const astra_context_options options =
         gpus_place(plan->cuts.tile_bytes ? &(gpu_set){0} : &plan->budget.gpus, place, threads);
@@ -72,6 +82,9 @@ astra_status worker_init(slab_worker *made, worker_terms terms, int place, astra
     TRY(astra_context_create(&options, &context, error));
     context->device->beat = terms.beat;
     TRY(staging_open(&made->staging, context, plan->io_threads, error));
+    if (plan->uses_scratch)
+        TRY(scratch_memory_open(context, terms.scratch, (int64_t)plan->scratch_bytes,
+                                (int64_t)plan->host_bytes, &made->scratch, error));
     made->chain.context = context;
     made->chain.io_threads = plan->io_threads;
     made->chain.staging = &made->staging;
@@ -79,8 +92,8 @@ astra_status worker_init(slab_worker *made, worker_terms terms, int place, astra
     const astra_shape voxels = {problem_room(problem, plan->cuts.slices), problem->box.grid.ny,
                                 problem->box.grid.nx},
                       rays = chain_shape(&made->chain, plan->cuts.band_rows);
-    TRY(astra_array_create(context, ASTRA_VOLUME, voxels, &made->volume, error));
-    TRY(astra_array_create(context, ASTRA_SINOGRAM, rays, &made->sinogram, error));
+    TRY(array_create_cold(context, ASTRA_VOLUME, voxels, &made->volume, error));
+    TRY(array_create_cold(context, ASTRA_SINOGRAM, rays, &made->sinogram, error));
     TRY(create_mask(context, ASTRA_VOLUME, side_volume_mask_shape(&problem->side, voxels),
                     &made->volume_mask, error));
     TRY(create_mask(context, ASTRA_SINOGRAM, problem_mask_shape(problem, rays),
@@ -99,6 +112,7 @@ void worker_release(slab_worker *self) {
     astra_array_destroy(self->volume_mask);
     astra_array_destroy(self->sinogram);
     astra_array_destroy(self->volume);
+    scratch_memory_close(self->scratch);
     staging_close(&self->staging);
     astra_context_destroy(context);
     free(self->sums.residuals_squared);
@@ -130,14 +144,39 @@ static astra_status load_masks(slab_worker *self, const astra_progress *progress
                : ASTRA_OK;
 }
 
-astra_status worker_load_part(slab_worker *self, row_choice slices, astra_range rows,
-                              const astra_progress *progress, astra_error *error) {
+static astra_status load(slab_worker *self, row_choice slices, astra_range rows, bool is_share,
+                         const astra_progress *progress, astra_error *error) {
+    if (is_share != self->is_share)
+        worker_release_operator(self);
     self->slices = self->held = slices;
     self->rows = rows;
+    self->is_share = is_share;
+    self->has_guess = false;
     self->sums = (tally){.residuals_squared = self->sums.residuals_squared};
     self->chain.repairs = (scan_repairs){0};
     TRY(load_band(self, band_at(self, 0), progress, error));
     return self->op ? load_masks(self, PROGRESS_BETWEEN(progress, 1, 1), error) : ASTRA_OK;
+}
+
+astra_status worker_load_part(slab_worker *self, row_choice slices, astra_range rows,
+                              const astra_progress *progress, astra_error *error) {
+    return load(self, slices, rows, false, progress, error);
+}
+
+/* FBP needs all the rows that see the slices, so that guess is made before the share is loaded. */
+astra_status worker_load_share(slab_worker *self, const astra_progress *progress,
+                               astra_error *error) {
+    team_share share;
+    TRY(problem_share(self->problem, self->team->rank, self->team->size, &share, error));
+    const row_choice slices = {share.slices.first, count_of(share.slices), 1};
+    const bool guesses = starts_from_fbp(&self->problem->request);
+    if (guesses) {
+        TRY(worker_load_part(self, slices, share.seen, PROGRESS_BETWEEN(progress, 0, 0), error));
+        TRY(worker_first_guess(self, PROGRESS_BETWEEN(progress, 0, 0), error));
+    }
+    TRY(load(self, slices, share.rows, true, progress, error));
+    self->has_guess = guesses;
+    return ASTRA_OK;
 }
 
 astra_status worker_load(slab_worker *self, row_choice slices, const astra_progress *progress,

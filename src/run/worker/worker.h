@@ -4,6 +4,7 @@
 #include "plan/plan.h"
 #include "prep/row_cache.h"
 #include "run/worker/iterate_file.h"
+#include "run/worker/scratch_memory.h"
 
 /* The sums over some slabs. */
 typedef struct tally {
@@ -20,7 +21,9 @@ typedef struct worker_terms {
     const slab_plan *plan;
     const solver_schedule *solver; /* the problem's, or later what was chosen */
     heartbeat *beat;
-    row_cache *cache; /* or NULL */
+    row_cache *cache;       /* or NULL */
+    const astra_team *team; /* for a plan that is shared */
+    const char *scratch;    /* the folder, for a plan that uses one */
 } worker_terms;
 
 typedef struct slab_worker {
@@ -28,6 +31,8 @@ typedef struct slab_worker {
     const slab_plan *plan;
     const solver_schedule *solver;
     row_cache *cache;
+    const astra_team *team;
+    scratch_memory *scratch;
     staging_buffers staging; /* to and from the context, which is its own */
     correction_chain chain;
     astra_array *sinogram, *volume;
@@ -40,6 +45,8 @@ typedef struct slab_worker {
     /* Of the slab in hand */
     row_choice slices, held; /* the second with its margins */
     astra_range rows;
+    bool is_share;  /* of the team's volume */
+    bool has_guess; /* already */
     tally sums;
 
     int64_t resumed_iterations; /* the most, in any slab */
@@ -59,6 +66,10 @@ astra_status worker_load(slab_worker *self, row_choice slices, const astra_progr
 /* worker_load for just these slices, without margins, as seen by just these rows. */
 astra_status worker_load_part(slab_worker *self, row_choice slices, astra_range rows,
                               const astra_progress *progress, astra_error *error);
+
+/* worker_load for this member's share of its team's volume. */
+astra_status worker_load_share(slab_worker *self, const astra_progress *progress,
+                               astra_error *error);
 
 /* Follows worker_load. With a `folder`, it goes on from the iterate that is saved there, and saves
  * more. */

@@ -7,8 +7,9 @@
 enum { MOST_REPEATS = 1000 };
 
 #define CASE_NAMES                                                                                 \
-    "all|P512|P2048|P2016|P4096|L1024|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|H512|P512x64|"   \
-    "P504x64|P2048x16|P2016x16|L256|C256|"                                                         \
+    "all|P512|P2048|P2016|P4096|L1024|P2D|F2048|F2D|C512|C1024|C512s|C1024s|C512t|C512v|C512L|"    \
+    "H512|P512x64|"                                                                                \
+    "P504x64|P2048x16|P2016x16|L256|C256|C256t|C256v|C256L|"                                       \
     "arrays|"                                                                                      \
     "prep512|prep2048|prep512x64|solveP2048|solveC512|solveP512x64|analysis512|analysis256"
 
@@ -32,6 +33,8 @@ static const struct {
     {{512, 512, 720, ASTRA_BEAM_CONE, .row_shift = 0.3}, true},
     {{1024, 1024, 1440, ASTRA_BEAM_CONE, .row_shift = 0.3}, false},
     {{512, 512, 720, ASTRA_BEAM_CONE, .tilt = 0.01}, true},
+    {{512, 512, 720, ASTRA_BEAM_CONE, .disturbed = true}, true},
+    {{512, 512, 720, ASTRA_BEAM_CONE, .laminography = M_PI / 6}, true},
     {{512, 512, 720, ASTRA_BEAM_CONE, .helical = true}, true},
     {{512, 64, 720}, false, true},
     {{504, 64, 601, .irregular = true}, false, true},
@@ -39,6 +42,9 @@ static const struct {
     {{2016, 16, 1501, .irregular = true}, false, true},
     {{256, 32, 180, .rows = 128, .laminography = M_PI / 6}, false, true},
     {{256, 256, 360, ASTRA_BEAM_CONE}, false, true},
+    {{256, 256, 360, ASTRA_BEAM_CONE, .tilt = 0.01}},
+    {{256, 256, 360, ASTRA_BEAM_CONE, .disturbed = true}, false, true},
+    {{256, 256, 360, ASTRA_BEAM_CONE, .laminography = M_PI / 6}},
     {{0}, true, true, bench_arrays},
     {{512, 512, 720}, true, false, bench_corrections},
     {{2048, 128, 1800}, true, false, bench_corrections},

@@ -47,7 +47,8 @@ typedef struct projection_case {
     int64_t rows;        /* if not as many as the slices */
     bool irregular;      /* uneven views, and an axis off the middle */
     bool helical;        /* two turns, which climb by the volume's height */
-    bool times_solvers;  /* an iteration of each, with and without priors */
+    bool disturbed; /* a cone whose every vector is a little off, as a calibration leaves them */
+    bool times_solvers; /* an iteration of each, with and without priors */
 } projection_case;
 
 astra_status bench_projection(bench *run, projection_case size);

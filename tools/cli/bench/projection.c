@@ -147,13 +147,20 @@ static astra_status make_orbit(bench *run, projection_case size, double *angles,
     return astra_geometry_create_orbit(&orbit, geometry, &run->error);
 }
 
-static astra_status make_helix(bench *run, projection_case size, double *numbers,
-                               astra_geometry **geometry) {
+/* Up to a voxel for a place, and a hundredth of a pixel for a step. */
+static void disturb(double vectors[12], int64_t view) {
+    for (int64_t i = 0; i < 12; ++i)
+        vectors[i] += (i < 6 ? 1 : 0.02) * sin((double)((12 * view + i) * (12 * view + i)));
+}
+
+static astra_status make_vectors(bench *run, projection_case size, double *numbers,
+                                 astra_geometry **geometry) {
     const double distance = 2 * (double)size.side;
     for (int64_t view = 0; view < size.views; ++view) {
         const double share = (double)view / (double)size.views,
-                     z = (share - 0.5) * (double)size.slices;
-        const double s = sin(4 * M_PI * share), c = cos(4 * M_PI * share);
+                     z = size.helical ? (share - 0.5) * (double)size.slices : 0,
+                     angle = (size.helical ? 4 : 2) * M_PI * share;
+        const double s = sin(angle), c = cos(angle);
         const double vectors[12] = {distance * s,
                                     -distance * c,
                                     z,
@@ -167,18 +174,23 @@ static astra_status make_helix(bench *run, projection_case size, double *numbers
                                     0,
                                     2};
         memcpy(numbers + 12 * view, vectors, sizeof vectors);
+        if (size.disturbed)
+            disturb(numbers + 12 * view, view);
     }
-    const astra_vectors helix = {size.views, numbers, size.slices, size.side, ASTRA_BEAM_CONE, 12};
-    return astra_geometry_create_vectors(&helix, geometry, &run->error);
+    const astra_vectors all = {size.views, numbers, size.slices, size.side, ASTRA_BEAM_CONE, 12};
+    return astra_geometry_create_vectors(&all, geometry, &run->error);
 }
 
 astra_status bench_projection(bench *run, projection_case size) {
     double *numbers = calloc((size_t)size.views, 12 * sizeof *numbers);
     if (!numbers)
         return bench_out_of_memory(run);
-    problem p = {(double)(size.side * size.side * size.slices * size.views), !size.helical,
+    problem p = {(double)(size.side * size.side * size.slices * size.views),
+                 !size.helical && run->kernel != ASTRA_KERNEL_WARP &&
+                     run->projector != ASTRA_PROJECTOR_WARP,
                  size.times_solvers};
-    astra_status status = (size.helical ? make_helix : make_orbit)(run, size, numbers, &p.geometry);
+    astra_status status = (size.helical || size.disturbed ? make_vectors : make_orbit)(
+        run, size, numbers, &p.geometry);
     free(numbers);
     if (status == ASTRA_OK) {
         p.grid = astra_geometry_default_grid(p.geometry);
