@@ -111,6 +111,12 @@ astra_status start(Gpu &gpu, astra_error *error) {
     if (loaded != cudaSuccess)
         return cuda_failure(loaded, "loading the kernels", error);
     gpu.capability = code.ptxVersion;
+    // Code for an older GPU keeps to that one's shared memory, so that a newer one can test it.
+    const int own_kib = gpu.capability >= 90   ? INT32_MAX >> 10
+                        : gpu.capability == 80 ? 163
+                        : gpu.capability > 80  ? 99
+                                               : 64;
+    gpu.most_shared_bytes = min(gpu.most_shared_bytes, own_kib << 10);
 
     if (!gpu.stream) {
         CUDA_TRY(cudaStreamCreate(&gpu.stream));

@@ -117,7 +117,8 @@ static double operator_tables_bytes(const recon_problem *problem, const slab_pla
                               (variants.at_once ? 2 + variants.holds_out : 0);
     const bool weighs_rays = problem->box.is_stack || problem->method->features & TAKES_FILTER ||
                              starts_from_fbp(&problem->request);
-    return table_bytes(geometry->views * problem_rays_in_a_pixel(problem) * operators,
+    return table_bytes(geometry->views * problem_rays_in_a_pixel(problem) * operators *
+                           (1 + (plan_options(problem, plan).projector == ASTRA_PROJECTOR_WARP)),
                        weighs_rays ? geometry->columns : 0);
 }
 

@@ -22,7 +22,7 @@ START_TEST(any_task_gets_a_kernel_of_its_device_that_can_do_it) {
     }
 }
 
-/* The Fourier kernel has a model of its own, which its two precisions share. */
+/* The Fourier and warp kernels have models of their own, which their two precisions share. */
 static void check_on(const kernel_info *row, plan_family family, int64_t slices) {
     const astra_geometry *geometry = geometry_of(orbit_of_family(family, slices, 128, 12));
     astra_operator *usual = operator_for(geometry, NULL, 1), *op = NULL;
@@ -33,6 +33,7 @@ static void check_on(const kernel_info *row, plan_family family, int64_t slices)
     task.options.kernel = row->kernel;
     task.options.projector = ASTRA_PROJECTOR_AUTO;
     task.threads = context->threads;
+    kernel_task_add_warp(&task, geometry, &usual->grid);
 
     peak_reset();
     const astra_status status =
@@ -45,7 +46,7 @@ static void check_on(const kernel_info *row, plan_family family, int64_t slices)
     ck_assert_double_le(peak_bytes(), kernel_bytes(&task, volume, rays) + overhead_of(geometry));
     ck_assert_str_eq(astra_kernel_name(astra_operator_kernel(op)), row->name);
 
-    if (row->kernel == ASTRA_KERNEL_FOURIER)
+    if (kernel_ripples(row->kernel))
         usual = operator_with(geometry, NULL,
                               (astra_operator_options){ASTRA_PRECISION_FP32, row->kernel});
     const float *forward = forward_of(op, x), *back = adjoint_of(op, y);

@@ -24,6 +24,7 @@ void add_tests(Suite *suite) {
         add_filter_tests(suite);
         add_label_tests(suite);
         add_fourier_tests(suite);
+        add_warp_tests(suite);
         add_embedding_tests(suite);
         add_custom_tests(suite);
         add_live_tests(suite);

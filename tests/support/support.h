@@ -61,6 +61,7 @@ void add_subset_tests(Suite *suite);
 void add_texture_tests(Suite *suite);
 void add_thread_tests(Suite *suite);
 void add_tiled_tests(Suite *suite);
+void add_warp_tests(Suite *suite);
 
 /* The same, for tests that are about accuracy and need size for it. They have the tag "lengthy". */
 TCase *add_lengthy_case(Suite *suite, const char *name);

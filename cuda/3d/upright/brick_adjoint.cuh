@@ -29,8 +29,9 @@ struct ColumnTaps {
 
     // From another lane's crossing.
     __device__ ColumnTaps(const ColumnCrossing &own, int lane, int skipped) {
-        slices.step = from_lane(own.slices.step, lane);
-        slices.position = from_lane(own.slices.position, lane) + (lane_g() * int(slices.step) >> 3);
+        slices.short_step = from_lane(own.slices.short_step, lane);
+        slices.position =
+            from_lane(own.slices.position, lane) + (lane_g() * int(slices.short_step) >> 3);
         const half2 sharpness = from_lane(own.sharpness, lane), one = __float2half2_rn(1);
         const auto hats_at = [&](float low, float high) {
             return __hfma2(sharpness, __floats2half2_rn(-low, -high), one);

@@ -38,20 +38,28 @@ __device__ inline const half2 *words_at(uint32_t position, unsigned bytes, uint3
     return static_cast<const half2 *>(__cvta_shared_to_generic(address));
 }
 
+// It keeps its step less one. A sum of two terms may go to the multiplier, which fp16 keeps busy,
+// but a sum of three goes to the integer unit.
 struct FixedPointStepper {
-    uint32_t position, step;
+    uint32_t position, short_step;
 
     // It begins `before` steps from the middle, which halves the effect of the step's rounding.
     __device__ static FixedPointStepper from_middle(float middle, float step, int before) {
-        const uint32_t fixed_step = __float2int_rn(step * (1 << 16)),
-                       to_nearest = 16; // as the fraction loses five bits
-        return {__float2int_rn(middle * (1 << 16)) + to_nearest - before * fixed_step, fixed_step};
+        constexpr uint32_t TO_NEAREST = 16; // as the fraction loses five bits
+        const FixedPointStepper at_middle = {__float2int_rn(middle * (1 << 16)) + TO_NEAREST,
+                                             uint32_t(__float2int_rn(fmaf(step, 1 << 16, -1)))};
+        return at_middle.after(-before);
+    }
+
+    __device__ FixedPointStepper after(int steps) const {
+        return {position + steps * short_step + steps, short_step};
     }
 
     __device__ uint32_t take() {
         const uint32_t taken = position;
-        position += step;
-        asm("" : "+r"(position)); // or the compiler finds longer ways to the same sums
+        asm("{ .reg .b32 sum; add.u32 sum, %0, 1; add.u32 %0, sum, %1; }"
+            : "+r"(position)
+            : "r"(short_step));
         return taken;
     }
 };

@@ -16,8 +16,10 @@ public:
     int column, middle_row;
     const sheet *own; // null if the thread has no rays
 
-    __device__ RayRuns(const sheet *sheets, SheetBundle bundle, BlockGrid::Place block)
-        : middle_row(block.group * RUN + RUN / 2), own(nullptr), anchor(nullptr) {
+    __device__ RayRuns(const sheet *sheets, SheetBundle bundle, BlockGrid::Place block,
+                       int all_rows)
+        : middle_row(block.group * RUN + RUN / 2), own(nullptr), anchor(nullptr),
+          rows(all_rows - block.group * RUN) {
         const int width = STRIP_THREADS / bundle.room, left = block.column * width,
                   warp = threadIdx.x / WARP, lane = threadIdx.x % WARP,
                   down = bundle.room / WARP_SHEETS;
@@ -51,10 +53,10 @@ public:
         if (own) {
             const sheet_column rays = sheet_column_at(own, column);
             const double step = track_at(rays.slices_per_row, plane),
-                         rows = middle_row - own->level_row;
+                         rise = middle_row - own->level_row;
             track = {{float(track_at(rays.line, plane) - line), float(rays.line.per_plane)},
-                     {float(own->level_z + rows * step - element),
-                      float(rows * rays.slices_per_row.per_plane)},
+                     {float(own->level_z + rise * step - element),
+                      float(rise * rays.slices_per_row.per_plane)},
                      {float(step), float(rays.slices_per_row.per_plane)}};
         }
         for (int end = 0; end < 2; ++end)
@@ -64,15 +66,11 @@ public:
     }
 
     __device__ StripPatch patch(const Strips &in, int i) const {
-        float2 low = {INFINITY, INFINITY}, high = {-INFINITY, -INFINITY};
+        RunExtent extent;
 #pragma unroll 2
-        for (int end = 0; end < 2 * MOST_SHEETS; ++end) {
-            const RunPlace at = ends()[end].at(i);
-            const float reach = RUN / 2 * fabsf(at.step);
-            low = {fminf(low.x, at.word), fminf(low.y, at.middle - reach)};
-            high = {fmaxf(high.x, at.word), fmaxf(high.y, at.middle + reach)};
-        }
-        return StripPatch::around(in, line, element, low, high);
+        for (int end = 0; end < 2 * MOST_SHEETS; ++end)
+            extent.add(ends()[end].at(i));
+        return StripPatch::around(in, line, element, extent, rows);
     }
 
     __device__ RunPlace place(int i, const StripPatch &patch) const {
@@ -109,6 +107,7 @@ private:
     }
 
     const sheet *anchor; // of any one ray of the block
+    int rows;            // from its first on
     int anchor_column, index;
     bool is_end[2] = {};
     int line, element;
@@ -122,7 +121,7 @@ __global__ __launch_bounds__(STRIP_THREADS,
                                                     const sheet *sheets, const view_rays *views,
                                                     beam_shape beam, span_store store) {
     const BlockGrid::Place block = grid.place();
-    RayRuns runs(sheets, bundles[block.row], block);
+    RayRuns runs(sheets, bundles[block.row], block, int(store.out.slices));
     if (runs.block_is_idle())
         return;
     RunSums sums = {};

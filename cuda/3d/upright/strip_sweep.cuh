@@ -14,27 +14,68 @@ extern __shared__ __align__(16) uint32_t patch_memory[];
 
 constexpr int STRIP_ROW_BYTES = STRIP_LINES * sizeof(uint32_t), STRIP_BATCH = STRIP_THREADS / 2;
 
+// Where a thread's run meets a patch, counted from that one's first word and element; or while that
+// is planned, from any whole ones.
+struct RunPlace {
+    float word, weight;
+    float middle, step; // of its outputs
+};
+
+// The range of some runs' words, and of the heights of their two ends.
+struct RunExtent {
+    float3 low = {INFINITY, INFINITY, INFINITY}, high = {-INFINITY, -INFINITY, -INFINITY};
+
+    __device__ void add(RunPlace at) {
+        const float first = fmaf(-RUN / 2, at.step, at.middle),
+                    last = fmaf(RUN / 2, at.step, at.middle);
+        low = {fminf(low.x, at.word), fminf(low.y, first), fminf(low.z, last)};
+        high = {fmaxf(high.x, at.word), fmaxf(high.y, first), fmaxf(high.z, last)};
+    }
+};
+
 // The part of a plane that a block reads. It may reach past the elements, where it holds zeros.
 struct __align__(16) StripPatch {
-    int first_strip, strips; // none if the block misses the plane
-    int first_element, height;
+    int first_strip, first_element;
+    short strips;   // none if the block misses the plane
+    short quarters; // of the runs: a bit for each that may meet an element
+    int height;
 
-    // Around some positions, which are counted from a whole line and element.
-    __device__ static StripPatch around(const Strips &in, int line, int element, float2 low,
-                                        float2 high) {
+    // Around runs of this many outputs, whose places are counted from a whole line and element.
+    __device__ static StripPatch around(const Strips &in, int line, int element, RunExtent runs,
+                                        int outputs) {
         constexpr float SLACK = 0.01f; // for the rounding of floats and of fixed point
-        if (!(low.x <= high.x))
+        if (!(runs.low.x <= runs.high.x))
             return {};
-        const int first_word = max(line + 1 + __float2int_rd(low.x - SLACK), 0),
-                  last_word =
-                      min(line + 1 + __float2int_rd(high.x + SLACK), in.strips * STRIP_LINES - 1),
-                  bottom = element + __float2int_rd(low.y - SLACK),
-                  top = element + __float2int_rd(high.y + SLACK) + 2;
-        if (first_word > last_word || top < 0 || bottom >= in.elements)
+        const int first_word = max(line + 1 + __float2int_rd(runs.low.x - SLACK), 0),
+                  last_word = min(line + 1 + __float2int_rd(runs.high.x + SLACK),
+                                  in.strips * STRIP_LINES - 1);
+        int quarters = 0, bottom = INT32_MAX, top = INT32_MIN;
+#pragma unroll
+        for (int quarter = 0; quarter < 4; ++quarter) {
+            const auto at = [](float first, float last, int quarters) {
+                return fmaf(quarters / 4.f, last - first, first);
+            };
+            const int low =
+                          element + __float2int_rd(fminf(at(runs.low.y, runs.low.z, quarter),
+                                                         at(runs.low.y, runs.low.z, quarter + 1)) -
+                                                   SLACK),
+                      high = element +
+                             __float2int_rd(fmaxf(at(runs.high.y, runs.high.z, quarter),
+                                                  at(runs.high.y, runs.high.z, quarter + 1)) +
+                                            SLACK) +
+                             2;
+            if (quarter * RUN / 4 < outputs && high > 0 && low < in.elements) {
+                quarters |= 1 << quarter;
+                bottom = min(bottom, low);
+                top = max(top, high);
+            }
+        }
+        if (first_word > last_word || !quarters)
             return {};
         // Twice an odd height puts neighbouring strips half of the banks apart.
-        return {first_word / STRIP_LINES, last_word / STRIP_LINES - first_word / STRIP_LINES + 1,
-                bottom, (top - bottom + 2) / 4 * 4 + 2};
+        return {first_word / STRIP_LINES, bottom,
+                short(last_word / STRIP_LINES - first_word / STRIP_LINES + 1), short(quarters),
+                (top - bottom + 2) / 4 * 4 + 2};
     }
 
     // The most that `around` takes for positions that lie this far apart.
@@ -103,12 +144,6 @@ struct PatchList {
     }
 };
 
-// Where a thread's run meets a patch, counted from that one's first word and element.
-struct RunPlace {
-    float word, weight;
-    float middle, step; // of its outputs
-};
-
 using RunSums = float[RUN / 4][4];
 
 template <int variant>
@@ -118,7 +153,7 @@ __device__ inline void add_run(RunSums &sums, const StripPatch &patch, uint32_t 
     if (!__any_sync(ALL_LANES, is_inside))
         return;
     if (!is_inside)
-        at = {0, 0, 0, 0.5f / RUN};
+        at = {};
     const Floor word(at.word);
     const unsigned index = word.biased - FLOOR_BIAS;
     const uint32_t column = memory + index / STRIP_LINES * patch.height * STRIP_ROW_BYTES +
@@ -132,47 +167,57 @@ __device__ inline void add_run(RunSums &sums, const StripPatch &patch, uint32_t 
                           lane_g() == 2 * lane_t() + 1 ? ones : 0};
     const auto weighed = [&](half2 pair) { return bits_of(__hmul2(across, pair)); };
 
-    // Up to one element apart, two outputs lie among three words.
-    if (variant && __all_sync(ALL_LANES, at.step > 0 && at.step <= 1)) {
-        FixedPointStepper pairs =
-            FixedPointStepper::from_middle(is_inside ? at.middle : 0.25f, 2 * at.step, RUN / 4);
-        const half2 step = __float2half2_rn(at.step), one = __float2half2_rn(1);
+    const auto for_quarters = [&](FixedPointStepper first, int steps, auto add_four) {
 #pragma unroll
-        for (int k = 0; k < RUN / 4; ++k) {
-            const uint32_t first = pairs.take(), second = pairs.take();
-            const half2 rests = __hfma2(fractions_of(first, second), __hneg2(scale), one),
-                        below = positive_part(rests, one, __hneg2(step)),
-                        above = positive_part(rests, __hneg2(one), step);
-            uint32_t values[4];
+        for (int quarter = 0; quarter < 4; ++quarter) {
+            if (!(patch.quarters & 1 << quarter))
+                continue;
+            FixedPointStepper own = first.after(quarter * steps);
 #pragma unroll
-            for (int n = 0; n < 2; ++n) {
-                const half2 *w = words_at(n ? second : first, STRIP_ROW_BYTES, column);
-                const half2 middle = w[STRIP_LINES], down = __hsub2(w[0], middle),
-                            up = __hsub2(w[2 * STRIP_LINES], middle);
-                values[2 * n] = weighed(__hfma2(twice(rests, n), down, middle));
-                values[2 * n + 1] =
-                    weighed(__hfma2(twice(above, n), up, __hfma2(twice(below, n), down, middle)));
+            for (int k = 0; k < RUN / 16; ++k) {
+                const uint4 four = add_four(own);
+                multiply_add(sums[quarter * RUN / 16 + k], {four.x, four.z}, {four.y, four.w},
+                             to_own);
             }
-            multiply_add(sums[k], {values[0], values[2]}, {values[1], values[3]}, to_own);
         }
-        return;
-    }
-    FixedPointStepper outputs =
-        FixedPointStepper::from_middle(at.middle, is_inside ? at.step : 0, RUN / 2);
-    const auto next_two = [&] {
-        const uint32_t first = outputs.take(), second = outputs.take();
-        const half2 fractions = __hmul2(fractions_of(first, second), scale);
-        const auto sample = [&](uint32_t position, int n) {
-            const half2 *w = words_at(position, STRIP_ROW_BYTES, column);
-            return weighed(__hfma2(twice(fractions, n), __hsub2(w[STRIP_LINES], w[0]), w[0]));
-        };
-        return uint2{sample(first, 0), sample(second, 1)};
     };
-#pragma unroll
-    for (int k = 0; k < RUN / 4; ++k) {
-        const uint2 lower = next_two(), upper = next_two();
-        multiply_add(sums[k], {lower.x, upper.x}, {lower.y, upper.y}, to_own);
+    // Up to one element apart, two outputs lie among three words.
+    if (variant && __all_sync(ALL_LANES, at.step >= 0 && at.step <= 1)) {
+        const half2 step = __float2half2_rn(at.step), one = __float2half2_rn(1);
+        return for_quarters(
+            FixedPointStepper::from_middle(at.middle, 2 * at.step, RUN / 4), RUN / 8,
+            [&](FixedPointStepper &pairs) {
+                const uint32_t first = pairs.take(), second = pairs.take();
+                const half2 rests = __hfma2(fractions_of(first, second), __hneg2(scale), one),
+                            below = positive_part(rests, one, __hneg2(step)),
+                            above = positive_part(rests, __hneg2(one), step);
+                const auto two = [&](uint32_t position, int n) {
+                    const half2 *w = words_at(position, STRIP_ROW_BYTES, column);
+                    const half2 middle = w[STRIP_LINES], down = __hsub2(w[0], middle),
+                                up = __hsub2(w[2 * STRIP_LINES], middle);
+                    return uint2{weighed(__hfma2(twice(rests, n), down, middle)),
+                                 weighed(__hfma2(twice(above, n), up,
+                                                 __hfma2(twice(below, n), down, middle)))};
+                };
+                const uint2 lower = two(first, 0), upper = two(second, 1);
+                return uint4{lower.x, lower.y, upper.x, upper.y};
+            });
     }
+    for_quarters(FixedPointStepper::from_middle(at.middle, at.step, RUN / 2), RUN / 4,
+                 [&](FixedPointStepper &outputs) {
+                     const auto two = [&] {
+                         const uint32_t first = outputs.take(), second = outputs.take();
+                         const half2 fractions = __hmul2(fractions_of(first, second), scale);
+                         const auto sample = [&](uint32_t position, int n) {
+                             const half2 *w = words_at(position, STRIP_ROW_BYTES, column);
+                             return weighed(
+                                 __hfma2(twice(fractions, n), __hsub2(w[STRIP_LINES], w[0]), w[0]));
+                         };
+                         return uint2{sample(first, 0), sample(second, 1)};
+                     };
+                     const uint2 lower = two(), upper = two();
+                     return uint4{lower.x, lower.y, upper.x, upper.y};
+                 });
 }
 
 // Adds every plane to a thread's sums. For each batch of planes, all threads call

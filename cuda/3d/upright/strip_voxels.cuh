@@ -20,7 +20,7 @@ public:
         : x(block.column * RUNS_SIDE), y(block.row * RUNS_SIDE),
           z(block.group * RUN), last{min(RUNS_SIDE, int(volume.columns) - x) - 1,
                                      min(RUNS_SIDE, int(volume.lines) - y) - 1},
-          views(views), per_nearest_depth(per_nearest_depth) {
+          views(views), per_nearest_depth(per_nearest_depth), slices(int(volume.slices) - z) {
         const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
         own = {warp % 2 * 8 + lane % 8, warp / 2 * 4 + lane / 8};
         // Voxels past the grid repeat its edge, as they might lie behind the source.
@@ -44,16 +44,11 @@ public:
         };
         const Shadow shadow = {local(rays.column, line), local(rays.row, element),
                                local(rays.depth, 0)};
-        float2 low = {INFINITY, INFINITY}, high = {-INFINITY, -INFINITY};
+        RunExtent extent;
 #pragma unroll
-        for (int corner = 0; corner < 4; ++corner) {
-            const RunPlace at =
-                shadow.at({float(corner & 1 ? last.x : 0), float(corner & 2 ? last.y : 0)});
-            const float reach = RUN / 2 * fabsf(at.step);
-            low = {fminf(low.x, at.word), fminf(low.y, at.middle - reach)};
-            high = {fmaxf(high.x, at.word), fmaxf(high.y, at.middle + reach)};
-        }
-        const StripPatch patch = StripPatch::around(in, line, element, low, high);
+        for (int corner = 0; corner < 4; ++corner)
+            extent.add(shadow.at({float(corner & 1 ? last.x : 0), float(corner & 2 ? last.y : 0)}));
+        const StripPatch patch = StripPatch::around(in, line, element, extent, slices);
         shadows()[i] = {local(rays.column, patch.first_strip * STRIP_LINES - 1),
                         local(rays.row, patch.first_element), shadow.depth};
         return patch;
@@ -82,6 +77,7 @@ private:
 
     const view_rays *views;
     double per_nearest_depth;
+    int slices; // from its first on
     float2 kept;
     int first_view;
 };

@@ -139,6 +139,26 @@ START_TEST(a_detector_may_be_flipped_or_on_its_side) {
 END_TEST
 
 /* Most views miss most of the volume, and some miss all of it. */
+/* A GPU takes close views together, in ways that depend on how many there are in a run. These runs
+ * straddle the angles at which rays change planes. */
+START_TEST(runs_of_close_views_match_the_reference) {
+    enum { RUNS = 3, COLUMNS = 150 };
+    const int run = (int[]){4, 8, 13, 19}[_i % 4], views = RUNS * run;
+    const astra_beam beam =
+        (astra_beam[]){ASTRA_BEAM_PARALLEL, ASTRA_BEAM_FAN, ASTRA_BEAM_CONE}[_i / 4];
+    double *angles = zeros(views, sizeof *angles);
+    for (int view = 0; view < views; ++view)
+        angles[view] = (double[]){0.76, 2.2, 4.6}[view / run] + 0.004 * (view % run);
+    const int64_t rows = beam == ASTRA_BEAM_CONE ? 75 : 9;
+    const scene s = scene_of((astra_orbit){views, angles, rows, COLUMNS, 1, 71.3, beam,
+                                           beam == ASTRA_BEAM_PARALLEL ? 0 : 260});
+    const astra_grid grid = {140, 60, 1, 1, 0, 0, rows, 1, 0};
+    astra_operator *op = scene_operator(s, grid, 1);
+    if (op)
+        assert_projects_scene(op, s, grid, 1);
+}
+END_TEST
+
 START_TEST(a_long_helix_matches_the_reference) {
     const scene s = scene_as_helix(scene_for(CONE_SHIFTED, (astra_shape){6, 420, 19}, 60), 1.1);
     assert_matches_reference(s, (astra_grid){18, 17, 1, 1, 0, 0, 300, 1, 0}, 1);
@@ -334,6 +354,7 @@ void add_geometry_tests(Suite *suite) {
     tcase_add_loop_test(tests, each_geometry_matches_the_reference_and_its_adjoint, 0, 3 * LAYOUTS);
     tcase_add_loop_test(tests, any_box_of_voxels_matches_the_reference, 0, COUNT_OF(BOXES));
     tcase_add_loop_test(tests, a_detector_may_be_flipped_or_on_its_side, 0, 4);
+    tcase_add_loop_test(tests, runs_of_close_views_match_the_reference, 0, 12);
     tcase_add_test(tests, a_long_helix_matches_the_reference);
     tcase_add_loop_test(tests, a_parallel_beam_takes_slices_between_its_rows, 0, 2);
     tcase_add_test(tests, level_parallel_vectors_are_a_stack);

@@ -70,6 +70,38 @@ START_TEST(more_devices_give_the_same_bits_and_fuse_the_same_store) {
 }
 END_TEST
 
+static float *tv_of(astra_operator *op, scene s, const float *rays, const float *mask) {
+    astra_solver_options options = astra_solver_defaults(ASTRA_ALGORITHM_TV);
+    options.regularization = 3000;
+    options.subsets = 3;
+    options.volume_mask = array_of(ASTRA_VOLUME, grid_shape(TOWER), mask);
+    astra_array *volume = array_of(ASTRA_VOLUME, grid_shape(TOWER), NULL);
+    OK(astra_solver_run(solver_of(ASTRA_ALGORITHM_TV, op,
+                                  array_of(ASTRA_SINOGRAM, scene_shape(s), rays), volume, &options),
+                        3, NULL, &error));
+    return values_of(volume);
+}
+
+/* With tiles it goes through the volume slab by slab, and a seam would show in one slice. */
+START_TEST(total_variation_has_no_seams) {
+    const scene s = scene_for(0);
+    const int64_t area = TOWER.nx * TOWER.ny;
+    const float *rays = noise(count_in(scene_shape(s)));
+    float *mask = noise(area * TOWER.nz);
+    for (int64_t i = 0; i < area * TOWER.nz; ++i)
+        mask[i] = mask[i] > -0.8;
+    const double *whole =
+        widened(tv_of(operator_for(s.geometry, &TOWER, 1), s, rays, mask), area * TOWER.nz);
+    move_to_host();
+    const float *tiled =
+        tv_of(tiled_operator_for(s.geometry, &TOWER, 1, 1, 20 * least_tile_bytes(s, TOWER, 1)), s,
+              rays, mask);
+    for (int64_t slice = 20; slice < TOWER.nz - 20; ++slice)
+        ck_assert_double_lt(relative_error(tiled + slice * area, whole + slice * area, area),
+                            5e-3 + target->tolerance);
+}
+END_TEST
+
 static bool stop_midway(void *user, double fraction) {
     return fraction < 0.2;
 }
@@ -134,6 +166,7 @@ void add_tiled_tests(Suite *suite) {
     TCase *tests = add_case(suite, "tiled");
     tcase_add_loop_test(tests, tiles_add_up_to_the_reference, 0, SCENES + 1);
     tcase_add_test(tests, the_least_memory_that_it_asks_for_is_enough);
+    tcase_add_test(tests, total_variation_has_no_seams);
     tcase_add_test(tests, more_devices_give_the_same_bits_and_fuse_the_same_store);
     tcase_add_loop_test(tests, solvers_reach_the_untiled_result, 0, 2);
     tcase_add_test(tests, what_cannot_be_tiled_is_refused);
