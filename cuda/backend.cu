@@ -97,6 +97,7 @@ astra_status start(Gpu &gpu, astra_error *error) {
     CUDA_TRY(cudaGetDeviceProperties(&properties, gpu.index));
     text_format(gpu.name, sizeof gpu.name, "cuda:%d", gpu.index);
     text_format(gpu.description, sizeof gpu.description, "%s", properties.name);
+    gpu.multiprocessors = properties.multiProcessorCount;
     gpu.most_shared_bytes = int(properties.sharedMemPerBlockOptin);
 
     cudaFuncAttributes code;

@@ -12,7 +12,7 @@ constexpr int LINE_THREADS = 128;
 // Blocks go through the slices first, so that a 3D stencil finds all its neighbours in the L2
 // cache.
 template <class Step, void (*at)(const Step *, int64_t, int64_t, int64_t)>
-__global__ __launch_bounds__(LINE_THREADS) void run_lines(const Step step, unsigned slices,
+__global__ __launch_bounds__(LINE_THREADS, 12) void run_lines(const Step step, unsigned slices,
                                                           int columns) {
     for (int column = threadIdx.x; column < columns; column += LINE_THREADS)
         at(&step, blockIdx.x % slices, blockIdx.x / slices, column);

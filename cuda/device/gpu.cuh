@@ -144,6 +144,7 @@ struct Gpu : device {
     int index;
     ContextCalls context_calls;
     bool owns_stream;
+    int multiprocessors;
     int most_shared_bytes; // for a block
     mutable Arena arena;
     GpuBuffer<double, Lifetime::lasting> partial_results;

@@ -69,7 +69,7 @@ astra_status GroupPass::prepare(const Gpu &gpu, const projection_plan &plan, int
     if (index != BACK_PASS)
         return plan_bundles(gpu, plan, index, steps_to_beat, error);
     if (is_fan)
-        fan_scale = plan.model == MODEL_JOSEPH && !getenv("XF") ? fan_scale_for(plan) : 0;
+        fan_scale = plan.model == MODEL_JOSEPH ? fan_scale_for(plan) : 0;
     accepted = is_fan ? fan_scale > 0
                       : std::all_of(plan.parallel.back, plan.parallel.back + plan.sinogram.lines,
                                     voxels_fit);
@@ -87,13 +87,15 @@ astra_status GroupPass::run(const Gpu &gpu, const Pass &pass, span in, const Sta
                           room, peaks, grid, store);
     }
     const BlockGrid grid(ceil_div(pass.rows, VOXEL_ROWS), ceil_div(pass.columns, VOXEL_COLUMNS));
+    if (grid.blocks(groups) > INT32_MAX)
+        return FAIL(error, ASTRA_UNSUPPORTED, "too large for one launch; use fewer slices at once");
+    const int64_t blocks = min64(grid.blocks(groups), gpu.multiprocessors);
     if (fan_scale > 0) {
         TRY(launch_stage_rows(gpu, in, FanGain{pass.gains, pass.views, fan_scale}, peaks, room,
                               error));
-        return gpu.launch(multiply_fan, grid.blocks(groups), block, error, pass, fan_scale, room,
-                          peaks, grid, store);
+        return gpu.launch(multiply_fan, blocks, block, error, pass, fan_scale, room, peaks, grid,
+                          store);
     }
     TRY(launch_stage_rows(gpu, in, PlainGain{pass.gains}, peaks, room, error));
-    return gpu.launch(multiply_voxels, grid.blocks(groups), block, error, pass, room, peaks, grid,
-                      store);
+    return gpu.launch(multiply_voxels, blocks, block, error, pass, room, peaks, grid, store);
 }

@@ -24,43 +24,36 @@ __global__ __launch_bounds__(GROUP_THREADS, 1) void multiply_fan(Pass pass, doub
                                                                  const float *peaks, BlockGrid grid,
                                                                  span_store store) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-    __shared__ StageBuffers<fan_map> buffers;
-    buffers.init();
-    __syncthreads();
-    const BlockGrid::Place block = grid.place();
-    const int group = __shfl_sync(ALL_LANES, threadIdx.x / WARP_GROUP, 0),
-              left = block.column * VOXEL_COLUMNS, top = block.row * VOXEL_ROWS;
-    if (group == GROUPS)
-        return produce(buffers, in, block.group, {0, in.lines}, [&](int view) {
-            const fan_map map = fan_map_at(&pass.views[view], scale, left, top);
-            LineExtents<fan_map> line = {map, fixed(map.column) << 32, 1};
+    const auto extents_of = [&](int2 first, int view) {
+        const fan_map map = fan_map_at(&pass.views[view], scale, first.x, first.y);
+        LineExtents<fan_map> line = {map, fixed(map.column) << 32, 1};
 #pragma unroll
-            for (int k = 0; k < GROUPS * TILES; ++k) {
-                // A ray has weight where it passes within one voxel of an output, along x or along
-                // y. Voxels past the grid do not count, as they might lie behind the source.
-                float low = INFINITY, high = -INFINITY;
+        for (int k = 0; k < GROUPS * TILES; ++k) {
+            // A ray has weight where it passes within one voxel of an output, along x or along
+            // y. Voxels past the grid do not count, as they might lie behind the source.
+            float low = INFINITY, high = -INFINITY;
 #pragma unroll 2
-                for (int point = 0; point < 8; ++point) {
-                    const auto at = [](int tile, int last, bool is_far, bool goes_out) {
-                        return float(min(tile * OCTET + is_far * (OCTET - 1), last) +
-                                     (is_far ? goes_out : -goes_out));
-                    };
-                    const float column =
-                        fan_spot_of(
-                            &map, at(k % TILES, pass.columns - 1 - left, point & 1, point < 4),
-                            at(k / TILES, pass.rows - 1 - top, point & 2, point >= 4), false)
-                            .column;
-                    low = fminf(low, column);
-                    high = fmaxf(high, column);
-                }
-                // fan_scale_for bounds only the shadows that meet the detector.
-                const auto on_detector = [&](float column) {
-                    return fminf(fmaxf(column, -1.f - map.column), float(in.elements) - map.column);
+            for (int point = 0; point < 8; ++point) {
+                const auto at = [](int tile, int last, bool is_far, bool goes_out) {
+                    return float(min(tile * OCTET + is_far * (OCTET - 1), last) +
+                                 (is_far ? goes_out : -goes_out));
                 };
-                line.tiles[k / TILES][k % TILES] = {0, on_detector(low), on_detector(high)};
+                const float column =
+                    fan_spot_of(
+                        &map, at(k % TILES, pass.columns - 1 - first.x, point & 1, point < 4),
+                        at(k / TILES, pass.rows - 1 - first.y, point & 2, point >= 4), false)
+                        .column;
+                low = fminf(low, column);
+                high = fmaxf(high, column);
             }
-            return line;
-        });
+            // fan_scale_for bounds only the shadows that meet the detector.
+            const auto on_detector = [&](float column) {
+                return fminf(fmaxf(column, -1.f - map.column), float(in.elements) - map.column);
+            };
+            line.tiles[k / TILES][k % TILES] = {0, on_detector(low), on_detector(high)};
+        }
+        return line;
+    };
 
     struct Weigher {
         float x, y, element;
@@ -90,12 +83,10 @@ __global__ __launch_bounds__(GROUP_THREADS, 1) void multiply_fan(Pass pass, doub
                     hats(8, next_apart, next_depth)};
         }
     };
-    GroupSums sums = {};
-    multiply_all(sums, buffers, group, [&](int skipped) {
-        return Weigher{float(lane_g()), float(group * OCTET + first_tile_row()),
+    multiply_places<fan_map>(pass, in, peaks, grid, store, extents_of, [](int skipped) {
+        return Weigher{float(lane_g()), float(threadIdx.x / WARP_GROUP * OCTET + first_tile_row()),
                        float(2 * lane_t() + skipped)};
     });
-    store_voxels(sums, pass, block, peaks, store);
 #endif
 }
 

@@ -63,10 +63,11 @@ __global__ __launch_bounds__(GROUP_THREADS, 1) void multiply_rays(Pass pass, con
             planes_met[threadIdx.x / WARP] = met;
     }
     __syncthreads();
+    unsigned turn = 0;
     if (group == GROUPS) {
         const int_range planes =
             range_of_warp(planes_met[threadIdx.x % WARP % (GROUPS * WARP_GROUP / WARP)]);
-        return produce(buffers, in, place.group, planes, [&](int plane) {
+        return produce(buffers, turn, in, place.group, planes, [&](int plane) {
             LineExtents<float> line = {float(plane - middle), fixed_of(track_at(anchor, plane)), 1};
 #pragma unroll
             for (int k = 0; k < GROUPS * TILES; ++k) {
@@ -94,7 +95,7 @@ __global__ __launch_bounds__(GROUP_THREADS, 1) void multiply_rays(Pass pass, con
         }
     };
     GroupSums sums = {};
-    multiply_all(sums, buffers, group, [&](int skipped) {
+    multiply_all(sums, buffers, turn, group, [&](int skipped) {
         Weigher weigher;
 #pragma unroll
         for (int i = 0; i < 2 * TILES; ++i) {

@@ -26,6 +26,9 @@ inline bool fits_stage(double block_width, double tile_width) {
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
+// Beyond any hat, but within fp16's range.
+constexpr float FAR_AWAY = 1e4f;
+
 // A tile on one line, measured from the anchor of its block.
 struct TileExtent {
     float origin;    // of the distances that its threads add
@@ -113,14 +116,14 @@ struct LineWindows {
 };
 
 // The last warp's work, with a thread for each line. `extents_of(line)` gives its LineExtents.
+// `turn` counts the stages that the block has been through.
 template <class Terms, class ExtentsOf>
-__device__ void produce(StageBuffers<Terms> &buffers, const Staged &in, int slice_group,
-                        int_range lines, ExtentsOf extents_of) {
+__device__ void produce(StageBuffers<Terms> &buffers, unsigned &turn, const Staged &in,
+                        int slice_group, int_range lines, ExtentsOf extents_of) {
     extern __shared__ char stage_memory[];
     constexpr uint32_t PATTERN_BYTES = PATTERN * ROW_BYTES;
     const uint32_t memory = shared_address(stage_memory) + PATTERN_BYTES - 1 & ~(PATTERN_BYTES - 1);
     const int lane = threadIdx.x % WARP;
-    unsigned turn = 0;
     for (int first = lines.first; first < lines.end; first += WARP) {
         const int count = min(WARP, lines.end - first), line = first + min(lane, count - 1);
         const LineExtents<Terms> extents = extents_of(line);
@@ -142,7 +145,7 @@ __device__ void produce(StageBuffers<Terms> &buffers, const Staged &in, int slic
             };
             stage.terms[i] = extents.terms;
             if (i == taken - 1) {
-                stage.terms[taken] = extents.terms;
+                stage.terms[taken] = {};
                 stage.lines = taken;
             }
 #pragma unroll
@@ -152,7 +155,7 @@ __device__ void produce(StageBuffers<Terms> &buffers, const Staged &in, int slic
                 stage.windows[i][group] = {{own.origin[group][0], own.origin[group][1]},
                                            {places[0], places[1]}};
                 if (i == taken - 1) {
-                    stage.windows[taken][group] = {{INFINITY, INFINITY}, {places[0], places[1]}};
+                    stage.windows[taken][group] = {{FAR_AWAY, FAR_AWAY}, {places[0], places[1]}};
                     stage.steps[group] = own.steps[group];
                 }
             }
@@ -161,7 +164,7 @@ __device__ void produce(StageBuffers<Terms> &buffers, const Staged &in, int slic
                              (own.rows.end - own.rows.first) * ROW_BYTES);
         }
     }
-    Stage<Terms> &last = buffers.await_empty(turn);
+    Stage<Terms> &last = buffers.await_empty(turn++);
     if (lane == 0)
         last.lines = 0;
     last.filled.arrive();
@@ -203,27 +206,30 @@ __device__ void add_step(GroupSums &sums, const Stage<Terms> &stage, int lines, 
 
 // A group's work. `weigher_for(skipped)` weighs the step that begins that far into a window.
 template <class Terms, class WeigherFor>
-__device__ void multiply_all(GroupSums &sums, StageBuffers<Terms> &buffers, int group,
-                             WeigherFor weigher_for) {
+__device__ void multiply_all(GroupSums &sums, StageBuffers<Terms> &buffers, unsigned &turn,
+                             int group, WeigherFor weigher_for) {
     constexpr int RUN = Totals<1>::LONGEST_RUN / STAGE_LINES,
                   PRODUCTS = TILES * STACK_GROUP / OCTET;
     auto &all = reinterpret_cast<LongSums<PRODUCTS>::Sums &>(sums);
     volatile LongSums<PRODUCTS>::Sums totals;
     LongSums<PRODUCTS> long_sums(totals);
-    for (unsigned turn = 0;; long_sums.set_aside(all))
+    for (const unsigned first = turn;; long_sums.set_aside(all))
         do {
             Stage<Terms> &stage = buffers.await_full(turn);
             // The shuffles tell the compiler that a warp stays together.
             const int lines = __shfl_sync(ALL_LANES, stage.lines, 0);
-            if (lines == 0)
+            if (lines == 0) {
+                stage.emptied.arrive();
+                ++turn;
                 return long_sums.take_back(all);
+            }
             const int steps = __shfl_sync(ALL_LANES, stage.steps[group], 0);
 #pragma unroll 1
             for (int step = 0; step < steps; ++step)
                 add_step(sums, stage, lines, group, step, weigher_for(step * STEP));
             await_products<0>();
             stage.emptied.arrive();
-        } while (++turn % RUN != 0);
+        } while ((++turn - first) % RUN != 0);
 }
 
 struct GroupOutput {

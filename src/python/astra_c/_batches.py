@@ -49,7 +49,7 @@ class Batches:
                 for i, address in enumerate((given, result)):
                     shape = lib.astra_operator_shape(operator.pointer, kinds[i])
                     shape.slices = slices
-                    memory = [ffi.cast("float *", address)]
+                    memory = [ffi.cast("float *", address), 0, 0]
                     owner = context.handle.pointer
                     call(lib.astra_array_wrap, owner, kinds[i], shape, memory, arrays + i)
                 call(apply, operator.pointer, arrays[0], arrays[1], ffi.NULL, ffi.NULL)

@@ -21,15 +21,15 @@ SHARED_INLINE voxel_slope slope_at(const span *v, const span *above, voxel_slope
                                                    : z + 1 < v->slices ? at + v->slice_stride
                                                    : above->data       ? span_at(above, 0, y, x)
                                                                        : at;
-    const voxel_slope s = {x + 1 < v->columns ? scale.x * (at[1] - *at) : 0,
-                           y + 1 < v->lines ? scale.y * (at[v->line_stride] - *at) : 0,
+    const voxel_slope s = {scale.x * (at[x + 1 < v->columns] - *at),
+                           scale.y * (at[y + 1 < v->lines ? v->line_stride : 0] - *at),
                            scale.z * (*next - *at)};
     return s;
 }
 
 /* A slope, cut to a length of 1 at most. */
 SHARED_INLINE voxel_slope slope_capped(voxel_slope s) {
-    const float shrink = quick_divide(1, sqrtf(larger(slope_squared(s), 1)));
+    const float shrink = quick_over_root(1, larger(slope_squared(s), 1));
     const voxel_slope capped = {shrink * s.x, shrink * s.y, shrink * s.z};
     return capped;
 }

@@ -25,38 +25,54 @@ SHARED_INLINE dual_bits dual_bits_of(const dual_field *p, int axis) {
     return bits;
 }
 
-SHARED_INLINE float dual_unit(dual_bits bits) {
-    return (float)((1 << (bits.count - 1)) - 1);
+/* The whole number that stands for 1, and its inverse. */
+SHARED_INLINE float dual_unit(const dual_field *p, int axis) {
+    return axis == 2 ? 511 : p->scale.z != 0 ? 1023 : 32767;
 }
 
-SHARED_INLINE float dual_at(const dual_field *p, const float *place, int axis) {
-    const dual_bits bits = dual_bits_of(p, axis);
+SHARED_INLINE float dual_place(const dual_field *p, int axis) {
+    return axis == 2 ? 1.0F / 511 : p->scale.z != 0 ? 1.0F / 1023 : 1.0F / 32767;
+}
+
+SHARED_INLINE uint32_t word_at(const float *place) {
+    const float held = *place; /* or a GPU would copy it byte by byte */
     uint32_t word = 0;
-    memcpy(&word, place, sizeof word);
-    return (float)((int32_t)(word << (32 - bits.first - bits.count)) >> (32 - bits.count)) *
-           (1 / dual_unit(bits));
+    memcpy(&word, &held, sizeof word);
+    return word;
+}
+
+/* In units of its last place. */
+SHARED_INLINE int32_t dual_in(const dual_field *p, uint32_t word, int axis) {
+    const dual_bits bits = dual_bits_of(p, axis);
+    return (int32_t)(word << (32 - bits.first - bits.count)) >> (32 - bits.count);
 }
 
 /* A NaN, which comes only from a volume that has them, becomes -1. */
 SHARED_INLINE uint32_t dual_packed(const dual_field *p, float value, int axis) {
     const dual_bits bits = dual_bits_of(p, axis);
     const float kept = value > -1 ? value : -1;
-    const int32_t whole = (int32_t)(kept * dual_unit(bits) + copysignf(0.5F, kept));
+    const int32_t whole = (int32_t)(kept * dual_unit(p, axis) + copysignf(0.5F, kept));
     return (uint32_t)whole << (32 - bits.count) >> (32 - bits.count) << bits.first;
 }
 
-/* The transpose of slope_at. The field is zero wherever every slope is. */
+/* The transpose of slope_at. The field is zero wherever every slope is. It has no branch before its
+ * loads, each of which would else wait for the last on a GPU. */
 SHARED_INLINE float field_pull(const dual_field *p, int64_t z, int64_t y, int64_t x) {
     const float *own = span_at(&p->words, z, y, x);
-    const float flat =
-        p->scale.x * ((x > 0 ? dual_at(p, own - 1, 0) : 0) - dual_at(p, own, 0)) +
-        p->scale.y * ((y > 0 ? dual_at(p, own - p->words.line_stride, 1) : 0) - dual_at(p, own, 1));
-    if (p->scale.z == 0)
-        return flat;
-    const float below = z > 0           ? dual_at(p, own - p->words.slice_stride, 2)
-                        : p->below.data ? dual_at(p, span_at(&p->below, 0, y, x), 2)
-                                        : 0;
-    return flat + p->scale.z * (below - dual_at(p, own, 2));
+    const bool has_before[] = {x > 0, y > 0, p->scale.z != 0 && (z > 0 || p->below.data)};
+    const uint32_t word = word_at(own),
+                   before[] = {word_at(own - has_before[0]),
+                               word_at(own - has_before[1] * p->words.line_stride),
+                               word_at(!has_before[2] ? own
+                                       : z > 0        ? own - p->words.slice_stride
+                                                      : span_at(&p->below, 0, y, x))};
+    const float scales[] = {p->scale.x, p->scale.y, p->scale.z};
+    float pull = 0;
+    for (int axis = 0; axis < 3; ++axis)
+        pull +=
+            scales[axis] * dual_place(p, axis) *
+            (float)(dual_in(p, has_before[axis] ? before[axis] : 0, axis) - dual_in(p, word, axis));
+    return pull;
 }
 
 /* Over the field: field = cap(field + step * slope). */
@@ -69,13 +85,17 @@ SHARED_INLINE void ascend_at(const ascend_step *s, int64_t z, int64_t y, int64_t
     const dual_field *p = &s->field;
     float *own = span_at(&p->words, z, y, x);
     const bool is_3d = p->scale.z != 0;
+    const uint32_t last = word_at(own);
     const float step = *span_at(&s->steps, z, 0, 0);
     const voxel_slope rise = slope_at(&s->volume, &s->above, p->scale, z, y, x),
-                      moved = {dual_at(p, own, 0) + step * rise.x,
-                               dual_at(p, own, 1) + step * rise.y,
-                               is_3d ? dual_at(p, own, 2) + step * rise.z : 0},
+                      moved = {(float)dual_in(p, last, 0) * dual_place(p, 0) + step * rise.x,
+                               (float)dual_in(p, last, 1) * dual_place(p, 1) + step * rise.y,
+                               is_3d ? (float)dual_in(p, last, 2) * dual_place(p, 2) + step * rise.z
+                                     : 0},
                       capped = slope_capped(moved);
-    const uint32_t word = dual_packed(p, capped.x, 0) | dual_packed(p, capped.y, 1) |
-                          (is_3d ? dual_packed(p, capped.z, 2) : 0);
-    memcpy(own, &word, sizeof word);
+    const uint32_t word =
+        dual_packed(p, capped.x, 0) | dual_packed(p, capped.y, 1) | dual_packed(p, capped.z, 2);
+    float held = 0;
+    memcpy(&held, &word, sizeof held);
+    *own = held;
 }

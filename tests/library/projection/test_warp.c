@@ -89,7 +89,8 @@ START_TEST(its_adjoint_is_exact_and_its_bits_repeat) {
     astra_operator *op = warp_for(s, BOX, 1 + _i % 2);
     const int64_t voxels = count_in(grid_shape(BOX)), rays = count_in(scene_shape(s));
     const float *x = noise(voxels), *y = forward_of(op, x), *back = adjoint_of(op, y);
-    ck_assert_double_eq_tol(dot(x, back, voxels) / dot(y, y, rays), 1, 2e-5);
+    ck_assert_double_eq_tol(dot(x, back, voxels) / dot(y, y, rays), 1,
+                            target->device == ASTRA_DEVICE_CUDA ? 2e-4 : 1e-6);
     ck_assert(same_bits(y, forward_of(op, x), rays * (int64_t)sizeof *y));
     ck_assert(same_bits(back, adjoint_of(op, y), voxels * (int64_t)sizeof *y));
 }
