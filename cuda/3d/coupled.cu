@@ -7,6 +7,8 @@ constexpr int STAGE_ROWS = 4;
 
 // A Packer weighs each value, and then makes an element's word from it and the one before.
 struct FloatPacker {
+    static constexpr Pairing pairing = Pairing::elements;
+
     Weighing weighing;
     const view_rays *views;
     beam_shape beam;
@@ -26,7 +28,10 @@ struct FloatPacker {
     }
 };
 
+template <Pairing along>
 struct PairPacker : FloatPacker {
+    static constexpr Pairing pairing = along;
+
     const float *peak;
 
     __device__ float pack(float before, float value) const {
@@ -35,20 +40,29 @@ struct PairPacker : FloatPacker {
     }
 };
 
+// A tile also reads the line or the element before it, which its first pairs need.
+template <class Packer>
+struct StageTile {
+    static constexpr int line_back = Packer::pairing == Pairing::lines,
+                         element_back = 1 - line_back;
+    static constexpr int lines = WARP - line_back; // that it writes
+};
+
 // A block turns 32 x 32 values of a plane through shared memory, and writes the zeros among them.
 // Memory bandwidth is the bound.
 template <class Packer>
 __global__ __launch_bounds__(STAGE_ROWS *WARP) void stage_planes(BlockGrid grid, span in,
                                                                  padded out, Packer packer) {
-    constexpr int READ_ROWS = WARP + 1; // the first pairs need the element before them
+    using Tile = StageTile<Packer>;
+    constexpr int READ_ROWS = WARP + Tile::element_back;
     __shared__ float tile[READ_ROWS][WARP + 1];
     const BlockGrid::Place block = grid.place();
-    const int plane = block.group - BORDER, first_line = block.column * WARP - BORDER,
+    const int plane = block.group - BORDER, first_line = block.column * Tile::lines - BORDER,
               first_element = block.row * WARP, lane = threadIdx.x % WARP;
-    const int own_line = first_line + lane;
+    const int own_line = first_line + lane - Tile::line_back;
     const bool has_line =
         unsigned(plane) < unsigned(out.planes) && unsigned(own_line) < unsigned(out.lines);
-    const int warp = threadIdx.x / WARP, own_element = first_element + warp - 1;
+    const int warp = threadIdx.x / WARP, own_element = first_element + warp - Tile::element_back;
     const float *from = span_at(&in, plane, own_line, own_element);
 #pragma unroll
     for (int k = 0; k < READ_ROWS; k += STAGE_ROWS, from += STAGE_ROWS * in.column_stride)
@@ -58,15 +72,16 @@ __global__ __launch_bounds__(STAGE_ROWS *WARP) void stage_planes(BlockGrid grid,
     if (packer.weighing != Weighing::none)
 #pragma unroll 1
         for (int e = warp; e < READ_ROWS; e += STAGE_ROWS)
-            tile[e][lane] = packer.weigh(tile[e][lane], plane, own_line, first_element + e - 1);
+            tile[e][lane] = packer.weigh(tile[e][lane], plane, own_line,
+                                         first_element + e - Tile::element_back);
     __syncthreads();
     if (first_element + lane >= out.line_stride)
         return;
     float *to = padded_line(&out, plane, first_line + warp) + first_element + lane;
 #pragma unroll
     for (int k = 0; k < WARP; k += STAGE_ROWS, to += STAGE_ROWS * out.line_stride)
-        if (const int l = k + warp; l < min(WARP, out.lines + BORDER - first_line))
-            *to = packer.pack(tile[lane][l], tile[lane + 1][l]);
+        if (const int l = k + warp; l < min(Tile::lines, out.lines + BORDER - first_line))
+            *to = packer.pack(tile[lane][l], tile[lane + Tile::element_back][l + Tile::line_back]);
 }
 
 } // namespace
@@ -90,7 +105,7 @@ astra_status CoupledProjector::stage_with(Packer packer, span from, padded &stag
                                           astra_error *error) const {
     staged = padded_layout(staging.get(), GPU_LINE_GAP, span_shape(from));
     const BlockGrid grid(ceil_div(staged.line_stride, WARP),
-                         ceil_div(staged.lines + 2 * BORDER, WARP));
+                         ceil_div(staged.lines + 2 * BORDER, StageTile<Packer>::lines));
     return gpu->launch(stage_planes<Packer>, grid.blocks(staged.planes + 2 * BORDER),
                        STAGE_ROWS * WARP, error, grid, from, staged, packer);
 }
@@ -102,10 +117,14 @@ astra_status CoupledProjector::stage(span in, int kind, Weighing weighing, padde
 }
 
 astra_status CoupledProjector::stage_pairs(span in, const float *peak, Weighing weighing,
-                                           padded &staged, astra_error *error) const {
+                                           Pairing pairing, padded &staged,
+                                           astra_error *error) const {
     beam_shape beam = plan->beam;
     for (float &side : beam.voxel)
         side /= longest_step();
-    return stage_with(PairPacker{{weighing, views.get(), beam}, peak},
-                      span_in_planes(in, PLANES_ARE_ROWS), staged, error);
+    const FloatPacker floats = {weighing, views.get(), beam};
+    const span upright = span_in_planes(in, PLANES_ARE_ROWS);
+    return pairing == Pairing::lines
+               ? stage_with(PairPacker<Pairing::lines>{floats, peak}, upright, staged, error)
+               : stage_with(PairPacker<Pairing::elements>{floats, peak}, upright, staged, error);
 }

@@ -9,6 +9,9 @@
 // a value that is not zero can also be made to tell its kind of plane.
 enum class Weighing { none, lengths, lengths_and_kinds };
 
+// A word of fp16 holds a value, after the one before it along this axis.
+enum class Pairing { elements, lines };
+
 // Clamps an index, counted from `taps` before its line, so that `taps` reads from it give only
 // zeros if they would begin off the line.
 template <int taps>
@@ -46,10 +49,10 @@ protected:
     astra_status stage(span in, int kind, Weighing weighing, padded &staged,
                        astra_error *error) const;
 
-    // The same, upright and in fp16 that is scaled for `peak`. A word holds a value after the one
-    // before it. Lengths are counted in `longest_step`s.
-    astra_status stage_pairs(span in, const float *peak, Weighing weighing, padded &staged,
-                             astra_error *error) const;
+    // The same, upright and in pairs of fp16 that are scaled for `peak`. Lengths are counted in
+    // `longest_step`s.
+    astra_status stage_pairs(span in, const float *peak, Weighing weighing, Pairing pairing,
+                             padded &staged, astra_error *error) const;
 
     float longest_step() const {
         return ray_step_length(&plan->beam, vec3_of(1, 1, fmax(plan->climb, 1)));

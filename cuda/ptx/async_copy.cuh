@@ -18,10 +18,3 @@ __device__ inline void copy_or_zero(uint32_t to, const void *from, bool exists) 
                  : "memory");
 #endif
 }
-
-// Waits for the thread's own copies.
-__device__ inline void await_copies() {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-}

@@ -8,17 +8,6 @@ constexpr int WARP_GROUP = 128;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-// Arrives at an mbarrier, which then also waits for this copy to shared memory. The addresses and
-// the size are multiples of 16.
-__device__ inline void arrive_with_copy(Mbarrier &barrier, uint32_t to, const void *from,
-                                        int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %3;\n"
-                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%1], [%2], %3, [%0];" ::"r"(shared_address(&barrier)),
-                 "r"(to), "l"(from), "r"(bytes)
-                 : "memory");
-}
-
 // How a product names an address in shared memory, or a distance there.
 __device__ constexpr uint32_t product_place(uint32_t address) {
     return address / 16 & 0x3fff;

@@ -64,7 +64,7 @@ static const char *fp16_objection(const kernel_task *task) {
 }
 
 static kernel_speed fp16_speed(const kernel_task *task, int64_t slices) {
-    return speed_of(task, task->model == MODEL_JOSEPH ? 64 : 128, 680, 1850);
+    return speed_of(task, 64, 850, 1950);
 }
 
 static const char *tensor_objection(const kernel_task *task) {

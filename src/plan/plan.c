@@ -53,12 +53,16 @@ static astra_status try_workers(search *s, int on_each) {
     return ASTRA_OK;
 }
 
-/* FDK traces a voxel again for each band near it, so bands stay at least half as thick as slabs. */
+/* FDK traces a voxel again for each band near it, so bands stay at least half as thick as slabs. A
+ * lone worker's may be thinner, since thinner slabs would each read most of the same rows. */
 static astra_status try_bands(search *s, int on_each) {
+    enum { THIN_BAND = 24 };
     slab_cuts *cuts = &s->plan->cuts;
+    const int64_t fewest = min64(ceil_div(cuts->slices, 2),
+                                 on_each == 1 && s->budget->gpus.count > 0 ? THIN_BAND : INT64_MAX);
     TRY(try_workers(s, on_each));
-    while (!s->fits && !s->problem->box.is_stack && cuts->band_rows > ceil_div(cuts->slices, 2)) {
-        cuts->band_rows = max64(cuts->band_rows * 3 / 4, ceil_div(cuts->slices, 2));
+    while (!s->fits && !s->problem->box.is_stack && cuts->band_rows > fewest) {
+        cuts->band_rows = max64(cuts->band_rows * 7 / 8, fewest);
         TRY(try_workers(s, on_each));
     }
     return ASTRA_OK;

@@ -95,22 +95,26 @@ static astra_status try_weight(weight_search *s, int place) {
     return ASTRA_OK;
 }
 
+static astra_status try_neighbours(weight_search *s, int stride) {
+    const int from = s->best;
+    TRY(try_weight(s, from + stride));
+    return s->best == from ? try_weight(s, from - stride) : ASTRA_OK;
+}
+
 /* Until neither neighbour of the best, this far from it, is better. */
 static astra_status descend(weight_search *s, int stride) {
     for (int from = s->best - 1; from != s->best;) {
         from = s->best;
-        TRY(try_weight(s, from + stride));
-        if (s->best == from)
-            TRY(try_weight(s, from - stride));
+        TRY(try_neighbours(s, stride));
     }
     return ASTRA_OK;
 }
 
-/* Raises `place` for as long as the error stays under what is allowed. */
-static astra_status climb(weight_search *s, int *place, int stride, double allowed) {
+/* Raises `place` for as long as the error stays within the slack of the least. */
+static astra_status climb(weight_search *s, int *place, int stride, double slack) {
     for (;; *place += stride) {
         TRY(try_weight(s, *place + stride));
-        if (!(error_at(s, *place + stride) < allowed))
+        if (!(error_at(s, *place + stride) < (1 + slack) * error_at(s, s->best)))
             return ASTRA_OK;
     }
 }
@@ -122,15 +126,15 @@ astra_status choose_regularization(holdout *trial, int64_t iterations, double un
     for (int i = 0; i < COUNT_OF(s.errors); ++i)
         s.errors[i] = NAN;
     TRY(try_weight(&s, 0));
-    if (trial->copies < MOST_TRIAL_COPIES / 2)
+    TRY(try_neighbours(&s, DOUBLING));
+    if (s.best != 0 && trial->copies < MOST_TRIAL_COPIES / 2)
         TRY(descend(&s, 2 * DOUBLING));
     TRY(descend(&s, DOUBLING));
-    const double allowed =
-        error_at(&s, s.best) * (1 + (keeps_edges(trial) ? EDGES_SLACK : TIKHONOV_SLACK));
+    const double slack = keeps_edges(trial) ? EDGES_SLACK : TIKHONOV_SLACK;
     int heaviest = s.best;
-    TRY(climb(&s, &heaviest, DOUBLING, allowed));
+    TRY(climb(&s, &heaviest, DOUBLING, slack));
     if (!keeps_edges(trial)) /* Tikhonov's best weight is a narrow one */
-        TRY(climb(&s, &heaviest, 1, allowed));
+        TRY(climb(&s, &heaviest, 1, slack));
     *chosen = weight_at(&s, heaviest);
     return ASTRA_OK;
 }

@@ -159,9 +159,10 @@ __device__ void produce(StageBuffers<Terms> &buffers, unsigned &turn, const Stag
                     stage.steps[group] = own.steps[group];
                 }
             }
-            arrive_with_copy(stage.filled, address_of(own.rows.first),
-                             row_at(in, slice_group, line, own.rows.first),
-                             (own.rows.end - own.rows.first) * ROW_BYTES);
+            copy_in_bulk(stage.filled, address_of(own.rows.first),
+                         row_at(in, slice_group, line, own.rows.first),
+                         (own.rows.end - own.rows.first) * ROW_BYTES);
+            stage.filled.arrive();
         }
     }
     Stage<Terms> &last = buffers.await_empty(turn++);

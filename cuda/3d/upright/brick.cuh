@@ -1,4 +1,4 @@
-// The adjoint of upright views in fp16, through shared memory. A block owns a brick of voxels.
+// Backprojection of upright views in fp16, through shared memory. A block owns a brick of voxels.
 // For each view it copies the patch of the detector under the brick's shadow, while it works on
 // earlier ones. What lies off the detector arrives as zeros, so the inner loops have no bounds.
 #pragma once
@@ -6,7 +6,7 @@
 #include "3d/coupled.cuh"
 
 constexpr int BRICK_SIDE = 16, BRICK_THREADS = BRICK_SIDE * WARP;
-// A brick's height, in eights of slices. A thin volume takes thin bricks.
+// A brick's height, in eights of slices. Thin ones are for a thin volume, or a few rows.
 constexpr int TALL_OCTETS = 16, THIN_OCTETS = 4;
 
 // The shared memory for one patch, as [column][word].
@@ -26,8 +26,8 @@ public:
         return shared_bytes > 0;
     }
 
-    // `in` is in pairs that are scaled for `peak`, and weighed by their rays' lengths over
-    // `top_length`.
+    // `in` is scaled for `peak`. For FDK its pairs are of lines. For the adjoint they are of
+    // elements, weighed by their rays' lengths over `top_length`.
     astra_status run(const padded &in, const float *peak, float top_length, const view_rays *views,
                      const sheet *sheets, const span_store &store, const astra_progress *progress,
                      astra_error *error) const;

@@ -28,10 +28,8 @@ struct ColumnTaps {
     half2 slope, below, above;
 
     // From another lane's crossing.
-    __device__ ColumnTaps(const ColumnCrossing &own, int lane, int skipped) {
-        slices.short_step = from_lane(own.slices.short_step, lane);
-        slices.position =
-            from_lane(own.slices.position, lane) + (lane_g() * int(slices.short_step) >> 3);
+    __device__ ColumnTaps(const ColumnCrossing &own, int lane, int skipped)
+        : slices(octets_of_lane(own.slices, lane)) {
         const half2 sharpness = from_lane(own.sharpness, lane), one = __float2half2_rn(1);
         const auto hats_at = [&](float low, float high) {
             return __hfma2(sharpness, __floats2half2_rn(-low, -high), one);
@@ -123,8 +121,38 @@ __device__ void add_crossings(BrickSums<octets> &sums, const Patch &patch, uint3
     }
 }
 
+// Calls `visit(sum, slice, line)` for a thread's share of the layer that begins at `octet`.
+template <int octets, class Visit>
+__device__ void for_layer(BrickSums<octets> &sums, int octet, Visit visit) {
+#pragma unroll
+    for (int k = 0; k < 4 * LAYER_OCTETS; ++k)
+        visit(sums[octet + k / 4][k % 4], k / 4 * OCTET + 2 * lane_t() + k % 2,
+              lane_g() + k / 2 % 2 * 8);
+}
+
 template <int octets>
-__global__ __launch_bounds__(BRICK_THREADS, octets == THIN_OCTETS ? 2 : 1) void spread_bricks(
+__device__ void fill_layer(BrickSums<octets> &sums, int octet) {
+    for_layer(sums, octet, [](float sum, int slice, int line) {
+        layer_at(slice, line, threadIdx.x / WARP) = sum;
+    });
+}
+
+// Exchanges the brick's planes and lines.
+template <int octets>
+__device__ void turn_brick(BrickSums<octets> &sums) {
+#pragma unroll
+    for (int octet = 0; octet < octets; octet += LAYER_OCTETS) {
+        __syncthreads();
+        fill_layer(sums, octet);
+        __syncthreads();
+        for_layer(sums, octet, [](float &sum, int slice, int line) {
+            sum = layer_at(slice, threadIdx.x / WARP, line);
+        });
+    }
+}
+
+template <int octets>
+__global__ __launch_bounds__(BRICK_THREADS, BRICKS_AT_ONCE<octets>) void spread_bricks(
     BlockGrid grid, BrickPass pass, SheetKinds kinds, span_store store) {
     __shared__ PatchBuffers buffers;
     buffers.init();
@@ -140,7 +168,8 @@ __global__ __launch_bounds__(BRICK_THREADS, octets == THIN_OCTETS ? 2 : 1) void 
             turn_brick(sums);
         const auto plan = [&](int index) {
             const sheet &own = kinds.sheets[index];
-            Patch patch = patch_of(pass, own.view, brick, {rows, !rows}, own.columns);
+            Patch patch =
+                patch_of<Pairing::elements>(pass, own.view, brick, {rows, !rows}, own.columns);
             const auto turned = [](LocalForm f) { return LocalForm{f.y, f.x, f.z, f.first}; };
             if (!rows) {
                 patch.column = turned(patch.column);
@@ -156,5 +185,6 @@ __global__ __launch_bounds__(BRICK_THREADS, octets == THIN_OCTETS ? 2 : 1) void 
         };
         add_patches(sums, pass, buffers, passed, kinds.of(kind), plan, add);
     }
-    store_brick(sums, brick, pass, store);
+    // The planes are now columns.
+    store_brick<octets>(brick, pass, store, [&](int octet) { fill_layer(sums, octet); });
 }

@@ -10,6 +10,10 @@
 template <int octets>
 using BrickSums = float[octets][4];
 
+// On a multiprocessor, as the registers allow.
+template <int octets>
+constexpr int BRICKS_AT_ONCE = octets == THIN_OCTETS ? 2 : 1;
+
 // The slots for patches. At the end it holds sums on their way out.
 extern __shared__ __align__(16) uint32_t brick_memory[];
 
@@ -47,9 +51,12 @@ struct BrickPass {
 };
 
 // The patch under a brick, once that has grown by `grow` voxels each way. It keeps to `columns`.
-// A word holds a pair of rows, at the index of the second.
-__device__ inline Patch patch_of(const BrickPass &pass, int view, const Brick &brick, int2 grow,
-                                 int_range columns) {
+template <Pairing pairing>
+__device__ Patch patch_of(const BrickPass &pass, int view, const Brick &brick, int2 grow,
+                          int_range columns) {
+    // A word holds a pair of neighbours at the index of the second, so the paired axis shifts by
+    // one.
+    constexpr int column_shift = pairing == Pairing::lines, row_shift = 1 - column_shift;
     constexpr double SLACK = 0.01; // for the rounding of floats and of fixed point
     const view_rays &rays = pass.views[view];
     double left = INFINITY, right = -INFINITY, low = INFINITY, high = -INFINITY;
@@ -59,8 +66,8 @@ __device__ inline Patch patch_of(const BrickPass &pass, int view, const Brick &b
             vec3_of(brick.x + (corner & 1 ? brick.nx - 1 + grow.x : -grow.x),
                     brick.y + (corner & 2 ? brick.ny - 1 + grow.y : -grow.y), brick.z);
         const double scale = 1 / form_at(&rays.depth, foot),
-                     column = form_at(&rays.column, foot) * scale,
-                     bottom = form_at(&rays.row, foot) * scale + 1,
+                     column = form_at(&rays.column, foot) * scale + column_shift,
+                     bottom = form_at(&rays.row, foot) * scale + row_shift,
                      top = bottom + (brick.slices - 1) * rays.row.slope.z * scale;
         left = fmin(left, column - SLACK);
         right = fmax(right, column + SLACK);
@@ -79,8 +86,8 @@ __device__ inline Patch patch_of(const BrickPass &pass, int view, const Brick &b
                           (form_at(&f, first) - origin * form_at(&rays.depth, first)) *
                               pass.per_nearest_depth);
     };
-    return {local(rays.column, first_column),
-            local(rays.row, first_word - 1),
+    return {local(rays.column, first_column - column_shift),
+            local(rays.row, first_word - row_shift),
             local(rays.depth, 0),
             {first_column, first_word, max(end_column - first_column, 0),
              int(floor(high)) + 1 - first_word, padded_line(&pass.in, view, 0)}};

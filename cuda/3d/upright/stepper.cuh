@@ -63,3 +63,9 @@ struct FixedPointStepper {
         return taken;
     }
 };
+
+// Takes another lane's stepper over octets, and moves it to this thread's slice, g, of each.
+__device__ inline FixedPointStepper octets_of_lane(FixedPointStepper own, int lane) {
+    const uint32_t short_step = from_lane(own.short_step, lane);
+    return {from_lane(own.position, lane) + (lane_g() * int(short_step) >> 3), short_step};
+}

@@ -1,8 +1,11 @@
-// Forward projection by strips. A warp takes eight columns of four close views, and a block some
+// The rays of strips.cuh's kernel. A warp takes eight columns of four close views, and a block some
 // columns of a bundle.
 #pragma once
 
 #include "3d/upright/strip_sweep.cuh"
+#include "device/store.cuh"
+
+#include <algorithm>
 
 constexpr int WARP_COLUMNS = 8, WARP_SHEETS = WARP / WARP_COLUMNS, MOST_SHEETS = 2 * WARP_SHEETS;
 
@@ -48,14 +51,14 @@ public:
         const int plane = first_plane + STRIP_BATCH / 2;
         const blend at = blend_of(*anchor, anchor_column, plane);
         line = at.line;
-        element = int(floor(clamp_position(at.start + middle_row * at.step)));
+        slice = int(floor(clamp_position(at.start + middle_row * at.step)));
         track = ABSENT;
         if (own) {
             const sheet_column rays = sheet_column_at(own, column);
             const double step = track_at(rays.slices_per_row, plane),
                          rise = middle_row - own->level_row;
             track = {{float(track_at(rays.line, plane) - line), float(rays.line.per_plane)},
-                     {float(own->level_z + rise * step - element),
+                     {float(own->level_z + rise * step - slice),
                       float(rise * rays.slices_per_row.per_plane)},
                      {float(step), float(rays.slices_per_row.per_plane)}};
         }
@@ -70,25 +73,25 @@ public:
 #pragma unroll 2
         for (int end = 0; end < 2 * MOST_SHEETS; ++end)
             extent.add(ends()[end].at(i));
-        return StripPatch::around(in, line, element, extent, rows);
+        return StripPatch::around(in, line, slice, extent, rows);
     }
 
     __device__ RunPlace place(int i, const StripPatch &patch) const {
         RunPlace at = track.at(i);
         at.word += line + 1 - patch.first_strip * STRIP_LINES;
-        at.middle += element - patch.first_element;
+        at.middle += slice - patch.first_slice;
         return at;
     }
 
 private:
     // A run's place at the middle plane of a batch, and its change from plane to plane. It is
-    // counted from `line` and `element`, so floats suffice.
+    // counted from `line` and `slice`, so floats suffice.
     struct Track {
         float2 line, middle, step;
 
         __device__ RunPlace at(int i) const {
             const float planes = i - STRIP_BATCH / 2;
-            return {fmaf(planes, line.y, line.x), 1, fmaf(planes, middle.y, middle.x),
+            return {fmaf(planes, line.y, line.x), fmaf(planes, middle.y, middle.x),
                     fmaf(planes, step.y, step.x)};
         }
     };
@@ -110,11 +113,10 @@ private:
     int rows;            // from its first on
     int anchor_column, index;
     bool is_end[2] = {};
-    int line, element;
+    int line, slice;
     Track track;
 };
 
-template <int variant>
 __global__ __launch_bounds__(STRIP_THREADS,
                              2) void project_strips(BlockGrid grid, Strips in, const float *peak,
                                                     int room, const SheetBundle *bundles,
@@ -125,7 +127,7 @@ __global__ __launch_bounds__(STRIP_THREADS,
     if (runs.block_is_idle())
         return;
     RunSums sums = {};
-    sweep_strips<variant>(sums, runs, in, room);
+    sweep_strips(sums, runs, in, room);
     if (!runs.own)
         return;
     // A ray's length from plane to plane, of which only the rise differs from row to row.
@@ -135,14 +137,19 @@ __global__ __launch_bounds__(STRIP_THREADS,
                 level = ray_step_length(&beam, vec3_of(way.x, way.y, 0)),
                 climb = per_plane * beam.voxel[2] / level, first = float(way.z) * climb,
                 per_row = beam.divergent ? float(view.per_row.z) * climb : 0,
-                gain = level * strip_unscale_for(*peak);
-    store_run(sums, store, block.group * RUN, runs.own->view, runs.column, [=](int k) {
-        const float rise = fmaf(k, per_row, first), square = fmaf(rise, rise, 1);
-        return gain * quick_over_root(square, square);
-    });
+                gain = level * 2 * unscale_for(*peak);
+    constexpr int AT_ONCE = 16;
+#pragma unroll
+    for (int row = 0; row < RUN; row += AT_ONCE)
+        store_above<AT_ONCE>(
+            store, block.group * RUN, runs.own->view, runs.column, [=](int k) { return row + k; },
+            [&](int k) {
+                const float rise = fmaf(row + k, per_row, first), square = fmaf(rise, rise, 1);
+                return sums[(row + k) / 4][k % 4] * gain * quick_over_root(square, square);
+            });
 }
 
-// How far apart, in lines and in elements, the runs of one block of a bundle may lie.
+// How far apart, in lines and in slices, the runs of one block of a bundle may lie.
 inline double2 bundle_extent(const projection_plan &plan, SheetBundle bundle, int planes) {
     const int width = STRIP_THREADS / bundle.room;
     const double last_middle = double(round_up(plan.sinogram.slices, RUN) - RUN / 2);

@@ -1,45 +1,38 @@
-#include <algorithm>
-#include <stdio.h>
+#include "3d/upright/strip_rays.cuh"
+
 #include <stdlib.h>
 
-#include "3d/upright/strip_rays.cuh"
-#include "3d/upright/strip_voxels.cuh"
-#include "device/shadow_bounds.cuh"
-
 namespace {
-constexpr int STAGE_ACROSS = 32, STAGE_ELEMENTS = 8;
+constexpr int STAGE_ACROSS = 32, STAGE_SLICES = 8;
 // What the kernels declare themselves, and what the GPU keeps for each block.
-constexpr int OTHER_SHARED_BYTES = 10 << 10;
+constexpr int OTHER_SHARED_BYTES = 5 << 10;
 constexpr double UPDATES_IN_A_PART = 4e11;
 
-int variant() {
-    const char *v = getenv("XV");
-    return v ? atoi(v) : 0;
-}
-
-// A thread makes one element of a strip. A block's threads lie along the input's contiguous axis,
-// which may be the planes, and along the elements. Memory bandwidth is the bound.
-__global__ __launch_bounds__(STAGE_ACROSS *STAGE_ELEMENTS) void stage_strips(
-    BlockGrid grid, span in, bool along_planes, const float *peak, Strips out) {
+// A thread makes one slice of a strip. A block's threads lie along the input's contiguous axis,
+// which may be the planes, and along the slices. Memory bandwidth is the bound.
+__global__ __launch_bounds__(STAGE_ACROSS *STAGE_SLICES) void stage_strips(BlockGrid grid, span in,
+                                                                           bool along_planes,
+                                                                           const float *peak,
+                                                                           Strips out) {
     const BlockGrid::Place block = grid.place();
     const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP,
               along = block.row * STAGE_ACROSS + warp % 4 * 8 + lane % 8,
-              element = block.group * STAGE_ELEMENTS + warp / 4 * 4 + lane / 8,
+              slice = block.group * STAGE_SLICES + warp / 4 * 4 + lane / 8,
               plane = along_planes ? along : block.column,
               strip = along_planes ? block.column : along;
-    if (plane >= out.planes || strip >= out.strips || element >= out.elements)
+    if (plane >= out.planes || strip >= out.strips || slice >= out.slices)
         return;
     const float scale = strip_scale_for(*peak);
     float values[STRIP_LINES + 1];
 #pragma unroll
     for (int i = 0; i <= STRIP_LINES; ++i) {
         const int line = strip * STRIP_LINES + i - 1;
-        values[i] = line >= 0 && line < in.lines ? __ldg(span_at(&in, plane, line, element)) : 0;
+        values[i] = line >= 0 && line < in.lines ? __ldg(span_at(&in, plane, line, slice)) : 0;
     }
     const auto word = [&](int i) {
         return bits_of(__floats2half2_rn(values[i] * scale, values[i + 1] * scale));
     };
-    uint4 *to = reinterpret_cast<uint4 *>(out.at(plane, strip, element));
+    uint4 *to = reinterpret_cast<uint4 *>(out.at(plane, strip, slice));
     to[0] = {word(0), word(1), word(2), word(3)};
     to[1] = {word(4), word(5), word(6), word(7)};
 }
@@ -47,20 +40,6 @@ __global__ __launch_bounds__(STAGE_ACROSS *STAGE_ELEMENTS) void stage_strips(
 Strips strips_of(astra_shape in, float *memory) {
     return {reinterpret_cast<uint32_t *>(memory), int(in.slices), int(in.lines / STRIP_LINES + 1),
             int(in.columns)};
-}
-
-double most_voxel_patch_bytes(const projection_plan &plan) {
-    double columns = 0, rows = 0;
-    for (const view_rays *view = plan.views; view < plan.views + plan.sinogram.lines; ++view) {
-        const ShadowBounds shadow(*view, plan.volume);
-        if (shadow.least_depth <= 0)
-            return INFINITY;
-        columns = fmax(columns, shadow.length(view->column, RUNS_SIDE - 1, 0, -3,
-                                              plan.sinogram.columns + STRIP_LINES + 2));
-        rows =
-            fmax(rows, shadow.length(view->row, RUNS_SIDE - 1, RUN, -5, plan.sinogram.slices + 2));
-    }
-    return StripPatch::most_bytes(columns, rows);
 }
 
 } // namespace
@@ -100,8 +79,6 @@ astra_status StripProjector::plan_bundles(double most_bytes, double &needed, ast
             first += planned[count++].count;
         }
     }
-    if (getenv("XP"))
-        printf("bundles %d of %d sheets, time %g, needed %g\n", count, all, time / all, needed);
     if (time > MOST_TIME * all)
         needed = INFINITY;
     const astra_status status =
@@ -119,16 +96,10 @@ astra_status StripProjector::prepare(const Gpu &on, const projection_plan &of, a
     const int most = on.most_shared_bytes - OTHER_SHARED_BYTES,
               half = on.most_shared_bytes / 2 - OTHER_SHARED_BYTES;
     double needed = 0;
-    if (of.model == MODEL_JOSEPH)
-        TRY(plan_bundles(most, needed, error));
-    else
-        needed = most_voxel_patch_bytes(of);
+    TRY(plan_bundles(most, needed, error));
     if (needed > most)
         return ASTRA_OK;
-    TRY(allow_shared_bytes(project_strips<0>, most, error));
-    TRY(allow_shared_bytes(project_strips<1>, most, error));
-    TRY(allow_shared_bytes(interpolate_strips<0>, most, error));
-    TRY(allow_shared_bytes(interpolate_strips<1>, most, error));
+    TRY(allow_shared_bytes(project_strips, most, error));
     patch_bytes = needed > half ? most : half;
     return ASTRA_OK;
 }
@@ -136,11 +107,8 @@ astra_status StripProjector::prepare(const Gpu &on, const projection_plan &of, a
 int64_t StripProjector::staging_words() const {
     int64_t most = 0;
     for (int kind = 0; kind < UPRIGHT_KINDS && accepts(); ++kind) {
-        const Strips s = strips_of(plan->model == MODEL_JOSEPH
-                                       ? shape_in_planes(plan->volume, kind)
-                                       : shape_in_planes(plan->sinogram, PLANES_ARE_ROWS),
-                                   nullptr);
-        most = max64(most, size_product(int64_t(s.planes) * s.strips, s.elements * STRIP_LINES));
+        const Strips s = strips_of(shape_in_planes(plan->volume, kind), nullptr);
+        most = max64(most, size_product(int64_t(s.planes) * s.strips, s.slices * STRIP_LINES));
     }
     return most;
 }
@@ -151,38 +119,30 @@ astra_status StripProjector::stage(span in, const float *peak, float *staging, S
     const bool along_planes = in.slice_stride < in.line_stride;
     const BlockGrid grid(ceil_div(along_planes ? staged.planes : staged.strips, STAGE_ACROSS),
                          along_planes ? staged.strips : staged.planes);
-    return gpu->launch(stage_strips, grid.blocks(ceil_div(staged.elements, STAGE_ELEMENTS)),
-                       STAGE_ACROSS * STAGE_ELEMENTS, error, grid, in, along_planes, peak, staged);
+    return gpu->launch(stage_strips, grid.blocks(ceil_div(staged.slices, STAGE_SLICES)),
+                       STAGE_ACROSS * STAGE_SLICES, error, grid, in, along_planes, peak, staged);
 }
 
-astra_status StripProjector::run(span in, const float *peak, float *staging, const view_rays *views,
-                                 const sheet *sheets, const span_store &store,
-                                 const astra_progress *progress, astra_error *error) const {
+astra_status StripProjector::run(span volume, const float *peak, float *staging,
+                                 const view_rays *views, const sheet *sheets,
+                                 const span_store &store, const astra_progress *progress,
+                                 astra_error *error) const {
     const span &out = store.out;
     const BlockSize block = {STRIP_THREADS, patch_bytes};
     const double part_count = updates_of(*plan) / UPDATES_IN_A_PART,
                  all = bundle_start[UPRIGHT_KINDS];
     Strips staged;
-    if (plan->model == MODEL_INTERPOLATING) {
-        TRY(stage(span_in_planes(in, PLANES_ARE_ROWS), peak, staging, staged, error));
-        const Parts parts = {
-            BlockGrid(ceil_div(out.lines, RUNS_SIDE), ceil_div(out.columns, RUNS_SIDE)),
-            ceil_div(out.slices, RUN), block, part_count};
-        return parts.launch(*gpu, variant() ? interpolate_strips<1> : interpolate_strips<0>,
-                            progress, error, staged, peak, patch_bytes, views,
-                            1 / plan->nearest_depth, store);
-    }
     for (int kind = 0; kind < UPRIGHT_KINDS; ++kind) {
         const int first = bundle_start[kind], end = bundle_start[kind + 1];
         if (first == end)
             continue;
-        TRY(stage(span_in_planes(in, kind), peak, staging, staged, error));
+        TRY(stage(span_in_planes(volume, kind), peak, staging, staged, error));
         // The grid suits the largest bundles. Smaller ones leave its last columns idle.
         const Parts parts = {
             BlockGrid(end - first, ceil_div(out.columns, STRIP_THREADS / MOST_SHEETS)),
             ceil_div(out.slices, RUN), block, part_count * (end - first) / all};
         progress_stage pass;
-        TRY(parts.launch(*gpu, variant() ? project_strips<1> : project_strips<0>,
+        TRY(parts.launch(*gpu, project_strips,
                          progress_stage_init(&pass, progress, first / all, end / all), error,
                          staged, peak, patch_bytes, bundles.get() + first, sheets, views,
                          plan->beam, store));

@@ -1,20 +1,19 @@
-// The gather of blend.cuh in fp16, through shared memory: forward projection of upright views, and
-// FDK's backprojection. A thread owns a run of outputs, and a block 256 neighbouring runs, whose
-// input on any one plane or view is a small patch.
+// Forward projection of upright views in fp16, through shared memory. A thread owns a run of one
+// column's rows, and a block 256 neighbouring runs, whose part of any one plane is a small patch.
 #pragma once
 
 #include "3d/coupled.cuh"
 
 constexpr int STRIP_LINES = 8, RUN = 64, STRIP_THREADS = 256;
 
-// The input as [plane][strip][element][line of the strip]. The word of a line holds the line before
-// it too, so there is one more than the input has.
+// The volume as [plane][strip][slice][line of the strip]. The word of a line holds the line before
+// it too, so there is one more than the volume has.
 struct Strips {
     uint32_t *words;
-    int planes, strips, elements;
+    int planes, strips, slices;
 
-    __device__ uint32_t *at(int plane, int strip, int element) const {
-        return words + ((int64_t(plane) * strips + strip) * elements + element) * STRIP_LINES;
+    __device__ uint32_t *at(int plane, int strip, int slice) const {
+        return words + ((int64_t(plane) * strips + strip) * slices + slice) * STRIP_LINES;
     }
 };
 
@@ -25,19 +24,18 @@ struct SheetBundle {
 
 class StripProjector {
 public:
-    // Finds whether every patch fits the GPU, and if so readies the kernel. The GPU must be
-    // current.
+    // Finds whether every patch fits the GPU, and the views are close enough to share them; and if
+    // so readies the kernel. The GPU must be current.
     astra_status prepare(const Gpu &gpu, const projection_plan &plan, astra_error *error);
 
     bool accepts() const {
         return patch_bytes > 0;
     }
 
-    // The memory that `run` stages its input in.
+    // The memory that `run` stages the volume in.
     int64_t staging_words() const;
 
-    // Forward for Joseph's model, and else back. `peak` is the input's.
-    astra_status run(span in, const float *peak, float *staging, const view_rays *views,
+    astra_status run(span volume, const float *peak, float *staging, const view_rays *views,
                      const sheet *sheets, const span_store &store, const astra_progress *progress,
                      astra_error *error) const;
 

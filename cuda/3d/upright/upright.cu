@@ -34,11 +34,11 @@ class UprightProjector : public CoupledProjector {
     astra_status prepare(astra_error *error) override {
         const int count = int(plan->sinogram.lines);
         const bool joseph = plan->model == MODEL_JOSEPH;
-        if (in_pairs() && joseph && plan->use & USE_BACK)
+        if (in_pairs() && plan->use & USE_BACK)
             TRY(bricks.prepare(*gpu, *plan, error));
-        if (in_pairs() && (!joseph || plan->use & USE_FORWARD))
+        if (in_pairs() && joseph && plan->use & USE_FORWARD)
             TRY(strips.prepare(*gpu, *plan, error));
-        if (!joseph && !strips.accepts()) {
+        if (!joseph && !bricks.accepts()) {
             TRY(view_fields.reserve(int64_t(count) * ViewFields::FIELDS, *gpu, error));
             TRY(gpu->launch(turn_views, count, ViewFields::FIELDS, error, views.get(), count,
                             view_fields.get()));
@@ -60,14 +60,17 @@ class UprightProjector : public CoupledProjector {
             return blend(in, FloatMixer{});
         }
         TRY(peak.measure(data, error));
-        TRY(stage_pairs(data, peak.get(), Weighing::none, in, error));
+        TRY(stage_pairs(data, peak.get(), Weighing::none, Pairing::elements, in, error));
         return blend(in, PairMixer{peak.get(), top_weight});
     }
 
     astra_status project(span volume, const span_store &store, const astra_progress *progress,
                          astra_error *error) override {
-        if (strips.accepts())
-            return gather_strips(volume, store, progress, error);
+        if (strips.accepts()) {
+            TRY(peak.measure(volume, error));
+            return strips.run(volume, peak.get(), other_staging(), views.get(), sheets.get(), store,
+                              progress, error);
+        }
         const int64_t rows = store.out.slices;
         const int *start = plan->sheet_start;
         const double all = start[UPRIGHT_KINDS];
@@ -93,22 +96,15 @@ class UprightProjector : public CoupledProjector {
 
     astra_status project_back(span sinogram, const span_store &store,
                               const astra_progress *progress, astra_error *error) override {
-        if (plan->model == MODEL_INTERPOLATING)
-            return strips.accepts() ? gather_strips(sinogram, store, progress, error)
-                                    : interpolate(sinogram, store, progress, error);
+        const bool joseph = plan->model == MODEL_JOSEPH;
         if (!bricks.accepts())
-            return spread(sinogram, store, progress, error);
+            return joseph ? spread(sinogram, store, progress, error)
+                          : interpolate(sinogram, store, progress, error);
         padded in;
         TRY(peak.measure(sinogram, error));
-        TRY(stage_pairs(sinogram, peak.get(), Weighing::lengths, in, error));
+        TRY(stage_pairs(sinogram, peak.get(), joseph ? Weighing::lengths : Weighing::none,
+                        joseph ? Pairing::elements : Pairing::lines, in, error));
         return bricks.run(in, peak.get(), longest_step(), views.get(), sheets.get(), store,
-                          progress, error);
-    }
-
-    astra_status gather_strips(span in, const span_store &store, const astra_progress *progress,
-                               astra_error *error) {
-        TRY(peak.measure(in, error));
-        return strips.run(in, peak.get(), other_staging(), views.get(), sheets.get(), store,
                           progress, error);
     }
 

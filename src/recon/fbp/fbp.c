@@ -77,14 +77,19 @@ static astra_status make_back(astra_fbp *fbp, astra_context *context,
     TRY(geometry_window(geometry, window, &wide, error));
     TRY(operator_create(context, wide, grid, options, MODEL_INTERPOLATING, USE_BACK, &fbp->back,
                         error));
-    return astra_array_create(context, ASTRA_SINOGRAM,
-                              astra_operator_shape(fbp->back, ASTRA_SINOGRAM), &fbp->filtered,
-                              error);
+    const astra_shape shape = astra_operator_shape(fbp->back, ASTRA_SINOGRAM),
+                      room = fbp->filtered ? astra_array_shape(fbp->filtered) : (astra_shape){0};
+    if (room.slices >= shape.slices && room.lines == shape.lines && room.columns == shape.columns)
+        return ASTRA_OK;
+    astra_array_destroy(fbp->filtered);
+    return astra_array_create(context, ASTRA_SINOGRAM, shape, &fbp->filtered, error);
 }
 
-static astra_status fbp_init(astra_fbp *fbp, astra_context *context, const astra_geometry *geometry,
-                             const astra_grid *grid, astra_filter filter,
-                             const astra_operator_options *options, astra_error *error) {
+astra_status fbp_refit(astra_fbp *fbp, astra_context *context, const astra_geometry *geometry,
+                       const astra_grid *grid, astra_filter filter,
+                       const astra_operator_options *options, astra_error *error) {
+    astra_operator_destroy(fbp->back);
+    fbp->back = NULL;
     fbp->sinogram_shape = astra_geometry_shape(geometry);
     astra_grid resolved;
     TRY(grid_resolve(geometry, grid, &resolved, error));
@@ -108,7 +113,7 @@ astra_status astra_fbp_create(astra_context *context, const astra_geometry *geom
             (int)filter);
     astra_fbp *made = NULL;
     ALLOCATE(made, 1, error);
-    const astra_status status = fbp_init(made, context, geometry, grid, filter, options, error);
+    const astra_status status = fbp_refit(made, context, geometry, grid, filter, options, error);
     if (status == ASTRA_OK)
         *fbp = made;
     else

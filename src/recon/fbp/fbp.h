@@ -31,3 +31,9 @@ astra_status fbp_run_variants(const astra_operator *like, const fbp_variant *var
                               const astra_array *sinogram, astra_array *volume,
                               const astra_store *store, const astra_progress *progress,
                               astra_error *error);
+
+/* As astra_fbp_create, on the same context, but it keeps what it can. After a failure, only destroy
+ * it. */
+astra_status fbp_refit(astra_fbp *fbp, astra_context *context, const astra_geometry *geometry,
+                       const astra_grid *grid, astra_filter filter,
+                       const astra_operator_options *options, astra_error *error);

@@ -23,8 +23,9 @@ static astra_status create(astra_context *context, const astra_geometry *geometr
                            const astra_grid *grid, astra_filter filter,
                            const astra_operator_options *options, direct_solver *made,
                            astra_error *error) {
-    astra_fbp *fbp = NULL;
-    TRY(astra_fbp_create(context, geometry, grid, filter, options, &fbp, error));
+    astra_fbp *fbp = made->state;
+    TRY(fbp ? fbp_refit(fbp, context, geometry, grid, filter, options, error)
+            : astra_fbp_create(context, geometry, grid, filter, options, &fbp, error));
     *made = (direct_solver){fbp, astra_fbp_kernel(fbp), run, destroy};
     return ASTRA_OK;
 }

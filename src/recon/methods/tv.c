@@ -215,7 +215,7 @@ const recon_method TV_METHOD = {.name = "TV",
                                 .usual_subsets = 16,
                                 .usual_steps = 240,
                                 .usual_passes = 30,
-                                .dense_passes = 16,
+                                .dense_passes = 17,
                                 .slow_passes = 4, /* while the rays' residuals build up */
                                 .work = {2, 1},
                                 .works_in_slabs = true,

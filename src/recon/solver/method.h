@@ -61,7 +61,8 @@ typedef struct recon_method {
     /* Refuses a geometry that it cannot reconstruct. NULL if it takes any. */
     astra_status (*accepts)(const astra_geometry *geometry, astra_error *error);
 
-    /* A direct method is linear, works along the detector's rows, and takes them in any bands. */
+    /* A direct method is linear, works along the detector's rows, and takes them in any bands.
+     * `made` is zeros, or what it made for another band, whose parts it may keep. */
     astra_status (*create)(astra_context *context, const astra_geometry *geometry,
                            const astra_grid *grid, astra_filter filter,
                            const astra_operator_options *options, direct_solver *made,

@@ -34,7 +34,8 @@ astra_status worker_prepare(slab_worker *self, astra_range rows, astra_error *er
         (self->problem->box.is_stack || (!memcmp(&slices, &self->prepared_slices, sizeof slices) &&
                                          !memcmp(&rows, &self->prepared_rows, sizeof rows))))
         return ASTRA_OK;
-    worker_release_operator(self);
+    if (!self->problem->method->create)
+        worker_release_operator(self);
     self->prepared_slices = slices;
     self->prepared_rows = rows;
     const recon_problem *problem = self->problem;
