@@ -11,22 +11,28 @@ template <int count, class Above, class Sum>
 __device__ void store_above(const span_store &store, int slice, int line, int column, Above above,
                             Sum sum) {
     const int slices = int(store.out.slices) - slice;
-    const auto read = [&](const span &operand, float absent, float(&values)[count]) {
-        const float *first = span_at(&operand, slice, line, column);
+    // Each address is one sum away from the last, as long as the compiler is kept from multiplying.
+    const auto for_places = [&](const span &array, auto visit) {
+        float *at = span_at(&array, slice + above(0), line, column);
 #pragma unroll
-        for (int k = 0; k < count; ++k)
-            values[k] =
-                operand.data && above(k) < slices ? first[above(k) * operand.slice_stride] : absent;
+        for (int k = 0; k < count; at += (above(k + 1) - above(k)) * array.slice_stride, ++k) {
+            asm("" : "+l"(at));
+            __builtin_assume(__isGlobal(at));
+            if (above(k) < slices)
+                visit(k, *at);
+        }
     };
     float weights[count], addends[count];
-    read(store.weight, 1, weights);
-    read(store.addend, 0, addends);
-    float *out = span_at(&store.out, slice, line, column);
 #pragma unroll
     for (int k = 0; k < count; ++k)
-        if (above(k) < slices)
-            out[above(k) * store.out.slice_stride] =
-                store_bounded(&store, store.scale * sum(k) * weights[k] + addends[k]);
+        weights[k] = 1, addends[k] = 0;
+    if (store.weight.data)
+        for_places(store.weight, [&](int k, float weight) { weights[k] = weight; });
+    if (store.addend.data)
+        for_places(store.addend, [&](int k, float addend) { addends[k] = addend; });
+    for_places(store.out, [&](int k, float &out) {
+        out = store_bounded(&store, store.scale * sum(k) * weights[k] + addends[k]);
+    });
 }
 
 // Asks for what a store will read at a place, and beside it, to be brought into the L2 cache.

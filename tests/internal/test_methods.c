@@ -41,7 +41,7 @@ static double solve(const small_problem *p, int64_t iterations) {
         OK(astra_solver_run(solver_for(p), iterations, NULL, &error));
         return solver_bytes(&p->load);
     }
-    direct_solver direct;
+    direct_solver direct = {0};
     double bytes = 0;
     OK(p->method->create(context, p->op->geometry, &p->op->grid, ASTRA_FILTER_RAMP, NULL, &direct,
                          &error));

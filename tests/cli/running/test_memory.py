@@ -164,6 +164,22 @@ def test_a_compressed_frame_is_read_once_however_many_slabs(program, plain_build
 
 
 @pytest.mark.lengthy
+@pytest.mark.parametrize("flags", [[*TV, "--min=0"], ["--algorithm=cgls", "--iterations=2"]])
+def test_a_solver_keeps_in_scratch_what_ram_lacks(program, plain_build, flags):
+    words = [*RUN, write_noise((1200, 192, 192), 360), *cones.CONE, "--device=cpu", "--threads=2"]
+    words += [*flags, "--volume-size=24,24,24", "--voxel-size=8", "--no-extend-volume"]
+    roomy, expected = program.json(*words)["plan"], read_volume()
+    Path("scratch").mkdir()
+    limit = roomy["memory"] - 100 * MIB
+    words += [f"--memory-limit={limit}", "--scratch=scratch"]
+    assert "minutes in all" in program.run(*words, "--dry-run").stderr
+    result, peak, _ = watched(program, *words)
+    assert np.array_equal(read_volume(), expected)
+    assert (roomy["scratch"], result["plan"]["scratch"] > 0, os.listdir("scratch")) == (0, True, [])
+    assert peak <= result["plan"]["memory"] <= limit
+
+
+@pytest.mark.lengthy
 @pytest.mark.parametrize("is_virtual", [False, True])
 def test_what_hdf5_keeps_for_itself_is_in_the_plan(program, plain_build, is_virtual):
     """That is the index of many chunks, or the caches of many sources."""
@@ -232,6 +248,16 @@ def test_a_dry_run_plans_for_a_gpu_that_is_not_there(program):
     assert (plan["tiled"], plan["gpu_memory"]) == (True, 1 << 30)
     assert 12 << 30 < plan["memory"] < 14 << 30
     assert os.listdir() == ["scan.h5"]
+
+
+@pytest.mark.lengthy
+def test_tv_of_a_lab_scan_fits_a_workstation(program):
+    words = [*RUN, write_empty_scan((2880, 2048, 2048), 360), "--algorithm=tv", "--min=0"]
+    words += ["--geometry=cone", "--source-distance=4096", "--detector-distance=4096"]
+    words += ["--pixel-size=2", "--dry-run", "--memory-limit=120G", "--gpu-memory-limit=24G"]
+    plan = program.json(*words, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})["plan"]
+    assert plan["tiled"]
+    assert 0 < plan["scratch"] < 140 << 30
 
 
 @pytest.mark.lengthy

@@ -25,21 +25,14 @@ def has_mpi():
 
 
 @pytest.fixture
-def mpirun(program):
+def mpirun(program, tmp_path_factory):
     """Runs a command for each rank. One that is a dict and a command has that environment."""
     if not has_mpi() or not shutil.which("mpirun"):
         pytest.skip("this build has no MPI, or there is no mpirun")
-    local = [
-        "--mca",
-        "btl",
-        "self,vader",
-        "--mca",
-        "oob_tcp_if_include",
-        "lo",
-        "--mca",
-        "pml",
-        "ob1",
-    ]
+    # Two that start at once would race to make the same folder.
+    settings = {"btl": "self,vader", "oob_tcp_if_include": "lo", "pml": "ob1"}
+    settings["orte_tmpdir_base"] = str(tmp_path_factory.mktemp("mpi"))
+    local = [word for name, value in settings.items() for word in ("--mca", name, value)]
 
     def launch(*ranks):
         words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *local]
@@ -123,10 +116,63 @@ def test_ranks_share_fdk(program, mpirun, device):
     assert relative_error(read_volume(), read_volume("alone.h5")) < 1e-5
 
 
+def assert_as_alone(program, done, words, tolerance):
+    assert done.returncode == 0, done.stderr
+    shared, alone = json.loads(done.stdout), program.json(*words, "-o", "alone.h5")
+    assert relative_error(read_volume().astype(float), read_volume("alone.h5")) < tolerance
+    assert shared["residuals"] == pytest.approx(alone["residuals"], rel=10 * tolerance)
+    for name in "regularization", "output_range":
+        assert (shared.get(name) or 0) == pytest.approx(alone.get(name) or 0, rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "flags"),
+    [
+        (2, ["--algorithm=cgls", "--regularization=1"]),
+        (3, ["--algorithm=sirt", "--min=0", "--volume-mask=circle", "--slices=3:9"]),
+        (2, ["--algorithm=sart", "--subsets=7", "--tolerance=0.4"]),
+        (2, ["--algorithm=mlem", "--subsets=4", "--output-type=uint16"]),
+        (2, ["--algorithm=tv", "--subsets=4"]),
+        (3, ["--algorithm=tv", "--regularization=30", "--subsets=4", "--photon-weights"]),
+        (3, ["--algorithm=lbfgs", "--regularization=30", "--min=0"]),
+        (2, ["--algorithm=cgls", "--init=fbp"]),
+        (3, ["--algorithm=cgls", "--lamino-angle=25"]),
+        (2, ["--algorithm=cgls", "--lamino-angle=25", "--projector=warp"]),
+    ],
+)
+def test_ranks_share_a_solver_s_volume(program, mpirun, device, ranks, flags):
+    cones.write_orbit(np.arange(0, 360, 12), lamino=25 * ("--lamino-angle=25" in flags))
+    words = ["reconstruct", "scan.h5", *CONE, "--center=27.5", f"--device={device}", "--json"]
+    words += ["--precision=fp32", "--iterations=4", *flags]
+    done = mpirun(*[(*words, "-o", "out.h5")] * ranks)
+    assert f"{ranks} slabs" in done.stderr
+    assert_as_alone(program, done, words, 1e-3 if "--algorithm=tv" in flags else 1e-4)
+
+
+def test_a_shared_volume_goes_on_from_its_iterates(program, mpirun):
+    cones.write_orbit(np.arange(0, 360, 12))
+    words = ["reconstruct", "scan.h5", *CONE, "--center=27.5", "--device=cpu", "--json"]
+    words += ["--algorithm=tv", "--regularization=30", "--iterations=9", "--checkpoint-interval=0"]
+    broken = {"LD_PRELOAD": program.preloading("full_disk")["LD_PRELOAD"], "CHANGES_LEFT": 250}
+    assert mpirun((*words, "-o", "out.h5"), (broken, *words, "-o", "out.h5")).returncode != 0
+    done = mpirun(*[(*words, "-o", "out.h5")] * 2)
+    assert 0 < json.loads(done.stdout)["resumed_iterations"] < 9
+    assert mpirun(*[(*words, "-o", "unbroken.h5")] * 2).returncode == 0
+    assert contents("out.h5") == contents("unbroken.h5")
+
+
+def test_each_rank_plans_for_its_share_of_a_volume(program, mpirun):
+    cones.write_orbit(np.arange(0, 360, 12))
+    words = ["reconstruct", "scan.h5", *CONE, "--center=27.5", "--device=cpu", "--json"]
+    words += ["--algorithm=cgls", "--voxel-size=0.1", "--dry-run", "--memory-limit=8G", "-o", "o.h5"]
+    shared = json.loads(mpirun(*[words] * 3).stdout)["plan"]
+    assert shared["memory"] < 0.45 * program.json(*words)["plan"]["memory"]
+
+
 @pytest.mark.parametrize(
     ("flags", "other_flags", "cause"),
     [
-        ([*CONE, "--algorithm=cgls"], [], "its beam couples the slices"),
+        (["--lamino-angle=9", "--algorithm=cgls", "--projector=fourier"], [], "Fourier projector"),
         (["--algorithm=tv", "--prior-dimensions=3d"], [], "a 3D prior couples"),
         ([], ["--filter=hann"], "rank 1: --filter is not the same"),
         ([], ["-o", "other.h5"], "rank 1: rank 0 works in"),

@@ -378,7 +378,7 @@ START_TEST(what_it_cannot_do_is_refused) {
     FAILS(ASTRA_UNSUPPORTED, CREATE(far), "too far");
     options.kernel = ASTRA_KERNEL_TENSOR;
     REFUSED(CREATE(plain), "not of that projector");
-    options = (astra_operator_options){.projector = (astra_projector)3};
+    options = (astra_operator_options){.projector = (astra_projector)99};
     REFUSED(CREATE(plain), "not an astra_projector");
 #undef CREATE
     move_to_host();
