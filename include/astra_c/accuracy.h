@@ -16,8 +16,9 @@ typedef struct astra_accuracy {
 } astra_accuracy;
 
 /* Takes the default grid, cut to its middle 32 slices, and 16 of the views; FBP takes them all.
- * The kernel is direct unless `options` name the Fourier one, which is compared with the CPU's
- * portable code in ASTRA_PRECISION_FP32. `options` and `progress` may be NULL. Blocks. */
+ * The kernel is direct unless `options` name the Fourier or the warp projector. Those are compared
+ * with the CPU's code in ASTRA_PRECISION_FP32, so the warp's forward error tells only of a GPU.
+ * `options` and `progress` may be NULL. Blocks. */
 ASTRA_API astra_status astra_measure_accuracy(astra_context *context,
                                               const astra_geometry *geometry,
                                               const astra_operator_options *options,

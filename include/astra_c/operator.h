@@ -40,8 +40,7 @@ typedef enum astra_kernel {
     ASTRA_KERNEL_TEXTURE,  /* CUDA, 5e-3 in a stack, and 1e-2 where it interpolates two ways */
     ASTRA_KERNEL_FP16,     /* CUDA, coupled slices with an upright detector only, 1e-3 */
     ASTRA_KERNEL_FOURIER,  /* any device, 3e-3 from its own model; 1e-4 in ASTRA_PRECISION_FP32 */
-    ASTRA_KERNEL_WARP /* any device, coupled slices only; from its own model, as its upright kernel
-                       */
+    ASTRA_KERNEL_WARP      /* any device, coupled slices only, 1e-3 from its own model */
 } astra_kernel;
 
 /* All zero is the default. */

@@ -27,7 +27,7 @@ enum { OPTION_TEXT_SIZE = 4096 };
               "mixed allows fp16 operands, textures and the Fourier projector")
 #define PROJECTOR_OPTION(type)                                                                     \
     OPTION_WITH(type, "projector", CHOICE, projector, STAGE_METHOD, "auto|direct|fourier|warp",         \
-              "For parallel beams; auto is the faster")
+              "Auto is the fastest that suits the geometry")
 #define PLACE_OPTIONS_AT(type, device_field, threads_field)                                        \
     OPTION_OF(type, "device", DEVICE, device_field, "auto|cpu|cuda|cuda:N", "Where to compute"),   \
     THREADS_OPTION_AT(type, threads_field)

@@ -94,10 +94,13 @@ static double forward_error(const trial *t) {
     return sqrt(difference / size);
 }
 
-/* No ray can be traced for the Fourier model, so the CPU's plainest code stands in for them. */
-static astra_status fourier_error(const trial *t, double *found, astra_error *error) {
-    const astra_operator_options precise = {ASTRA_PRECISION_FP32, ASTRA_KERNEL_PORTABLE,
-                                            .projector = ASTRA_PROJECTOR_FOURIER};
+/* No ray can be traced for the Fourier or the warp model, so the CPU's code stands in for them. */
+static astra_status model_error(const trial *t, double *found, astra_error *error) {
+    const astra_operator_options precise =
+        astra_operator_kernel(t->op) == ASTRA_KERNEL_WARP
+            ? (astra_operator_options){ASTRA_PRECISION_FP32, ASTRA_KERNEL_WARP}
+            : (astra_operator_options){ASTRA_PRECISION_FP32, ASTRA_KERNEL_PORTABLE,
+                                       .projector = ASTRA_PROJECTOR_FOURIER};
     OWNED(astra_context_destroy) astra_context *host = NULL;
     TRY(astra_context_create(
         &(astra_context_options){ASTRA_DEVICE_CPU, .threads = t->context->threads}, &host, error));
@@ -148,8 +151,8 @@ static astra_status measure_projector(trial *t, const astra_geometry *whole,
     REQUIRE(energy != 0, error, "no ray comes near the origin; check the centre, or the vectors");
     accuracy->kernel = astra_operator_kernel(t->op);
     accuracy->adjoint_gap = fabs(energy - product) / energy;
-    if (accuracy->kernel == ASTRA_KERNEL_FOURIER)
-        return fourier_error(t, &accuracy->forward_error, error);
+    if (kernel_ripples(accuracy->kernel))
+        return model_error(t, &accuracy->forward_error, error);
     accuracy->forward_error = forward_error(t);
     return ASTRA_OK;
 }
@@ -208,18 +211,20 @@ astra_status astra_measure_accuracy(astra_context *context, const astra_geometry
     astra_operator_options chosen = options ? *options : (astra_operator_options){0};
     chosen.total_slices = max64(chosen.total_slices, geometry->rows);
     chosen.supersampling = 1;
-    if (chosen.projector == ASTRA_PROJECTOR_AUTO && chosen.kernel != ASTRA_KERNEL_FOURIER)
+    if (chosen.projector == ASTRA_PROJECTOR_AUTO && !kernel_ripples(chosen.kernel))
         chosen.projector = ASTRA_PROJECTOR_DIRECT;
     *accuracy = (astra_accuracy){.fbp_error = NAN};
     trial projecting = {context, &chosen, progress}, filtering = projecting;
     astra_status status = measure_projector(&projecting, geometry, accuracy, error);
     trial_release(&projecting);
-    if (status == ASTRA_OK)
+    const bool is_warp = accuracy->kernel == ASTRA_KERNEL_WARP;
+    if (status == ASTRA_OK && !is_warp)
         status = measure_fbp(&filtering, geometry, &accuracy->fbp_error, error);
     trial_release(&filtering);
 
-    const bool halves =
-                   accuracy->kernel == ASTRA_KERNEL_TENSOR || accuracy->kernel == ASTRA_KERNEL_FP16,
+    const bool halves = accuracy->kernel == ASTRA_KERNEL_TENSOR ||
+                        accuracy->kernel == ASTRA_KERNEL_FP16 ||
+                        (is_warp && chosen.precision == ASTRA_PRECISION_MIXED),
                textures = accuracy->kernel == ASTRA_KERNEL_TEXTURE,
                is_fourier = accuracy->kernel == ASTRA_KERNEL_FOURIER,
                is_rough = is_fourier && chosen.precision == ASTRA_PRECISION_MIXED;

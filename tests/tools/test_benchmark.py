@@ -37,6 +37,7 @@ def test_the_pages_show_the_data_files(benchmark, tmp_path):
 
 def test_small_runs_replace_their_own_rows_and_no_others(benchmark, tmp_path):
     parts = "core", "errors", "files", "memory", "sweeps", "alignment", "rings", "live", "solvers"
+    parts += "tv", "passes"
     benchmark("--device=cpu", "--shrink=16", "--parts", *parts)
     old, new = (
         [json.loads(line) for line in (root / "docs/figures/measured.jsonl").open()]

@@ -1,7 +1,6 @@
 """Measures the documented figures into docs/figures, and makes the tables and charts from them.
 
-It needs h5py, Matplotlib, SciPy, FINUFFT, CuPy for a GPU, and the build's python folder on the
-PYTHONPATH.
+docs/performance.md says what it needs.
 """
 
 import argparse
@@ -12,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import alignment
+import generations
+import images
 import kernels
 import one_core
 import rings
@@ -27,10 +28,10 @@ ROOT = Path(__file__).parents[2]
 PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
     part.__name__: part
     for part in (
-        *(kernels.gpu, kernels.cpu, one_core.core),
+        *(kernels.gpu, generations.generations, kernels.cpu, kernels.orbits, one_core.core),
         *(kernels.corrections, kernels.analyses, kernels.errors),
         *(runs.files, runs.memory, runs.sweeps, alignment.alignment, rings.rings),
-        *(runs.live, solvers.solvers),
+        *(solvers.tv, runs.live, solvers.passes, solvers.solvers, images.images),
     )
 }
 

@@ -8,6 +8,7 @@ result that lies too far it also prints both residuals, ours first.
 """
 
 import argparse
+import json
 import statistics
 import sys
 import time
@@ -35,6 +36,7 @@ class Case:
     slices: int
     views: int
     beam: str = "parallel"
+    is_disturbed: bool = False
 
     def geometries(self, flat: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         """ASTRA's dictionaries, which both programs read; if `flat`, of one slice."""
@@ -47,6 +49,10 @@ class Case:
             return beam, astra.create_vol_geom(side, side)
         kind = "parallel3d" if parallel else "cone"
         beam = astra.create_proj_geom(kind, pixel, pixel, self.slices, side, angles, *distances)
+        if self.is_disturbed:
+            beam = astra.geom_2vec(beam)
+            places = np.arange(12.0 * self.views).reshape(-1, 12)
+            beam["Vectors"] += np.repeat([1, 0.02], 6) * np.sin(places**2)
         return beam, astra.create_vol_geom(side, side, self.slices)
 
 
@@ -58,6 +64,7 @@ CASES = {
         "P2D": Case(2048, 1, 1800),
         "F2D": Case(2048, 1, 1800, "fan"),
         "C512": Case(512, 512, 720, "cone"),
+        "C512v": Case(512, 512, 720, "cone", is_disturbed=True),
         "C1024": Case(1024, 1024, 1440, "cone"),
     },
 }
@@ -90,15 +97,10 @@ class Program(Protocol):
 
 
 class Ours:
-    def __init__(self, case: Case, device: Device, precision: str, threads: int) -> None:
+    def __init__(self, case: Case, device: Device, **options: Any) -> None:
         self.device = device
-        self.projector = astra_c.Projector(
-            *case.geometries(flat=case.slices == 1),
-            device=device.name,
-            precision=precision,
-            projector="direct",
-            threads=threads,
-        )
+        geometries = case.geometries(flat=case.slices == 1)
+        self.projector = astra_c.Projector(*geometries, device=device.name, **options)
 
     def run(self, operation: str, given: Array, iterations: int) -> Timed:
         a = self.projector
@@ -124,7 +126,7 @@ class Astra:
         # A single slice goes to the GPU and back in each call, which only iterations can hide.
         if not (self.flat and device.is_gpu):
             self.operations[:0] = ["forward", "back"]
-        if case.beam == "cone" or not device.is_gpu:
+        if (case.beam == "cone" and not case.is_disturbed) or not device.is_gpu:
             self.operations.append("FBP")
 
     def _algorithm(self, operation: str) -> str:
@@ -183,7 +185,9 @@ def distance(ours: Array, theirs: Array) -> float:
 
 def compare(name: str, device: Device, asked: argparse.Namespace) -> bool:
     case = CASES[device.name][name]
-    ours, peer = Ours(case, device, asked.precision, asked.threads), Astra(case, device)
+    projector = "auto" if case.is_disturbed else "direct"
+    ours = Ours(case, device, precision=asked.precision, threads=asked.threads, projector=projector)
+    peer = Astra(case, device)
     one_of_a_stack = peer.flat and case.slices > 1
     peer_slices = 1 if one_of_a_stack else case.slices
 
@@ -224,6 +228,27 @@ def compare(name: str, device: Device, asked: argparse.Namespace) -> bool:
     return agree
 
 
+def rates_alone(name: str, device: Device, is_ours: bool) -> dict[str, float]:
+    """With the default kernels. ASTRA's iteration in 3D counts only as its two projections, since
+    its solvers would take minutes here."""
+    case = CASES[device.name][name]
+    peer = Astra(case, device)
+    program = Ours(case, device) if is_ours else peer
+    shapes = (case.slices, case.side, case.side), (case.slices, case.views, case.side)
+    volume, sinogram = (device.arrays.random.default_rng(0).random(s, np.float32) for s in shapes)
+    seconds: dict[str, float] = {}
+    for operation in sorted(set(peer.operations) - {"CGLS"}, key=lambda name: name == "SIRT"):
+        if operation == "SIRT" and not is_ours and not peer.flat:
+            seconds[operation] = seconds["forward"] + seconds["back"]
+            continue
+        given = volume if operation == "forward" else sinogram
+        times = [measure(program, operation, given)[1]]
+        while len(times) < 4 and sum(times) < 1:  # a long call needs no warm-up
+            times.append(measure(program, operation, given)[1])
+        seconds[operation] = statistics.median(times[1:] or times)
+    return {name: volume.size * case.views / each / 1e9 for name, each in seconds.items()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help="by default, all of the device's")
@@ -232,6 +257,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="ours, on the CPU")
     parser.add_argument("--rounds", type=int, default=3, help="timings to take the median of")
     parser.add_argument("--tolerance", type=float, default=0.05, help="relative L2 distance")
+    parser.add_argument("--alone", choices=["astra_c", "astra"], help="print its rates as JSON")
     asked = parser.parse_args()
     known = CASES[asked.device]
     if not set(asked.cases) <= set(known):
@@ -242,6 +268,11 @@ def main() -> None:
         parser.error("ASTRA finds no GPU; use --device cpu")
 
     device = Device(asked.device)
+    if asked.alone:
+        is_ours = asked.alone == "astra_c"
+        rates = {name: rates_alone(name, device, is_ours) for name in asked.cases or known}
+        print(json.dumps(rates))
+        return
     print(f"astra_c {astra_c.__version__} and ASTRA {astra.__version__} on {device.name}, in GUPS")
     print(f"{'Case':9}{'Operation':11}{'astra_c':>10}{'ASTRA':>10}{'Ratio':>8}{'Distance':>12}")
     agreements = [compare(name, device, asked) for name in asked.cases or known]

@@ -25,7 +25,9 @@ GPU_CASES = {
     "C512": ["fp16", "fp32"],
     "C1024": ["fp16"],
     "H512": ["fp16"],
-    "C512t": ["texture"],
+    "C512t": ["warp", "texture"],
+    "C512v": ["warp"],
+    "C512L": ["warp"],
 }
 
 
@@ -55,6 +57,13 @@ def cpu(machine: Machine) -> Iterator[Row]:
             )
             kernel = f"`{results[0]['detail']}`"
             yield {"Case": case, "Kernel": kernel, "Cores": cores, **rates(results)}
+
+
+def orbits(machine: Machine) -> Iterator[Row]:
+    for case in "C256", "C256t", "C256v", "C256L":
+        flags = "--device=cpu", "--threads=1", f"--projector={'auto' if case == 'C256' else 'warp'}"
+        results = bench(machine, case, *flags)
+        yield {"Case": case, "Kernel": f"`{results[0]['detail']}`", **rates(results)}
 
 
 def corrections(machine: Machine) -> Iterator[Row]:

@@ -4,8 +4,10 @@ import importlib
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,6 +48,18 @@ class Machine:
     def arrays(self) -> Any:
         """CuPy or NumPy, whichever holds arrays on the device."""
         return importlib.import_module("numpy" if self.device == "cpu" else "cupy")
+
+    def seconds(self, work: Callable[[], object], repeats: int = 3) -> float:
+        """The median time of a call, and of what it leaves a GPU to do."""
+        wait = self.arrays().cuda.runtime.deviceSynchronize if self.device == "cuda" else int
+        times = []
+        for _ in range(repeats):
+            wait()
+            start = time.perf_counter()
+            work()
+            wait()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times)
 
     def describe(self) -> str:
         lines = Path("/proc/cpuinfo").read_text().splitlines()

@@ -1,7 +1,9 @@
-"""Each solver's error against time, on a noisy scan of the pebble."""
+"""The solvers' times, and their errors on a noisy scan of the pebble."""
 
 import time
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -22,14 +24,20 @@ SOLVERS: dict[str, tuple[Row, int]] = {
 REGULARIZED = "tv", "lbfgs"
 # The weights that `auto` chooses for these scans. Its search would double the benchmark's time.
 WEIGHTS = {"parallel": 4, "cone": 2}
+CUBE = 720, 512, 512
+
+
+def simulated(machine: Machine, beam: str, shape: tuple[int, int, int]) -> Path:
+    (views, rows, columns), path = machine.sizes(shape), machine.folder / f"{beam}.h5"
+    sizes = f"--columns={columns}", f"--rows={rows}", f"--views={views}"
+    machine.run("simulate", "-o", path, f"--geometry={beam}", "--photons=10000", *sizes)
+    return path
 
 
 class Scan:
     def __init__(self, machine: Machine, beam: str) -> None:
-        side, views = machine.sizes((512, 720))
-        path, self.arrays = machine.folder / f"{beam}.h5", machine.arrays()
-        sizes = f"--columns={side}", f"--rows={side}", f"--views={views}"
-        machine.run("simulate", "-o", path, f"--geometry={beam}", "--photons=10000", *sizes)
+        (side,), self.arrays = machine.sizes((512,)), machine.arrays()
+        path = simulated(machine, beam, CUBE)
         with h5py.File(path) as file:
             counts, flat, dark = (
                 self.arrays.asarray(file[f"exchange/data{stack}"][:]).astype(np.float32)
@@ -85,3 +93,47 @@ def solvers(machine: Machine) -> Iterator[Row]:
                 "Least error": least,
                 "curve": points,
             }
+
+
+def passes(machine: Machine) -> Iterator[Row]:
+    for case, beam, shape in ("P2048", "parallel", (1800, 128, 2048)), ("C512", "cone", CUBE):
+        views, rows, side = machine.sizes(shape)
+        arc, distance, pixel = (2 * np.pi, 2 * side, 2) if beam == "cone" else (np.pi, 0, 1)
+        lengths: Row = {"source_distance": distance, "detector_distance": distance}
+        geometry = astra_c.Geometry.orbit(
+            np.arange(views) * arc / views, rows, side, beam=beam, pixel_size=pixel, **lengths
+        )
+        op = astra_c.Projector(geometry, device=machine.device, projector="direct")
+        sinogram = machine.arrays().random.default_rng(1).random(op.sinogram_shape, np.float32)
+        seconds = {}
+        tv: Row = {"min": 0, "regularization": 2}
+        for name, options in ("cgls", {}), ("sart", {}), ("tv", tv):
+            with astra_c.Solver(op, sinogram, name, **options) as solver:
+                solver.run(1)
+                seconds[name] = machine.seconds(partial(solver.run, 1))
+        yield {
+            "Case": case,
+            "A CGLS iteration, in seconds": seconds["cgls"],
+            "A SART pass, in those": seconds["sart"] / seconds["cgls"],
+            "A TV pass": seconds["tv"] / seconds["cgls"],
+        }
+
+
+def tv(machine: Machine) -> Iterator[Row]:
+    for case, beam, shape in ("P2048x64", "parallel", (1800, 64, 2048)), ("C512", "cone", CUBE):
+        scan, volume = simulated(machine, beam, shape), machine.folder / "volume.h5"
+        words = ["reconstruct", scan, "-o", volume, "--overwrite", "--algorithm=tv", "--min=0"]
+        words += [f"--device={machine.device}"]
+        run = machine.run(*words)
+        row: Row = {"Case": case, "Seconds": run["wall"], "Passes": run["iterations"]}
+        row |= {"Weight": f"{run['regularization']:g}", "Error": error_in(volume, scan)}
+        longer = machine.run(*words, f"--regularization={row['Weight']}", "--iterations=30")
+        row["Over that of 30 passes"] = f"{row['Error'] / error_in(volume, scan) - 1:+.1%}"
+        yield row | {"Their seconds, with no search": longer["wall"]}
+
+
+def error_in(volume: Path, scan: Path) -> float:
+    with h5py.File(volume) as made, h5py.File(scan) as truth:
+        pairs = zip(made["exchange/data"], truth["simulation/volume"], strict=True)
+        wrong, whole = np.sum([(np.vdot(a - b, a - b), np.vdot(b, b)) for a, b in pairs], axis=0)
+    return float(np.sqrt(wrong / whole))

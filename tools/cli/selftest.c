@@ -96,12 +96,12 @@ static astra_status report(selftest *run, const char *device, const char *geomet
     return run->error.status;
 }
 
-static astra_status test_fourier(selftest *run, astra_context *context, int index) {
+static astra_status test_projector(selftest *run, astra_context *context, int index,
+                                   astra_projector projector) {
     astra_accuracy accuracy = {0};
-    const astra_status status =
-        astra_measure_accuracy(context, run->geometries[index],
-                               &(astra_operator_options){.projector = ASTRA_PROJECTOR_FOURIER},
-                               &run->screen.observer.progress, &accuracy, &run->error);
+    const astra_status status = astra_measure_accuracy(
+        context, run->geometries[index], &(astra_operator_options){.projector = projector},
+        &run->screen.observer.progress, &accuracy, &run->error);
     if (status != ASTRA_OK)
         return status == ASTRA_UNSUPPORTED ? ASTRA_OK : status;
     return report(run, astra_context_name(context),
@@ -120,7 +120,9 @@ static astra_status test_geometries(selftest *run, astra_context *context) {
             TRY(report(run, astra_context_name(context),
                        run->count > 1 ? STANDARD[i].name : "as given", &accuracy));
         }
-        TRY(test_fourier(run, context, i));
+        TRY(test_projector(run, context, i, ASTRA_PROJECTOR_FOURIER));
+        if (on_gpu)
+            TRY(test_projector(run, context, i, ASTRA_PROJECTOR_WARP));
     }
     return ASTRA_OK;
 }

@@ -225,7 +225,7 @@ static void assume_gpus(job_startup *start) {
         (asked.device.device == ASTRA_DEVICE_AUTO && !asked.gpu_memory_limit))
         return;
     asked.gpu_memory_limit = given_or(asked.gpu_memory_limit, ASSUMED_BYTES);
-    NOTE(start->observer, "planning for a GPU of %s, as there is %s",
+    NOTE(start->observer, "planning for a GPU of %s, as none can be used here: %s",
          size_text((double)asked.gpu_memory_limit).text, start->gpus.absent.message);
     start->gpus = gpus_asked(&asked);
     start->gpus.is_limited = start->request.gpu_memory_limit > 0;

@@ -167,7 +167,7 @@ def test_a_compressed_frame_is_read_once_however_many_slabs(program, plain_build
 @pytest.mark.parametrize("flags", [[*TV, "--min=0"], ["--algorithm=cgls", "--iterations=2"]])
 def test_a_solver_keeps_in_scratch_what_ram_lacks(program, plain_build, flags):
     words = [*RUN, write_noise((1200, 192, 192), 360), *cones.CONE, "--device=cpu", "--threads=2"]
-    words += [*flags, "--volume-size=24,24,24", "--voxel-size=8", "--no-extend-volume"]
+    words += [*flags, "--volume-size=16,16,192", "--no-extend-volume"]
     roomy, expected = program.json(*words)["plan"], read_volume()
     Path("scratch").mkdir()
     limit = roomy["memory"] - 100 * MIB

@@ -164,7 +164,14 @@ def test_a_shared_volume_goes_on_from_its_iterates(program, mpirun):
 def test_each_rank_plans_for_its_share_of_a_volume(program, mpirun):
     cones.write_orbit(np.arange(0, 360, 12))
     words = ["reconstruct", "scan.h5", *CONE, "--center=27.5", "--device=cpu", "--json"]
-    words += ["--algorithm=cgls", "--voxel-size=0.1", "--dry-run", "--memory-limit=8G", "-o", "o.h5"]
+    words += [
+        "--algorithm=cgls",
+        "--voxel-size=0.1",
+        "--dry-run",
+        "--memory-limit=8G",
+        "-o",
+        "o.h5",
+    ]
     shared = json.loads(mpirun(*[words] * 3).stdout)["plan"]
     assert shared["memory"] < 0.45 * program.json(*words)["plan"]["memory"]
 
