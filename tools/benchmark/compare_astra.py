@@ -229,21 +229,17 @@ def compare(name: str, device: Device, asked: argparse.Namespace) -> bool:
 
 
 def rates_alone(name: str, device: Device, is_ours: bool) -> dict[str, float]:
-    """With the default kernels. ASTRA's iteration in 3D counts only as its two projections, since
-    its solvers would take minutes here."""
+    """With the default kernels. Solvers are timed only where projections cannot be."""
     case = CASES[device.name][name]
     peer = Astra(case, device)
     program = Ours(case, device) if is_ours else peer
     shapes = (case.slices, case.side, case.side), (case.slices, case.views, case.side)
     volume, sinogram = (device.arrays.random.default_rng(0).random(s, np.float32) for s in shapes)
     seconds: dict[str, float] = {}
-    for operation in sorted(set(peer.operations) - {"CGLS"}, key=lambda name: name == "SIRT"):
-        if operation == "SIRT" and not is_ours and not peer.flat:
-            seconds[operation] = seconds["forward"] + seconds["back"]
-            continue
+    for operation in [name for name in peer.operations if name not in SOLVERS] or ["SIRT"]:
         given = volume if operation == "forward" else sinogram
         times = [measure(program, operation, given)[1]]
-        while len(times) < 4 and sum(times) < 1:  # a long call needs no warm-up
+        while len(times) < 4 and sum(times) < 0.5:  # a long call needs no warm-up
             times.append(measure(program, operation, given)[1])
         seconds[operation] = statistics.median(times[1:] or times)
     return {name: volume.size * case.views / each / 1e9 for name, each in seconds.items()}

@@ -10,7 +10,7 @@ from pathlib import Path
 from machine import Machine, Report, Row
 
 CASES = "P512", "P2048", "P2D", "F2D", "C512", "C512v", "C1024"
-WORK = {"forward": "Forward", "back": "Back", "SIRT": "Iteration", "FBP": "FDK"}
+WORK = {"forward": "Forward", "back": "Back", "SIRT": "SIRT iteration", "FBP": "FDK"}
 
 
 def rates(program: str, build: Path) -> Report:

@@ -117,7 +117,7 @@ private:
     Track track;
 };
 
-__global__ __launch_bounds__(STRIP_THREADS + WARP,
+__global__ __launch_bounds__(STRIP_THREADS,
                              2) void project_strips(BlockGrid grid, Strips in, const float *peak,
                                                     int room, const SheetBundle *bundles,
                                                     const sheet *sheets, const view_rays *views,

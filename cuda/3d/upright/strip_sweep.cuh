@@ -1,6 +1,6 @@
 // The loop of strips.cuh's kernel. A few patches at a time lie at one end of a block's shared
-// memory, and the next few at the other. One more warp does the copying, so no warp waits for
-// another unless it is a whole turn ahead.
+// memory, and the next few at the other. The last warp to finish with some starts the copy that
+// takes their place, so no warp waits for another unless it is a whole turn ahead.
 //
 // A warp's threads are at the same height of neighbouring runs, so most of them read the same few
 // words, and a patch is laid out so that those lie in different banks. The bound is the rate of
@@ -107,12 +107,14 @@ struct Turn {
 // `runs.place(i, patch)` gives a thread's RunPlace.
 template <class Runs>
 __device__ void sweep_strips(RunSums &sums, Runs &runs, const Strips &in, int room) {
-    constexpr int LONGEST_SUM = 1024;
+    constexpr int WARPS = STRIP_THREADS / WARP, LONGEST_SUM = 1024;
     __shared__ PatchList list;
     __shared__ MbarrierCycle<2> filled, emptied;
+    __shared__ unsigned finished[2];
     filled.init(WARP);
     emptied.init(STRIP_THREADS);
-    const bool copies = from_lane(threadIdx.x, 0) == STRIP_THREADS;
+    if (threadIdx.x < 2)
+        finished[threadIdx.x] = 0;
     const uint32_t memory = shared_address(patch_memory);
     volatile RunSums totals;
     LongSums<RUN / 4> long_sums(totals);
@@ -129,36 +131,40 @@ __device__ void sweep_strips(RunSums &sums, Runs &runs, const Strips &in, int ro
         if (threadIdx.x < WARP)
             list.add_up_bytes();
         __syncthreads();
-        const auto for_turns = [&](auto take) {
+        const auto fill = [&](const Turn &turn, int its_number) {
+            if (turn.patches.first == STRIP_BATCH)
+                return;
 #pragma unroll 1
-            for (Turn turn = Turn{}.next(list, room, number); turn.patches.first < STRIP_BATCH;
-                 turn = turn.next(list, room, ++number))
-                take(turn);
+            for (int i = turn.patches.first; i < turn.patches.end; ++i)
+                list.patches[i].copy(in, first + i,
+                                     memory + turn.offset + list.bytes({turn.patches.first, i}),
+                                     filled[its_number]);
+            filled[its_number].arrive_after_copies();
         };
-        if (copies) {
-            for_turns([&](const Turn &turn) {
-                emptied.await(number - 2);
+        Turn now = Turn{}.next(list, room, number), coming = now.next(list, room, number + 1);
+        if (const int warp = from_lane(threadIdx.x / WARP, 0); warp < 2)
+            fill(warp ? coming : now, number + warp);
 #pragma unroll 1
-                for (int i = turn.patches.first; i < turn.patches.end; ++i)
-                    list.patches[i].copy(in, first + i,
-                                         memory + turn.offset + list.bytes({turn.patches.first, i}),
-                                         filled[number]);
-                filled[number].arrive_after_copies();
-            });
-            continue;
-        }
-        for_turns([&](const Turn &turn) {
+        for (; now.patches.first < STRIP_BATCH; ++number) {
             filled.await(number);
-            uint32_t at = memory + turn.offset;
+            uint32_t at = memory + now.offset;
 #pragma unroll 1
-            for (int i = turn.patches.first; i < turn.patches.end && turn.bytes > 0; ++i) {
+            for (int i = now.patches.first; i < now.patches.end && now.bytes > 0; ++i) {
                 const StripPatch patch = list.patches[i];
                 if (patch.strips > 0)
                     add_run(sums, patch, at, runs.place(i, patch));
                 at += patch.bytes();
             }
             emptied[number].arrive();
-        });
+            now = coming;
+            coming = now.next(list, room, number + 2);
+            if (__any_sync(ALL_LANES,
+                           threadIdx.x % WARP == 0 &&
+                               atomicInc(&finished[number % 2], WARPS - 1) == WARPS - 1)) {
+                emptied.await(number);
+                fill(coming, number + 2);
+            }
+        }
     }
     long_sums.take_back(sums);
 }

@@ -128,7 +128,7 @@ astra_status StripProjector::run(span volume, const float *peak, float *staging,
                                  const span_store &store, const astra_progress *progress,
                                  astra_error *error) const {
     const span &out = store.out;
-    const BlockSize block = {STRIP_THREADS + WARP, patch_bytes};
+    const BlockSize block = {STRIP_THREADS, patch_bytes};
     const double part_count = updates_of(*plan) / UPDATES_IN_A_PART,
                  all = bundle_start[UPRIGHT_KINDS];
     Strips staged;
