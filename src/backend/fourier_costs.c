@@ -22,7 +22,7 @@ static double lines_bytes(int64_t slices, astra_shape shape) {
     return (double)slices * (double)shape.lines * (double)(shape.columns + 32) * sizeof(float);
 }
 
-/* The arrays and the tables of core/fourier.c. */
+/* The arrays and the tables of core/projectors/fourier.c. */
 static double coupling_bytes(const fourier_terms *terms, const fourier_sizes *sizes) {
     const int64_t parts = 2 * (int64_t)sizes->frequencies;
     const astra_shape tables = {1, parts, (terms->volume.slices + terms->sinogram.slices) / 2 + 33};

@@ -1,6 +1,6 @@
 /* The memory that a plan takes. Corrections, methods and kernels each answer for their own. */
+#include "core/projectors/tiled.h"
 #include "core/team.h"
-#include "core/tiled.h"
 #include "plan/plan.h"
 #include "recon/holdout.h"
 

@@ -1,8 +1,8 @@
 /* Tries the ways to cut a problem, from the fastest to the leanest, until one fits. */
 #include "plan/plan.h"
 
-#include "core/team.h"
-#include "core/tiled.h"
+#include "core/projectors/shared.h"
+#include "core/projectors/tiled.h"
 
 /* With slices of fewer voxels than this, it takes two groups of them to keep a GPU busy. */
 enum { SMALL_SLICE = 1 << 20, SAMPLED_SLABS = 8 };

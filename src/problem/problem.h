@@ -3,7 +3,7 @@
 #pragma once
 
 #include "calibrate/calibration.h"
-#include "core/team.h"
+#include "core/projectors/shared.h"
 #include "output/output.h"
 #include "problem/extension.h"
 #include "problem/side_files.h"

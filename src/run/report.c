@@ -102,7 +102,7 @@ void job_tell_plan(const recon_job *job) {
     if (job->plan.uses_scratch)
         NOTE(start->observer,
              "%s of the solver's arrays do not fit into RAM, so they lie in scratch files, which "
-             "each iteration reads and writes; that is about %.0f minutes in all with a disk of 1 "
+             "each iteration reads and writes; that is about %.0f min in all with a disk of 1 "
              "GB/s",
              size_text(job->plan.scratch_bytes).text,
              ceil(plan_scratch_seconds(&job->problem, &job->plan) / 60));

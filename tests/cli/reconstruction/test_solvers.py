@@ -212,6 +212,56 @@ def test_settings_without_effect_are_named(program):
     assert sorted(text.split()[0] for text in warnings) == sorted(f.split("=")[0] for f in flags)
 
 
+@pytest.mark.parametrize(
+    ("columns", "views", "arc", "passes"),
+    [
+        (512, 512, 180, 17),
+        (1024, 1024, 180, 25),
+        (512, 200, 180, 30),
+        (512, 512, 120, 30),
+        (256, 400, 180, 30),
+    ],
+)
+def test_tv_takes_fewer_passes_only_where_the_views_leave_no_gaps(
+    program, columns, views, arc, passes
+):
+    angles, center = np.arange(views) * arc / views, (columns - 1) / 2
+    write_scan(integrals=line_integrals(BALLS, angles, 1, columns, center), theta=angles)
+    words = [
+        *RUN,
+        *solver("tv"),
+        f"--center={center}",
+        "--align=off",
+        "--volume-size=8,8",
+        "--no-extend-volume",
+    ]
+    assert program.json(*words)["iterations"] == passes
+
+
+@pytest.mark.parametrize("name", ["sart", "tv"])
+def test_a_pass_s_running_residual_lies_between_those_of_its_ends(program, device, name):
+    write_small()
+    words = [*SMALL, *solver(name), "--subsets=4", "--device", device, "--precision=fp32"]
+    running = program.json(*words, "--iterations=2")["residuals"]
+    exact = program.json(*words, "--iterations=2", "--tolerance=1e-30")["residuals"]
+    assert exact[0] < running[0] < 1
+    assert running[1] == pytest.approx(exact[1], rel=1e-6)
+
+
+def test_weights_that_share_a_stack_score_as_they_do_alone(program, gpu):
+    write_small(64)
+    words = [*SMALL, "--algorithm=tv", "--iterations=8", "--precision=fp32"]
+    alone, together = (program.json(*words, f"--device={name}") for name in ("cpu", gpu))
+    few, many = (
+        dict(zip(curve["values"], curve["errors"], strict=True))
+        for curve in (alone["regularization_curve"], together["regularization_curve"])
+    )
+    both = few.keys() & many.keys()
+    assert (len(many) >= 8, len(both) >= 3) == (True, True)
+    assert [many[weight] for weight in both] == pytest.approx([few[w] for w in both], rel=1e-3)
+    assert together["regularization"] == alone["regularization"]
+
+
 def test_choices_are_recorded_and_repeat_in_any_slab(program, device):
     write_small(24)
     words = [*SMALL, "--algorithm=lbfgs", "--device", device, "--threads=2"]

@@ -166,13 +166,13 @@ def test_a_compressed_frame_is_read_once_however_many_slabs(program, plain_build
 @pytest.mark.lengthy
 @pytest.mark.parametrize("flags", [[*TV, "--min=0"], ["--algorithm=cgls", "--iterations=2"]])
 def test_a_solver_keeps_in_scratch_what_ram_lacks(program, plain_build, flags):
-    words = [*RUN, write_noise((1200, 192, 192), 360), *cones.CONE, "--device=cpu", "--threads=2"]
+    words = [*RUN, write_noise((720, 192, 192), 360), *cones.CONE, "--device=cpu", "--threads=2"]
     words += [*flags, "--volume-size=16,16,192", "--no-extend-volume"]
     roomy, expected = program.json(*words)["plan"], read_volume()
     Path("scratch").mkdir()
     limit = roomy["memory"] - 100 * MIB
     words += [f"--memory-limit={limit}", "--scratch=scratch"]
-    assert "minutes in all" in program.run(*words, "--dry-run").stderr
+    assert "min in all" in program.run(*words, "--dry-run").stderr
     result, peak, _ = watched(program, *words)
     assert np.array_equal(read_volume(), expected)
     assert (roomy["scratch"], result["plan"]["scratch"] > 0, os.listdir("scratch")) == (0, True, [])

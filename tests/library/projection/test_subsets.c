@@ -113,6 +113,31 @@ START_TEST(sart_matches_the_textbook) {
 }
 END_TEST
 
+START_TEST(the_residual_is_the_volume_s_and_asking_for_it_changes_nothing) {
+    const trial t = trial_of(_i / 2);
+    if (!t.op)
+        return;
+    astra_solver_options options =
+        astra_solver_defaults(_i % 2 ? ASTRA_ALGORITHM_TV : ASTRA_ALGORITHM_SART);
+    options.subsets = t.subsets;
+    astra_array *data = array_of(ASTRA_SINOGRAM, scene_shape(t.s), t.data),
+                *volume = array_of(ASTRA_VOLUME, grid_shape(t.grid), filled(t.voxels, 0.01F));
+    astra_solver *solver = NULL;
+    OK(astra_solver_create(t.op, data, volume, &options, &solver, &error));
+    for (int pass = 0; pass < 2; ++pass) {
+        OK(astra_solver_run(solver, 1, NULL, &error));
+        const double *ax = scene_forward(t.s, t.grid, t.across, values_of(volume));
+        double squares = 0;
+        for (int64_t i = 0; i < t.rays; ++i)
+            squares += pow(t.data[i] - ax[i], 2);
+        ck_assert_double_eq_tol(astra_solver_residual(solver) / sqrt(squares), 1,
+                                10 * scene_tolerance(t.s));
+    }
+    astra_solver_destroy(solver);
+    ck_assert(same_bits(values_of(volume), solved(&t, t.op, options, 2), 4 * t.voxels));
+}
+END_TEST
+
 START_TEST(mlem_matches_the_textbook) {
     const trial t = trial_of(_i);
     if (!t.op)
@@ -208,6 +233,8 @@ END_TEST
 void add_subset_tests(Suite *suite) {
     TCase *tests = add_case(suite, "subsets");
     tcase_add_loop_test(tests, sart_matches_the_textbook, 0, KINDS);
+    tcase_add_loop_test(tests, the_residual_is_the_volume_s_and_asking_for_it_changes_nothing, 0,
+                        2 * KINDS);
     tcase_add_loop_test(tests, mlem_matches_the_textbook, 0, KINDS);
     tcase_add_loop_test(add_lengthy_case(suite, "subsets"), tv_and_lbfgs_meet_at_the_least_energy,
                         0, KINDS);

@@ -1,5 +1,5 @@
 /* Half of a worker's memory is for its tile, and half for a piece. */
-#include "core/tiled.h"
+#include "core/projectors/tiled.h"
 
 enum { FEWEST_PIECE_LINES = 8 };
 

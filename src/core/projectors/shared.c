@@ -1,7 +1,5 @@
-/* The operator of a volume that a team shares. Each member projects its own slab, between that and
- * all the rows that see it. Going forward, it then sends the rows that others own to be added up
- * there; going back, it first fetches them. */
-#include "core/team.h"
+#include "core/projectors/shared.h"
+
 #include "geometry/rays/warp.h"
 
 #include <stdlib.h>

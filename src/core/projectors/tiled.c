@@ -1,6 +1,6 @@
 /* An operator whose arrays are on the host, and whose work is done on devices too small for them.
  * Workers take tiles in any order, but each tile is summed in one, so results repeat. */
-#include "core/tiled.h"
+#include "core/projectors/tiled.h"
 
 #include "base/threads.h"
 
