@@ -270,6 +270,20 @@ static double staged_bytes(const kernel_info *row, const kernel_task *task, astr
     return (double)groups * (double)stack_group_words(layout, input.lines, input.columns) * 4;
 }
 
+/* The two directions take turns with one copy. A stack's textures lie over that copy. */
+static double direct_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram) {
+    const kernel_info *row = kernel_choose(task);
+    const bool is_stack = family_is_stack(task->family);
+    const double textures = row->reads_textures && !is_stack ? TEXTURE_COPIES : 0,
+                 rays = staged_bytes(row, task, sinogram);
+    if (task->model == MODEL_INTERPOLATING)
+        return rays * (1 + textures / PLANE_KINDS);
+    const astra_shape transposed = {volume.slices, volume.columns, volume.lines};
+    const double voxels =
+        fmax(staged_bytes(row, task, volume), is_stack * staged_bytes(row, task, transposed));
+    return textures * voxels + fmax(voxels, rays);
+}
+
 /* The groups of views take turns with one upright sinogram, but each has its own copy. */
 static double warp_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram) {
     const kernel_task upright = upright_task(task);
@@ -280,27 +294,16 @@ static double warp_bytes(const kernel_task *task, astra_shape volume, astra_shap
         own = (astra_shape){min64(own.slices, most.slices), min64(own.lines, most.lines),
                             own.columns};
         if (own.lines > 0)
-            copies += kernel_bytes(&upright, shape_along(volume, axis), own);
-        own.columns = round_up(own.columns, 2 * PADDED_ALIGNMENT);
+            copies += direct_bytes(&upright, shape_along(volume, axis), own);
+        own.columns = round_up(own.columns, INT64_C(2) * PADDED_ALIGNMENT);
         largest = fmax(largest, values_in(own) * sizeof(float));
     }
     return copies + largest;
 }
 
-/* The two directions take turns with one copy. A stack's textures lie over that copy. */
 double kernel_bytes(const kernel_task *task, astra_shape volume, astra_shape sinogram) {
-    const kernel_info *row = kernel_choose(task);
-    if (row->kernel == ASTRA_KERNEL_FOURIER)
-        return fourier_slab_bytes(task, volume, sinogram);
-    if (row->kernel == ASTRA_KERNEL_WARP)
-        return warp_bytes(task, volume, sinogram);
-    const bool is_stack = family_is_stack(task->family);
-    const double textures = row->reads_textures && !is_stack ? TEXTURE_COPIES : 0,
-                 rays = staged_bytes(row, task, sinogram);
-    if (task->model == MODEL_INTERPOLATING)
-        return rays * (1 + textures / PLANE_KINDS);
-    const astra_shape transposed = {volume.slices, volume.columns, volume.lines};
-    const double voxels =
-        fmax(staged_bytes(row, task, volume), is_stack * staged_bytes(row, task, transposed));
-    return textures * voxels + fmax(voxels, rays);
+    const astra_kernel kernel = kernel_choose(task)->kernel;
+    return kernel == ASTRA_KERNEL_FOURIER ? fourier_slab_bytes(task, volume, sinogram)
+           : kernel == ASTRA_KERNEL_WARP  ? warp_bytes(task, volume, sinogram)
+                                          : direct_bytes(task, volume, sinogram);
 }

@@ -34,8 +34,8 @@ typedef struct projection_plan {
     /* Whether the beam is parallel, its rows are level, and all views climb alike. Then each
      * frequency down the detector belongs to one frequency along z. */
     bool is_separable;
-    double lean;           /* the fewest rows that the shadow of a slice spans in a view */
     bool has_pixel_voxels; /* about as wide as a pixel is, both ways */
+    double lean;           /* the fewest rows that the shadow of a slice spans in a view */
     double nearest_depth;
     double farthest; /* bounds the size of every position on the detector or in the grid */
 

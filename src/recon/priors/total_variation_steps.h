@@ -27,7 +27,7 @@ SHARED_INLINE dual_bits dual_bits_of(const dual_field *p, int axis) {
 
 /* The whole number that stands for 1, and its inverse. */
 SHARED_INLINE float dual_unit(const dual_field *p, int axis) {
-    return axis == 2 ? 511 : p->scale.z != 0 ? 1023 : 32767;
+    return axis == 2 ? 511.0F : p->scale.z != 0 ? 1023.0F : 32767.0F;
 }
 
 SHARED_INLINE float dual_place(const dual_field *p, int axis) {

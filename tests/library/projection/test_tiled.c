@@ -89,7 +89,7 @@ START_TEST(total_variation_has_no_seams) {
     const float *rays = noise(count_in(scene_shape(s)));
     float *mask = noise(area * TOWER.nz);
     for (int64_t i = 0; i < area * TOWER.nz; ++i)
-        mask[i] = mask[i] > -0.8;
+        mask[i] = (float)(mask[i] > -0.8);
     const double *whole =
         widened(tv_of(operator_for(s.geometry, &TOWER, 1), s, rays, mask), area * TOWER.nz);
     move_to_host();
