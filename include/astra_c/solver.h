@@ -88,7 +88,8 @@ ASTRA_API astra_status astra_solver_run(astra_solver *solver, int64_t iterations
 ASTRA_API int64_t astra_solver_iterations(const astra_solver *solver);
 
 /* |b - A x| after the last whole iteration, over the unmasked rays; NaN before the first, or if the
- * device fails. With several subsets, it takes a forward projection. */
+ * device fails. With several subsets it takes a forward projection, but a progress function that
+ * asks during an iteration gets the last one's running residual. */
 ASTRA_API double astra_solver_residual(const astra_solver *solver);
 
 /* Whether every slice has met the tolerance, so that further runs do nothing. */

@@ -127,10 +127,6 @@ static kernel_task upright_task(const kernel_task *task) {
     return upright;
 }
 
-static double values_in(astra_shape shape) {
-    return (double)shape.slices * (double)shape.lines * (double)shape.columns;
-}
-
 static const char *warp_objection(const kernel_task *task) {
     return family_is_stack(task->family) ? "it needs a beam that couples the slices"
            : task->model != MODEL_JOSEPH ? "it is for solvers, and not for FBP"
@@ -138,17 +134,20 @@ static const char *warp_objection(const kernel_task *task) {
 }
 
 /* A small problem keeps Joseph's model, which costs it little. So does one whose pixels are so
- * coarse that its upright views would outgrow the volume. */
+ * coarse that its upright views would outgrow the volume, or whose volume is too thin for its
+ * shadow to be resampled. */
 static bool warp_pays(const kernel_task *task) {
     static const double LEAST_UPDATES = 0x1p25, MOST_GROWTH = 4;
+    enum { THINNEST = 8 };
     const astra_shape volume = task->whole.volume, rays = task->whole.sinogram;
     double upright = 0;
     for (int axis = 0; axis < WARP_AXES; ++axis)
-        upright += values_in(task->warp.upright[axis]);
+        upright += shape_values(task->warp.upright[axis]);
     return task->family == FAMILY_GENERAL && !task->options.projector && is_mixed(task) &&
            !task->needs_positive_weights &&
-           values_in(volume) * (double)rays.lines >= LEAST_UPDATES && upright > 0 &&
-           upright <= MOST_GROWTH * fmax(values_in(rays), values_in(volume));
+           min64(volume.slices, min64(volume.lines, volume.columns)) >= THINNEST &&
+           shape_values(volume) * (double)rays.lines >= LEAST_UPDATES && upright > 0 &&
+           upright <= MOST_GROWTH * fmax(shape_values(rays), shape_values(volume));
 }
 
 static kernel_speed warp_speed(const kernel_task *task, int64_t slices) {
@@ -296,7 +295,7 @@ static double warp_bytes(const kernel_task *task, astra_shape volume, astra_shap
         if (own.lines > 0)
             copies += direct_bytes(&upright, shape_along(volume, axis), own);
         own.columns = round_up(own.columns, INT64_C(2) * PADDED_ALIGNMENT);
-        largest = fmax(largest, values_in(own) * sizeof(float));
+        largest = fmax(largest, shape_values(own) * sizeof(float));
     }
     return copies + largest;
 }

@@ -27,6 +27,10 @@ SHARED_INLINE astra_shape span_shape(span s) {
     return shape;
 }
 
+static inline double shape_values(astra_shape s) {
+    return (double)s.slices * (double)s.lines * (double)s.columns;
+}
+
 /* The same memory with lines and columns exchanged. */
 SHARED_INLINE span span_transposed(span s) {
     const span t = {s.data,         s.slices,        s.columns,    s.lines,

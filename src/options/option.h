@@ -24,7 +24,7 @@ enum { OPTION_TEXT_SIZE = 4096 };
 #define THREADS_OPTION(type) THREADS_OPTION_AT(type, threads)
 #define PRECISION_OPTION(type)                                                                     \
     OPTION_WITH(type, "precision", CHOICE, precision, STAGE_METHOD, "mixed|fp32",                  \
-              "mixed allows fp16 operands, textures and the Fourier projector")
+              "mixed allows fp16 operands, textures, and the Fourier and warp projectors")
 #define PROJECTOR_OPTION(type)                                                                     \
     OPTION_WITH(type, "projector", CHOICE, projector, STAGE_METHOD, "auto|direct|fourier|warp",         \
               "Auto is the fastest that suits the geometry")

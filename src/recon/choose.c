@@ -25,6 +25,7 @@ typedef struct weight_search {
     double usual, unit;
     double errors[2 * FARTHEST + 1]; /* by steps from that; NaN until they are tried */
     int best;
+    bool is_counted[2 * FARTHEST + 1];
 } weight_search;
 
 static bool keeps_edges(const holdout *trial) {
@@ -77,35 +78,33 @@ static astra_status solve_with(weight_search *s, const int *places, int64_t coun
                               : status;
 }
 
-/* Where the trial has room, its neighbours are tried with it. One becomes the best if it gains more
- * than a trifle. */
+/* Where the trial has room, its neighbours are solved with it. They count only once they are asked
+ * for, so the choice does not depend on that room. One becomes the best if it gains more than a
+ * trifle. */
 static astra_status try_weight(weight_search *s, int place) {
     static const double TRIFLE = 1e-4;
-    if (!isnan(error_at(s, place)))
+    if (abs(place) > FARTHEST || s->is_counted[FARTHEST + place])
         return ASTRA_OK;
-    int places[MOST_TRIAL_COPIES] = {0};
-    const int64_t count = places_about(s, place, places);
-    TRY(solve_with(s, places, count));
-    for (int64_t i = 0; i < count; ++i) {
-        double *its_error = &s->errors[FARTHEST + places[i]];
-        TRY(holdout_error(s->trial, i, its_error, s->progress, s->error));
-        s->best = *its_error < (1 - TRIFLE) * error_at(s, s->best) ? places[i] : s->best;
-        TRY(curve_add(s->curve, weight_at(s, places[i]), *its_error, s->error));
+    if (isnan(error_at(s, place))) {
+        int places[MOST_TRIAL_COPIES] = {0};
+        const int64_t count = places_about(s, place, places);
+        TRY(solve_with(s, places, count));
+        for (int64_t i = 0; i < count; ++i)
+            TRY(holdout_error(s->trial, i, &s->errors[FARTHEST + places[i]], s->progress,
+                              s->error));
     }
-    return ASTRA_OK;
+    s->is_counted[FARTHEST + place] = true;
+    s->best = error_at(s, place) < (1 - TRIFLE) * error_at(s, s->best) ? place : s->best;
+    return curve_add(s->curve, weight_at(s, place), error_at(s, place), s->error);
 }
 
-static astra_status try_neighbours(weight_search *s, int stride) {
-    const int from = s->best;
-    TRY(try_weight(s, from + stride));
-    return s->best == from ? try_weight(s, from - stride) : ASTRA_OK;
-}
-
-/* Until neither neighbour of the best, this far from it, is better. */
-static astra_status descend(weight_search *s, int stride) {
+/* Until neither neighbour of the best is better. */
+static astra_status descend(weight_search *s) {
     for (int from = s->best - 1; from != s->best;) {
         from = s->best;
-        TRY(try_neighbours(s, stride));
+        TRY(try_weight(s, from + DOUBLING));
+        if (s->best == from)
+            TRY(try_weight(s, from - DOUBLING));
     }
     return ASTRA_OK;
 }
@@ -126,10 +125,8 @@ astra_status choose_regularization(holdout *trial, int64_t iterations, double un
     for (int i = 0; i < COUNT_OF(s.errors); ++i)
         s.errors[i] = NAN;
     TRY(try_weight(&s, 0));
-    TRY(try_neighbours(&s, DOUBLING));
-    if (s.best != 0 && trial->copies < MOST_TRIAL_COPIES / 2)
-        TRY(descend(&s, 2 * DOUBLING));
-    TRY(descend(&s, DOUBLING));
+
+    TRY(descend(&s));
     const double slack = keeps_edges(trial) ? EDGES_SLACK : TIKHONOV_SLACK;
     int heaviest = s.best;
     TRY(climb(&s, &heaviest, DOUBLING, slack));

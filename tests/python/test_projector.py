@@ -203,3 +203,15 @@ def test_a_solver_says_when_it_has_met_its_tolerance(device):
     solver.run(200)
     assert solver.has_converged
     assert solver.iterations < 200
+
+
+def test_asking_for_the_residual_during_a_run_changes_nothing(device):
+    projector = Projector(Geometry.orbit(np.linspace(0, 3, 96), 16, 64), device=device)
+    sinogram = projector.forward(np.ones(projector.volume_shape))
+    expected = projector.solve(sinogram, "sart", 6)
+    solver = Solver(projector, sinogram, "sart")
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(solver.run, 6, progress=lambda _: solver.residual != 0)
+        while not run.done():
+            assert solver.residual != 0
+    assert np.array_equal(run.result(), expected)

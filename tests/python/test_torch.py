@@ -108,6 +108,8 @@ def test_a_batch_is_queued_on_the_current_stream(device):
         autograd.forward(projector, x)
     with torch.cuda.graph(graph, stream=stream):
         y = autograd.forward(projector, x)
+    for count in (1, 2, 3, 5, 9, 70):  # other operators come and go
+        autograd.forward(projector, noise((count, 6, 6), device))
     x *= 2
     graph.replay()
     assert torch.equal(y, expected)

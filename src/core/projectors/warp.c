@@ -191,7 +191,7 @@ astra_status warp_projector_init(astra_operator *op, const warp_terms *terms,
         return pick_groups(self, whole, views, op->geometry->views, error);
     astra_shape largest = {0};
     for (const astra_shape *shape = terms->upright; shape < terms->upright + WARP_AXES; ++shape)
-        if (shape->lines > 0 && array_bytes(*shape) > array_bytes(largest))
+        if (shape_values(*shape) > shape_values(largest))
             largest = *shape;
     TRY(array_reserve(op->context, ASTRA_SINOGRAM, largest, &self->room, error));
     for (int axis = 0; axis < WARP_AXES; ++axis)

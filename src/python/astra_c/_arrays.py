@@ -48,11 +48,11 @@ class Context:
         self.handle = Handle("context", lib.astra_context_create, given)
         self.name = text_of(lib.astra_context_name(self.handle.pointer))
         self.stream = int(ffi.cast("uintptr_t", lib.astra_context_stream(self.handle.pointer)))
-        self._lock, self._is_busy = threading.RLock(), False
+        self.lock, self._is_busy = threading.RLock(), False
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        with self._lock:
+        with self.lock:
             if self._is_busy:
                 raise BadInputError(
                     "a projector cannot be used from its own progress function; make a second one, "

@@ -7,6 +7,7 @@ from ._calls import Handle, call, ffi, lib
 from ._geometry import Geometry, Grid, c_grid
 
 MOST_KEPT = 4
+GROUP = 64  # slices, which a GPU projects at once
 
 
 class Batches:
@@ -22,11 +23,14 @@ class Batches:
         self._grid = Grid(grid.shape[-2:], across(grid.voxel_size), across(grid.center))
         self._device, self._threads = device, threads
         self._kept: dict[tuple[int, int], tuple[Context, Handle]] = {}
+        self._captured: dict[
+            tuple[int, int], tuple[Context, Handle]
+        ] = {}  # graphs use their memory
 
-    def _operator(self, stream: int, slices: int) -> tuple[Context, Handle]:
-        # A power of two, so that batches of a few sizes share one, and each size has one kernel.
-        key = stream, 1 << (slices - 1).bit_length()
-        if not (found := self._kept.get(key)):
+    def _operator(self, stream: int, slices: int, is_captured: bool) -> tuple[Context, Handle]:
+        # Batches of about one size share an operator, and each size has one kernel.
+        key = stream, min(1 << (slices - 1).bit_length(), -(-slices // GROUP) * GROUP)
+        if not (found := self._kept.get(key) or self._captured.get(key)):
             context = Context(self._device, self._threads, stream)
             geometry = self._geometry._with_rows(key[1])
             arguments = geometry._handle.pointer, c_grid(self._grid), self._options
@@ -35,12 +39,17 @@ class Batches:
                 "operator", lib.astra_operator_create, owner.pointer, *arguments, borrowed=owner
             )
             found = context, operator
-            self._kept = dict([*self._kept.items(), (key, found)][-MOST_KEPT:])
+        others = [item for item in self._kept.items() if item[0] != key]
+        self._kept = dict([*others, (key, found)][-MOST_KEPT:])
+        if is_captured:
+            self._captured[key] = found
         return found
 
-    def queue(self, is_adjoint: bool, given: int, result: int, slices: int, stream: int) -> None:
+    def queue(
+        self, is_adjoint: bool, given: int, result: int, slices: int, stream: int, is_captured: bool
+    ) -> None:
         """Between dense arrays at two addresses. On a GPU it waits only to make an operator."""
-        context, operator = self._operator(stream, slices)
+        context, operator = self._operator(stream, slices, is_captured)
         kinds = [lib.ASTRA_VOLUME, lib.ASTRA_SINOGRAM][:: -1 if is_adjoint else 1]
         apply = lib.astra_operator_adjoint if is_adjoint else lib.astra_operator_forward
         arrays = ffi.new("astra_array *[2]")

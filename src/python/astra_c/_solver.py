@@ -115,7 +115,8 @@ class Solver(Resource):
     @property
     def residual(self) -> float:
         """|b - A x| after the last iteration."""
-        return float(self._ask(lib.astra_solver_residual))
+        with self._held["context"].lock:  # it may project
+            return float(self._ask(lib.astra_solver_residual))
 
     @property
     def has_converged(self) -> bool:

@@ -32,10 +32,12 @@ class _Projection(torch.autograd.Function):
         batches = projector._held.get("batches")
         fits = given.shape[-axes:] == source[-axes:] and str(values.device) == projector.device
         if batches and fits and (slices := batch.numel() * source[0]) > 0:
-            stream = 0
+            stream, is_captured = 0, False
             if values.is_cuda:
                 stream = torch.cuda.current_stream(values.device).cuda_stream or CUDA_STREAM_LEGACY
-            batches.queue(is_adjoint, values.data_ptr(), result.data_ptr(), slices, stream)
+                is_captured = torch.cuda.is_current_stream_capturing()
+            addresses = values.data_ptr(), result.data_ptr()
+            batches.queue(is_adjoint, *addresses, slices, stream, is_captured)
         else:
             apply = projector.adjoint if is_adjoint else projector.forward
             with torch.cuda.device_of(values):

@@ -226,7 +226,11 @@ astra_status astra_solver_run(astra_solver *solver, int64_t iterations,
     progress = heartbeat_start(&beat, progress);
     bool goes_on = !astra_solver_has_converged(solver);
     for (int64_t i = 0; i < iterations && goes_on; ++i) {
-        TRY(iterate(solver, PROGRESS_OF_STEP(progress, i, iterations), error));
+        solver->is_stepping = true;
+        const astra_status status =
+            iterate(solver, PROGRESS_OF_STEP(progress, i, iterations), error);
+        solver->is_stepping = false;
+        TRY(status);
         goes_on = (!o->on_iteration || o->on_iteration(o->user, solver)) &&
                   !astra_solver_has_converged(solver);
         TRY(progress_report(progress, goes_on ? (double)(i + 1) / (double)iterations : 1, error));
@@ -240,8 +244,11 @@ int64_t astra_solver_iterations(const astra_solver *solver) {
 
 double astra_solver_residual(const astra_solver *solver) {
     /* No solver is const but in this signature, and measuring changes nothing that a caller sees.
+     * A progress function may ask in the middle of a projection, whose memory a second would need.
      */
-    const astra_status status = solver_settle_residuals((astra_solver *)solver, NULL, NULL);
+    const astra_status status = solver->is_stepping
+                                    ? ASTRA_OK
+                                    : solver_settle_residuals((astra_solver *)solver, NULL, NULL);
     double squared = solver->iterations > 0 && status == ASTRA_OK ? 0 : NAN;
     for (int64_t row = 0; row < solver->rows; ++row)
         squared += solver->row_residuals[row];

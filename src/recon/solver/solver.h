@@ -24,7 +24,7 @@ struct astra_solver {
     astra_array *volume;
     astra_array *residual;    /* with several subsets, only the room for the rays of two */
     bool residual_is_current; /* whether it holds b - A x */
-    bool is_prepared;
+    bool is_prepared, is_stepping;
     int64_t iterations;
     int64_t rows, parts; /* a part is a slice that depends on no other, or else the whole */
     /* Squared. A pass over several subsets leaves them running: each ray's is that from before its

@@ -252,13 +252,9 @@ def test_weights_that_share_a_stack_score_as_they_do_alone(program, gpu):
     write_small(64)
     words = [*SMALL, "--algorithm=tv", "--iterations=8", "--precision=fp32"]
     alone, together = (program.json(*words, f"--device={name}") for name in ("cpu", gpu))
-    few, many = (
-        dict(zip(curve["values"], curve["errors"], strict=True))
-        for curve in (alone["regularization_curve"], together["regularization_curve"])
-    )
-    both = few.keys() & many.keys()
-    assert (len(many) >= 8, len(both) >= 3) == (True, True)
-    assert [many[weight] for weight in both] == pytest.approx([few[w] for w in both], rel=1e-3)
+    for key in "values", "errors":
+        expected = alone["regularization_curve"][key]
+        assert together["regularization_curve"][key] == pytest.approx(expected, rel=1e-3)
     assert together["regularization"] == alone["regularization"]
 
 

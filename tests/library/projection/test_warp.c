@@ -205,6 +205,23 @@ START_TEST(auto_takes_it_for_general_views_that_are_not_few) {
     ck_assert_int_ne(chosen_for(upright, SIDE, ASTRA_PRECISION_MIXED), ASTRA_KERNEL_WARP);
 }
 
+/* Those views have a single upright column, and the others stand along another axis. */
+START_TEST(many_views_that_miss_leave_room_for_a_few_that_do_not) {
+    enum { MISSING = 180 };
+    scene s = scene_for(0, MISSING + 2);
+    memcpy(s.vectors + MISSING, scene_for(4, 2).vectors, 2 * sizeof *s.vectors);
+    for (int view = 0; view < MISSING; ++view)
+        for (int i = 0; i < 6; ++i)
+            s.vectors[view][i] += 100 * s.vectors[view][6 + i % 3];
+    s = scene_as_vectors(s);
+    const astra_grid grid = cube(SIDE, 1);
+    const float *volume = balls_in(grid);
+    const int64_t rays = count_in(scene_shape(s));
+    ck_assert_double_lt(relative_error(forward_of(warp_for(s, grid, 1), volume),
+                                       scene_forward(s, grid, 1, volume), rays),
+                        0.03);
+}
+
 START_TEST(what_it_cannot_do_is_refused) {
     const astra_operator_options options = {.projector = ASTRA_PROJECTOR_WARP};
     astra_operator *op = NULL;
@@ -242,6 +259,7 @@ void add_warp_tests(Suite *suite) {
     tcase_add_test(tests, the_weights_may_be_the_volume_that_is_written);
     tcase_add_loop_test(tests, tiles_are_parts_of_the_same_operator, 0, 4);
     tcase_add_test(tests, auto_takes_it_for_general_views_that_are_not_few);
+    tcase_add_test(tests, many_views_that_miss_leave_room_for_a_few_that_do_not);
     tcase_add_test(tests, what_it_cannot_do_is_refused);
     tests = add_lengthy_case(suite, "warp");
     tcase_add_loop_test(tests, each_solver_is_as_true_as_by_rays, 0, 8);
