@@ -398,3 +398,17 @@ def test_an_idle_gpu_stays_within_its_limit(program, gpu, shape, flags):
     assert max(used) - min(used) > 300
     assert result.get("residuals", []) == pytest.approx(whole.get("residuals", []), rel=0.01)
     assert relative_error(read_volume()[::9], expected) < 1e-2
+
+
+@pytest.mark.skipif("ASTRA_C_LARGE_TESTS" not in os.environ, reason="set ASTRA_C_LARGE_TESTS=1")
+def test_tv_of_a_volume_that_neither_the_gpu_nor_the_ram_holds(program, gpu):
+    """It is an eighth of a lab's scan, under an eighth of a workstation's memory."""
+    words = [*RUN, write_noise((1440, 1024, 1024), 360, FLAT), *LARGE_CONE, "--device=cuda"]
+    words += ["--algorithm=tv", "--min=0", "--regularization=2", "--iterations=1"]
+    words += ["--no-extend-volume", "--pad=1"]
+    whole, expected = program.json(*words), read_volume()[::50]
+    result, peak, _ = watched(program, *words, "--memory-limit=16G", "--gpu-memory-limit=3G")
+    assert result["plan"]["tiled"]
+    assert peak <= result["plan"]["memory"] <= 16 << 30
+    assert result["residuals"] == pytest.approx(whole["residuals"], rel=1e-3)
+    assert relative_error(read_volume()[::50], expected) < 1e-2

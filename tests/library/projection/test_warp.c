@@ -208,8 +208,8 @@ START_TEST(auto_takes_it_for_general_views_that_are_not_few) {
 /* Those views have a single upright column, and the others stand along another axis. */
 START_TEST(many_views_that_miss_leave_room_for_a_few_that_do_not) {
     enum { MISSING = 180 };
-    scene s = scene_for(0, MISSING + 2);
-    memcpy(s.vectors + MISSING, scene_for(4, 2).vectors, 2 * sizeof *s.vectors);
+    scene s = scene_for(0, MISSING + VIEWS);
+    memcpy(s.vectors + MISSING, scene_for(4, VIEWS).vectors, VIEWS * sizeof *s.vectors);
     for (int view = 0; view < MISSING; ++view)
         for (int i = 0; i < 6; ++i)
             s.vectors[view][i] += 100 * s.vectors[view][6 + i % 3];
