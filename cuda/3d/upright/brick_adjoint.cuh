@@ -38,8 +38,10 @@ struct ColumnTaps {
         below = hats_at(skipped + 1, skipped);
         above = wide ? hats_at(skipped + 1, skipped + 2) : hats_at(0, 1);
         const float apart = from_lane(own.line, lane) - lane_g();
-        const half2 both = pair_of(hat_pair(apart, apart - 8));
-        shares = {bits_of(twice(both, 0)), bits_of(twice(both, 1))};
+        const auto share = [](float lines) { // rounded only once, as going forward
+            return bits_of(__float2half2_rn(__saturatef(1 - fabsf(lines))));
+        };
+        shares = {share(apart), share(apart - 8)};
     }
 
     // Two halves whose sum is the slice's.
