@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 static void cpu_close(device *self) {
     free(self);
@@ -24,18 +23,12 @@ static astra_status cpu_reserve(device *self, int64_t bytes, void **memory, astr
     return *memory ? ASTRA_OK : ASTRA_OUT_OF_MEMORY;
 }
 
-/* The first touch of a page is slow, and unevenly so. The threads share it as they come free. But
- * the system zeroes a page that it is given back, so a very large array leaves that to its first
- * use. */
+/* The first touch of a page is slow, and unevenly so. The threads share it as they come free. */
 static astra_status cpu_allocate(device *self, int64_t bytes, void **memory, astra_error *error) {
-    enum { STRETCH = 4 << 20, VERY_LARGE = 1 << 30 };
+    enum { STRETCH = 4 << 20 };
     TRY(cpu_reserve(self, bytes, memory, error));
-    const bool is_given_back =
-        bytes >= VERY_LARGE &&
-        madvise(*memory, (size_t)(bytes / STRETCH * STRETCH), MADV_DONTNEED) == 0;
 #pragma omp parallel for schedule(dynamic) num_threads(self->threads) if (bytes > STRETCH)
-    for (int64_t first = is_given_back ? bytes / STRETCH * STRETCH : 0; first < bytes;
-         first += STRETCH)
+    for (int64_t first = 0; first < bytes; first += STRETCH)
         if (heartbeat_goes_on(self->beat))
             memset((char *)*memory + first, 0, (size_t)min64(STRETCH, bytes - first));
     const astra_status status = heartbeat_check(self->beat, error);

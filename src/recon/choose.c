@@ -32,13 +32,15 @@ static bool keeps_edges(const holdout *trial) {
     return prior_keeps_edges(method_prior(&trial->options));
 }
 
-/* About right for a few per cent of noise in each voxel. */
+/* About right for a few per cent of noise in each voxel. On wide scans, real or simulated, the best
+ * weight for edges no longer falls with the pixel. */
 static double usual_weight(const holdout *trial) {
     const astra_geometry *geometry = trial->held.op->geometry;
     const double details_in_pixel =
                      1000 * geometry->pixel_width / prior_view_width(&trial->options, geometry),
-                 usual = keeps_edges(trial) ? 0.1 * trial->peak * pow(details_in_pixel, 2)
-                                            : 0.5 * details_in_pixel;
+                 usual = keeps_edges(trial)
+                             ? trial->peak * fmax(0.1 * pow(details_in_pixel, 2), 1.2)
+                             : 0.5 * details_in_pixel;
     return exp2(fmin(fmax(round(log2(usual)), -20), 20));
 }
 

@@ -127,9 +127,10 @@ def tv(machine: Machine) -> Iterator[Row]:
         run = machine.run(*words)
         row: Row = {"Case": case, "Seconds": run["wall"], "Passes": run["iterations"]}
         row |= {"Weight": f"{run['regularization']:g}", "Error": error_in(volume, scan)}
-        longer = machine.run(*words, f"--regularization={row['Weight']}", "--iterations=30")
-        row["Over that of 30 passes"] = f"{row['Error'] / error_in(volume, scan) - 1:+.1%}"
-        yield row | {"Their seconds, with no search": longer["wall"]}
+        if run["iterations"] < 30:
+            machine.run(*words, f"--regularization={row['Weight']}", "--iterations=30")
+            row["Over that of 30 passes"] = f"{row['Error'] / error_in(volume, scan) - 1:+.1%}"
+        yield row
 
 
 def error_in(volume: Path, scan: Path) -> float:
