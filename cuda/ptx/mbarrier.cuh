@@ -78,16 +78,18 @@ private:
     Mbarrier barriers[count];
 };
 
-#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 12
-#define HAS_BULK_COPIES
+inline bool has_bulk_copies(const Gpu &gpu) {
+    return gpu.capability >= 90 && __CUDACC_VER_MAJOR__ >= 12;
+}
 
 // Starts a copy to shared memory that the barrier's round also waits for, if the thread arrives
 // after this. The addresses and the size are multiples of 16.
 __device__ inline void copy_in_bulk(Mbarrier &barrier, uint32_t to, const void *from, int bytes) {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 12
     asm volatile("mbarrier.expect_tx.relaxed.cta.shared.b64 [%0], %3;\n"
                  "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
                  " [%1], [%2], %3, [%0];" ::"r"(shared_address(&barrier)),
                  "r"(to), "l"(from), "r"(bytes)
                  : "memory");
-}
 #endif
+}

@@ -10,13 +10,11 @@ constexpr int STRIP_ROW_BYTES = STRIP_LINES * sizeof(uint32_t), STRIP_BATCH = ST
 constexpr int ZERO_BYTES = 1024;
 __device__ const uint4 ZEROS[ZERO_BYTES / sizeof(uint4)] = {};
 
-#ifdef HAS_BULK_COPIES
 __device__ inline void copy_zeros(Mbarrier &landed, uint32_t to, int bytes) {
 #pragma unroll 1
     for (int done = 0; done < bytes; done += ZERO_BYTES)
         copy_in_bulk(landed, to + done, ZEROS, min(bytes - done, ZERO_BYTES));
 }
-#endif
 
 // Where a thread's run meets a patch, counted from that one's first word and slice; or while that
 // is planned, from any whole ones.
@@ -94,7 +92,6 @@ struct __align__(16) StripPatch {
     // A warp starts the copy, which `landed` then waits for.
     __device__ void copy(const Strips &in, int plane, uint32_t to, Mbarrier &landed) const {
         const int lane = threadIdx.x % WARP;
-#ifdef HAS_BULK_COPIES
         const int first = max(-first_slice, 0), end = min(in.slices - first_slice, height);
         for (int strip = lane; strip < strips; strip += WARP) {
             const uint32_t own = to + strip * height * STRIP_ROW_BYTES;
@@ -104,25 +101,6 @@ struct __align__(16) StripPatch {
                          (end - first) * STRIP_ROW_BYTES);
             copy_zeros(landed, own + end * STRIP_ROW_BYTES, (height - end) * STRIP_ROW_BYTES);
         }
-#else
-        constexpr int IN_ROW = STRIP_LINES / COPIED_WORDS, SWEEP = WARP / IN_ROW, AT_ONCE = 3;
-        const int word = lane % IN_ROW * COPIED_WORDS;
-#pragma unroll 1
-        for (int row = lane / IN_ROW; row < height; row += AT_ONCE * SWEEP) {
-            const uint32_t *from = in.at(plane, first_strip, first_slice + row) + word;
-            uint32_t own = to + (row * STRIP_LINES + word) * sizeof *from;
-#pragma unroll 1
-            for (int strip = 0; strip < strips; ++strip) {
-#pragma unroll
-                for (int k = 0; k < AT_ONCE * SWEEP; k += SWEEP)
-                    if (row + k < height)
-                        copy_or_zero(own + k * STRIP_ROW_BYTES, from + k * STRIP_LINES,
-                                     unsigned(first_slice + row + k) < unsigned(in.slices));
-                own += height * STRIP_ROW_BYTES;
-                from += in.slices * STRIP_LINES;
-            }
-        }
-#endif
     }
 };
 

@@ -90,7 +90,7 @@ astra_status StripProjector::plan_bundles(double most_bytes, double &needed, ast
 astra_status StripProjector::prepare(const Gpu &on, const projection_plan &of, astra_error *error) {
     gpu = &on;
     plan = &of;
-    if (on.capability < 80)
+    if (!has_bulk_copies(on)) // with copies by each thread, blend.cuh is faster
         return ASTRA_OK;
     // Two blocks share a multiprocessor, unless a patch needs more than half of its memory.
     const int most = on.most_shared_bytes - OTHER_SHARED_BYTES,
