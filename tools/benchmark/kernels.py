@@ -60,10 +60,15 @@ def cpu(machine: Machine) -> Iterator[Row]:
 
 
 def orbits(machine: Machine) -> Iterator[Row]:
-    for case in "C256", "C256t", "C256v", "C256L":
-        flags = "--device=cpu", "--threads=1", f"--projector={'auto' if case == 'C256' else 'warp'}"
-        results = bench(machine, case, *flags)
-        yield {"Case": case, "Kernel": f"`{results[0]['detail']}`", **rates(results)}
+    """The cases take turns, so that a shared core's slow spells do not decide their ratios."""
+    projectors = {"C256": "direct", "C256t": "warp", "C256v": "warp", "C256L": "warp"}
+    best: dict[str, Row] = {case: {} for case in projectors}
+    for case in [*projectors] * 4:
+        flags = "--device=cpu", "--threads=1", f"--projector={projectors[case]}"
+        for name, rate in rates(bench(machine, case, *flags, repeats=1)).items():
+            best[case][name] = max(rate, best[case].get(name, 0))
+    for case, row in best.items():
+        yield {"Case": case, "Projector": f"`{projectors[case]}`", **row}
 
 
 def corrections(machine: Machine) -> Iterator[Row]:
