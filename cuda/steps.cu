@@ -13,7 +13,7 @@ constexpr int LINE_THREADS = 128;
 // cache.
 template <class Step, void (*at)(const Step *, int64_t, int64_t, int64_t)>
 __global__ __launch_bounds__(LINE_THREADS, 12) void run_lines(const Step step, unsigned slices,
-                                                          int columns) {
+                                                              int columns) {
     for (int column = threadIdx.x; column < columns; column += LINE_THREADS)
         at(&step, blockIdx.x % slices, blockIdx.x / slices, column);
 }
