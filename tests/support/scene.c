@@ -145,6 +145,7 @@ static double *trace_all(scene s, astra_grid grid, int across, const float *from
     double *to = zeros(count_in(forward ? scene_shape(s) : grid_shape(grid)), sizeof *to);
     const int down = s.flat ? 1 : across;
     if (s.flat) {
+        ck_assert(grid.nz == 0 || grid.nz == s.rows);
         grid.nz = 1;
         grid.center_z = 0;
     }

@@ -20,7 +20,7 @@ static const struct problem {
     {ASTRA_BEAM_CONE, .tilt = 1.1},
     {ASTRA_BEAM_CONE, .shake = 0.02, .pixel = 1.5},
     {ASTRA_BEAM_CONE, .shake = 0.02, .pixel = 0.6},
-    {ASTRA_BEAM_PARALLEL, .shake = 0.02},
+    {ASTRA_BEAM_PARALLEL, .tilt = 0.01, .shake = 0.02},
     {ASTRA_BEAM_PARALLEL, .laminography = 0.5, .tilt = 0.1},
 };
 enum { THREE_AXES = 3 };
