@@ -48,7 +48,7 @@ typedef enum astra_option_type {
     ASTRA_OPTION_STRIDE,         /* astra_stride, written A:B or A:B:STEP; 0:0:0 */
     ASTRA_OPTION_NUMBER,         /* double; NaN */
     ASTRA_OPTION_NUMBER_OR_AUTO, /* double; NaN, written "auto" */
-    ASTRA_OPTION_NUMBERS,        /* double[ASTRA_MOST_NUMBERS], written A,B,...; NaN */
+    ASTRA_OPTION_NUMBERS,        /* double[ASTRA_MOST_NUMBERS], written A,B,... or "auto"; NaN */
     ASTRA_OPTION_INTERVAL,       /* double[2], written LOW,HIGH, "auto" or "shared"; NaN */
     ASTRA_OPTION_LENGTH,         /* double in mm above 0, written with or without a unit; NaN */
     ASTRA_OPTION_OFFSET,         /* the same, of either sign or 0; NaN */
@@ -61,7 +61,8 @@ typedef enum astra_option_type {
     ASTRA_OPTION_TEXT,    /* const char *, borrowed; NULL */
     ASTRA_OPTION_NUMBER_OR_WORD, /* double; NaN, written as the first of the choices in `value` */
     ASTRA_OPTION_SIDES,          /* as LENGTHS, for settings that have no astra_setup */
-    ASTRA_OPTION_WHOLE           /* int64_t of 0 or more; 0 */
+    ASTRA_OPTION_WHOLE,          /* int64_t of 0 or more; 0 */
+    ASTRA_OPTION_AMOUNT          /* double of 0 or more; 0 */
 } astra_option_type;
 
 typedef struct astra_option {
@@ -72,8 +73,8 @@ typedef struct astra_option {
      * 16 where a flag has none. */
     const char *value;
     const char *help;
-    /* Above 0 for a switch that is left to the scan while it is false: the offset of the bool that
-     * turns it off. */
+    /* Above 0 for a switch or a choice that is left to the scan while it is zero: the offset of the
+     * bool that turns it off. */
     size_t off_offset;
     int64_t reserved[1];
 } astra_option;

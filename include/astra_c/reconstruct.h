@@ -37,7 +37,12 @@ typedef enum astra_cure {
     ASTRA_CURE_ITERATIONS,
     ASTRA_CURE_ALIGN,
     ASTRA_CURE_REVERSE_ROTATION,
-    ASTRA_CURE_TRANSPOSE_FRAMES
+    ASTRA_CURE_TRANSPOSE_FRAMES,
+    /* The rest could harm a real sample, so they wait for auto_correct. */
+    ASTRA_CURE_ZINGERS,
+    ASTRA_CURE_RINGS,
+    ASTRA_CURE_BEAM_HARDENING,
+    ASTRA_CURE_METAL
 } astra_cure;
 
 /* That of the flag which overrides it, such as "beam-drift"; NULL after the last cure. */
@@ -50,6 +55,13 @@ typedef struct astra_alignment_summary {
     /* By astra_fit, in the unit of each one's flag; NaN for what was not fitted. */
     double uncertainties[ASTRA_FITTED_NUMBERS];
 } astra_alignment_summary;
+
+/* What the scan check measured in the views as they were before any of these was corrected. Each is
+ * a share, as docs/scans.md says, or NaN where it could not be measured. */
+typedef struct astra_artefacts {
+    double cupping, streaks, rings, spots;
+    int64_t advised; /* the set of astra_cure that auto_correct would add */
+} astra_artefacts;
 
 typedef struct astra_report {
     astra_settings settings; /* as they took effect, with every `auto` resolved */
@@ -69,7 +81,8 @@ typedef struct astra_report {
     int64_t resumed_slices, resumed_iterations;
     int64_t applied; /* a set of astra_cure */
     astra_alignment_summary alignment;
-    int64_t reserved[22];
+    astra_artefacts artefacts;
+    int64_t reserved[17];
 } astra_report;
 
 /* Something appears at `output` only once it is whole. After a cancel or a failure, the same call
@@ -88,6 +101,12 @@ ASTRA_API astra_status astra_preprocess(const char *scan, const char *output,
                                         const astra_settings *settings,
                                         const astra_observer *observer, astra_shape *shape,
                                         astra_error *error);
+
+/* Joins scans whose frames overlap, above or beside each other, into one such scan. One path will
+ * do if it holds several. It reads the settings of astra_stitch_options, which apply to each. */
+ASTRA_API astra_status astra_stitch(const char *const *scans, int64_t count, const char *output,
+                                    const astra_settings *settings, const astra_observer *observer,
+                                    astra_shape *shape, astra_error *error);
 
 enum { ASTRA_NAME_SIZE = 512 };
 
@@ -114,7 +133,8 @@ typedef struct astra_scan_info {
     astra_settings settings; /* with what the file and the scan check resolve */
     int64_t applied;         /* the set of astra_cure that the scan calls for */
     astra_alignment_summary alignment;
-    int64_t reserved[22];
+    astra_artefacts artefacts;
+    int64_t reserved[17];
 } astra_scan_info;
 
 /* What astra_reconstruct would find in a scan. It reads only a sample of the frames. */

@@ -100,7 +100,7 @@ typedef struct astra_settings {
     astra_rings rings;
     int64_t ring_width;
     double paganin, energy, propagation_distance;
-    double beam_hardening[ASTRA_MOST_NUMBERS];
+    double beam_hardening[ASTRA_MOST_NUMBERS]; /* or ASTRA_AUTO, and then NaN */
     double pad; /* a ratio or ASTRA_AUTO; NaN pads where the scan shows a need */
 
     astra_algorithm algorithm;
@@ -145,14 +145,22 @@ typedef struct astra_settings {
     astra_raw_type raw_type;
 
     astra_projector projector;
-    int64_t reserved[118];
+
+    /* More corrections. With auto_correct, a run applies those that its scan check would only
+     * advise, unless they are given or turned off. */
+    bool auto_correct, no_zingers, no_rings, eigenflats, fit_offsets;
+    double scatter, hardening_limit;
+    double metal; /* a threshold or ASTRA_AUTO; 0 turns it off, and NaN leaves it to auto_correct */
+    const char *distortion;
+    int64_t reserved[113];
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);
 
-/* All the options, and those that astra_preprocess reads. */
+/* All the options, and those that astra_preprocess and astra_stitch read. */
 ASTRA_API const astra_option *astra_settings_options(void);
 ASTRA_API const astra_option *astra_preprocess_options(void);
+ASTRA_API const astra_option *astra_stitch_options(void);
 
 ASTRA_END_C
 #endif

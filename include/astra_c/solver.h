@@ -67,7 +67,9 @@ typedef struct astra_solver_options {
     bool photon_weights;                     /* each ray counts as its transmission, exp(-b) */
     astra_prior prior;                       /* L-BFGS, like the next */
     double huber_delta;                      /* between neighbouring voxels, or 0 for the default */
-    int64_t reserved[16];
+    /* TV and L-BFGS: each detector column's offset is an unknown too, so it draws no ring. */
+    bool fit_offsets;
+    int64_t reserved[15];
 } astra_solver_options;
 
 /* No masks, bounds, tolerance or regularization. */

@@ -16,16 +16,6 @@ SHARED_INLINE float median_of_few(float *values, int count) {
     return values[count / 2];
 }
 
-/* Reflects an index about the first and the last of `count`. */
-SHARED_INLINE int64_t mirrored(int64_t index, int64_t count) {
-    index = index < 0 ? -index : index;
-    return index < count ? index : max64(2 * (count - 1) - index, 0);
-}
-
-SHARED_INLINE int64_t clamped(int64_t index, int64_t count) {
-    return min64(max64(index, 0), count - 1);
-}
-
 /* Keys order as their values do, and then as their views. */
 SHARED_INLINE uint64_t sort_key(float value, int64_t view) {
     uint32_t bits;

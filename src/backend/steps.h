@@ -15,10 +15,13 @@
     X(responds) X(starve) X(bridge) X(bridge_across) X(give_up)                                    \
     X(reframe) X(extend)                                                                           \
     X(pad_pair) X(damp) X(crop_pair)                                                               \
-    X(average) X(curvature) X(erratic) X(inpaint) X(move_limit) X(sorted_median)
+    X(average) X(curvature) X(erratic) X(inpaint) X(move_limit) X(sorted_median)                \
+    X(fit_response) X(undo_response) X(bin_views) X(sector_mean) X(ring_rise) X(ring_shadow) \
+    X(follow_beam) X(undistort) X(bridge_shadow)
 
 #define FOR_EACH_SOLVER_STEP(X)                                                                    \
-    X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss)
+    X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss) \
+    X(column_mean) X(column_offset) X(take_offset)
 
 #define FOR_EACH_ANALYSIS_STEP(X)                                                                  \
     X(masked) X(extremes) X(level_sums) X(blur) X(inside) X(envelope) X(distance)                  \

@@ -25,6 +25,16 @@ SHARED_INLINE int64_t max64(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+/* Reflects an index about the first and the last of `count`. */
+SHARED_INLINE int64_t mirrored(int64_t index, int64_t count) {
+    index = index < 0 ? -index : index;
+    return index < count ? index : max64(2 * (count - 1) - index, 0);
+}
+
+SHARED_INLINE int64_t clamped(int64_t index, int64_t count) {
+    return min64(max64(index, 0), count - 1);
+}
+
 SHARED_INLINE int64_t given_or(int64_t given, int64_t fallback) {
     return given > 0 ? given : fallback;
 }

@@ -272,7 +272,10 @@ static astra_status keep_views(const scan_aligner *self, astra_error *error) {
     return ASTRA_OK;
 }
 
+/* The trial's views still have their spots, and one misfit cannot be told from another. */
 static astra_status drop_misfits(const scan_aligner *self, astra_error *error) {
+    if (removes_zingers(&self->of->chain) && self->of->calibration->seen.artefacts.spots > 0)
+        return ASTRA_OK;
     OWNED(free) bool *marks = NULL;
     int64_t count = 0;
     ALLOCATE(marks, self->result.summary.views, error);

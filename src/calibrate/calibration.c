@@ -8,6 +8,7 @@ astra_status calibration_assume(scan_calibration *made, const open_scan *scan, i
         .center_confidence = NAN, .pad = scan->request->pad, .io_threads = io_threads};
     made->alignment =
         (scan_alignment){{NAN, NAN, 0, NAN, {NAN, NAN, NAN, NAN, NAN}}, .held_out_error = NAN};
+    made->seen.artefacts = (astra_artefacts){NAN, NAN, NAN, NAN};
     if (scan->kind == ASTRA_INPUT_SIGNAL)
         made->fitted.pedestal = or_else(scan_given_pedestal(scan), 0);
     return scan_derive(&made->scan, scan, error);
@@ -37,6 +38,10 @@ void calibration_release(scan_calibration *calibration) {
     free(calibration->fitted.means[STACK_DARKS]);
     free(calibration->fitted.gaps.floors);
     free(calibration->fitted.beam_levels);
+    free(calibration->fitted.eigenflats.mixes);
+    free(calibration->fitted.eigenflats.weights);
+    free(calibration->fitted.metal.prior.values);
+    free(calibration->fitted.metal.parts.values);
     free(calibration->seen.darkened);
     free(calibration->alignment.view_misfits);
     free(calibration->alignment.shifts);
@@ -48,4 +53,9 @@ void calibration_report(const scan_calibration *calibration, const astra_setting
     scan_report(&calibration->scan, settings);
     chain_report(&chain, settings);
     settings->pad = calibration->pad;
+}
+
+int64_t calibration_cures(const scan_calibration *calibration, const astra_settings *request) {
+    const correction_chain chain = calibration_chain(calibration, request);
+    return calibration->scan.cures | advice_taken(&chain);
 }

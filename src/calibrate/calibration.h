@@ -13,6 +13,7 @@ typedef struct scan_findings {
     astra_range full_rows; /* working ones, with half as much sample as any or more */
     bool *darkened;        /* which rays it does, as [row][view][column] */
     scan_repairs repairs;
+    astra_artefacts artefacts;
 
     /* If the sample is truncated, about how many times as wide as the view it is; else 0. */
     double width_ratio;
@@ -61,6 +62,7 @@ typedef struct check_terms {
     const astra_settings *volume; /* the request whose volume it is for */
     bool serves_solvers;          /* even if the request's method is direct */
     bool pads_only_if_asked;
+    bool is_tile; /* of a mosaic, which may show neither the axis nor the whole sample */
     /* For a sweep. Geometry that it varies is wrong on purpose, and may need a held_out_error. */
     shared_alignment *shared;
     bool varies_geometry, scores_geometry;
@@ -100,6 +102,9 @@ static inline correction_chain calibration_chain(const scan_calibration *calibra
 /* Writes what it and its scan have resolved into a report's settings. */
 void calibration_report(const scan_calibration *calibration, const astra_settings *request,
                         astra_settings *settings);
+
+/* The set of astra_cure that such a request gets from the scan and its check. */
+int64_t calibration_cures(const scan_calibration *calibration, const astra_settings *request);
 
 /* A number that an alignment can fit. They are in the order of astra_fit. */
 typedef struct fitted_number {

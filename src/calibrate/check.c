@@ -102,6 +102,7 @@ static void find_full_rows(const sampler *self) {
 static astra_status cure_views(sampler *self, astra_error *error) {
     open_scan *scan = self->scan;
     TRY(check_frames(self, error));
+    TRY(find_eigenflats(self, error));
     TRY(sampler_take(self, self->rows, false, error));
     TRY(scan_check_usable(scan, self->chain.repairs, error));
     TRY(drop_stray_views(self, error));
@@ -146,15 +147,18 @@ static astra_status look_at_sample(sampler *self, row_choice rows, astra_error *
         find_full_rows(self);
     }
     TRY(level_under_wide_sample(self, error));
-    if (spread.rows.count > 0)
-        TRY(find_ends(self, &spread, error));
-    return resolve_padding(self, error);
+    TRY(resolve_padding(self, error));
+    TRY(check_artefacts(self, error));
+    return spread.rows.count > 0 ? find_ends(self, &spread, error) : ASTRA_OK;
 }
 
 static astra_status check_rows(sampler *self, astra_error *error) {
     const row_choice rows = self->rows;
     TRY(cure_views(self, error));
+    if (self->terms->is_tile)
+        return ASTRA_OK;
     TRY(find_truncation(self, error));
+    check_spots(self);
     self->chain.purpose = FOR_CENTER;
     if (cleans_views(&self->chain))
         TRY(sampler_take(self, rows, false, error));
@@ -183,7 +187,8 @@ double check_bytes(const scan_calibration *calibration) {
     const correction_chain chain = unbinned_chain(calibration, FOR_CENTER);
     return sampler_bytes(calibration) +
            fmax(fmax(center_search_bytes(chain_shape(&chain, 1)), alignment_bytes(calibration)),
-                fmax(gaps_bytes(&calibration->scan), 1024 * (double)chain.acquisition.views));
+                fmax(fmax(gaps_bytes(&calibration->scan), artefacts_bytes(calibration)),
+                     1024 * (double)chain.acquisition.views));
 }
 
 static astra_status sampler_open(sampler *self, astra_error *error) {

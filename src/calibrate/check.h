@@ -165,6 +165,13 @@ void tell_fitted(const open_scan *scan, const astra_alignment *found, const astr
 void tell_advised(const open_scan *scan, const align_result *result, const astra_setup *values,
                   const double *uncertainties);
 
+/* artefact_check.c. The first overwrites the sampler's rows. The others need the check's own; the
+ * last comes after the padding, and may change them. */
+astra_status find_eigenflats(sampler *self, astra_error *error);
+void check_spots(const sampler *self);
+astra_status check_artefacts(const sampler *self, astra_error *error);
+double artefacts_bytes(const scan_calibration *calibration);
+
 /* extent.c */
 
 /* What the sampled rows hold of the sample. */

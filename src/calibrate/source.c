@@ -19,16 +19,8 @@ static correction_chain chain_of(const sampler *self, const open_scan *scan) {
 static astra_status read_views(void *user, view_list views, row_choice rows, float *out,
                                astra_error *error) {
     const sampler *self = user;
-    const int64_t all = self->scan->acquisition.views;
     SCOPED(scan_release_derived) open_scan some = {0};
-    OWNED(free) bool *is_left_out = NULL;
-    TRY(scan_derive(&some, self->scan, error));
-    ALLOCATE(is_left_out, all, error);
-    for (int64_t view = 0, taken = 0; view < all; ++view) {
-        is_left_out[view] = taken == views.count || views.views[taken] != view;
-        taken += !is_left_out[view];
-    }
-    scan_remove_frames(&some, STACK_VIEWS, is_left_out);
+    TRY(scan_derive_views(&some, self->scan, views.views, views.count, error));
     free(some.shifts); /* which a pose has */
     some.shifts = NULL;
 

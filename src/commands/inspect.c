@@ -23,7 +23,8 @@ static void describe(const job_startup *start, astra_scan_info *info) {
     info->orientation = scan->orientation;
     info->center_confidence = start->calibration->center_confidence;
     info->alignment = start->calibration->alignment.summary;
-    info->applied |= scan->cures;
+    info->artefacts = start->calibration->seen.artefacts;
+    info->applied |= calibration_cures(start->calibration, &start->request);
     info->lowest_angle = INFINITY;
     info->highest_angle = -INFINITY;
     for (int64_t view = 0; acquisition->angles && view < acquisition->views; ++view) {

@@ -101,7 +101,8 @@ static astra_status preprocess(preprocessing *job, const char *output, astra_err
     TRY(scan_check_usable(scan, job->chain.repairs, error));
     scan_warn_of_repairs(scan, job->chain.repairs);
     write_text(job->file, PREPROCESSING_GROUP "/scan", scan->file.path);
-    write_text(job->file, PREPROCESSING_GROUP "/applied", cures_listed(scan->cures).text);
+    write_text(job->file, PREPROCESSING_GROUP "/applied",
+               cures_listed(calibration_cures(start->calibration, s)).text);
     calibration_record(start->calibration, job->file, PREPROCESSING_GROUP);
     astra_settings used = *s;
     calibration_report(start->calibration, s, &used);

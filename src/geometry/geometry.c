@@ -135,6 +135,27 @@ astra_status geometry_pick(const astra_geometry *geometry, const int64_t *views,
     return ASTRA_OK;
 }
 
+astra_status geometry_bin(const astra_geometry *geometry, int64_t bin, astra_geometry **made,
+                          astra_error *error) {
+    const int64_t rows = ceil_div(geometry->rows, bin), columns = geometry->columns / bin;
+    const double size = (double)bin;
+    const detector_window covered = {0, geometry->planar ? geometry->rows : rows * bin, 0,
+                                     columns * bin};
+    TRY(geometry_window(geometry, covered, made, error));
+    astra_geometry *g = *made;
+    g->rows = rows;
+    g->columns = columns;
+    g->pixel_width *= size;
+    g->pixel_height *= size;
+    g->middle_row = (g->middle_row + 0.5) / size - 0.5;
+    g->default_width = ceil_div(g->default_width, bin);
+    for (view_vectors *v = g->vectors; v < g->vectors + g->views; ++v) {
+        v->per_column = vec3_scale(size, v->per_column);
+        v->per_row = vec3_scale(size, v->per_row);
+    }
+    return ASTRA_OK;
+}
+
 astra_status geometry_supersample(const astra_geometry *geometry, int across, int down,
                                   astra_geometry **made, astra_error *error) {
     astra_geometry model = *geometry;

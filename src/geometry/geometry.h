@@ -80,6 +80,11 @@ astra_status geometry_window(const astra_geometry *geometry, detector_window win
 astra_status geometry_pick(const astra_geometry *geometry, const int64_t *views, int64_t count,
                            astra_geometry **made, astra_error *error);
 
+/* The same views in bins of so many pixels each way, from the first on. A bin that lacks some
+ * columns is dropped, but not one that lacks rows. */
+astra_status geometry_bin(const astra_geometry *geometry, int64_t bin, astra_geometry **made,
+                          astra_error *error);
+
 /* The views once for each of the rays that sample a pixel evenly: `across` by `down` of them. */
 astra_status geometry_supersample(const astra_geometry *geometry, int across, int down,
                                   astra_geometry **made, astra_error *error);

@@ -16,7 +16,7 @@ static const struct {
     [ASTRA_OPTION_STRIDE] = {sizeof(astra_stride),
                              "A:B or A:B:STEP, such as ::2 for every second one"},
     [ASTRA_OPTION_NUMBERS] = {ASTRA_MOST_NUMBERS * sizeof(double),
-                              "two to six numbers, such as 1,0.05"},
+                              "auto, or two to six numbers, such as 1,0.05"},
     [ASTRA_OPTION_INTERVAL] = {2 * sizeof(double),
                                "auto, shared, or a number and a higher one, such as -0.1,2"},
     [ASTRA_OPTION_COUNT] = {sizeof(int64_t), "a whole number from 1 to 2147483647"},
@@ -24,6 +24,7 @@ static const struct {
     [ASTRA_OPTION_COUNT_OR_AUTO] = {sizeof(int64_t),
                                     "auto, or a whole number from 1 to 2147483647"},
     [ASTRA_OPTION_WEIGHT] = {sizeof(double), "auto, or a number of 0 or more, such as 0.5"},
+    [ASTRA_OPTION_AMOUNT] = {sizeof(double), "a number of 0 or more, such as 0.5"},
     [ASTRA_OPTION_SIZES] = {3 * sizeof(int64_t),
                             "two or three whole numbers above 0, such as 512,512"},
     [ASTRA_OPTION_RANGE] = {sizeof(astra_range),
@@ -87,7 +88,8 @@ astra_status astra_option_parse(const astra_option *option, const char *text, vo
     TRY(read_value(option, text, &value, error));
     memcpy((char *)settings + option->offset, &value, TYPES[option->type].size);
     if (option->off_offset)
-        *(bool *)((char *)settings + option->off_offset) = !value.on;
+        *(bool *)((char *)settings + option->off_offset) =
+            option->type == ASTRA_OPTION_CHOICE ? value.choice == 0 : !value.on;
     if (TYPES[option->type].is_length)
         note_unit(option, text, settings);
     return ASTRA_OK;

@@ -60,6 +60,10 @@ enum { OPTION_TEXT_SIZE = 4096 };
 // clang-format on
 // NOLINTEND(bugprone-macro-parentheses)
 
+static inline bool are_auto(const double numbers[ASTRA_MOST_NUMBERS]) {
+    return numbers[0] == ASTRA_AUTO && isnan(numbers[1]);
+}
+
 static inline bool is_shared(const double interval[2]) {
     return isnan(interval[0]) && interval[1] == ASTRA_SHARED;
 }

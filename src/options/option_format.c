@@ -97,6 +97,10 @@ void astra_option_format(const astra_option *option, const void *settings, char 
         else
             format_numbers(&value.number, sizeof value.number, text, size);
         break;
+    case ASTRA_OPTION_AMOUNT:
+        if (value.number != 0)
+            number_format(value.number, text, size);
+        break;
     case ASTRA_OPTION_NUMBER_OR_AUTO:
     case ASTRA_OPTION_NUMBER_OR_WORD:
     case ASTRA_OPTION_NUMBER:
@@ -116,6 +120,8 @@ void astra_option_format(const astra_option *option, const void *settings, char 
     case ASTRA_OPTION_INTERVAL:
         if (option->type == ASTRA_OPTION_INTERVAL && is_shared(value.numbers))
             text_format(text, size, "shared");
+        else if (option->type == ASTRA_OPTION_NUMBERS && are_auto(value.numbers))
+            text_format(text, size, "auto");
         else
             format_numbers(value.numbers, option_size(option->type), text, size);
         break;

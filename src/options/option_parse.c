@@ -53,6 +53,13 @@ static int parse_numbers(const char *text, double numbers[ASTRA_MOST_NUMBERS]) {
     return *text ? 0 : count;
 }
 
+static bool parse_factors(const char *text, double factors[ASTRA_MOST_NUMBERS]) {
+    const int count = parse_numbers(text, factors);
+    const bool is_auto = strcmp(text, "auto") == 0;
+    factors[0] = is_auto ? ASTRA_AUTO : factors[0];
+    return is_auto || count >= 2;
+}
+
 static bool parse_interval(const char *text, double ends[ASTRA_MOST_NUMBERS]) {
     ends[0] = NAN;
     ends[1] = strcmp(text, "shared") == 0 ? ASTRA_SHARED : NAN;
@@ -128,6 +135,8 @@ bool option_value_parse(const astra_option *option, const char *text, option_val
         return (take(&text, "auto") ||
                 (take_number(&text, &value->number) && value->number >= 0)) &&
                !*text;
+    case ASTRA_OPTION_AMOUNT:
+        return take_number(&text, &value->number) && value->number >= 0 && !*text;
     case ASTRA_OPTION_SIZES:
         return take_whole(&text, 1, &value->counts[0]) && take(&text, ",") &&
                take_whole(&text, 1, &value->counts[1]) &&
@@ -137,7 +146,7 @@ bool option_value_parse(const astra_option *option, const char *text, option_val
     case ASTRA_OPTION_STRIDE:
         return take_stride(&text, &value->stride) && !*text;
     case ASTRA_OPTION_NUMBERS:
-        return parse_numbers(text, value->numbers) >= 2;
+        return parse_factors(text, value->numbers);
     case ASTRA_OPTION_INTERVAL:
         return parse_interval(text, value->numbers);
     case ASTRA_OPTION_NUMBER_OR_AUTO:

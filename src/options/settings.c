@@ -24,7 +24,8 @@ astra_settings astra_settings_defaults(void) {
                             .voxel_size = {NAN, NAN, NAN},
                             .volume_center = {NAN, NAN, NAN},
                             .output_range = {NAN, NAN},
-                            .mask_circle = NAN};
+                            .mask_circle = NAN,
+                            .metal = NAN};
 }
 
 #define OPTION(...) OPTION_WITH(astra_settings, __VA_ARGS__)
@@ -72,7 +73,7 @@ astra_settings astra_settings_defaults(void) {
     OPTION("center", NUMBER_OR_AUTO, setup.center, STAGE_VARIANT | AFFECTS_PADDING | ALIGNS,       \
            "COLUMN|auto", "Where the axis falls, in stored pixels; the middle of N is (N-1)/2")
 
-#define CORRECTING_OPTIONS                                                                         \
+#define FRAME_OPTIONS                                                                              \
     OPTION("rows", RANGE, rows, STAGE_SCAN, "A:B", "Only stored rows A to B-1"),                   \
     OPTION("columns", RANGE, columns, STAGE_SCAN, "A:B", "Only stored columns A to B-1"),          \
     OPTION("views", STRIDE, views, STAGE_SCAN, "A:B[:STEP]",                                       \
@@ -92,8 +93,18 @@ astra_settings astra_settings_defaults(void) {
     OPTION("bin", COUNT, bin, STAGE_SCAN | CHANGES_VIEWS, "N", "Average N x N pixels into one"),   \
     OPTION("flat-timing", CHOICE, flat_timing, STAGE_SCAN | CHANGES_VIEWS, "auto|mean|ends",       \
            "Interpolate as the file says, not at all, or from the flats' first half to the rest"), \
-    OPTION("zingers", SWITCH, zingers, STAGE_CLEANING | CHANGES_VIEWS, NULL,                       \
-           "Remove bright specks that last one view"),                                             \
+    OPTION("eigenflats", SWITCH, eigenflats, STAGE_SCAN | CHANGES_VIEWS, NULL,                     \
+           "Follow a beam whose pattern moves, by the ways in which the flats differ"),            \
+    OPTION("distortion", TEXT, distortion, STAGE_SCAN | CHANGES_VIEWS, "FILE",                     \
+           "Undo a lens, by the coefficients that Discorpy saves")
+
+#define CORRECTING_OPTIONS                                                                         \
+    FRAME_OPTIONS,                                                                                 \
+    OPTION("auto-correct", SWITCH, auto_correct, STAGE_CORRECTION | CHANGES_VIEWS, NULL,           \
+           "Also apply the corrections that the scan check only advises"),                         \
+    {"zingers", ASTRA_OPTION_SWITCH, offsetof(astra_settings, zingers), NULL,                      \
+     "Remove bright spots that last one view", offsetof(astra_settings, no_zingers),               \
+     {STAGE_CLEANING | CHANGES_VIEWS}},                                                            \
     OPTION("zinger-threshold", NUMBER, zinger_threshold, STAGE_CLEANING | CHANGES_VIEWS, "SHARE",  \
            "How much brighter a zinger is (default: 0.1)"),                                        \
     {"beam-drift", ASTRA_OPTION_SWITCH, offsetof(astra_settings, beam_drift), NULL,                \
@@ -101,9 +112,9 @@ astra_settings astra_settings_defaults(void) {
      offsetof(astra_settings, no_beam_drift), {STAGE_SCAN | CHANGES_VIEWS}},                       \
     OPTION("air-columns", RANGE, air_columns, STAGE_SCAN | CHANGES_VIEWS, "A:B",                   \
            "Where that air is (default: the edges)"),                                              \
-    OPTION("rings", CHOICE, rings, STAGE_CLEANING | CHANGES_VIEWS,                                 \
-           "off/none|auto|dead|wide|sort",                                                         \
-           "Remove the stripes that become rings; auto is recommended"),                           \
+    {"rings", ASTRA_OPTION_CHOICE, offsetof(astra_settings, rings), "off/none|auto|dead|wide|sort",\
+     "Remove the stripes that become rings; auto is recommended",                                  \
+     offsetof(astra_settings, no_rings), {STAGE_CLEANING | CHANGES_VIEWS}},                        \
     OPTION("ring-width", COUNT, ring_width, STAGE_CLEANING | CHANGES_VIEWS, "COLUMNS",             \
            "The window of --rings sort (default: 21)"),                                            \
     OPTION("paganin", NUMBER, paganin, STAGE_CORRECTION | CHANGES_VIEWS, "DELTA_OVER_BETA",        \
@@ -113,7 +124,13 @@ astra_settings astra_settings_defaults(void) {
     OPTION("propagation-distance", LENGTH, propagation_distance, STAGE_CORRECTION | CHANGES_VIEWS, \
            "MM", "From the sample to the detector, for --paganin"),                                \
     OPTION("beam-hardening", NUMBERS, beam_hardening, STAGE_CORRECTION | CHANGES_VIEWS,            \
-           "A1,A2[,...]", "Replace each attenuation p by A1 p + A2 p^2 + ..."),                    \
+           "auto|A1,A2[,...]", "Replace each attenuation p by A1 p + A2 p^2 + ..., or fit that"),  \
+    OPTION("hardening-limit", AMOUNT, hardening_limit, STAGE_CORRECTION | CHANGES_VIEWS, "P",      \
+           "Beyond this attenuation, that polynomial goes on straight"),                           \
+    OPTION("scatter", AMOUNT, scatter, STAGE_CORRECTION | CHANGES_VIEWS, "SHARE",                  \
+           "The share of the open beam that every pixel gets as scatter"),                         \
+    OPTION("metal", WEIGHT, metal, STAGE_SCAN | CHANGES_VIEWS, "THRESHOLD|auto",                   \
+           "Remove the streaks of parts that are denser than this; 0 turns that off"),             \
     OPTION("pad", WEIGHT, pad, STAGE_SCAN, "RATIO|auto",                                           \
            "Extend the views, for a sample this many times as wide (default: if it is cut off)")
 
@@ -157,6 +174,8 @@ const astra_option *astra_settings_options(void) {
         OPTION("photon-weights", SWITCH, photon_weights,
                STAGE_METHOD | NEEDS(TAKES_PHOTON_WEIGHTS), NULL,
                "For tv and lbfgs: trust each ray by the photons that got through"),
+        OPTION("fit-offsets", SWITCH, fit_offsets, STAGE_METHOD | NEEDS(TAKES_OFFSETS) | CHANGES_VIEWS,
+               NULL, "For tv and lbfgs: solve for each column's offset too, against rings"),
         OPTION("min", NUMBER, min, STAGE_METHOD | NEEDS(TAKES_BOUNDS), "VALUE",
                "Lower bound on the voxels, for all but cgls"),
         OPTION("max", NUMBER, max, STAGE_METHOD | NEEDS(TAKES_BOUNDS), "VALUE",
@@ -223,6 +242,12 @@ const astra_option *astra_settings_options(void) {
 const astra_option *astra_preprocess_options(void) {
     static const astra_option OPTIONS[] = {
         PLACE_OPTIONS(astra_settings), READING_OPTIONS, CORRECTING_OPTIONS, SAVING_OPTIONS, {0}};
+    return OPTIONS;
+}
+
+const astra_option *astra_stitch_options(void) {
+    static const astra_option OPTIONS[] = {
+        THREADS_OPTION(astra_settings), READING_OPTIONS, FRAME_OPTIONS, SAVING_OPTIONS, {0}};
     return OPTIONS;
 }
 

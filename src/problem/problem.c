@@ -50,15 +50,17 @@ astra_report problem_report(const recon_problem *self) {
     const volume_spec volume = problem_volume(self);
     const bool extends = extension_adds_voxels(&self->extension) ||
                          extension_repeats_rows(&self->extension, self->geometry);
-    astra_report report = {
-        self->request,
-        .weights =
-            self->method->features & TAKES_FILTER ? WEIGHTS[self->weighting.redundancy] : NULL,
-        .length_unit = volume.length_unit,
-        .orientation = volume.orientation,
-        .center_confidence = self->calibration->center_confidence,
-        .alignment = self->calibration->alignment.summary,
-        .applied = problem_scan(self)->cures | (extends ? cure_bit(ASTRA_CURE_EXTEND_VOLUME) : 0)};
+    astra_report report = {self->request,
+                           .weights = self->method->features & TAKES_FILTER
+                                          ? WEIGHTS[self->weighting.redundancy]
+                                          : NULL,
+                           .length_unit = volume.length_unit,
+                           .orientation = volume.orientation,
+                           .center_confidence = self->calibration->center_confidence,
+                           .alignment = self->calibration->alignment.summary,
+                           .artefacts = self->calibration->seen.artefacts,
+                           .applied = calibration_cures(self->calibration, &self->request) |
+                                      (extends ? cure_bit(ASTRA_CURE_EXTEND_VOLUME) : 0)};
     memcpy(report.shape, volume.shape, sizeof report.shape);
     memcpy(report.voxel_size, volume.voxel_size, sizeof report.voxel_size);
     memcpy(report.origin, volume.origin, sizeof report.origin);

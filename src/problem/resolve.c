@@ -107,7 +107,7 @@ static astra_status resolve_solver(recon_problem *p, astra_error *error) {
         .relaxation = (float)or_else(s->relaxation, 0), .subsets = s->subsets,
         .regularization = p->chooses_regularization ? 1 : or_else(s->regularization, 0),
         .prior_dimensions = s->prior_dimensions, .photon_weights = s->photon_weights,
-        .prior = s->prior, .huber_delta = or_else(s->huber_delta, 0),
+        .fit_offsets = s->fit_offsets, .prior = s->prior, .huber_delta = or_else(s->huber_delta, 0),
         /* The stored width, so that cropping and padding leave a weight's meaning as it is. */
         .view_width = p->geometry->pixel_width * (double)across.stored / (double)across.bin};
     TRY(solver_options_resolve(o, views, p->box.is_stack, error));

@@ -98,6 +98,8 @@ astra_status scan_open(open_scan *made, const char *path, const astra_live_scan 
     acquisition_geometry *acquisition = &made->acquisition;
     TRY(live ? scan_file_open_live(file, live, request, observer, error)
              : scan_file_open(file, path, request, observer, error));
+    if (file->lack.status == ASTRA_OK)
+        TRY(scan_read_lens(made, error));
     made->is_transposed = request->transpose_frames ? request->transpose_frames == ASTRA_TOGGLE_ON
                                                     : file->lies_on_side;
     if (file->lies_on_side && !made->is_transposed) {
@@ -160,6 +162,19 @@ astra_status scan_derive(open_scan *made, const open_scan *whole, astra_error *e
     else
         DUPLICATE(made->acquisition.vectors.values, views->vectors.values,
                   views->views * views->vectors.columns, error);
+    return ASTRA_OK;
+}
+
+astra_status scan_derive_views(open_scan *made, const open_scan *whole, const int64_t *views,
+                               int64_t count, astra_error *error) {
+    OWNED(free) bool *is_left_out = NULL;
+    TRY(scan_derive(made, whole, error));
+    ALLOCATE(is_left_out, whole->acquisition.views, error);
+    for (int64_t view = 0, taken = 0; view < whole->acquisition.views; ++view) {
+        is_left_out[view] = taken == count || views[taken] != view;
+        taken += !is_left_out[view];
+    }
+    scan_remove_frames(made, STACK_VIEWS, is_left_out);
     return ASTRA_OK;
 }
 

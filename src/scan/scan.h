@@ -18,14 +18,24 @@ typedef struct scan_repairs {
     int64_t rows; /* stored ones, in which they were; one that was read twice counts twice */
 } scan_repairs;
 
+enum { MOST_LENS_FACTORS = 12 };
+
+/* What belongs at a radius r from the centre is recorded at r (f0 + f1 r + f2 r^2 + ...). Lengths
+ * are in the pixels of the frames as their file holds them. */
+typedef struct lens_distortion {
+    double center_x, center_y, factors[MOST_LENS_FACTORS];
+    double farthest_x, farthest_y; /* that it moves any pixel */
+} lens_distortion;
+
 typedef struct open_scan {
     scan_file file; /* whose frames are only those in use */
     const astra_settings *request;
     const astra_observer *observer;
     acquisition_geometry acquisition;
     astra_input_kind kind;
-    double *shifts;     /* for each view, in stored columns and rows; or NULL */
-    stored_volume mask; /* --sinogram-mask, if it is open */
+    double *shifts;       /* for each view, in stored columns and rows; or NULL */
+    stored_volume mask;   /* --sinogram-mask, if it is open */
+    lens_distortion lens; /* of --distortion */
     unpacked_frames unpacked[STACKS];
 
     char angle_source[ASTRA_NAME_SIZE];
@@ -51,6 +61,9 @@ void scan_reverse(open_scan *scan);
 
 /* A copy that may lose frames, and borrows the files. Even after a failure, release it. */
 astra_status scan_derive(open_scan *made, const open_scan *whole, astra_error *error);
+/* The same with only these views, which are in rising order. */
+astra_status scan_derive_views(open_scan *made, const open_scan *whole, const int64_t *views,
+                               int64_t count, astra_error *error);
 void scan_release_derived(open_scan *scan);
 
 /* Writes what it has resolved into a report's settings. */
@@ -107,9 +120,14 @@ astra_status scan_drop_frames(open_scan *scan, scan_stack stack, const bool *mar
  * comes after, for the motion that the file records. */
 astra_status scan_read_shifts(open_scan *scan, astra_error *error);
 astra_status scan_take_translations(open_scan *scan, astra_error *error);
+/* Where the stage holds the sample, across the beam or up, in working pixels; NaN if not known. */
+double scan_stage_position(const open_scan *scan, bool is_up);
 /* Those that the file records with no known sign, for the alignment to try; for free(). It leaves
  * them NULL where there are none. */
 astra_status scan_doubtful_shifts(const open_scan *scan, double **shifts, astra_error *error);
+
+/* lens.c: comes before the frames are transposed. */
+astra_status scan_read_lens(open_scan *scan, astra_error *error);
 
 /* earlier.c: what an earlier output records of its alignment. */
 

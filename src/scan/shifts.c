@@ -161,6 +161,18 @@ static bool takes_translations(const open_scan *scan) {
            !acquisition_has_vectors(&scan->acquisition);
 }
 
+double scan_stage_position(const open_scan *scan, bool is_up) {
+    const stored_values *list = &scan->file.motion[is_up].list;
+    const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
+    if (scan->file.motion_kind != MOTION_OF_STAGE || list->count == 0)
+        return NAN;
+    double sum = 0;
+    for (int64_t view = 0; view < views->count; ++view)
+        sum += list->values[views->frames[view].time];
+    return sum / (double)(views->count * scan->acquisition.across.bin) *
+           pixels_per_unit(scan, list->unit);
+}
+
 astra_status scan_doubtful_shifts(const open_scan *scan, double **shifts, astra_error *error) {
     const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
     if (!takes_translations(scan) || scan->file.motion_kind != MOTION_OF_UNKNOWN_SIGN)

@@ -64,9 +64,9 @@ astra_settings settings_with(const char *words) {
 }
 
 bool set_example(const astra_option *option, int index, astra_settings *settings) {
-    static const char *const VALUES[] = {"true",   "false", "2",   "0.5",   "1,0.25",
-                                         "0,1",    "3,4,5", "1:7", "1:9:2", "cuda:1",
-                                         "6.5 um", "512M",  "auto"};
+    static const char *const VALUES[] = {"true",   "false", "2",    "0.5",    "1,0.25",
+                                         "0,1",    "3,4,5", "1:7",  "1:9:2",  "cuda:1",
+                                         "6.5 um", "512M",  "auto", LENS_FILE};
     if (option->type == ASTRA_OPTION_CHOICE) {
         int length = 0;
         const char *name = choice_at(option->value, index, &length);
@@ -95,6 +95,7 @@ static void write_set(hid_t group, const char *name, int axes, const hsize_t *si
 }
 
 void write_exchange(const char *path, astra_shape shape, const uint16_t *counts, uint16_t flat) {
+    enum { FLATS = 5 };
     const hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT),
                 group = H5Gcreate2(file, "exchange", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     hsize_t sizes[] = {(hsize_t)shape.slices, (hsize_t)shape.lines, (hsize_t)shape.columns};
@@ -103,10 +104,16 @@ void write_exchange(const char *path, astra_shape shape, const uint16_t *counts,
         degrees[view] = 180.0 * (double)view / (double)shape.slices;
     write_set(group, "theta", 1, sizes, H5T_NATIVE_DOUBLE, degrees);
     write_set(group, "data", 3, sizes, H5T_NATIVE_UINT16, counts);
-    sizes[0] = 1;
+    sizes[0] = FLATS;
+    /* They differ by a pattern, whose mean is zero. */
+    const int64_t pixels = shape.lines * shape.columns;
+    float *flats = filled(FLATS * pixels, flat);
+    for (int64_t i = 0; i < FLATS * pixels; ++i) {
+        const int64_t from_middle = i / pixels - FLATS / 2;
+        flats[i] += (float)(from_middle * (i % pixels % 5) * (flat / 1000));
+    }
     if (flat)
-        write_set(group, "data_white", 3, sizes, H5T_NATIVE_FLOAT,
-                  filled(shape.lines * shape.columns, flat));
+        write_set(group, "data_white", 3, sizes, H5T_NATIVE_FLOAT, flats);
     ck_assert(H5Gclose(group) >= 0 && H5Fclose(file) >= 0);
 }
 

@@ -30,6 +30,7 @@ extern const astra_observer LISTENER;
 extern char warnings[4096];
 
 /* `counts` is [view][row][column] over half a turn. Without a `flat` level it has no flats. */
+#define LENS_FILE "lens.txt"
 void write_exchange(const char *path, astra_shape shape, const uint16_t *counts, uint16_t flat);
 
 /* A parallel beam, a fan, a cone and laminography: one for each plan_family. */

@@ -26,6 +26,8 @@ static void write_scan(scan_form kind) {
                                                       : BEAM * exp(-p));
     }
     write_exchange("scan.h5", shape, counts, kind == SIGNAL ? 0 : BEAM);
+    FILE *lens = fopen(LENS_FILE, "w");
+    ck_assert(lens && fputs("30\n18\n1\n0\n-5e-5\n", lens) >= 0 && fclose(lens) == 0);
 }
 
 static job_startup start;

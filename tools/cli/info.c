@@ -57,6 +57,7 @@ static json_t *json_info(const char *path, const astra_scan_info *info) {
         "center_confidence", json_number(info->center_confidence),
         "applied", json_cures(info->applied));
     // clang-format on
+    result = json_with_artefacts(result, &info->settings, &info->artefacts);
     return json_with_alignment(result, &info->settings, &info->alignment);
 }
 
@@ -124,6 +125,35 @@ static void print_misfit(const astra_alignment_summary *found) {
         printf("shifts      %.2g pixels rms\n", found->shifts_rms);
 }
 
+static void print_artefacts(const astra_artefacts *found) {
+    const struct {
+        const char *name;
+        double share;
+    } ALL[] = {{"cupping", found->cupping},
+               {"streaks", found->streaks},
+               {"rings", found->rings},
+               {"spots", found->spots}};
+    int shown = 0;
+    for (size_t i = 0; i < sizeof ALL / sizeof ALL[0]; ++i)
+        if (ALL[i].share > 0)
+            printf("%s%s %.2g%%", shown++ ? ", " : "artefacts   ", ALL[i].name, 100 * ALL[i].share);
+    printf("%s", shown ? "\n" : "");
+}
+
+/* As the flags that would give it. */
+static void print_hardening(const astra_settings *settings) {
+    static const char *const NAMES[] = {"beam-hardening", "hardening-limit", "scatter"};
+    int shown = 0;
+    for (size_t i = 0; i < sizeof NAMES / sizeof NAMES[0]; ++i) {
+        char value[256];
+        astra_option_format(astra_option_find(astra_settings_options(), NAMES[i]), settings, value,
+                            sizeof value);
+        if (value[0])
+            printf("%s--%s %s", shown++ ? " " : "hardening   ", NAMES[i], value);
+    }
+    printf("%s", shown ? "\n" : "");
+}
+
 static void print_info(const char *path, const astra_scan_info *info) {
     const astra_settings *settings = &info->settings;
     char kind[32];
@@ -146,6 +176,8 @@ static void print_info(const char *path, const astra_scan_info *info) {
     if (info->angle_source[0] || !isnan(settings->setup.pixel_size))
         print_orbit(info);
     print_misfit(&info->alignment);
+    print_artefacts(&info->artefacts);
+    print_hardening(settings);
     if (!isnan(settings->energy))
         printf("energy      %g keV\n", settings->energy);
     if (!isnan(settings->propagation_distance) && isnan(settings->setup.detector_distance))

@@ -15,6 +15,7 @@ static const struct {
     {"batch", command_batch, "Reconstruct many scans"},
     {"info", command_info, "Show what a scan holds, and what looks wrong"},
     {"preprocess", command_preprocess, "Save a scan's corrected views"},
+    {"stitch", command_stitch, "Join scans that lie above or beside each other"},
     {"simulate", command_simulate, "Write a raw scan of a phantom, with its true volume"},
     {"project", command_project, "Write the scan that a volume would give"},
     {"edges", command_edges, "Write a volume's Sobel gradient"},

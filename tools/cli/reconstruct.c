@@ -77,6 +77,7 @@ static json_t *json_report(const char *output, const astra_report *report) {
         json_decref(result);
         return NULL;
     }
+    result = json_with_artefacts(result, settings, &report->artefacts);
     return json_with_alignment(result, settings, &report->alignment);
 }
 

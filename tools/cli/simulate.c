@@ -76,3 +76,24 @@ int command_preprocess(int argc, char **argv) {
     astra_settings settings = astra_settings_defaults();
     return run_command(&syntax, argc, argv, &settings, preprocess);
 }
+
+static astra_status stitch(const arguments *given, void *settings, console *screen,
+                           astra_error *error) {
+    astra_shape shape;
+    TRY(astra_stitch(given->inputs, given->input_count, given->output, settings, &screen->observer,
+                     &shape, error));
+    return tell_written(given, shape, screen, error);
+}
+
+int command_stitch(int argc, char **argv) {
+    const command_syntax syntax = {
+        "stitch",
+        "SCAN... -o SCAN ",
+        "Joins scans whose frames overlap, above or beside each other, into one of attenuation.",
+        astra_stitch_options(),
+        "the scans",
+        .takes_output = true,
+        .takes_many_inputs = true};
+    astra_settings settings = astra_settings_defaults();
+    return run_command(&syntax, argc, argv, &settings, stitch);
+}

@@ -11,7 +11,11 @@ static const char *const NAMES[] = {[ASTRA_CURE_SIGNAL] = "input-kind",
                                     [ASTRA_CURE_ITERATIONS] = "iterations",
                                     [ASTRA_CURE_ALIGN] = "align",
                                     [ASTRA_CURE_REVERSE_ROTATION] = "reverse-rotation",
-                                    [ASTRA_CURE_TRANSPOSE_FRAMES] = "transpose-frames"};
+                                    [ASTRA_CURE_TRANSPOSE_FRAMES] = "transpose-frames",
+                                    [ASTRA_CURE_ZINGERS] = "zingers",
+                                    [ASTRA_CURE_RINGS] = "rings",
+                                    [ASTRA_CURE_BEAM_HARDENING] = "beam-hardening",
+                                    [ASTRA_CURE_METAL] = "metal"};
 
 const char *astra_cure_name(astra_cure cure) {
     return (unsigned)cure < (unsigned)COUNT_OF(NAMES) ? NAMES[cure] : NULL;

@@ -21,6 +21,12 @@ astra_status live_check_settings(const astra_settings *s, astra_error *error) {
     REQUIRE(s->pad != ASTRA_AUTO, error,
             "a live reconstruction cannot take --pad auto, which needs the whole scan; give a "
             "number");
+    REQUIRE(!s->auto_correct, error, NEEDS_WHOLE_SCAN, "auto-correct");
+    REQUIRE(!s->eigenflats, error, NEEDS_WHOLE_SCAN, "eigenflats");
+    REQUIRE(!may_remove_metal(s), error, NEEDS_WHOLE_SCAN, "metal");
+    REQUIRE(!are_auto(s->beam_hardening), error,
+            "a live reconstruction cannot take --beam-hardening auto, which needs the whole scan; "
+            "give the values that astra-c info finds in an earlier scan");
     REQUIRE(!s->beam_drift || air_is_given(s), error,
             "a live reconstruction cannot look for the air, which needs the whole scan; give "
             "--air-columns with --beam-drift");

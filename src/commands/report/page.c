@@ -49,7 +49,7 @@ static void print_pictures(const report_page *self, FILE *page) {
         self->report.length_unit);
     if (!pictures->cured[BEFORE].png)
         return;
-    put(page, "<h2>Before and after the cures</h2>\n<div class=\"pictures\" id=\"cured\">\n");
+    put(page, "<h2>Before and after the corrections</h2>\n<div class=\"pictures\" id=\"cured\">\n");
     print_picture(self, &pictures->cured[BEFORE], "Before", page);
     print_picture(self, &pictures->cured[AFTER], "After", page);
     put(page,

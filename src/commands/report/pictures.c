@@ -62,10 +62,10 @@ static astra_status draw_cuts(report_pictures *self, const recon_job *job, astra
 }
 
 /* By FBP, which is quick and stands for any method here. The first one sets the grey scale. */
-static astra_status draw_slice(recon_job *job, const scan_calibration *calibration, int64_t slice,
+static astra_status draw_slice(recon_job *job, astra_settings request,
+                               const scan_calibration *calibration, int64_t slice,
                                grey_scale *scale, picture *made, astra_error *error) {
     job_startup *start = job->start;
-    astra_settings request = start->request;
     request.algorithm = ASTRA_ALGORITHM_FBP;
     request.slices = (astra_range){slice, slice + 1};
     TRY(request_resolve_method(&request, NULL, error));
@@ -91,6 +91,23 @@ static astra_status draw_slice(recon_job *job, const scan_calibration *calibrati
                 (double[]){grid->voxel_y, grid->voxel_x}, made, error);
 }
 
+/* The corrections that are fitted need no turning off, as the plain scan has no fits. */
+static astra_settings uncorrected(astra_settings request) {
+    request.zingers = false;
+    request.rings = ASTRA_RINGS_OFF;
+    request.beam_hardening[0] = NAN;
+    request.scatter = 0;
+    return request;
+}
+
+static bool changes_slices(const recon_job *job) {
+    const astra_settings *s = &job->start->request;
+    return s->zingers || s->rings || !isnan(s->beam_hardening[0]) || s->scatter > 0 ||
+           s->eigenflats || or_else(s->metal, 0) != 0 ||
+           calibration_cures(job->problem.calibration, s) & ~job->start->scan.cures &
+               ~cure_bit(ASTRA_CURE_SIGNAL);
+}
+
 /* The scan as its files describe it, but about the same centre. */
 static astra_status draw_cures(report_pictures *self, recon_job *job, astra_error *error) {
     const scan_calibration *cured = job->problem.calibration;
@@ -103,14 +120,15 @@ static astra_status draw_cures(report_pictures *self, recon_job *job, astra_erro
     plain.pad = 1;
     double *center = &plain.scan.acquisition.setup.center;
     *center = or_else(*center, cured->scan.acquisition.setup.center);
-    TRY(draw_slice(job, cured, self->cured_slice, &scale, &self->cured[AFTER], error));
-    return draw_slice(job, &plain, self->cured_slice, &scale, &self->cured[BEFORE], error);
+    TRY(draw_slice(job, job->start->request, cured, self->cured_slice, &scale, &self->cured[AFTER],
+                   error));
+    return draw_slice(job, uncorrected(job->start->request), &plain, self->cured_slice, &scale,
+                      &self->cured[BEFORE], error);
 }
 
 astra_status report_pictures_draw(report_pictures *made, recon_job *job, astra_error *error) {
     TRY(draw_cuts(made, job, error));
-    if (!(problem_scan(&job->problem)->cures & ~job->start->scan.cures &
-          ~cure_bit(ASTRA_CURE_SIGNAL)))
+    if (!changes_slices(job))
         return ASTRA_OK;
     /* FBP cannot take every geometry, and the page is of use without these two. */
     astra_error why;

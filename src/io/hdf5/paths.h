@@ -21,4 +21,5 @@
 #define CENTER_PATH GEOMETRY_PATH "/center"
 #define PREPROCESSING_GROUP "/preprocessing"
 #define PREPROCESSING_PATH PREPROCESSING_GROUP "/parameters"
+#define STITCHING_GROUP "/stitching"
 #define VECTORS_PATH GEOMETRY_PATH "/vectors"

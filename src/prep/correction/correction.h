@@ -2,6 +2,7 @@
 #pragma once
 
 #include "prep/correction/workspace.h"
+#include "prep/working/hardening_steps.h"
 #include "scan/scan.h"
 
 /* Pixels that see nothing and lie too close together to be repaired along their row. */
@@ -11,7 +12,26 @@ typedef struct scan_gaps {
     float *floors;          /* as [stored row][band of columns], or NULL; a flat below is dead */
 } scan_gaps;
 
-enum { WIDEST_PAD = 8 };
+enum { WIDEST_PAD = 8, MOST_EIGENFLATS = 8 };
+
+/* The ways in which the flats differ, and how much of each the views have. */
+typedef struct eigenflat_model {
+    int count;
+    float *mixes;   /* as [eigenflat][flat] */
+    float *weights; /* as [stored view][eigenflat] */
+} eigenflat_model;
+
+/* A small volume on the host. */
+typedef struct voxel_block {
+    astra_grid grid;
+    float *values; /* dense; or NULL for zeros */
+} voxel_block;
+
+typedef struct metal_model {
+    double threshold;
+    voxel_block prior; /* the sample without its dense parts or their streaks */
+    voxel_block parts; /* what those add to it; above 0 wherever rays are to be replaced */
+} metal_model;
 
 /* What the scan check has measured for the corrections. Before it, all is zero. */
 typedef struct fitted_corrections {
@@ -20,14 +40,19 @@ typedef struct fitted_corrections {
     float *beam_levels; /* what the beam's change adds to each stored view; or NULL */
     astra_range air[2]; /* for --beam-drift, counted from the first column that is kept */
     double axis_column, sample_radius; /* for --pad, in working columns */
-    float *means[STACKS];              /* a live run's fields, as [stored row][set][column] */
+    hardening_curve hardening;         /* all zero if the slices show none */
+    eigenflat_model eigenflats;
+    metal_model metal;
+    int64_t advised;      /* a set of astra_cure, for --auto-correct */
+    float *means[STACKS]; /* a live run's fields, as [stored row][set][column] */
 } fitted_corrections;
 
 /* Each is a bit, for `correction.left_out`. */
 typedef enum chain_purpose {
     FOR_VOLUME = 1,
     FOR_CENTER = 2, /* its search, on a few rows */
-    FOR_CHECK = 4   /* which judges those rows' views as they were measured */
+    FOR_CHECK = 4,  /* which judges those rows' views as they were measured */
+    FOR_METAL = 8   /* the small volumes in which dense parts are found */
 } chain_purpose;
 
 /* Takes a scan's rows through the corrections, on one device. It borrows what it points to. */
@@ -102,8 +127,8 @@ typedef struct correction {
  * REFRAME see stored pixels, and those after it working ones. */
 // clang-format off
 #define FOR_EACH_CORRECTION(X)                                                                     \
-    X(FLAT_FIELD) X(PEDESTAL) X(BEAM_LEVELS) X(ZINGERS) X(AIR_LEVELS) X(RINGS)                     \
-    X(REFRAME) X(PAGANIN) X(HARDENING) X(TILT) X(PADDING)
+    X(FLAT_FIELD) X(EIGENFLATS) X(PEDESTAL) X(BEAM_LEVELS) X(ZINGERS) X(AIR_LEVELS) X(RINGS)       \
+    X(DISTORTION) X(REFRAME) X(PAGANIN) X(HARDENING) X(TILT) X(SOFT_RINGS) X(PADDING) X(METAL)
 // clang-format on
 
 #define DECLARE(name) extern const correction name##_CORRECTION;
@@ -128,6 +153,44 @@ static inline double farthest_row_shift(const open_scan *scan) {
     for (int64_t view = 0; view < scan->acquisition.views && scan->shifts; ++view)
         farthest = fmax(farthest, fabs(scan->shifts[2 * view + 1]));
     return farthest;
+}
+
+/* The cures that the scan check advises, and that no flag has given or turned off. */
+static inline int64_t advice_open(const correction_chain *chain) {
+    const astra_settings *s = chain->request;
+    return chain->fitted->advised &
+           ~((s->zingers || s->no_zingers ? cure_bit(ASTRA_CURE_ZINGERS) : 0) |
+             (!isnan(s->metal) ? cure_bit(ASTRA_CURE_METAL) : 0) |
+             (s->rings || s->no_rings ? cure_bit(ASTRA_CURE_RINGS) : 0) |
+             (!isnan(s->beam_hardening[0]) || s->scatter > 0 ? cure_bit(ASTRA_CURE_BEAM_HARDENING)
+                                                             : 0));
+}
+
+static inline int64_t advice_taken(const correction_chain *chain) {
+    return chain->request->auto_correct ? advice_open(chain) : 0;
+}
+
+static inline bool removes_zingers(const correction_chain *chain) {
+    return chain->request->zingers || advice_taken(chain) & cure_bit(ASTRA_CURE_ZINGERS);
+}
+
+static inline astra_rings ring_method(const correction_chain *chain) {
+    return advice_taken(chain) & cure_bit(ASTRA_CURE_RINGS) ? ASTRA_RINGS_AUTO
+                                                            : chain->request->rings;
+}
+
+static inline bool fits_hardening(const correction_chain *chain) {
+    return are_auto(chain->request->beam_hardening) ||
+           advice_taken(chain) & cure_bit(ASTRA_CURE_BEAM_HARDENING);
+}
+
+static inline bool may_remove_metal(const astra_settings *request) {
+    return isnan(request->metal) ? request->auto_correct : request->metal != 0;
+}
+
+static inline bool removes_metal(const correction_chain *chain) {
+    return or_else(chain->request->metal, 0) != 0 ||
+           advice_taken(chain) & cure_bit(ASTRA_CURE_METAL);
 }
 
 static inline bool air_is_given(const astra_settings *request) {

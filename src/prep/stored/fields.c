@@ -19,7 +19,7 @@ void blank_blind_pixels(const open_scan *scan, const scan_gaps *gaps, int64_t st
 }
 
 /* A flat of zero was never exposed. With --zingers, a lone bright value is left out too. */
-static float mean_of(const astra_settings *request, scan_stack stack, const float *values,
+static float mean_of(const correction_chain *chain, scan_stack stack, const float *values,
                      int64_t count, int64_t stride) {
     double sum = 0, used = 0, brightest = 0;
     for (int64_t i = 0; i < count; ++i) {
@@ -32,8 +32,9 @@ static float mean_of(const astra_settings *request, scan_stack stack, const floa
     }
     /* At low counts, noise alone passes the threshold. */
     const double others = (sum - brightest) / (used - 1),
-                 limit = others * (1 + request->zinger_threshold) + 5 * sqrt(fabs(others) + 1);
-    return (float)(request->zingers && used >= 2 && brightest > limit ? others : sum / used);
+                 limit =
+                     others * (1 + chain->request->zinger_threshold) + 5 * sqrt(fabs(others) + 1);
+    return (float)(removes_zingers(chain) && used >= 2 && brightest > limit ? others : sum / used);
 }
 
 astra_status read_field_means(const correction_chain *chain, scan_stack stack, row_choice rows,
@@ -63,9 +64,9 @@ astra_status read_field_means(const correction_chain *chain, scan_stack stack, r
 #pragma omp parallel for num_threads(chain->io_threads)
         for (int64_t row = 0; row < rows.count; ++row)
             for (int64_t c = 0; c < columns; ++c)
-                (*means)[(row * sets + set) * columns + c] = mean_of(
-                    chain->request, stack, frames + (row * all->count + first) * columns + c,
-                    end - first, columns);
+                (*means)[(row * sets + set) * columns + c] =
+                    mean_of(chain, stack, frames + (row * all->count + first) * columns + c,
+                            end - first, columns);
     }
     return ASTRA_OK;
 }
@@ -137,7 +138,7 @@ static astra_status load_mask(const correction_chain *chain, const correction_pa
 /* The scan check can do without a blind row, and each halo would be one more pass over the frames.
  */
 static int64_t halo(const correction_chain *chain) {
-    return chain->purpose == FOR_VOLUME ? chain->fitted->gaps.reach : 0;
+    return chain->purpose & (FOR_VOLUME | FOR_METAL) ? chain->fitted->gaps.reach : 0;
 }
 
 static astra_status apply(correction_chain *chain, const correction_pass *pass,

@@ -42,3 +42,8 @@ void blank_blind_pixels(const open_scan *scan, const scan_gaps *gaps, int64_t st
 /* The means of each set of flats, or of the darks, as [row][set][column]; NULL if none are used. */
 astra_status read_field_means(const correction_chain *chain, scan_stack stack, row_choice rows,
                               float **means, astra_error *error);
+
+/* eigenflats.c: by what share each flat differs from the mean of its set, as [row][flat][column].
+ */
+astra_status read_flat_deviations(const correction_chain *chain, row_choice rows,
+                                  float **deviations, astra_error *error);

@@ -1,5 +1,6 @@
 /* The device measures the stripes, the host judges them, and the device removes them. */
 #include "prep/correction/correction.h"
+#include "prep/stored/response_steps.h"
 #include "prep/stored/stripes.h"
 
 #include <omp.h>
@@ -44,6 +45,22 @@ static astra_status inpaint_dead(const ring_job *job, bool *any) {
     astra_array *live = NULL;
     TRY(prep_workspace_array(workspace, shape_of(rows, 2, columns), job->verdicts, &live));
     return RUN_STEP(workspace, inpaint, span_shape(workspace->x), {workspace->x, live->span});
+}
+
+static astra_status undo_responses(const ring_job *job) {
+    prep_workspace *workspace = job->workspace;
+    const span x = workspace->x;
+    astra_array *responses = NULL;
+    double any = 0;
+    TRY(prep_workspace_array(workspace, shape_of(x.slices, RESPONSE_LINES, x.columns), NULL,
+                             &responses));
+    TRY(RUN_STEP(workspace, fit_response, shape_of(1, x.slices, x.columns),
+                 {job->on_device.means, responses->span}));
+    TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, responses, NULL, &any, workspace->error));
+    if (any == 0)
+        return ASTRA_OK;
+    TRY(RUN_STEP(workspace, undo_response, span_shape(x), {x, responses->span}));
+    return measure_stripes(job);
 }
 
 static astra_status subtract_offsets(const ring_job *job, bool only_wide) {
@@ -96,6 +113,8 @@ static astra_status remove_rings(ring_job *job, astra_rings method, int window) 
 
     bool had_dead = false;
     TRY(measure_stripes(job));
+    if (method == ASTRA_RINGS_AUTO)
+        TRY(undo_responses(job));
     TRY(inpaint_dead(job, &had_dead));
     if (method == ASTRA_RINGS_DEAD)
         return ASTRA_OK;
@@ -134,13 +153,13 @@ static astra_status resolve(astra_settings *s, const astra_observer *observer, a
 }
 
 static bool is_on(const correction_chain *chain) {
-    return chain->request->rings;
+    return ring_method(chain) != ASTRA_RINGS_OFF;
 }
 
 static astra_status apply(correction_chain *chain, const correction_pass *pass,
                           astra_error *error) {
-    return astra_remove_rings(pass->out, chain->request->rings, (int)chain->request->ring_width,
-                              NULL, error);
+    return astra_remove_rings(pass->out, ring_method(chain), (int)chain->request->ring_width, NULL,
+                              error);
 }
 
 /* A sorting key takes two floats. */
@@ -149,8 +168,14 @@ static correction_bytes bytes(const correction_chain *chain, astra_shape in, boo
                             chain->request->threads * STRIPE_WORK * (int64_t)sizeof(double);
     return (correction_bytes){
         prep_workspace_bytes(in, chain->request->rings == ASTRA_RINGS_SORT ? 2 : 0) +
-            array_bytes(shape_of(in.slices, 2 * MOST_GROUPS + MEASURES + 3, in.columns)),
+            array_bytes(
+                shape_of(in.slices, 2 * MOST_GROUPS + MEASURES + RESPONSE_LINES + 3, in.columns)),
         (double)(on_host * in.columns)};
 }
 
-const correction RINGS_CORRECTION = {"rings", is_on, apply, bytes, .left_out = FOR_CHECK, resolve};
+static void report(const correction_chain *chain, astra_settings *settings) {
+    settings->rings = ring_method(chain);
+}
+
+const correction RINGS_CORRECTION = {"rings", is_on,           apply, bytes, .left_out = FOR_CHECK,
+                                     resolve, .report = report};

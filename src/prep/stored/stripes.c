@@ -2,6 +2,7 @@
  * noise, for the least ring that is left plus harm that is done. */
 #include "prep/stored/stripes.h"
 
+#include "base/math/median.h"
 #include "prep/stored/rings_steps.h"
 
 enum { TREND_WINDOW = 15, USUAL_WINDOW = 41, ROUNDS = 8, FEWEST_COLUMNS = 8 };
@@ -11,50 +12,6 @@ static const double NOTHING = 1e-5;
 
 static double square(double value) {
     return value * value;
-}
-
-/* Hoare's selection. It reorders the values. */
-static double median_of(double *values, int64_t count) {
-    const int64_t middle = count / 2;
-    for (int64_t low = 0, high = count - 1; low < high;) {
-        const double pivot = values[middle];
-        int64_t i = low, k = high;
-        while (i <= k) {
-            while (values[i] < pivot)
-                ++i;
-            while (pivot < values[k])
-                --k;
-            if (i <= k) {
-                const double moved = values[i];
-                values[i++] = values[k];
-                values[k--] = moved;
-            }
-        }
-        low = k < middle ? i : low;
-        high = middle < i ? k : high;
-    }
-    return values[middle];
-}
-
-static void running_median(const double *values, int64_t count, int width, double *medians) {
-    double sorted[USUAL_WINDOW];
-    for (int64_t entering = 0; entering < count + width - 1; ++entering) {
-        int place = (int)min64(entering, width);
-        if (place == width) {
-            const double leaving = values[mirrored(entering - width - width / 2, count)];
-            place = 0;
-            for (int i = 0; i < width - 1; ++i)
-                place += sorted[i] < leaving;
-        }
-        const double value = values[mirrored(entering - width / 2, count)];
-        for (; entering >= width && place < width - 1 && sorted[place + 1] < value; ++place)
-            sorted[place] = sorted[place + 1];
-        for (; place > 0 && sorted[place - 1] > value; --place)
-            sorted[place] = sorted[place - 1];
-        sorted[place] = value;
-        if (entering >= width - 1)
-            medians[entering - width + 1] = sorted[width / 2];
-    }
 }
 
 static void widen(const float *values, int64_t count, double *wide) {

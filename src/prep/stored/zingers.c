@@ -26,18 +26,16 @@ astra_status astra_remove_zingers(astra_array *sinogram, double threshold,
     return prep_workspace_close(&workspace, remove_zingers(&workspace, (float)log1p(threshold)));
 }
 
+/* --auto-correct may yet turn them on. */
 static astra_status resolve(astra_settings *s, const astra_observer *observer, astra_error *error) {
     static const double USUAL_THRESHOLD = 0.1;
-    warn_unused(observer, !s->zingers && !isnan(s->zinger_threshold), "--zinger-threshold",
+    const bool may_run = s->zingers || s->auto_correct;
+    warn_unused(observer, !may_run && !isnan(s->zinger_threshold), "--zinger-threshold",
                 "--zingers");
-    s->zinger_threshold = s->zingers ? or_else(s->zinger_threshold, USUAL_THRESHOLD) : NAN;
+    s->zinger_threshold = may_run ? or_else(s->zinger_threshold, USUAL_THRESHOLD) : NAN;
     REQUIRE(!(s->zinger_threshold <= 0), error, "--zinger-threshold is %g; it must be above 0",
             s->zinger_threshold);
     return ASTRA_OK;
-}
-
-static bool is_on(const correction_chain *chain) {
-    return chain->request->zingers;
 }
 
 static astra_status apply(correction_chain *chain, const correction_pass *pass,
@@ -45,9 +43,14 @@ static astra_status apply(correction_chain *chain, const correction_pass *pass,
     return astra_remove_zingers(pass->out, chain->request->zinger_threshold, NULL, error);
 }
 
+static void report(const correction_chain *chain, astra_settings *settings) {
+    settings->zingers = removes_zingers(chain);
+    settings->zinger_threshold = settings->zingers ? chain->request->zinger_threshold : NAN;
+}
+
 static correction_bytes bytes(const correction_chain *chain, astra_shape in, bool on_gpu) {
     return (correction_bytes){prep_workspace_bytes(in, 1)};
 }
 
-const correction ZINGERS_CORRECTION = {"zingers", is_on, apply, bytes, .left_out = FOR_CHECK,
-                                       resolve};
+const correction ZINGERS_CORRECTION = {
+    "zingers", removes_zingers, apply, bytes, .left_out = FOR_CHECK, resolve, .report = report};

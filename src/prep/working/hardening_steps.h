@@ -1,19 +1,53 @@
-/* The polynomial of beam hardening. */
+/* The curve that undoes scatter and beam hardening. */
 #pragma once
 
+#include "base/math/quick.h"
 #include "base/span.h"
 
 #include <astra_c/option.h>
+#include <float.h>
+
+enum { FITTED_POWERS = 4 };
+
+typedef struct hardening_curve {
+    double factors[ASTRA_MOST_NUMBERS]; /* of p, of its square, and so on */
+    double scatter;                     /* a share of the open beam */
+    double limit;                       /* beyond which it goes on straight; or infinite */
+} hardening_curve;
 
 /* Over the sinogram. */
 typedef struct hardening_step {
     span x;
-    float factors[ASTRA_MOST_NUMBERS];
+    float factors[ASTRA_MOST_NUMBERS], scatter, limit;
 } hardening_step;
 
+static inline hardening_step hardening_step_of(const hardening_curve *curve) {
+    hardening_step step;
+    memset(&step, 0, sizeof step);
+    for (int k = 0; k < ASTRA_MOST_NUMBERS; ++k)
+        step.factors[k] = (float)curve->factors[k];
+    step.scatter = (float)curve->scatter;
+    step.limit = (float)fmin(curve->limit, FLT_MAX);
+    return step;
+}
+
+/* A ray that counted little more than the scatter keeps a tenth of its count, or noise would make
+ * it endlessly dense. */
+SHARED_INLINE float without_scatter(float p, float scatter) {
+    return scatter > 0 ? p - logf(larger(1 - scatter * expf(p), 0.1F) / (1 - scatter)) : p;
+}
+
+SHARED_INLINE float linearised(const hardening_step *s, float measured) {
+    const float p = without_scatter(measured, s->scatter), within = smaller(p, s->limit);
+    float value = 0, slope = 0;
+    for (int k = ASTRA_MOST_NUMBERS - 1; k >= 0; --k) {
+        slope = slope * within + (float)(k + 1) * s->factors[k];
+        value = (value + s->factors[k]) * within;
+    }
+    return p <= s->limit ? value : value + slope * (p - within);
+}
+
 SHARED_INLINE void hardening_at(const hardening_step *s, int64_t row, int64_t view, int64_t c) {
-    float *p = span_at(&s->x, row, view, c), sum = 0;
-    for (int k = ASTRA_MOST_NUMBERS - 1; k >= 0; --k)
-        sum = (sum + s->factors[k]) * *p;
-    *p = sum;
+    float *p = span_at(&s->x, row, view, c);
+    *p = linearised(s, *p);
 }

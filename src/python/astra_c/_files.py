@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ._calls import Listener, Progress, call, ffi, lib, text_of
@@ -30,6 +30,13 @@ class Report:
     applied: tuple[str, ...] = ()  # the cures, by the names of the flags that override them
     misfit: float = math.nan
     shifts_rms: float = 0
+    advised: tuple[str, ...] = ()  # what auto_correct would add, named alike
+    artefacts: dict[str, float] = field(default_factory=dict)  # NaN if not measured
+
+
+def cures_in(cures: int) -> tuple[str, ...]:
+    names = itertools.takewhile(bool, map(lib.astra_cure_name, itertools.count()))
+    return tuple(text_of(name) for i, name in enumerate(names) if cures >> i & 1)
 
 
 def report_of(given: Any) -> Report:
@@ -38,7 +45,7 @@ def report_of(given: Any) -> Report:
         lib.astra_option_format(option, ffi.addressof(given, "settings"), text, len(text))
         if value := text_of(text):
             settings[name] = value
-    cures = itertools.takewhile(bool, map(lib.astra_cure_name, itertools.count()))
+    measures = "cupping", "streaks", "rings", "spots"
     return Report(
         shape=tuple(given.shape),
         voxel_size=tuple(given.voxel_size),
@@ -51,9 +58,11 @@ def report_of(given: Any) -> Report:
         residuals=tuple(given.residuals[0 : given.settings.iterations]) if given.residuals else (),
         settings=settings,
         starved_samples=given.repairs.starved_samples,
-        applied=tuple(text_of(name) for i, name in enumerate(cures) if given.applied >> i & 1),
+        applied=cures_in(given.applied),
         misfit=given.alignment.misfit,
         shifts_rms=given.alignment.shifts_rms,
+        advised=cures_in(given.artefacts.advised),
+        artefacts={name: getattr(given.artefacts, name) for name in measures},
     )
 
 

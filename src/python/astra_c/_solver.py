@@ -38,6 +38,7 @@ class Solver(Resource):
         prior_dimensions: int | None = None,
         huber_delta: float = 0,
         photon_weights: bool = False,
+        fit_offsets: bool = False,
     ) -> None:
         if prior_dimensions not in DIMENSIONS:
             raise BadInputError(f"prior_dimensions is {prior_dimensions!r}; it must be 2 or 3")
@@ -59,6 +60,7 @@ class Solver(Resource):
             "prior_dimensions": DIMENSIONS[prior_dimensions],
             "huber_delta": huber_delta,
             "photon_weights": photon_weights,
+            "fit_offsets": fit_offsets,
         }
         context = projector._held["context"]
         with context.turn():

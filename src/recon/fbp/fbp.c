@@ -1,6 +1,7 @@
 #include "recon/fbp/fbp.h"
 
 #include "base/progress.h"
+#include "core/bytes.h"
 #include "recon/fbp/ramp.h"
 #include "recon/fbp/view_filter.h"
 
@@ -28,6 +29,12 @@ astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_gri
                   end = max64(columns, min64(shadow.first_column + shadow.columns, 2 * columns));
     *wide = (detector_window){0, geometry->rows, first, end - first};
     return ASTRA_OK;
+}
+
+double fbp_bytes(const kernel_task *task, astra_shape volume, astra_shape filtered) {
+    static const double GPU_FILTER_BYTES = 72 << 20; /* cuFFT's batch, with its own workspace */
+    return array_bytes(filtered) + (task->device == ASTRA_DEVICE_CUDA) * GPU_FILTER_BYTES +
+           kernel_bytes(task, volume, filtered);
 }
 
 astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,

@@ -1,12 +1,19 @@
 #pragma once
 
+#include "backend/kernels.h"
 #include "geometry/geometry.h"
 
 #include <astra_c/fbp.h>
 
+DEFINE_OWNED(astra_fbp_destroy, astra_fbp *)
+
 /* The pixels that FBP keeps of its filtered views, for a resolved grid. */
 astra_status fbp_filtered_window(const astra_geometry *geometry, const astra_grid *grid,
                                  detector_window *wide, astra_error *error);
+
+/* At most what it allocates beside its tables, with such filtered views and one layer to a voxel.
+ */
+double fbp_bytes(const kernel_task *task, astra_shape volume, astra_shape filtered);
 
 /* Has a device prepare the FFTs that FBP of this grid would use. */
 astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,

@@ -2,9 +2,6 @@
 #include "recon/fbp/fbp.h"
 #include "recon/methods/methods.h"
 
-/* cuFFT's batch, with its own workspace. */
-static const double GPU_FILTER_BYTES = 72 << 20;
-
 static astra_status accepts(const astra_geometry *geometry, astra_error *error) {
     return astra_fbp_weighting(geometry, &(astra_weighting){0}, error);
 }
@@ -42,8 +39,8 @@ static astra_status bytes(const method_load *load, double *most, astra_error *er
     filtered.columns = window.columns + load->extra_columns;
     kernel_task task = load->task;
     task.model = MODEL_INTERPOLATING;
-    *most = array_bytes(filtered) + (task.device == ASTRA_DEVICE_CUDA) * GPU_FILTER_BYTES +
-            fmin(cost(load), 2) * kernel_bytes(&task, load->volume, filtered);
+    *most = fbp_bytes(&task, load->volume, filtered) +
+            (cost(load) > 1) * kernel_bytes(&task, load->volume, filtered);
     return ASTRA_OK;
 }
 

@@ -40,9 +40,11 @@ static astra_status evaluate(void *user, const astra_array *x, astra_array *grad
     negated.scale = -1;
     memset(energies, 0, sizeof *energies * (size_t)solver->parts);
     TRY(solver_subtract(solver, x, PROGRESS_BETWEEN(progress, 0, 0.5), error));
+    TRY(solver_take_offsets(solver, solver->subsets.items, solver->residual, false, error));
     TRY(weigh_residual(self, x == solver->volume ? solver->row_residuals : self->trial_residuals,
                        error));
     add_sums(self, solver->rows, 0.5, energies);
+    TRY(solver_take_offsets(solver, solver->subsets.items, solver->residual, false, error));
     TRY(astra_operator_adjoint(solver->op, solver->residual, gradient, &negated,
                                PROGRESS_BETWEEN(progress, 0.5, 1), error));
     if (self->prior.weights) {
@@ -93,7 +95,7 @@ const recon_method LBFGS_METHOD = {.name = "L-BFGS",
                                    .size = sizeof(least_squares),
                                    .features = TAKES_ITERATIONS | TAKES_BOUNDS |
                                                TAKES_PHOTON_WEIGHTS | TAKES_PRIOR |
-                                               TAKES_PRIOR_OPTIONS,
+                                               TAKES_PRIOR_OPTIONS | TAKES_OFFSETS,
                                    .is_regularized = true,
                                    .usual_passes = 60,
                                    .work = {2 * LBFGS_HISTORY + 3, 0},

@@ -39,6 +39,7 @@ static astra_status check_taken(const astra_solver_options *o, const recon_metho
                    {o->regularization != 0, TAKES_REGULARIZATION, "regularization"},
                    {o->prior_dimensions != 0, TAKES_PRIOR_DIMENSIONS, "prior_dimensions"},
                    {o->photon_weights, TAKES_PHOTON_WEIGHTS, "photon_weights"},
+                   {o->fit_offsets, TAKES_OFFSETS, "fit_offsets"},
                    {o->prior != 0, TAKES_PRIOR, "prior"},
                    {o->huber_delta != 0, TAKES_HUBER_DELTA, "huber_delta"}};
     for (int i = 0; i < COUNT_OF(options); ++i)
@@ -92,6 +93,9 @@ static astra_status check_values(const astra_solver_options *o, int64_t views, a
     return bounds_check(o->min, o->max, error);
 }
 
+/* Each subset has offsets of its own, which would take too much from a few views. */
+static const int64_t FEWEST_VIEWS_FOR_OFFSETS = 24;
+
 astra_status solver_options_resolve(astra_solver_options *o, int64_t views, bool is_stack,
                                     astra_error *error) {
     const recon_method *method = method_of(o->algorithm);
@@ -101,7 +105,10 @@ astra_status solver_options_resolve(astra_solver_options *o, int64_t views, bool
     TRY(check_taken(o, method, error));
     TRY(check_values(o, views, error));
     if (o->subsets == 0)
-        o->subsets = max64(min64(method->usual_subsets, views / FEWEST_VIEWS_IN_SUBSET), 1);
+        o->subsets =
+            max64(min64(method->usual_subsets, views / (o->fit_offsets ? FEWEST_VIEWS_FOR_OFFSETS
+                                                                       : FEWEST_VIEWS_IN_SUBSET)),
+                  1);
     if (o->relaxation == 0 && method->features & TAKES_RELAXATION)
         o->relaxation = fminf(1, MOST_FULL_STEPS / (float)o->subsets);
     if (o->prior == ASTRA_PRIOR_AUTO && method->features & TAKES_PRIOR)

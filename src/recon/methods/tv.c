@@ -156,9 +156,11 @@ static astra_status take_turn(tv *self, const astra_progress *progress, astra_er
     astra_array rays = solver_subset_room(solver, views, solver->rows);
     if (!self->has_moved_rays) {
         TRY(solver_project_subset(solver, views, self->turn, self->x, &rays, progress, error));
+        TRY(solver_take_offsets(solver, views, &rays, true, error));
         TRY(RUN_STEP_ON(
             solver->context, relax, span_shape(rays.span), error,
             {solver_rays(solver, views, &rays), self->ray_duals->span, RAY_STEP / (1 + RAY_STEP)}));
+        TRY(solver_take_offsets(solver, views, &rays, false, error));
     }
     self->has_moved_rays = true;
     const astra_progress *back = PROGRESS_OF_TURN(solver, progress, self->turn, true);
@@ -209,7 +211,7 @@ const recon_method TV_METHOD = {.name = "TV",
                                 .size = sizeof(tv),
                                 .features = TAKES_ITERATIONS | TAKES_BOUNDS | TAKES_SUBSETS |
                                             TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS |
-                                            TAKES_PHOTON_WEIGHTS,
+                                            TAKES_PHOTON_WEIGHTS | TAKES_OFFSETS,
                                 .prior = &TOTAL_VARIATION_PRIOR,
                                 .is_regularized = true,
                                 .usual_subsets = 16,

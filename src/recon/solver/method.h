@@ -9,7 +9,6 @@
 #include <astra_c/solver.h>
 
 DEFINE_OWNED(astra_solver_destroy, astra_solver *)
-DEFINE_OWNED(astra_fbp_destroy, astra_fbp *)
 
 /* The options that only some methods and priors read. */
 typedef enum method_feature {
@@ -23,6 +22,7 @@ typedef enum method_feature {
     TAKES_REGULARIZATION = 1 << 7,
     TAKES_PRIOR_DIMENSIONS = 1 << 8,
     TAKES_HUBER_DELTA = 1 << 9,
+    TAKES_OFFSETS = 1 << 10,
     /* A method has use for these only if its prior has too. */
     TAKES_PRIOR_OPTIONS = TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS | TAKES_HUBER_DELTA
 } method_feature;

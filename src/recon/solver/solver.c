@@ -1,6 +1,7 @@
 #include "recon/solver/solver.h"
 
 #include "base/heartbeat.h"
+#include "recon/solver/offsets_steps.h"
 
 #include <stdlib.h>
 
@@ -70,6 +71,9 @@ astra_status solver_create(astra_solver model, astra_solver **made, astra_error 
     const astra_shape rays = {self->rows, residual_lines(self->data->span.lines, o->subsets),
                               self->data->span.columns};
     TRY(new_work_array(self, ASTRA_SINOGRAM, rays, &self->residual, error));
+    if (o->fit_offsets)
+        TRY(new_work_array(self, ASTRA_SINOGRAM, (astra_shape){rays.slices, 2, rays.columns},
+                           &self->offsets, error));
     if (o->tolerance > 0)
         TRY(tolerance_init(self, error));
     return self->method->init(self, error);
@@ -201,6 +205,17 @@ subset_rays solver_rays(const astra_solver *self, const subset *views, const ast
     return (subset_rays){room->span, views->views, self->data->span,
                          array_repeating(self->options.sinogram_mask),
                          self->options.photon_weights};
+}
+
+astra_status solver_take_offsets(astra_solver *self, const subset *views, astra_array *rays,
+                                 bool is_projection, astra_error *error) {
+    if (!self->offsets)
+        return ASTRA_OK;
+    const offset_terms terms = {solver_rays(self, views, rays), self->offsets->span, is_projection};
+    const astra_shape columns = {1, rays->span.slices, rays->span.columns};
+    TRY(RUN_STEP_ON(self->context, column_mean, columns, error, terms));
+    TRY(RUN_STEP_ON(self->context, column_offset, columns, error, terms));
+    return RUN_STEP_ON(self->context, take_offset, span_shape(rays->span), error, terms);
 }
 
 static astra_status iterate(astra_solver *self, const astra_progress *progress,

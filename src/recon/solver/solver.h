@@ -23,6 +23,7 @@ struct astra_solver {
     const astra_array *data;
     astra_array *volume;
     astra_array *residual;    /* with several subsets, only the room for the rays of two */
+    astra_array *offsets;     /* with fit_offsets, the room to find them */
     bool residual_is_current; /* whether it holds b - A x */
     bool is_prepared, is_stepping;
     int64_t iterations;
@@ -88,6 +89,11 @@ astra_status solver_project_subset(astra_solver *self, const subset *views, int6
 /* The room for a subset's first `rows`, and what steps need to know of them. */
 astra_array solver_subset_room(const astra_solver *self, const subset *views, int64_t rows);
 subset_rays solver_rays(const astra_solver *self, const subset *views, const astra_array *room);
+
+/* With fit_offsets, takes each column's offset out of a subset's residuals, or out of those that
+ * its projection would leave. */
+astra_status solver_take_offsets(astra_solver *self, const subset *views, astra_array *rays,
+                                 bool is_projection, astra_error *error);
 
 static inline voxel_limits solver_limits(const astra_solver *self) {
     return (voxel_limits){array_repeating(self->options.volume_mask), self->options.min,

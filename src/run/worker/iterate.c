@@ -1,5 +1,6 @@
 /* A worker's work with a solver: the first guess, the iterations, and their checkpoints. */
 #include "base/clock.h"
+#include "recon/fbp/fbp.h"
 #include "recon/solver/solver.h"
 #include "run/worker/worker.h"
 

@@ -104,7 +104,8 @@ def test_the_centre_holds_with_rings_noise_and_truncation(program, seed):
     stripes[:, 120:129] += 0.05
     write_scan(integrals=integrals, **noisy(integrals + stripes, 3000, seed))
     info = program.json("info", "scan.h5", "--pad=auto")
-    assert (info["center"], info["warnings"]) == (pytest.approx(center, abs=0.25), [])
+    assert (info["center"], info["advised"]) == (pytest.approx(center, abs=0.25), ["rings"])
+    assert len(info["warnings"]) == 1
     assert info["center_confidence"] > 0.5
 
 

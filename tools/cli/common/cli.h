@@ -19,6 +19,7 @@ int command_sweep(int argc, char **argv);
 int command_batch(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_preprocess(int argc, char **argv);
+int command_stitch(int argc, char **argv);
 int command_simulate(int argc, char **argv);
 int command_project(int argc, char **argv);
 int command_edges(int argc, char **argv);
@@ -115,11 +116,13 @@ double seconds_now(void);
 
 /* json.c */
 
-/* Paths need not be UTF-8, but JSON must be. */
 json_t *json_cures(int64_t cures);
-/* Adds to `result`, or releases it and gives NULL. */
+/* Each adds to `result`, or releases it and gives NULL. */
+json_t *json_with_artefacts(json_t *result, const astra_settings *settings,
+                            const astra_artefacts *found);
 json_t *json_with_alignment(json_t *result, const astra_settings *settings,
                             const astra_alignment_summary *found);
+/* Paths need not be UTF-8, but JSON must be. */
 json_t *json_text(const char *text);
 
 /* Null for one that is not finite. */

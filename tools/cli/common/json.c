@@ -64,6 +64,31 @@ json_t *json_with_alignment(json_t *result, const astra_settings *settings,
     return NULL;
 }
 
+json_t *json_with_artefacts(json_t *result, const astra_settings *settings,
+                            const astra_artefacts *found) {
+    int terms = 0;
+    while (terms < ASTRA_MOST_NUMBERS && !isnan(settings->beam_hardening[terms]))
+        ++terms;
+    // clang-format off
+    json_t *more = json_pack(
+        "{s:{s:o, s:o, s:o, s:o}, s:o, s:o, s:o, s:f, s:o}",
+        "artefacts",
+            "cupping", json_number(found->cupping),
+            "streaks", json_number(found->streaks),
+            "rings", json_number(found->rings),
+            "spots", json_number(found->spots),
+        "advised", json_cures(found->advised),
+        "beam_hardening", terms ? json_numbers(settings->beam_hardening, terms) : json_null(),
+        "hardening_limit", settings->hardening_limit > 0 ? json_real(settings->hardening_limit) : json_null(),
+        "scatter", settings->scatter,
+        "metal", settings->metal > 0 ? json_real(settings->metal) : json_null());
+    // clang-format on
+    if (json_object_update_new(result, more) == 0)
+        return result;
+    json_decref(result);
+    return NULL;
+}
+
 json_t *json_cures(int64_t cures) {
     json_t *names = json_array();
     for (astra_cure cure = 0; astra_cure_name(cure); ++cure)

@@ -14,12 +14,15 @@ static bool is_chosen(const astra_settings *s) {
 }
 
 /* The first level that two points cannot share if they differ in this option; SHARING_LEVELS if it
- * is none. A centre that is searched for, padding and an automatic choice each depend on more. */
+ * is none. A centre that is searched for, padding, metal and an automatic choice each depend on
+ * more. */
 static sharing level_of(const astra_option *option, const astra_settings *s, bool is_truncated) {
     const bool has_center = !isnan(s->setup.center), pads_unasked = isnan(s->pad) && is_truncated,
                is_center = option->offset == offsetof(astra_settings, setup.center);
     if ((pads_unasked && option_has(option, AFFECTS_PADDING)) ||
         (is_center && (!has_center || or_else(s->pad, 1) != 1)))
+        return SHARES_SCAN;
+    if (may_remove_metal(s) && (is_center || option_stage_of(option) <= STAGE_CORRECTION))
         return SHARES_SCAN;
     switch (option_stage_of(option)) {
     case STAGE_CLEANING:

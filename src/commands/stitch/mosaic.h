@@ -1,0 +1,48 @@
+/* Scans that are tiles of one larger scan. */
+#pragma once
+
+#include "commands/stitch/overlap.h"
+#include "run/startup/startup.h"
+
+typedef struct mosaic_tile {
+    job_startup start;
+    correction_chain chain;
+    file_path name; /* for messages */
+    int64_t *views; /* its own, for each of the mosaic's */
+
+    bool is_placed;
+    double place[FRAME_AXES]; /* of its first pixel, in the mosaic's */
+    double *levels;           /* that are added to each of the mosaic's views */
+    double lowest;            /* of its attenuations, without their noise */
+} mosaic_tile;
+
+/* It starts zeroed, cannot be moved, and needs mosaic_release even after a failure. */
+typedef struct mosaic {
+    const astra_observer *observer;
+    const astra_progress *progress; /* that hears a cancel, and stays at the start */
+    astra_context *context;
+    name_list paths, entries; /* of the tiles; the second only if they are one file's */
+    mosaic_tile *tiles;
+    int64_t count;
+    double *angles; /* that all tiles have */
+    astra_shape shape;
+} mosaic;
+
+/* tiles.c */
+
+astra_status mosaic_open(mosaic *self, const char *const *scans, int64_t count, const char *output,
+                         const astra_settings *settings, astra_error *error);
+/* Checks each tile, and finds the views that they share. */
+astra_status mosaic_check(mosaic *self, astra_error *error);
+void mosaic_release(mosaic *self);
+
+static inline int64_t tile_size(const mosaic_tile *tile, int axis) {
+    return axis == ALONG_ROWS ? tile->chain.acquisition.rows : tile->chain.acquisition.columns;
+}
+
+/* Makes an array of these rows of a tile, with all its views. */
+astra_status tile_read(mosaic_tile *tile, astra_range rows, const astra_progress *progress,
+                       astra_array **made, astra_error *error);
+
+/* placing.c: finds the tiles' places and levels, and the mosaic's shape. */
+astra_status mosaic_place(mosaic *self, astra_error *error);

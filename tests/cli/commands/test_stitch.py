@@ -1,0 +1,128 @@
+"""Tiles are computed from the formula at their own pixels, and held against that of the whole."""
+
+import cones
+import h5py
+import numpy as np
+import pytest
+from facilities import save
+from scans import DARK, FLAT, read_volume, relative_error, write_scan
+from stages import grains, shadows
+
+DEGREES = np.arange(24) * 7.5
+PARTS = [(0, 0, np.nan, 30, 0.005), *grains(np.random.default_rng(1), 70, 26, 36, (2.5, 5), 0.03)]
+ROWS, COLUMNS = 64, 72
+CONE = "--geometry=cone", "--source-distance=100", "--detector-distance=100", "--pixel-size=2"
+STITCH = "stitch", "-o", "joined.h5"
+
+
+def frames(row=0, column=0, rows=ROWS, columns=COLUMNS, source=None, lift=0, parts=PARTS):
+    """Of a tile whose first pixel is at this place in the whole."""
+    shift = (COLUMNS - columns) / 2 - column, (ROWS - rows) / 2 - row
+    vectors = cones.orbit(DEGREES, source, shift=shift)
+    vectors[:, [2, 5]] += lift if source else 0
+    return shadows(parts, vectors, rows, columns, source is None)
+
+
+def write_tiles(*tiles, photons=0):
+    rng = np.random.default_rng(0)
+    for i, tile in enumerate(tiles):
+        noise = rng.normal(0, np.sqrt(np.exp(tile) / photons)) if photons else 0
+        write_scan(f"{i}.h5", tile + noise)
+    return [f"{i}.h5" for i in range(len(tiles))]
+
+
+def places():
+    with h5py.File("joined.h5") as file:
+        return file["stitching/places"][:]
+
+
+@pytest.mark.parametrize(
+    ("corners", "size"),
+    [
+        ([(0, 0), (26, 0)], (38, 72)),
+        ([(0, 0), (26.4, 0.3)], (38, 72)),
+        ([(0, 30), (0, 0.45)], (64, 42)),
+        ([(0, 0), (26, 30), (26, 0), (0, 30)], (38, 42)),
+    ],
+)
+def test_tiles_are_placed_to_a_tenth_of_a_pixel(program, corners, size):
+    names = write_tiles(*(frames(*corner, *size) for corner in corners), photons=20000)
+    result = program.json(*STITCH, *names)
+    assert (result["shape"], result["warnings"]) == ([24, ROWS, COLUMNS], [])
+    assert places() == pytest.approx(np.array(corners), abs=0.1)
+    assert np.std(read_volume("joined.h5") - frames()) < 0.012  # the noise is 0.009
+
+
+def test_tiles_that_are_askew_leave_no_hole(program):
+    program.json(*STITCH, *write_tiles(frames(0, 0, 38, 69), frames(26, 3, 38, 69)))
+    assert places().tolist() == [[0, 0], [26, 3]]
+    assert abs(read_volume("joined.h5") - frames()).max() < 1e-3
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_dimmer_tile_leaves_no_seam(program, dim):
+    tiles = [frames(0, 0, 38), frames(26, 0, 38)]
+    tiles[dim] += 0.05
+    program.json(*STITCH, *write_tiles(*tiles))
+    assert abs(read_volume("joined.h5") - frames()).max() < 1e-3
+
+
+def test_views_are_matched_by_their_angles(program):
+    write_scan("0.h5", frames(0, 0, 38))
+    write_scan("1.h5", frames(26, 0, 38)[:0:-1], theta=DEGREES[:0:-1])
+    assert "1 of 24 views" in program.json(*STITCH, "0.h5", "1.h5")["warnings"][0]
+    assert abs(read_volume("joined.h5") - frames()[1:]).max() < 1e-3
+
+
+def test_a_cones_detector_tiles_give_the_whole_volume(program):
+    tiles = frames(26, 0, 38, source=100), frames(0, 0, 38, source=100)
+    program.json(*STITCH, *write_tiles(*tiles), *CONE, "--center=35.5")
+    write_scan(integrals=frames(source=100))
+    program.json("reconstruct", "joined.h5", "-o", "out.h5", "--align=off")
+    program.json("reconstruct", "scan.h5", "-o", "whole.h5", *CONE, "--center=35.5", "--align=off")
+    assert relative_error(read_volume(), read_volume("whole.h5")) < 1e-3
+
+
+@pytest.mark.parametrize("source", [100, 600])
+def test_a_sample_that_moved_through_a_cone_is_refused(program, source):
+    tiles = (frames(13, 0, 38, source=source, lift=lift) for lift in (-12, 12))
+    distances = f"--source-distance={source}", f"--detector-distance={source}"
+    program.refuses(*STITCH, *write_tiles(*tiles), *CONE, *distances, naming=["through the cone"])
+
+
+def entry(name, integrals, height):
+    counts = DARK + (FLAT - DARK) * np.exp(-np.concatenate([0 * integrals[:1], integrals]))
+    return {
+        f"{name}/definition": "NXtomo",
+        f"{name}/instrument/detector/data": np.round(counts - DARK).astype("u2"),
+        f"{name}/instrument/detector/image_key": np.repeat([1, 0], [1, 24]),
+        f"{name}/instrument/detector/x_pixel_size": (0.5, "mm"),
+        f"{name}/sample/rotation_angle": (np.r_[0, DEGREES], "degree"),
+        f"{name}/sample/y_translation": (np.full(25, height), "mm"),
+    }
+
+
+def test_entries_with_a_plain_overlap_are_placed_as_recorded(program):
+    rod = [(4, 3, np.nan, 20, 0.02)]
+    tile = frames(0, 0, 38, parts=rod)
+    save("scan.nxs", entry("low", tile, 2.0) | entry("high", tile, -11.0))
+    done = program.run(*STITCH, "scan.nxs")
+    assert "by their recorded positions" in done.stderr
+    assert abs(read_volume("joined.h5") - frames(parts=rod)).max() < 1e-3
+
+
+@pytest.mark.parametrize("gap", [0, 3])
+@pytest.mark.parametrize("parts", [PARTS, [(3, 2, 0, 30, 0.02)]], ids=["grains", "ball"])
+def test_scans_that_do_not_overlap_are_refused(program, gap, parts):
+    tiles = frames(0, 0, 28, parts=parts), frames(28 + gap, 0, 28, parts=parts)
+    names = write_tiles(*tiles, photons=20000)
+    program.refuses(*STITCH, *names, naming=["1.h5 does not overlap 0.h5"])
+
+
+def test_scans_that_do_not_belong_together_are_refused(program):
+    names = write_tiles(frames(0, 0, 38), frames(26, 0, 38))
+    program.refuses(*STITCH, "0.h5", naming=["two or more"])
+    program.refuses("stitch", *names, "-o", "1.h5", "--overwrite", naming=["the scan itself"])
+    program.refuses("stitch", *names, "-o", "joined.tif", naming=["name it .h5"])
+    write_scan("1.h5", frames(26, 0, 38), theta=DEGREES + 3)
+    program.refuses(*STITCH, *names, naming=["0 of their 24 angles"])
