@@ -194,7 +194,11 @@ void check_spots(const sampler *self) {
 
 static astra_status check_rings(const sampler *self, const plane_rows *rows, astra_error *error) {
     double *rings = &self->calibration->seen.artefacts.rings;
-    TRY(ring_share_of(self->chain.context, rows, usual_noise(self), rings, error));
+    /* Where the flats are many, their noise is not worth a word. */
+    const double flats = (double)self->scan->file.stacks[STACK_FLATS].count,
+                 noise = usual_noise(self) *
+                         sqrt(2 / (double)rows->orbit.views + (flats >= 10 ? 1 / flats : 0));
+    TRY(ring_share_of(self->chain.context, rows, noise, rings, error));
     if (advise_if(self, *rings >= NOTABLE_RINGS, ASTRA_CURE_RINGS))
         WARN(self->scan->observer, "rings change the slices by about %.0f%%; add --rings auto",
              100 * *rings);
@@ -274,7 +278,7 @@ static double measuring_bytes(const scan_calibration *calibration) {
     if (acquisition_has_vectors(&unbinned))
         return array_bytes((astra_shape){1, unbinned.views, unbinned.columns});
     const astra_orbit orbit = acquisition_orbit(&unbinned);
-    return fmax(trial_slices_bytes((astra_shape){1, orbit.views, orbit.columns}, HARDENING_ARRAYS),
+    return fmax(trial_slices_bytes((astra_shape){1, orbit.views, orbit.columns}),
                 soft_rings_apply_to(&unbinned)
                     ? ring_share_bytes(&orbit, (int)calibration->scan.request->threads)
                     : 0);

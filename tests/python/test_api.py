@@ -62,6 +62,7 @@ def flags():
     for kind in [
         "settings",
         "preprocess",
+        "stitch",
         "acquisition",
         "simulation",
         "projection",

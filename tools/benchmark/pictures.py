@@ -1,9 +1,11 @@
 """The pictures of reconstructions in the README and the manual."""
 
+from collections.abc import Callable
 from typing import Any
 
 import h5py
 import numpy as np
+from artefacts import ARTEFACTS
 from machine import Machine
 from matplotlib.figure import Figure
 from matplotlib.image import imread
@@ -67,4 +69,8 @@ def solver_pictures(machine: Machine) -> Figure:
     return figure
 
 
-PICTURES = {"banner": banner, "solver-pictures": solver_pictures}
+PICTURES: dict[str, Callable[[Machine], Figure]] = {
+    "banner": banner,
+    "solver-pictures": solver_pictures,
+    **{f"artefact-{name}": draw for name, draw in ARTEFACTS.items()},
+}

@@ -30,9 +30,13 @@ def every_column(random: np.random.Generator, columns: int) -> Values:
     return 1 + 0.01 * random.standard_normal(columns)
 
 
-def blurred(random: np.random.Generator, columns: int) -> Values:
-    bell = np.exp(-(np.arange(-4, 5) ** 2) / 2)
-    return np.convolve(every_column(random, columns + 8), bell / bell.sum(), "valid")
+def blurred(random: np.random.Generator, columns: int, width: int = 1) -> Values:
+    bell = np.exp(-((np.arange(-4 * width, 4 * width + 1) / width) ** 2) / 2)
+    return np.convolve(every_column(random, columns + 8 * width), bell / bell.sum(), "valid")
+
+
+def soft(random: np.random.Generator, columns: int) -> Values:
+    return 1 + 3 * (blurred(random, columns, 3) - 1)
 
 
 def transmission(angles: Values, columns: int) -> Values:
@@ -61,6 +65,7 @@ def rings(machine: Machine) -> Iterator[Row]:
         "Five columns 2% off": five_columns,
         "Every column 1% off": every_column,
         "The same, blurred over a pixel": blurred,
+        "Every column 3% off, blurred over three pixels": soft,
     }
     rows: dict[str, Row] = {name: {"Stripes": name} for name in kinds}
     for columns, views in map(machine.sizes, [(512, 720), (2048, 1800)]):

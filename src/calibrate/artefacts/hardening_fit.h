@@ -23,8 +23,6 @@ typedef struct hardening_fit {
     double cupping;        /* that it takes out of the main material, as a share of its value */
 } hardening_fit;
 
-enum { HARDENING_ARRAYS = 8 }; /* for trial_slices_bytes */
-
 /* `slices` are those of the trial's sinogram, and `regions` theirs. */
 astra_status hardening_fit_to(hardening_fit *made, trial_slices *trial, const float *slices,
                               const slice_regions *regions, astra_error *error);

@@ -36,8 +36,9 @@ static double stripe_energy(const float *offsets, const astra_orbit *orbit, doub
             odd[count++] = offsets[c] - (float)((1 - t) * offsets[(int64_t)left] +
                                                 t * offsets[(int64_t)left + 1]);
     }
-    const double of_noise = noise * sqrt(4 / (double)orbit->views);
-    return count ? slice_energy(odd, count, 1, of_noise) / 2 * (double)columns / (double)count : 0;
+    return count
+               ? slice_energy(odd, count, 1, M_SQRT2 * noise) / 2 * (double)columns / (double)count
+               : 0;
 }
 
 static double roughness(const float *line, int64_t columns) {

@@ -127,12 +127,13 @@ astra_status trial_slices_project(trial_slices *self, const float *slices, float
     return astra_operator_forward(self->op, in, out, NULL, NULL, error);
 }
 
-/* FBP and the operator keep padded copies and tables. */
-double trial_slices_bytes(astra_shape scan, int arrays) {
+/* The fits hold three sinograms and eight sets of slices. FBP and the operator add padded copies.
+ */
+double trial_slices_bytes(astra_shape scan) {
     const int64_t bins = min64(scan.columns, most_bins(scan.lines)),
                   side = min64(2 * scan.columns, most_bins(scan.lines)) + 2,
                   views = min64(scan.lines, TRIAL_VIEWS);
-    return (arrays + 12) * array_bytes((astra_shape){TRIAL_SLICES, views, bins}) +
-           (arrays + 3) * array_bytes((astra_shape){TRIAL_SLICES, side, side}) +
+    return 8 * array_bytes((astra_shape){TRIAL_SLICES, views, bins}) +
+           10 * array_bytes((astra_shape){TRIAL_SLICES, side, side}) +
            3 * table_bytes(views, 4 * bins);
 }

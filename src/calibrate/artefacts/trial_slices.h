@@ -39,8 +39,8 @@ astra_status trial_slices_reconstruct(const trial_slices *self, const float *sin
 astra_status trial_slices_project(trial_slices *self, const float *slices, float *sinogram,
                                   astra_error *error);
 
-/* At most what it takes, with so many more sinograms and sets of slices. */
-double trial_slices_bytes(astra_shape scan, int arrays);
+/* At most what it takes, with all that is fitted on it. */
+double trial_slices_bytes(astra_shape scan);
 
 static inline int64_t count_values(astra_shape shape) {
     return shape.slices * shape.lines * shape.columns;

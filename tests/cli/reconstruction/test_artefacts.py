@@ -71,7 +71,9 @@ def test_hardening_is_named_fitted_and_recorded(reconstruct, is_cone, scatter):
     )
     result, flat = reconstruct(*flags, "--beam-hardening=auto")
     assert unevenness(flat[3], well_inside(BORED)) < 0.03
-    fitted = [f"--{name}={result[name.replace('-', '_')]}" for name in ("hardening-limit", "scatter")]
+    fitted = [
+        f"--{name}={result[name.replace('-', '_')]}" for name in ("hardening-limit", "scatter")
+    ]
     fitted.append("--beam-hardening=" + ",".join(map(str, result["beam_hardening"])))
     assert relative_error(reconstruct(*flags, *fitted)[1], flat) < 1e-6
 
@@ -81,7 +83,9 @@ def test_a_given_scatter_and_limit_follow_their_formulas(program, device):
     write_scan(integrals=-np.log(0.05 + 0.95 * np.exp(-true)))
     flags = "--device", device, "--scatter=0.05"
     assert corrected(program, "scan.h5", *flags)[0] == pytest.approx(true, abs=3e-4)
-    views = corrected(program, "scan.h5", *flags, "--beam-hardening=1,0.5", "--hardening-limit=1")[0]
+    views = corrected(program, "scan.h5", *flags, "--beam-hardening=1,0.5", "--hardening-limit=1")[
+        0
+    ]
     assert views == pytest.approx(np.where(true < 1, true + true**2 / 2, 2 * true - 0.5), abs=6e-4)
 
 
@@ -125,7 +129,9 @@ def test_metal_loses_its_streaks_and_is_kept(reconstruct, method):
     assert unevenness(mended[1], inside) < 0.05
     assert mended[1][pins].mean() == pytest.approx(streaked[1][pins].mean(), rel=0.03)
     assert abs(mended[1, 31, 47]) < 0.15 * mended[1][inside].mean()  # the bore
-    again = reconstruct(*flags, "--beam-hardening=auto", f"--metal={result['metal']}", "--slices=1:2")
+    again = reconstruct(
+        *flags, "--beam-hardening=auto", f"--metal={result['metal']}", "--slices=1:2"
+    )
     assert relative_error(again[1], mended[1:2]) < 1e-4
 
 

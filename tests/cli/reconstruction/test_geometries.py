@@ -316,7 +316,8 @@ def test_the_helsinki_disc_matches_its_owners_reconstruction(
         "--precision",
         precision,
     ]
-    assert program.json("reconstruct", scan, "-o", "out.h5", *flags)["warnings"] == []
+    (warning,) = program.json("reconstruct", scan, "-o", "out.h5", *flags)["warnings"]
+    assert "--beam-hardening auto" in warning
     with h5py.File(real_scans / "htc2022_ta_reference.h5") as file:
         reference = file["exchange/data"][0]
     inside = np.hypot(*(np.indices((512, 512)) - 255.5)) < 256
