@@ -48,7 +48,7 @@ static plane_rows choose_rows(const sampler *self) {
                  focal_length = orbit.source_distance + orbit.detector_distance;
     plane_rows rows = {orbit, choose_columns(self, orbit.center)};
     rows.orbit.beam = orbit.beam == ASTRA_BEAM_PARALLEL ? ASTRA_BEAM_PARALLEL : ASTRA_BEAM_FAN;
-    double worths[SAMPLE_ROWS] = {0}, heights[SAMPLE_ROWS], best = 0;
+    double worths[SAMPLE_ROWS] = {0}, heights[SAMPLE_ROWS] = {0}, best = 0;
     for (int64_t row = 0; row < self->rows.count; ++row) {
         heights[row] = (double)(self->rows.first + row * self->rows.step) - middle;
         for (int64_t view = 0; view < orbit.views; view += ceil_div(orbit.views, 32))
@@ -243,11 +243,18 @@ static astra_status remove_spots(const sampler *self, astra_error *error) {
 }
 
 static astra_status find_metal(const sampler *self, astra_error *error) {
-    const correction_chain chain = calibration_chain(self->calibration, self->scan->request);
-    const metal_model *model = &chain.fitted->metal;
+    correction_chain chain = calibration_chain(self->calibration, self->scan->request);
+    metal_model *model = &self->calibration->fitted.metal;
+    chain.context = self->chain.context;
     if (!removes_metal(&chain))
         return ASTRA_OK;
-    TRY(metal_fit(self->calibration, self->chain.context, self->progress, error));
+    const double needed = sampler_bytes(self->calibration) + metal_fit_bytes(&chain);
+    if (needed > (double)self->terms->memory)
+        return FAIL(error, ASTRA_OUT_OF_MEMORY,
+                    "finding the dense parts needs %s of RAM, and the most that can be had is %s; "
+                    "give --metal 0, or --bin",
+                    size_text(needed).text, size_text((double)self->terms->memory).text);
+    TRY(metal_fit(model, &chain, self->progress, error));
     if (model->parts.values)
         NOTE(self->scan->observer, "the streaks of parts that are denser than %g are removed",
              model->threshold);
@@ -287,5 +294,5 @@ static double measuring_bytes(const scan_calibration *calibration) {
 double artefacts_bytes(const scan_calibration *calibration) {
     const correction_chain chain = calibration_chain(calibration, calibration->scan.request);
     return fmax(fmax(measuring_bytes(calibration), eigenflat_fit_bytes(&calibration->scan)),
-                removes_metal(&chain) ? metal_fit_bytes(calibration) : 0);
+                removes_metal(&chain) ? metal_fit_bytes(&chain) : 0);
 }

@@ -110,7 +110,7 @@ void write_exchange(const char *path, astra_shape shape, const uint16_t *counts,
     float *flats = filled(FLATS * pixels, flat);
     for (int64_t i = 0; i < FLATS * pixels; ++i) {
         const int64_t from_middle = i / pixels - FLATS / 2;
-        flats[i] += (float)(from_middle * (i % pixels % 5) * (flat / 1000));
+        flats[i] += (float)(from_middle * (i % pixels % 5) * flat) / 1000;
     }
     if (flat)
         write_set(group, "data_white", 3, sizes, H5T_NATIVE_FLOAT, flats);

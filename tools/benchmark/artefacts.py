@@ -38,7 +38,8 @@ def hardened(pins: list[Rod]) -> Values:
 
 def striped() -> Values:
     narrow, soft = np.random.default_rng(0).normal(0, [[0.004], [0.02]], (2, COLUMNS))
-    return 0.008 * paths(PART) + narrow + np.convolve(soft, np.hanning(11) / 5, "same")
+    stripes: Values = narrow + np.convolve(soft, np.hanning(11) / 5, "same")
+    return 0.008 * paths(PART) + stripes
 
 
 def spotted() -> Values:
@@ -74,5 +75,5 @@ ARTEFACTS = {
     "rings": partial(picture, striped, "", "--rings=auto"),
     "spots": partial(picture, spotted, "--align=off", "--zingers"),
     "centre": partial(picture, lambda: 0.008 * paths(PART, 4), "--center=127.5 --align=off", ""),
-    "rim": partial(picture, lambda: 0.005 * paths([(0, 0, 170, 1), *PART[1:]]), "--pad=1", ""),
+    "fading": partial(picture, lambda: 0.005 * paths([(0, 0, 170, 1), *PART[1:]]), "--pad=1", ""),
 }

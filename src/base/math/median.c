@@ -24,7 +24,7 @@ double median_of(double *values, int64_t count) {
 }
 
 void running_median(const double *values, int64_t count, int width, double *medians) {
-    double sorted[WIDEST_RUNNING_MEDIAN];
+    double sorted[WIDEST_RUNNING_MEDIAN] = {0};
     for (int64_t entering = 0; entering < count + width - 1; ++entering) {
         int place = (int)min64(entering, width);
         if (place == width) {

@@ -7,26 +7,25 @@ int64_t binned_views_of(astra_shape scan, int64_t bin) {
     return bin > 1 ? min64(scan.lines, 3 * scan.columns / (2 * bin)) : scan.lines;
 }
 
-static correction_chain chain_of(const scan_calibration *calibration) {
-    correction_chain chain = calibration_chain(calibration, calibration->scan.request);
+static correction_chain chain_of(const correction_chain *whole) {
+    correction_chain chain = *whole;
     chain.turns_upright = acquisition_is_tilted(&chain.acquisition);
     chain.purpose = FOR_METAL;
     return chain;
 }
 
-astra_status binned_scan_open(binned_scan *made, const scan_calibration *calibration,
-                              astra_context *context, int64_t bin, astra_error *error) {
-    *made = (binned_scan){.chain = chain_of(calibration), bin};
+astra_status binned_scan_open(binned_scan *made, const correction_chain *whole, int64_t bin,
+                              astra_error *error) {
+    *made = (binned_scan){.chain = chain_of(whole), bin};
     const astra_shape all = chain_shape(&made->chain, 1);
     const int64_t count = binned_views_of(all, bin);
     OWNED(free) int64_t *views = NULL;
     ALLOCATE(views, count, error);
     for (int64_t i = 0; i < count; ++i)
         views[i] = i * (all.lines - 1) / max64(count - 1, 1);
-    TRY(scan_derive_views(&made->scan, &calibration->scan, views, count, error));
+    TRY(scan_derive_views(&made->scan, whole->scan, views, count, error));
     made->chain.scan = &made->scan;
     made->chain.acquisition = made->scan.acquisition;
-    made->chain.context = context;
     OWNED(astra_geometry_destroy) astra_geometry *working = NULL;
     TRY(acquisition_make_geometry(&made->chain.acquisition, made->chain.turns_upright, &working,
                                   error));
@@ -156,13 +155,13 @@ astra_status binned_scan_reconstruct(binned_scan *self, const metal_model *model
     return ASTRA_OK;
 }
 
-double binned_scan_bytes(const scan_calibration *calibration, int64_t bin, double voxels) {
-    correction_chain chain = chain_of(calibration);
+double binned_scan_bytes(const correction_chain *whole, int64_t bin, double voxels) {
+    correction_chain chain = chain_of(whole);
     chain.acquisition.views = binned_views_of(chain_shape(&chain, 1), bin);
-    const int64_t rows = min64(rows_read_at_once(bin) * bin, chain.acquisition.rows + bin);
+    const int64_t band_rows = metal_band_rows(ceil_div(chain.acquisition.rows, bin)),
+                  rows = min64(rows_read_at_once(bin), band_rows) * bin;
     const correction_bytes reading = chain_bytes(&chain, rows, false);
-    const astra_shape band = {METAL_BAND_ROWS, chain.acquisition.views,
-                              chain.acquisition.columns / bin};
-    return array_bytes(chain_shape(&chain, rows_read_at_once(bin) * bin)) + reading.device +
-           reading.host + array_bytes(band) + metal_band_bytes(band, voxels);
+    const astra_shape band = {band_rows, chain.acquisition.views, chain.acquisition.columns / bin};
+    return array_bytes(chain_shape(&chain, rows)) + reading.device + reading.host +
+           array_bytes(band) + metal_band_bytes(band, voxels);
 }

@@ -2,7 +2,7 @@
  * is read in bands of rows, so it needs little more memory than the volume. */
 #pragma once
 
-#include "calibrate/calibration.h"
+#include "prep/chain.h"
 #include "prep/working/metal.h"
 
 /* It starts zeroed, cannot be moved, and needs binned_scan_release even after a failure. */
@@ -15,9 +15,9 @@ typedef struct binned_scan {
     bool has_read;
 } binned_scan;
 
-/* `context` is a CPU's. */
-astra_status binned_scan_open(binned_scan *made, const scan_calibration *calibration,
-                              astra_context *context, int64_t bin, astra_error *error);
+/* `whole` is a run's chain on a CPU, which has read nothing yet. */
+astra_status binned_scan_open(binned_scan *made, const correction_chain *whole, int64_t bin,
+                              astra_error *error);
 void binned_scan_release(binned_scan *self);
 
 /* How many of a scan's views it takes. */
@@ -33,4 +33,4 @@ astra_status binned_scan_reconstruct(binned_scan *self, const metal_model *model
                                      astra_error *error);
 
 /* At most what it takes beside the block and `kept`. */
-double binned_scan_bytes(const scan_calibration *calibration, int64_t bin, double voxels);
+double binned_scan_bytes(const correction_chain *whole, int64_t bin, double voxels);

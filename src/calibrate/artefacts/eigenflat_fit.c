@@ -169,7 +169,7 @@ static void add_steps(const eigenflat_fitter *self, const float *left, bin_pairs
 static void fit_view(const eigenflat_fitter *self, const float *view, float *weights) {
     enum { ROUNDS = 10 };
     const int count = self->model->count;
-    float left[MOST_PIXELS];
+    float left[MOST_PIXELS] = {0};
     for (int round = 0; round < ROUNDS; ++round) {
         for (int64_t i = 0; i < self->pixels; ++i) {
             float beam = 1;

@@ -129,10 +129,11 @@ static bool is_physical(const hardening_curve *curve, double deepest) {
 /* The mean step between far voxels of the mix, each of which counts up to `most`. */
 static double unevenness_of(const fitter *self, double most) {
     const int64_t far = regions_long_way(self->regions);
-    double sum = 0, count = 1;
+    double sum = 0;
+    int64_t count = 1;
     for (voxel_pair pair = {0}; regions_next_pair(self->regions, far, &pair); ++count)
         sum += fmin(fabsf(self->mix[pair.to] - self->mix[pair.from]), most);
-    return sum / count;
+    return sum / (double)count;
 }
 
 /* Scatter is nearly a polynomial too, so more of it is taken only while that does better. */

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "calibrate/artefacts/regions.h"
-#include "prep/working/hardening_steps.h"
+#include "prep/working/hardening.h"
 
 typedef enum hardening_verdict {
     HARDENING_UNKNOWN = 0, /* there is no trial slice, or nothing even in it */

@@ -21,8 +21,7 @@ static astra_shape whole_volume(const acquisition_geometry *acquisition) {
 }
 
 typedef struct metal_fitter {
-    scan_calibration *calibration;
-    astra_context *context;
+    const correction_chain *whole;
     const astra_progress *progress;
     metal_model *model;
     binned_scan coarse, fine;
@@ -64,7 +63,7 @@ static void warn_if_crowded(const metal_fitter *self, double level) {
         matter += self->slices.values[i] > level / 2;
     }
     if (parts > 0.08 * matter)
-        WARN(self->calibration->scan.observer,
+        WARN(self->whole->scan->observer,
              "dense parts are %.0f%% of the sample, so --metal replaces most rays and may blur the "
              "rest; compare --beam-hardening auto alone, or give a higher threshold",
              100 * parts / matter);
@@ -72,7 +71,7 @@ static void warn_if_crowded(const metal_fitter *self, double level) {
 
 static astra_status mark_parts(metal_fitter *self, bool *has_any, astra_error *error) {
     const astra_shape shape = block_shape(&self->slices);
-    const double given = self->calibration->scan.request->metal;
+    const double given = self->whole->scan->request->metal;
     const double level = level_of_matter(shape, self->slices.values);
     self->model->threshold =
         given > 0 ? given : rounded(dense_threshold(shape, self->slices.values, level));
@@ -141,8 +140,7 @@ static astra_status open_fine(metal_fitter *self, astra_error *error) {
     bound_parts(self, in);
     const astra_shape working = {bin * count_of(in[0]), bin * count_of(in[1]),
                                  bin * count_of(in[2])};
-    TRY(binned_scan_open(&self->fine, self->calibration, self->context,
-                         bin_for(working, MOST_PART_VOXELS), error));
+    TRY(binned_scan_open(&self->fine, self->whole, bin_for(working, MOST_PART_VOXELS), error));
     const astra_grid f = grid_crossed(self->fine.geometry), c = self->slices.grid;
     const grid_axis z = covering((grid_axis){f.nz, f.voxel_z, f.center_z},
                                  (grid_axis){c.nz, c.voxel_z, c.center_z}, in[0]),
@@ -186,13 +184,12 @@ static astra_status cut_out_parts(metal_fitter *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-astra_status metal_fit(scan_calibration *calibration, astra_context *context,
+astra_status metal_fit(metal_model *made, const correction_chain *whole,
                        const astra_progress *progress, astra_error *error) {
     SCOPED(metal_fitter_release)
-    metal_fitter self = {calibration, context, progress, &calibration->fitted.metal};
-    TRY(binned_scan_open(&self.coarse, calibration, context,
-                         bin_for(whole_volume(&calibration->scan.acquisition), MOST_PRIOR_VOXELS),
-                         error));
+    metal_fitter self = {whole, progress, made};
+    TRY(binned_scan_open(&self.coarse, whole,
+                         bin_for(whole_volume(&whole->acquisition), MOST_PRIOR_VOXELS), error));
     ALLOCATE(self.coarse.kept, count_values(astra_geometry_shape(self.coarse.geometry)), error);
     TRY(block_create(&self.slices, grid_crossed(self.coarse.geometry), error));
     TRY(reconstruct_coarse(&self, NULL, error));
@@ -207,17 +204,17 @@ astra_status metal_fit(scan_calibration *calibration, astra_context *context,
 }
 
 /* An offset detector's slices have up to four times the area. The parts may be of any size. */
-double metal_fit_bytes(const scan_calibration *calibration) {
-    const acquisition_geometry *acquisition = &calibration->scan.acquisition;
-    astra_shape whole = whole_volume(acquisition);
-    const int64_t bin = bin_for(whole, MOST_PRIOR_VOXELS);
+double metal_fit_bytes(const correction_chain *whole) {
+    const acquisition_geometry *acquisition = &whole->acquisition;
+    astra_shape volume = whole_volume(acquisition);
+    const int64_t bin = bin_for(volume, MOST_PRIOR_VOXELS);
     const astra_shape kept = {
         ceil_div(acquisition->rows, bin),
         binned_views_of((astra_shape){1, acquisition->views, acquisition->columns}, bin),
         acquisition->columns / bin};
-    whole.slices = max64(whole.slices, METAL_BAND_ROWS * bin);
-    const double coarse = shape_values(whole) / pow((double)bin, 3),
-                 fine = fmin(shape_values(whole), MOST_PART_VOXELS);
-    return array_bytes(kept) + 14 * coarse + 6 * fine +
-           binned_scan_bytes(calibration, bin, coarse) + binned_scan_bytes(calibration, 1, fine);
+    volume.slices = max64(volume.slices, metal_band_rows(kept.slices) * bin);
+    const double coarse = shape_values(volume) / pow((double)bin, 3),
+                 fine = fmin(shape_values(volume), MOST_PART_VOXELS);
+    return array_bytes(kept) + 14 * coarse + 6 * fine + binned_scan_bytes(whole, bin, coarse) +
+           binned_scan_bytes(whole, 1, fine);
 }

@@ -5,10 +5,10 @@
  * is then reconstructed as finely as its size allows. */
 #pragma once
 
-#include "calibrate/calibration.h"
+#include "prep/chain.h"
 
-/* Fills in the calibration's metal_model, whose parts have no values if there are none. It comes
- * after all else that the corrections need. `context` is a CPU's. */
-astra_status metal_fit(scan_calibration *calibration, astra_context *context,
+/* The parts get no values if there are none. `whole` is a run's chain on a CPU, which has all that
+ * its other corrections need, and has read nothing yet. */
+astra_status metal_fit(metal_model *made, const correction_chain *whole,
                        const astra_progress *progress, astra_error *error);
-double metal_fit_bytes(const scan_calibration *calibration);
+double metal_fit_bytes(const correction_chain *whole);

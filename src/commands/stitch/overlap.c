@@ -1,8 +1,8 @@
 #include "commands/stitch/overlap.h"
 
+#include "base/math/cubic.h"
 #include "base/math/normal.h"
 #include "geometry/geometry.h"
-#include "prep/working/reframe_steps.h"
 
 enum { LEAST_OVERLAP = 4, LEAST_OFFSET = 3, MOST_BANDS = 64, LAG = 2 };
 

@@ -1,6 +1,6 @@
 /* Places each tile of a mosaic beside one that has its place, and matches their brightness. */
+#include "base/math/cubic.h"
 #include "commands/stitch/mosaic.h"
-#include "prep/working/reframe_steps.h"
 
 enum { COMPARED_VIEWS = 8, ROWS_AT_ONCE = 32 };
 

@@ -1,8 +1,8 @@
 /* Blends the tiles of a mosaic into one scan, a slab of rows at a time. */
+#include "base/math/cubic.h"
 #include "commands/stitch/mosaic.h"
 #include "io/writers/formats.h"
 #include "options/record.h"
-#include "prep/working/reframe_steps.h"
 
 /* A tile that is a little askew leaves a sliver, which its edge fills up to this many pixels. */
 enum { WIDEST_SLIVER = 32, CUBIC_REACH = 2 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "prep/correction/workspace.h"
-#include "prep/working/hardening_steps.h"
 #include "scan/scan.h"
 
 /* Pixels that see nothing and lie too close together to be repaired along their row. */
@@ -13,6 +12,14 @@ typedef struct scan_gaps {
 } scan_gaps;
 
 enum { WIDEST_PAD = 8, MOST_EIGENFLATS = 8 };
+
+enum { FITTED_POWERS = 4 };
+
+typedef struct hardening_curve {
+    double factors[ASTRA_MOST_NUMBERS]; /* of p, of its square, and so on */
+    double scatter;                     /* a share of the open beam */
+    double limit;                       /* beyond which it goes on straight; or infinite */
+} hardening_curve;
 
 /* The ways in which the flats differ, and how much of each the views have. */
 typedef struct eigenflat_model {

@@ -1,7 +1,7 @@
 /* Undoes the radial distortion of a lens. */
 #pragma once
 
-#include "prep/working/reframe_steps.h"
+#include "base/math/cubic.h"
 
 enum { STEP_LENS_FACTORS = 12 };
 

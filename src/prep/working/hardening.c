@@ -1,7 +1,5 @@
 /* --beam-hardening and --scatter */
-#include "prep/correction/correction.h"
-
-#include <float.h>
+#include "prep/working/hardening.h"
 
 static astra_status linearise(astra_array *sinogram, const hardening_curve *curve,
                               const astra_progress *progress, astra_error *error) {

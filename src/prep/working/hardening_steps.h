@@ -5,31 +5,12 @@
 #include "base/span.h"
 
 #include <astra_c/option.h>
-#include <float.h>
-
-enum { FITTED_POWERS = 4 };
-
-typedef struct hardening_curve {
-    double factors[ASTRA_MOST_NUMBERS]; /* of p, of its square, and so on */
-    double scatter;                     /* a share of the open beam */
-    double limit;                       /* beyond which it goes on straight; or infinite */
-} hardening_curve;
 
 /* Over the sinogram. */
 typedef struct hardening_step {
     span x;
     float factors[ASTRA_MOST_NUMBERS], scatter, limit;
 } hardening_step;
-
-static inline hardening_step hardening_step_of(const hardening_curve *curve) {
-    hardening_step step;
-    memset(&step, 0, sizeof step);
-    for (int k = 0; k < ASTRA_MOST_NUMBERS; ++k)
-        step.factors[k] = (float)curve->factors[k];
-    step.scatter = (float)curve->scatter;
-    step.limit = (float)fmin(curve->limit, FLT_MAX);
-    return step;
-}
 
 /* A ray that counted little more than the scatter keeps a tenth of its count, or noise would make
  * it endlessly dense. */

@@ -117,9 +117,9 @@ astra_status metal_bridge(astra_array *band, const astra_geometry *geometry, int
                                 bridge(&workspace, geometry, first_row, model, keeps_parts));
 }
 
-/* Kernels keep padded copies of both, which in a stack have whole groups of slices. */
+/* Kernels keep padded copies of both. */
 double metal_band_bytes(astra_shape band, double voxels) {
-    band.slices = METAL_BAND_ROWS;
+    band.slices = metal_band_rows(band.slices);
     return 6 * array_bytes(band) + 5 * sizeof(float) * voxels +
            3 * table_bytes(band.lines, 4 * band.columns);
 }
@@ -142,15 +142,16 @@ static astra_status apply(correction_chain *chain, const correction_pass *pass,
     return ASTRA_OK;
 }
 
-static double voxels_in_band(const voxel_block *block) {
+static double voxels_in_band(const voxel_block *block, int64_t rows) {
     astra_shape shape = block_shape(block);
-    shape.slices = max64(shape.slices, METAL_BAND_ROWS);
+    shape.slices = max64(shape.slices, metal_band_rows(rows));
     return array_bytes(shape) / sizeof(float);
 }
 
 static correction_bytes bytes(const correction_chain *chain, astra_shape in, bool on_gpu) {
     const metal_model *model = &chain->fitted->metal;
-    const double prior = voxels_in_band(&model->prior), parts = voxels_in_band(&model->parts);
+    const double prior = voxels_in_band(&model->prior, in.slices),
+                 parts = voxels_in_band(&model->parts, in.slices);
     return (correction_bytes){metal_band_bytes(in, fmax(prior, parts)),
                               2 * sizeof(float) * (prior + parts) + 2 * table_bytes(in.lines, 0)};
 }

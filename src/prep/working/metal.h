@@ -6,6 +6,12 @@
 
 enum { METAL_BAND_ROWS = 32 };
 
+/* At most those that a band takes room for, of so many. A cone's reach beyond them, and kernels
+ * take whole groups. */
+static inline int64_t metal_band_rows(int64_t rows) {
+    return min64(METAL_BAND_ROWS, round_up(2 * rows + 4, 8));
+}
+
 static inline astra_shape block_shape(const voxel_block *block) {
     return (astra_shape){block->grid.nz, block->grid.ny, block->grid.nx};
 }

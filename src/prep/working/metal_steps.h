@@ -14,10 +14,11 @@ typedef struct bridge_shadow_step {
 /* The mean of a few clear rays from `c` on, since one's noise would cross the whole shadow. */
 SHARED_INLINE float level_beside(const float *x, const float *shadow, const float *prior,
                                  int64_t columns, int64_t c, int64_t step) {
-    float sum = 0, count = 0;
+    float sum = 0;
+    int count = 0;
     for (; count < 3 && c >= 0 && c < columns && !(shadow[c] > 0); c += step, ++count)
         sum += x[c] - (prior ? prior[c] : 0);
-    return count > 0 ? sum / count : NAN;
+    return count > 0 ? sum / (float)count : NAN;
 }
 
 SHARED_INLINE void bridge_shadow_at(const bridge_shadow_step *s, int64_t slice, int64_t row,

@@ -51,7 +51,7 @@ static int64_t count_views_taken(const astra_orbit *orbit) {
 static ring_sizes sizes_for(const astra_orbit *orbit, int64_t rows) {
     const int64_t bins = orbit->columns / RING_BIN, views = count_views_taken(orbit),
                   group = runs_in_order(orbit) ? min64(max64(views * RING_BIN / orbit->columns, 1),
-                                                       views / FEWEST_VIEWS)
+                                                       max64(views / FEWEST_VIEWS, 1))
                                                : 1;
     const double far = fmax(orbit->center, (double)orbit->columns - 1 - orbit->center);
     const int64_t reach = (int64_t)fmin(far / RING_BIN, (double)bins), side = 2 * reach + 5;
