@@ -12,7 +12,7 @@
 /* From these on, the check names a flag. */
 static const double NOTABLE_CUPPING = 0.04, NOTABLE_STREAKS = 0.02, NOTABLE_RINGS = 0.03,
                     NOTABLE_SPOTS = 2e-6;
-enum { FEWEST_SPOTTED = 6 };
+enum { FEWEST_STRUCK_VIEWS = 5 };
 static const float SHALLOWEST_SPOT = 0.2F; /* in attenuation */
 
 /* Whether nothing passes these columns in any view. */
@@ -137,25 +137,44 @@ static bool is_brightest_near(const float *line, int64_t columns, int64_t c, flo
     return is_brightest;
 }
 
-/* The share of the samples that lie in spots far deeper than noise, which grows with attenuation.
- */
+/* A view that was jolted, or that looks along a lattice, is darker than both its neighbours in some
+ * places as well as brighter in others. A spot only adds light. */
+static float darkest_spike(const float *line, int64_t columns) {
+    float darkest = 0;
+    for (int64_t c = 0; c < columns; ++c)
+        darkest = larger(darkest, line[c] - larger(line[c - columns], line[c + columns]));
+    return darkest;
+}
+
+/* In spots that are far deeper than noise, which grows with attenuation. */
+static int64_t count_in_spots(const span *x, int64_t row, int64_t view, float noise) {
+    const int64_t columns = x->columns;
+    const float *line = span_at(x, row, view, 0), *before = line - columns, *after = line + columns,
+                least = larger(SHALLOWEST_SPOT, 8 * noise),
+                depth = larger(least, 3 * darkest_spike(line, columns));
+    int64_t count = 0;
+    for (int64_t c = 0; c < columns; ++c)
+        count += smaller(before[c], after[c]) - line[c] > depth &&
+                 is_brightest_near(line, columns, c, depth / 2) &&
+                 is_in_spot(x, row, view, c, larger(least, 8 * noise * expf(before[c] / 2)));
+    return count;
+}
+
+/* As a share of the samples. */
 static double measure_spots(const sampler *self) {
     const int64_t views = self->chain.acquisition.views, columns = self->chain.acquisition.columns;
     const span x = {self->sinogram, self->rows.count, views, columns, views * columns, columns, 1};
-    const float noise = (float)usual_noise(self), least = larger(SHALLOWEST_SPOT, 8 * noise);
-    int64_t count = 0;
-#pragma omp parallel for collapse(2) num_threads(self->scan->request->threads) reduction(+ : count)
-    for (int64_t row = 0; row < x.slices; ++row)
-        for (int64_t view = 2; view < views - 2; ++view) {
-            const float *line = span_at(&x, row, view, 0), *before = line - columns,
-                        *after = line + columns;
-            for (int64_t c = 0; c < columns; ++c)
-                count +=
-                    smaller(before[c], after[c]) - line[c] > least &&
-                    is_brightest_near(line, columns, c, least / 2) &&
-                    is_in_spot(&x, row, view, c, larger(least, 8 * noise * expf(before[c] / 2)));
-        }
-    return count < FEWEST_SPOTTED ? 0 : (double)count / shape_values(span_shape(x));
+    const float noise = (float)usual_noise(self);
+    int64_t count = 0, struck = 0;
+#pragma omp parallel for num_threads(self->scan->request->threads) reduction(+ : count, struck)
+    for (int64_t view = 2; view < views - 2; ++view) {
+        int64_t found = 0;
+        for (int64_t row = 0; row < x.slices; ++row)
+            found += count_in_spots(&x, row, view, noise);
+        count += found;
+        struck += found > 0;
+    }
+    return struck < FEWEST_STRUCK_VIEWS ? 0 : (double)count / shape_values(span_shape(x));
 }
 
 /* Gives whether the user should hear of it, as the run will not take the advice. */
@@ -184,12 +203,26 @@ astra_status find_eigenflats(sampler *self, astra_error *error) {
 }
 
 void check_spots(const sampler *self) {
-    if (self->scan->kind == ASTRA_INPUT_SIGNAL) /* whose bright spots are peaks, and no dips */
+    /* A signal's bright spots are no dips, and a spot is told by the views next to it in angle. */
+    const acquisition_geometry *views = &self->scan->acquisition;
+    if (self->scan->kind == ASTRA_INPUT_SIGNAL ||
+        (views->angles && !angles_run_in_order(views->angles, views->views)))
         return;
-    const double spots = self->calibration->seen.artefacts.spots = measure_spots(self);
-    if (advise_if(self, spots >= NOTABLE_SPOTS, ASTRA_CURE_ZINGERS))
+    scan_calibration *calibration = self->calibration;
+    const int64_t cure = cure_bit(ASTRA_CURE_ZINGERS);
+    calibration->seen.artefacts.spots = measure_spots(self);
+    calibration->fitted.advised &= ~cure;
+    calibration->fitted.advised |= calibration->seen.artefacts.spots >= NOTABLE_SPOTS ? cure : 0;
+}
+
+/* A jolt that took a grain out of a row for one view may since have been undone. */
+static void tell_of_spots(const sampler *self) {
+    const double *spots = &self->calibration->seen.artefacts.spots;
+    if (*spots > 0 && self->scan->shifts)
+        check_spots(self);
+    if (advise_if(self, *spots >= NOTABLE_SPOTS, ASTRA_CURE_ZINGERS))
         WARN(self->scan->observer, "%.1g%% of the samples lie in bright spots; add --zingers",
-             100 * spots);
+             100 * *spots);
 }
 
 static astra_status check_rings(const sampler *self, const plane_rows *rows, astra_error *error) {
@@ -269,6 +302,7 @@ static astra_status find_metal(const sampler *self, astra_error *error) {
 }
 
 astra_status check_artefacts(const sampler *self, astra_error *error) {
+    tell_of_spots(self);
     if (self->calibration->seen.artefacts.spots > 0)
         TRY(remove_spots(self, error));
     const acquisition_geometry *acquisition = &self->chain.acquisition;

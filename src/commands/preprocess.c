@@ -93,6 +93,7 @@ static astra_status preprocess(preprocessing *job, const char *output, astra_err
 
     TRY(acquisition_record(acquisition, job->file, error));
     label_text(job->file, GEOMETRY_PATH, "orientation", scan->orientation);
+    scan_record_beam(scan, job->file);
     const bool is_center_doubtful = start->calibration->center_confidence <= 0.5;
     if (!acquisition_has_vectors(acquisition) && !is_center_doubtful)
         label_text(job->file, CENTER_PATH, "settled", "true");

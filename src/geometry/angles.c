@@ -112,3 +112,11 @@ astra_status angles_arcs(const double *angles, int64_t views, double period, dou
     free(sorted);
     return ASTRA_OK;
 }
+
+bool angles_run_in_order(const double *angles, int64_t count) {
+    const double widest = 8 * M_PI / (double)count;
+    for (int64_t i = 1; i < count; ++i)
+        if (fabs(remainder(angles[i] - angles[i - 1], 2 * M_PI)) > widest)
+            return false;
+    return true;
+}

@@ -61,3 +61,7 @@ static inline bool angles_are_full_turn(const angle_gaps *gaps) {
  * them. */
 astra_status angles_arcs(const double *angles, int64_t views, double period, double **arcs,
                          astra_error *error);
+
+/* Whether neighbours in the list are neighbours in angle, as they are not in an interlaced scan. A
+ * few views may be missing. */
+bool angles_run_in_order(const double *angles, int64_t count);

@@ -117,8 +117,8 @@ astra_status acquisition_coverage(const acquisition_geometry *self, coverage *se
     return coverage_measure(geometry, seen, error);
 }
 
-static void write_measure(writer *file, const char *path, const double *values, int64_t count,
-                          const char *unit) {
+void write_measure(writer *file, const char *path, const double *values, int64_t count,
+                   const char *unit) {
     write_numbers(file, path, values, count);
     label_text(file, path, "units", unit);
 }

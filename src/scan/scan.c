@@ -186,6 +186,16 @@ void scan_release_derived(open_scan *scan) {
     free(scan->shifts);
 }
 
+void scan_record_beam(const open_scan *scan, writer *file) {
+    const double energy = or_else(scan->request->energy, scan->file.energy),
+                 distance =
+                     or_else(scan->request->propagation_distance, scan->file.propagation_distance);
+    if (!isnan(energy))
+        write_measure(file, ENERGY_PATH, &energy, 0, "keV");
+    if (!isnan(distance))
+        write_measure(file, PROPAGATION_PATH, &distance, 0, "mm");
+}
+
 void scan_report(const open_scan *scan, astra_settings *settings) {
     const framing up = scan->acquisition.up, across = scan->acquisition.across;
     settings->setup = scan->acquisition.setup;

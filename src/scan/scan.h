@@ -69,6 +69,9 @@ void scan_release_derived(open_scan *scan);
 /* Writes what it has resolved into a report's settings. */
 void scan_report(const open_scan *scan, astra_settings *settings);
 
+/* Writes what --paganin would take from it into a computed scan. */
+void scan_record_beam(const open_scan *scan, writer *file);
+
 /* Cropped and flipped, but not binned or padded, as the scan check reads it. */
 static inline acquisition_geometry scan_unbinned(const open_scan *scan) {
     return acquisition_framed(&scan->acquisition, framing_unbinned(scan->acquisition.up),

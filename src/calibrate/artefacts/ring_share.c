@@ -66,7 +66,22 @@ static bool are_in_all_views(const float *offsets, const float *sinogram, const 
             mean[c] -= offsets[c];
         least_gain = fmin(least_gain, before - roughness(mean, columns));
     }
-    return least_gain > 0.25 * roughness(offsets, columns);
+    return least_gain > 0.15 * roughness(offsets, columns);
+}
+
+/* Of the errors beyond those offsets, in columns that are dead or not linear. */
+static double arc_energy(const float *sinogram, const float *mended, const float *offsets,
+                         const astra_orbit *orbit, float *errors) {
+    enum { VIEWS = 32 };
+    const int64_t columns = orbit->columns;
+    double sum = 0;
+    for (int64_t i = 0; i < VIEWS; ++i) {
+        const int64_t first = i * orbit->views / VIEWS * columns;
+        for (int64_t c = 0; c < columns; ++c)
+            errors[c] = sinogram[first + c] - mended[first + c] - offsets[c];
+        sum += slice_energy(errors, columns, 1, 0);
+    }
+    return sum / VIEWS;
 }
 
 astra_status ring_share_of(astra_context *context, const plane_rows *rows, double noise,
@@ -86,10 +101,13 @@ astra_status ring_share_of(astra_context *context, const plane_rows *rows, doubl
     for (int64_t i = 0; i < orbit.views * columns; i += columns)
         for (int64_t c = 0; c < columns; ++c)
             offsets[c] += (rows->values[0][i + c] - mended[i + c]) / (float)orbit.views;
-    const double sample = sample_energy(mended, &orbit);
-    *share = sample > 0 && are_in_all_views(offsets, rows->values[0], &orbit, offsets + columns)
-                 ? sqrt(stripe_energy(offsets, &orbit, noise, offsets + columns) / sample)
-                 : 0;
+    float *work = offsets + columns;
+    const double sample = sample_energy(mended, &orbit),
+                 arcs = arc_energy(rows->values[0], mended, offsets, &orbit, work),
+                 rings = are_in_all_views(offsets, rows->values[0], &orbit, work)
+                             ? stripe_energy(offsets, &orbit, noise, work)
+                             : 0;
+    *share = sample > 0 ? sqrt((rings + arcs) / sample) : 0;
     return ASTRA_OK;
 }
 

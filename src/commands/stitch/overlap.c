@@ -104,13 +104,14 @@ static astra_range about(double middle, int64_t size) {
 }
 
 /* They may also be a little apart across the axis, if that makes them clearly more alike. */
-static astra_status search_along(const frame_pair *f, int axis, const double *expected,
-                                 int64_t offset[FRAME_AXES], peak *best, astra_error *error) {
+static astra_status search_from(const frame_pair *f, int axis, const double *expected,
+                                int64_t start, int64_t offset[FRAME_AXES], peak *best,
+                                astra_error *error) {
     const int other = 1 - axis;
     const astra_range range = expected ? about(expected[axis], size_along(f->a, axis))
                                        : (astra_range){-MAX_AXIS, MAX_AXIS};
     peak aside, moved;
-    offset[other] = expected ? llround(expected[other]) : 0;
+    offset[other] = start;
     TRY(search(f, axis, range, LEAST_OFFSET, offset[other], best, error));
     TRY(search(f, other, about((double)offset[other], size_along(f->a, other)), 0, best->offset,
                &aside, error));
@@ -122,6 +123,24 @@ static astra_status search_along(const frame_pair *f, int axis, const double *ex
         }
     }
     offset[axis] = best->offset;
+    return ASTRA_OK;
+}
+
+/* Frames of two sizes may be flush at either side, or centred. */
+static astra_status search_along(const frame_pair *f, int axis, const double *expected,
+                                 int64_t offset[FRAME_AXES], peak *best, astra_error *error) {
+    const int64_t spare = size_along(f->a, 1 - axis) - size_along(f->b, 1 - axis);
+    TRY(search_from(f, axis, expected, expected ? llround(expected[1 - axis]) : 0, offset, best,
+                    error));
+    for (int halves = 1; halves <= 2 && spare != 0 && !expected; ++halves) {
+        int64_t other[FRAME_AXES];
+        peak found;
+        TRY(search_from(f, axis, NULL, halves * spare / 2, other, &found, error));
+        if (found.likeness > best->likeness) {
+            *best = found;
+            memcpy(offset, other, sizeof other);
+        }
+    }
     return ASTRA_OK;
 }
 
@@ -179,33 +198,56 @@ static astra_range inner_shared(const frame_pair *f, int axis, double offset) {
     return (astra_range){all.first + rim, all.end - rim};
 }
 
+static astra_range band_of(astra_range all, int band, int bands) {
+    return (astra_range){all.first + band * count_of(all) / bands,
+                         all.first + (band + 1) * count_of(all) / bands};
+}
+
 static void refine(const frame_pair *f, int axis, frame_overlap *found) {
     enum { BANDS = 4 };
     const astra_range rows = inner_shared(f, ALONG_ROWS, found->offset[ALONG_ROWS]),
                       columns = inner_shared(f, ALONG_COLUMNS, found->offset[ALONG_COLUMNS]);
     normal_equations equations = {FRAME_AXES};
-    double squared_shifts = 0, weights = 1e-30, ridge = 1e-30;
+    double squared_shifts = 0, weights = 1e-30, energy[FRAME_AXES] = {0}, count = 1;
     for (int64_t view = 0; view < f->a.lines; ++view)
         for (int band = 0; band < BANDS; ++band) {
             const match_sums s =
-                match(f, found->offset, view, rows,
-                      (astra_range){columns.first + band * count_of(columns) / BANDS,
-                                    columns.first + (band + 1) * count_of(columns) / BANDS});
+                axis == ALONG_ROWS
+                    ? match(f, found->offset, view, rows, band_of(columns, band, BANDS))
+                    : match(f, found->offset, view, band_of(rows, band, BANDS), columns);
             for (int i = 0; i < FRAME_AXES; ++i) {
                 equations.right[i] += s.pull[i];
                 for (int k = 0; k < FRAME_AXES; ++k)
                     equations.matrix[i][k] += s.matrix[i][k];
-                ridge += 0.02 * s.energy[i];
+                energy[i] += s.energy[i];
             }
+            count += s.count;
             squared_shifts += pow(s.pull[axis], 2) - s.energy[axis] * s.squared / fmax(s.count, 1);
             weights += pow(s.matrix[axis][axis], 2);
         }
-    for (int i = 0; i < FRAME_AXES; ++i)
-        equations.matrix[i][i] = fmax(equations.matrix[i][i], 0) + ridge;
+    /* Along a rod the slopes agree only by chance, and nothing moves. */
+    for (int i = 0; i < FRAME_AXES; ++i) {
+        const bool is_fixed = equations.matrix[i][i] > 6 * energy[i] / sqrt(count);
+        equations.matrix[i][i] += 0.01 * (energy[ALONG_ROWS] + energy[ALONG_COLUMNS]);
+        equations.matrix[i][i] = is_fixed ? equations.matrix[i][i] : 1e30;
+    }
     normal_solve(&equations);
     for (int i = 0; i < FRAME_AXES; ++i)
         found->offset[i] += fmin(fmax(0.7 * equations.right[i], -0.3), 0.3);
     found->parallax = sqrt(fmax(squared_shifts, 0) / weights);
+}
+
+/* Noise alone leaves two thirds of what is allowed. */
+bool overlap_agrees(const frame_pair *frames, const double offset[FRAME_AXES]) {
+    double squared = 0, allowed = 0;
+    for (int64_t view = 0; view < frames->a.lines; ++view) {
+        const match_sums s =
+            match(frames, offset, view, inner_shared(frames, ALONG_ROWS, offset[ALONG_ROWS]),
+                  inner_shared(frames, ALONG_COLUMNS, offset[ALONG_COLUMNS]));
+        squared += s.squared;
+        allowed += 3 * (s.energy[ALONG_ROWS] + s.energy[ALONG_COLUMNS]);
+    }
+    return squared <= allowed;
 }
 
 astra_status overlap_find(const frame_pair *frames, const double *expected, frame_overlap *found,

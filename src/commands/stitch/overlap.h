@@ -21,3 +21,7 @@ typedef struct frame_overlap {
 /* They lie above or beside each other. `expected` is an offset to look near, or NULL. */
 astra_status overlap_find(const frame_pair *frames, const double *expected, frame_overlap *found,
                           astra_error *error);
+
+/* Whether they differ there by no more than noise, or a shift of a pixel or two, would make them.
+ */
+bool overlap_agrees(const frame_pair *frames, const double offset[FRAME_AXES]);

@@ -123,7 +123,19 @@ static bool is_cone(const mosaic_tile *tile) {
 
 #define RECONSTRUCT_EACH "reconstruct each on its own, as batch does"
 
-/* The frames beat the record, whose signs differ from one instrument to the next. */
+/* A record says which of two like beads is which. Its signs differ from one instrument to the next,
+ * so the frames must bear it out. */
+static astra_status follow_record(const frame_pair *frames, const double recorded[FRAME_AXES],
+                                  frame_overlap *found, bool *is_recorded, astra_error *error) {
+    TRY(overlap_find(frames, recorded, found, error));
+    if (!found->is_found)
+        TRY(overlap_find(frames, (double[]){-recorded[0], -recorded[1]}, found, error));
+    *is_recorded = !found->is_found && overlap_agrees(frames, recorded);
+    if (*is_recorded)
+        *found = (frame_overlap){true, {recorded[ALONG_ROWS], recorded[ALONG_COLUMNS]}};
+    return ASTRA_OK;
+}
+
 static astra_status find_offset(const mosaic *self, mosaic_tile *a, mosaic_tile *b,
                                 frame_overlap *found, bool *is_recorded, astra_error *error) {
     OWNED(astra_array_destroy) astra_array *of_a = NULL;
@@ -132,13 +144,12 @@ static astra_status find_offset(const mosaic *self, mosaic_tile *a, mosaic_tile 
     TRY(make_frames(self, b, &of_b, error));
     const frame_pair frames = {of_a->span, of_b->span, self->context->threads};
     double recorded[FRAME_AXES];
-    const bool has_record = recorded_offset(a, b, recorded) && overlap_at(a, b, recorded);
-    TRY(overlap_find(&frames, NULL, found, error));
-    if (!found->is_found && has_record)
-        TRY(overlap_find(&frames, recorded, found, error));
-    *is_recorded = !found->is_found && has_record;
-    if (*is_recorded)
-        *found = (frame_overlap){true, {recorded[ALONG_ROWS], recorded[ALONG_COLUMNS]}};
+    const bool has_record = recorded_offset(a, b, recorded);
+    *found = (frame_overlap){0};
+    if (has_record && overlap_at(a, b, recorded))
+        TRY(follow_record(&frames, recorded, found, is_recorded, error));
+    if (!found->is_found)
+        TRY(overlap_find(&frames, NULL, found, error));
     REQUIRE(!found->is_found || !is_cone(a) || (!has_record && found->parallax < MOST_PARALLAX),
             error,
             "the sample moved through the cone between %s and %s, so their frames differ where "
@@ -178,7 +189,8 @@ static astra_status place_all(const mosaic *self, astra_error *error) {
             }
     for (const mosaic_tile *tile = self->tiles; tile < self->tiles + self->count; ++tile)
         REQUIRE(tile->is_placed, error,
-                "%s does not overlap %s%s, or shows nothing there that fixes its place%s",
+                "%s does not overlap %s%s along one side, or shows nothing there that fixes its "
+                "place%s",
                 tile->name.text, self->tiles->name.text, placed > 1 ? " or its neighbours" : "",
                 is_cone(tile) ? "; if the sample moved through the cone, " RECONSTRUCT_EACH : "");
     return ASTRA_OK;

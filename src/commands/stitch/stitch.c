@@ -125,6 +125,10 @@ static acquisition_geometry joined_acquisition(const mosaic *m) {
     setup->pixel_size *= (double)own->across.bin;
     setup->center = working_position(own->across, or_else(setup->center, own->seed_center)) +
                     tile->place[ALONG_COLUMNS];
+    /* Unless a row is named, a tilted axis is placed in the middle one, which has moved. */
+    const double rise = (double)(m->shape.slices - own->rows) / 2 - tile->place[ALONG_ROWS];
+    setup->center +=
+        isnan(setup->center_row) ? rise * tan(or_else(setup->detector_tilt, 0) * DEGREE) : 0;
     setup->center_row = working_position(own->up, setup->center_row) + tile->place[ALONG_ROWS];
     return joined;
 }
@@ -158,6 +162,7 @@ static astra_status save(stitching *self, const char *output, const astra_progre
     label_text(self->file, GEOMETRY_PATH, "orientation", m->tiles->chain.scan->orientation);
     if (!isnan(s->setup.center))
         label_text(self->file, CENTER_PATH, "settled", "true");
+    scan_record_beam(m->tiles->chain.scan, self->file);
     TRY(record_tiles(m, self->file, error));
     TRY(prepare_slabs(self, error));
     write_attenuation_stack(self->file, shape);

@@ -17,6 +17,8 @@
 #define DARKS_PATH "/exchange/data_dark"
 #define ANGLES_PATH "/exchange/theta"
 #define PIXEL_SIZE_PATH "/measurement/instrument/detection_system/objective/resolution"
+#define ENERGY_PATH "/measurement/instrument/monochromator/energy"
+#define PROPAGATION_PATH "/measurement/instrument/detector/distance"
 #define GEOMETRY_PATH "/geometry"
 #define CENTER_PATH GEOMETRY_PATH "/center"
 #define PREPROCESSING_GROUP "/preprocessing"

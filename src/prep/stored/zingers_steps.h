@@ -55,17 +55,22 @@ SHARED_INLINE float usual_in_time(const span *x, int64_t row, int64_t view, int6
 }
 
 /* Whether the sample belongs to a spot of any width. An edge that passes is no extreme in time, and
- * a flash of the whole beam is none along the row. */
+ * a flash of the whole beam is none along the row. A gap that opens for one view has no calm rim:
+ * the sample changes there too. */
 SHARED_INLINE bool is_in_spot(const span *x, int64_t row, int64_t view, int64_t c, float drop) {
     const float *line = span_at(x, row, view, 0), depth = usual_in_time(x, row, view, c) - line[c];
     if (depth <= drop)
         return false;
     enum { WINDOW_COLUMNS = 2 * WIDEST_SPOT + 1 };
     const int64_t first = max64(min64(c - WIDEST_SPOT, x->columns - WINDOW_COLUMNS), 0);
-    int shallower = 0;
-    for (int64_t k = first; k < min64(first + WINDOW_COLUMNS, x->columns); ++k)
-        shallower += depth - (usual_in_time(x, row, view, k) - line[k]) > drop;
-    return shallower > WINDOW_COLUMNS / 3 && !is_passing_pore(x, row, view, c, depth);
+    const float *before = line_near(x, row, view - 1), *after = line_near(x, row, view + 1);
+    int calm = 0, darker = 0;
+    for (int64_t k = first; k < min64(first + WINDOW_COLUMNS, x->columns); ++k) {
+        const float own = usual_in_time(x, row, view, k) - line[k];
+        calm += fabsf(own) < depth / 3 && fabsf(before[k] - after[k]) < depth / 2;
+        darker += own < -depth / 2;
+    }
+    return calm > WINDOW_COLUMNS / 4 && darker == 0 && !is_passing_pore(x, row, view, c, depth);
 }
 
 /* A speck of up to three pixels stands out of its row too, so it can be told at half the depth. */

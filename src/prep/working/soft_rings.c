@@ -21,15 +21,6 @@ typedef struct ring_sizes {
     int64_t radii;
 } ring_sizes;
 
-/* Whether neighbours in the list are neighbours in angle. */
-static bool runs_in_order(const astra_orbit *orbit) {
-    const double widest = 4 * M_PI / (double)orbit->views;
-    for (int64_t view = 1; view < orbit->views; ++view)
-        if (fabs(remainder(orbit->angles[view] - orbit->angles[view - 1], 2 * M_PI)) > widest)
-            return false;
-    return true;
-}
-
 /* Over a full turn, a stripe draws a whole ring, as a tube would. So only the first half turn is
  * taken, with its fan, unless the detector is offset and needs the rest. */
 static int64_t count_views_taken(const astra_orbit *orbit) {
@@ -42,17 +33,18 @@ static int64_t count_views_taken(const astra_orbit *orbit) {
     int64_t count = 1;
     for (; count < orbit->views && fabs(turned) < M_PI + fan; ++count)
         turned += remainder(orbit->angles[count] - orbit->angles[count - 1], 2 * M_PI);
-    return runs_in_order(orbit) && fabs(orbit->center - (width - 1) / 2) < 0.1 * width &&
-                   count >= FEWEST_VIEWS
+    return angles_run_in_order(orbit->angles, orbit->views) &&
+                   fabs(orbit->center - (width - 1) / 2) < 0.1 * width && count >= FEWEST_VIEWS
                ? count
                : orbit->views;
 }
 
 static ring_sizes sizes_for(const astra_orbit *orbit, int64_t rows) {
     const int64_t bins = orbit->columns / RING_BIN, views = count_views_taken(orbit),
-                  group = runs_in_order(orbit) ? min64(max64(views * RING_BIN / orbit->columns, 1),
-                                                       max64(views / FEWEST_VIEWS, 1))
-                                               : 1;
+                  group = angles_run_in_order(orbit->angles, orbit->views)
+                              ? min64(max64(views * RING_BIN / orbit->columns, 1),
+                                      max64(views / FEWEST_VIEWS, 1))
+                              : 1;
     const double far = fmax(orbit->center, (double)orbit->columns - 1 - orbit->center);
     const int64_t reach = (int64_t)fmin(far / RING_BIN, (double)bins), side = 2 * reach + 5;
     ring_sizes sizes = {

@@ -15,10 +15,10 @@ CONE = "--geometry=cone", "--source-distance=100", "--detector-distance=100", "-
 STITCH = "stitch", "-o", "joined.h5"
 
 
-def frames(row=0, column=0, rows=ROWS, columns=COLUMNS, source=None, lift=0, parts=PARTS):
+def frames(row=0, column=0, rows=ROWS, columns=COLUMNS, source=None, lift=0, parts=PARTS, tilt=0):
     """Of a tile whose first pixel is at this place in the whole."""
     shift = (COLUMNS - columns) / 2 - column, (ROWS - rows) / 2 - row
-    vectors = cones.orbit(DEGREES, source, shift=shift)
+    vectors = cones.orbit(DEGREES, source, shift=shift, tilt=tilt)
     vectors[:, [2, 5]] += lift if source else 0
     return shadows(parts, vectors, rows, columns, source is None)
 
@@ -59,6 +59,26 @@ def test_tiles_that_are_askew_leave_no_hole(program):
     assert abs(read_volume("joined.h5") - frames()).max() < 1e-3
 
 
+def test_a_narrower_tile_is_found_in_the_middle(program):
+    program.json(*STITCH, *write_tiles(frames(0, 0, 38), frames(26, 12, 38, 48)))
+    assert places().tolist() == [[0, 0], [26, 12]]
+
+
+def test_noise_moves_no_tile_along_a_rod(program):
+    rod = [(3, 2, np.nan, 30, 0.02)]
+    tiles = (frames(0, column, ROWS, 46, parts=rod) for column in (0, 26))
+    program.json(*STITCH, *write_tiles(*tiles, photons=40000))
+    assert places() == pytest.approx(np.array([[0, 0], [0, 26]]), abs=0.1)
+
+
+def test_a_tilted_axis_keeps_its_place(program):
+    names = write_tiles(frames(0, 0, 38, tilt=3), frames(26, 0, 38, tilt=3))
+    in_first = 35.5 - 13 * np.tan(np.deg2rad(3))
+    program.json(*STITCH, *names, "--detector-tilt=3", f"--center={in_first}")
+    info = program.json("info", "joined.h5")
+    assert (info["center"], info["warnings"]) == (pytest.approx(35.5, abs=1e-3), [])
+
+
 @pytest.mark.parametrize("dim", [0, 1])
 def test_a_dimmer_tile_leaves_no_seam(program, dim):
     tiles = [frames(0, 0, 38), frames(26, 0, 38)]
@@ -97,18 +117,29 @@ def entry(name, integrals, height):
         f"{name}/instrument/detector/data": np.round(counts - DARK).astype("u2"),
         f"{name}/instrument/detector/image_key": np.repeat([1, 0], [1, 24]),
         f"{name}/instrument/detector/x_pixel_size": (0.5, "mm"),
+        f"{name}/instrument/detector/distance": (40, "mm"),
+        f"{name}/instrument/beam/incident_energy": (20, "keV"),
         f"{name}/sample/rotation_angle": (np.r_[0, DEGREES], "degree"),
         f"{name}/sample/y_translation": (np.full(25, height), "mm"),
     }
 
 
-def test_entries_with_a_plain_overlap_are_placed_as_recorded(program):
-    rod = [(4, 3, np.nan, 20, 0.02)]
-    tile = frames(0, 0, 38, parts=rod)
-    save("scan.nxs", entry("low", tile, 2.0) | entry("high", tile, -11.0))
-    done = program.run(*STITCH, "scan.nxs")
-    assert "by their recorded positions" in done.stderr
-    assert abs(read_volume("joined.h5") - frames(parts=rod)).max() < 1e-3
+@pytest.mark.parametrize("beads", [[], [-18, 16]])
+def test_entries_with_a_plain_overlap_are_placed_as_recorded(program, beads):
+    parts = [(4, 3, np.nan, 20, 0.02), *((9, -5, z, 4, 0.04) for z in beads)]
+    low, high = (frames(row, 0, 38, parts=parts) for row in (0, 26))
+    save("scan.nxs", entry("low", low, 2.0) | entry("high", high, -11.0))
+    assert "by their recorded positions" in program.run(*STITCH, "scan.nxs").stderr
+    assert abs(read_volume("joined.h5") - frames(parts=parts)).max() < 1e-3
+    info = program.json("info", "joined.h5")
+    assert (info["energy"], info["propagation_distance"]) == (20, 40)
+
+
+@pytest.mark.parametrize("height", [15.0, -3.0])
+def test_the_frames_beat_a_wrong_record(program, height):
+    save("scan.nxs", entry("low", frames(0, 0, 38), 2.0) | entry("high", frames(26, 0, 38), height))
+    program.json(*STITCH, "scan.nxs")
+    assert abs(read_volume("joined.h5") - frames()).max() < 1e-3
 
 
 @pytest.mark.parametrize("gap", [0, 3])

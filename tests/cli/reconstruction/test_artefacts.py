@@ -242,6 +242,15 @@ def test_wide_spots_are_named_and_removed(program, device, width):
     assert abs(views - true).max() < 0.03
 
 
+@pytest.mark.parametrize("step", [1, 3, 111.246])
+def test_gaps_that_open_for_one_view_are_no_spots(program, step):
+    degrees = np.arange(180 if step != 3 else 60) * step % 180
+    places = range(-72, 73, 16)
+    rods = [(x, y, None, 5.5, 0.03) for x in places for y in places]
+    write_scan(integrals=line_integrals(rods, degrees, 4, 256, 127.5), theta=degrees)
+    assert program.json("info", "scan.h5", "--center=127.5", "--align=off")["advised"] == []
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_clean_scans_get_no_advice(program, seed):
     rng = np.random.default_rng(seed)

@@ -185,13 +185,13 @@ static void read_instrument(scan_file *scan) {
             NOTE(scan->observer, "the pixel size is the camera's own, as the file records no "
                                  "optics; if there are some, give --pixel-size");
     }
-    scan->energy = read_energy(scan, INSTRUMENT "/monochromator/energy", is_als ? "eV" : "");
+    scan->energy = read_energy(scan, ENERGY_PATH, is_als ? "eV" : "");
     static const char *const DISTANCES[][2] = {
         {INSTRUMENT "/camera_motor_stack/setup/camera_distance", "mm"},
         {INSTRUMENT "/sample_motor_stack/detector_distance", "mm"},
         {INSTRUMENT "/sample/detector_distance", "mm"},
         {"/measurement/sample/detector_distance", "mm"},
-        {INSTRUMENT "/detector/distance", ""}};
+        {PROPAGATION_PATH, ""}};
     for (int i = 0; i < COUNT_OF(DISTANCES); ++i)
         scan->propagation_distance = or_else(scan->propagation_distance,
                                              h5_length(scan->h5, DISTANCES[i][0], DISTANCES[i][1]));
