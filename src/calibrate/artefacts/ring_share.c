@@ -36,9 +36,7 @@ static double stripe_energy(const float *offsets, const astra_orbit *orbit, doub
             odd[count++] = offsets[c] - (float)((1 - t) * offsets[(int64_t)left] +
                                                 t * offsets[(int64_t)left + 1]);
     }
-    return count
-               ? slice_energy(odd, count, 1, M_SQRT2 * noise) / 2 * (double)columns / (double)count
-               : 0;
+    return slice_energy(odd, count, 1, M_SQRT2 * noise) / 2;
 }
 
 static double roughness(const float *line, int64_t columns) {
@@ -107,7 +105,7 @@ astra_status ring_share_of(astra_context *context, const plane_rows *rows, doubl
                  rings = are_in_all_views(offsets, rows->values[0], &orbit, work)
                              ? stripe_energy(offsets, &orbit, noise, work)
                              : 0;
-    *share = sample > 0 ? sqrt((rings + arcs) / sample) : 0;
+    *share = sample > 0 && rings + arcs > 1e-6 * sample ? sqrt((rings + arcs) / sample) : 0;
     return ASTRA_OK;
 }
 
