@@ -67,19 +67,24 @@ static bool are_in_all_views(const float *offsets, const float *sinogram, const 
     return least_gain > 0.15 * roughness(offsets, columns);
 }
 
-/* Of the errors beyond those offsets, in columns that are dead or not linear. */
+/* Of the errors beyond those offsets, in columns that are dead or not linear. They count if the
+ * views are smoother without them, by half of their own roughness. */
 static double arc_energy(const float *sinogram, const float *mended, const float *offsets,
                          const astra_orbit *orbit, float *errors) {
     enum { VIEWS = 32 };
     const int64_t columns = orbit->columns;
-    double sum = 0;
+    double sum = 0, surplus = 0;
     for (int64_t i = 0; i < VIEWS; ++i) {
         const int64_t first = i * orbit->views / VIEWS * columns;
         for (int64_t c = 0; c < columns; ++c)
             errors[c] = sinogram[first + c] - mended[first + c] - offsets[c];
         sum += slice_energy(errors, columns, 1, 0);
+        surplus += roughness(sinogram + first, columns) - 0.5 * roughness(errors, columns);
+        for (int64_t c = 0; c < columns; ++c)
+            errors[c] = sinogram[first + c] - errors[c];
+        surplus -= roughness(errors, columns);
     }
-    return sum / VIEWS;
+    return surplus > 0 ? sum / VIEWS : 0;
 }
 
 astra_status ring_share_of(astra_context *context, const plane_rows *rows, double noise,
