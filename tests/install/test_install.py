@@ -183,7 +183,7 @@ def test_the_man_page_has_every_flag_and_no_fault(prefix):
 @pytest.mark.parametrize(
     ("typed", "offers"),
     [
-        ("astra-c s", "sweep simulate segment selftest"),
+        ("astra-c s", "sweep stitch simulate segment selftest"),
         ("astra-c sweep --va", "--vary"),
         ("reconstruct scan.h5 --no-z", "--no-zingers"),
         ("reconstruct --algorithm ", "fbp sirt cgls sart mlem tv lbfgs"),
