@@ -87,6 +87,17 @@ static double arc_energy(const float *sinogram, const float *mended, const float
     return surplus > 0 ? sum / VIEWS : 0;
 }
 
+/* Soft rings take a slice to find, which every run would wait for. Those about the axis show most.
+ */
+static astra_orbit about_axis(astra_orbit orbit, int64_t *first) {
+    enum { MOST_COLUMNS = 512 };
+    const int64_t columns = min64(orbit.columns, MOST_COLUMNS);
+    *first = clamped(llround(orbit.center) - columns / 2, orbit.columns - columns + 1);
+    orbit.center -= (double)*first;
+    orbit.columns = columns;
+    return orbit;
+}
+
 astra_status ring_share_of(astra_context *context, const plane_rows *rows, double noise,
                            double *share, astra_error *error) {
     astra_orbit orbit = rows->orbit;
@@ -100,7 +111,10 @@ astra_status ring_share_of(astra_context *context, const plane_rows *rows, doubl
     TRY(astra_array_wrap(context, ASTRA_SINOGRAM, (astra_shape){1, orbit.views, columns},
                          (astra_memory){mended}, &array, error));
     TRY(astra_remove_rings(array, ASTRA_RINGS_AUTO, 0, NULL, error));
-    TRY(soft_rings_remove(array, &orbit, error));
+    int64_t first = 0;
+    const astra_orbit inner = about_axis(orbit, &first);
+    astra_array middle = array_part(array, 2, first, inner.columns);
+    TRY(soft_rings_remove(&middle, &inner, error));
     for (int64_t i = 0; i < orbit.views * columns; i += columns)
         for (int64_t c = 0; c < columns; ++c)
             offsets[c] += (rows->values[0][i + c] - mended[i + c]) / (float)orbit.views;
@@ -116,7 +130,8 @@ astra_status ring_share_of(astra_context *context, const plane_rows *rows, doubl
 
 double ring_share_bytes(const astra_orbit *orbit, int threads) {
     enum { LINES_OF_NARROW = 128 }; /* what the fit of the narrow stripes takes, for each thread */
-    const correction_bytes soft = soft_rings_bytes(orbit, 1, threads, false);
+    const astra_orbit inner = about_axis(*orbit, &(int64_t){0});
+    const correction_bytes soft = soft_rings_bytes(&inner, 1, threads, false);
     return array_bytes((astra_shape){1, orbit->views + (int64_t)LINES_OF_NARROW * threads,
                                      orbit->columns}) +
            soft.device + soft.host;
