@@ -316,8 +316,8 @@ def test_the_helsinki_disc_matches_its_owners_reconstruction(
         "--precision",
         precision,
     ]
-    (warning,) = program.json("reconstruct", scan, "-o", "out.h5", *flags)["warnings"]
-    assert "--beam-hardening auto" in warning
+    result = program.json("reconstruct", scan, "-o", "out.h5", *flags)
+    assert (result["advised"], len(result["warnings"])) == (["rings", "beam-hardening"], 2)
     with h5py.File(real_scans / "htc2022_ta_reference.h5") as file:
         reference = file["exchange/data"][0]
     inside = np.hypot(*(np.indices((512, 512)) - 255.5)) < 256
