@@ -2,7 +2,7 @@
 #include "prep/correction/correction.h"
 #include "prep/stored/zingers_steps.h"
 
-static astra_status remove_zingers(prep_workspace *workspace, float drop) {
+static astra_status remove_zingers(prep_workspace *workspace, double threshold, bool takes_spots) {
     const int64_t batch = prep_workspace_rows(workspace, sizeof(float));
     astra_array *copy = NULL;
     TRY(prep_workspace_array(workspace, shape_of(batch, workspace->x.lines, workspace->x.columns),
@@ -12,7 +12,8 @@ static astra_status remove_zingers(prep_workspace *workspace, float drop) {
         span in = copy->span;
         in.slices = out.slices;
         TRY(workspace->device->backend->copy(workspace->device, in, out, workspace->error));
-        TRY(RUN_STEP(workspace, zinger, span_shape(out), {in, out, drop}));
+        TRY(RUN_STEP(workspace, zinger, span_shape(out),
+                     {in, out, (float)log1p(threshold), takes_spots}));
     }
     return ASTRA_OK;
 }
@@ -23,7 +24,7 @@ astra_status astra_remove_zingers(astra_array *sinogram, double threshold,
             "the zinger threshold is %g; it must be above 0, such as 0.1", threshold);
     prep_workspace workspace;
     TRY(prep_workspace_open(&workspace, sinogram, progress, error));
-    return prep_workspace_close(&workspace, remove_zingers(&workspace, (float)log1p(threshold)));
+    return prep_workspace_close(&workspace, remove_zingers(&workspace, threshold, true));
 }
 
 /* --auto-correct may yet turn them on. */
@@ -40,7 +41,12 @@ static astra_status resolve(astra_settings *s, const astra_observer *observer, a
 
 static astra_status apply(correction_chain *chain, const correction_pass *pass,
                           astra_error *error) {
-    return astra_remove_zingers(pass->out, chain->request->zinger_threshold, NULL, error);
+    const acquisition_geometry *views = &chain->acquisition;
+    const bool is_in_order = !views->angles || angles_run_in_order(views->angles, views->views);
+    prep_workspace workspace;
+    TRY(prep_workspace_open(&workspace, pass->out, NULL, error));
+    return prep_workspace_close(
+        &workspace, remove_zingers(&workspace, chain->request->zinger_threshold, is_in_order));
 }
 
 static void report(const correction_chain *chain, astra_settings *settings) {
