@@ -39,6 +39,14 @@ static inline double subsets_cost(int64_t subsets, int64_t views) {
 
 bool cpu_has_avx2(void);
 
+/* Wider vectors round the sums otherwise, and ranks on two kinds of CPU must agree. */
+static inline astra_operator_options same_on_every_cpu(void) {
+    astra_operator_options options = {ASTRA_PRECISION_MIXED};
+    options.kernel = cpu_has_avx2() ? ASTRA_KERNEL_AVX2 : ASTRA_KERNEL_PORTABLE;
+    options.projector = ASTRA_PROJECTOR_DIRECT;
+    return options;
+}
+
 /* Whether a CPU's direct kernel takes the slices of a stack one by one, rather than in groups. */
 bool is_thin_on_cpu(const kernel_task *task);
 

@@ -162,12 +162,11 @@ static int64_t count_in_spots(const span *x, int64_t row, int64_t view, float no
 
 /* As a share of the samples. */
 static double measure_spots(const sampler *self) {
-    const int64_t views = self->chain.acquisition.views, columns = self->chain.acquisition.columns;
-    const span x = {self->sinogram, self->rows.count, views, columns, views * columns, columns, 1};
+    const span x = dense_span(self->sinogram, chain_shape(&self->chain, self->rows.count));
     const float noise = (float)usual_noise(self);
     int64_t count = 0, struck = 0;
 #pragma omp parallel for num_threads(self->scan->request->threads) reduction(+ : count, struck)
-    for (int64_t view = 2; view < views - 2; ++view) {
+    for (int64_t view = 2; view < x.lines - 2; ++view) {
         int64_t found = 0;
         for (int64_t row = 0; row < x.slices; ++row)
             found += count_in_spots(&x, row, view, noise);

@@ -94,10 +94,6 @@ astra_status acquisition_check_geometry(const acquisition_geometry *self, astra_
 astra_status acquisition_coverage(const acquisition_geometry *self, coverage *seen,
                                   astra_error *error);
 
-/* write_numbers, with their unit. */
-void write_measure(writer *file, const char *path, const double *values, int64_t count,
-                   const char *unit);
-
 /* Writes the geometry of the working frames, as a scan's file holds it. */
 astra_status acquisition_record(const acquisition_geometry *self, writer *file, astra_error *error);
 

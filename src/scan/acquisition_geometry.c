@@ -117,12 +117,6 @@ astra_status acquisition_coverage(const acquisition_geometry *self, coverage *se
     return coverage_measure(geometry, seen, error);
 }
 
-void write_measure(writer *file, const char *path, const double *values, int64_t count,
-                   const char *unit) {
-    write_numbers(file, path, values, count);
-    label_text(file, path, "units", unit);
-}
-
 static astra_status record_orbit(const acquisition_geometry *self, writer *file,
                                  astra_error *error) {
     const astra_orbit orbit = acquisition_orbit(self);

@@ -6,6 +6,9 @@
 
 #include <math.h>
 
+/* How far its taps lie from the nearest pixel. */
+enum { CUBIC_REACH = 2 };
+
 /* The taps of Keys' cubic, which is exact for parabolas. A whole shift needs only one. */
 typedef struct cubic_taps {
     int first, count;

@@ -14,7 +14,7 @@ static const double OUTLYING_COST = 16;
 static astra_status make_operator(astra_context *context, const trial_geometry *geometry,
                                   const astra_grid *grid, astra_operator **op,
                                   astra_array **sinogram, astra_error *error) {
-    astra_operator_options options = {.projector = ASTRA_PROJECTOR_DIRECT};
+    astra_operator_options options = same_on_every_cpu();
     if (!geometry->geometry->divergent && grid_is_stack(geometry->geometry, grid)) {
         SCOPED(plan_release) projection_plan plan = {0};
         TRY(plan_init(&plan, geometry->geometry, grid, MODEL_JOSEPH, error));
@@ -22,8 +22,6 @@ static astra_status make_operator(astra_context *context, const trial_geometry *
             kernel_task_of(ASTRA_DEVICE_CPU, 0, &plan, &(astra_operator_options){0});
         options.projector = projector_choose(&task);
     }
-    /* Wider vectors round the sums otherwise, and ranks on two kinds of CPU must agree. */
-    options.kernel = cpu_has_avx2() ? ASTRA_KERNEL_AVX2 : ASTRA_KERNEL_PORTABLE;
     TRY(astra_operator_create(context, geometry->geometry, grid, &options, op, error));
     return astra_array_create(context, ASTRA_SINOGRAM, astra_operator_shape(*op, ASTRA_SINOGRAM),
                               sinogram, error);

@@ -203,7 +203,7 @@ astra_status metal_fit(metal_model *made, const correction_chain *whole,
     return cut_out_parts(&self, error);
 }
 
-/* An offset detector's slices have up to four times the area. The parts may be of any size. */
+/* The parts may be of any size. */
 double metal_fit_bytes(const correction_chain *whole) {
     const acquisition_geometry *acquisition = &whole->acquisition;
     astra_shape volume = whole_volume(acquisition);

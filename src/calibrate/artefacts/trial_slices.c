@@ -1,6 +1,6 @@
 #include "calibrate/artefacts/trial_slices.h"
 
-#include "backend/order.h"
+#include "backend/kernels.h"
 #include "base/heartbeat.h"
 #include "core/bytes.h"
 #include "geometry/redundancy.h"
@@ -37,13 +37,13 @@ static astra_status make_geometry(trial_slices *self, const plane_rows *rows, in
         angles[view] = orbit.angles[view_taken(self, rows, view)];
     const double magnification =
         orbit.beam == ASTRA_BEAM_FAN ? 1 + orbit.detector_distance / orbit.source_distance : 1;
-    self->voxel_size = orbit.pixel_size * (double)bin / magnification;
+    const double voxel = orbit.pixel_size * (double)bin / magnification;
     return astra_geometry_create_orbit(
-        &(astra_orbit){
-            self->rays.lines, angles, self->rays.slices, self->rays.columns, magnification,
-            (orbit.center - (double)rows->columns.first + 0.5) / (double)bin - 0.5, orbit.beam,
-            orbit.source_distance / self->voxel_size, orbit.detector_distance / self->voxel_size,
-            orbit.axis_offset / self->voxel_size},
+        &(astra_orbit){self->rays.lines, angles, self->rays.slices, self->rays.columns,
+                       magnification,
+                       (orbit.center - (double)rows->columns.first + 0.5) / (double)bin - 0.5,
+                       orbit.beam, orbit.source_distance / voxel, orbit.detector_distance / voxel,
+                       orbit.axis_offset / voxel},
         &self->geometry, error);
 }
 
@@ -60,12 +60,6 @@ static void bin_rows(const trial_slices *self, const plane_rows *rows, int64_t b
                     *out += line[clamped(c * bin + i + moved, columns)] / (float)bin;
         }
     }
-}
-
-astra_operator_options same_on_every_cpu(void) {
-    return (astra_operator_options){.projector = ASTRA_PROJECTOR_DIRECT,
-                                    .kernel =
-                                        cpu_has_avx2() ? ASTRA_KERNEL_AVX2 : ASTRA_KERNEL_PORTABLE};
 }
 
 astra_status trial_slices_open(trial_slices *made, astra_context *context, const plane_rows *rows,

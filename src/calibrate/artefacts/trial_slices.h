@@ -22,7 +22,6 @@ typedef struct plane_rows {
 typedef struct trial_slices {
     astra_context *context;
     astra_shape rays, voxels; /* both are dense */
-    double voxel_size;        /* in the orbit's unit */
     float *sinogram;
     astra_geometry *geometry;
     astra_fbp *fbp;
@@ -45,9 +44,6 @@ double trial_slices_bytes(astra_shape scan);
 static inline int64_t count_values(astra_shape shape) {
     return shape.slices * shape.lines * shape.columns;
 }
-
-/* Wider vectors round the sums otherwise, and ranks on two kinds of CPU must agree. */
-astra_operator_options same_on_every_cpu(void);
 
 /* To five digits, which are easy to give again as a flag. */
 static inline double rounded(double value) {

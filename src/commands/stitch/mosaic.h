@@ -1,6 +1,7 @@
 /* Scans that are tiles of one larger scan. */
 #pragma once
 
+#include "base/math/cubic.h"
 #include "commands/stitch/overlap.h"
 #include "run/startup/startup.h"
 
@@ -21,7 +22,7 @@ typedef struct mosaic {
     const astra_observer *observer;
     const astra_progress *progress; /* that hears a cancel, and stays at the start */
     astra_context *context;
-    name_list paths, entries; /* of the tiles; the second only if they are one file's */
+    name_list entries; /* of the tiles, if they are one file's */
     mosaic_tile *tiles;
     int64_t count;
     double *angles; /* that all tiles have */
@@ -43,6 +44,25 @@ static inline int64_t tile_size(const mosaic_tile *tile, int axis) {
 /* Makes an array of these rows of a tile, with all its views. */
 astra_status tile_read(mosaic_tile *tile, astra_range rows, const astra_progress *progress,
                        astra_array **made, astra_error *error);
+
+/* Some rows of a tile, on other pixels than its own. */
+typedef struct moved_tile {
+    astra_array *rows;
+    cubic_taps up, across;
+} moved_tile;
+
+/* For these rows of the pixels among which its first lies at `place`. */
+astra_status tile_read_moved(mosaic_tile *tile, const double place[FRAME_AXES], astra_range rows,
+                             const astra_progress *progress, moved_tile *made, astra_error *error);
+
+static inline void moved_tile_release(moved_tile *self) {
+    astra_array_destroy(self->rows);
+}
+
+/* `row` counts from the first that was asked for, and `view` is the tile's own. */
+static inline float moved_value(const moved_tile *self, int64_t row, int64_t view, int64_t column) {
+    return shifted_value(&self->rows->span, row, view, column, &self->up, &self->across);
+}
 
 /* placing.c: finds the tiles' places and levels, and the mosaic's shape. */
 astra_status mosaic_place(mosaic *self, astra_error *error);

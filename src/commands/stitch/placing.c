@@ -1,5 +1,4 @@
 /* Places each tile of a mosaic beside one that has its place, and matches their brightness. */
-#include "base/math/cubic.h"
 #include "commands/stitch/mosaic.h"
 
 enum { COMPARED_VIEWS = 8, ROWS_AT_ONCE = 32 };
@@ -92,26 +91,22 @@ static bool overlap_at(const mosaic_tile *a, const mosaic_tile *b,
 /* From some rows in the middle of their overlap. */
 static astra_status match_levels(const mosaic *self, mosaic_tile *a, mosaic_tile *b,
                                  const double offset[FRAME_AXES], astra_error *error) {
-    enum { MOST_ROWS = 16, CUBIC_REACH = 2 };
+    enum { MOST_ROWS = 16 };
     astra_range rows = shared_pixels(a, b, ALONG_ROWS, offset[ALONG_ROWS]);
     const astra_range columns = shared_pixels(a, b, ALONG_COLUMNS, offset[ALONG_COLUMNS]);
     rows.first += max64(count_of(rows) - MOST_ROWS, 0) / 2;
     rows.end = min64(rows.end, rows.first + MOST_ROWS);
-    const int64_t first = rows.first - llround(offset[ALONG_ROWS]) - CUBIC_REACH;
     OWNED(astra_array_destroy) astra_array *of_a = NULL;
-    OWNED(astra_array_destroy) astra_array *of_b = NULL;
+    SCOPED(moved_tile_release) moved_tile of_b = {0};
     TRY(tile_read(a, rows, self->progress, &of_a, error));
-    TRY(tile_read(b, (astra_range){first, first + count_of(rows) + 2 * (int64_t)CUBIC_REACH},
-                  self->progress, &of_b, error));
-    const cubic_taps up = cubic_taps_of((float)((double)(rows.first - first) - offset[ALONG_ROWS])),
-                     across = cubic_taps_of((float)-offset[ALONG_COLUMNS]);
+    TRY(tile_read_moved(b, offset, rows, self->progress, &of_b, error));
 #pragma omp parallel for num_threads(self->context->threads)
     for (int64_t view = 0; view < self->shape.lines; ++view) {
         double sum = 0;
         for (int64_t row = 0; row < count_of(rows); ++row)
             for (int64_t c = columns.first; c < columns.end; ++c)
                 sum += *span_at(&of_a->span, row, a->views[view], c) -
-                       shifted_value(&of_b->span, row, b->views[view], c, &up, &across);
+                       moved_value(&of_b, row, b->views[view], c);
         b->levels[view] = a->levels[view] + sum / (double)(count_of(rows) * count_of(columns));
     }
     return ASTRA_OK;

@@ -1,11 +1,10 @@
 /* Blends the tiles of a mosaic into one scan, a slab of rows at a time. */
-#include "base/math/cubic.h"
 #include "commands/stitch/mosaic.h"
 #include "io/writers/formats.h"
 #include "options/record.h"
 
 /* A tile that is a little askew leaves a sliver, which its edge fills up to this many pixels. */
-enum { WIDEST_SLIVER = 32, CUBIC_REACH = 2 };
+enum { WIDEST_SLIVER = 32 };
 
 typedef struct stitching {
     mosaic mosaic;
@@ -44,13 +43,8 @@ static astra_status add_tile(const stitching *self, mosaic_tile *tile, astra_ran
                       columns = reach_of(tile, ALONG_COLUMNS, (astra_range){0, shape.columns});
     if (count_of(rows) <= 0)
         return ASTRA_OK;
-    const int64_t first = rows.first - llround(tile->place[ALONG_ROWS]) - CUBIC_REACH;
-    OWNED(astra_array_destroy) astra_array *own = NULL;
-    TRY(tile_read(tile, (astra_range){first, first + count_of(rows) + 2 * (int64_t)CUBIC_REACH},
-                  progress, &own, error));
-    const cubic_taps up = cubic_taps_of(
-                         (float)((double)(rows.first - first) - tile->place[ALONG_ROWS])),
-                     across = cubic_taps_of((float)-tile->place[ALONG_COLUMNS]);
+    SCOPED(moved_tile_release) moved_tile own = {0};
+    TRY(tile_read_moved(tile, tile->place, rows, progress, &own, error));
     for (int64_t row = rows.first; row < rows.end; ++row) {
         float *weights = self->image, *totals = self->weights + (row - slab.first) * shape.columns;
         for (int64_t c = columns.first; c < columns.end; ++c)
@@ -60,8 +54,7 @@ static astra_status add_tile(const stitching *self, mosaic_tile *tile, astra_ran
         for (int64_t view = 0; view < shape.lines; ++view) {
             float *sums = self->sums + ((row - slab.first) * shape.lines + view) * shape.columns;
             for (int64_t c = columns.first; c < columns.end; ++c)
-                sums[c] += weights[c] * (shifted_value(&own->span, row - rows.first,
-                                                       tile->views[view], c, &up, &across) +
+                sums[c] += weights[c] * (moved_value(&own, row - rows.first, tile->views[view], c) +
                                          (float)tile->levels[view]);
         }
     }

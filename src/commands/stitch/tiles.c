@@ -3,18 +3,6 @@
 #include "geometry/angles.h"
 #include "io/readers/readers.h"
 
-static astra_status list_tiles(mosaic *self, const char *const *scans, int64_t count,
-                               const astra_settings *settings, astra_error *error) {
-    for (int64_t i = 0; i < count; ++i)
-        REQUIRE_GIVEN(scans[i], error);
-    if (count == 1 && !settings->entry)
-        TRY(scan_file_list_entries(scans[0], &self->entries, error));
-    const int64_t tiles = max64(count, self->entries.count);
-    for (int64_t i = 0; i < tiles; ++i)
-        TRY(names_add(&self->paths, scans[min64(i, count - 1)], error));
-    return ASTRA_OK;
-}
-
 static bool agree(double a, double b) {
     return isnan(a) || isnan(b) ? isnan(a) == isnan(b) : fabs(a - b) <= 1e-3 * fabs(a);
 }
@@ -37,11 +25,15 @@ static astra_status check_kind(const mosaic_tile *first, const mosaic_tile *tile
 astra_status mosaic_open(mosaic *self, const char *const *scans, int64_t count, const char *output,
                          const astra_settings *settings, astra_error *error) {
     astra_settings own = settings ? *settings : astra_settings_defaults();
-    TRY(list_tiles(self, scans, count, &own, error));
-    ALLOCATE(self->tiles, self->paths.count, error);
-    while (self->count < self->paths.count) {
+    for (int64_t i = 0; i < count; ++i)
+        REQUIRE_GIVEN(scans[i], error);
+    if (count == 1 && !own.entry)
+        TRY(scan_file_list_entries(scans[0], &self->entries, error));
+    const int64_t tiles = max64(count, self->entries.count);
+    ALLOCATE(self->tiles, tiles, error);
+    while (self->count < tiles) {
         mosaic_tile *tile = &self->tiles[self->count];
-        const char *path = self->paths.names[self->count];
+        const char *path = scans[min64(self->count, count - 1)];
         const bool is_entry = self->entries.count > 1;
         own.entry = is_entry ? self->entries.names[self->count] : own.entry;
         text_format(tile->name.text, sizeof tile->name.text, "%s", is_entry ? own.entry : path);
@@ -123,7 +115,6 @@ void mosaic_release(mosaic *self) {
         startup_close(&tile->start);
     }
     astra_context_destroy(self->context);
-    names_release(&self->paths);
     names_release(&self->entries);
     free(self->tiles);
     free(self->angles);
@@ -140,4 +131,13 @@ astra_status tile_read(mosaic_tile *tile, astra_range rows, const astra_progress
     chain->raw = (byte_buffer){0};
     chain->held = (row_choice){0};
     return ASTRA_OK;
+}
+
+astra_status tile_read_moved(mosaic_tile *tile, const double place[FRAME_AXES], astra_range rows,
+                             const astra_progress *progress, moved_tile *made, astra_error *error) {
+    const int64_t first = rows.first - llround(place[ALONG_ROWS]) - CUBIC_REACH;
+    made->up = cubic_taps_of((float)((double)(rows.first - first) - place[ALONG_ROWS]));
+    made->across = cubic_taps_of((float)-place[ALONG_COLUMNS]);
+    return tile_read(tile, (astra_range){first, first + count_of(rows) + 2 * (int64_t)CUBIC_REACH},
+                     progress, &made->rows, error);
 }

@@ -60,6 +60,12 @@ void write_numbers(writer *file, const char *path, const double *values, int64_t
         write_set(file, path, H5T_NATIVE_DOUBLE, new_space(file, count), values);
 }
 
+void write_measure(writer *file, const char *path, const double *values, int64_t count,
+                   const char *unit) {
+    write_numbers(file, path, values, count);
+    label_text(file, path, "units", unit);
+}
+
 void write_table(writer *file, const char *path, const double *values, int64_t rows,
                  int64_t columns) {
     const hsize_t sizes[] = {(hsize_t)rows, (hsize_t)columns};

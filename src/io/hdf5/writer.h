@@ -57,6 +57,10 @@ void write_text(writer *file, const char *path, const char *text);
 void write_texts(writer *file, const char *path, const char *const *texts, int64_t count);
 void write_numbers(writer *file, const char *path, const double *values, int64_t count);
 
+/* write_numbers, with their unit. */
+void write_measure(writer *file, const char *path, const double *values, int64_t count,
+                   const char *unit);
+
 void write_table(writer *file, const char *path, const double *values, int64_t rows,
                  int64_t columns);
 

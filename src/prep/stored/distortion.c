@@ -20,11 +20,10 @@ static lens_distortion lens_of(const open_scan *scan) {
 
 /* It reads beyond --rows, so that those are what the whole frames would give. */
 static pixel_window source(const correction_chain *chain, pixel_window given) {
-    enum { CUBIC_REACH = 3 };
     if (!is_on(chain))
         return given;
     const astra_range all = {0, chain->acquisition.up.stored};
-    const int64_t reach = (int64_t)lens_of(chain->scan).farthest_y + CUBIC_REACH;
+    const int64_t reach = (int64_t)lens_of(chain->scan).farthest_y + 1 + CUBIC_REACH;
     return (pixel_window){rows_widened(given.rows, reach, all), all, given.columns};
 }
 

@@ -68,7 +68,6 @@ static bool is_on(const correction_chain *chain) {
 }
 
 static pixel_window source(const correction_chain *chain, pixel_window given) {
-    enum { CUBIC_REACH = 2 };
     const double farthest = own_shifts(chain) ? farthest_row_shift(chain->scan) : 0;
     const framing up = chain->acquisition.up;
     return (pixel_window){rows_widened(stored_choice(up, given.rows),
