@@ -2,7 +2,7 @@
 #include "prep/correction/correction.h"
 #include "prep/stored/zingers_steps.h"
 
-static astra_status remove_zingers(prep_workspace *workspace, double threshold, bool takes_spots) {
+static astra_status remove_zingers(prep_workspace *workspace, float drop) {
     const int64_t batch = prep_workspace_rows(workspace, sizeof(float));
     astra_array *copy = NULL;
     TRY(prep_workspace_array(workspace, shape_of(batch, workspace->x.lines, workspace->x.columns),
@@ -12,8 +12,7 @@ static astra_status remove_zingers(prep_workspace *workspace, double threshold, 
         span in = copy->span;
         in.slices = out.slices;
         TRY(workspace->device->backend->copy(workspace->device, in, out, workspace->error));
-        TRY(RUN_STEP(workspace, zinger, span_shape(out),
-                     {in, out, (float)log1p(threshold), takes_spots}));
+        TRY(RUN_STEP(workspace, zinger, span_shape(out), {in, out, drop}));
     }
     return ASTRA_OK;
 }
@@ -24,7 +23,7 @@ astra_status astra_remove_zingers(astra_array *sinogram, double threshold,
             "the zinger threshold is %g; it must be above 0, such as 0.1", threshold);
     prep_workspace workspace;
     TRY(prep_workspace_open(&workspace, sinogram, progress, error));
-    return prep_workspace_close(&workspace, remove_zingers(&workspace, threshold, true));
+    return prep_workspace_close(&workspace, remove_zingers(&workspace, (float)log1p(threshold)));
 }
 
 /* --auto-correct may yet turn them on. */
@@ -39,14 +38,37 @@ static astra_status resolve(astra_settings *s, const astra_observer *observer, a
     return ASTRA_OK;
 }
 
+static bool is_interlaced(const acquisition_geometry *views) {
+    return views->angles && !angles_run_in_order(views->angles, views->views);
+}
+
+/* A zinger is told by the views next to it in angle, so these are sorted, and then put back. */
+static astra_status remove_by_angle(const correction_chain *chain, astra_array *sinogram,
+                                    astra_error *error) {
+    const int64_t count = chain->acquisition.views;
+    OWNED(free) sorted_view *sorted = NULL;
+    OWNED(free) int64_t *order = NULL;
+    OWNED(astra_array_destroy) astra_array *by_angle = NULL;
+    TRY(angles_sort(chain->acquisition.angles, count, 2 * M_PI, &sorted, error));
+    ALLOCATE(order, 2 * count, error);
+    int64_t *places = order + count;
+    const int64_t start = angles_after_widest_gap(sorted, count, 2 * M_PI);
+    for (int64_t i = 0; i < count; ++i) {
+        order[i] = sorted[(start + i) % count].view;
+        places[order[i]] = i;
+    }
+    TRY(astra_array_create(chain->context, ASTRA_SINOGRAM, astra_array_shape(sinogram), &by_angle,
+                           error));
+    TRY(astra_reframe(sinogram, by_angle, &(astra_reframing){.views = order}, NULL, error));
+    TRY(astra_remove_zingers(by_angle, chain->request->zinger_threshold, NULL, error));
+    return astra_reframe(by_angle, sinogram, &(astra_reframing){.views = places}, NULL, error);
+}
+
 static astra_status apply(correction_chain *chain, const correction_pass *pass,
                           astra_error *error) {
-    const acquisition_geometry *views = &chain->acquisition;
-    const bool is_in_order = !views->angles || angles_run_in_order(views->angles, views->views);
-    prep_workspace workspace;
-    TRY(prep_workspace_open(&workspace, pass->out, NULL, error));
-    return prep_workspace_close(
-        &workspace, remove_zingers(&workspace, chain->request->zinger_threshold, is_in_order));
+    return is_interlaced(&chain->acquisition)
+               ? remove_by_angle(chain, pass->out, error)
+               : astra_remove_zingers(pass->out, chain->request->zinger_threshold, NULL, error);
 }
 
 static void report(const correction_chain *chain, astra_settings *settings) {
@@ -55,7 +77,9 @@ static void report(const correction_chain *chain, astra_settings *settings) {
 }
 
 static correction_bytes bytes(const correction_chain *chain, astra_shape in, bool on_gpu) {
-    return (correction_bytes){prep_workspace_bytes(in, 1)};
+    return (correction_bytes){
+        prep_workspace_bytes(in, 1) +
+        (is_interlaced(&chain->acquisition) ? array_bytes(in) + table_bytes(in.lines, 0) : 0)};
 }
 
 const correction ZINGERS_CORRECTION = {

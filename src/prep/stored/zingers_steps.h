@@ -8,8 +8,7 @@ enum { WIDEST_SPOT = 7 };
 /* Over the sinogram. */
 typedef struct zinger_step {
     span in, out;
-    float drop;       /* in attenuation */
-    bool takes_spots; /* which only the views next in angle can show */
+    float drop; /* in attenuation */
 } zinger_step;
 
 SHARED_INLINE const float *line_near(const span *x, int64_t row, int64_t view) {
@@ -85,7 +84,7 @@ SHARED_INLINE void zinger_at(const zinger_step *s, int64_t row, int64_t view, in
     float guesses[] = {in_row, before, after};
     if (in_row > line[c] + s->drop / 2)
         *span_at(&s->out, row, view, c) = median_of_few(guesses, 3);
-    else if (s->takes_spots && is_in_spot(&s->in, row, view, c, 2 * s->drop))
+    else if (is_in_spot(&s->in, row, view, c, 2 * s->drop))
         *span_at(&s->out, row, view, c) =
             larger(usual_in_time(&s->in, row, view, c), (before + after) / 2);
 }

@@ -158,7 +158,7 @@ def test_metal_changes_nothing_without_any(reconstruct, program):
 def test_a_sweep_refits_the_metal_for_each_hardening(program):
     write_white_beam(dense=PINS)
     flags = "scan.h5", *KNOWN, "--metal=auto", "--device=cpu", "--slices=0:1"
-    program.json("sweep", *flags, "-o", "out", "--vary=scatter=0,0.02")
+    program.json("sweep", *flags, "-o", "out", "--vary=scatter=0:0.02:0.02")
     program.json("reconstruct", *flags, "-o", "out.h5", "--scatter=0.02")
     with h5py.File("out/sweep.h5") as points, h5py.File("out.h5") as alone:
         assert relative_error(points["exchange/data"][1], alone["exchange/data"][:]) < 1e-4
@@ -240,6 +240,19 @@ def test_wide_spots_are_named_and_removed(program, device, width):
     assert any("--zingers" in text for text in warnings)
     views = corrected(program, "scan.h5", "--device", device, "--auto-correct")[0]
     assert abs(views - true).max() < 0.03
+
+
+def test_zingers_go_from_an_interlaced_scan_and_the_sample_stays(program, device):
+    degrees = np.arange(300) * 111.246 % 180
+    rods = [(0, 0, None, 30, 0.02), (40, 0, None, 10, 0.06), (-30, 25, None, 10, 0.06)]
+    true = line_integrals(rods, degrees, 1)
+    spotted = true.copy()
+    spotted[[5, 90, 200], 0, 4:9] -= 0.45
+    write_scan(integrals=true, data=DARK + (FLAT - DARK) * np.exp(-spotted), theta=degrees)
+    flags = "--device", device, "--center=63.5", "--align=off", "--no-beam-drift", "--zingers"
+    error = corrected(program, "scan.h5", *flags)[0] - true
+    assert abs(error[spotted != true]).max() < 0.01
+    assert np.linalg.norm(error) < 0.002 * np.linalg.norm(true)
 
 
 @pytest.mark.parametrize("step", [1, 3, 111.246])

@@ -23,7 +23,8 @@ static bool takes_length(const astra_option *option) {
 
 static bool takes_steps(const astra_option *option) {
     return takes_count(option) || takes_length(option) || option->type == ASTRA_OPTION_WEIGHT ||
-           option->type == ASTRA_OPTION_NUMBER || option->type == ASTRA_OPTION_NUMBER_OR_AUTO ||
+           option->type == ASTRA_OPTION_AMOUNT || option->type == ASTRA_OPTION_NUMBER ||
+           option->type == ASTRA_OPTION_NUMBER_OR_AUTO ||
            option->offset == offsetof(astra_settings, entry);
 }
 
