@@ -30,7 +30,8 @@ PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
     for part in (
         *(kernels.gpu, generations.generations, kernels.cpu, kernels.orbits, one_core.core),
         *(kernels.corrections, kernels.analyses, kernels.errors),
-        *(runs.files, runs.memory, runs.sweeps, alignment.alignment, rings.rings),
+        *(runs.files, runs.artefacts, runs.memory, runs.sweeps),
+        *(alignment.alignment, rings.rings),
         *(solvers.tv, runs.live, solvers.passes, solvers.solvers, images.images),
     )
 }

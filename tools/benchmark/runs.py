@@ -33,12 +33,30 @@ def files(machine: Machine) -> Iterator[Row]:
         yield row
 
 
-def memory(machine: Machine) -> Iterator[Row]:
+def cone_run(machine: Machine, hardening: float = 0) -> list[object]:
+    """The words that reconstruct a scan of C1024."""
     views, side = machine.sizes((1440, 1024))
-    scan = write_scan(machine.folder / "scan.h5", (views, side, side), cone=True)
+    scan = write_scan(machine.folder / "scan.h5", (views, side, side), True, hardening=hardening)
     words = ["reconstruct", scan, "--geometry=cone", "--pixel-size=2", "--parts"]
     words += [f"--source-distance={2 * side}", f"--detector-distance={2 * side}"]
-    words += [f"--center={(side - 1) / 2}"]
+    return [*words, f"--center={(side - 1) / 2}"]
+
+
+def artefacts(machine: Machine) -> Iterator[Row]:
+    def rows(name: str, words: list[object], *flags: str) -> Iterator[Row]:
+        plain = machine.timed(*words, repeats=3)["wall"]
+        for flag in flags:
+            wall = machine.timed(*words, *flag.split(), repeats=3)["wall"]
+            yield {"Run": name, "Flag": f"`{flag}`", "Without": plain, "With": wall}
+
+    flags = "--beam-hardening auto", "--metal auto", "--rings auto"
+    yield from rows("FDK of C1024", cone_run(machine, hardening=0.1), *flags)
+    scan = parallel_scan(machine, 512)
+    yield from rows("FBP of 512 slices of 2048²", ["reconstruct", scan, "--parts"], flags[-1])
+
+
+def memory(machine: Machine) -> Iterator[Row]:
+    words = cone_run(machine)
     for name, flags in (
         ("FDK", []),
         ("Three CGLS iterations", ["--algorithm=cgls", "--iterations=3"]),

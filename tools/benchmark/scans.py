@@ -42,7 +42,11 @@ PACKINGS: dict[str, Any] = {"gzip": {"compression": "gzip"}, "bitshuffle": hdf5p
 
 
 def write_scan(
-    path: Path, shape: tuple[int, int, int], cone: bool = False, packing: str = ""
+    path: Path,
+    shape: tuple[int, int, int],
+    cone: bool = False,
+    packing: str = "",
+    hardening: float = 0,
 ) -> Path:
     """With photon noise, so that it packs as real frames do."""
     views, rows, columns = shape
@@ -51,9 +55,8 @@ def write_scan(
     noise = np.random.default_rng(1).standard_normal(2 * rows * columns, np.float32)
 
     def frame(view: int) -> bytes:
-        beam = (FLAT - DARK) * np.exp(
-            -(cone_view if cone else parallel_view)(np.deg2rad(degrees[view]), rows, columns)
-        )
+        paths = (cone_view if cone else parallel_view)(np.deg2rad(degrees[view]), rows, columns)
+        beam = (FLAT - DARK) * np.exp(-paths / (1 + hardening * paths))
         own = noise[view * 7919 % (rows * columns) :][: rows * columns].reshape(rows, columns)
         counts = (DARK + beam + np.sqrt(beam) * own).astype("u2").tobytes()
         return zlib.compress(counts, 4) if gzip else counts

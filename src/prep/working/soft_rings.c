@@ -6,7 +6,10 @@
 
 #include <omp.h>
 
-enum { FEWEST_VIEWS = 48, FEWEST_COLUMNS = 64, MOST_ROWS = 64, MOST_BYTES = 256 << 20 };
+enum { FEWEST_VIEWS = 48, FEWEST_COLUMNS = 64, MOST_BYTES = 512 << 20 };
+
+/* Of a batch. The direct kernels take as long for fewer slices. */
+enum { FEWEST_ROWS = 16, MOST_ROWS = 64 };
 
 bool soft_rings_apply_to(const acquisition_geometry *acquisition) {
     return !acquisition_has_vectors(acquisition) &&
@@ -42,7 +45,7 @@ static int64_t count_views_taken(const astra_orbit *orbit) {
 static ring_sizes sizes_for(const astra_orbit *orbit, int64_t rows) {
     const int64_t bins = orbit->columns / RING_BIN, views = count_views_taken(orbit),
                   group = angles_run_in_order(orbit->angles, orbit->views)
-                              ? min64(max64(views * RING_BIN / orbit->columns, 1),
+                              ? min64(max64((2 * views + bins) / (2 * bins), 1),
                                       max64(views / FEWEST_VIEWS, 1))
                               : 1;
     const double far = fmax(orbit->center, (double)orbit->columns - 1 - orbit->center);
@@ -54,8 +57,8 @@ static ring_sizes sizes_for(const astra_orbit *orbit, int64_t rows) {
         {1, side, side},
         2 * reach + 1};
     const double each = 4 * array_bytes(sizes.binned) + array_bytes(sizes.slices);
-    sizes.binned.slices = sizes.slices.slices =
-        min64(min64(rows, MOST_ROWS), max64((int64_t)(MOST_BYTES / each) / 8 * 8, 1));
+    sizes.binned.slices = sizes.slices.slices = min64(
+        min64(rows, MOST_ROWS), max64((int64_t)(MOST_BYTES / each) / FEWEST_ROWS, 1) * FEWEST_ROWS);
     return sizes;
 }
 
@@ -146,10 +149,9 @@ static astra_status allocate(ring_finder *self, const astra_orbit *orbit) {
     return place_columns(self, orbit);
 }
 
-/* The direct kernels give a row the same slice in any batch, and on any device nearly. */
+/* So that a row gets the same slice in any batch. */
 static astra_operator_options options_for(const astra_orbit *orbit) {
-    return (astra_operator_options){.total_slices = orbit->rows,
-                                    .projector = ASTRA_PROJECTOR_DIRECT};
+    return (astra_operator_options){.total_slices = orbit->rows};
 }
 
 /* Leaves `fbp` NULL where the views give no slice, as a short arc does. */
@@ -231,21 +233,24 @@ astra_status soft_rings_remove(astra_array *sinogram, const astra_orbit *orbit,
 correction_bytes soft_rings_bytes(const astra_orbit *orbit, int64_t rows, int threads,
                                   bool on_gpu) {
     const ring_sizes sizes = sizes_for(orbit, rows);
-    const kernel_task task = {on_gpu ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU,
-                              80,
-                              options_for(orbit),
-                              orbit->beam == ASTRA_BEAM_PARALLEL ? FAMILY_PARALLEL_STACK
-                                                                 : FAMILY_FAN_STACK,
-                              MODEL_INTERPOLATING,
-                              .threads = threads};
+    const bool is_parallel = orbit->beam == ASTRA_BEAM_PARALLEL;
     astra_shape filtered = sizes.binned;
     filtered.columns = min64(3 * filtered.columns, filtered.columns + sizes.slices.columns);
+    kernel_task task = {on_gpu ? ASTRA_DEVICE_CUDA : ASTRA_DEVICE_CPU,
+                        80,
+                        options_for(orbit),
+                        is_parallel ? FAMILY_PARALLEL_STACK : FAMILY_FAN_STACK,
+                        MODEL_INTERPOLATING,
+                        .whole = {sizes.slices, filtered, {0, 1, 0, filtered.columns}, true},
+                        .threads = threads};
+    const double direct = fbp_bytes(&task, sizes.slices, filtered);
+    task.is_separable = is_parallel;
     const double tables = 2 * table_bytes(filtered.lines, 4 * filtered.columns),
                  lines = array_bytes(shape_of(
                      filtered.slices, RING_SECTORS + RISE_LINES * RING_LAGS + 1 + 2 * RING_BIN,
                      sizes.radii));
     return (correction_bytes){array_bytes(sizes.binned) + array_bytes(sizes.slices) + lines +
-                                  tables + fbp_bytes(&task, sizes.slices, filtered),
+                                  tables + fmax(direct, fbp_bytes(&task, sizes.slices, filtered)),
                               tables + lines +
                                   (double)(threads * sizes.radii) * PROFILE_WORK * sizeof(double)};
 }
