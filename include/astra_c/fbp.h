@@ -1,6 +1,7 @@
 /* Filtered backprojection for any circular orbit: parallel and fan beam, FDK for a cone, and
  * laminography. Views are weighted by the angular gaps around them, so they may be uneven, shuffled
- * or repeated, and turn either way. Vectors serve where they lie close to a circle about z. */
+ * or repeated, and turn either way. Vectors serve where they lie close to a circle about z. It also
+ * takes a helix, and circles above each other, with their views in order. */
 #ifndef ASTRA_C_FBP_H
 #define ASTRA_C_FBP_H
 
@@ -22,10 +23,11 @@ typedef enum astra_filter {
 
 /* How lines that were measured twice are made to count once. */
 typedef enum astra_redundancy {
-    ASTRA_REDUNDANCY_HALF_TURN,      /* parallel beam: opposite views share their weight */
-    ASTRA_REDUNDANCY_FULL_TURN,      /* every ray counts half */
-    ASTRA_REDUNDANCY_SHORT_SCAN,     /* Parker's weights, or a blend at each of several wedges */
-    ASTRA_REDUNDANCY_OFFSET_DETECTOR /* most of a turn, blended across the overlap */
+    ASTRA_REDUNDANCY_HALF_TURN,       /* parallel beam: opposite views share their weight */
+    ASTRA_REDUNDANCY_FULL_TURN,       /* every ray counts half */
+    ASTRA_REDUNDANCY_SHORT_SCAN,      /* Parker's weights, or a blend at each of several wedges */
+    ASTRA_REDUNDANCY_OFFSET_DETECTOR, /* most of a turn, blended across the overlap */
+    ASTRA_REDUNDANCY_HELIX            /* each slab shares its lines among the views that see it */
 } astra_redundancy;
 
 typedef struct astra_weighting {
@@ -35,8 +37,10 @@ typedef struct astra_weighting {
     int64_t repeated_views, wedges; /* a wedge is a gap too wide to bridge */
     double widest_step;             /* that is bridged, in radians */
     double arc,
-        needed_arc; /* the longest between wedges, in radians; with too little, edges blur */
-    int64_t reserved[4];
+        needed_arc;  /* the longest between wedges, in radians; with too little, edges blur */
+    double pitch;    /* what a helix climbs in a turn, over the view's height at the axis; or 0 */
+    int64_t circles; /* where several lie above each other; the rest is of the shortest arc */
+    int64_t reserved[2];
 } astra_weighting;
 
 /* What astra_fbp_create would choose. Both refuse a geometry that no analytic method fits, and a

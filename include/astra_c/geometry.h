@@ -31,7 +31,13 @@ typedef struct astra_orbit {
     /* For parallel and cone beams. The origin falls `row_shift` rows past the middle one, and the
      * detector tilts in its own plane about that point. */
     double row_shift, detector_tilt, lamino_angle;
-    int64_t reserved[8];
+    /* For a helix, in a parallel beam or a cone: the z by which each view is raised; or NULL. They
+     * are copied. */
+    const double *heights;
+    /* For a fan or a cone, of a detector that is curved toward the source along its rows; 0 is
+     * flat. It touches the flat one where the rays meet that squarely. */
+    double detector_radius;
+    int64_t reserved[6];
 } astra_orbit;
 
 /* Any views. Each is the source (or the rays' direction), the detector's middle, the step from one
@@ -42,8 +48,9 @@ typedef struct astra_vectors {
     const double *values; /* [view][per_view]; copied */
     int64_t rows, columns;
     astra_beam beam;
-    int per_view; /* 6 for a fan, 12 for a cone, and either for a parallel beam */
-    int64_t reserved[4];
+    int per_view;           /* 6 for a fan, 12 for a cone, and either for a parallel beam */
+    double detector_radius; /* as in astra_orbit; the vectors are those of the detector's middle */
+    int64_t reserved[3];
 } astra_vectors;
 
 /* A box of voxels, with the position of its middle. A voxel is at most 256 times larger or smaller
@@ -67,7 +74,8 @@ ASTRA_API void astra_geometry_destroy(astra_geometry *geometry);
 ASTRA_API astra_shape astra_geometry_shape(const astra_geometry *geometry);
 
 /* Centred on the origin, with a slice for each row and a voxel across for each column, or more
- * where a full turn about an offset axis widens the view. A voxel is a pixel at the axis. */
+ * where a full turn about an offset axis widens the view. A voxel is a pixel at the axis. For a
+ * helix, or circles above each other, it is as long as their path. */
 ASTRA_API astra_grid astra_geometry_default_grid(const astra_geometry *geometry);
 
 ASTRA_END_C

@@ -66,7 +66,7 @@ typedef struct astra_artefacts {
 typedef struct astra_report {
     astra_settings settings; /* as they took effect, with every `auto` resolved */
     astra_kernel kernel;
-    /* FBP's: "half-turn", "full-turn", "short-scan" or "offset-detector"; or NULL */
+    /* FBP's: "half-turn", "full-turn", "short-scan", "offset-detector" or "helix"; or NULL */
     const char *weights;
     int64_t shape[3]; /* z, y, x, like the next two */
     double voxel_size[3], origin[3];
@@ -102,7 +102,7 @@ ASTRA_API astra_status astra_preprocess(const char *scan, const char *output,
                                         const astra_observer *observer, astra_shape *shape,
                                         astra_error *error);
 
-/* Joins scans whose frames overlap, above or beside each other, into one such scan. One path will
+/* Joins scans that overlap, above or beside each other, into one such scan. One path will
  * do if it holds several. It reads the settings of astra_stitch_options, which apply to each. */
 ASTRA_API astra_status astra_stitch(const char *const *scans, int64_t count, const char *output,
                                     const astra_settings *settings, const astra_observer *observer,

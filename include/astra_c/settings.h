@@ -152,7 +152,9 @@ typedef struct astra_settings {
     double scatter, hardening_limit;
     double metal; /* a threshold or ASTRA_AUTO; 0 turns it off, and NaN leaves it to auto_correct */
     const char *distortion;
-    int64_t reserved[113];
+
+    double detector_radius;
+    int64_t reserved[112];
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);

@@ -21,7 +21,8 @@
 
 #define FOR_EACH_SOLVER_STEP(X)                                                                    \
     X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss) \
-    X(column_mean) X(column_offset) X(take_offset)
+    X(column_mean) X(column_offset) X(take_offset)                                                 \
+    X(follow_rows) X(flatten) X(bend) X(bend_back)
 
 #define FOR_EACH_ANALYSIS_STEP(X)                                                                  \
     X(masked) X(extremes) X(level_sums) X(blur) X(inside) X(envelope) X(distance)                  \

@@ -17,7 +17,8 @@ static double sign_of_axis(const open_scan *scan, int64_t axis) {
 /* A flag that counts rows or columns speaks of the frames as they lie. */
 static bool names_pixels(const astra_settings *s) {
     return s->rows.first || s->rows.end || s->columns.first || s->columns.end || s->shifts ||
-           s->sinogram_mask || air_is_given(s) || s->flip_rows || s->flip_columns;
+           s->sinogram_mask || s->detector_radius > 0 || air_is_given(s) || s->flip_rows ||
+           s->flip_columns;
 }
 
 static int64_t pinned_by_flags(const open_scan *scan) {
@@ -61,7 +62,7 @@ static astra_status make_pose(scan_aligner *self, astra_error *error) {
     const open_scan *scan = self->of->scan;
     const acquisition_geometry *unbinned = &self->of->chain.acquisition;
     scan_pose given = {acquisition_orbit(unbinned), .shifts = scan->shifts};
-    if (acquisition_has_vectors(unbinned))
+    if (!acquisition_is_circle(unbinned))
         TRY(acquisition_make_geometry(unbinned, false, &self->vectors, error));
     given.vectors = self->vectors;
     TRY(pose_copy(&self->pose, &given, error));
@@ -308,6 +309,8 @@ astra_status align_scan(sampler *s, astra_error *error) {
                may_fit = s->scan->request->align != ASTRA_ALIGN_OFF;
     SCOPED(scan_aligner_release)
     scan_aligner self = {s, !is_orbit || !isnan(acquisition->setup.center)};
+    if (acquisition->heights)
+        TRY(orient_helix(s, error));
     if (is_orbit && (may_fit || !self.has_center))
         TRY(search_center(s, &self.found, error));
     if (!self.has_center)

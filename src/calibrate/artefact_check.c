@@ -75,6 +75,7 @@ static plane_rows choose_rows(const sampler *self) {
 static const char *obstacle_to_slices(const sampler *self) {
     const acquisition_geometry *acquisition = &self->chain.acquisition;
     return acquisition_has_vectors(acquisition)               ? "the geometry is of vectors"
+           : acquisition->heights                             ? "it is a helix"
            : or_else(acquisition->setup.lamino_angle, 0) != 0 ? "it is laminography"
            : self->calibration->seen.width_ratio > 0 || self->scan->file.was_padded
                ? "the sample is wider than the view"
@@ -306,7 +307,7 @@ astra_status check_artefacts(const sampler *self, astra_error *error) {
         TRY(remove_spots(self, error));
     const acquisition_geometry *acquisition = &self->chain.acquisition;
     const plane_rows rows =
-        acquisition_has_vectors(acquisition) ? (plane_rows){0} : choose_rows(self);
+        acquisition_is_circle(acquisition) ? choose_rows(self) : (plane_rows){0};
     if (rows.count > 0 && soft_rings_apply_to(acquisition))
         TRY(check_rings(self, &rows, error));
     TRY(check_slices(self, &rows, error));
@@ -315,7 +316,7 @@ astra_status check_artefacts(const sampler *self, astra_error *error) {
 
 static double measuring_bytes(const scan_calibration *calibration) {
     const acquisition_geometry unbinned = scan_unbinned(&calibration->scan);
-    if (acquisition_has_vectors(&unbinned))
+    if (!acquisition_is_circle(&unbinned))
         return array_bytes((astra_shape){1, unbinned.views, unbinned.columns});
     const astra_orbit orbit = acquisition_orbit(&unbinned);
     return fmax(trial_slices_bytes((astra_shape){1, orbit.views, orbit.columns}),

@@ -24,7 +24,7 @@ static astra_status search_sampled_rows(const sampler *s, astra_center *center,
 
 /* A short sample can lie between the first rows, so where those leave a doubt, the rows that
  * differ the most from view to view are tried. */
-astra_status search_center(sampler *s, astra_center *found, astra_error *error) {
+static astra_status search_circle(sampler *s, astra_center *found, astra_error *error) {
     const acquisition_geometry *acquisition = &s->chain.acquisition;
     const astra_orbit guess = acquisition_orbit(acquisition);
     if ((guess.beam == ASTRA_BEAM_CONE && guess.lamino_angle == 0) || guess.detector_tilt != 0)
@@ -41,6 +41,13 @@ astra_status search_center(sampler *s, astra_center *found, astra_error *error) 
             TRY(measure_shadow(s, error));
         }
     }
+    return ASTRA_OK;
+}
+
+astra_status search_center(sampler *s, astra_center *found, astra_error *error) {
+    const acquisition_geometry *acquisition = &s->chain.acquisition;
+    const astra_orbit guess = acquisition_orbit(acquisition);
+    TRY((acquisition->heights ? search_helix : search_circle)(s, found, error));
     /* Tilted frames were turned about the guess, and the axis crosses their centre row aslant. */
     const double column = guess.center + (found->column - guess.center) / cos(guess.detector_tilt);
     found->column = round(100 * stored_position(acquisition->across, column)) / 100;

@@ -122,15 +122,16 @@ static bool may_cross_slices(const sampler *self) {
     const astra_settings *s = self->terms->volume;
     const astra_setup *setup = &self->scan->acquisition.setup;
     return !isnan(s->voxel_size[2]) || !isnan(s->volume_center[2]) || s->volume_size[2] > 0 ||
-           geometry_has_vectors(setup->geometry) || setup->geometry == ASTRA_GEOMETRY_CONE ||
-           or_else(setup->lamino_angle, 0) != 0 || !isnan(setup->center_row);
+           !acquisition_is_circle(&self->scan->acquisition) ||
+           setup->geometry == ASTRA_GEOMETRY_CONE || or_else(setup->lamino_angle, 0) != 0 ||
+           !isnan(setup->center_row);
 }
 
 static astra_status level_under_wide_sample(sampler *self, astra_error *error) {
     const open_scan *scan = self->scan;
     if (!(self->cut[0].values || self->cut[1].values) || self->calibration->fitted.beam_levels ||
         self->keeps_drift || scan->request->beam_drift ||
-        acquisition_has_vectors(&scan->acquisition))
+        !acquisition_is_circle(&scan->acquisition))
         return ASTRA_OK;
     TRY(level_beam_by_ends(self, error));
     return self->calibration->fitted.beam_levels ? find_truncation(self, error) : ASTRA_OK;
@@ -186,7 +187,10 @@ double sampler_bytes(const scan_calibration *calibration) {
 double check_bytes(const scan_calibration *calibration) {
     const correction_chain chain = unbinned_chain(calibration, FOR_CENTER);
     return sampler_bytes(calibration) +
-           fmax(fmax(center_search_bytes(chain_shape(&chain, 1)), alignment_bytes(calibration)),
+           fmax(fmax(center_search_bytes(chain_shape(&chain, 1)) +
+                         (chain.acquisition.heights ? array_bytes(chain_shape(&chain, SAMPLE_ROWS))
+                                                    : 0),
+                     alignment_bytes(calibration)),
                 fmax(fmax(gaps_bytes(&calibration->scan), artefacts_bytes(calibration)),
                      1024 * (double)chain.acquisition.views));
 }

@@ -153,6 +153,13 @@ astra_status search_center(sampler *self, astra_center *found, astra_error *erro
 double center_to_take(const open_scan *scan, astra_center found);
 void tell_center(const open_scan *scan, astra_center center);
 
+/* helix.c, for one that the file records. These leave the sampler with any rows. */
+
+/* Instruments differ in which way is up, so the frames say. */
+astra_status orient_helix(sampler *self, astra_error *error);
+/* `found` is in the sampler's columns. */
+astra_status search_helix(sampler *self, astra_center *found, astra_error *error);
+
 /* alignment.c: resolves the centre, and then all that a trial volume shows of the geometry. */
 astra_status align_scan(sampler *self, astra_error *error);
 /* At most what that takes, or has taken. */

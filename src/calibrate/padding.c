@@ -29,7 +29,7 @@ static astra_status place_axis(const acquisition_geometry *acquisition, axis_pla
     axis->covered = weighting.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR
                         ? axis->reach[1] < axis->reach[0]
                         : -1;
-    axis->is_circle = seen.is_circle && is_on_detector;
+    axis->is_circle = (seen.is_circle || seen.climb.kind) && is_on_detector;
     axis->is_laminography = seen.is_laminography;
     return ASTRA_OK;
 }
@@ -48,9 +48,10 @@ astra_status pad_views(scan_calibration *calibration, astra_error *error) {
     framing across = scan->acquisition.across;
     const double radius = calibration->fitted.sample_radius =
         ratio * fmax(axis.reach[0], axis.reach[1]);
-    across.before = as_checked.covered == 0 ? 0 : (int64_t)ceil(radius - axis.reach[0]);
-    across.after = as_checked.covered == 1 ? 0 : (int64_t)ceil(radius - axis.reach[1]);
-    calibration->fitted.axis_column = axis.column + (double)across.before;
+    const int64_t before = as_checked.covered == 0 ? 0 : (int64_t)ceil(radius - axis.reach[0]);
+    across.before += before;
+    across.after += as_checked.covered == 1 ? 0 : (int64_t)ceil(radius - axis.reach[1]);
+    calibration->fitted.axis_column = axis.column + (double)before;
     scan->acquisition = acquisition_framed(&scan->acquisition, scan->acquisition.up, across);
     NOTE(scan->observer,
          "views padded to %" PRId64 " columns, for a sample %g times as wide as the view%s",

@@ -95,7 +95,7 @@ static astra_status preprocess(preprocessing *job, const char *output, astra_err
     label_text(job->file, GEOMETRY_PATH, "orientation", scan->orientation);
     scan_record_beam(scan, job->file);
     const bool is_center_doubtful = start->calibration->center_confidence <= 0.5;
-    if (!acquisition_has_vectors(acquisition) && !is_center_doubtful)
+    if (acquisition_is_circle(acquisition) && !is_center_doubtful)
         label_text(job->file, CENTER_PATH, "settled", "true");
     TRY(prepare_slabs(job, at_start, error));
     TRY(save_views(job, progress, error));

@@ -230,16 +230,16 @@ astra_status array_as_operand(const astra_array *operand, const astra_array *tar
     return ASTRA_OK;
 }
 
-astra_status operator_check_array(const astra_operator *op, const astra_array *array,
-                                  astra_array_kind kind, astra_shape shape, astra_error *error) {
+astra_status array_check_shape(const astra_context *context, const astra_array *array,
+                               astra_array_kind kind, astra_shape shape, bool may_be_thinner,
+                               astra_error *error) {
     const char *name = kind_name(kind);
     REQUIRE(array, error, "the %s is NULL", name);
-    REQUIRE(array->context == op->context, error, "the %s belongs to another context", name);
+    REQUIRE(array->context == context, error, "the %s belongs to another context", name);
     REQUIRE(array->kind == kind, error, "a %s was given where the %s belongs",
             kind_name(array->kind), name);
     const span *s = &array->span;
-    const bool slices_fit =
-        plan_is_stack(&op->plan) ? s->slices <= shape.slices : s->slices == shape.slices;
+    const bool slices_fit = may_be_thinner ? s->slices <= shape.slices : s->slices == shape.slices;
     REQUIRE(slices_fit && s->lines == shape.lines && s->columns == shape.columns, error,
             "the %s is " SHAPE_FORMAT " (%s), but the geometry gives " SHAPE_FORMAT, name,
             SHAPE_VALUES(*s), axis_names(kind), SHAPE_VALUES(shape));

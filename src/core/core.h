@@ -122,10 +122,17 @@ static inline astra_status array_check_operand(const astra_array *operand,
     return array_as_operand(operand, target, name, &unused, error);
 }
 
-/* Refuses an array that is not of the operator's context, `kind` and `shape`. In a stack it may
- * have fewer slices. */
-astra_status operator_check_array(const astra_operator *op, const astra_array *array,
-                                  astra_array_kind kind, astra_shape shape, astra_error *error);
+/* Refuses an array that is not of this context, `kind` and `shape`. */
+astra_status array_check_shape(const astra_context *context, const astra_array *array,
+                               astra_array_kind kind, astra_shape shape, bool may_be_thinner,
+                               astra_error *error);
+
+/* In a stack it may have fewer slices. */
+static inline astra_status operator_check_array(const astra_operator *op, const astra_array *array,
+                                                astra_array_kind kind, astra_shape shape,
+                                                astra_error *error) {
+    return array_check_shape(op->context, array, kind, shape, plan_is_stack(&op->plan), error);
+}
 
 /* Whether the stretches of memory from their first elements to their last meet. */
 bool spans_overlap(const span *a, const span *b);
@@ -163,6 +170,10 @@ astra_status fourier_projector_init(astra_operator *op, const fourier_terms *ter
 astra_status warp_projector_init(astra_operator *op, const warp_terms *terms,
                                  const astra_operator *whole, const int64_t *views,
                                  astra_error *error);
+
+/* Checks a store, which may be NULL, against the array that it is for. */
+astra_status store_resolve(const astra_store *given, const astra_array *out, span_store *made,
+                           astra_error *error);
 
 /* Does by element-wise operators what a store would. `projection` is already scaled, and is lost.
  */

@@ -1,5 +1,5 @@
 #include "base/progress.h"
-#include "core/core.h"
+#include "core/projectors/curved.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -58,6 +58,8 @@ kernel_task operator_task(const astra_operator *op) {
 static astra_status operator_init(astra_operator *op, const astra_operator *whole,
                                   const int64_t *views, projector_model model, projector_use use,
                                   astra_error *error) {
+    if (op->geometry->curve.radius > 0)
+        return curved_projector_init(op, error);
     if (model == MODEL_JOSEPH && op->options.supersampling > 1)
         TRY(plan_supersampled(op, whole, error));
     else
@@ -189,15 +191,22 @@ astra_status operator_apply(astra_operator *op, bool forward, span in, const spa
     return (forward ? kernel->forward : kernel->back)(kernel, in, store, progress, error);
 }
 
-static astra_status project(astra_operator *op, const astra_array *in, astra_array *out,
-                            const astra_store *given, const astra_progress *progress,
-                            astra_error *error) {
+astra_status store_resolve(const astra_store *given, const astra_array *out, span_store *made,
+                           astra_error *error) {
     const astra_store store = given ? *given : astra_store_defaults();
     CHECK_ROOM(&store, astra_store, error);
     TRY(bounds_check(store.min, store.max, error));
-    span_store fused = {.out = out->span, .scale = store.scale, .min = store.min, .max = store.max};
-    TRY(array_as_input_to(store.weight, out, "the store's weight", &fused.weight, error));
-    TRY(array_as_input_to(store.addend, out, "the store's addend", &fused.addend, error));
+    *made =
+        (span_store){.out = out->span, .scale = store.scale, .min = store.min, .max = store.max};
+    TRY(array_as_input_to(store.weight, out, "the store's weight", &made->weight, error));
+    return array_as_input_to(store.addend, out, "the store's addend", &made->addend, error);
+}
+
+static astra_status project(astra_operator *op, const astra_array *in, astra_array *out,
+                            const astra_store *given, const astra_progress *progress,
+                            astra_error *error) {
+    span_store fused;
+    TRY(store_resolve(given, out, &fused, error));
     TRY(progress_report(progress, 0, error));
     TRY(operator_apply_paced(op, in->kind == ASTRA_VOLUME, in->span, &fused, progress, error));
     return progress_finish(progress);

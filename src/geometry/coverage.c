@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-/* How far a calibrated orbit may stray from a circle: as a share of its radius or of the height
- * that a view sees, and in the directions of its rays and rows. */
+/* How far a calibrated orbit may stray from a circle: as a share of its radius, and in the
+ * directions of its rays and rows. */
 static const double MOST_WOBBLE = 0.05, MOST_NOD = 2 * M_PI / 180, MOST_TILT = 5.001 * M_PI / 180;
 /* Rays that are tipped further than this have no opposites. */
 static const double LEAST_LAMINO_ANGLE = 3 * M_PI / 180;
@@ -63,13 +63,15 @@ static void judge_circle(const astra_geometry *g, coverage *seen) {
         include(&level, fabs(g->divergent ? normal.z : vec3_unit(from).z));
         include(&tilt, tilt_of(g, view));
     }
-    const double slack = fmax(MOST_WOBBLE * g->field_height, 2 * g->pixel_height);
+    seen->is_laminography = level.low > sin(LEAST_LAMINO_ANGLE);
+    const climb path = seen->is_laminography || !(radius.low > 0) ? (climb){0} : climb_of(g);
     char *why = seen->misfit;
     const size_t size = sizeof seen->misfit;
     if (!(radius.low > 0))
         text_format(why, size, "some rays come along the z axis");
-    else if (g->divergent && height.high - height.low > slack)
-        text_format(why, size, "the source's z goes from %g to %g", height.low, height.high);
+    else if (g->divergent && !path.kind && height.high - height.low > height_slack(g))
+        text_format(why, size, "the source's z goes unevenly from %g to %g", height.low,
+                    height.high);
     else if (g->divergent && radius.high - radius.low > MOST_WOBBLE * radius.high)
         text_format(why, size, "the source is from %g to %g away from the z axis", radius.low,
                     radius.high);
@@ -79,8 +81,8 @@ static void judge_circle(const astra_geometry *g, coverage *seen) {
     else if (tilt.high > MOST_TILT)
         text_format(why, size, "the detector's rows are tilted by up to %.3g degrees",
                     tilt.high / DEGREE);
-    seen->is_circle = !why[0];
-    seen->is_laminography = level.low > sin(LEAST_LAMINO_ANGLE);
+    seen->is_circle = !why[0] && !path.kind;
+    seen->climb = why[0] ? (climb){CLIMB_NONE} : path;
 }
 
 static astra_status measure_arc(const astra_geometry *g, coverage *seen, astra_error *error) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "geometry/angles.h"
-#include "geometry/geometry.h"
+#include "geometry/climb.h"
 
 typedef struct coverage {
-    /* Whether the views lie near enough to one circle, with rows along it; and if not, why. */
+    /* Whether the views lie near enough to one circle, with rows along it; or climb from one; and
+     * if neither, why. */
     bool is_circle;
+    climb climb;
     char misfit[160];
 
     bool is_full_turn, is_laminography;

@@ -1,6 +1,7 @@
 #include "geometry/geometry.h"
 
 #include "geometry/coverage.h"
+#include "geometry/curve.h"
 
 #include <stdlib.h>
 
@@ -84,14 +85,20 @@ static astra_status check_view(const astra_geometry *g, int64_t view, astra_erro
 static astra_status complete(astra_geometry *g, astra_error *error) {
     for (int64_t view = 0; view < g->views; ++view)
         TRY(check_view(g, view, error));
+    TRY(curve_check(g, g->curve, error));
     g->middle_row = (double)(g->rows - 1) / 2;
     g->field_height = (double)g->rows * g->pixel_height;
     coverage seen;
     TRY(coverage_measure(g, &seen, error));
     const double columns = (double)g->columns, offset = fabs(seen.axis_column - (columns - 1) / 2);
-    const bool widened = seen.is_circle && seen.is_full_turn &&
+    const bool widened = (seen.is_circle || seen.climb.kind) && seen.is_full_turn &&
                          offset > WIDENING_OFFSET * columns && offset <= columns / 2;
     g->default_width = min64(g->columns + (widened ? 2 * llround(offset + 1e-6) : 0), MAX_AXIS);
+    const double slices = seen.climb.kind ? climb_length(&seen.climb, g) / g->pixel_height : 0,
+                 middle = (seen.climb.low + seen.climb.high) / 2;
+    g->climbs = seen.climb.kind != CLIMB_NONE;
+    g->climbed_slices = max64(llround(fmin(slices, MAX_AXIS)) - g->rows, 0);
+    g->default_z = fabs(middle) > 1e-6 * g->pixel_height ? middle : 0;
     return ASTRA_OK;
 }
 
@@ -116,6 +123,7 @@ astra_status geometry_window(const astra_geometry *geometry, detector_window win
     (*made)->rows = window.rows;
     (*made)->middle_row -= (double)window.first_row;
     (*made)->columns = window.columns;
+    (*made)->curve.column -= (double)window.first_column;
     const double columns =
         (double)(2 * window.first_column + window.columns - geometry->columns) / 2;
     const double rows = (double)(2 * window.first_row + window.rows - geometry->rows) / 2;
@@ -149,6 +157,7 @@ astra_status geometry_bin(const astra_geometry *geometry, int64_t bin, astra_geo
     g->pixel_height *= size;
     g->middle_row = (g->middle_row + 0.5) / size - 0.5;
     g->default_width = ceil_div(g->default_width, bin);
+    g->climbed_slices = ceil_div(g->climbed_slices, bin);
     for (view_vectors *v = g->vectors; v < g->vectors + g->views; ++v) {
         v->per_column = vec3_scale(size, v->per_column);
         v->per_row = vec3_scale(size, v->per_row);

@@ -16,16 +16,28 @@ typedef struct view_vectors {
     vec3 middle, per_column, per_row;
 } view_vectors;
 
+/* A detector that is part of a cylinder. The vectors have it unrolled on the plane that it touches.
+ */
+typedef struct detector_curve {
+    double radius; /* 0 if it is flat */
+    double column; /* at which it touches */
+} detector_curve;
+
 struct astra_geometry {
     int64_t views, rows, columns;
     bool divergent;
     bool planar; /* every row's rays are those of the plane z = 0, moved to a slice of its own */
+    bool climbs; /* as climb.h has it; or they are some of the views of one that does */
     bool keeps_upright; /* its upright views' rays step through upright planes, however steep */
     double pixel_width, pixel_height; /* at the origin */
     /* These describe the whole detector even in a window of it, so that FBP's weights do not
      * change. */
     double middle_row, field_height;
-    int64_t default_width; /* in voxels */
+    /* Of the default grid: its width, and for views that climb, its slices beyond one for each row
+     * and the z of its middle. */
+    int64_t default_width, climbed_slices;
+    double default_z;
+    detector_curve curve;  /* which only curve.h and its users know of */
     view_vectors *vectors; /* in the same allocation */
 };
 
@@ -58,6 +70,11 @@ astra_status geometry_check_sizes(int64_t views, int64_t rows, int64_t columns, 
 
 /* Refuses an orbit that is impossible. */
 astra_status orbit_check(const astra_orbit *orbit, astra_error *error);
+/* The same, and a helix or a curved detector too. */
+astra_status orbit_check_plain(const astra_orbit *orbit, astra_error *error);
+
+/* The column at which the rays meet its detector squarely. */
+double orbit_foot_column(const astra_orbit *orbit);
 
 /* Checks the vectors, and completes the geometry. On failure it destroys it. */
 astra_status geometry_finish(astra_geometry **geometry, astra_error *error);

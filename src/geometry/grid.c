@@ -6,10 +6,11 @@ static const double MAX_VOXEL_RATIO = 256;
 astra_grid astra_geometry_default_grid(const astra_geometry *geometry) {
     return (astra_grid){.nx = geometry->default_width,
                         .ny = geometry->default_width,
-                        .nz = geometry->rows,
+                        .nz = geometry->rows + geometry->climbed_slices,
                         .voxel_x = geometry->pixel_width,
                         .voxel_y = geometry->pixel_width,
-                        .voxel_z = geometry->pixel_height};
+                        .voxel_z = geometry->pixel_height,
+                        .center_z = geometry->default_z};
 }
 
 bool grid_is_stack(const astra_geometry *geometry, const astra_grid *grid) {

@@ -19,7 +19,7 @@ static astra_status check_distances(const astra_orbit *o, astra_error *error) {
 }
 
 static bool is_level(const astra_orbit *o) {
-    return o->row_shift == 0 && o->detector_tilt == 0 && o->lamino_angle == 0;
+    return o->row_shift == 0 && o->detector_tilt == 0 && o->lamino_angle == 0 && !o->heights;
 }
 
 astra_status orbit_check(const astra_orbit *o, astra_error *error) {
@@ -37,6 +37,8 @@ astra_status orbit_check(const astra_orbit *o, astra_error *error) {
     REQUIRE(fabs(o->lamino_angle) < M_PI_2, error,
             "the laminography angle is %g degrees; it must be between -90 and 90",
             o->lamino_angle / DEGREE);
+    REQUIRE(o->beam != ASTRA_BEAM_FAN || !o->heights, error,
+            "a fan stays in its slice, so it cannot climb a helix; choose a cone");
     REQUIRE(o->beam != ASTRA_BEAM_FAN || is_level(o), error,
             "a fan stays in its slice, so it has no row shift (%g), tilt (%g) or laminography "
             "angle (%g); leave them 0, or choose a cone",
@@ -44,7 +46,22 @@ astra_status orbit_check(const astra_orbit *o, astra_error *error) {
     return angles_check(o->angles, o->views, error);
 }
 
-static view_vectors view_at(const astra_orbit *o, double angle) {
+astra_status orbit_check_plain(const astra_orbit *o, astra_error *error) {
+    TRY(orbit_check(o, error));
+    REQUIRE(!o->heights && o->detector_radius == 0, error,
+            "this takes only a circle and a flat detector; astra_reconstruct takes the others");
+    return ASTRA_OK;
+}
+
+double orbit_foot_column(const astra_orbit *o) {
+    return o->axis_offset == 0
+               ? o->center
+               : o->center - o->axis_offset * (1 + o->detector_distance / o->source_distance) /
+                                 o->pixel_size;
+}
+
+static view_vectors view_at(const astra_orbit *o, int64_t view) {
+    const double angle = o->angles[view], height = o->heights ? o->heights[view] : 0;
     const vec3 across = {cos(angle), sin(angle), 0}, ahead = {-sin(angle), cos(angle), 0},
                z = {0, 0, 1};
     const vec3 ray = vec3_step(vec3_scale(cos(o->lamino_angle), ahead), sin(o->lamino_angle), z);
@@ -61,6 +78,8 @@ static view_vectors view_at(const astra_orbit *o, double angle) {
     }
     v.middle = vec3_step(shadow_of_origin, (double)(o->columns - 1) / 2 - o->center, v.per_column);
     v.middle = vec3_step(v.middle, -o->row_shift, v.per_row);
+    v.middle.z += height;
+    v.source.z += o->beam == ASTRA_BEAM_PARALLEL ? 0 : height;
     return v;
 }
 
@@ -78,9 +97,10 @@ astra_status astra_geometry_create_orbit(const astra_orbit *orbit, astra_geometr
                                       .divergent = divergent,
                                       .planar = orbit->beam != ASTRA_BEAM_CONE && is_level(orbit),
                                       .pixel_width = orbit->pixel_size / magnification,
-                                      .pixel_height = orbit->pixel_size / magnification},
+                                      .pixel_height = orbit->pixel_size / magnification,
+                                      .curve = {orbit->detector_radius, orbit_foot_column(orbit)}},
                      geometry, error));
     for (int64_t view = 0; view < orbit->views; ++view)
-        (*geometry)->vectors[view] = view_at(orbit, orbit->angles[view]);
+        (*geometry)->vectors[view] = view_at(orbit, view);
     return geometry_finish(geometry, error);
 }

@@ -8,7 +8,6 @@
 #include "geometry/redundancy.h"
 
 #include "base/threads.h"
-#include "geometry/coverage.h"
 
 #include <stdlib.h>
 
@@ -28,7 +27,7 @@ double focal_length(const view_vectors *view) {
     return fabs(vec3_dot(normal, vec3_step(view->middle, -1, view->source)));
 }
 
-static bool is_offset(const astra_geometry *g, const coverage *seen) {
+bool detector_is_offset(const astra_geometry *g, const coverage *seen) {
     const double imbalance =
         fabs(seen->high_edge + seen->low_edge) / (seen->high_edge - seen->low_edge);
     return imbalance > fmax(LEAST_BLEND_PIXELS / (double)g->columns,
@@ -39,16 +38,11 @@ static astra_redundancy redundancy_of(const astra_geometry *g, const coverage *s
     double covered = seen->gaps.wedge_count ? 2 * M_PI : seen->arc;
     for (int i = 0; i < seen->gaps.wedge_count; ++i)
         covered -= seen->gaps.wedges[i].width;
-    if (is_offset(g, seen) && covered > MOST_OF_A_TURN)
+    if (detector_is_offset(g, seen) && covered > MOST_OF_A_TURN)
         return ASTRA_REDUNDANCY_OFFSET_DETECTOR;
     if (seen->is_full_turn)
         return ASTRA_REDUNDANCY_FULL_TURN;
     return g->divergent ? ASTRA_REDUNDANCY_SHORT_SCAN : ASTRA_REDUNDANCY_HALF_TURN;
-}
-
-/* From 0 up to 1, smoothly, as `at` goes from 0 to `width`. */
-static double rise(double at, double width) {
-    return at >= width ? 1 : at <= 0 ? 0 : pow(sin(M_PI_2 * at / width), 2);
 }
 
 /* Parker's weights, for a fan as wide as the arc allows. */
@@ -57,13 +51,17 @@ static double short_scan_share(const coverage *seen, double azimuth, double fan_
     return rise(turned, spare - 2 * fan_angle) * rise(seen->arc - turned, spare + 2 * fan_angle);
 }
 
-/* How much a ray is to be relied on: from 0 at a wedge, and at an offset detector's near edge, up
- * to 1 well away from both. */
-static double trust_in(const coverage *seen, bool offset, double azimuth, double lateral) {
+double edge_trust(const coverage *seen, double lateral) {
     const double near = fmin(-seen->low_edge, seen->high_edge),
                  far = fmax(-seen->low_edge, seen->high_edge);
     const double outward = seen->high_edge > -seen->low_edge ? lateral : -lateral;
-    double trust = offset ? rise(near + outward, fmax(fmin(2 * near, far - near), 0)) : 1;
+    return rise(near + outward, fmax(fmin(2 * near, far - near), 0));
+}
+
+/* How much a ray is to be relied on: from 0 at a wedge, and at an offset detector's near edge, up
+ * to 1 well away from both. */
+static double trust_in(const coverage *seen, bool offset, double azimuth, double lateral) {
+    double trust = offset ? edge_trust(seen, lateral) : 1;
     for (const struct wedge *w = seen->gaps.wedges; w < seen->gaps.wedges + seen->gaps.wedge_count;
          ++w) {
         const double past = within_turn(azimuth - w->start);
@@ -86,8 +84,7 @@ static double share_of(const astra_geometry *g, const coverage *seen, astra_redu
     return opposite > 0 ? own / (own + opposite) : 1;
 }
 
-/* The formula's factors that do not depend on the other views. */
-static double sweep_of(const astra_geometry *g, int64_t view, int64_t column) {
+double ray_sweep(const astra_geometry *g, int64_t view, int64_t column) {
     const view_vectors *v = &g->vectors[view];
     const vec3 d = geometry_ray(g, view, g->middle_row, (double)column).direction;
     if (!g->divergent)
@@ -102,10 +99,14 @@ static double sweep_of(const astra_geometry *g, int64_t view, int64_t column) {
 
 static astra_status measure_circle(const astra_geometry *g, coverage *seen, astra_error *error) {
     TRY(coverage_measure(g, seen, error));
-    REQUIRE(seen->is_circle, error,
-            "no analytic method fits this geometry, which is not a circle about z with the "
-            "detector's rows along it: %s; use sirt or cgls",
-            seen->misfit);
+    REQUIRE(!seen->climb.kind, error,
+            "these views climb the axis, so they cannot be taken a few at a time; save the scan, "
+            "and reconstruct that");
+    REQUIRE(
+        seen->is_circle, error,
+        "no analytic method fits this geometry, which is not a circle or a helix about z with the "
+        "detector's rows along it: %s; use sirt or cgls",
+        seen->misfit);
     return ASTRA_OK;
 }
 
@@ -124,7 +125,7 @@ static astra_status weigh_view(const void *user, int64_t view, int thread, astra
         w->weights->values[view * w->weights->columns + c] =
             (float)(arc *
                     share_of(w->geometry, &w->seen, w->redundancy, view, w->azimuths[view], c) *
-                    sweep_of(w->geometry, view, c));
+                    ray_sweep(w->geometry, view, c));
     return ASTRA_OK;
 }
 
@@ -149,17 +150,15 @@ astra_status redundancy_weights(const astra_geometry *g, int threads, ray_weight
     return tasks_run(weights->columns > 1 ? threads : 1, g->views, weigh_view, &w, NULL, error);
 }
 
-astra_status astra_fbp_weighting(const astra_geometry *geometry, astra_weighting *weighting,
+astra_status weighting_of_circle(const astra_geometry *geometry, astra_weighting *weighting,
                                  astra_error *error) {
-    REQUIRE_GIVEN(geometry, error);
-    REQUIRE_GIVEN(weighting, error);
     coverage seen;
     TRY(measure_circle(geometry, &seen, error));
     const double fan = geometry->divergent ? 2 * fmax(-seen.low_edge, seen.high_edge) : 0;
     *weighting = (astra_weighting){.redundancy = redundancy_of(geometry, &seen),
                                    .is_laminography = seen.is_laminography,
                                    .is_uneven = seen.gaps.step > 1.25 * seen.gaps.narrowest,
-                                   .is_offset = is_offset(geometry, &seen),
+                                   .is_offset = detector_is_offset(geometry, &seen),
                                    .repeated_views = seen.gaps.repeats,
                                    .wedges = seen.gaps.wedge_count,
                                    .widest_step = seen.gaps.step,
@@ -172,5 +171,5 @@ astra_status weighting_or_none(const astra_geometry *geometry, astra_weighting *
                                astra_error *error) {
     *weighting = (astra_weighting){0};
     bool unused = false;
-    return answer_of(astra_fbp_weighting(geometry, weighting, NULL), &unused, error);
+    return answer_of(weighting_of_circle(geometry, weighting, NULL), &unused, error);
 }

@@ -48,12 +48,14 @@ astra_status astra_geometry_create_vectors(const astra_vectors *vectors, astra_g
         error, "there are %d numbers a view; a fan needs 6, a cone 12, and a parallel beam either",
         per_view);
     TRY(geometry_check_sizes(vectors->views, vectors->rows, vectors->columns, error));
-    TRY(geometry_new((astra_geometry){.views = vectors->views,
-                                      .rows = vectors->rows,
-                                      .columns = vectors->columns,
-                                      .divergent = beam != ASTRA_BEAM_PARALLEL,
-                                      .planar = per_view == 6},
-                     geometry, error));
+    TRY(geometry_new(
+        (astra_geometry){.views = vectors->views,
+                         .rows = vectors->rows,
+                         .columns = vectors->columns,
+                         .divergent = beam != ASTRA_BEAM_PARALLEL,
+                         .planar = per_view == 6,
+                         .curve = {vectors->detector_radius, (double)(vectors->columns - 1) / 2}},
+        geometry, error));
     astra_geometry *g = *geometry;
     double widths = 0, heights = 0;
     for (int64_t view = 0; view < g->views; ++view) {

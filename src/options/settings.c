@@ -25,7 +25,8 @@ astra_settings astra_settings_defaults(void) {
                             .volume_center = {NAN, NAN, NAN},
                             .output_range = {NAN, NAN},
                             .mask_circle = NAN,
-                            .metal = NAN};
+                            .metal = NAN,
+                            .detector_radius = NAN};
 }
 
 #define OPTION(...) OPTION_WITH(astra_settings, __VA_ARGS__)
@@ -100,6 +101,8 @@ astra_settings astra_settings_defaults(void) {
 
 #define CORRECTING_OPTIONS                                                                         \
     FRAME_OPTIONS,                                                                                 \
+    OPTION("detector-radius", LENGTH, detector_radius, STAGE_SCAN | CHANGES_VIEWS, "MM",           \
+           "Of a detector that is curved toward the source, along its rows"),                      \
     OPTION("auto-correct", SWITCH, auto_correct, STAGE_CORRECTION | CHANGES_VIEWS, NULL,           \
            "Also apply the corrections that the scan check only advises"),                         \
     {"zingers", ASTRA_OPTION_SWITCH, offsetof(astra_settings, zingers), NULL,                      \

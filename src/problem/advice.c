@@ -67,8 +67,11 @@ astra_status advise_on_arc(const scan_calibration *calibration, const astra_sett
     OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     TRY(acquisition_make_geometry(&measured, true, &geometry, error));
     const open_scan *scan = &calibration->scan;
-    astra_weighting w;
-    TRY(weighting_or_none(geometry, &w, error));
+    astra_weighting w = {0};
+    bool is_analytic = false;
+    TRY(answer_of(astra_fbp_weighting(geometry, &w, NULL), &is_analytic, error));
+    if (!is_analytic)
+        w = (astra_weighting){0};
     /* A parallel half turn of a wide sample is a scan of its inside, and no offset scan. */
     const bool is_half_turn = !geometry->divergent && w.arc < 200 * DEGREE;
     if (w.is_offset && w.wedges > 0 && !is_half_turn && scan->acquisition.angles &&
@@ -92,7 +95,8 @@ astra_status advise_on_arc(const scan_calibration *calibration, const astra_sett
              "so some edges will blur; check the angles%s",
              w.arc / DEGREE, w.wedges > 1 ? " without a gap" : "", w.needed_arc / DEGREE,
              or_a_prior(request));
-    } else if (angles_gap_is_wedge(w.widest_step, 1.5 * w.arc / (double)geometry->views)) {
+    } else if (angles_gap_is_wedge(w.widest_step, 1.5 * w.arc * (double)max64(w.circles, 1) /
+                                                      (double)geometry->views)) {
         WARN(scan->observer,
              "some views are up to %.1f degrees apart, far more than the rest, which draws "
              "streaks; check the angles%s",
@@ -109,10 +113,15 @@ static void tell_weights(const astra_weighting *w, const astra_observer *observe
         [ASTRA_REDUNDANCY_FULL_TURN] = "a full turn",
         [ASTRA_REDUNDANCY_SHORT_SCAN] = "a short scan (Parker's)",
         [ASTRA_REDUNDANCY_OFFSET_DETECTOR] = "an offset detector",
+        [ASTRA_REDUNDANCY_HELIX] = "a helix",
     };
-    char repeats[64] = "";
+    char repeats[96] = "";
+    if (w->pitch > 0)
+        text_format(repeats, sizeof repeats, ", at a pitch of %.3g", w->pitch);
+    if (w->circles > 0)
+        text_format(repeats, sizeof repeats, ", on each of %" PRId64 " circles", w->circles);
     if (w->repeated_views > 0)
-        text_format(repeats, sizeof repeats, "; views that repeat an angle: %" PRId64,
+        text_append(repeats, sizeof repeats, "; views that repeat an angle: %" PRId64,
                     w->repeated_views);
     const bool is_broken = w->redundancy == ASTRA_REDUNDANCY_SHORT_SCAN && w->wedges > 1;
     NOTE(observer, "weights for %s%s, over %.4g degrees%s%s",

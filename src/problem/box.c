@@ -12,15 +12,10 @@ static int64_t count_along(int64_t given, int64_t usual_count, double usual_voxe
 /* Zero, unless the detector looks well above or below that, as a cone's cropped rows do. */
 static double usual_height(const astra_geometry *g, const astra_grid *usual) {
     double sum = 0;
-    for (int64_t view = 0; view < g->views && !g->planar; ++view) {
-        const ray_line middle =
-            geometry_ray(g, view, (double)(g->rows - 1) / 2, (double)(g->columns - 1) / 2);
-        const vec3 level = {middle.direction.x, middle.direction.y, 0};
-        sum += middle.point.z -
-               middle.direction.z * vec3_dot(middle.point, level) / vec3_dot(level, level);
-    }
+    for (int64_t view = 0; view < g->views && !g->planar; ++view)
+        sum += view_height(g, view);
     const double height = sum / (double)g->views;
-    return isfinite(height) && fabs(height) > usual->voxel_z * fmax((double)usual->nz / 10, 1)
+    return isfinite(height) && fabs(height) > usual->voxel_z * fmax((double)g->rows / 10, 1)
                ? height
                : 0;
 }
@@ -39,7 +34,8 @@ astra_status box_resolve(const astra_settings *s, double height, const astra_geo
     g->nz = count_along(s->volume_size[2], usual.nz, usual.voxel_z, g->voxel_z);
     g->center_x = or_else(s->volume_center[0], 0);
     g->center_y = or_else(s->volume_center[1], 0);
-    g->center_z = or_else(height, usual_height(geometry, &usual));
+    const bool follows_climb = usual.center_z != 0 && s->volume_size[2] == 0;
+    g->center_z = or_else(height, follows_climb ? usual.center_z : usual_height(geometry, &usual));
     REQUIRE(max64(g->nz, max64(g->nx, g->ny)) <= MAX_AXIS, error,
             "a volume of %" PRId64 " x %" PRId64 " x %" PRId64
             " voxels is over the limit of %d a side; check "

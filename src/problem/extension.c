@@ -255,7 +255,7 @@ static astra_status extend_for_solver(const recon_problem *problem, const astra_
 }
 
 /* FDK's voxels near the top and bottom fall off the detector in some views. The nearest row is
- * a better guess for those than air is. */
+ * a better guess for those than air is. For views that climb, FBP repeats it by itself. */
 static astra_status extend_for_fdk(const recon_problem *problem, const astra_geometry *g,
                                    const voxel_box *asked, extension *made, astra_error *error) {
     detector_window shadow;
@@ -272,7 +272,9 @@ astra_status extension_needed(const recon_problem *problem, extension *needed, a
     const voxel_box *asked = &problem->asked;
     *needed = extension_none(geometry);
     if (!problem_iterates(problem))
-        return asked->is_stack ? ASTRA_OK : extend_for_fdk(problem, geometry, asked, needed, error);
+        return asked->is_stack || geometry->climbs
+                   ? ASTRA_OK
+                   : extend_for_fdk(problem, geometry, asked, needed, error);
     return problem->calibration->seen.darkened
                ? extend_for_solver(problem, geometry, asked, needed, error)
                : ASTRA_OK;

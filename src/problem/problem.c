@@ -46,7 +46,8 @@ astra_report problem_report(const recon_problem *self) {
     static const char *const WEIGHTS[] = {[ASTRA_REDUNDANCY_HALF_TURN] = "half-turn",
                                           [ASTRA_REDUNDANCY_FULL_TURN] = "full-turn",
                                           [ASTRA_REDUNDANCY_SHORT_SCAN] = "short-scan",
-                                          [ASTRA_REDUNDANCY_OFFSET_DETECTOR] = "offset-detector"};
+                                          [ASTRA_REDUNDANCY_OFFSET_DETECTOR] = "offset-detector",
+                                          [ASTRA_REDUNDANCY_HELIX] = "helix"};
     const volume_spec volume = problem_volume(self);
     const bool extends = extension_adds_voxels(&self->extension) ||
                          extension_repeats_rows(&self->extension, self->geometry);

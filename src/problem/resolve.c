@@ -28,8 +28,9 @@ static astra_status resolve_geometry(recon_problem *p, astra_error *error) {
     TRY(acquisition_make_geometry(&p->acquisition, p->turns_upright, &p->geometry, error));
 
     /* Padding was not measured, so the volume stays as wide as it was without, unless a solver was
-     * told of it. */
-    if (p->calibration->pad > 1 && (!problem_iterates(p) || isnan(s->pad))) {
+     * told of it. Nor does a curved detector see more for being made flat. */
+    if (p->calibration->pad > 1 ? !problem_iterates(p) || isnan(s->pad)
+                                : p->acquisition.detector_radius > 0) {
         const acquisition_geometry measured = acquisition_unpadded(&p->acquisition);
         astra_geometry *unpadded = NULL;
         TRY(acquisition_make_geometry(&measured, p->turns_upright, &unpadded, error));
@@ -51,7 +52,8 @@ static astra_status resolve_boxes(recon_problem *p, astra_error *error) {
     TRY(box_resolve(&p->request, problem_asked_height(p), p->geometry, &p->asked, error));
     if (p->method->accepts)
         TRY(p->method->accepts(p->geometry, error));
-    TRY(weighting_or_none(p->geometry, &p->weighting, error));
+    TRY((problem_iterates(p) ? weighting_or_none : astra_fbp_weighting)(p->geometry, &p->weighting,
+                                                                        error));
     p->extension = extension_none(p->geometry);
     if (p->request.extend_volume != ASTRA_TOGGLE_OFF)
         TRY(extension_needed(p, &p->extension, error));

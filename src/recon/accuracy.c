@@ -1,6 +1,7 @@
 #include "base/math/random.h"
 #include "base/progress.h"
 #include "core/core.h"
+#include "geometry/redundancy.h"
 
 #include <astra_c/accuracy.h>
 #include <astra_c/fbp.h>
@@ -163,7 +164,7 @@ static astra_status measure_fbp(trial *t, const astra_geometry *whole, double *f
     enum { SIDE = 4, LEAST_RADIUS = 12 };
     astra_weighting weighting;
     bool has_fbp = false;
-    TRY(answer_of(astra_fbp_weighting(whole, &weighting, NULL), &has_fbp, error));
+    TRY(answer_of(weighting_of_circle(whole, &weighting, NULL), &has_fbp, error));
     if (!has_fbp || weighting.is_laminography || weighting.arc < weighting.needed_arc - 1e-6)
         return ASTRA_OK;
     const double voxel = whole->pixel_width;
@@ -208,6 +209,7 @@ astra_status astra_measure_accuracy(astra_context *context, const astra_geometry
     REQUIRE_GIVEN(context, error);
     REQUIRE_GIVEN(geometry, error);
     REQUIRE_GIVEN(accuracy, error);
+    REQUIRE(geometry->curve.radius == 0, error, "accuracy is measured only on a flat detector");
     astra_operator_options chosen = options ? *options : (astra_operator_options){0};
     chosen.total_slices = max64(chosen.total_slices, geometry->rows);
     chosen.supersampling = 1;

@@ -66,6 +66,22 @@ static void resolve_pixel_size(astra_setup *setup, const astra_setup *stored,
     setup->pixel_size = or_else(setup->pixel_size, stored->pixel_size);
 }
 
+/* A 13th number is the detector's radius, as in ASTRA's cyl_cone_vec. */
+static astra_status take_radius(acquisition_geometry *self, astra_error *error) {
+    table *vectors = &self->vectors;
+    self->detector_radius = vectors->values[12];
+    for (int64_t view = 0; view < vectors->rows; ++view) {
+        const double *own = vectors->values + 13 * view;
+        REQUIRE(own[12] > 0 && fabs(own[12] - self->detector_radius) <= 1e-6 * own[12], error,
+                "%s has 13 numbers on a line, so the last is the detector's radius, which must be "
+                "above 0 and the same in each; view %" PRId64 " has %g",
+                acquisition_vectors_source(self), view, own[12]);
+        memmove(vectors->values + 12 * view, own, 12 * sizeof *own);
+    }
+    vectors->columns = 12;
+    return ASTRA_OK;
+}
+
 static astra_status resolve_vectors(acquisition_geometry *self, const scan_file *file,
                                     const astra_observer *observer, astra_error *error) {
     astra_setup *setup = &self->setup;
@@ -81,6 +97,8 @@ static astra_status resolve_vectors(acquisition_geometry *self, const scan_file 
     }
     REQUIRE(vectors->rows > 0, error, "the geometry is %s, which needs --vectors FILE",
             acquisition_kind_name(setup).text);
+    if (vectors->columns == 13 && setup->geometry == ASTRA_GEOMETRY_CONE_VEC)
+        TRY(take_radius(self, error));
     REQUIRE(vectors->columns == 6 || vectors->columns == 12, error,
             "%s has %" PRId64 " numbers on a line; a view needs 12, or 6 in 2D",
             acquisition_vectors_source(self), vectors->columns);
@@ -143,5 +161,6 @@ astra_status acquisition_check(const acquisition_geometry *self, const astra_obs
 
 void acquisition_release(acquisition_geometry *self) {
     free(self->angles);
+    free(self->heights);
     table_release(&self->vectors);
 }

@@ -14,10 +14,12 @@ typedef struct acquisition_geometry {
     astra_setup setup;
     int64_t views, rows, columns;
     framing up, across;
-    double *angles;     /* radians; NULL for a vector geometry */
-    table vectors;      /* or none */
-    double seed_center; /* the file's, or NaN */
-    double bare_pixel;  /* a stored pixel, where its size in mm is not known */
+    double *angles;         /* radians; NULL for a vector geometry */
+    double *heights;        /* that make those a helix, as in astra_orbit; or NULL */
+    table vectors;          /* or none */
+    double seed_center;     /* the file's, or NaN */
+    double bare_pixel;      /* a stored pixel, where its size in mm is not known */
+    double detector_radius; /* of the stored frames, or 0; the geometry is that of flat ones */
 } acquisition_geometry;
 
 /* Resolves the kind of geometry, fills what the flags left unset from `file`, which may be NULL,
@@ -47,6 +49,11 @@ static inline bool geometry_has_vectors(astra_geometry_kind kind) {
 
 static inline bool acquisition_has_vectors(const acquisition_geometry *self) {
     return geometry_has_vectors(self->setup.geometry);
+}
+
+/* Whether it has an orbit whose rows stay at their heights. */
+static inline bool acquisition_is_circle(const acquisition_geometry *self) {
+    return !acquisition_has_vectors(self) && !self->heights;
 }
 
 static inline bool acquisition_diverges(const acquisition_geometry *self) {
@@ -86,6 +93,15 @@ astra_affine acquisition_tilted_places(const acquisition_geometry *tilted, row_c
 
 astra_status acquisition_make_geometry(const acquisition_geometry *self, bool upright,
                                        astra_geometry **geometry, astra_error *error);
+
+/* The same working frames with a geometry of vectors. Even after a failure, release it. */
+astra_status acquisition_as_vectors(acquisition_geometry *made, const acquisition_geometry *self,
+                                    bool upright, astra_error *error);
+
+/* The geometry of its measured columns, with the curve that they have. */
+astra_status acquisition_curved_geometry(const acquisition_geometry *self, bool upright,
+                                         astra_geometry **geometry, detector_curve *curve,
+                                         astra_error *error);
 
 /* Refuses one that no geometry can be made of. */
 astra_status acquisition_check_geometry(const acquisition_geometry *self, astra_error *error);

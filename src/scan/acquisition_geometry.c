@@ -1,5 +1,6 @@
 /* An acquisition's geometry in its working pixels, for the projectors and for files. */
 #include "geometry/angles.h"
+#include "geometry/curve.h"
 #include "scan/acquisition.h"
 
 #include <stdlib.h>
@@ -34,7 +35,8 @@ astra_orbit acquisition_orbit(const acquisition_geometry *self) {
                          .axis_offset = or_else(s->axis_offset, 0),
                          .row_shift = row_shift_of(self),
                          .detector_tilt = or_else(s->detector_tilt, 0) * DEGREE,
-                         .lamino_angle = or_else(s->lamino_angle, 0) * DEGREE};
+                         .lamino_angle = or_else(s->lamino_angle, 0) * DEGREE,
+                         .heights = self->heights};
 }
 
 astra_orbit acquisition_upright_orbit(const acquisition_geometry *self) {
@@ -105,6 +107,36 @@ astra_status acquisition_make_geometry(const acquisition_geometry *self, bool up
                : FAIL(error, status, "%s: %s", acquisition_vectors_source(self), why.message);
 }
 
+astra_status acquisition_as_vectors(acquisition_geometry *made, const acquisition_geometry *self,
+                                    bool upright, astra_error *error) {
+    OWNED(astra_geometry_destroy) astra_geometry *g = NULL;
+    *made = (acquisition_geometry){setup_defaults(),
+                                   self->views,
+                                   self->rows,
+                                   self->columns,
+                                   framing_plain(self->rows),
+                                   framing_plain(self->columns),
+                                   .seed_center = NAN};
+    TRY(acquisition_make_geometry(self, upright, &g, error));
+    made->setup.geometry = g->divergent ? ASTRA_GEOMETRY_CONE_VEC : ASTRA_GEOMETRY_PARALLEL_VEC;
+    made->vectors = (table){.rows = g->views, .columns = sizeof *g->vectors / sizeof(double)};
+    DUPLICATE(made->vectors.values, g->vectors, made->vectors.rows * made->vectors.columns, error);
+    return ASTRA_OK;
+}
+
+astra_status acquisition_curved_geometry(const acquisition_geometry *self, bool upright,
+                                         astra_geometry **geometry, detector_curve *curve,
+                                         astra_error *error) {
+    const acquisition_geometry measured = acquisition_unpadded(self);
+    TRY(acquisition_make_geometry(&measured, upright, geometry, error));
+    *curve =
+        (detector_curve){self->detector_radius,
+                         acquisition_has_vectors(self)
+                             ? working_position(measured.across, middle_of(self->across.stored))
+                             : (*geometry)->curve.column};
+    return curve_check(*geometry, *curve, error);
+}
+
 astra_status acquisition_check_geometry(const acquisition_geometry *self, astra_error *error) {
     OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     return acquisition_make_geometry(self, false, &geometry, error);
@@ -142,6 +174,11 @@ static astra_status record_orbit(const acquisition_geometry *self, writer *file,
 
 astra_status acquisition_record(const acquisition_geometry *self, writer *file,
                                 astra_error *error) {
+    SCOPED(acquisition_release) acquisition_geometry helix = {0};
+    if (self->heights) {
+        TRY(acquisition_as_vectors(&helix, self, false, error));
+        self = &helix;
+    }
     write_text(file, "/implements", "exchange:measurement");
     write_group(file, GEOMETRY_PATH, "NXcollection");
     label_text(file, GEOMETRY_PATH, "geometry", acquisition_kind_name(&self->setup).text);

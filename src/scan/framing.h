@@ -10,6 +10,7 @@ typedef struct framing {
     int64_t bin;
     bool is_flipped;
     int64_t before, after; /* the padding */
+    int64_t flare[2];      /* those of it that a curved detector fills once it is made flat */
 } framing;
 
 static inline framing framing_plain(int64_t stored) {

@@ -51,6 +51,8 @@ void scan_remove_frames(open_scan *scan, scan_stack stack, const bool *marks) {
         acquisition->vectors.rows =
             remove_marked(acquisition->vectors.values,
                           sizeof(double) * (size_t)acquisition->vectors.columns, marks, count);
+    if (acquisition->heights)
+        remove_marked(acquisition->heights, sizeof(double), marks, count);
     if (scan->shifts)
         remove_marked(scan->shifts, 2 * sizeof(double), marks, count);
 }

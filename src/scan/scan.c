@@ -1,5 +1,6 @@
 #include "scan/scan.h"
 
+#include "geometry/curve.h"
 #include "io/readers/readers.h"
 
 #include <stdlib.h>
@@ -87,6 +88,26 @@ astra_status scan_transpose(open_scan *scan, astra_error *error) {
     return scan_resolve_framing(scan, error);
 }
 
+/* Made flat, a curved detector is wider. */
+static astra_status make_room_for_curve(open_scan *scan, astra_error *error) {
+    acquisition_geometry *a = &scan->acquisition;
+    if (scan->request->detector_radius > 0)
+        a->detector_radius = scan->request->detector_radius;
+    if (a->detector_radius == 0)
+        return ASTRA_OK;
+    REQUIRE(!scan->request->sinogram_mask, error,
+            "--sinogram-mask needs a flat detector; save one with preprocess, and mask that");
+    OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
+    detector_curve curve;
+    TRY(acquisition_curved_geometry(a, true, &geometry, &curve, error));
+    const astra_range flat = window_columns(curve_inner_window(geometry, curve));
+    framing across = a->across;
+    across.before = across.flare[0] = -flat.first;
+    across.after = across.flare[1] = flat.end - geometry->columns;
+    *a = acquisition_framed(a, a->up, across);
+    return ASTRA_OK;
+}
+
 astra_status scan_open(open_scan *made, const char *path, const astra_live_scan *live,
                        const astra_settings *request, const astra_observer *observer,
                        astra_error *error) {
@@ -129,6 +150,7 @@ astra_status scan_open(open_scan *made, const char *path, const astra_live_scan 
         TRY(scan_read_shifts(made, error));
     TRY(scan_pick_views(made, error));
     TRY(scan_take_translations(made, error));
+    TRY(make_room_for_curve(made, error));
     TRY(scan_open_mask(made, error));
     for (int stack = 0; stack < STACKS; ++stack)
         stack_use_cache(&file->stacks[stack], &made->unpacked[stack]);
@@ -147,7 +169,8 @@ void scan_close(open_scan *scan) {
 astra_status scan_derive(open_scan *made, const open_scan *whole, astra_error *error) {
     const acquisition_geometry *views = &whole->acquisition;
     *made = *whole;
-    made->shifts = made->acquisition.angles = made->acquisition.vectors.values = NULL;
+    made->shifts = made->acquisition.angles = made->acquisition.heights =
+        made->acquisition.vectors.values = NULL;
     for (int stack = 0; stack < STACKS; ++stack)
         made->file.stacks[stack].frames = NULL;
     for (int stack = 0; stack < STACKS; ++stack) {
@@ -157,6 +180,8 @@ astra_status scan_derive(open_scan *made, const open_scan *whole, astra_error *e
     }
     if (whole->shifts)
         DUPLICATE(made->shifts, whole->shifts, 2 * views->views, error);
+    if (views->heights)
+        DUPLICATE(made->acquisition.heights, views->heights, views->views, error);
     if (views->angles)
         DUPLICATE(made->acquisition.angles, views->angles, views->views, error);
     else
@@ -182,6 +207,7 @@ void scan_release_derived(open_scan *scan) {
     for (int stack = 0; stack < STACKS; ++stack)
         free(scan->file.stacks[stack].frames);
     free(scan->acquisition.angles);
+    free(scan->acquisition.heights);
     free(scan->acquisition.vectors.values);
     free(scan->shifts);
 }
@@ -200,6 +226,8 @@ void scan_report(const open_scan *scan, astra_settings *settings) {
     const framing up = scan->acquisition.up, across = scan->acquisition.across;
     settings->setup = scan->acquisition.setup;
     settings->input_kind = scan->kind;
+    settings->detector_radius =
+        scan->acquisition.detector_radius > 0 ? scan->acquisition.detector_radius : NAN;
     settings->angle_unit = scan->angle_unit;
     settings->reverse_rotation = scan->is_reversed;
     settings->transpose_frames = scan->is_transposed ? ASTRA_TOGGLE_ON : settings->transpose_frames;

@@ -109,12 +109,48 @@ static double pixels_per_unit(const open_scan *scan, const char *unit) {
                                           : NAN;
 }
 
-static astra_status refuse_helix(const open_scan *scan, const char *source, double rows,
-                                 double most, astra_error *error) {
-    REQUIRE(!(rows > most), error,
-            "%s: by %s the sample travels %.3g pixels, as on a helix, which an orbit cannot "
-            "describe; give --vectors and a solver, or --no-translations if it did not move",
-            scan->file.path, source, rows);
+/* Makes room for the heights, and gives the length that a row spans at the axis. */
+static astra_status begin_helix(open_scan *scan, const char *source, double *row,
+                                astra_error *error) {
+    acquisition_geometry *a = &scan->acquisition;
+    REQUIRE(!a->heights && a->setup.geometry != ASTRA_GEOMETRY_FAN &&
+                or_else(a->setup.lamino_angle, 0) == 0,
+            error,
+            "%s: by %s the sample travels far, on a path that is no helix in a parallel beam or a "
+            "cone; give --vectors and a solver, or --no-translations if it did not move",
+            scan->file.path, source);
+    *row = or_else(a->setup.pixel_size, a->bare_pixel) / acquisition_magnification(a);
+    ALLOCATE(a->heights, a->views, error);
+    scan->cures |= cure_bit(ASTRA_CURE_TRANSLATIONS);
+    NOTE(scan->observer, "the scan is a helix, as %s says; --no-translations turns that off",
+         source);
+    return ASTRA_OK;
+}
+
+/* As the sample rises, the views sink along it. */
+static astra_status take_helix(open_scan *scan, const stored_motion *motion, double mean,
+                               double scale, astra_error *error) {
+    const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
+    double row = 0;
+    TRY(begin_helix(scan, motion->source.text, &row, error));
+    for (int64_t view = 0; view < views->count; ++view)
+        scan->acquisition.heights[view] =
+            row * scale * (mean - motion->list.values[views->frames[view].time]);
+    return ASTRA_OK;
+}
+
+/* The scan check finds its sign. */
+static astra_status take_pitch(open_scan *scan, astra_error *error) {
+    const acquisition_geometry *a = &scan->acquisition;
+    double row = 0;
+    REQUIRE(isfinite(scan->file.climb), error,
+            "%s: its scan type is a helix, but it gives no pitch; give --vectors, or "
+            "--no-translations if the sample did not move",
+            scan->file.path);
+    TRY(begin_helix(scan, "its scan type", &row, error));
+    const double middle = (a->angles[0] + a->angles[a->views - 1]) / 2;
+    for (int64_t view = 0; view < a->views; ++view)
+        a->heights[view] = row * scan->file.climb * (a->angles[view] - middle) / (2 * M_PI);
     return ASTRA_OK;
 }
 
@@ -132,9 +168,9 @@ static astra_status take_motion(open_scan *scan, int axis, astra_error *error) {
     if (!(moved.farthest * scale >= LEAST_MOTION))
         return ASTRA_OK;
     const bool is_of_stage = scan->file.motion_kind == MOTION_OF_STAGE;
-    if (axis > 0 && is_of_stage)
-        TRY(refuse_helix(scan, motion->source.text, moved.range * scale,
-                         fmax(MOST_DRIFT, MOST_DRIFT_SHARE * (double)scan->file.rows), error));
+    if (axis > 0 && is_of_stage &&
+        moved.range * scale > fmax(MOST_DRIFT, MOST_DRIFT_SHARE * (double)scan->file.rows))
+        return take_helix(scan, motion, moved.mean, scale, error);
     if (axis > 1)
         return ASTRA_OK;
     REQUIRE(moved.farthest * scale < (double)scan->file.columns / 2, error,
@@ -165,7 +201,9 @@ double scan_stage_position(const open_scan *scan, bool is_up) {
     const stored_values *list = &scan->file.motion[is_up].list;
     const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
     if (scan->file.motion_kind != MOTION_OF_STAGE || list->count == 0)
-        return NAN;
+        return is_up ? scan->file.stage_height * pixels_per_unit(scan, "mm") /
+                           (double)scan->acquisition.across.bin
+                     : NAN;
     double sum = 0;
     for (int64_t view = 0; view < views->count; ++view)
         sum += list->values[views->frames[view].time];
@@ -193,7 +231,8 @@ astra_status scan_doubtful_shifts(const open_scan *scan, double **shifts, astra_
 astra_status scan_take_translations(open_scan *scan, astra_error *error) {
     if (!takes_translations(scan) || scan->file.motion_kind == MOTION_OF_UNKNOWN_SIGN)
         return ASTRA_OK;
-    TRY(refuse_helix(scan, "its scan type", scan->file.climb, LEAST_MOTION, error));
+    if (scan->file.climb > LEAST_MOTION)
+        TRY(take_pitch(scan, error));
     for (int axis = 0; axis < COUNT_OF(scan->file.motion); ++axis)
         TRY(take_motion(scan, axis, error));
     return ASTRA_OK;

@@ -104,6 +104,9 @@ static astra_status resolve_views(astra_acquisition *a, const astra_observer *ob
         given_or(a->views, acquisition_has_vectors(made) ? made->vectors.rows : DEFAULT_VIEWS);
     REQUIRE(a->views <= MAX_AXIS, error, "--views is %" PRId64 "; the limit is %d", a->views,
             MAX_AXIS);
+    REQUIRE(made->detector_radius == 0, error,
+            "%s has a curved detector, which cannot be simulated; give 12 numbers on a line",
+            acquisition_vectors_source(made));
     if (acquisition_has_vectors(made)) {
         if (!isnan(a->arc))
             WARN(observer, "--arc has no effect: the vectors give the views");

@@ -4,6 +4,8 @@
 enum { VIEWS = 48, ROWS = 40, COLUMNS = 64, BEAM = 30000 };
 #define KNOWN "center=31.5 pixel-size=1um"
 #define FOR_PAGANIN " energy=20 propagation-distance=5"
+#define CURVED                                                                                     \
+    " geometry=cone source-distance=0.1 detector-distance=0 detector-radius=0.1 align=off"
 
 /* Of a ball that lies off the axis. */
 static double integral(int64_t view, int64_t row, int64_t column) {
@@ -56,7 +58,8 @@ static correction_chain chain_with(const correction *row) {
     ck_assert_msg(option, "there is no --%s", row->flag);
     for (scan_form kind = FAULTY; kind < FORMS; ++kind) {
         write_scan(kind);
-        astra_settings settings = settings_with(KNOWN FOR_PAGANIN);
+        astra_settings settings =
+            settings_with(row == &FLATTEN_CORRECTION ? KNOWN CURVED : KNOWN FOR_PAGANIN);
         correction_chain chain;
         for (int i = -1; i < 0 || set_example(option, i, &settings); ++i)
             if (open_chain(&settings, &chain) == ASTRA_OK && correction_runs(row, &chain))

@@ -50,7 +50,7 @@ astra_status astra_align_views(const astra_orbit *orbit, const float *sinogram,
     REQUIRE_GIVEN(alignment, error);
     *alignment = alignment_unknown();
     REQUIRE_GIVEN(sinogram, error);
-    TRY(orbit_check(orbit, error));
+    TRY(orbit_check_plain(orbit, error));
     const astra_align_options how = options ? *options : (astra_align_options){0};
     CHECK_ROOM(&how, astra_align_options, error);
     REQUIRE((unsigned)how.mode <= ASTRA_ALIGN_VIEWS, error, "%d is not an astra_align",

@@ -151,6 +151,7 @@ astra_status astra_find_center(const astra_orbit *orbit, const float *sinogram,
                                astra_error *error) {
     REQUIRE_GIVEN(sinogram, error);
     REQUIRE_GIVEN(center, error);
+    TRY(orbit_check_plain(orbit, error));
     heartbeat beat;
     TRY(progress_report(heartbeat_start(&beat, progress), 0, error));
     TRY(center_of_orbit(orbit, sinogram, (search_means){1, &beat}, center, error));

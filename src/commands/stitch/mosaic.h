@@ -26,6 +26,9 @@ typedef struct mosaic {
     mosaic_tile *tiles;
     int64_t count;
     double *angles; /* that all tiles have */
+    /* The sample moved through a cone, so the tiles' frames differ where they overlap. Each then
+     * keeps its own views, and only its place in rows counts. */
+    bool is_stack;
     astra_shape shape;
 } mosaic;
 
@@ -35,6 +38,8 @@ astra_status mosaic_open(mosaic *self, const char *const *scans, int64_t count, 
                          const astra_settings *settings, astra_error *error);
 /* Checks each tile, and finds the views that they share. */
 astra_status mosaic_check(mosaic *self, astra_error *error);
+/* Checks one as a scan of its own, or as only part of one. */
+astra_status tile_check(const mosaic *self, mosaic_tile *tile, bool is_whole, astra_error *error);
 void mosaic_release(mosaic *self);
 
 static inline int64_t tile_size(const mosaic_tile *tile, int axis) {
@@ -66,3 +71,13 @@ static inline float moved_value(const moved_tile *self, int64_t row, int64_t vie
 
 /* placing.c: finds the tiles' places and levels, and the mosaic's shape. */
 astra_status mosaic_place(mosaic *self, astra_error *error);
+/* Of the means of a few stretches of columns, in a few views; it sets `lowest`. */
+astra_status tile_find_lowest(const mosaic *self, mosaic_tile *tile, astra_error *error);
+/* A stage that lifts the sample lowers the tile on it. Gives whether they are apart by the record.
+ */
+bool recorded_offset(const mosaic_tile *a, const mosaic_tile *b, double offset[FRAME_AXES]);
+
+/* stack.c: the same, for tiles that are circles of a cone above each other. */
+astra_status stack_place(mosaic *self, astra_error *error);
+/* All their views, as vectors. Even after a failure, release it. */
+astra_status stack_acquisition(const mosaic *self, acquisition_geometry *made, astra_error *error);

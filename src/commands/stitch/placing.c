@@ -64,9 +64,12 @@ static astra_status make_frames(const mosaic *self, mosaic_tile *tile, astra_arr
     return ASTRA_OK;
 }
 
-/* A stage that lifts the sample lowers the tile on it. Gives whether they are apart by the record.
- */
-static bool recorded_offset(const mosaic_tile *a, const mosaic_tile *b, double offset[FRAME_AXES]) {
+astra_status tile_find_lowest(const mosaic *self, mosaic_tile *tile, astra_error *error) {
+    OWNED(astra_array_destroy) astra_array *frames = NULL;
+    return make_frames(self, tile, &frames, error);
+}
+
+bool recorded_offset(const mosaic_tile *a, const mosaic_tile *b, double offset[FRAME_AXES]) {
     for (int axis = 0; axis < FRAME_AXES; ++axis)
         offset[axis] = or_else(scan_stage_position(a->chain.scan, axis == ALONG_ROWS) -
                                    scan_stage_position(b->chain.scan, axis == ALONG_ROWS),
@@ -116,8 +119,6 @@ static bool is_cone(const mosaic_tile *tile) {
     return tile->chain.acquisition.setup.geometry == ASTRA_GEOMETRY_CONE;
 }
 
-#define RECONSTRUCT_EACH "reconstruct each on its own, as batch does"
-
 /* A record says which of two like beads is which. Its signs differ from one instrument to the next,
  * so the frames must bear it out. */
 static astra_status follow_record(const frame_pair *frames, const double recorded[FRAME_AXES],
@@ -145,11 +146,7 @@ static astra_status find_offset(const mosaic *self, mosaic_tile *a, mosaic_tile 
         TRY(follow_record(&frames, recorded, found, is_recorded, error));
     if (!found->is_found)
         TRY(overlap_find(&frames, NULL, found, error));
-    REQUIRE(!found->is_found || !is_cone(a) || (!has_record && found->parallax < MOST_PARALLAX),
-            error,
-            "the sample moved through the cone between %s and %s, so their frames differ where "
-            "they overlap; " RECONSTRUCT_EACH,
-            a->name.text, b->name.text);
+    found->is_found &= !is_cone(a) || found->parallax < MOST_PARALLAX;
     return ASTRA_OK;
 }
 
@@ -170,7 +167,7 @@ static astra_status place_beside(const mosaic *self, mosaic_tile *a, mosaic_tile
 }
 
 /* Each tile that gets a place is tried once against all that have none. */
-static astra_status place_all(const mosaic *self, astra_error *error) {
+static astra_status place_all(mosaic *self, astra_error *error) {
     OWNED(free) int64_t *queue = NULL;
     int64_t placed = 1;
     ALLOCATE(queue, self->count, error);
@@ -182,12 +179,12 @@ static astra_status place_all(const mosaic *self, astra_error *error) {
                 if (self->tiles[i].is_placed)
                     queue[placed++] = i;
             }
+    self->is_stack = placed < self->count && is_cone(self->tiles);
     for (const mosaic_tile *tile = self->tiles; tile < self->tiles + self->count; ++tile)
-        REQUIRE(tile->is_placed, error,
-                "%s does not overlap %s%s along one side, or shows nothing there that fixes its "
-                "place%s",
-                tile->name.text, self->tiles->name.text, placed > 1 ? " or its neighbours" : "",
-                is_cone(tile) ? "; if the sample moved through the cone, " RECONSTRUCT_EACH : "");
+        REQUIRE(
+            tile->is_placed || self->is_stack, error,
+            "%s does not overlap %s%s along one side, or shows nothing there that fixes its place",
+            tile->name.text, self->tiles->name.text, placed > 1 ? " or its neighbours" : "");
     return ASTRA_OK;
 }
 
@@ -227,7 +224,13 @@ static int64_t span_tiles(const mosaic *self, int axis) {
 }
 
 astra_status mosaic_place(mosaic *self, astra_error *error) {
-    TRY(place_all(self, error));
+    double recorded[FRAME_AXES];
+    self->is_stack =
+        is_cone(self->tiles) && recorded_offset(self->tiles, self->tiles + 1, recorded);
+    if (!self->is_stack)
+        TRY(place_all(self, error));
+    if (self->is_stack)
+        return stack_place(self, error);
     choose_brightness(self);
     self->shape.slices = span_tiles(self, ALONG_ROWS);
     self->shape.columns = span_tiles(self, ALONG_COLUMNS);

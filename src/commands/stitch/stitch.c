@@ -61,8 +61,8 @@ static astra_status add_tile(const stitching *self, mosaic_tile *tile, astra_ran
     return ASTRA_OK;
 }
 
-static astra_status save_slab(const stitching *self, astra_range slab, int64_t *uncovered,
-                              const astra_progress *progress, astra_error *error) {
+static astra_status blend_slab(const stitching *self, astra_range slab, int64_t *uncovered,
+                               const astra_progress *progress, astra_error *error) {
     const mosaic *m = &self->mosaic;
     const astra_shape shape = {count_of(slab), m->shape.lines, m->shape.columns};
     memset(self->sums, 0, sizeof(float) * (size_t)(shape.slices * shape.lines * shape.columns));
@@ -77,8 +77,37 @@ static astra_status save_slab(const stitching *self, astra_range slab, int64_t *
         for (int64_t c = 0; c < shape.columns; ++c)
             self->sums[line * shape.columns + c] /= weights[c] > 0 ? weights[c] : 1;
     }
-    return write_attenuation_rows(self->file, slab.first, shape, self->sums, self->image, progress,
-                                  error);
+    return ASTRA_OK;
+}
+
+/* One tile's views follow another's. */
+static astra_status stack_slab(const stitching *self, astra_range slab,
+                               const astra_progress *progress, astra_error *error) {
+    const mosaic *m = &self->mosaic;
+    const span all =
+        dense_span(self->sums, (astra_shape){count_of(slab), m->shape.lines, m->shape.columns});
+    int64_t first = 0;
+    for (mosaic_tile *tile = m->tiles; tile < m->tiles + m->count; ++tile) {
+        OWNED(astra_array_destroy) astra_array *own = NULL;
+        TRY(tile_read(tile, slab, PROGRESS_BETWEEN(progress, 0, 0), &own, error));
+        astra_array place =
+            array_part(&(astra_array){m->context, ASTRA_SINOGRAM, all}, 1, first, own->span.lines);
+        TRY(astra_array_copy(&place, own, error));
+        TRY(astra_process_sino(ASTRA_OP_ADD_SCALAR, &place, NULL, NULL, (float)-tile->lowest,
+                               error));
+        first += own->span.lines;
+    }
+    return ASTRA_OK;
+}
+
+static astra_status save_slab(const stitching *self, astra_range slab, int64_t *uncovered,
+                              const astra_progress *progress, astra_error *error) {
+    const mosaic *m = &self->mosaic;
+    TRY(m->is_stack ? stack_slab(self, slab, progress, error)
+                    : blend_slab(self, slab, uncovered, progress, error));
+    return write_attenuation_rows(self->file, slab.first,
+                                  (astra_shape){count_of(slab), m->shape.lines, m->shape.columns},
+                                  self->sums, self->image, progress, error);
 }
 
 static astra_status prepare_slabs(stitching *self, astra_error *error) {
@@ -146,14 +175,17 @@ static astra_status save(stitching *self, const char *output, const astra_progre
     const mosaic *m = &self->mosaic;
     const astra_settings *s = &m->tiles->start.request;
     const astra_shape shape = m->shape;
-    const acquisition_geometry joined = joined_acquisition(m);
+    SCOPED(acquisition_release) acquisition_geometry stack = {0};
+    if (m->is_stack)
+        TRY(stack_acquisition(m, &stack, error));
+    const acquisition_geometry joined = m->is_stack ? stack : joined_acquisition(m);
     TRY(acquisition_check_geometry(&joined, error));
     TRY(writer_create(output, &SCAN_FORMAT,
                       size_product(shape.slices * shape.columns + 24, 4 * shape.lines),
                       s->compression, s->overwrite, &self->file, error));
     TRY(acquisition_record(&joined, self->file, error));
     label_text(self->file, GEOMETRY_PATH, "orientation", m->tiles->chain.scan->orientation);
-    if (!isnan(s->setup.center))
+    if (!isnan(s->setup.center) && !m->is_stack)
         label_text(self->file, CENTER_PATH, "settled", "true");
     scan_record_beam(m->tiles->chain.scan, self->file);
     TRY(record_tiles(m, self->file, error));

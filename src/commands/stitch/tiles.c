@@ -11,8 +11,9 @@ static astra_status check_kind(const mosaic_tile *first, const mosaic_tile *tile
                                astra_error *error) {
     const astra_setup *a = &first->start.scan.acquisition.setup,
                       *b = &tile->start.scan.acquisition.setup;
-    REQUIRE(!geometry_has_vectors(b->geometry), error,
-            "%s has a geometry of vectors, which stitch cannot join", tile->name.text);
+    REQUIRE(acquisition_is_circle(&tile->start.scan.acquisition), error,
+            "%s is a helix, or has a geometry of vectors, which stitch cannot join",
+            tile->name.text);
     REQUIRE(a->geometry == b->geometry && agree(a->pixel_size, b->pixel_size) &&
                 agree(a->source_distance, b->source_distance) &&
                 agree(a->detector_distance, b->detector_distance) &&
@@ -92,12 +93,19 @@ static astra_status share_views(mosaic *self, astra_error *error) {
     return ASTRA_OK;
 }
 
+astra_status tile_check(const mosaic *self, mosaic_tile *tile, bool is_whole, astra_error *error) {
+    job_startup *start = &tile->start;
+    const check_terms terms = {.pads_only_if_asked = true, .is_tile = !is_whole};
+    TRY(startup_check(start, NULL, terms, self->progress, error));
+    chain_release(&tile->chain);
+    tile->chain = calibration_chain(start->calibration, &start->request);
+    tile->chain.context = self->context;
+    return ASTRA_OK;
+}
+
 astra_status mosaic_check(mosaic *self, astra_error *error) {
     for (mosaic_tile *tile = self->tiles; tile < self->tiles + self->count; ++tile) {
-        job_startup *start = &tile->start;
-        TRY(startup_check(start, NULL, (check_terms){.is_tile = true}, self->progress, error));
-        tile->chain = calibration_chain(start->calibration, &start->request);
-        tile->chain.context = self->context;
+        TRY(tile_check(self, tile, false, error));
         REQUIRE(tile->chain.scan->kind != ASTRA_INPUT_COUNTS ||
                     scan_has(tile->chain.scan, STACK_FLATS),
                 error,

@@ -325,6 +325,8 @@ astra_status astra_operator_create_tiled(astra_context *host, const astra_geomet
                                          const astra_operator_options *options,
                                          const astra_tiling *tiling, astra_operator **op,
                                          astra_error *error) {
+    REQUIRE(!geometry || geometry->curve.radius == 0, error,
+            "a tiled operator needs a flat detector");
     TRY(operator_new(host, geometry, grid, options, op, error));
     astra_status status = ASTRA_BAD_INPUT;
     if (astra_context_device(host) != ASTRA_DEVICE_CPU)

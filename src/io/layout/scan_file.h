@@ -54,7 +54,8 @@ typedef struct scan_file {
     double energy, propagation_distance;
     stored_motion motion[3]; /* across the beam, up, and along it */
     motion_kind motion_kind;
-    double climb;                /* of a helix that is only named as one, in rows */
+    double stage_height; /* in mm, for all its views, where that is all that is recorded */
+    double climb; /* of a helix with no recorded places: rows in a turn, or infinite if unknown */
     const name_list *view_files; /* where each view is a file of its own; or NULL */
     name_numbers view_numbers;   /* in their names */
     bool is_center_resolved, was_padded, was_retrieved, was_linearised; /* by astra_preprocess */

@@ -78,9 +78,10 @@ static astra_status read_listed_scan(scan_file *scan, const char *name, const sc
     TRY(read_scan(scan, &(name_list){scans->paths.names + chosen, 1}, error));
     if (!scan->settings->entry && scans->paths.count > 1)
         error_set(&scan->lack, ASTRA_BAD_INPUT,
-                  "%s %s %" PRId64 " %s; choose one with --entry, by its number or its name: %s",
+                  "%s %s %" PRId64 " %s; choose one with --entry, by its number or its name: %s%s",
                   name, scans->is_multi_scan ? "is a multi-scan of" : "holds", scans->paths.count,
-                  scans->is_multi_scan ? "parts" : "scans", entries_in_words(&scans->names).text);
+                  scans->is_multi_scan ? "parts" : "scans", entries_in_words(&scans->names).text,
+                  scans->is_multi_scan ? "; or join them with astra-c stitch" : "");
     return ASTRA_OK;
 }
 
@@ -91,6 +92,7 @@ static void begin(scan_file *file, const char *name, const astra_settings *setti
                         .setup = setup_defaults(),
                         .bare_pixel = 1,
                         .energy = NAN,
+                        .stage_height = NAN,
                         .propagation_distance = NAN,
                         .settings = settings,
                         .observer = observer,

@@ -135,7 +135,8 @@ typedef struct correction {
 // clang-format off
 #define FOR_EACH_CORRECTION(X)                                                                     \
     X(FLAT_FIELD) X(EIGENFLATS) X(PEDESTAL) X(BEAM_LEVELS) X(ZINGERS) X(AIR_LEVELS) X(RINGS)       \
-    X(DISTORTION) X(REFRAME) X(PAGANIN) X(HARDENING) X(TILT) X(SOFT_RINGS) X(PADDING) X(METAL)
+    X(DISTORTION) X(REFRAME) X(PAGANIN) X(HARDENING) X(TILT) X(SOFT_RINGS) X(FLATTEN)        \
+    X(PADDING) X(METAL)
 // clang-format on
 
 #define DECLARE(name) extern const correction name##_CORRECTION;

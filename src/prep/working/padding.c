@@ -31,7 +31,8 @@ static astra_status resolve(astra_settings *s, const astra_observer *observer, a
 
 static astra_range measured_columns(const correction_chain *chain) {
     const framing across = chain->acquisition.across;
-    return (astra_range){across.before, across.before + framing_measured(across)};
+    return (astra_range){across.before - across.flare[0],
+                         across.before + framing_measured(across) + across.flare[1]};
 }
 
 static bool is_on(const correction_chain *chain) {

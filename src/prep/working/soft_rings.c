@@ -12,8 +12,8 @@ enum { FEWEST_VIEWS = 48, FEWEST_COLUMNS = 64, MOST_BYTES = 512 << 20 };
 enum { FEWEST_ROWS = 16, MOST_ROWS = 64 };
 
 bool soft_rings_apply_to(const acquisition_geometry *acquisition) {
-    return !acquisition_has_vectors(acquisition) &&
-           or_else(acquisition->setup.lamino_angle, 0) == 0 && acquisition->views >= FEWEST_VIEWS &&
+    return acquisition_is_circle(acquisition) && or_else(acquisition->setup.lamino_angle, 0) == 0 &&
+           acquisition->views >= FEWEST_VIEWS &&
            framing_measured(acquisition->across) >= FEWEST_COLUMNS;
 }
 

@@ -19,7 +19,7 @@ from ._calls import (
     ScanWarning,
     version,
 )
-from ._files import Report, edges, reconstruct, segment, simulate, tessellate
+from ._files import Report, edges, reconstruct, segment, simulate, stitch, tessellate
 from ._geometry import Geometry, Grid
 from ._live import Live
 from ._projector import Projector
@@ -52,6 +52,7 @@ __all__ = [
     "segment",
     "simulate",
     "sobel",
+    "stitch",
     "tessellate",
     "watershed",
 ]

@@ -50,7 +50,8 @@ def _moved_back(sinogram: Sinogram, shifts: NDArray[np.float64]) -> Sinogram:
 
 
 def _alignment_of(found: Any, sinogram: Sinogram, geometry: Geometry) -> Alignment:
-    _, _, angles, orbit = geometry._described
+    _, arrays, orbit = geometry._described
+    angles = arrays["angles"]
     fitted, advised = _names_in(found.fitted), _names_in(found.advised)
     estimates = dict(zip(NUMBERS, found.numbers, strict=True))
     values = {name: estimates[name].value for name in fitted + advised if name in NUMBERS}
@@ -88,9 +89,10 @@ def align(
     progress: Progress | None = None,
 ) -> Alignment:
     """Fits an orbit to attenuation of [row, view, column]. `mode` is as for --align."""
-    kind, _, angles, orbit = geometry._described
-    if kind != "orbit":
-        raise BadInputError("only a Geometry.orbit can be aligned")
+    kind, arrays, orbit = geometry._described
+    if kind != "orbit" or "heights" in arrays:
+        raise BadInputError("only a circle, from Geometry.orbit, can be aligned")
+    angles = arrays["angles"]
     views = np.ascontiguousarray(sinogram, np.float32)
     views = views[None] if views.ndim == 2 else views
     if views.shape != geometry.shape:

@@ -15,6 +15,7 @@ from ._calls import BadInputError
 Entries = Mapping[str, Any]
 
 BEAMS = {"parallel": "parallel", "fanflat": "fan", "parallel3d": "parallel", "cone": "cone"}
+CURVED = "cyl_cone_vec"
 
 
 def _entry(entries: Entries, key: str) -> Any:
@@ -40,22 +41,30 @@ def _orbit(entries: Entries, beam: str, is_2d: bool) -> NDArray[np.float64]:
 def projection_vectors(entries: Entries) -> tuple[NDArray[np.float64], int, int, str]:
     """The vectors, rows, columns and beam of a projection geometry."""
     kind = _entry(entries, "type")
-    family = kind.removesuffix("_vec")
+    family = "cone" if kind == CURVED else kind.removesuffix("_vec")
     if family not in BEAMS:
         raise BadInputError(
             f"ASTRA's {kind!r} geometry is not supported; those that are, with or without _vec, "
-            f"are {', '.join(BEAMS)}"
+            f"are {', '.join(BEAMS)}, and so is {CURVED}"
         )
     if entries.get("option") or entries.get("options"):
         raise BadInputError("a projection geometry's options are not read; use its _vec form")
     beam, is_2d = BEAMS[family], family in ("parallel", "fanflat")
     vectors = _orbit(entries, beam, is_2d) if kind == family else _entry(entries, "Vectors")
-    vectors, width = np.asarray(vectors, np.float64), 6 if is_2d else 12
+    vectors, width = np.asarray(vectors, np.float64), 6 if is_2d else 12 + (kind == CURVED)
     if vectors.ndim != 2 or vectors.shape[1] != width:
         raise BadInputError(f"{kind} needs vectors of shape (views, {width}), not {vectors.shape}")
     if is_2d:
         return vectors * np.tile([1, -1], 3), 1, _entry(entries, "DetectorCount"), beam
     return vectors, _entry(entries, "DetectorRowCount"), _entry(entries, "DetectorColCount"), beam
+
+
+def curved_radius(vectors: NDArray[np.float64]) -> float:
+    """The 13th number of each view, or 0 for a flat detector."""
+    radii = vectors[:, 12:]
+    if radii.size and not (radii.min() > 0 and np.ptp(radii) <= 1e-6 * radii.min()):
+        raise BadInputError(f"the radius of a {CURVED} must be above 0, and the same in each view")
+    return float(radii.max(initial=0))
 
 
 def volume_box(entries: Entries) -> tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...]]:

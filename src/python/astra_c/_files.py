@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,6 +79,23 @@ def reconstruct(
         return report_of(report)
     finally:
         lib.astra_report_release(report)
+
+
+def stitch(
+    scans: FilePath | Iterable[FilePath],
+    output: FilePath,
+    *,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> tuple[int, int, int]:
+    """Does what `astra-c stitch SCANS -o OUTPUT` does, and gives the rows, views and columns."""
+    given, shape = Settings("settings", settings, options="stitch"), ffi.new("astra_shape *")
+    listed = [scans] if isinstance(scans, str | os.PathLike) else scans
+    paths = [c_text(path) for path in listed]
+    with Listener(progress) as listener:
+        arguments = paths, len(paths), c_text(output), given.pointer
+        call(lib.astra_stitch, *arguments, listener.observer, shape)
+    return shape.slices, shape.lines, shape.columns
 
 
 def simulate(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._astra_dicts import Entries, projection_vectors, volume_box
+from ._astra_dicts import Entries, curved_radius, projection_vectors, volume_box
 from ._calls import BadInputError, Handle, ScanWarning, choice, ffi, lib
 
 
@@ -24,10 +24,9 @@ class Geometry:
 
     def __init__(self, *described: Any) -> None:
         """Its arguments are private."""
-        kind, array_field, values, fields = self._described = described
-        given = ffi.new(
-            f"astra_{kind} *", fields | {array_field: ffi.from_buffer("double[]", values)}
-        )
+        kind, arrays, fields = self._described = described
+        buffers = {name: ffi.from_buffer("double[]", values) for name, values in arrays.items()}
+        given = ffi.new(f"astra_{kind} *", fields | buffers)
         self._handle = Handle("geometry", getattr(lib, f"astra_geometry_create_{kind}"), given)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -53,8 +52,10 @@ class Geometry:
         row_shift: float = 0,
         detector_tilt: float = 0,
         lamino_angle: float = 0,
+        heights: ArrayLike | None = None,
+        detector_radius: float = 0,
     ) -> "Geometry":
-        """Views on a circle about z, as in astra_orbit. Angles are radians."""
+        """Views on a circle or a helix about z, as in astra_orbit. Angles are radians."""
         values = angles_of(angles)
         if len(values) and 150 < (span := np.ptp(values)) < 370:
             warnings.warn(
@@ -81,24 +82,32 @@ class Geometry:
             "row_shift": row_shift,
             "detector_tilt": detector_tilt,
             "lamino_angle": lamino_angle,
+            "detector_radius": detector_radius,
         }
-        return cls("orbit", "angles", values, orbit)
+        arrays = {"angles": values}
+        if heights is not None:
+            arrays["heights"] = np.array(heights, np.float64, order="C")
+            if arrays["heights"].shape != values.shape:
+                raise BadInputError(f"each of the {len(values)} angles needs one height")
+        return cls("orbit", arrays, orbit)
 
     @classmethod
-    def vectors(cls, vectors: ArrayLike, rows: int, columns: int, *, beam: str) -> "Geometry":
+    def vectors(cls, vectors: ArrayLike, rows: int, columns: int, *, beam: str, detector_radius: float = 0) -> "Geometry":
         """Any views, with 12 numbers for each, or 6 in 2D."""
         values = np.array(vectors, np.float64, order="C")
         if values.ndim != 2:
             raise BadInputError(f"the vectors have the shape {values.shape}; give a row a view")
         views, per_view = values.shape
         sizes = {"views": views, "rows": rows, "columns": columns, "per_view": per_view}
-        return cls("vectors", "values", values, sizes | {"beam": choice("beam", beam)})
+        kind = {"beam": choice("beam", beam), "detector_radius": detector_radius}
+        return cls("vectors", {"values": values}, sizes | kind)
 
     @classmethod
     def from_astra(cls, projection_geometry: Entries) -> "Geometry":
         """From the ASTRA Toolbox's dictionary. In 2D, volumes then have their highest y first."""
         vectors, rows, columns, beam = projection_vectors(projection_geometry)
-        return cls.vectors(vectors, rows, columns, beam=beam)
+        radius = curved_radius(vectors)
+        return cls.vectors(vectors[:, :12], rows, columns, beam=beam, detector_radius=radius)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -108,7 +117,7 @@ class Geometry:
 
     @property
     def default_grid(self) -> "Grid":
-        """On the axis, with a slice for each row and voxels as wide as a pixel is there."""
+        """On the axis, as tall as the views see, with voxels as wide as a pixel is there."""
         g = lib.astra_geometry_default_grid(self._handle.pointer)
         voxel, center = (g.voxel_z, g.voxel_y, g.voxel_x), (g.center_z, g.center_y, g.center_x)
         return Grid((g.nz, g.ny, g.nx), voxel, center)

@@ -43,15 +43,16 @@ def options_of(kind: str) -> Iterator[tuple[str, Any]]:
 class Settings:
     """Any struct that has a table of options, with the texts that it borrows."""
 
-    def __init__(self, kind: str, given: Mapping[str, Any]) -> None:
+    def __init__(self, kind: str, given: Mapping[str, Any], options: str = "") -> None:
+        """`options` names a table that has only some of its fields."""
         self.pointer: Any = ffi.new(f"astra_{kind} *", getattr(lib, f"astra_{kind}_defaults")())
         self._texts = []
-        options = dict(options_of(kind))
+        known = dict(options_of(options or kind))
         for name, value in given.items():
-            if name not in options:
-                close = "".join(f"; try {n!r}" for n in difflib.get_close_matches(name, options, 1))
+            if name not in known:
+                close = "".join(f"; try {n!r}" for n in difflib.get_close_matches(name, known, 1))
                 raise BadInputError(f"there is no setting {name!r}{close}")
-            option = options[name]
+            option = known[name]
             if np.ndim(value) and option.type == lib.ASTRA_OPTION_TEXT and name != "exclude_views":
                 raise BadInputError(
                     f"{name} takes {text_of(option.value)}, and not an array; save it to a file"

@@ -2,6 +2,8 @@
 
 #include "base/progress.h"
 #include "core/bytes.h"
+#include "core/projectors/curved.h"
+#include "recon/fbp/climbing.h"
 #include "recon/fbp/ramp.h"
 #include "recon/fbp/view_filter.h"
 
@@ -11,10 +13,15 @@
 static const double FILTER_SHARE = 0.2;
 
 struct astra_fbp {
+    astra_context *context;
     astra_shape sinogram_shape;
     view_filter filter;
     astra_array *filtered; /* wider than the detector */
     astra_operator *back;
+    climbing_fbp *climbing; /* in place of those, for views that climb */
+    /* A curved detector's views are first made flat. */
+    astra_array *flat, *curve_table;
+    int64_t first_flat_column;
 };
 
 /* The filter spreads a view beyond the detector's ends, and voxels whose shadow leaves the
@@ -42,8 +49,8 @@ astra_status fbp_warm_up(astra_context *context, const astra_geometry *geometry,
     SCOPED(view_filter_release) view_filter trial = {0};
     detector_window window;
     TRY(fbp_filtered_window(geometry, grid, &window, error));
-    return view_filter_fit(&trial, context, geometry, (filter_shape){ASTRA_FILTER_RAMP, 1},
-                           window_columns(window), error);
+    return view_filter_plan(&trial, context, geometry->columns,
+                            (filter_shape){ASTRA_FILTER_RAMP, 1}, window_columns(window), error);
 }
 
 /* A voxel that is taller than a pixel is the mean of this many layers through it. */
@@ -96,16 +103,39 @@ astra_status fbp_refit(astra_fbp *fbp, astra_context *context, const astra_geome
                        const astra_grid *grid, astra_filter filter,
                        const astra_operator_options *options, astra_error *error) {
     astra_operator_destroy(fbp->back);
+    climbing_fbp_destroy(fbp->climbing);
     fbp->back = NULL;
+    fbp->climbing = NULL;
+    fbp->context = context;
     fbp->sinogram_shape = astra_geometry_shape(geometry);
     astra_grid resolved;
     TRY(grid_resolve(geometry, grid, &resolved, error));
+    coverage seen = {0};
+    if (geometry->climbs)
+        TRY(coverage_measure(geometry, &seen, error));
+    if (seen.climb.kind)
+        return climbing_fbp_create(context, geometry, &resolved, filter, options, &fbp->climbing,
+                                   error);
     detector_window window;
     TRY(fbp_filtered_window(geometry, &resolved, &window, error));
     TRY(view_filter_fit(&fbp->filter, context, geometry,
                         filter_shape_for(filter, geometry, &resolved), window_columns(window),
                         error));
     return make_back(fbp, context, geometry, &resolved, window, options, error);
+}
+
+static astra_status fit_curved(astra_fbp *fbp, astra_context *context, const astra_geometry *curved,
+                               const astra_grid *grid, astra_filter filter,
+                               const astra_operator_options *options, astra_error *error) {
+    OWNED(astra_geometry_destroy) astra_geometry *flat = NULL;
+    const detector_window window = curve_inner_window(curved, curved->curve);
+    TRY(curve_flat_geometry(curved, window, &flat, error));
+    TRY(fbp_refit(fbp, context, flat, grid, filter, options, error));
+    fbp->sinogram_shape = astra_geometry_shape(curved);
+    fbp->first_flat_column = window.first_column;
+    TRY(array_reserve(context, ASTRA_SINOGRAM, astra_geometry_shape(flat), &fbp->flat, error));
+    return curve_table_create(context, curved, curved->curve, true, window_columns(window),
+                              &fbp->curve_table, error);
 }
 
 astra_status astra_fbp_create(astra_context *context, const astra_geometry *geometry,
@@ -120,7 +150,8 @@ astra_status astra_fbp_create(astra_context *context, const astra_geometry *geom
             (int)filter);
     astra_fbp *made = NULL;
     ALLOCATE(made, 1, error);
-    const astra_status status = fbp_refit(made, context, geometry, grid, filter, options, error);
+    const astra_status status = (geometry->curve.radius > 0 ? fit_curved : fbp_refit)(
+        made, context, geometry, grid, filter, options, error);
     if (status == ASTRA_OK)
         *fbp = made;
     else
@@ -134,18 +165,33 @@ void astra_fbp_destroy(astra_fbp *fbp) {
     view_filter_release(&fbp->filter);
     astra_array_destroy(fbp->filtered);
     astra_operator_destroy(fbp->back);
+    climbing_fbp_destroy(fbp->climbing);
+    astra_array_destroy(fbp->flat);
+    astra_array_destroy(fbp->curve_table);
     free(fbp);
 }
 
 astra_kernel astra_fbp_kernel(const astra_fbp *fbp) {
-    return astra_operator_kernel(fbp->back);
+    return fbp->climbing ? climbing_fbp_kernel(fbp->climbing) : astra_operator_kernel(fbp->back);
 }
 
 astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_array *volume,
                            const astra_store *store, const astra_progress *progress,
                            astra_error *error) {
     REQUIRE_GIVEN(fbp, error);
-    TRY(operator_check_array(fbp->back, sinogram, ASTRA_SINOGRAM, fbp->sinogram_shape, error));
+    TRY(array_check_shape(fbp->context, sinogram, ASTRA_SINOGRAM, fbp->sinogram_shape,
+                          fbp->back && astra_operator_is_stack(fbp->back), error));
+    astra_array flat;
+    if (fbp->flat) {
+        flat = array_part(fbp->flat, 0, 0, sinogram->span.slices);
+        TRY(RUN_STEP_ON(fbp->context, flatten, span_shape(flat.span), error,
+                        {{sinogram->span, 0, 1},
+                         {flat.span, 0, 1, (float)fbp->first_flat_column},
+                         fbp->curve_table->span}));
+        sinogram = &flat;
+    }
+    if (fbp->climbing)
+        return climbing_fbp_run(fbp->climbing, sinogram, volume, store, progress, error);
 
     OWNED(astra_array_destroy) astra_array *filtered = NULL;
     TRY(astra_array_wrap_slices(fbp->filtered, 0, astra_array_shape(sinogram).slices, &filtered,

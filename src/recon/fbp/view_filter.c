@@ -4,17 +4,19 @@
 
 #include <stdlib.h>
 
-static astra_status make_slants(const astra_geometry *geometry, cone_slant **slants,
+astra_status view_weights_slant(view_weights *self, const astra_geometry *geometry,
                                 astra_error *error) {
-    ALLOCATE(*slants, geometry->views, error);
+    if (!geometry->divergent || geometry->planar)
+        return ASTRA_OK;
+    ALLOCATE(self->slants, geometry->views, error);
     for (int64_t view = 0; view < geometry->views; ++view) {
         const view_vectors *v = &geometry->vectors[view];
         const double scale = 1 / focal_length(v);
         const vec3 first = vec3_scale(scale, geometry_ray(geometry, view, 0, 0).direction),
                    u = vec3_scale(scale, v->per_column), w = vec3_scale(scale, v->per_row);
-        (*slants)[view] = (cone_slant){{(float)first.x, (float)first.y, (float)first.z},
-                                       {(float)u.x, (float)u.y, (float)u.z},
-                                       {(float)w.x, (float)w.y, (float)w.z}};
+        self->slants[view] = (cone_slant){{(float)first.x, (float)first.y, (float)first.z},
+                                          {(float)u.x, (float)u.y, (float)u.z},
+                                          {(float)w.x, (float)w.y, (float)w.z}};
     }
     return ASTRA_OK;
 }
@@ -23,8 +25,7 @@ astra_status view_weights_init(view_weights *made, const astra_geometry *geometr
                                astra_error *error) {
     *made = (view_weights){geometry->views};
     TRY(redundancy_weights(geometry, threads, &made->rays, error));
-    return geometry->divergent && !geometry->planar ? make_slants(geometry, &made->slants, error)
-                                                    : ASTRA_OK;
+    return view_weights_slant(made, geometry, error);
 }
 
 astra_status view_weights_like(view_weights *made, const view_weights *all, int64_t views,

@@ -20,6 +20,9 @@ astra_status view_weights_like(view_weights *made, const view_weights *all, int6
                                astra_error *error);
 void view_weights_pick(view_weights *some, const view_weights *all, const int64_t *views,
                        int64_t count);
+/* Adds the slants, in a cone. */
+astra_status view_weights_slant(view_weights *self, const astra_geometry *geometry,
+                                astra_error *error);
 void view_weights_release(view_weights *self);
 
 /* What the filter's response depends on, beside its length. */

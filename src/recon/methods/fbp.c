@@ -1,5 +1,6 @@
 /* Filtered backprojection, which in a cone is FDK, as a method. */
 #include "recon/fbp/fbp.h"
+#include "recon/fbp/climbing.h"
 #include "recon/methods/methods.h"
 
 static astra_status accepts(const astra_geometry *geometry, astra_error *error) {
@@ -36,10 +37,15 @@ static astra_status bytes(const method_load *load, double *most, astra_error *er
     detector_window window;
     TRY(fbp_filtered_window(load->geometry, &load->grid, &window, error));
     astra_shape filtered = load->sinogram;
+    double followed = 0;
+    if (load->geometry->climbs) {
+        filtered.slices = climbing_fbp_room(load->geometry, filtered.slices);
+        followed = array_bytes(filtered) + 2 * table_bytes(filtered.lines, filtered.columns);
+    }
     filtered.columns = window.columns + load->extra_columns;
     kernel_task task = load->task;
     task.model = MODEL_INTERPOLATING;
-    *most = fbp_bytes(&task, load->volume, filtered) +
+    *most = followed + fbp_bytes(&task, load->volume, filtered) +
             (cost(load) > 1) * kernel_bytes(&task, load->volume, filtered);
     return ASTRA_OK;
 }

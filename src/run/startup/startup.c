@@ -76,6 +76,7 @@ static astra_status check_as_it_lies(job_startup *start, const recon_problem *sk
     terms.volume = sketch ? &sketch->request : &start->request;
     terms.memory = start->memory;
     terms.io_threads = start->io_threads;
+    calibration_release(&start->measured);
     TRY(calibration_measure(&start->measured, &start->scan, terms, progress, error));
     start->calibration = &start->measured;
     return ASTRA_OK;
@@ -88,8 +89,6 @@ static astra_status transpose_if_needed(job_startup *start, check_terms terms,
         return ASTRA_OK;
     NOTE(start->observer, "the axis runs along the frames' rows, so they are transposed; "
                           "--no-transpose-frames turns that off");
-    calibration_release(&start->measured);
-    start->measured = (scan_calibration){0};
     start->unpacked = (unpacking){0};
     start->scan.cures |= cure_bit(ASTRA_CURE_TRANSPOSE_FRAMES);
     TRY(scan_transpose(&start->scan, error));

@@ -1,11 +1,15 @@
 """Tiles are computed from the formula at their own pixels, and held against that of the whole."""
 
+import shutil
+
 import cones
 import h5py
 import numpy as np
 import pytest
+import scanners
 from facilities import save
 from scans import DARK, FLAT, read_volume, relative_error, write_scan
+from scipy.ndimage import gaussian_filter
 from stages import grains, shadows
 
 DEGREES = np.arange(24) * 7.5
@@ -103,11 +107,69 @@ def test_a_cones_detector_tiles_give_the_whole_volume(program):
     assert relative_error(read_volume(), read_volume("whole.h5")) < 1e-3
 
 
-@pytest.mark.parametrize("source", [100, 600])
-def test_a_sample_that_moved_through_a_cone_is_refused(program, source):
-    tiles = (frames(13, 0, 38, source=source, lift=lift) for lift in (-12, 12))
-    distances = f"--source-distance={source}", f"--detector-distance={source}"
-    program.refuses(*STITCH, *write_tiles(*tiles), *CONE, *distances, naming=["through the cone"])
+TURN = np.arange(0, 360, 5.0)
+
+
+def circle(lift, source=100, parts=PARTS, rows=32, columns=COLUMNS, shift=0, degrees=TURN):
+    vectors = cones.orbit(degrees, source, shift=(shift, 0))
+    vectors[:, [2, 5]] += lift
+    return shadows(parts, vectors, rows, columns, False)
+
+
+@pytest.mark.lengthy
+def test_a_sample_that_rose_through_a_cone_gives_one_volume(program):
+    """Each circle has a centre and a brightness of its own."""
+    for i, (lift, shift) in enumerate([(0, 0), (-20.4, 1.5), (20.4, -1)]):
+        write_scan(f"{i}.h5", circle(lift, shift=shift) + 0.03 * i, theta=TURN)
+    program.json(*STITCH, "0.h5", "1.h5", "2.h5", *CONE)
+    assert places()[:, 0] == pytest.approx([0, -20.4, 20.4], abs=0.15)
+    result = program.json("reconstruct", "joined.h5", "-o", "out.h5")
+    assert (result["shape"], result["warnings"]) == ([73, 72, 72], [])
+    write_scan(integrals=circle(0, 3000, rows=73), theta=TURN)
+    far = "--source-distance=3000", "--detector-distance=3000"
+    program.json("reconstruct", "scan.h5", "-o", "whole.h5", *CONE, *far)
+    y, x = np.indices((72, 72)) - 35.5
+    ours, right = (
+        gaussian_filter(read_volume(name), 1)[8:-8, np.hypot(x, y) < 33]
+        for name in ("out.h5", "whole.h5")
+    )
+    assert relative_error(ours, right) < 0.05
+    assert ours.mean(1) == pytest.approx(right.mean(1), rel=0.04)
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(("vendor", "sense"), [("skyscan", 1), ("waygate", -1)])
+def test_a_vendor_s_multi_scan_gives_one_volume(program, monkeypatch, vendor, sense):
+    """A rod fills the overlap, so it takes the record, and a bead there to tell its sign."""
+    beads = [(12, 4, -19, 4, 0.04), (-6, 13, 17, 4, 0.04), (-9, -8, 1, 3, 0.04)]
+    for part, lift in enumerate([-11, 11]):
+
+        def counts(vectors, lift=lift):
+            vectors[:, [2, 5]] += lift
+            chords = shadows([(0, 0, np.nan, 4, 0.02), *beads], vectors, 32, 56, False)
+            return np.round(scanners.WHITE * np.exp(-chords)).astype("u2")
+
+        monkeypatch.setattr(scanners, "counts", counts)
+        if vendor == "skyscan":
+            whole, line = "scan/bone_.log", f"Scanning position={30 + sense * lift:.3f} mm\n"
+            settings = scanners.skyscan(f"scan/bone_~0{part}")[0]
+            shutil.copy(settings, whole)
+        else:
+            whole, line = "scan/gear.pca", f"[Axis]\nYSample={30 + sense * lift}\n"
+            settings = scanners.waygate(f"scan/s{part}/gear_{part}")[0]
+            scanners.waygate_settings(whole, kind=4)
+        with open(settings, "a") as file:
+            file.write(line)
+    program.refuses("reconstruct", whole, "-o", "out.h5", naming=["astra-c stitch"])
+    assert program.json(*STITCH, whole)["warnings"] == []
+    program.json("reconstruct", "joined.h5", "-o", "out.h5")
+    assert cones.worst_miss(balls=beads) < 0.2
+
+
+def test_circles_that_do_not_overlap_are_refused(program):
+    for i, lift in enumerate([-18, 18]):
+        write_scan(f"{i}.h5", circle(lift, degrees=TURN[::3]), theta=TURN[::3])
+    program.refuses(*STITCH, "0.h5", "1.h5", *CONE, naming=["does not overlap", "batch"])
 
 
 def entry(name, integrals, height):

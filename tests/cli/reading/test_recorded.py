@@ -112,11 +112,12 @@ def test_a_stage_that_only_trembles_moves_nothing(program):
     assert program.json("info", "scan.nx")["applied"] == []
 
 
-def test_a_helix_is_refused(program):
-    moved_scan(np.zeros(60), np.linspace(-6, 6, 60))
-    program.refuses("reconstruct", "scan.nx", "-o", "out.h5", naming=["helix", "y_translation"])
+def test_a_helix_that_the_frames_or_the_file_do_not_bear_out_is_refused(program):
+    with h5py.File(moved_scan(np.zeros(60), np.zeros(60)), "r+") as file:
+        file["entry/sample/y_translation"][KEYS == 0] = np.linspace(-12, 12, 60)
+    program.refuses("reconstruct", "scan.nx", "-o", "out.h5", naming=["helix", "--no-translations"])
     helical = {"process/acquisition/scan_type": "Helical"}
-    program.refuses("info", save("scan.h5", exchange() | helical), naming=["helix"])
+    program.refuses("info", save("scan.h5", exchange() | helical), naming=["helix", "no pitch"])
 
 
 @pytest.mark.parametrize("offset", [-5.3, 4.2])

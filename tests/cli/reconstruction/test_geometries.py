@@ -171,17 +171,6 @@ def test_two_opposite_arcs_are_no_full_turn(program):
     assert ["15.0 degrees apart" in warning for warning in result["warnings"]] == [True]
 
 
-def test_a_helix_needs_a_solver(program, device):
-    vectors = helix(np.arange(0, 720, 8.0), 16)
-    write_scan(integrals=chords(vectors, rows=16), theta=None)
-    np.savetxt("v.txt", vectors)
-    flags = ["--geometry=cone-vec", "--vectors=v.txt", "--volume-size=40,40,24", "--device", device]
-    program.refuses(*RUN, *flags, naming=["no analytic method", "from -8 to 8", "sirt or cgls"])
-    result = program.json(*RUN, *flags, "--algorithm=cgls", "--iterations=8")
-    assert (result["center"], result["length_unit"], result["warnings"]) == (None, "mm", [])
-    assert worst_miss() < 0.2
-
-
 @pytest.mark.parametrize("source", [150, None])
 @pytest.mark.parametrize("numbers", [6, 12])
 def test_vectors_on_a_circle_give_the_orbit_s_volume(program, source, numbers):

@@ -202,8 +202,8 @@ static void read_helix(scan_file *scan) {
     char type[16];
     h5_text(scan->h5, ACQUISITION "/scan_type", type, sizeof type);
     if (strcasecmp(type, "helical") == 0)
-        scan->climb = fabs(or_else(h5_measure(scan->h5, ACQUISITION "/pixels_y_per_360_deg").value,
-                                   (double)scan->rows));
+        scan->climb = fabs(
+            or_else(h5_measure(scan->h5, ACQUISITION "/pixels_y_per_360_deg").value, INFINITY));
 }
 
 static astra_status read_geometry_number(scan_file *scan, const setup_number *number,

@@ -147,6 +147,6 @@ void require_vectors(scan_file *scan, const char *evidence) {
     if (!scan->settings->setup.vectors)
         error_set(&scan->lack, ASTRA_BAD_INPUT,
                   "%s: by %s the scan is not one circle, and its path is not recorded; give "
-                  "--geometry cone-vec with --vectors, and a solver",
+                  "--geometry cone-vec with --vectors",
                   scan->path, evidence);
 }

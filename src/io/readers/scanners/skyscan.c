@@ -132,6 +132,18 @@ static astra_status take_angles(scan_file *scan, const ini_file *file, double st
     return set_even_angles(scan, 0, is_clockwise ? -step : step, NULL, "Rotation Step", error);
 }
 
+/* It only guides a stitch, so one that cannot be read is no fault. */
+static double stage_height(const ini_file *file) {
+    char text[64];
+    double height = NAN;
+    text_format(text, sizeof text, "%s", ini_text(file, SECTION, "Scanning position"));
+    text[strcspn(text, " m")] = '\0';
+    return scanner_number(file->path, &(ini_entry){NULL, "Scanning position", text}, 0, &height,
+                          NULL) == ASTRA_OK
+               ? height
+               : NAN;
+}
+
 static astra_status open_scan(scan_file *scan, const name_list *files, astra_error *error) {
     SCOPED(ini_release) ini_file file = {0};
     skyscan_log log;
@@ -149,6 +161,7 @@ static astra_status open_scan(scan_file *scan, const name_list *files, astra_err
         !(are_bytes && log.white_level > UINT8_MAX))
         scan->stacks[STACK_FLATS].constant = log.white_level;
     log.cone.center = (log.counts.columns - 1) / 2 + log.post_alignment;
+    scan->stage_height = stage_height(&file);
     log.cone.foot_column = NAN;
     log.cone.foot_row = log.counts.rows - 1 - log.optical_axis;
     return take_cone(scan, log.cone, error);

@@ -11,7 +11,7 @@ enum { MULTI_SCAN = 4, DIGITS = 5 };
 typedef struct pca {
     frame_counts counts;
     lab_cone cone;
-    double voxel, calibration, sector, white_level, type, parts, is_helix;
+    double voxel, calibration, sector, white_level, type, parts, is_helix, height;
 } pca;
 
 static astra_status read_settings(const ini_file *file, pca *p, astra_error *error) {
@@ -28,6 +28,7 @@ static astra_status read_settings(const ini_file *file, pca *p, astra_error *err
                             {"CT", "RotationSector", &p->sector},
                             {"CT", "Type", &p->type},
                             {"Multiscan", "NrScans", &p->parts},
+                            {"Axis", "YSample", &p->height},
                             {"Helixscan", "Active", &p->is_helix},
                             {0}};
     return ini_numbers(file, keys, error);
@@ -160,6 +161,7 @@ static astra_status open_scan(scan_file *scan, const name_list *files, astra_err
     scan->stacks[STACK_FLATS].constant = p.white_level > 0 ? p.white_level : NAN;
     p.cone.pixel = p.voxel * p.cone.source_to_detector / p.cone.source_to_object;
     p.cone.center += or_else(p.calibration, 0);
+    scan->stage_height = p.height;
     p.cone.foot_column = NAN;
     return take_cone(scan, p.cone, error);
 }
