@@ -14,7 +14,9 @@ typedef struct astra_batch_options {
     /* A volume for each run of so many views. A stride of 0 is the length. */
     int64_t series_length, series_stride;
     astra_part part;
-    int64_t reserved[16];
+    bool warm_start; /* each of a series starts from the last, as it does under a
+                        time_regularization */
+    int64_t reserved[15];
 } astra_batch_options;
 
 typedef struct astra_batch_report {

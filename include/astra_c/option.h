@@ -62,7 +62,9 @@ typedef enum astra_option_type {
     ASTRA_OPTION_NUMBER_OR_WORD, /* double; NaN, written as the first of the choices in `value` */
     ASTRA_OPTION_SIDES,          /* as LENGTHS, for settings that have no astra_setup */
     ASTRA_OPTION_WHOLE,          /* int64_t of 0 or more; 0 */
-    ASTRA_OPTION_AMOUNT          /* double of 0 or more; 0 */
+    ASTRA_OPTION_AMOUNT,         /* double of 0 or more; 0 */
+    ASTRA_OPTION_LEVELS /* double[ASTRA_MOST_NUMBERS]: rising numbers, or one that counts them; NaN
+                         */
 } astra_option_type;
 
 typedef struct astra_option {

@@ -82,7 +82,11 @@ typedef struct astra_report {
     int64_t applied; /* a set of astra_cure */
     astra_alignment_summary alignment;
     astra_artefacts artefacts;
-    int64_t reserved[17];
+    /* With halves: their Fourier shell correlation as the errors, at cycles per length; and the
+     * period at which that falls to 1/7. Else it is empty, and 0. */
+    astra_curve shell_correlation;
+    double resolution;
+    int64_t reserved[13];
 } astra_report;
 
 /* Something appears at `output` only once it is whole. After a cancel or a failure, the same call

@@ -46,6 +46,12 @@ typedef enum astra_flat_timing {
     ASTRA_FLATS_ENDS /* the first half before the views, and the rest after them */
 } astra_flat_timing;
 
+typedef enum astra_support {
+    ASTRA_SUPPORT_OFF = 0,
+    ASTRA_SUPPORT_AUTO, /* all that no view shows to be air */
+    ASTRA_SUPPORT_DISC  /* the same in every slice */
+} astra_support;
+
 typedef enum astra_output_format {
     ASTRA_FORMAT_AUTO = 0, /* by the output's suffix */
     ASTRA_FORMAT_HDF5,
@@ -154,7 +160,12 @@ typedef struct astra_settings {
     const char *distortion;
 
     double detector_radius;
-    int64_t reserved[112];
+
+    /* For too few views. The levels are their values, or their count and then NaN. */
+    double levels[ASTRA_MOST_NUMBERS], time_regularization;
+    astra_support support;
+    bool halves;
+    int64_t reserved[104];
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);

@@ -20,15 +20,22 @@ typedef enum astra_algorithm {
     ASTRA_ALGORITHM_SART,
     ASTRA_ALGORITHM_MLEM,
     ASTRA_ALGORITHM_TV,
-    ASTRA_ALGORITHM_LBFGS
+    ASTRA_ALGORITHM_LBFGS,
+    ASTRA_ALGORITHM_DISCRETE /* TV, for a sample of a few materials; it takes what TV does */
 } astra_algorithm;
 
 typedef enum astra_prior {
-    ASTRA_PRIOR_AUTO = 0, /* Huber's */
+    ASTRA_PRIOR_AUTO = 0, /* for L-BFGS, Huber's; for TV, total variation */
     ASTRA_PRIOR_HUBER,    /* total variation, made smooth where the volume is nearly flat */
     ASTRA_PRIOR_TIKHONOV, /* the squares of the voxels */
-    ASTRA_PRIOR_NONE
+    ASTRA_PRIOR_NONE,
+    /* The rest are for TV. */
+    ASTRA_PRIOR_TV,
+    ASTRA_PRIOR_WEDGE, /* the same, but lighter on the edges that a missing wedge hides */
+    ASTRA_PRIOR_TGV    /* the same, but an even gradient costs nothing */
 } astra_prior;
+
+enum { ASTRA_MOST_LEVELS = 6 };
 
 typedef enum astra_prior_dimensions {
     ASTRA_PRIOR_AS_OPERATOR = 0, /* 2D in a stack, and else 3D */
@@ -65,11 +72,30 @@ typedef struct astra_solver_options {
     double view_width; /* that the weight speaks of; 0 is the detector's, at the axis */
     astra_prior_dimensions prior_dimensions; /* TV and L-BFGS, like the next */
     bool photon_weights;                     /* each ray counts as its transmission, exp(-b) */
-    astra_prior prior;                       /* L-BFGS, like the next */
-    double huber_delta;                      /* between neighbouring voxels, or 0 for the default */
+    astra_prior prior;                       /* TV and L-BFGS */
+    double huber_delta; /* L-BFGS: between neighbouring voxels, or 0 for the default */
     /* TV and L-BFGS: each detector column's offset is an unknown too, so it draws no ring. */
     bool fit_offsets;
-    int64_t reserved[15];
+
+    /* Discrete: how many materials there are, air included, or 0 for two; and their values in
+     * rising order, which are copied. For NULL they are fitted, to all slices together, with air at
+     * 0. */
+    int64_t level_count;
+    const double *levels;
+    /* The wedge prior: slopes from voxels at 0 cost nothing, as on an outline that is known. */
+    const astra_array *prior_mask;
+    /* TV: holds the volume to the first guess, such as the last of a series, wherever the data
+     * allow. */
+    double time_regularization;
+
+    /* TV: the caller's own prior, in place of `prior`. Either function gets `user`, and changes a
+     * volume in place, by work on its context's stream. The first replaces v by the x with the
+     * least step R(x) + |x - v|^2 / 2, for each subset; the regularization is then a plain factor
+     * on R, beside |A x - b|^2 / 2. The second denoises a copy, once in a pass, which then pulls as
+     * zero does in Tikhonov's prior. */
+    astra_status (*proximal)(void *user, astra_array *volume, double step, astra_error *error);
+    astra_status (*denoiser)(void *user, astra_array *volume, astra_error *error);
+    int64_t reserved[9];
 } astra_solver_options;
 
 /* No masks, bounds, tolerance or regularization. */
@@ -94,8 +120,18 @@ ASTRA_API int64_t astra_solver_iterations(const astra_solver *solver);
  * asks during an iteration gets the last one's running residual. */
 ASTRA_API double astra_solver_residual(const astra_solver *solver);
 
+/* Gives the number of a discrete solver's levels, with their values so far; or 0 for any other. */
+ASTRA_API int64_t astra_solver_levels(const astra_solver *solver, double levels[ASTRA_MOST_LEVELS]);
+
 /* Whether every slice has met the tolerance, so that further runs do nothing. */
 ASTRA_API bool astra_solver_has_converged(const astra_solver *solver);
+
+/* Fills a volume mask with 0 where the views show air, and else 1. Air is a stretch of rays below
+ * `threshold`, and not at 0 in `sinogram_mask`, which may be NULL. It takes one more sinogram. */
+ASTRA_API astra_status astra_find_support(astra_operator *op, const astra_array *sinogram,
+                                          const astra_array *sinogram_mask, float threshold,
+                                          astra_array *mask, const astra_progress *progress,
+                                          astra_error *error);
 
 ASTRA_END_C
 #endif

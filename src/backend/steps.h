@@ -22,7 +22,9 @@
 #define FOR_EACH_SOLVER_STEP(X)                                                                    \
     X(pick) X(weigh) X(shortfall) X(ratio) X(grow) X(relax) X(descend) X(ascend) X(damped) X(miss) \
     X(column_mean) X(column_offset) X(take_offset)                                                 \
-    X(follow_rows) X(flatten) X(bend) X(bend_back)
+    X(follow_rows) X(flatten) X(bend) X(bend_back) X(show_air) X(carve)                            \
+    X(ascend_wedge) X(follow_trend) X(ascend_bends) X(ascend_trend)                                \
+    X(pull) X(take_values)         X(settle) X(nearest_level) X(mark_level)
 
 #define FOR_EACH_ANALYSIS_STEP(X)                                                                  \
     X(masked) X(extremes) X(level_sums) X(blur) X(inside) X(envelope) X(distance)                  \

@@ -22,6 +22,13 @@ SHARED_INLINE bool is_kept(const span *mask, int64_t slice, int64_t line, int64_
     return !mask->data || *span_at(mask, slice, line, column) != 0;
 }
 
+/* The same from a later slice on; or still absent. */
+static inline span span_from(span s, int64_t slice) {
+    s.data = s.data ? span_at(&s, slice, 0, 0) : NULL;
+    s.slices -= slice;
+    return s;
+}
+
 SHARED_INLINE astra_shape span_shape(span s) {
     const astra_shape shape = {s.slices, s.lines, s.columns};
     return shape;

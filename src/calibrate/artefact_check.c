@@ -259,8 +259,16 @@ static astra_status check_slices(const sampler *self, const plane_rows *rows, as
         WARN(self->scan->observer,
              "dense parts streak the slices by about %.0f%%; add --metal auto", 100 * streaks);
     const correction_chain chain = calibration_chain(self->calibration, self->scan->request);
-    if (fits_hardening(&chain))
+    if (!fits_hardening(&chain))
+        return ASTRA_OK;
+    hardening_curve *curve = &self->calibration->fitted.hardening;
+    if (hardening.verdict == HARDENING_UNKNOWN && self->calibration->seen.disc.radius > 0) {
+        TRY(fit_hardening_to_disc(self, curve, error));
+        NOTE(self->scan->observer, "the rays through the disc's solid parts show %s",
+             curve->factors[0] != 0 ? "beam hardening, which is corrected" : "no beam hardening");
+    } else {
         tell_of_hardening(self, &hardening);
+    }
     return ASTRA_OK;
 }
 

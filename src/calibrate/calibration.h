@@ -6,6 +6,12 @@
 
 #include <astra_c/reconstruct.h>
 
+/* A sample's round outline, as lengths. */
+typedef struct sample_disc {
+    double x, y, radius;
+    double doubt; /* by how much its edges miss it */
+} sample_disc;
+
 /* What a few rows show. They are cropped and flipped, but not binned or padded. */
 typedef struct scan_findings {
     row_choice rows;
@@ -14,6 +20,10 @@ typedef struct scan_findings {
     bool *darkened;        /* which rays it does, as [row][view][column] */
     scan_repairs repairs;
     astra_artefacts artefacts;
+    /* For --support: the attenuation below which a ray is air, and the disc if that was asked for.
+     */
+    double air_threshold;
+    sample_disc disc;
 
     /* If the sample is truncated, about how many times as wide as the view it is; else 0. */
     double width_ratio;

@@ -149,6 +149,7 @@ static astra_status look_at_sample(sampler *self, row_choice rows, astra_error *
     }
     TRY(level_under_wide_sample(self, error));
     TRY(resolve_padding(self, error));
+    TRY(find_support(self, error));
     TRY(check_artefacts(self, error));
     return spread.rows.count > 0 ? find_ends(self, &spread, error) : ASTRA_OK;
 }

@@ -133,6 +133,11 @@ astra_status measure_shadow(const sampler *self, astra_error *error);
 astra_status find_air(const sampler *self, astra_error *error);
 astra_status find_truncation(sampler *self, astra_error *error);
 
+/* support.c: resolves what --support needs, which comes after the centre. */
+astra_status find_support(const sampler *self, astra_error *error);
+/* For an arc that gives no slice. Leaves the curve zero unless the disc shows hardening. */
+astra_status fit_hardening_to_disc(const sampler *self, hardening_curve *curve, astra_error *error);
+
 /* padding.c: comes after the centre. */
 astra_status resolve_padding(const sampler *self, astra_error *error);
 /* Widens the acquisition, once the centre and the ratio are known. */

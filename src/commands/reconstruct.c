@@ -1,3 +1,4 @@
+#include "commands/halves/halves.h"
 #include "commands/report/report.h"
 
 #include <stdlib.h>
@@ -6,10 +7,12 @@ static astra_status copy_report(const recon_job *job, astra_report *report, astr
     const astra_report lent = job_report(job);
     *report = lent;
     report->residuals = NULL;
-    report->regularization_curve = report->iterations_curve = (astra_curve){0};
+    report->regularization_curve = report->iterations_curve = report->shell_correlation =
+        (astra_curve){0};
     if (lent.residuals)
         DUPLICATE(report->residuals, lent.residuals, lent.settings.iterations, error);
     TRY(curve_copy(&report->regularization_curve, &lent.regularization_curve, error));
+    TRY(curve_copy(&report->shell_correlation, &lent.shell_correlation, error));
     return curve_copy(&report->iterations_curve, &lent.iterations_curve, error);
 }
 
@@ -20,7 +23,9 @@ static astra_status run(recon_job *job, const char *output_path, const journal *
     TRY(job_open(job, output_path, error));
     if (page)
         TRY(report_check(page, request->dry_run, error));
+    TRY(halves_check(job, output_path, error));
     TRY(job_run(job, output_path, error));
+    TRY(halves_run(job, output_path, error));
     return page && !request->dry_run ? report_publish(job, heard, page, error) : ASTRA_OK;
 }
 
@@ -67,4 +72,5 @@ void astra_report_release(astra_report *report) {
     report->residuals = NULL;
     curve_release(&report->regularization_curve);
     curve_release(&report->iterations_curve);
+    curve_release(&report->shell_correlation);
 }

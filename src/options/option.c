@@ -17,6 +17,8 @@ static const struct {
                              "A:B or A:B:STEP, such as ::2 for every second one"},
     [ASTRA_OPTION_NUMBERS] = {ASTRA_MOST_NUMBERS * sizeof(double),
                               "auto, or two to six numbers, such as 1,0.05"},
+    [ASTRA_OPTION_LEVELS] = {ASTRA_MOST_NUMBERS * sizeof(double),
+                             "a count from 2 to 6, or as many rising values, such as 0,0.03"},
     [ASTRA_OPTION_INTERVAL] = {2 * sizeof(double),
                                "auto, shared, or a number and a higher one, such as -0.1,2"},
     [ASTRA_OPTION_COUNT] = {sizeof(int64_t), "a whole number from 1 to 2147483647"},

@@ -117,6 +117,7 @@ void astra_option_format(const astra_option *option, const void *settings, char 
     case ASTRA_OPTION_SIDES:
     case ASTRA_OPTION_POINT:
     case ASTRA_OPTION_NUMBERS:
+    case ASTRA_OPTION_LEVELS:
     case ASTRA_OPTION_INTERVAL:
         if (option->type == ASTRA_OPTION_INTERVAL && is_shared(value.numbers))
             text_format(text, size, "shared");

@@ -60,6 +60,15 @@ static bool parse_factors(const char *text, double factors[ASTRA_MOST_NUMBERS]) 
     return is_auto || count >= 2;
 }
 
+static bool parse_levels(const char *text, double levels[ASTRA_MOST_NUMBERS]) {
+    const int count = parse_numbers(text, levels);
+    bool rises = count > 1;
+    for (int i = 1; i < count; ++i)
+        rises &= levels[i] > levels[i - 1];
+    return rises || (count == 1 && levels[0] >= 2 && levels[0] <= ASTRA_MOST_NUMBERS &&
+                     levels[0] == floor(levels[0]));
+}
+
 static bool parse_interval(const char *text, double ends[ASTRA_MOST_NUMBERS]) {
     ends[0] = NAN;
     ends[1] = strcmp(text, "shared") == 0 ? ASTRA_SHARED : NAN;
@@ -147,6 +156,8 @@ bool option_value_parse(const astra_option *option, const char *text, option_val
         return take_stride(&text, &value->stride) && !*text;
     case ASTRA_OPTION_NUMBERS:
         return parse_factors(text, value->numbers);
+    case ASTRA_OPTION_LEVELS:
+        return parse_levels(text, value->numbers);
     case ASTRA_OPTION_INTERVAL:
         return parse_interval(text, value->numbers);
     case ASTRA_OPTION_NUMBER_OR_AUTO:

@@ -26,7 +26,8 @@ astra_settings astra_settings_defaults(void) {
                             .output_range = {NAN, NAN},
                             .mask_circle = NAN,
                             .metal = NAN,
-                            .detector_radius = NAN};
+                            .detector_radius = NAN,
+                            .levels = {NAN, NAN, NAN, NAN, NAN, NAN}};
 }
 
 #define OPTION(...) OPTION_WITH(astra_settings, __VA_ARGS__)
@@ -155,7 +156,7 @@ const astra_option *astra_settings_options(void) {
                "FBP's filter, from the sharpest to the smoothest"),
         OPTION("iterations", COUNT_OR_AUTO, iterations,
                STAGE_ITERATIONS | NEEDS(TAKES_ITERATIONS), "N|auto",
-               "Passes over the data (default: auto without a prior; else cgls 30, tv 30, lbfgs 60)"),
+               "Passes over the data (default: auto without a prior; else as the solver needs)"),
         OPTION("tolerance", NUMBER, tolerance, STAGE_METHOD | NEEDS(TAKES_ITERATIONS), "SHARE",
                "Stop sooner, once a pass changes a slice by no more than this"),
         OPTION("subsets", COUNT, subsets, STAGE_METHOD | NEEDS(TAKES_SUBSETS), "N",
@@ -167,7 +168,14 @@ const astra_option *astra_settings_options(void) {
                STAGE_VARIANT | NEEDS(TAKES_REGULARIZATION), "VALUE|auto",
                "The prior's weight (default: auto for tv and lbfgs, 0 for cgls)"),
         OPTION("prior", CHOICE, prior, STAGE_METHOD | NEEDS(TAKES_PRIOR),
-               "auto|huber|tikhonov|none", "For lbfgs; auto is huber"),
+               "auto|huber|tikhonov|none|tv|wedge|tgv",
+               "The first three are for lbfgs, and the last three for tv and discrete"),
+        OPTION("levels", LEVELS, levels, STAGE_METHOD | NEEDS(TAKES_LEVELS), "N|V1,V2[,...]",
+               "For discrete: how many materials, air included, or their values (default: 2)"),
+        OPTION("support", CHOICE, support, STAGE_SCAN | NEEDS(TAKES_ITERATIONS), "off/none|auto|disc",
+               "Solve only within the sample's outline, which is fitted to the views"),
+        OPTION("time-regularization", AMOUNT, time_regularization, STAGE_METHOD | NEEDS(TAKES_TIME),
+               "VALUE", "For tv: holds the volume to --init, or to a series' last; try 1"),
         OPTION("prior-dimensions", CHOICE, prior_dimensions,
                STAGE_METHOD | NEEDS(TAKES_PRIOR_DIMENSIONS), "auto|2d/2D/2|3d/3D/3",
                "For tv and huber; auto is 3d only where the beam couples the slices"),
@@ -231,6 +239,8 @@ const astra_option *astra_settings_options(void) {
                "The values that integers span; shared is one auto for a whole batch"),
         OPTION("parts", COUNT, parts, STAGE_FILES | NEEDS_FILES, "[N=16]",
                "Spread an HDF5 volume over N files, in OUT.parts"),
+        OPTION("halves", SWITCH, halves, STAGE_FILES | NEEDS_FILES, NULL,
+               "Also write the volumes of the even and the odd views, and find the resolution"),
         OPTION("preview", TEXT, preview, STAGE_FILES | KEEPS_RESULT | NEEDS_FILES, "FILE.png",
                "Also save the middle slice as a picture"),
         OPTION("report", TEXT, report, STAGE_FILES | KEEPS_RESULT | NEEDS_FILES, "FILE.html",

@@ -79,7 +79,12 @@ static astra_status method_bytes(const recon_problem *problem, const slab_plan *
     double guessing = 0;
     if (starts_from_fbp(&problem->request))
         TRY(FBP_METHOD.bytes(load, &guessing, error));
-    const double solving = solver_bytes(load) - plan->uses_scratch * solver_sinogram_bytes(load);
+    if (problem->request.support) /* for the rays of air */
+        guessing = fmax(guessing, array_bytes(load->sinogram));
+    const double solving =
+        (problem->request.support == ASTRA_SUPPORT_DISC) *
+            array_bytes((astra_shape){1, load->volume.lines, load->volume.columns}) +
+        solver_bytes(load) - plan->uses_scratch * solver_sinogram_bytes(load);
     *bytes = array_bytes(side_volume_mask_shape(&problem->side, load->volume)) +
              array_bytes(problem_mask_shape(problem, load->sinogram)) +
              (double)(count_of(problem->trial_rows) * trial_copies(problem, load)) /

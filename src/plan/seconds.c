@@ -9,8 +9,10 @@ static const double DISK_RATE = 1e9;
 static double trial_slices(const recon_problem *problem, const slab_plan *plan, int64_t group) {
     const int64_t weights = ceil_div(5, plan_trial_copies(problem, plan));
     return (double)round_up(problem->trial_slices.count, group) *
-           (double)(weights * problem->chooses_regularization +
-                    INT64_C(2) * problem->chooses_iterations);
+               (double)(weights * problem->chooses_regularization +
+                        INT64_C(2) * problem->chooses_iterations) /
+               (problem->method->features & TAKES_LEVELS ? 10 : 1) +
+           (double)round_up(problem->trial_slices.count, group) * problem_fits_levels(problem) / 3;
 }
 
 /* An iteration reads and writes about all that lies there. */

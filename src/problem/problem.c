@@ -173,6 +173,7 @@ astra_status problem_place_trial(recon_problem *self, astra_error *error) {
 
 bool problem_takes_variants(const recon_problem *self) {
     return self->box.is_stack && !self->turns_upright && !problem_chooses(self) &&
+           !problem_fits_levels(self) && !self->request.support &&
            self->solver.options.prior_dimensions != ASTRA_PRIOR_3D;
 }
 

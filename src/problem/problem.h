@@ -13,6 +13,7 @@
 typedef struct solver_schedule {
     astra_solver_options options; /* without the masks */
     int64_t iterations;
+    double levels[ASTRA_MOST_LEVELS]; /* that a trial has fitted, for the options to borrow */
 } solver_schedule;
 
 typedef struct recon_problem {
@@ -103,6 +104,11 @@ astra_range problem_side_slices(const recon_problem *self);
 
 static inline bool problem_chooses(const recon_problem *self) {
     return self->chooses_iterations || self->chooses_regularization;
+}
+
+/* It does so on the trial's slices, so that all slabs have the same. */
+static inline bool problem_fits_levels(const recon_problem *self) {
+    return self->solver.options.level_count > 0 && !self->solver.options.levels;
 }
 
 /* A 3D prior couples a stack's slices. Each slab then takes some of its neighbours' too, solves

@@ -110,16 +110,22 @@ static astra_status resolve_solver(recon_problem *p, astra_error *error) {
         .regularization = p->chooses_regularization ? 1 : or_else(s->regularization, 0),
         .prior_dimensions = s->prior_dimensions, .photon_weights = s->photon_weights,
         .fit_offsets = s->fit_offsets, .prior = s->prior, .huber_delta = or_else(s->huber_delta, 0),
+        .time_regularization = s->time_regularization,
         /* The stored width, so that cropping and padding leave a weight's meaning as it is. */
         .view_width = p->geometry->pixel_width * (double)across.stored / (double)across.bin};
+    o->levels = isnan(s->levels[1]) ? NULL : s->levels;
+    o->level_count = o->levels ? 0 : llround(or_else(s->levels[0], 0));
+    while (o->levels && o->level_count < ASTRA_MOST_LEVELS && !isnan(s->levels[o->level_count]))
+        ++o->level_count;
     TRY(solver_options_resolve(o, views, p->box.is_stack, error));
     p->solver.iterations = given_or(s->iterations, usual_iterations(p));
 
     astra_error why;
     if (starts_from_fbp(s) && FBP_METHOD.accepts(p->geometry, &why) != ASTRA_OK)
         return FAIL(error, why.status, "--init fbp cannot be used: %s", why.message);
-    return problem_chooses(p) || problem_tries_tolerance(p) ? problem_place_trial(p, error)
-                                                            : ASTRA_OK;
+    return problem_chooses(p) || problem_tries_tolerance(p) || problem_fits_levels(p)
+               ? problem_place_trial(p, error)
+               : ASTRA_OK;
 }
 
 static astra_status resolve_task(recon_problem *p, astra_error *error) {

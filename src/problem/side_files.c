@@ -19,7 +19,7 @@ astra_status side_volume_open(const char *flag, const char *source, const char *
 
 astra_status side_files_open(side_files *made, const astra_settings *s, const open_scan *beside,
                              const char *output, astra_error *error) {
-    *made = (side_files){.masks_circle = masks_circle(s)};
+    *made = (side_files){.masks_circle = masks_circle(s), s->support};
     if (s->init && !starts_from_fbp(s))
         TRY(side_volume_open("--init", s->init, output, &made->guess, error));
     if (s->volume_mask && !made->masks_circle)
@@ -121,8 +121,9 @@ astra_status side_files_check(const side_files *self, astra_range needed,
 
 astra_shape side_volume_mask_shape(const side_files *self, astra_shape volume) {
     const stored_volume *file = &self->volume_mask.stored;
-    volume.slices = file->shape.slices > 1 ? volume.slices : 1;
-    return self->masks_circle || volume_is_open(file) ? volume : (astra_shape){0};
+    volume.slices =
+        file->shape.slices > 1 || self->support == ASTRA_SUPPORT_AUTO ? volume.slices : 1;
+    return self->masks_circle || self->support || volume_is_open(file) ? volume : (astra_shape){0};
 }
 
 typedef struct slice_reading {
@@ -164,6 +165,30 @@ static astra_status draw_circle(void *user, staging_piece piece, astra_error *er
             *piece.values++ = (float)(hypot((double)(2 * x + 1) / (double)shape.columns - 1,
                                             (double)(2 * y + 1) / (double)shape.lines - 1) <= 1);
     return ASTRA_OK;
+}
+
+typedef struct disc_drawing {
+    const astra_grid *grid;
+    sample_disc disc;
+} disc_drawing;
+
+static astra_status draw_disc(void *user, staging_piece piece, astra_error *error) {
+    const disc_drawing *d = user;
+    const vec3 first = grid_origin(d->grid);
+    for (int64_t y = piece.lines.first; y < piece.lines.end; ++y)
+        for (int64_t x = 0; x < d->grid->nx; ++x)
+            *piece.values++ =
+                (float)(hypot(first.x + (double)x * d->grid->voxel_x - d->disc.x,
+                              first.y + (double)y * d->grid->voxel_y - d->disc.y) < d->disc.radius);
+    return ASTRA_OK;
+}
+
+astra_status side_draw_disc(const staging_buffers *staging, const astra_grid *grid,
+                            sample_disc disc, double margin, astra_array *out, astra_error *error) {
+    disc.radius += margin;
+    return staging_upload(staging, out,
+                          (staging_job){draw_disc, &(disc_drawing){grid, disc}, .most_threads = 1},
+                          NULL, error);
 }
 
 astra_status side_read_guess(const side_files *self, const staging_buffers *staging,

@@ -28,7 +28,8 @@ static inline int64_t side_volume_slice(const side_volume *file, int64_t slice) 
 typedef struct side_files {
     side_volume guess, volume_mask;
     bool masks_circle;
-    int64_t before[3]; /* how far the solver's box begins before theirs, in x, y and z */
+    astra_support support; /* which makes the mask in place of those */
+    int64_t before[3];     /* how far the solver's box begins before theirs, in x, y and z */
 } side_files;
 
 /* Refuses an output, if there is one, that is one of them or the scan's mask. Even after a failure,
@@ -52,6 +53,9 @@ astra_shape side_volume_mask_shape(const side_files *self, astra_shape volume);
 astra_status side_read_guess(const side_files *self, const staging_buffers *staging,
                              row_choice slices, astra_array *out, const astra_progress *progress,
                              astra_error *error);
+/* One slice that is 1 within a disc, whose radius is changed by `margin`. */
+astra_status side_draw_disc(const staging_buffers *staging, const astra_grid *grid,
+                            sample_disc disc, double margin, astra_array *out, astra_error *error);
 astra_status side_read_volume_mask(const side_files *self, const staging_buffers *staging,
                                    row_choice slices, astra_array *out,
                                    const astra_progress *progress, astra_error *error);

@@ -11,9 +11,10 @@ enum { FARTHEST = 32, DOUBLING = 2 };
 /* The share by which a choice may miss the least error. Without a prior that keeps edges, the
  * prediction goes on improving after the picture has begun to fill with noise, so the smoothest
  * result within the slack is taken. These did best on simulated scans. */
-static const double SLACK[] = {
-    [ASTRA_ALGORITHM_SIRT] = 0.015, [ASTRA_ALGORITHM_CGLS] = 0.04, [ASTRA_ALGORITHM_SART] = 0.025,
-    [ASTRA_ALGORITHM_MLEM] = 0.007, [ASTRA_ALGORITHM_TV] = 0.025,  [ASTRA_ALGORITHM_LBFGS] = 0.03};
+static const double SLACK[] = {[ASTRA_ALGORITHM_SIRT] = 0.015,    [ASTRA_ALGORITHM_CGLS] = 0.04,
+                               [ASTRA_ALGORITHM_SART] = 0.025,    [ASTRA_ALGORITHM_MLEM] = 0.007,
+                               [ASTRA_ALGORITHM_TV] = 0.025,      [ASTRA_ALGORITHM_LBFGS] = 0.03,
+                               [ASTRA_ALGORITHM_DISCRETE] = 0.025};
 static const double TIKHONOV_SLACK = 0.03, EDGES_SLACK = 0.004, LEAST_SLACK = 0.001;
 
 typedef struct weight_search {

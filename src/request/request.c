@@ -57,6 +57,25 @@ static void name_methods_with(unsigned feature, char *text, size_t size) {
     }
 }
 
+static void name_priors_with(const recon_method *method, unsigned feature, char *text,
+                             size_t size) {
+    text_format(text, size, "--prior");
+    for (astra_prior prior = ASTRA_PRIOR_AUTO + 1; prior_named(prior); ++prior)
+        if (method_takes_prior(method, prior_named(prior)) &&
+            prior_named(prior)->features & feature)
+            text_append(text, size, "%s %s", strchr(text, ' ') ? " or" : "",
+                        prior_named(prior)->name);
+}
+
+static void drop_unsuited_prior(astra_settings *s, const astra_observer *observer) {
+    const prior_info *prior = prior_named(s->prior);
+    if (!prior || method_takes_prior(method_of(s->algorithm), prior))
+        return;
+    WARN(observer, "--prior has no effect: %s is for --algorithm %s", prior->name,
+         prior_is_smooth(prior) ? "lbfgs" : "tv or discrete");
+    s->prior = ASTRA_PRIOR_AUTO;
+}
+
 static void drop_unused(astra_settings *s, const astra_observer *observer) {
     const astra_settings defaults = astra_settings_defaults();
     const unsigned own = method_of(s->algorithm)->features, in_use = features_in_use(s);
@@ -64,11 +83,8 @@ static void drop_unused(astra_settings *s, const astra_observer *observer) {
         const unsigned needed = option_needs(option);
         if (!(needed & ~in_use) || !option_reset(option, s, &defaults))
             continue;
-        char users[128] = "--prior";
-        for (astra_prior prior = ASTRA_PRIOR_AUTO + 1; prior_named(prior); ++prior)
-            if (prior_named(prior)->features & needed)
-                text_append(users, sizeof users, "%s %s", strchr(users, ' ') ? " or" : "",
-                            prior_named(prior)->name);
+        char users[128];
+        name_priors_with(method_of(s->algorithm), needed, users, sizeof users);
         if (!(needed & own))
             name_methods_with(needed, users, sizeof users);
         WARN(observer, "--%s has no effect: it is for %s", option->name, users);
@@ -86,7 +102,13 @@ astra_status request_resolve_method(astra_settings *s, const astra_observer *obs
     const bool names_own_prior = method->prior && method->prior == prior_named(s->prior);
     if (names_own_prior)
         s->prior = ASTRA_PRIOR_AUTO;
+    drop_unsuited_prior(s, observer);
     drop_unused(s, observer);
+    REQUIRE(!s->support || !s->volume_mask, error,
+            "--support makes a mask of its own; leave out --volume-mask");
+    REQUIRE(s->time_regularization == 0 || (s->init && !starts_from_fbp(s)), error,
+            "--time-regularization needs the volume before this one; give it as --init, or use "
+            "batch --series");
     if ((method->is_regularized || names_own_prior) && features_in_use(s) & TAKES_REGULARIZATION)
         s->regularization = or_else(s->regularization, ASTRA_AUTO);
     return ASTRA_OK;

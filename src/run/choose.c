@@ -1,5 +1,6 @@
 /* Resolves `--iterations auto`, `--regularization auto` and a 3D prior's tolerance on a few slices,
  * before the first slab. */
+#include "base/text/number.h"
 #include "recon/holdout.h"
 #include "run/job.h"
 
@@ -31,15 +32,33 @@ static astra_status try_iterations(recon_job *job, holdout *trial, const astra_p
     return ASTRA_OK;
 }
 
+/* The convex problem that the discrete method begins with. */
+static astra_solver_options without_levels(astra_solver_options o) {
+    o.algorithm = ASTRA_ALGORITHM_TV;
+    o.prior = o.prior ? o.prior : ASTRA_PRIOR_WEDGE;
+    o.min = o.levels ? (float)o.levels[0] : 0;
+    o.max = o.levels ? (float)o.levels[o.level_count - 1] : INFINITY;
+    o.level_count = 0;
+    o.levels = NULL;
+    return o;
+}
+
 static astra_status run_trials(recon_job *job, holdout *trial, const astra_progress *progress,
                                astra_error *error) {
     const recon_problem *p = &job->problem;
     checkpoint *done = &job->done;
     const double unit = trial->weight_factor;
     double weight = or_else(p->request.regularization, 0);
+    const astra_solver_options asked = trial->options;
+    int64_t iterations = done->iterations;
+    if (p->method->features & TAKES_LEVELS) { /* which would take ten times as long */
+        trial->options = without_levels(asked);
+        iterations = solver_usual_iterations(&trial->options);
+    }
     if (p->chooses_regularization)
-        TRY(choose_regularization(trial, done->iterations, unit, &weight,
-                                  &done->regularization_curve, progress, error));
+        TRY(choose_regularization(trial, iterations, unit, &weight, &done->regularization_curve,
+                                  progress, error));
+    trial->options = asked;
     done->regularization = weight;
     trial->options.regularization = weight * unit;
     return p->chooses_iterations ? try_iterations(job, trial, progress, error) : ASTRA_OK;
@@ -54,7 +73,8 @@ static astra_status choose(recon_job *job, const astra_progress *progress, astra
          p->chooses_regularization && p->chooses_iterations ? " and " : "",
          p->chooses_iterations ? "--iterations" : "", p->trial_slices.count,
          p->trial_slices.count == 1 ? "" : "s", HOLDOUT_STRIDE);
-    if (volume_is_open(&p->side.guess.stored))
+    const bool is_in_series = p->request.views.end > 0 || p->request.time_regularization > 0;
+    if (volume_is_open(&p->side.guess.stored) && !is_in_series)
         WARN(job->start->observer,
              "if --init was made from this scan, it has seen the views that are held "
              "out, so the automatic choice will stay too close to it");
@@ -109,29 +129,47 @@ static astra_status resolve_choices(recon_job *job, const astra_progress *progre
     return ASTRA_OK;
 }
 
-static astra_status run_to_tolerance(recon_job *job, bool *is_met, const astra_progress *progress,
-                                     astra_error *error) {
+/* On the trial's slices, with all their views. The solver borrows `part`. */
+static astra_status run_trial(recon_job *job, int64_t iterations, slab_arrays *part,
+                              astra_solver **solver, const astra_progress *progress,
+                              astra_error *error) {
     const recon_problem *p = &job->problem;
     slab_worker *worker = job->workers;
     TRY(worker_load_part(worker, p->trial_slices, p->trial_rows, progress, error));
+    const astra_solver_options options = worker_arrays(worker, part);
+    TRY(worker_guess(worker, worker->op, &part->sinogram, &part->volume, progress, error));
+    TRY(astra_solver_create(worker->op, &part->sinogram, &part->volume, &options, solver, error));
+    return astra_solver_run(*solver, iterations, progress, error);
+}
+
+/* A resumed run finds the same values again. They are rounded, to be given again as the flag. */
+static astra_status resolve_levels(recon_job *job, const astra_progress *progress,
+                                   astra_error *error) {
     slab_arrays part;
-    const astra_solver_options options = worker_arrays(worker, &part);
-    TRY(worker_guess(worker, worker->op, &part.sinogram, &part.volume, progress, error));
     OWNED(astra_solver_destroy) astra_solver *solver = NULL;
-    TRY(astra_solver_create(worker->op, &part.sinogram, &part.volume, &options, &solver, error));
-    TRY(astra_solver_run(solver, job->solver.iterations, progress, error));
-    *is_met = astra_solver_has_converged(solver);
-    job->solver.iterations = astra_solver_iterations(solver);
+    double *levels = job->solver.levels;
+    TRY(run_trial(job, LEVEL_FITTING_PASSES, &part, &solver, progress, error));
+    const int64_t count = astra_solver_levels(solver, levels);
+    REQUIRE(levels[count - 1] > 0, error,
+            "the slices that were tried show no matter to fit --levels to; give their values");
+    char listed[128] = "0";
+    for (int64_t i = 1; i < count; ++i) {
+        levels[i] = number_rounded(levels[i], levels[count - 1], 6);
+        text_append(listed, sizeof listed, ",%g", levels[i]);
+    }
+    job->solver.options.levels = levels;
+    NOTE(job->start->observer, "fitted --levels %s", listed);
     return ASTRA_OK;
 }
 
 /* A resumed run finds the same count again. */
 static astra_status resolve_tolerance(recon_job *job, const astra_progress *progress,
                                       astra_error *error) {
-    bool is_met = false;
-    TRY(run_to_tolerance(job, &is_met, progress, error));
-    job->done.iterations = job->solver.iterations;
-    job->done.sums.slabs_short_of_tolerance = !is_met;
+    slab_arrays part;
+    OWNED(astra_solver_destroy) astra_solver *solver = NULL;
+    TRY(run_trial(job, job->solver.iterations, &part, &solver, progress, error));
+    job->done.iterations = job->solver.iterations = astra_solver_iterations(solver);
+    job->done.sums.slabs_short_of_tolerance = !astra_solver_has_converged(solver);
     job->solver.options.tolerance = 0;
     return ASTRA_OK;
 }
@@ -141,6 +179,8 @@ astra_status job_choose(recon_job *job, const astra_progress *progress, astra_er
         job->done.iterations = job->solver.iterations;
     if (problem_chooses(&job->problem))
         TRY(resolve_choices(job, progress, error));
+    if (problem_fits_levels(&job->problem))
+        TRY(resolve_levels(job, progress, error));
     if (problem_tries_tolerance(&job->problem))
         TRY(resolve_tolerance(job, progress, error));
     job->has_chosen = true;

@@ -145,6 +145,7 @@ void job_release(recon_job *job, astra_status status) {
     job_release_workers(job);
     free(job->workers);
     free(job->residuals);
+    curve_release(&job->shell_correlation);
     output_release(&job->output, keeps_work);
     checkpoint_release(&job->done);
     problem_release(&job->problem);

@@ -24,7 +24,9 @@ typedef struct recon_job {
     bool has_unread_work; /* in the work folder, so there is no telling whether it may be removed */
     bool has_taken_over;  /* that folder: `done` is this run's, and no longer an earlier one's */
     int64_t resumed_slices, resumed_iterations;
-    double *residuals; /* as in a report, once all slabs are done */
+    double *residuals;             /* as in a report, once all slabs are done */
+    astra_curve shell_correlation; /* likewise, once its halves are */
+    double resolution;
 
     int64_t spare_memory;    /* that it leaves, which another thread may read once... */
     atomic_llong is_planned; /* ...this is 1 */

@@ -24,12 +24,17 @@ astra_report job_report(const recon_job *job) {
     s->iterations = job->residuals ? done->sums.longest_run : job->solver.iterations;
     if (problem->chooses_regularization)
         s->regularization = job->solver.options.regularization;
+    if (problem_fits_levels(problem))
+        memcpy(s->levels, job->solver.levels,
+               sizeof(double) * (size_t)job->solver.options.level_count);
     if (problem->request.iterations == 0 && done->iterations_curve.count > 0)
         report.applied |= cure_bit(ASTRA_CURE_ITERATIONS);
     report.repairs = done->sums.repairs.made;
     report.residuals = job->residuals;
     report.regularization_curve = done->regularization_curve;
     report.iterations_curve = done->iterations_curve;
+    report.shell_correlation = job->shell_correlation;
+    report.resolution = job->resolution;
     return report;
 }
 

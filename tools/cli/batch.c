@@ -14,6 +14,8 @@ static const astra_option OPTIONS[] = {
      "A column of scans, and one for each flag that differs among them"},
     {"series", ASTRA_OPTION_TEXT, offsetof(batch_flags, series), "LENGTH[:STRIDE]",
      "A volume for each run of so many views"},
+    {"warm-start", ASTRA_OPTION_SWITCH, offsetof(batch_flags, options.warm_start), NULL,
+     "Start each volume of a series from the last"},
     CLUSTER_OPTIONS(batch_flags),
     {0},
 };

@@ -28,16 +28,27 @@ static json_t *json_curve(const astra_curve *curve) {
 
 static json_t *json_solver(const astra_report *report) {
     const astra_settings *settings = &report->settings;
+    int levels = 0;
+    while (levels < ASTRA_MOST_NUMBERS && !isnan(settings->levels[levels]))
+        ++levels;
     // clang-format off
     return json_pack(
-        "{s:I, s:o, s:o, s:o, s:o, s:o}",
+        "{s:I, s:o, s:o, s:o, s:o, s:o, s:o}",
         "iterations", (json_int_t)settings->iterations,
         "residuals", json_numbers(report->residuals, settings->iterations),
         "subsets", settings->subsets ? json_integer(settings->subsets) : json_null(),
         "regularization", json_number(settings->regularization),
+        "levels", levels ? json_numbers(settings->levels, levels) : json_null(),
         "regularization_curve", json_curve(&report->regularization_curve),
         "iterations_curve", json_curve(&report->iterations_curve));
     // clang-format on
+}
+
+static json_t *json_halves(const astra_report *report) {
+    const astra_curve *curve = &report->shell_correlation;
+    return json_pack("{s:f, s:{s:o, s:o}}", "resolution", report->resolution, "shell_correlation",
+                     "frequencies", json_numbers(curve->values, curve->count), "values",
+                     json_numbers(curve->errors, curve->count));
 }
 
 static json_t *json_report(const char *output, const astra_report *report) {
@@ -73,7 +84,8 @@ static json_t *json_report(const char *output, const astra_report *report) {
         "resumed_slices", (json_int_t)report->resumed_slices,
         "resumed_iterations", (json_int_t)report->resumed_iterations);
     // clang-format on
-    if (report->residuals && json_object_update_new(result, json_solver(report)) != 0) {
+    if ((report->residuals && json_object_update_new(result, json_solver(report)) != 0) ||
+        (report->resolution > 0 && json_object_update_new(result, json_halves(report)) != 0)) {
         json_decref(result);
         return NULL;
     }

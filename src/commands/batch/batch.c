@@ -14,6 +14,9 @@ static astra_status check_request(batch *self, astra_error *error) {
     REQUIRE(o->series_length >= 0 && o->series_stride >= 0 && o->series_length <= MOST_FRAMES &&
                 o->series_stride <= MOST_FRAMES,
             error, "the length and the stride of --series must be from 1 to %d views", MOST_FRAMES);
+    REQUIRE(!o->warm_start ||
+                (o->series_length > 0 && method_iterates(method_of(self->base.algorithm))),
+            error, "--warm-start needs --series, and an --algorithm that iterates");
     if (self->base.preview)
         WARN(&self->log.observer, "--preview has no effect: the page has a picture of each volume");
     if (self->base.report)
@@ -72,6 +75,7 @@ static astra_status run_batch(batch *self, const char *const *scans, int64_t cou
     TRY(folder_check(&self->folder, path, "batch", NAMES, error));
     TRY(batch_list_items(self, scans, count, at_start, error));
     TRY(batch_name_items(self, error));
+    TRY(batch_link_items(self, error));
     TRY(check_items(self, error));
     TRY(records_check_version(self, error));
     if (!self->base.dry_run)
@@ -104,6 +108,7 @@ astra_status astra_batch(const char *const *scans, int64_t count, const char *fo
     free(self.items);
     names_release(&self.entries);
     names_release(&self.scans);
+    names_release(&self.guesses);
     batch_table_release(&self.table);
     journal_release(&self.log);
     return status;

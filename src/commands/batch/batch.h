@@ -13,6 +13,10 @@ typedef struct batch_item {
     char label[64];          /* which of the scan's entries and runs it is, as in its name */
     request_stamp owner;     /* who it is to the records, whatever its settings */
     char name[NAME_MAX + 1]; /* of its output */
+    /* One that follows starts from the item before. All of such a chain have one number, by which
+     * they go to a shard; any other item has its own. */
+    bool follows;
+    int64_t chain;
 } batch_item;
 
 typedef struct batch {
@@ -23,7 +27,7 @@ typedef struct batch {
     results_folder folder;
 
     batch_table table;
-    name_list scans, entries; /* that the items borrow */
+    name_list scans, entries, guesses; /* that the items borrow */
     batch_item *items;
     int64_t count, capacity;
     double shared_range[2];
@@ -50,6 +54,11 @@ static inline bool shares_range(const astra_settings *settings) {
 /* items.c: lists the volumes. A scan that cannot be read is one, which will fail. */
 astra_status batch_list_items(batch *self, const char *const *scans, int64_t count,
                               const astra_progress *progress, astra_error *error);
+
+/* Comes once they are named, and gives each item that follows its --init. */
+astra_status batch_link_items(batch *self, astra_error *error);
+/* For an item whose forerunner may not be there yet. */
+astra_settings batch_settings_alone(const batch_item *item);
 
 /* names.c */
 
@@ -103,7 +112,7 @@ astra_status batch_open_job(const char *scan, const astra_settings *settings, co
 /* range.c: resolves `shared_range`, if an item asks for it. */
 astra_status batch_share_range(batch *self, const astra_progress *progress, astra_error *error);
 
-/* run.c: both take every `step`th item from `first` on, unless it is done. */
+/* run.c: both take every `step`th chain from `first` on, unless it is done. */
 astra_status batch_run(batch *self, int64_t first, int64_t step, const astra_progress *progress,
                        astra_error *error);
 astra_status batch_plan(batch *self, int64_t first, int64_t step, const astra_progress *progress,

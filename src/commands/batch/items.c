@@ -44,6 +44,7 @@ static astra_status add_item(batch *self, batch_item item, astra_error *error) {
             ASTRA_MOST_VOLUMES);
     astra_output_format *format = &item.settings.output_format;
     *format = *format ? *format : ASTRA_FORMAT_HDF5;
+    item.chain = self->count == 0 ? 0 : self->items[self->count - 1].chain + !item.follows;
     MAKE_ROOM(self->items, self->count, self->capacity, error);
     self->items[self->count++] = item;
     return ASTRA_OK;
@@ -75,6 +76,10 @@ static astra_status add_series(batch *self, const batch_item *whole, astra_error
          ++run, first += stride) {
         batch_item item = *whole;
         item.settings.views = (astra_stride){first, first + length, asked.step};
+        item.follows =
+            run > 0 && (self->options.warm_start || whole->settings.time_regularization > 0);
+        if (run == 0 && (!whole->settings.init || starts_from_fbp(&whole->settings)))
+            item.settings.time_regularization = 0;
         text_format(item.label, sizeof item.label, "%s_%04" PRId64, whole->label, run);
         TRY(add_item(self, item, error));
     }
@@ -180,4 +185,22 @@ astra_status batch_list_items(batch *self, const char *const *scans, int64_t cou
     }
     warn_of_unused_rows(self, uses);
     return ASTRA_OK;
+}
+
+astra_status batch_link_items(batch *self, astra_error *error) {
+    for (batch_item *item = self->items; item < self->items + self->count; ++item)
+        if (item->follows) {
+            TRY(names_add(&self->guesses, batch_output(self, item - 1).text, error));
+            item->settings.init = self->guesses.names[self->guesses.count - 1];
+        }
+    return ASTRA_OK;
+}
+
+astra_settings batch_settings_alone(const batch_item *item) {
+    astra_settings settings = item->settings;
+    if (item->follows) {
+        settings.init = NULL;
+        settings.time_regularization = 0;
+    }
+    return settings;
 }

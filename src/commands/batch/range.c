@@ -10,7 +10,8 @@ enum { SAMPLED_VOLUMES = 8 };
 static astra_status sample(batch *self, const batch_item *item, recon_job *job,
                            const astra_progress *progress, astra_error *error) {
     const file_path path = batch_output(self, item);
-    TRY(batch_open_job(item->scan, &item->settings, path.text, NULL, job, error));
+    const astra_settings settings = batch_settings_alone(item);
+    TRY(batch_open_job(item->scan, &settings, path.text, NULL, job, error));
     progress = heartbeat_start(&job->start->beat, progress);
     TRY(job_prepare(job, path.text, true, progress, error));
     TRY(job_start_first_worker(job, error));

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/threads.h"
 #include "commands/batch/batch.h"
+#include "commands/halves/halves.h"
 #include "commands/report/report.h"
 
 #include <stdlib.h>
@@ -30,7 +31,8 @@ typedef struct turn {
 /* A volume that was begun and is there may be whole, but has no record. So it is made again. */
 static astra_status consult_record(turn *self, astra_error *error) {
     const batch *of = self->of;
-    astra_settings settings = self->item->settings;
+    astra_settings settings =
+        of->base.dry_run ? batch_settings_alone(self->item) : self->item->settings;
     if (shares_range(&settings) && !isnan(of->shared_range[0]))
         memcpy(settings.output_range, of->shared_range, sizeof of->shared_range);
 
@@ -128,7 +130,9 @@ static astra_status make_volume(turn *self, astra_error *error) {
                     why.message);
     TRY(record_update(self->of, self->item, "begun", json_string(self->made.text), error));
     startup_measure_memory(&self->start); /* the last scan has given its memory back */
+    TRY(halves_check(job, self->output.text, error));
     TRY(job_run(job, self->output.text, error));
+    TRY(halves_run(job, self->output.text, error));
     const double *own = job->output.volume.range, *shared = self->of->shared_range;
     if (job->may_widen_range && (own[0] < shared[0] || own[1] > shared[1]))
         WARN(
@@ -223,18 +227,29 @@ static astra_status work(void *both, int member, const astra_progress *progress,
     return (member == 0 ? take_turn : look_ahead)(both, progress, error);
 }
 
+/* The first item from this one on that is the shard's; or NULL. */
+static const batch_item *next_item(const batch *self, const batch_item *item, int64_t first,
+                                   int64_t step) {
+    while (item < self->items + self->count && item->chain % step != first)
+        ++item;
+    return item < self->items + self->count ? item : NULL;
+}
+
 astra_status batch_run(batch *self, int64_t first, int64_t step, const astra_progress *progress,
                        astra_error *error) {
-    const int64_t count = max64(ceil_div(self->count - first, step), 0);
+    int64_t count = 0;
+    for (int64_t i = 0; i < self->count; ++i)
+        count += self->items[i].chain % step == first;
     OWNED(free) turn *turns = NULL;
     ALLOCATE(turns, 2, error);
     astra_status status = ASTRA_OK;
-    if (count > 0)
-        begin_turn(turns, self, &self->items[first]);
-    for (int64_t i = 0; i < count && status == ASTRA_OK; ++i) {
-        handover both = {&turns[i % 2], &turns[1 - i % 2],
-                         i + 1 < count ? &self->items[first + (i + 1) * step] : NULL};
-        status = threads_run(both.next_item ? 2 : 1, work, &both,
+    const batch_item *item = next_item(self, self->items, first, step);
+    for (int64_t i = 0; item && status == ASTRA_OK; ++i) {
+        handover both = {&turns[i % 2], &turns[1 - i % 2], next_item(self, item + 1, first, step)};
+        if (!both.current->item)
+            begin_turn(both.current, self, item);
+        item = both.next_item;
+        status = threads_run(item && !item->follows ? 2 : 1, work, &both,
                              PROGRESS_OF_STEP(progress, i, count), error);
         end_turn(both.current);
     }
@@ -265,8 +280,9 @@ astra_status batch_plan(batch *self, int64_t first, int64_t step, const astra_pr
     OWNED(free) turn *one = NULL;
     ALLOCATE(one, 1, error);
     astra_status status = ASTRA_OK;
-    for (int64_t i = first; i < self->count && status == ASTRA_OK; i += step) {
-        begin_turn(one, self, &self->items[i]);
+    for (const batch_item *item = next_item(self, self->items, first, step);
+         item && status == ASTRA_OK; item = next_item(self, item + 1, first, step)) {
+        begin_turn(one, self, item);
         if (one->status == ASTRA_OK && one->state == TURN_IS_DUE)
             one->status = plan_volume(one, &self->report.plan, progress, &one->error);
         status = tell_outcome(one, error);

@@ -33,6 +33,7 @@ class Report:
     shifts_rms: float = 0
     advised: tuple[str, ...] = ()  # what auto_correct would add, named alike
     artefacts: dict[str, float] = field(default_factory=dict)  # NaN if not measured
+    resolution: float = math.nan  # with halves, a period in the length unit
 
 
 def cures_in(cures: int) -> tuple[str, ...]:
@@ -64,6 +65,7 @@ def report_of(given: Any) -> Report:
         shifts_rms=given.alignment.shifts_rms,
         advised=cures_in(given.artefacts.advised),
         artefacts={name: getattr(given.artefacts, name) for name in measures},
+        resolution=given.resolution or math.nan,
     )
 
 

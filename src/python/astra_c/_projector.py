@@ -215,6 +215,16 @@ class Projector(Resource):
             fbp = held["fbp"]
         return self._apply(lib.astra_fbp_run, fbp, lib.ASTRA_VOLUME, sinogram, out, progress)
 
+    def support(
+        self, sinogram: Array, threshold: float, *, progress: Progress | None = None
+    ) -> Array:
+        """A volume mask that is 0 where the views show air, which is rays below the threshold."""
+
+        def find(op: Any, given: Any, mask: Any, _: Any, *rest: Any) -> Any:
+            return lib.astra_find_support(op, given, ffi.NULL, threshold, mask, *rest)
+
+        return self._apply(find, self._held["operator"], lib.ASTRA_VOLUME, sinogram, None, progress)
+
     def solve(
         self,
         sinogram: Array,

@@ -1,9 +1,12 @@
 """The iterative solvers. docs/solvers.md has their formulas."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from ._arrays import Array, Operand, await_pending_work
+import numpy as np
+
+from ._arrays import Array, Context, Operand, await_pending_work, empty_like
 from ._calls import BadInputError, Handle, Listener, Progress, Resource, call, choice, ffi, lib
 
 if TYPE_CHECKING:
@@ -12,8 +15,38 @@ if TYPE_CHECKING:
 DIMENSIONS = {None: lib.ASTRA_PRIOR_AS_OPERATOR, 2: lib.ASTRA_PRIOR_2D, 3: lib.ASTRA_PRIOR_3D}
 
 
+def _own_prior(
+    name: str, own: Callable[..., Any], context: Context, model: Array, raised: list[BaseException]
+) -> Any:
+    """The C function for one of the caller's, which works on an array of the caller's own kind."""
+    array = empty_like(model, tuple(model.shape))
+    shared = Operand(context, lib.ASTRA_VOLUME, array, "the volume", is_written=True)
+
+    def apply(_: Any, volume: Any, *rest: Any) -> int:
+        call(lib.astra_array_copy, shared.pointer, volume)
+        shared.fetch()
+        if (result := own(array, *rest[:-1])) is not None:
+            if tuple(result.shape) != tuple(array.shape):
+                raise BadInputError(
+                    f"the {name} gave the shape {tuple(result.shape)}, not {tuple(array.shape)}"
+                )
+            array[...] = result.detach() if hasattr(result, "detach") else result
+        await_pending_work(context, array)
+        shared.send()
+        call(lib.astra_array_copy, volume, shared.pointer)
+        return int(lib.ASTRA_OK)
+
+    signature = dict(ffi.typeof("astra_solver_options").fields)[name].type
+    return ffi.callback(
+        signature, apply, error=lib.ASTRA_CANCELLED, onerror=lambda _, why, __: raised.append(why)
+    )
+
+
 class Solver(Resource):
-    """One of "sirt", "cgls", "sart", "mlem", "tv" and "lbfgs", with astra_solver_options.
+    """One of "sirt", "cgls", "sart", "mlem", "tv", "lbfgs" and "discrete".
+
+    Its keywords are astra_solver_options, and `levels` is their number or their values. `proximal`
+    and `denoiser` get an array like `volume`, and change it or give a new one.
 
     `volume` is the first guess, and is updated in place; without it the solver starts from zeros.
     Write to none of the arrays while the solver is in use.
@@ -39,10 +72,15 @@ class Solver(Resource):
         huber_delta: float = 0,
         photon_weights: bool = False,
         fit_offsets: bool = False,
+        levels: int | Sequence[float] = 0,
+        prior_mask: Array | None = None,
+        time_regularization: float = 0,
+        proximal: Callable[[Array, float], Array | None] | None = None,
+        denoiser: Callable[[Array], Array | None] | None = None,
     ) -> None:
         if prior_dimensions not in DIMENSIONS:
             raise BadInputError(f"prior_dimensions is {prior_dimensions!r}; it must be 2 or 3")
-        has_prior = algorithm in ("tv", "lbfgs") and prior != "none"
+        has_prior = algorithm in ("tv", "lbfgs", "discrete") and prior != "none"
         if isinstance(regularization, str) or (has_prior and regularization is None):
             raise BadInputError(
                 f"give {algorithm} a number as its regularization, such as 2; only reconstruct "
@@ -61,7 +99,14 @@ class Solver(Resource):
             "huber_delta": huber_delta,
             "photon_weights": photon_weights,
             "fit_offsets": fit_offsets,
+            "time_regularization": time_regularization,
         }
+        if isinstance(levels, SupportsIndex) and not np.ndim(levels):
+            options["level_count"] = levels
+        else:
+            values = [float(value) for value in np.ravel(levels)]
+            options |= {"level_count": len(values), "levels": ffi.new("double[]", values)}
+        self._raised: list[BaseException] = []
         context = projector._held["context"]
         with context.turn():
             data = projector._operand(lib.ASTRA_SINOGRAM, sinogram)
@@ -75,6 +120,7 @@ class Solver(Resource):
             masks = [
                 ("volume_mask", lib.ASTRA_VOLUME, volume_mask),
                 ("sinogram_mask", lib.ASTRA_SINOGRAM, sinogram_mask),
+                ("prior_mask", lib.ASTRA_VOLUME, prior_mask),
             ]
             for name, kind, mask in masks:
                 if isinstance(mask, str):
@@ -82,9 +128,13 @@ class Solver(Resource):
                 if mask is not None:
                     borrowed.append(Operand(context, kind, mask, name).handle)
                     options[name] = borrowed[-1].pointer
+            for name, own in ("proximal", proximal), ("denoiser", denoiser):
+                if own is not None:
+                    options[name] = _own_prior(name, own, context, volume, self._raised)
             pointers = (handle.pointer for handle in borrowed[:3])
             given = ffi.new("astra_solver_options *", options)
-            solver = Handle("solver", lib.astra_solver_create, *pointers, given, borrowed=borrowed)
+            kept = borrowed, options
+            solver = Handle("solver", lib.astra_solver_create, *pointers, given, borrowed=kept)
         self._parts = {"context": context, "iterate": iterate, "solver": solver}
 
     def run(self, iterations: int, *, progress: Progress | None = None) -> Array:
@@ -100,6 +150,8 @@ class Solver(Resource):
                 call(lib.astra_solver_run, held["solver"].pointer, iterations, listener.progress)
             finally:
                 held["iterate"].fetch()
+                if self._raised:
+                    raise self._raised.pop() from None
         return self._volume
 
     def _ask(self, getter: Any) -> Any:
@@ -119,6 +171,13 @@ class Solver(Resource):
         """|b - A x| after the last iteration."""
         with self._held["context"].lock:  # it may project
             return float(self._ask(lib.astra_solver_residual))
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """A discrete solver's, so far."""
+        values = ffi.new("double[]", lib.ASTRA_MOST_LEVELS)
+        count = lib.astra_solver_levels(self._held["solver"].pointer, values)
+        return tuple(values[0:count])
 
     @property
     def has_converged(self) -> bool:

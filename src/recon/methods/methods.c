@@ -22,9 +22,15 @@ const recon_method *method_of(astra_algorithm algorithm) {
 
 const prior_info *method_prior(const astra_solver_options *o) {
     const recon_method *method = method_of(o->algorithm);
-    if (method->features & TAKES_PRIOR)
+    if (o->proximal || o->denoiser)
+        return o->proximal ? &OWN_PROXIMAL_PRIOR : &OWN_DENOISER_PRIOR;
+    if (method->features & TAKES_PRIOR && (o->prior || !method->prior))
         return prior_named(o->prior ? o->prior : USUAL_PRIOR);
     return method->prior ? method->prior : &NO_PRIOR;
+}
+
+bool method_takes_prior(const recon_method *method, const prior_info *prior) {
+    return method->features & TAKES_PRIOR && prior_is_smooth(prior) == !method->prior;
 }
 
 static astra_status check_taken(const astra_solver_options *o, const recon_method *method,
@@ -41,7 +47,9 @@ static astra_status check_taken(const astra_solver_options *o, const recon_metho
                    {o->photon_weights, TAKES_PHOTON_WEIGHTS, "photon_weights"},
                    {o->fit_offsets, TAKES_OFFSETS, "fit_offsets"},
                    {o->prior != 0, TAKES_PRIOR, "prior"},
-                   {o->huber_delta != 0, TAKES_HUBER_DELTA, "huber_delta"}};
+                   {o->huber_delta != 0, TAKES_HUBER_DELTA, "huber_delta"},
+                   {o->level_count != 0 || o->levels, TAKES_LEVELS, "levels"},
+                   {o->time_regularization != 0, TAKES_TIME, "time_regularization"}};
     for (int i = 0; i < COUNT_OF(options); ++i)
         REQUIRE(!options[i].is_given || method->features & options[i].feature, error,
                 "%s takes no %s", method->name, options[i].name);
@@ -70,6 +78,32 @@ static astra_status take_weights(astra_solver_options *o, int64_t slices, bool i
     return ASTRA_OK;
 }
 
+static astra_status check_prior(const astra_solver_options *o, const recon_method *method,
+                                astra_error *error) {
+    REQUIRE(o->prior == ASTRA_PRIOR_AUTO || prior_named(o->prior), error,
+            "%d is not an astra_prior", (int)o->prior);
+    REQUIRE(!!o->prior + !!o->proximal + !!o->denoiser <= 1, error,
+            "give only one of a prior, a proximal map and a denoiser");
+    const prior_info *prior = method_prior(o);
+    REQUIRE(!(o->prior || o->proximal || o->denoiser) || method_takes_prior(method, prior), error,
+            "%s takes no prior that is %s", method->name, prior->name);
+    REQUIRE(!o->prior_mask || prior == &WEDGE_PRIOR, error,
+            "only the wedge prior takes a prior_mask");
+    return check_weight(o->time_regularization, error);
+}
+
+static astra_status check_levels(const astra_solver_options *o, astra_error *error) {
+    REQUIRE((o->level_count == 0 && !o->levels) ||
+                (o->level_count >= 2 && o->level_count <= ASTRA_MOST_LEVELS),
+            error, "there must be from 2 to %d levels, and not %" PRId64, ASTRA_MOST_LEVELS,
+            o->level_count);
+    for (int64_t i = 1; o->levels && i < o->level_count; ++i)
+        REQUIRE(isfinite((float)(o->levels[i] - o->levels[i - 1])) &&
+                    o->levels[i] > o->levels[i - 1],
+                error, "the levels must rise, but %g follows %g", o->levels[i], o->levels[i - 1]);
+    return ASTRA_OK;
+}
+
 static astra_status check_values(const astra_solver_options *o, int64_t views, astra_error *error) {
     const recon_method *method = method_of(o->algorithm);
     REQUIRE(!method->is_multiplicative || o->max > 0, error,
@@ -86,8 +120,8 @@ static astra_status check_values(const astra_solver_options *o, int64_t views, a
             "the view's width is %g; it must be above 0, or 0 for the detector's", o->view_width);
     REQUIRE(o->huber_delta >= 0 && isfinite(o->huber_delta), error,
             "Huber's delta is %g; it must be above 0", o->huber_delta);
-    REQUIRE(o->prior == ASTRA_PRIOR_AUTO || prior_named(o->prior), error,
-            "%d is not an astra_prior", (int)o->prior);
+    TRY(check_prior(o, method, error));
+    TRY(check_levels(o, error));
     REQUIRE((unsigned)o->prior_dimensions <= ASTRA_PRIOR_3D, error,
             "%d is not an astra_prior_dimensions", (int)o->prior_dimensions);
     return bounds_check(o->min, o->max, error);
@@ -111,8 +145,10 @@ astra_status solver_options_resolve(astra_solver_options *o, int64_t views, bool
                   1);
     if (o->relaxation == 0 && method->features & TAKES_RELAXATION)
         o->relaxation = fminf(1, MOST_FULL_STEPS / (float)o->subsets);
-    if (o->prior == ASTRA_PRIOR_AUTO && method->features & TAKES_PRIOR)
+    if (o->prior == ASTRA_PRIOR_AUTO && method->features & TAKES_PRIOR && !method->prior)
         o->prior = USUAL_PRIOR;
+    if (o->level_count == 0 && method->features & TAKES_LEVELS)
+        o->level_count = 2;
     if (o->prior_dimensions == ASTRA_PRIOR_AS_OPERATOR && method->features & TAKES_PRIOR_DIMENSIONS)
         o->prior_dimensions = is_stack ? ASTRA_PRIOR_2D : ASTRA_PRIOR_3D;
     return ASTRA_OK;
@@ -165,9 +201,8 @@ static double counted_bytes(array_counts counts, const method_load *load) {
 }
 
 static double prior_bytes(const method_load *load) {
-    return method_prior(load->options)->has_duals && solver_prior_axes(load->options) > 0
-               ? array_bytes(load->volume)
-               : 0;
+    return prior_count_volumes(method_prior(load->options), solver_prior_axes(load->options)) *
+           array_bytes(load->volume);
 }
 
 static double alike_share(const method_load *load) {
@@ -192,7 +227,7 @@ double solver_bytes(const method_load *load) {
                   (family_is_stack(load->task.family) ? 0 : SPARE_SLICES);
     return solver_sinogram_bytes(load) + prior_bytes(load) + array_bytes(slab) +
            (method->work.volumes + (load->options->tolerance > 0) +
-            method->sums.volumes * alike_share(load)) *
+            (load->options->time_regularization > 0) + method->sums.volumes * alike_share(load)) *
                array_bytes(load->volume);
 }
 

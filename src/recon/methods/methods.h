@@ -7,7 +7,7 @@
 // clang-format off
 #define FOR_EACH_METHOD(X)                                                                         \
     X(FBP, "fbp/fdk") X(SIRT, "|sirt") X(CGLS, "|cgls") X(SART, "|sart") X(MLEM, "|mlem")          \
-    X(TV, "|tv") X(LBFGS, "|lbfgs")
+    X(TV, "|tv") X(LBFGS, "|lbfgs") X(DISCRETE, "|discrete")
 // clang-format on
 
 #define DECLARE(id, names) extern const recon_method id##_METHOD;
@@ -16,10 +16,14 @@ FOR_EACH_METHOD(DECLARE)
 #define METHOD_NAME(id, names) names
 #define METHOD_NAMES FOR_EACH_METHOD(METHOD_NAME)
 
+/* After so many passes, the discrete method keeps the levels that it has fitted. */
+enum { LEVEL_FITTING_PASSES = 90 };
+
 /* NULL for what is no astra_algorithm. */
 const recon_method *method_of(astra_algorithm algorithm);
 /* The prior that these options get; never NULL. */
 const prior_info *method_prior(const astra_solver_options *options);
+bool method_takes_prior(const recon_method *method, const prior_info *prior);
 
 /* Checks all but the masks, and fills in the defaults for a scan with this many views. */
 astra_status solver_options_resolve(astra_solver_options *options, int64_t views, bool is_stack,

@@ -2,8 +2,9 @@
  * method of Chambolle, Ehrhardt, Richtarik and Schoenlieb. Each ray keeps a running residual, and
  * the volume keeps the backprojection of them all. A subset updates its own share of that, so the
  * steps are those of ordered subsets, but they end at the minimum and not in a cycle about it. */
+#include "recon/methods/tv.h"
+
 #include "base/math/random.h"
-#include "recon/methods/methods.h"
 #include "recon/methods/tv_steps.h"
 #include "recon/solver/sums.h"
 
@@ -16,20 +17,21 @@ static const float RAY_STEP = 0.3F;
  * Taking each subset once a pass was stable up to 2.5, and a single subset is up to 4/3. */
 static const float BOLDNESS = 1.5F, LONE_BOLDNESS = 1.25F;
 
-typedef struct tv {
-    astra_solver base;
-    astra_array *ray_duals, *gradient;
-    astra_array *x;
-    astra_array *change;     /* a slab of it */
-    astra_array *last_slice; /* of the slab before, whose duals wait for the slice above it */
-    astra_array *voxel_steps, *field_steps;
-    prior_term prior;
-    /* Where a cancel left the pass: the order of its subsets, and how far it came. */
-    int64_t *order, turn, slice;
-    bool has_moved_rays;
-} tv;
+/* The prior in time is Huber's, on the distance from the first guess. At a weight of 1, the guess
+ * counts as much as the data do at as many cycles across the view as there are views, which is
+ * about the finest that they show without streaks. Its pull is bounded by a few times the spatial
+ * prior's, so that what has moved is let go. */
+static astra_status keep_guess(tv *self, astra_error *error) {
+    astra_solver *solver = &self->base;
+    TRY(solver_new_volume(solver, &self->guess, error));
+    TRY(astra_array_copy(self->guess, solver->volume, error));
+    TRY(solver_new_scalars(solver, 1, &self->guess_weight, error));
+    return astra_process_vol(ASTRA_OP_SET_SCALAR, self->guess_weight, NULL, NULL,
+                             (float)(solver->options.time_regularization * prior_of_time(solver)),
+                             error);
+}
 
-static astra_status init(astra_solver *solver, astra_error *error) {
+astra_status tv_init(astra_solver *solver, astra_error *error) {
     tv *self = (tv *)solver;
 
     ALLOCATE(self->order, solver->subsets.count, error);
@@ -37,6 +39,8 @@ static astra_status init(astra_solver *solver, astra_error *error) {
     TRY(solver_new_volume(solver, &self->gradient, error));
     TRY(prior_term_init(solver, &self->prior, error));
     TRY(solver_new_volume(solver, &self->x, error));
+    if (solver->options.time_regularization > 0)
+        TRY(keep_guess(self, error));
     const int64_t all = self->x->span.slices, slab = operator_slab_slices(solver->op, all);
     TRY(solver_new_stack(solver, ASTRA_VOLUME, slab, &self->change, error));
     if (slab < all)
@@ -84,8 +88,7 @@ static astra_status bound_curvature(tv *self, astra_array *bounds, astra_array *
 
 /* The data limit the step at low frequencies and the prior at high ones, so each takes all that it
  * could alone. */
-static astra_status prepare(astra_solver *solver, const astra_progress *progress,
-                            astra_error *error) {
+astra_status tv_prepare(astra_solver *solver, const astra_progress *progress, astra_error *error) {
     tv *self = (tv *)solver;
     astra_array *inverse = self->voxel_steps,
                 spare = array_part(self->field_steps, 0, 0, inverse->span.slices);
@@ -93,6 +96,14 @@ static astra_status prepare(astra_solver *solver, const astra_progress *progress
     TRY(bound_curvature(self, inverse, &spare, progress, error));
     TRY(astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, inverse, NULL, NULL,
                           RAY_STEP * (float)count / (count > 1 ? BOLDNESS : LONE_BOLDNESS), error));
+    if (solver->options.proximal) {
+        double most = 0;
+        TRY(astra_reduce(ASTRA_REDUCE_MAX, inverse, NULL, &most, error));
+        TRY(astra_process_vol(ASTRA_OP_SET_SCALAR, inverse, NULL, NULL, (float)most, error));
+        self->voxel_step = most > 0 ? (float)(1 / most) : 0;
+    }
+    if (!self->prior.duals)
+        return astra_process_vol(ASTRA_OP_INVERT, inverse, NULL, NULL, 0, error);
     TRY(astra_process_vol(ASTRA_OP_SET_QUOTIENT, self->field_steps, inverse, self->prior.weights, 0,
                           error));
     TRY(astra_process_vol(ASTRA_OP_MULTIPLY_SCALAR, self->field_steps, NULL, NULL,
@@ -117,7 +128,7 @@ static astra_status move_voxels(const tv *self, astra_range slices, const astra_
                                 astra_error *error) {
     const astra_solver *solver = &self->base;
     voxel_limits limits = solver_limits(solver);
-    limits.mask.data = limits.mask.data ? span_at(&limits.mask, slices.first, 0, 0) : NULL;
+    limits.mask = span_from(limits.mask, slices.first);
     if (self->prior.duals)
         TRY(prior_fetch_neighbour(solver, &self->prior, self->prior.duals->span, false, error));
     return RUN_STEP_ON(solver->context, descend, span_shape(slab->span), error,
@@ -126,6 +137,28 @@ static astra_status move_voxels(const tv *self, astra_range slices, const astra_
                         slab->span, array_repeating(self->voxel_steps),
                         array_repeating(self->prior.weights), (float)solver->subsets.count,
                         prior_duals(&self->prior, slices), limits});
+}
+
+/* The priors that have no duals. */
+static astra_status move_further(const tv *self, astra_range slices, const astra_array *slab,
+                                 astra_error *error) {
+    const astra_solver *solver = &self->base;
+    moved_voxels moved = {slices,
+                          {array_part(self->x, 0, slices.first, count_of(slices)).span, slab->span,
+                           array_repeating(self->voxel_steps), array_repeating(self->prior.weights),
+                           solver_limits(solver)},
+                          self->voxel_step};
+    moved.move.limits.mask = span_from(moved.move.limits.mask, slices.first);
+    if (self->move)
+        TRY(self->move(self, moved, error));
+    if (solver->prior->move)
+        TRY(solver->prior->move(solver, &self->prior, moved, error));
+    if (!self->guess)
+        return ASTRA_OK;
+    moved.move.weights = array_repeating(self->guess_weight);
+    return RUN_STEP_ON(solver->context, pull, span_shape(slab->span), error,
+                       {moved.move, span_from(self->guess->span, slices.first),
+                        array_repeating(self->prior.duals ? self->prior.weights : NULL)});
 }
 
 /* The duals lag a slice behind the voxels: those of a slab's last slice need the next slab's first,
@@ -161,6 +194,9 @@ static astra_status take_turn(tv *self, const astra_progress *progress, astra_er
             solver->context, relax, span_shape(rays.span), error,
             {solver_rays(solver, views, &rays), self->ray_duals->span, RAY_STEP / (1 + RAY_STEP)}));
         TRY(solver_take_offsets(solver, views, &rays, false, error));
+        if (solver->prior->begin_turn)
+            TRY(solver->prior->begin_turn(solver, &self->prior, array_repeating(self->field_steps),
+                                          error));
     }
     self->has_moved_rays = true;
     const astra_progress *back = PROGRESS_OF_TURN(solver, progress, self->turn, true);
@@ -173,45 +209,59 @@ static astra_status take_turn(tv *self, const astra_progress *progress, astra_er
                                                    (double)slices.end / (double)all),
                                   error));
         TRY(move_voxels(self, slices, &slab, error));
+        self->slice = slices.end;
+        TRY(move_further(self, slices, &slab, error));
         if (self->prior.duals)
             TRY(move_duals(self, slices, &slab, error));
-        self->slice = slices.end;
     }
     self->slice = 0;
     self->has_moved_rays = false;
     return ASTRA_OK;
 }
 
-static astra_status step(astra_solver *solver, const astra_progress *progress, astra_error *error) {
-    tv *self = (tv *)solver;
-    if (self->turn == 0 && !self->has_moved_rays) {
+astra_status tv_pass(tv *self, const astra_array *start, const astra_progress *progress,
+                     astra_error *error) {
+    const astra_solver *solver = &self->base;
+    if (!self->has_begun) {
         shuffle(self);
-        TRY(astra_array_copy(self->x, solver->volume, error));
+        TRY(astra_array_copy(self->x, start, error));
+        if (solver->prior->begin_pass)
+            TRY(solver->prior->begin_pass(solver, &self->prior, self->x, error));
     }
+    self->has_begun = true;
     for (; self->turn < solver->subsets.count; ++self->turn)
         TRY(take_turn(self, progress, error));
-    TRY(solver_accept(solver, self->x, PROGRESS_BETWEEN(progress, subsets_share(solver), 1),
-                      error));
-    self->turn = 0;
     return ASTRA_OK;
 }
 
-static void list_state(astra_solver *solver, solver_state *state) {
+astra_status tv_accept(tv *self, const astra_progress *progress, astra_error *error) {
+    TRY(solver_accept(&self->base, self->x,
+                      PROGRESS_BETWEEN(progress, subsets_share(&self->base), 1), error));
+    self->turn = 0;
+    self->has_begun = false;
+    return ASTRA_OK;
+}
+
+static astra_status step(astra_solver *solver, const astra_progress *progress, astra_error *error) {
+    TRY(tv_pass((tv *)solver, solver->volume, progress, error));
+    return tv_accept((tv *)solver, progress, error);
+}
+
+void tv_list_state(astra_solver *solver, solver_state *state) {
     const tv *self = (tv *)solver;
     state_add_array(state, self->ray_duals);
     state_add_array(state, self->gradient);
     state_add_array(state, self->prior.duals);
+    state_add_array(state, self->prior.fields);
 }
 
-static void release(astra_solver *solver) {
+void tv_release(astra_solver *solver) {
     free(((tv *)solver)->order);
 }
 
 const recon_method TV_METHOD = {.name = "TV",
                                 .size = sizeof(tv),
-                                .features = TAKES_ITERATIONS | TAKES_BOUNDS | TAKES_SUBSETS |
-                                            TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS |
-                                            TAKES_PHOTON_WEIGHTS | TAKES_OFFSETS,
+                                .features = TV_FEATURES | TAKES_BOUNDS,
                                 .prior = &TOTAL_VARIATION_PRIOR,
                                 .is_regularized = true,
                                 .usual_subsets = 16,
@@ -222,8 +272,8 @@ const recon_method TV_METHOD = {.name = "TV",
                                 .work = {2, 1},
                                 .works_in_slabs = true,
                                 .state = {1, 1},
-                                .init = init,
-                                .prepare = prepare,
+                                .init = tv_init,
+                                .prepare = tv_prepare,
                                 .step = step,
-                                .list_state = list_state,
-                                .release = release};
+                                .list_state = tv_list_state,
+                                .release = tv_release};

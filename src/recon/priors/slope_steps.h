@@ -13,6 +13,16 @@ SHARED_INLINE float slope_squared(voxel_slope s) {
     return s.x * s.x + s.y * s.y + s.z * s.z;
 }
 
+SHARED_INLINE float slope_dot(voxel_slope a, voxel_slope b) {
+    return a.x * b.x + a.y * b.y + a.z * b.z;
+}
+
+/* a + factor b */
+SHARED_INLINE voxel_slope slope_step(voxel_slope a, float factor, voxel_slope b) {
+    const voxel_slope sum = {a.x + factor * b.x, a.y + factor * b.y, a.z + factor * b.z};
+    return sum;
+}
+
 /* Each difference is multiplied by its `scale`. Without one for z, no other slice is read. Where
  * the volume is a slab, `above` is the slice that follows it. */
 SHARED_INLINE voxel_slope slope_at(const span *v, const span *above, voxel_slope scale, int64_t z,

@@ -2,12 +2,6 @@
 #include "recon/priors/prior.h"
 #include "recon/priors/total_variation_steps.h"
 
-static double unit_weight(const astra_solver *solver, prior_term *term) {
-    const slope_prior slopes = prior_of_slopes(solver);
-    term->scale = slopes.scale;
-    return slopes.weight;
-}
-
 static astra_status proximal(const astra_solver *solver, const prior_term *term, astra_range slices,
                              span x, span above, span steps, astra_error *error) {
     const astra_shape over = {count_of(slices), x.lines, x.columns};
@@ -15,6 +9,5 @@ static astra_status proximal(const astra_solver *solver, const prior_term *term,
                        {prior_duals(term, slices), x, above, steps});
 }
 
-const prior_info TOTAL_VARIATION_PRIOR = {"total variation",
-                                          TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS, true,
-                                          unit_weight, .proximal = proximal};
+const prior_info TOTAL_VARIATION_PRIOR = {"tv", TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS, true,
+                                          prior_of_variation, .proximal = proximal};

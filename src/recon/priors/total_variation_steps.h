@@ -75,6 +75,26 @@ SHARED_INLINE float field_pull(const dual_field *p, int64_t z, int64_t y, int64_
     return pull;
 }
 
+SHARED_INLINE voxel_slope dual_at(const dual_field *p, int64_t z, int64_t y, int64_t x) {
+    const uint32_t word = word_at(span_at(&p->words, z, y, x));
+    const voxel_slope dual = {(float)dual_in(p, word, 0) * dual_place(p, 0),
+                              (float)dual_in(p, word, 1) * dual_place(p, 1),
+                              p->scale.z != 0 ? (float)dual_in(p, word, 2) * dual_place(p, 2) : 0};
+    return dual;
+}
+
+SHARED_INLINE void word_put(float *place, uint32_t word) {
+    float held = 0;
+    memcpy(&held, &word, sizeof held);
+    *place = held;
+}
+
+SHARED_INLINE void dual_put(const dual_field *p, int64_t z, int64_t y, int64_t x,
+                            voxel_slope dual) {
+    word_put(span_at(&p->words, z, y, x),
+             dual_packed(p, dual.x, 0) | dual_packed(p, dual.y, 1) | dual_packed(p, dual.z, 2));
+}
+
 /* Over the field: field = cap(field + step * slope). */
 typedef struct ascend_step {
     dual_field field;
@@ -82,20 +102,17 @@ typedef struct ascend_step {
 } ascend_step;
 
 SHARED_INLINE void ascend_at(const ascend_step *s, int64_t z, int64_t y, int64_t x) {
-    const dual_field *p = &s->field;
-    float *own = span_at(&p->words, z, y, x);
-    const bool is_3d = p->scale.z != 0;
-    const uint32_t last = word_at(own);
-    const float step = *span_at(&s->steps, z, 0, 0);
-    const voxel_slope rise = slope_at(&s->volume, &s->above, p->scale, z, y, x),
-                      moved = {(float)dual_in(p, last, 0) * dual_place(p, 0) + step * rise.x,
-                               (float)dual_in(p, last, 1) * dual_place(p, 1) + step * rise.y,
-                               is_3d ? (float)dual_in(p, last, 2) * dual_place(p, 2) + step * rise.z
-                                     : 0},
-                      capped = slope_capped(moved);
-    const uint32_t word =
-        dual_packed(p, capped.x, 0) | dual_packed(p, capped.y, 1) | dual_packed(p, capped.z, 2);
-    float held = 0;
-    memcpy(&held, &word, sizeof held);
-    *own = held;
+    const voxel_slope rise = slope_at(&s->volume, &s->above, s->field.scale, z, y, x);
+    dual_put(
+        &s->field, z, y, x,
+        slope_capped(slope_step(dual_at(&s->field, z, y, x), *span_at(&s->steps, z, 0, 0), rise)));
+}
+
+/* Zeroes the parts that lead out of the volume, as field_pull needs. */
+SHARED_INLINE voxel_slope within_faces(const ascend_step *s, voxel_slope v, int64_t z, int64_t y,
+                                       int64_t x) {
+    const voxel_slope kept = {
+        x + 1 < s->volume.columns ? v.x : 0, y + 1 < s->volume.lines ? v.y : 0,
+        s->field.scale.z != 0 && (z + 1 < s->volume.slices || s->above.data) ? v.z : 0};
+    return kept;
 }

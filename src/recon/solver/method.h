@@ -18,11 +18,14 @@ typedef enum method_feature {
     TAKES_RELAXATION = 1 << 3,
     TAKES_SUBSETS = 1 << 4,
     TAKES_PHOTON_WEIGHTS = 1 << 5,
-    TAKES_PRIOR = 1 << 6, /* a choice of priors */
+    TAKES_PRIOR =
+        1 << 6, /* a choice of the priors that are smooth, or else of those that are not */
     TAKES_REGULARIZATION = 1 << 7,
     TAKES_PRIOR_DIMENSIONS = 1 << 8,
     TAKES_HUBER_DELTA = 1 << 9,
     TAKES_OFFSETS = 1 << 10,
+    TAKES_LEVELS = 1 << 11,
+    TAKES_TIME = 1 << 12,
     /* A method has use for these only if its prior has too. */
     TAKES_PRIOR_OPTIONS = TAKES_REGULARIZATION | TAKES_PRIOR_DIMENSIONS | TAKES_HUBER_DELTA
 } method_feature;
@@ -75,10 +78,11 @@ typedef struct recon_method {
     double (*cost)(const method_load *load);
 
     /* An iterative method */
-    size_t size;                    /* of its own struct, which begins with an astra_solver */
-    const struct prior_info *prior; /* its only one, unless it TAKES_PRIOR; NULL for none */
-    bool is_regularized;            /* so it chooses a weight unless it is given one */
-    bool is_multiplicative;         /* so its voxels are above 0 */
+    size_t size; /* of its own struct, which begins with an astra_solver */
+    const struct prior_info
+        *prior;             /* its usual one; NULL for none, or for Huber's if it TAKES_PRIOR */
+    bool is_regularized;    /* so it chooses a weight unless it is given one */
+    bool is_multiplicative; /* so its voxels are above 0 */
     int64_t usual_subsets;
     /* It runs for about so many subsets' steps, but at least so many passes over the data. */
     int64_t usual_steps, usual_passes;

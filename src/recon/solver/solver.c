@@ -22,6 +22,13 @@ astra_status solver_new_stack(astra_solver *self, astra_array_kind kind, int64_t
     return new_work_array(self, kind, shape, array, error);
 }
 
+astra_status solver_new_fields(astra_solver *self, int64_t slices, int64_t count,
+                               astra_array **array, astra_error *error) {
+    const span *v = &self->volume->span;
+    return new_work_array(self, ASTRA_VOLUME, (astra_shape){slices, count * v->lines, v->columns},
+                          array, error);
+}
+
 astra_status solver_new_scalars(astra_solver *self, int64_t count, astra_array **array,
                                 astra_error *error) {
     return new_work_array(self, ASTRA_VOLUME, (astra_shape){count, 1, 1}, array, error);
@@ -61,6 +68,7 @@ astra_status solver_create(astra_solver model, astra_solver **made, astra_error 
     const astra_solver_options *o = &self->options;
     TRY(array_check_operand(o->volume_mask, self->volume, "the volume mask", error));
     TRY(array_check_operand(o->sinogram_mask, self->data, "the sinogram mask", error));
+    TRY(array_check_operand(o->prior_mask, self->volume, "the prior's mask", error));
     self->rows = self->data->span.slices;
     self->parts = astra_operator_is_stack(self->op) && self->prior_axes < 3 ? self->rows : 1;
     ALLOCATE(self->row_residuals, 3 * self->rows, error);
@@ -268,6 +276,11 @@ double astra_solver_residual(const astra_solver *solver) {
     for (int64_t row = 0; row < solver->rows; ++row)
         squared += solver->row_residuals[row];
     return sqrt(squared);
+}
+
+int64_t astra_solver_levels(const astra_solver *solver, double levels[ASTRA_MOST_LEVELS]) {
+    memcpy(levels, solver->levels, sizeof solver->levels);
+    return solver->options.level_count;
 }
 
 bool astra_solver_has_converged(const astra_solver *solver) {

@@ -9,7 +9,7 @@
 
 #include <astra_c/solver.h>
 
-enum { MAX_WORK_ARRAYS = 16 };
+enum { MAX_WORK_ARRAYS = 24 };
 
 struct astra_solver {
     const recon_method *method;
@@ -27,6 +27,7 @@ struct astra_solver {
     bool residual_is_current; /* whether it holds b - A x */
     bool is_prepared, is_stepping;
     int64_t iterations;
+    double levels[ASTRA_MOST_LEVELS]; /* a discrete solver's, so far */
     int64_t rows, parts; /* a part is a slice that depends on no other, or else the whole */
     /* Squared. A pass over several subsets leaves them running: each ray's is that from before its
      * subset's turn, which costs no projection. */
@@ -53,6 +54,10 @@ astra_status solver_new_stack(astra_solver *self, astra_array_kind kind, int64_t
                               astra_array **array, astra_error *error);
 astra_status solver_new_scalars(astra_solver *self, int64_t count, astra_array **array,
                                 astra_error *error);
+
+/* The same for `count` volumes, whose lines follow each other in each slice. */
+astra_status solver_new_fields(astra_solver *self, int64_t slices, int64_t count,
+                               astra_array **array, astra_error *error);
 
 static inline astra_status solver_new_volume(astra_solver *self, astra_array **array,
                                              astra_error *error) {

@@ -194,7 +194,7 @@ static astra_status check_or_start_gpus(void *user, int member, const astra_prog
     const preparation *p = user;
     if (member == 1)
         return gpus_start(&p->start->gpus, p->sketch, error);
-    if (!p->terms || p->start->calibration == &p->start->measured)
+    if (!p->terms || p->start->calibration != &p->start->assumed)
         return ASTRA_OK;
     scan_reads reads;
     TRY(plan_reads(p->sketch, &p->plan, &reads, error));

@@ -17,6 +17,7 @@ astra_solver_options worker_arrays(const slab_worker *self, slab_arrays *arrays)
                                          min64(self->held.count, self->volume_mask->span.slices));
         options.volume_mask = &arrays->volume_mask;
     }
+    options.prior_mask = self->prior_mask;
     if (self->sinogram_mask) {
         arrays->sinogram_mask = array_part(self->sinogram_mask, 0, 0, count_of(self->rows));
         options.sinogram_mask = &arrays->sinogram_mask;
@@ -45,9 +46,11 @@ static astra_status mask_guess(const slab_worker *self, astra_error *error) {
 astra_status worker_guess(void *user, const astra_operator *op, const astra_array *sinogram,
                           astra_array *volume, const astra_progress *progress, astra_error *error) {
     const slab_worker *self = user;
-    if (volume_is_open(&self->problem->side.guess.stored))
-        return side_read_guess(&self->problem->side, &self->staging, self->held, volume, progress,
-                               error);
+    const side_files *side = &self->problem->side;
+    if (volume_is_open(&side->guess.stored)) {
+        TRY(side_read_guess(side, &self->staging, self->held, volume, progress, error));
+        return side->support ? mask_guess(self, error) : ASTRA_OK;
+    }
     if (!starts_from_fbp(&self->problem->request))
         return astra_process_vol(ASTRA_OP_SET_SCALAR, volume, NULL, NULL, 0, error);
     TRY(guess_by_fbp(self, op, sinogram, volume, progress, error));

@@ -71,6 +71,20 @@ static astra_status create_mask(astra_context *context, astra_array_kind kind, a
     return shape.slices ? astra_array_create(context, kind, shape, mask, error) : ASTRA_OK;
 }
 
+/* Voxels that the outline cuts are solved for. The wedge prior must not charge for that edge, or it
+ * would wear the disc away where the views do not show it. */
+static astra_status draw_disc(slab_worker *self, astra_error *error) {
+    const astra_grid *grid = &self->problem->box.grid;
+    const sample_disc disc = self->problem->calibration->seen.disc;
+    const double margin = 0.7 * fmax(grid->voxel_x, grid->voxel_y) + 2 * disc.doubt;
+    TRY(side_draw_disc(&self->staging, grid, disc, margin, self->volume_mask, error));
+    if (method_prior(&self->solver->options) != &WEDGE_PRIOR)
+        return ASTRA_OK;
+    TRY(create_mask(self->staging.context, ASTRA_VOLUME, astra_array_shape(self->volume_mask),
+                    &self->prior_mask, error));
+    return side_draw_disc(&self->staging, grid, disc, -margin, self->prior_mask, error);
+}
+
 astra_status worker_init(slab_worker *made, worker_terms terms, int place, astra_error *error) {
     const recon_problem *problem = terms.problem;
     const slab_plan *plan = terms.plan;
@@ -99,6 +113,8 @@ astra_status worker_init(slab_worker *made, worker_terms terms, int place, astra
                     &made->volume_mask, error));
     TRY(create_mask(context, ASTRA_SINOGRAM, problem_mask_shape(problem, rays),
                     &made->sinogram_mask, error));
+    if (problem->side.support == ASTRA_SUPPORT_DISC)
+        TRY(draw_disc(made, error));
     made->held = (row_choice){problem_slices(problem).first, voxels.slices, 1};
     TRY(problem_rows(problem, range_of(made->held), &made->rows, error));
     TRY(worker_prepare(made, band_at(made, 0), error));
@@ -111,6 +127,7 @@ void worker_release(slab_worker *self) {
     worker_release_operator(self);
     astra_array_destroy(self->sinogram_mask);
     astra_array_destroy(self->volume_mask);
+    astra_array_destroy(self->prior_mask);
     astra_array_destroy(self->sinogram);
     astra_array_destroy(self->volume);
     scratch_memory_close(self->scratch);
@@ -134,15 +151,23 @@ static astra_status load_masks(slab_worker *self, const astra_progress *progress
     const side_files *side = &self->problem->side;
     slab_arrays part;
     const astra_solver_options options = worker_arrays(self, &part);
-    if (options.volume_mask)
+    if (options.volume_mask && !side->support)
         TRY(side_read_volume_mask(side, &self->staging, self->held, &part.volume_mask, progress,
                                   error));
     const row_choice rows = {self->rows.first, count_of(self->rows), self->held.step};
-    return options.sinogram_mask
-               ? scan_read_mask(self->chain.scan, &self->chain.acquisition,
-                                problem_mask_motion(self->problem), rows, &self->staging,
-                                &part.sinogram_mask, progress, error)
-               : ASTRA_OK;
+    if (options.sinogram_mask)
+        TRY(scan_read_mask(self->chain.scan, &self->chain.acquisition,
+                           problem_mask_motion(self->problem), rows, &self->staging,
+                           &part.sinogram_mask, progress, error));
+    if (side->support != ASTRA_SUPPORT_AUTO)
+        return ASTRA_OK;
+    astra_context *context = self->staging.context;
+    context->team = self->is_share ? self->team : NULL;
+    const astra_status status = astra_find_support(
+        self->op, &part.sinogram, options.sinogram_mask,
+        (float)self->problem->calibration->seen.air_threshold, &part.volume_mask, progress, error);
+    context->team = NULL;
+    return status;
 }
 
 static astra_status load(slab_worker *self, row_choice slices, astra_range rows, bool is_share,

@@ -36,7 +36,7 @@ typedef struct slab_worker {
     staging_buffers staging; /* to and from the context, which is its own */
     correction_chain chain;
     astra_array *sinogram, *volume;
-    astra_array *sinogram_mask, *volume_mask; /* or NULL */
+    astra_array *sinogram_mask, *volume_mask, *prior_mask; /* or NULL */
     direct_solver direct; /* a direct method has this, and an iterative one that */
     astra_operator *op;
     astra_kernel kernel;
