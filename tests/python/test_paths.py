@@ -74,7 +74,14 @@ def projector_of(vectors, device, parallel=False, grid=None, **more):
 
 @pytest.mark.parametrize(
     ("pitch", "sense", "parallel"),
-    [(0.5, 1, False), (1, 1, False), (-1, -1, False), (1.3, -1, False), (0.7, -1, True), (1.8, 1, True)],
+    [
+        (0.5, 1, False),
+        (1, 1, False),
+        (-1, -1, False),
+        (1.3, -1, False),
+        (0.7, -1, True),
+        (1.8, 1, True),
+    ],
 )
 def test_fbp_of_a_helix(device, pitch, sense, parallel):
     vectors = helix(pitch, sense, parallel=parallel)
@@ -144,11 +151,16 @@ def test_a_curved_detector_s_projector(device, rows):
     grid = astra_c.Grid((ROWS, 64, 64)[rows == 1 :])
     projector = astra_c.Projector(geometry, grid, device=device, precision="fp32")
     random = np.random.default_rng(0)
-    x, y = (random.random(s, "f4") - 0.4 for s in (projector.volume_shape, projector.sinogram_shape))
+    x, y = (
+        random.random(s, "f4") - 0.4 for s in (projector.volume_shape, projector.sinogram_shape)
+    )
     forward, back = projector.forward(x).astype(float), projector.adjoint(y).astype(float)
     assert np.vdot(forward, y) == pytest.approx(np.vdot(x, back), rel=1e-5)
 
-    z, y, x = np.indices(projector.volume_shape) - (np.array(projector.volume_shape) - 1).reshape(3, 1, 1, 1) / 2
+    z, y, x = (
+        np.indices(projector.volume_shape)
+        - (np.array(projector.volume_shape) - 1).reshape(3, 1, 1, 1) / 2
+    )
     center = 22, -8, 6 * (rows > 1)
     volume = np.exp(-((x - center[0]) ** 2 + (y - center[1]) ** 2 + (z - center[2]) ** 2) / 18)
     lines = (rays(vectors, False, r, rows) for r in (radius, np.inf))

@@ -47,6 +47,8 @@ def run_member(rank, mail, settings):
         {"algorithm": "cgls"},
         {"algorithm": "sart", "subsets": 5, "projector": "warp"},
         {"algorithm": "tv", "regularization": 20, "subsets": 4},
+        {"algorithm": "tv", "regularization": 200, "prior": "tgv", "support": "auto"},
+        {"algorithm": "tv", "regularization": 200, "prior": "wedge", "views": "0:12"},
         {"algorithm": "lbfgs", "regularization": 20},
     ],
 )

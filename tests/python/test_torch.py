@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from shapes import distance
@@ -113,3 +116,8 @@ def test_a_batch_is_queued_on_the_current_stream(device):
     x *= 2
     graph.replay()
     assert torch.equal(y, expected)
+
+
+def test_the_sample_s_network_beats_sirt():
+    errors = runpy.run_path(Path(__file__).parents[2] / "samples/own_prior.py")["errors"]
+    assert errors["the network"] < 0.7 * errors["sirt"]

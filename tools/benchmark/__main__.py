@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import alignment
+import few_views
 import generations
 import images
 import kernels
@@ -32,6 +33,7 @@ PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
         *(kernels.corrections, kernels.analyses, kernels.errors),
         *(runs.files, runs.artefacts, runs.memory, runs.sweeps),
         *(alignment.alignment, rings.rings),
+        *(few_views.helsinki, few_views.gradients, few_views.series, few_views.mbir),
         *(solvers.tv, runs.live, solvers.passes, solvers.solvers, images.images),
     )
 }

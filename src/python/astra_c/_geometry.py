@@ -92,7 +92,9 @@ class Geometry:
         return cls("orbit", arrays, orbit)
 
     @classmethod
-    def vectors(cls, vectors: ArrayLike, rows: int, columns: int, *, beam: str, detector_radius: float = 0) -> "Geometry":
+    def vectors(
+        cls, vectors: ArrayLike, rows: int, columns: int, *, beam: str, detector_radius: float = 0
+    ) -> "Geometry":
         """Any views, with 12 numbers for each, or 6 in 2D."""
         values = np.array(vectors, np.float64, order="C")
         if values.ndim != 2:

@@ -32,9 +32,9 @@ def test_a_helix_s_volume_is_as_long_as_it(program, reconstruct):
 
 def test_a_helix_in_slabs_and_bands_gives_the_same_volume(program):
     write_helix(helix(DEGREES, 42))
-    words = ["reconstruct", "scan.h5", *VECTORS, "--device=cpu", "--voxel-size=0.3"]
+    words = ["reconstruct", "scan.h5", *VECTORS, "--device=cpu", "--voxel-size=0.4,0.4,1"]
     program.json(*words, "-o", "whole.h5")
-    limit = program.limit_for(words, slabs=147)
+    limit = program.limit_for(words, slabs=44)
     assert program.json(*words, "-o", "out.h5", f"--memory-limit={limit}")["plan"]["slabs"] > 2
     assert relative_error(read_volume(), read_volume("whole.h5")) < 1e-5
 

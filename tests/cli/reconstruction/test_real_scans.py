@@ -63,6 +63,24 @@ def test_tv_is_best_from_sixty_views_of_the_helsinki_disc(program, real_scans, d
     assert tv < 0.9 * min(sirt, error("--filter=hann"))
 
 
+def test_forty_degrees_of_a_helsinki_phantom(program, real_scans, device):
+    scan = real_scans / "htc2022_limited/06a.h5"
+    words = ["reconstruct", scan, "-o", "out.h5", "--geometry=fan", "--source-distance=410.66"]
+    words += [
+        "--detector-distance=143.08",
+        "--pixel-size=0.2",
+        "--center=279.5",
+        "--device",
+        device,
+    ]
+    words += ["--bin=2", "--volume-size=256,256"]
+    program.json(*words, "--algorithm=discrete", "--support=disc", "--beam-hardening=auto")
+    with h5py.File(scan) as file:
+        truth = file["truth"][:] > 0
+    ours = np.kron(read_volume()[0] > 0, np.ones((2, 2)))
+    assert np.corrcoef(ours.ravel(), truth.ravel())[0, 1] > 0.92  # the filled outline has 0.81
+
+
 def test_diad(program, real_scans):
     info = program.json("info", real_scans / "k11-18014.nxs")
     assert [info[stack]["frames"] for stack in ("views", "flats", "darks")] == [3001, 100, 100]

@@ -186,15 +186,14 @@ astra_status bench_projection(bench *run, projection_case size) {
     if (!numbers)
         return bench_out_of_memory(run);
     problem p = {(double)(size.side * size.side * size.slices * size.views),
-                 !size.helical && run->kernel != ASTRA_KERNEL_WARP &&
-                     run->projector != ASTRA_PROJECTOR_WARP,
+                 run->kernel != ASTRA_KERNEL_WARP && run->projector != ASTRA_PROJECTOR_WARP,
                  size.times_solvers};
     astra_status status = (size.helical || size.disturbed ? make_vectors : make_orbit)(
         run, size, numbers, &p.geometry);
     free(numbers);
     if (status == ASTRA_OK) {
         p.grid = astra_geometry_default_grid(p.geometry);
-        if (size.rows)
+        if (size.rows || size.helical)
             p.grid.nz = size.slices;
         status = measure_all(run, &p, run->precision);
     }
