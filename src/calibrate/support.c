@@ -28,30 +28,30 @@ static double peak_of(const sampler *s) {
 }
 
 /* The column at which a line's shadow begins, from its low side or its high; or NaN. Just inside a
- * round surface, the square of a chord grows evenly. */
+ * round surface, the square of a chord grows evenly; on a coarse detector, for few pixels. */
 static double edge_of(const float *line, int64_t columns, int side, double threshold) {
-    enum { FITTED = 5 };
+    const int half = columns < 256 ? 1 : 2, fitted = 2 * half + 1;
     const float *from = side ? line + columns - 1 : line;
     const int64_t inward = side ? -1 : 1;
     int64_t first = 0, run = 0;
-    for (; first + run < columns && run < FITTED - 2; first += run == 0)
+    for (; first + run < columns && run < 3; first += run == 0)
         if (from[(first + run) * inward] > threshold) {
             ++run;
         } else {
             first += run;
             run = 0;
         }
-    if (first == 0 || first + FITTED > columns)
+    if (first == 0 || first + fitted > columns)
         return NAN;
     double mean = 0, slope = 0;
-    for (int k = 0; k < FITTED; ++k) {
+    for (int k = 0; k < fitted; ++k) {
         const double squared = pow(from[(first + k) * inward], 2);
-        mean += squared / FITTED;
-        slope += (k - 2) * squared / 10;
+        mean += squared / fitted;
+        slope += (k - half) * squared * 3 / (half * (half + 1) * fitted);
     }
     const double depth =
         (double)first +
-        fmin(fmax(2 - mean / fmax(slope, 1e-30), -1 - 0.005 * (double)columns), 0.5);
+        fmin(fmax(half - mean / fmax(slope, 1e-30), -1 - 0.005 * (double)columns), 0.5);
     return side ? (double)columns - 1 - depth : depth;
 }
 

@@ -4,9 +4,10 @@
 #include "io/writers/formats.h"
 
 /* NAME.h5 gives NAME_even.h5, and a folder's name has no suffix. */
-static file_path half_path(const char *output, int half) {
-    file_path path = placement_of(output, NULL).path;
-    char *dot = format_by_suffix(path.text) ? strrchr(path.text, '.') : NULL;
+static file_path half_path(const recon_job *whole, const char *output, int half) {
+    const volume_spec volume = problem_volume(&whole->sketch);
+    const file_path path = placement_of(output, &volume).path;
+    const char *dot = format_by_suffix(path.text) ? strrchr(path.text, '.') : NULL;
     const int stem = (int)(dot ? dot - path.text : (ptrdiff_t)strlen(path.text));
     file_path made;
     text_format(made.text, sizeof made.text, "%.*s_%s%s", stem, path.text, half ? "odd" : "even",
@@ -21,7 +22,7 @@ astra_status halves_check(const recon_job *whole, const char *output, astra_erro
     volume_spec volume = problem_volume(&whole->sketch);
     volume.overwrite |= whole->replaces_own;
     for (int half = 0; half < 2 && job_leads(whole); ++half) {
-        const placement place = placement_of(half_path(output, half).text, &volume);
+        const placement place = placement_of(half_path(whole, output, half).text, &volume);
         TRY(placement_check(&place, error));
     }
     return ASTRA_OK;
@@ -72,7 +73,7 @@ static astra_status run_half(const recon_job *whole, const char *output, int hal
     calibration.scan.observer = start->observer;
     start->calibration = &calibration;
 
-    const file_path path = half_path(output, half);
+    const file_path path = half_path(whole, output, half);
     recon_job job = {start, .replaces_own = whole->replaces_own};
     astra_status status = job_open(&job, path.text, error);
     if (status == ASTRA_OK)
@@ -85,8 +86,8 @@ static astra_status run_half(const recon_job *whole, const char *output, int hal
 static astra_status compare(recon_job *whole, const char *output, astra_error *error) {
     const volume_spec *volume = &whole->output.volume;
     SCOPED(volume_close) stored_volume even = {0}, odd = {0};
-    TRY(volume_open(half_path(output, 0).text, false, &even, error));
-    TRY(volume_open(half_path(output, 1).text, false, &odd, error));
+    TRY(volume_open(half_path(whole, output, 0).text, false, &even, error));
+    TRY(volume_open(half_path(whole, output, 1).text, false, &odd, error));
     TRY(shells_correlate(&even, &odd, volume->voxel_size, &whole->shell_correlation, error));
     const double resolution = shells_resolution(&whole->shell_correlation);
     whole->resolution = resolution;

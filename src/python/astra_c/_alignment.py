@@ -63,8 +63,7 @@ def _alignment_of(found: Any, sinogram: Sinogram, geometry: Geometry) -> Alignme
         sinogram=_moved_back(sinogram, shifts) if "shifts" in fitted else sinogram,
         geometry=Geometry(
             "orbit",
-            "angles",
-            -angles if "reverse_rotation" in fitted else angles,
+            {"angles": -angles if "reverse_rotation" in fitted else angles},
             orbit | {name: values[name] for name in values if name in fitted},
         ),
         fitted=fitted,
@@ -118,7 +117,7 @@ def align(
     turned = {"rows": columns, "columns": rows, "center": (rows - 1) / 2}
     result = align(
         views.transpose(),
-        Geometry("orbit", "angles", angles, orbit | turned | {"row_shift": 0, "detector_tilt": 0}),
+        Geometry("orbit", arrays, orbit | turned | {"row_shift": 0, "detector_tilt": 0}),
         mode=mode,
         pinned={*kept, "transpose_frames"},
         threads=threads,

@@ -63,22 +63,21 @@ static astra_status sum_over_level(const discrete *self, int level, const astra_
     return astra_reduce(ASTRA_REDUCE_DOT, self->base.x, values, sum, error);
 }
 
-/* A missing wedge smears matter thin, so the densest level begins too low, and no mean would raise
- * it. But rays that cross little else then fall short. It takes part of the step that would fit
- * them. */
-static astra_status raise_top_level(discrete *self, astra_error *error) {
+/* A missing wedge smears matter into the air, so a single material's level begins too low, and no
+ * mean would raise it. But rays that cross it then fall short. It takes part of the step that would
+ * fit them. */
+static astra_status raise_single_level(discrete *self, astra_error *error) {
     astra_solver *solver = &self->base.base;
-    const int top = (int)solver->options.level_count - 1;
     const subset *views = &solver->subsets.items[0];
     astra_array rays = solver_subset_room(solver, views, solver->rows);
     double slope = 0, norm = 0;
-    TRY(sum_over_level(self, top, self->base.gradient, &slope, error));
+    TRY(sum_over_level(self, 1, self->base.gradient, &slope, error));
     TRY(astra_operator_forward(views->op, self->base.x, &rays, NULL, NULL, error));
     TRY(astra_reduce(ASTRA_REDUCE_NORM, &rays, NULL, &norm, error));
     const double curvature = norm * norm * (double)solver->subsets.count;
     if (curvature > 0)
-        solver->levels[top] = fmax(solver->levels[top] - slope / (2 * curvature),
-                                   (solver->levels[top] + solver->levels[top - 1]) / 2);
+        solver->levels[1] =
+            fmax(solver->levels[1] - slope / (2 * curvature), solver->levels[1] / 2);
     return ASTRA_OK;
 }
 
@@ -88,19 +87,24 @@ static astra_status fit_levels(discrete *self, astra_error *error) {
     const int count = (int)solver->options.level_count;
     if (solver->iterations <= CLUSTERING_PASS)
         return levels_cluster(self->continuous, count, solver->levels, error);
-    for (int level = 1; level + 1 < count; ++level) {
+    if (count == 2)
+        return has_levels(solver) ? raise_single_level(self, error) : ASTRA_OK;
+    for (int level = 1; level < count; ++level) {
         double sum = 0, voxels = 0;
         TRY(sum_over_level(self, level, self->continuous, &sum, error));
         TRY(astra_reduce(ASTRA_REDUCE_SUM, self->base.x, NULL, &voxels, error));
         solver->levels[level] = voxels > 0 ? sum / voxels : solver->levels[level];
     }
-    return has_levels(solver) ? raise_top_level(self, error) : ASTRA_OK;
+    return ASTRA_OK;
 }
 
 static astra_status step(astra_solver *solver, const astra_progress *progress, astra_error *error) {
     discrete *self = (discrete *)solver;
+    /* Among several materials, the lighter would make up for a bound that is too low. */
+    const int64_t free_passes =
+        solver->options.level_count == 2 ? CLUSTERING_PASS + 1 : CONVEX_PASSES;
     const bool is_bounded =
-        !self->fits_levels || (solver->iterations > CLUSTERING_PASS && has_levels(solver));
+        !self->fits_levels || (solver->iterations >= free_passes && has_levels(solver));
     solver->options.min = (float)solver->levels[0];
     solver->options.max =
         is_bounded ? (float)solver->levels[solver->options.level_count - 1] : INFINITY;

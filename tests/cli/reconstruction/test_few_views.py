@@ -33,8 +33,8 @@ def test_a_hardened_disc_comes_from_fifty_degrees(reconstruct):
     flags = "--center=31.5", "--algorithm=discrete", "--support=disc"
     result, volume = reconstruct(*flags, "--beam-hardening=auto")
     assert np.unique(volume) == pytest.approx(result["levels"])
-    wrong = np.mean((volume > 0) != (image_of(HOLED) > 0.02))
-    assert wrong < 0.01
+    uncut = np.min([abs(np.hypot(X - x, Y - y) - r) for x, y, _, r, _ in HOLED], 0) > 0.5**0.5
+    assert ((volume > 0) == (image_of(HOLED) > 0.02))[:, uncut].all()
     given = [f"--levels=0,{result['levels'][1]}", f"--regularization={result['regularization']}"]
     again = reconstruct(*flags, "--beam-hardening=auto", *given, "--slices=1:2")[1]
     assert np.mean(again[0] != volume[1]) < 0.002
@@ -105,7 +105,7 @@ def test_halves_are_the_volumes_of_the_even_and_the_odd_views(program, reconstru
 
     windows = np.ix_(*(np.sin(np.pi * (np.arange(n) + 0.5) / n) ** 2 for n in whole.shape))
     a, b = (np.fft.fftn(half * windows[0] * windows[1] * windows[2]) for half in (even, odd))
-    shells = np.rint(32 * np.sqrt(sum(f * f for f in np.ix_(*map(np.fft.fftfreq, whole.shape)))))
+    shells = 0.5 + 32 * np.sqrt(sum(f * f for f in np.ix_(*map(np.fft.fftfreq, whole.shape))))
     sums = [
         np.bincount(shells.astype(int).ravel(), (p * q.conj()).real.ravel())[1:17]
         for p, q in [(a, b), (a, a), (b, b)]

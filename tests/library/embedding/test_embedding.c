@@ -85,7 +85,7 @@ START_TEST(impossible_vectors_are_refused) {
         astra_vectors vectors = {2, values[0], 4, 16, ASTRA_BEAM_CONE, 12};
         astra_weighting weighting;
         REFUSED(astra_fbp_weighting(geometry_of_vectors(vectors), &weighting, &error),
-                "source's z goes from -9 to 0; use sirt or cgls");
+                "source's z goes unevenly from -9 to 0; use sirt or cgls");
         values[1][FAULTS[i].index] = FAULTS[i].value;
         REFUSED(astra_geometry_create_vectors(&vectors, &geometry, &error), FAULTS[i].words);
         vectors.per_view = 6;
@@ -219,7 +219,7 @@ START_TEST(settings_from_c_are_checked_like_flags) {
     REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
             "--slices cannot be \"-3:2\"");
     settings = astra_settings_defaults();
-    settings.algorithm = (astra_algorithm)7;
+    settings.algorithm = (astra_algorithm)99;
     REFUSED(astra_reconstruct("scan.h5", "volume.h5", &settings, NULL, NULL, &error),
             "fbp/fdk|sirt|cgls");
     memset(&settings, 0, sizeof settings);
