@@ -150,6 +150,32 @@ static astra_status fourier(bench *b) {
     return solve(b, b->op, ASTRA_ALGORITHM_SART);
 }
 
+/* A helix on a curved detector, by FBP and under the priors for few views. */
+static astra_status helix(bench *b) {
+    double heights[MOST_VIEWS];
+    for (int view = 0; view < b->orbit.views; ++view)
+        heights[view] = 0.3 * view - 3;
+    astra_orbit orbit = b->orbit;
+    orbit.heights = heights;
+    orbit.detector_radius = 60;
+    const astra_grid grid = astra_geometry_default_grid(b->geometry);
+    astra_geometry_destroy(b->geometry);
+    STEP(astra_geometry_create_orbit(&orbit, &b->geometry, b->error));
+    STEP(astra_fbp_create(b->context, b->geometry, &grid, ASTRA_FILTER_HANN, NULL, &b->fbp,
+                          b->error));
+    STEP(astra_fbp_run(b->fbp, b->sinogram, b->volume, NULL, b->progress, b->error));
+    STEP(digest(b, b->volume));
+    STEP(astra_operator_create(b->context, b->geometry, &grid, NULL, &b->op, b->error));
+    STEP(astra_find_support(b->op, b->sinogram, NULL, 0.5F, b->volume, b->progress, b->error));
+    astra_solver_options options = astra_solver_defaults(ASTRA_ALGORITHM_DISCRETE);
+    options.prior = ASTRA_PRIOR_TGV;
+    options.subsets = 2;
+    options.regularization = options.time_regularization = 1;
+    STEP(astra_solver_create(b->op, b->sinogram, b->volume, &options, &b->solver, b->error));
+    STEP(astra_solver_run(b->solver, 2, b->progress, b->error));
+    return digest(b, b->volume);
+}
+
 static astra_status tiles(bench *b) {
     const astra_context_options one = {b->w->device, .threads = 1}, two[] = {one, one};
     STEP(astra_operator_create_tiled(b->context, b->geometry, NULL, NULL,
@@ -278,6 +304,10 @@ astra_status use_solvers(workload *w) {
 
 astra_status use_fourier(workload *w) {
     return on_bench(w, w->device, fourier);
+}
+
+astra_status use_helix(workload *w) {
+    return on_bench(w, w->device, helix);
 }
 
 astra_status use_tiles(workload *w) {

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 typedef struct path {
     char text[PATH_MAX];
@@ -96,6 +97,45 @@ astra_status use_other_commands(workload *w) {
     projection.threads = w->threads;
     return astra_project(volume.text, in_folder(w->folder, "results/again.h5").text, &projection,
                          &w->observer, NULL, &w->error);
+}
+
+astra_status use_halves(workload *w) {
+    astra_settings settings = settings_for(w);
+    settings.halves = true;
+    astra_report report;
+    STEP(astra_reconstruct(in_folder(w->folder, "scan.h5").text, fresh(w, "volume.h5").text,
+                           &settings, &w->observer, &report, &w->error));
+    workload_digest(w, &report.resolution, sizeof report.resolution);
+    astra_report_release(&report);
+    return ASTRA_OK;
+}
+
+static astra_status cut_in_two(workload *w, const char *const parts[2]) {
+    const path whole = in_folder(w->folder, "whole.h5");
+    astra_simulation scan = astra_simulation_defaults();
+    scan.acquisition.columns = scan.acquisition.rows = 24;
+    scan.acquisition.views = 8;
+    STEP(astra_simulate(whole.text, &scan, NULL, NULL, &w->error));
+    astra_settings settings = settings_for(w);
+    for (int64_t i = 0; i < 2; ++i) {
+        settings.rows = (astra_range){8 * i, 8 * i + 16};
+        STEP(astra_preprocess(whole.text, parts[i], &settings, NULL, NULL, &w->error));
+    }
+    return ASTRA_OK;
+}
+
+/* Its first use in a folder makes the scans. */
+astra_status use_stitch(workload *w) {
+    const path low = in_folder(w->folder, "low.h5"), high = in_folder(w->folder, "high.h5");
+    const char *const parts[] = {low.text, high.text};
+    if (access(high.text, F_OK) != 0)
+        STEP(cut_in_two(w, parts));
+    const astra_settings settings = settings_for(w);
+    astra_shape shape;
+    STEP(astra_stitch(parts, 2, fresh(w, "joined.h5").text, &settings, &w->observer, &shape,
+                      &w->error));
+    workload_digest(w, &shape, sizeof shape);
+    return ASTRA_OK;
 }
 
 astra_status use_sweep(workload *w) {

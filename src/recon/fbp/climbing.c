@@ -233,8 +233,8 @@ astra_status climbing_fbp_run(climbing_fbp *self, const astra_array *sinogram, a
     }
     const astra_array *sum = apart ? apart : volume;
     TRY(add_segments(self, sinogram, sum, store.scale, progress, error));
-    TRY(store_in_steps(self->context->device, sum->span, &last, error));
-    return progress_finish(progress);
+    TRY(progress_report(progress, 1, error));
+    return store_in_steps(self->context->device, sum->span, &last, error);
 }
 
 static astra_status allocate(climbing_fbp *self, astra_error *error) {

@@ -1,6 +1,6 @@
 #include "recon/fbp/fbp.h"
 
-#include "base/progress.h"
+#include "base/heartbeat.h"
 #include "core/bytes.h"
 #include "core/projectors/curved.h"
 #include "recon/fbp/climbing.h"
@@ -181,6 +181,8 @@ astra_status astra_fbp_run(astra_fbp *fbp, const astra_array *sinogram, astra_ar
     REQUIRE_GIVEN(fbp, error);
     TRY(array_check_shape(fbp->context, sinogram, ASTRA_SINOGRAM, fbp->sinogram_shape,
                           fbp->back && astra_operator_is_stack(fbp->back), error));
+    heartbeat beat; /* for a cancel between two backprojections */
+    progress = heartbeat_start(&beat, progress);
     astra_array flat;
     if (fbp->flat) {
         flat = array_part(fbp->flat, 0, 0, sinogram->span.slices);
