@@ -1,7 +1,7 @@
 /* How wide a sample is that runs off the view, and the padding that makes up for it. */
 #include "backend/order.h"
 #include "calibrate/check.h"
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 
 /* Where an acquisition's axis falls, and how far each side of its detector is from there. */
 typedef struct axis_place {

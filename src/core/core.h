@@ -197,6 +197,9 @@ astra_status operator_adjoint_slab(astra_operator *op, const astra_array *sinogr
                                    astra_array *slab, const astra_progress *progress,
                                    astra_error *error);
 
+/* Gives an operator with a curved detector its projector. */
+astra_status curved_projector_init(astra_operator *op, astra_error *error);
+
 /* The two directions of an operator that has several rays in a pixel. */
 astra_status supersampled_forward(astra_operator *op, span volume, const span_store *store,
                                   const astra_progress *progress, astra_error *error);

@@ -1,5 +1,5 @@
 #include "base/progress.h"
-#include "core/projectors/curved.h"
+#include "core/core.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "base/math/sort.h"
 #include "geometry/angles.h"
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 #include "problem/problem.h"
 
 /* An arc may fall this far short before it shows. */

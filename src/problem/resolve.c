@@ -1,5 +1,5 @@
 /* From a request and a calibration to a problem. */
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 #include "problem/problem.h"
 #include "recon/holdout.h"
 

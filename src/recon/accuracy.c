@@ -1,7 +1,7 @@
 #include "base/math/random.h"
 #include "base/progress.h"
 #include "core/core.h"
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 
 #include <astra_c/accuracy.h>
 #include <astra_c/fbp.h>

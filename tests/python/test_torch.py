@@ -119,5 +119,5 @@ def test_a_batch_is_queued_on_the_current_stream(device):
 
 
 def test_the_sample_s_network_beats_sirt():
-    errors = runpy.run_path(Path(__file__).parents[2] / "samples/own_prior.py")["errors"]
+    errors = runpy.run_path(f"{Path(__file__).parents[2]}/samples/own_prior.py")["errors"]
     assert errors["the network"] < 0.7 * errors["sirt"]

@@ -3,7 +3,7 @@
 #include "backend/kernels.h"
 #include "base/heartbeat.h"
 #include "core/bytes.h"
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 
 enum { FEWEST_BINS = 32, FEWEST_VIEWS = 40 };
 

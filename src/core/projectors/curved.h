@@ -12,6 +12,3 @@ astra_status curve_table_create(astra_context *context, const astra_geometry *ge
 /* The flat detector's pixels in a window. */
 astra_status curve_flat_geometry(const astra_geometry *curved, detector_window window,
                                  astra_geometry **flat, astra_error *error);
-
-/* Gives an operator with such a geometry its projector. */
-astra_status curved_projector_init(astra_operator *op, astra_error *error);

@@ -1,6 +1,6 @@
 #include "prep/working/metal.h"
 
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 #include "prep/working/metal_steps.h"
 
 static double slice_at(const astra_grid *grid, double z) {

@@ -1,6 +1,6 @@
 #include "prep/working/soft_rings.h"
 
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 #include "prep/working/ring_profile.h"
 #include "recon/fbp/fbp.h"
 

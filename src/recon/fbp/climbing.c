@@ -1,8 +1,8 @@
 #include "recon/fbp/climbing.h"
 
 #include "base/progress.h"
-#include "geometry/segments.h"
 #include "geometry/view_rays.h"
+#include "geometry/weights/segments.h"
 #include "recon/fbp/climbing_steps.h"
 #include "recon/fbp/fbp.h"
 

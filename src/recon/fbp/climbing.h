@@ -1,5 +1,5 @@
-/* FBP of a helix, or of circles above each other: one FBP for each of geometry/segments.h, on just
- * the rows that see it in each view. */
+/* FBP of a helix, or of circles above each other: one FBP for each of geometry/weights/segments.h,
+ * on just the rows that see it in each view. */
 #pragma once
 
 #include "recon/fbp/view_filter.h"

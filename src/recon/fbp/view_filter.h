@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/core.h"
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 
 #include <astra_c/fbp.h>
 

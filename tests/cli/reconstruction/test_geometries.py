@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from cones import CONE, MARKERS, chords, helix, orbit, worst_miss, write_orbit
+from cones import CONE, MARKERS, chords, orbit, worst_miss, write_orbit
 from scans import disc_mean, line_integrals, read_volume, relative_error, write_scan
 
 pytestmark = pytest.mark.lengthy

@@ -4,7 +4,7 @@
  * detector. */
 #pragma once
 
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 
 typedef struct segment {
     astra_range views;

@@ -5,7 +5,7 @@
  * F is the focal length, and the cosine is that of a ray d to the detector's normal. The sweep,
  * |(z cross s) cross d . up|, says how fast the turn carries that ray sideways. A parallel beam is
  * the limit of a far source. The shares of a ray and its opposite add up to 1. */
-#include "geometry/redundancy.h"
+#include "geometry/weights/redundancy.h"
 
 #include "base/threads.h"
 

@@ -1,4 +1,4 @@
-#include "geometry/segments.h"
+#include "geometry/weights/segments.h"
 
 #include "base/math/quick.h"
 #include "base/threads.h"
