@@ -303,20 +303,58 @@ static astra_status refuse_cone(const scan_aligner *self, astra_error *error) {
     return ASTRA_OK;
 }
 
-astra_status align_scan(sampler *s, astra_error *error) {
+static astra_status center_and_fit(scan_aligner *self, astra_error *error) {
+    sampler *s = self->of;
     acquisition_geometry *acquisition = &s->scan->acquisition;
-    const bool is_orbit = !acquisition_has_vectors(acquisition),
-               may_fit = s->scan->request->align != ASTRA_ALIGN_OFF;
+    if (!acquisition_has_vectors(acquisition) &&
+        (s->scan->request->align != ASTRA_ALIGN_OFF || !self->has_center))
+        TRY(search_center(s, &self->found, error));
+    if (!self->has_center)
+        acquisition->setup.center = s->chain.acquisition.setup.center =
+            center_to_take(s->scan, self->found);
+    return fit(self, error);
+}
+
+/* A trial takes a helix as vectors, which it cannot turn round. So each sense gets its own. */
+static astra_status try_helix_reversed(scan_aligner *self, astra_error *error) {
+    static const double NOTABLE_MISFIT = 1.2, FAR_BETTER = 0.5;
+    sampler *s = self->of;
+    const double misfit = self->result.summary.misfit, center = s->scan->acquisition.setup.center;
+    const int64_t reversal = fit_bit(ASTRA_FIT_REVERSE_ROTATION);
+    if (!s->scan->acquisition.heights || !acquisition_diverges(&s->scan->acquisition) ||
+        pinned_by_flags(s->scan) & reversal || !(misfit > NOTABLE_MISFIT))
+        return ASTRA_OK;
+    SCOPED(scan_aligner_release) scan_aligner other = {s, self->has_center};
+    scan_reverse(s->scan);
+    TRY(center_and_fit(&other, error));
+    scan_reverse(s->scan); /* take_fit does it for good */
+    if (other.result.summary.misfit - 1 < FAR_BETTER * (misfit - 1)) {
+        const scan_aligner worse = *self;
+        *self = other;
+        other = worse;
+        self->result.summary.fitted |= reversal;
+        self->result.summary.misfit_before = misfit;
+    } else {
+        s->scan->acquisition.setup.center = s->chain.acquisition.setup.center = center;
+    }
+    return ASTRA_OK;
+}
+
+astra_status align_scan(sampler *s, astra_error *error) {
+    const acquisition_geometry *acquisition = &s->scan->acquisition;
+    const astra_align mode = s->scan->request->align;
+    const bool may_fit = mode != ASTRA_ALIGN_OFF;
     SCOPED(scan_aligner_release)
-    scan_aligner self = {s, !is_orbit || !isnan(acquisition->setup.center)};
+    scan_aligner self = {s,
+                         acquisition_has_vectors(acquisition) || !isnan(acquisition->setup.center)};
+    if (mode > ASTRA_ALIGN_OFF && acquisition->heights)
+        WARN(s->scan->observer,
+             "--align has no effect on a helix, whose tilt and shifts are not fitted");
     if (acquisition->heights)
         TRY(orient_helix(s, error));
-    if (is_orbit && (may_fit || !self.has_center))
-        TRY(search_center(s, &self.found, error));
-    if (!self.has_center)
-        acquisition->setup.center = s->chain.acquisition.setup.center =
-            center_to_take(s->scan, self.found);
-    TRY(fit(&self, error));
+    TRY(center_and_fit(&self, error));
+    if (may_fit)
+        TRY(try_helix_reversed(&self, error));
     if (s->calibration->alignment.needs_transposing)
         return ASTRA_OK;
     TRY(refuse_cone(&self, error));

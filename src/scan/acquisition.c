@@ -69,6 +69,11 @@ static void resolve_pixel_size(astra_setup *setup, const astra_setup *stored,
 /* A 13th number is the detector's radius, as in ASTRA's cyl_cone_vec. */
 static astra_status take_radius(acquisition_geometry *self, astra_error *error) {
     table *vectors = &self->vectors;
+    REQUIRE(vectors->rows < 3 || vectors->values[13] != vectors->values[0] + 1 ||
+                vectors->values[26] != vectors->values[0] + 2,
+            error,
+            "the first of the 13 numbers on a line of %s counts the views; remove that column",
+            acquisition_vectors_source(self));
     self->detector_radius = vectors->values[12];
     for (int64_t view = 0; view < vectors->rows; ++view) {
         const double *own = vectors->values + 13 * view;

@@ -127,11 +127,14 @@ static astra_status begin_helix(open_scan *scan, const char *source, double *row
     return ASTRA_OK;
 }
 
-/* As the sample rises, the views sink along it. */
-static astra_status take_helix(open_scan *scan, const stored_motion *motion, double mean,
-                               double scale, astra_error *error) {
+/* As the sample rises, the views sink along it. z counts from the middle of all the stored views,
+ * so that the volumes of some of them line up. */
+static astra_status take_helix(open_scan *scan, const stored_motion *motion, double scale,
+                               astra_error *error) {
     const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
-    double row = 0;
+    double row = 0, mean = 0;
+    for (int64_t stored = 0; stored < motion->list.count; ++stored)
+        mean += or_else(motion->list.values[stored], 0) / (double)motion->list.count;
     TRY(begin_helix(scan, motion->source.text, &row, error));
     for (int64_t view = 0; view < views->count; ++view)
         scan->acquisition.heights[view] =
@@ -148,7 +151,11 @@ static astra_status take_pitch(open_scan *scan, astra_error *error) {
             "--no-translations if the sample did not move",
             scan->file.path);
     TRY(begin_helix(scan, "its scan type", &row, error));
-    const double middle = (a->angles[0] + a->angles[a->views - 1]) / 2;
+    const frame_stack *views = &scan->file.stacks[STACK_VIEWS];
+    const double first = (double)views->frames[0].time,
+                 last = (double)views->frames[a->views - 1].time,
+                 step = (a->angles[a->views - 1] - a->angles[0]) / fmax(last - first, 1),
+                 middle = a->angles[0] + step * ((double)(scan->file.views - 1) / 2 - first);
     for (int64_t view = 0; view < a->views; ++view)
         a->heights[view] = row * scan->file.climb * (a->angles[view] - middle) / (2 * M_PI);
     return ASTRA_OK;
@@ -170,7 +177,7 @@ static astra_status take_motion(open_scan *scan, int axis, astra_error *error) {
     const bool is_of_stage = scan->file.motion_kind == MOTION_OF_STAGE;
     if (axis > 0 && is_of_stage &&
         moved.range * scale > fmax(MOST_DRIFT, MOST_DRIFT_SHARE * (double)scan->file.rows))
-        return take_helix(scan, motion, moved.mean, scale, error);
+        return take_helix(scan, motion, scale, error);
     if (axis > 1)
         return ASTRA_OK;
     REQUIRE(moved.farthest * scale < (double)scan->file.columns / 2, error,

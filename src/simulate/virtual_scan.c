@@ -49,6 +49,13 @@ static astra_status resolve_like(astra_acquisition *a, const astra_observer *obs
     SCOPED(scan_file_close) scan_file file = {0};
     TRY(scan_file_open(&file, a->like, &settings, observer, error));
     TRY(acquisition_resolve(made, &a->setup, &file, observer, error));
+    const stored_values *heights = &file.motion[1].list;
+    if (file.climb > 0 || (file.motion_kind == MOTION_OF_STAGE && heights->count > 0 &&
+                           heights->values[0] != heights->values[heights->count - 1]))
+        WARN(observer,
+             "the climb that %s records is left out; to keep a helix, give --like the scan that "
+             "preprocess makes of it",
+             a->like);
     return take_from_scan(a, &file, made, error);
 }
 

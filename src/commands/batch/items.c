@@ -187,9 +187,37 @@ astra_status batch_list_items(batch *self, const char *const *scans, int64_t cou
     return ASTRA_OK;
 }
 
+/* A scan that cannot be opened fails in its turn. */
+static astra_status check_guess(const batch *self, const batch_item *first, astra_error *error) {
+    job_startup start;
+    recon_job job = {&start};
+    bool is_open = false;
+    const astra_status status =
+        answer_of(batch_open_job(first->scan, &first->settings, batch_output(self, first).text,
+                                 NULL, &job, NULL),
+                  &is_open, error);
+    const recon_problem *p = &job.sketch;
+    const char *obstacle =
+        !is_open ? NULL
+        : p->acquisition.heights || p->geometry->climbed_slices > 0
+            ? "those of a helix lie at different heights; leave out --warm-start and "
+              "--time-regularization"
+        : count_of(problem_side_slices(p)) > count_of(p->box.slices)
+            ? "the beam or a 3D prior ties --slices to others, which it lacks; leave out --slices"
+            : NULL;
+    job_release(&job, status);
+    startup_close(&start);
+    TRY(status);
+    REQUIRE(!obstacle, error, "%s: a volume cannot start from the last, as %s", first->scan,
+            obstacle);
+    return ASTRA_OK;
+}
+
 astra_status batch_link_items(batch *self, astra_error *error) {
     for (batch_item *item = self->items; item < self->items + self->count; ++item)
         if (item->follows) {
+            if (!item[-1].follows)
+                TRY(check_guess(self, item - 1, error));
             TRY(names_add(&self->guesses, batch_output(self, item - 1).text, error));
             item->settings.init = self->guesses.names[self->guesses.count - 1];
         }

@@ -1,5 +1,6 @@
 /* A name of its own for each volume. One that was begun keeps its name, whatever scans arrive. */
 #include "commands/batch/batch.h"
+#include "commands/halves/halves.h"
 #include "io/text/text.h"
 
 #include <stdlib.h>
@@ -95,9 +96,12 @@ static astra_status recall_names(batch *self, astra_error *error) {
 }
 
 static bool is_taken(const batch *self, const char *name) {
-    for (int64_t i = 0; i < self->count; ++i)
-        if (strcmp(self->items[i].name, name) == 0)
+    for (const batch_item *item = self->items; item < self->items + self->count; ++item) {
+        if (strcmp(item->name, name) == 0)
             return true;
+        if (item->settings.halves && halves_include(item->name, name))
+            return true;
+    }
     return strcmp(name, TABLE_NAME) == 0 || strcmp(name, PAGE_NAME) == 0;
 }
 
@@ -112,6 +116,15 @@ static bool is_another_scan_s(const batch *self, const batch_item *item, const c
     return differs && size_of_file(file_in(self->folder.path, name).text) >= 0;
 }
 
+static bool is_free(const batch *self, const batch_item *item, const char *name) {
+    bool is = !is_taken(self, name) && !is_another_scan_s(self, item, name);
+    for (int half = 0; half < 2 && item->settings.halves; ++half) {
+        const file_path own = halves_name(name, half);
+        is &= !is_taken(self, own.text) && !is_another_scan_s(self, item, own.text);
+    }
+    return is;
+}
+
 static void take_free_name(const batch *self, batch_item *item, const char *of_scan) {
     char stem[sizeof item->name], name[sizeof item->name];
     of_scan += max64((int64_t)strlen(of_scan) - LONGEST_STEM, 0);
@@ -119,7 +132,7 @@ static void take_free_name(const batch *self, batch_item *item, const char *of_s
     for (char *c = stem; *c; ++c)
         *c = (char)(*c == '/' || (*c == '.' && c == stem) ? '_' : *c);
     text_format(name, sizeof name, "%s%s", stem, suffix_of(item));
-    for (int number = 2; is_taken(self, name) || is_another_scan_s(self, item, name); ++number)
+    for (int number = 2; !is_free(self, item, name); ++number)
         text_format(name, sizeof name, "%s_%d%s", stem, number, suffix_of(item));
     memcpy(item->name, name, sizeof name);
 }

@@ -54,7 +54,7 @@ static astra_status consult_record(turn *self, astra_error *error) {
         status = record_check_volume(of, self->item, json_object_get(record, "done"), error);
         self->state = TURN_WAS_DONE;
     }
-    self->job.replaces_own |= is_last_begun && !is_finished;
+    self->job.replaces_own |= is_last_begun && self->state != TURN_WAS_DONE;
     /* Its shared range was another, and is part of the stamp. */
     self->job.replaces_own |= of->redoes_version_1 && shares_range(&self->item->settings) && *done;
     self->is_outdated = *done && strcmp(done, self->made.text) != 0;

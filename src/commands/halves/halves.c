@@ -1,18 +1,30 @@
 #include "commands/halves/halves.h"
 
 #include "commands/halves/shells.h"
+#include "io/text/text.h"
 #include "io/writers/formats.h"
 
-/* NAME.h5 gives NAME_even.h5, and a folder's name has no suffix. */
-static file_path half_path(const recon_job *whole, const char *output, int half) {
-    const volume_spec volume = problem_volume(&whole->sketch);
-    const file_path path = placement_of(output, &volume).path;
-    const char *dot = format_by_suffix(path.text) ? strrchr(path.text, '.') : NULL;
-    const int stem = (int)(dot ? dot - path.text : (ptrdiff_t)strlen(path.text));
-    file_path made;
-    text_format(made.text, sizeof made.text, "%.*s_%s%s", stem, path.text, half ? "odd" : "even",
-                path.text + stem);
+#include <unistd.h>
+
+file_path halves_name(const char *whole, int half) {
+    size_t stem = strlen(whole);
+    while (stem > 1 && whole[stem - 1] == '/')
+        --stem;
+    file_path path, made;
+    text_format(path.text, sizeof path.text, "%.*s", (int)stem, whole);
+    if (has_suffix(path.text, ".ome.zarr") || has_suffix(path.text, ".ome.tif"))
+        stem = (size_t)(strrchr(path.text, '.') - path.text) - strlen(".ome");
+    else if (format_by_suffix(path.text))
+        stem = (size_t)(strrchr(path.text, '.') - path.text);
+    text_format(made.text, sizeof made.text, "%.*s_%s%s", (int)stem, path.text,
+                half ? "odd" : "even", path.text + stem);
     return made;
+}
+
+bool halves_include(const char *whole, const char *name) {
+    const size_t stem = strcspn(whole, ".");
+    return strncmp(whole, name, stem) == 0 && (strcmp(halves_name(whole, 0).text, name) == 0 ||
+                                               strcmp(halves_name(whole, 1).text, name) == 0);
 }
 
 astra_status halves_check(const recon_job *whole, const char *output, astra_error *error) {
@@ -22,8 +34,9 @@ astra_status halves_check(const recon_job *whole, const char *output, astra_erro
     volume_spec volume = problem_volume(&whole->sketch);
     volume.overwrite |= whole->replaces_own;
     for (int half = 0; half < 2 && job_leads(whole); ++half) {
-        const placement place = placement_of(half_path(whole, output, half).text, &volume);
-        TRY(placement_check(&place, error));
+        const placement place = placement_of(halves_name(output, half).text, &volume);
+        if (!is_folder(work_folder_for(place.path.text).path.text)) /* else its own job will say */
+            TRY(placement_check(&place, error));
     }
     return ASTRA_OK;
 }
@@ -52,9 +65,23 @@ static astra_status pick_darkened(const scan_calibration *of_all, const int64_t 
     return ASTRA_OK;
 }
 
-/* The whole has said all that they would, but for their progress. */
-static astra_status run_half(const recon_job *whole, const char *output, int half,
-                             astra_error *error) {
+/* It cannot be moved. */
+typedef struct half_job {
+    open_scan scan;
+    scan_calibration calibration;
+    bool *darkened;
+    file_path path, guess;
+    recon_job job;
+} half_job;
+
+static void half_job_release(half_job *self, astra_status status) {
+    if (self->job.start)
+        job_release(&self->job, status);
+    scan_release_derived(&self->scan);
+    free(self->darkened);
+}
+
+static astra_status run_half(half_job *self, const recon_job *whole, int half, astra_error *error) {
     job_startup *start = whole->start;
     const scan_calibration *of_all = whole->problem.calibration;
     const int64_t count = (of_all->scan.acquisition.views + 1 - half) / 2;
@@ -62,32 +89,43 @@ static astra_status run_half(const recon_job *whole, const char *output, int hal
     ALLOCATE(views, count, error);
     for (int64_t i = 0; i < count; ++i)
         views[i] = 2 * i + half;
-    SCOPED(scan_release_derived) open_scan scan = {0};
-    TRY(scan_derive_views(&scan, &of_all->scan, views, count, error));
-    scan_calibration calibration = *of_all;
-    OWNED(free) bool *darkened = NULL;
+    TRY(scan_derive_views(&self->scan, &of_all->scan, views, count, error));
     if (of_all->seen.darkened)
-        TRY(pick_darkened(of_all, views, count, &darkened, error));
-    calibration.seen.darkened = darkened;
-    calibration.scan = scan;
-    calibration.scan.observer = start->observer;
-    start->calibration = &calibration;
+        TRY(pick_darkened(of_all, views, count, &self->darkened, error));
+    self->calibration = *of_all;
+    self->calibration.seen.darkened = self->darkened;
+    self->calibration.scan = self->scan;
+    self->calibration.scan.observer = start->observer;
+    start->calibration = &self->calibration;
+    start->request.init = *self->guess.text ? self->guess.text : start->request.init;
+    self->job.start = start;
+    self->job.replaces_own = whole->replaces_own;
+    TRY(job_open(&self->job, self->path.text, error));
+    return job_run(&self->job, self->path.text, error);
+}
 
-    const file_path path = half_path(whole, output, half);
-    recon_job job = {start, .replaces_own = whole->replaces_own};
-    astra_status status = job_open(&job, path.text, error);
-    if (status == ASTRA_OK)
-        status = job_run(&job, path.text, error);
-    job_release(&job, status);
-    start->calibration = of_all;
-    return status;
+/* One first guess would give both its noise. */
+static void find_guesses(const recon_job *whole, half_job both[2]) {
+    const astra_settings *request = &whole->start->request;
+    if (!request->init || starts_from_fbp(request))
+        return;
+    const file_path even = halves_name(request->init, 0), odd = halves_name(request->init, 1);
+    if (access(even.text, F_OK) == 0 && access(odd.text, F_OK) == 0) {
+        both[0].guess = even;
+        both[1].guess = odd;
+    } else {
+        WARN(whole->start->observer,
+             "both halves start from %s, so they share its noise and the resolution is too fine; "
+             "make that with --halves too",
+             request->init);
+    }
 }
 
 static astra_status compare(recon_job *whole, const char *output, astra_error *error) {
     const volume_spec *volume = &whole->output.volume;
     SCOPED(volume_close) stored_volume even = {0}, odd = {0};
-    TRY(volume_open(half_path(whole, output, 0).text, false, &even, error));
-    TRY(volume_open(half_path(whole, output, 1).text, false, &odd, error));
+    TRY(volume_open(halves_name(output, 0).text, false, &even, error));
+    TRY(volume_open(halves_name(output, 1).text, false, &odd, error));
     TRY(shells_correlate(&even, &odd, volume->voxel_size, &whole->shell_correlation, error));
     const double resolution = shells_resolution(&whole->shell_correlation);
     whole->resolution = resolution;
@@ -97,25 +135,37 @@ static astra_status compare(recon_job *whole, const char *output, astra_error *e
     return ASTRA_OK;
 }
 
+/* The whole has said all that they would, but for their progress. Both keep their work folders
+ * until the end, so that a run that is stopped knows the first as its own. */
 astra_status halves_run(recon_job *whole, const char *output, astra_error *error) {
     job_startup *start = whole->start;
     if (!start->request.halves || start->request.dry_run)
         return ASTRA_OK;
+    OWNED(free) half_job *both = NULL;
+    ALLOCATE(both, 2, error);
+    find_guesses(whole, both);
     const astra_settings request = start->request;
     const astra_observer *observer = start->observer;
-    const astra_progress *progress = observer_progress(observer);
+    const astra_progress *progress = observer_progress(observer),
+                         *at_end = PROGRESS_BETWEEN(progress, 1, 1);
+    const astra_observer quiet = {at_end ? *at_end : (astra_progress){0}};
     astra_status status = ASTRA_OK;
     job_release_workers(whole);
     start->request = half_request(whole);
+    start->observer = &quiet;
     for (int half = 0; half < 2 && status == ASTRA_OK; ++half) {
-        const astra_progress *at_end = PROGRESS_BETWEEN(progress, 1, 1);
-        const astra_observer quiet = {at_end ? *at_end : (astra_progress){0}};
-        start->observer = &quiet;
-        status = run_half(whole, output, half, error);
-        start->observer = observer;
+        both[half].path = halves_name(output, half);
+        status = run_half(&both[half], whole, half, error);
+        job_release_workers(&both[half].job);
     }
+    start->calibration = whole->problem.calibration;
     start->request = request;
-    TRY(status);
-    TRY(job_meet(whole, heartbeat_start(&start->beat, progress), error));
-    return job_leads(whole) ? compare(whole, output, error) : ASTRA_OK;
+    start->observer = observer;
+    if (status == ASTRA_OK)
+        status = job_meet(whole, heartbeat_start(&start->beat, progress), error);
+    if (status == ASTRA_OK && job_leads(whole))
+        status = compare(whole, output, error);
+    half_job_release(&both[0], status);
+    half_job_release(&both[1], status);
+    return status;
 }

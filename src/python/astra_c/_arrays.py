@@ -55,8 +55,8 @@ class Context:
         with self.lock:
             if self._is_busy:
                 raise BadInputError(
-                    "a projector cannot be used from its own progress function; make a second one, "
-                    "or run a solver one iteration at a time"
+                    "a projector cannot be used from its own progress function or prior; make a "
+                    "second one, or run a solver one iteration at a time"
                 )
             self._is_busy = True
             try:

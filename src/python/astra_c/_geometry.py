@@ -100,6 +100,8 @@ class Geometry:
         if values.ndim != 2:
             raise BadInputError(f"the vectors have the shape {values.shape}; give a row a view")
         views, per_view = values.shape
+        if per_view == 13:
+            raise BadInputError("give the first 12 numbers, and the 13th as detector_radius")
         sizes = {"views": views, "rows": rows, "columns": columns, "per_view": per_view}
         kind = {"beam": choice("beam", beam), "detector_radius": detector_radius}
         return cls("vectors", {"values": values}, sizes | kind)

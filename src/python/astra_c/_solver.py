@@ -101,7 +101,9 @@ class Solver(Resource):
             "fit_offsets": fit_offsets,
             "time_regularization": time_regularization,
         }
-        if isinstance(levels, SupportsIndex) and not np.ndim(levels):
+        if not np.ndim(levels):
+            if not isinstance(levels, SupportsIndex):
+                raise BadInputError(f"levels is {levels!r}; give a whole number, or their values")
             options["level_count"] = levels
         else:
             values = [float(value) for value in np.ravel(levels)]

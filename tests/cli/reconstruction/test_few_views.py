@@ -1,5 +1,6 @@
 """Short arcs, series and halves, from file to file."""
 
+import shutil
 from pathlib import Path
 
 import cones
@@ -93,6 +94,9 @@ def test_a_warm_start_is_a_first_guess_from_the_last(program):
     program.json(*RUN, *flags, "--views=20:40", "--init=all/scan_0000.h5")
     assert np.array_equal(read_volume(), read_volume("all/scan_0001.h5"))
     program.refuses("batch", "scan.h5", "-o", "b", "--warm-start", naming=["--series"])
+    cones.write_orbit(np.arange(0, 720, 30))
+    words = "batch", "scan.h5", "-o", "c", "--series=12", "--warm-start", "--algorithm=sirt"
+    program.refuses(*words, *cones.CONE, "--slices=3:5", naming=["leave out --slices"])
 
 
 def test_halves_are_the_volumes_of_the_even_and_the_odd_views(program, reconstruct):
@@ -125,3 +129,26 @@ def test_a_solver_s_halves_take_the_whole_s_choices_in_a_batch(program):
     program.json(*RUN, *flags, f"--regularization={weight}", "--views=::2")
     program.json("batch", "scan.h5", "-o", "all", *flags, "--halves")
     assert np.array_equal(read_volume("all/scan_even.h5"), read_volume())
+
+
+def test_each_half_starts_from_its_own_guess_or_warns(program):
+    write_scan(integrals=views_of(HOLED, np.arange(40) * 4.5, 1, 0.05))
+    flags = "--center=31.5", "--algorithm=sirt", "--iterations=2", "--no-beam-drift"
+    program.json("reconstruct", "scan.h5", "-o", "first.h5", *flags, "--halves")
+    assert program.json(*RUN, *flags, "--halves", "--init=first.h5")["warnings"] == []
+    program.json(*RUN, *flags, "--init=first_odd.h5", "--views=1::2")
+    assert np.array_equal(read_volume("out_odd.h5"), read_volume())
+    Path("first_odd.h5").unlink()
+    (warning,) = program.json(*RUN, *flags, "--halves", "--init=first.h5")["warnings"]
+    assert "share its noise" in warning
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_no_volume_of_a_batch_takes_a_half_s_name(program, order):
+    write_scan(integrals=views_of(HOLED, np.arange(20) * 9.0))
+    shutil.copy("scan.h5", "scan_even.h5")
+    words = "batch", *["scan.h5", "scan_even.h5"][::order], "-o", "all", "--halves"
+    program.json(*words)
+    assert len(list(Path("all").glob("*.h5"))) == 6
+    min(Path("all").glob("*.h5")).unlink()
+    assert program.json(*words)["computed"] == 1

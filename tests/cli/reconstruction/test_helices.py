@@ -31,7 +31,7 @@ def test_a_helix_s_volume_is_as_long_as_it(program, reconstruct):
 
 
 def test_a_helix_in_slabs_and_bands_gives_the_same_volume(program):
-    write_helix(helix(DEGREES, 42))
+    write_helix(helix(DEGREES[::2], 42))
     words = ["reconstruct", "scan.h5", *VECTORS, "--device=cpu", "--voxel-size=0.4,0.4,1"]
     program.json(*words, "-o", "whole.h5")
     limit = program.limit_for(words, slabs=44)
@@ -73,6 +73,15 @@ def test_a_recorded_helix_is_followed_whichever_way_is_up(program, source, recor
     assert (result["applied"], result["warnings"]) == (["translations"], [])
     assert result["center"] == pytest.approx(30.8, abs=0.2)
     assert worst_miss(balls=BEADS) < 0.15
+    if source:
+        assert program.json(*RUN, *flags, "--angle-step=-6")["reverse_rotation"]
+        assert worst_miss(balls=BEADS) < 0.15
+    else:
+        part = program.json("reconstruct", "scan.h5", "-o", "part.h5", "--views=:90")
+        middle = part["origin"][0] + (part["shape"][0] - 1) / 2
+        assert middle == pytest.approx(sign * heights[:90].mean(), abs=0.5)
+    words = "batch", "scan.h5", "-o", "b", "--series=90", "--algorithm=sirt", "--warm-start"
+    program.refuses(*words, *flags, naming=["helix", "different heights"])
     program.json("preprocess", "scan.h5", "-o", "clean.h5", *flags)
     program.json("reconstruct", "clean.h5", "-o", "again.h5")
     assert relative_error(read_volume("again.h5"), read_volume()) < 1e-3

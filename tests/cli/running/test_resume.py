@@ -180,6 +180,19 @@ def test_a_kill_as_the_output_moves_in_needs_no_overwrite(program, flags):
     assert not WORK.exists()
 
 
+@pytest.mark.lengthy
+def test_a_kill_between_the_halves_needs_no_overwrite(program):
+    words = [*write_tall_scan(2, 8), "-o", "out.h5", "--device=cpu", "--halves"]
+    for count in range(0, 1000, 5):
+        remove(WORK, ".out_even.h5.part", "out.h5", "out_even.h5")
+        assert interrupt(program, words, "CHANGES_LEFT", count).returncode == -signal.SIGKILL
+        if Path(".out_odd.h5.part").exists():
+            break
+    assert program.json(*words)["resumed_slices"] == 2
+    assert Path("out_odd.h5").exists()
+    assert not list(Path().glob(".*"))
+
+
 @pytest.mark.parametrize(
     "flags",
     [
