@@ -133,13 +133,16 @@ double io_thread_bytes(const recon_problem *problem) {
            fmax(scan_thread_bytes(problem_scan(problem)), (double)output_thread_bytes(&volume));
 }
 
+double gpus_host_bytes(int gpus) {
+    return gpus ? CUDA_BYTES + (gpus - 1) * CONTEXT_BYTES : 0;
+}
+
 /* What is there from start to end, beside the workers. */
 static double lasting_bytes(const recon_problem *problem, const slab_plan *plan) {
     const plan_budget *budget = &plan->budget;
-    const int gpus = budget->gpus.count;
-    return PROGRAM_BYTES + (gpus ? CUDA_BYTES + (gpus - 1) * CONTEXT_BYTES : 0) +
-           (double)budget->unpacked_bytes + scan_lasting_bytes(problem_scan(problem)) +
-           table_bytes(problem->geometry->views, 0) + budget->threads * THREAD_BYTES +
+    return PROGRAM_BYTES + gpus_host_bytes(budget->gpus.count) + (double)budget->unpacked_bytes +
+           scan_lasting_bytes(problem_scan(problem)) + table_bytes(problem->geometry->views, 0) +
+           budget->threads * THREAD_BYTES +
            (double)problem_most_iterations(problem) * (32 + 8 * plan->workers);
 }
 

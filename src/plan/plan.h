@@ -65,6 +65,8 @@ method_load plan_load(const recon_problem *problem, const slab_plan *plan);
 astra_status plan_estimate_bytes(const recon_problem *problem, slab_plan *plan, astra_error *error);
 /* What each thread that reads or writes takes, in one worker. */
 double io_thread_bytes(const recon_problem *problem);
+/* What CUDA takes of the host's memory for so many. */
+double gpus_host_bytes(int gpus);
 
 /* seconds.c */
 

@@ -74,7 +74,10 @@ static astra_status check_as_it_lies(job_startup *start, const recon_problem *sk
                                      check_terms terms, const astra_progress *progress,
                                      astra_error *error) {
     terms.volume = sketch ? &sketch->request : &start->request;
-    terms.memory = start->memory;
+    /* A run that cannot fall back on the CPU must keep CUDA's share free. */
+    const int gpus =
+        start->request.device.device == ASTRA_DEVICE_CUDA ? (int)max64(start->gpus.count, 1) : 0;
+    terms.memory = start->memory - (int64_t)gpus_host_bytes(gpus);
     terms.io_threads = start->io_threads;
     calibration_release(&start->measured);
     TRY(calibration_measure(&start->measured, &start->scan, terms, progress, error));

@@ -132,6 +132,14 @@ def test_a_batch_reads_ahead_only_within_its_limit(program, plain_build, device)
 
 
 @pytest.mark.lengthy
+def test_the_alignment_leaves_cuda_its_share_of_the_limit(program):
+    center = write_noise((200, 300, 256), chunks=(1, 300, 256), compression="lzf")
+    words = [*RUN, center, "--volume-size=64,64", "--threads=2", "--dry-run"]
+    plan = program.json(*words, "--device=cuda", "--memory-limit=514M")["plan"]
+    assert 384 * MIB < plan["memory"] <= 514 * MIB
+
+
+@pytest.mark.lengthy
 def test_ten_times_the_rows_take_no_more_memory(program, plain_build):
     peaks = []
     for rows in (128, 1280):
