@@ -186,7 +186,7 @@ def test_the_man_page_has_every_flag_and_no_fault(prefix):
         ("astra-c s", "sweep stitch simulate segment selftest"),
         ("astra-c sweep --va", "--vary"),
         ("reconstruct scan.h5 --no-z", "--no-zingers"),
-        ("reconstruct --algorithm ", "fbp sirt cgls sart mlem tv lbfgs"),
+        ("reconstruct --algorithm ", "fbp sirt cgls sart mlem tv lbfgs discrete"),
         ("astra-c reconstruct --filter = h", "hamming hann"),
         ("reconstruct --filter =", "ramp shepp-logan cosine hamming hann parzen"),
         ("reconstruct --preview ", ""),
