@@ -17,7 +17,7 @@ astra_kernel climbing_fbp_kernel(const climbing_fbp *self);
 
 /* As astra_fbp_run. */
 astra_status climbing_fbp_run(climbing_fbp *self, const astra_array *sinogram, astra_array *volume,
-                              const astra_store *store, const astra_progress *progress,
+                              const astra_store *given, const astra_progress *progress,
                               astra_error *error);
 
 /* The rows that it has room for, of every view, beside a sinogram with so many. */

@@ -52,9 +52,9 @@ SHARED_INLINE void follow_trend_at(const tgv_step *s, int64_t z, int64_t y, int6
     const bool has_next[] = {x + 1 < f->own.columns, y + 1 < f->lines,
                              z + 1 < f->own.slices || f->above.data},
                has_before[] = {x > 0, y > 0, z > 0 || f->below.data};
-    for (int i = 0; i < f->axes; ++i) {
+    for (int i = 0; i < f->axes && i < 3; ++i) {
         float pull = 0;
-        for (int j = 0; j < f->axes; ++j) {
+        for (int j = 0; j < f->axes && j < 3; ++j) {
             const bool is_below = j == 2 && z == 0;
             const float before =
                 has_before[j] ? tgv_dual(f, is_below ? &f->below : &f->own, tgv_half(i, j),
