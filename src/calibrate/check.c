@@ -52,6 +52,15 @@ double usual_noise(const sampler *self) {
     return of_rows[self->rows.count / 2];
 }
 
+float sampled_peak(const sampler *self) {
+    const int64_t count =
+        self->rows.count * self->chain.acquisition.views * self->chain.acquisition.columns;
+    float peak = 0;
+    for (int64_t i = 0; i < count; ++i)
+        peak = larger(self->sinogram[i], peak);
+    return peak;
+}
+
 astra_status sampled_azimuths(const sampler *self, double **azimuths, astra_error *error) {
     OWNED(astra_geometry_destroy) astra_geometry *geometry = NULL;
     TRY(acquisition_make_geometry(&self->chain.acquisition, true, &geometry, error));
@@ -66,10 +75,7 @@ static astra_status mark_darkened(const sampler *self, astra_error *error) {
         self->rows.count * self->chain.acquisition.views * self->chain.acquisition.columns;
     ALLOCATE(seen->darkened, count, error);
     seen->rows = self->rows;
-    float darkest = 0;
-    for (int64_t i = 0; i < count; ++i)
-        darkest = larger(self->sinogram[i], darkest);
-    const double faintest = fmax(darkest / 30, 6 * usual_noise(self)) + self->kept_drift;
+    const double faintest = fmax(sampled_peak(self) / 30, 6 * usual_noise(self)) + self->kept_drift;
     for (int64_t i = 0; i < count; ++i)
         seen->darkened[i] = self->sinogram[i] > faintest;
     return ASTRA_OK;

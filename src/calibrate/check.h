@@ -65,6 +65,9 @@ static inline astra_range block_of(int64_t columns, int block) {
 double sampled_noise(const sampler *self, int64_t row);
 double usual_noise(const sampler *self);
 
+/* The highest attenuation in the rows, or 0. */
+float sampled_peak(const sampler *self);
+
 /* Which way round the axis each view looks. For free(). */
 astra_status sampled_azimuths(const sampler *self, double **azimuths, astra_error *error);
 

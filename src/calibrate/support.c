@@ -1,7 +1,6 @@
 /* A sample's outline, from the rays that graze it; and the beam's hardening, from those that cross
  * it. */
 #include "base/math/normal.h"
-#include "base/math/quick.h"
 #include "calibrate/artefacts/trial_slices.h"
 #include "calibrate/check.h"
 
@@ -18,13 +17,6 @@ static level_line line_at(const sampler *s, const astra_geometry *g, int64_t row
     const double scale = copysign(1 / hypot(d.x, d.y), d.y * u.x - d.x * u.y);
     return (level_line){{scale * d.y, -scale * d.x},
                         scale * (d.y * ray.point.x - d.x * ray.point.y)};
-}
-
-static double peak_of(const sampler *s) {
-    float peak = 0;
-    for (int64_t i = 0; i < count_values(chain_shape(&s->chain, s->rows.count)); ++i)
-        peak = larger(peak, s->sinogram[i]);
-    return peak;
 }
 
 /* The column at which a line's shadow begins, from its low side or its high; or NaN. Just inside a
@@ -61,7 +53,7 @@ static astra_status fit_disc(const sampler *s, double threshold, sample_disc *di
     OWNED(astra_geometry_destroy) astra_geometry *g = NULL;
     TRY(acquisition_make_geometry(&s->chain.acquisition, false, &g, error));
     normal_equations tangents = {3};
-    double squares = 0, found[2] = {0};
+    double squares = 0, found = 0;
     for (int64_t i = 0; i < 2 * g->views; ++i) {
         const int side = (int)(i % 2);
         const double outward = side ? 1 : -1;
@@ -77,9 +69,9 @@ static astra_status fit_disc(const sampler *s, double threshold, sample_disc *di
         normal_add(&tangents, (double[]){outermost.normal[0], outermost.normal[1], outward},
                    outermost.beside, 1);
         squares += outermost.beside * outermost.beside;
-        ++found[side];
+        ++found;
     }
-    REQUIRE(found[0] + found[1] >= fmax(0.5 * (double)g->views, 3), error,
+    REQUIRE(found >= fmax(0.5 * (double)g->views, 3), error,
             "--support disc needs air beside the sample, which most views lack; leave it out");
     const normal_equations given = tangents;
     for (int k = 0; k < 2; ++k)
@@ -104,7 +96,7 @@ astra_status find_support(const sampler *self, astra_error *error) {
     scan_findings *seen = &self->calibration->seen;
     if (!support)
         return ASTRA_OK;
-    const double peak = peak_of(self), noise = usual_noise(self);
+    const double peak = sampled_peak(self), noise = usual_noise(self);
     seen->air_threshold = 4 * noise + peak / 200;
     return support == ASTRA_SUPPORT_DISC
                ? fit_disc(self, fmax(0.06 * peak, 5 * noise), &seen->disc, error)

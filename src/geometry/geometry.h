@@ -138,4 +138,8 @@ static inline vec3 grid_origin(const astra_grid *grid) {
                    grid->center_z - grid->voxel_z * (double)(grid->nz - 1) / 2);
 }
 
+static inline double slice_height(const astra_grid *grid, int64_t slice) {
+    return grid_origin(grid).z + (double)slice * grid->voxel_z;
+}
+
 ASTRA_END_C

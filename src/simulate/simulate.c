@@ -76,7 +76,7 @@ static double counts_at(const simulator *self, scan_stack stack, int64_t view, i
         return stack == STACK_FLATS ? beam_at(self, row, column) : 0;
     ray_line ray = geometry_ray(self->geometry, view, (double)row, (double)column);
     if (self->geometry->planar)
-        ray.point.z = grid_origin(&self->grid).z + (double)row * self->grid.voxel_z;
+        ray.point.z = slice_height(&self->grid, row);
     const double mean = beam_at(self, row, column) * exp(-phantom_integral(&self->phantom, ray));
     const uint64_t index =
         (uint64_t)((view * self->acquisition.rows + row) * self->acquisition.columns + column);

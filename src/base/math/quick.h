@@ -41,3 +41,9 @@ SHARED_INLINE float quick_over_root(float a, float b) {
     return a / sqrtf(b);
 #endif
 }
+
+/* From 0 up to 1 as `at` does, and level at both ends. */
+SHARED_INLINE float smooth_step(float at) {
+    const float t = smaller(larger(at, 0), 1);
+    return t * t * (3 - 2 * t);
+}

@@ -113,9 +113,7 @@ static inline void spline_taps(float place, int count, int bins[4], float weight
 }
 
 static inline float fade_at(float place, int count, float margin, float width) {
-    const float t =
-        smaller(larger((smaller(place, (float)(count - 1) - place) - margin) / width, 0), 1);
-    return t * t * (3 - 2 * t);
+    return smooth_step((smaller(place, (float)(count - 1) - place) - margin) / width);
 }
 
 static void resample_view(const view_matcher *self, int64_t index) {

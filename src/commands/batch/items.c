@@ -199,7 +199,7 @@ static astra_status check_guess(const batch *self, const batch_item *first, astr
     const recon_problem *p = &job.sketch;
     const char *obstacle =
         !is_open ? NULL
-        : p->acquisition.heights || p->geometry->climbed_slices > 0
+        : p->acquisition.heights || p->geometry->climbs
             ? "those of a helix lie at different heights; leave out --warm-start and "
               "--time-regularization"
         : count_of(problem_side_slices(p)) > count_of(p->box.slices)

@@ -99,7 +99,7 @@ static bool is_taken(const batch *self, const char *name) {
     for (const batch_item *item = self->items; item < self->items + self->count; ++item) {
         if (strcmp(item->name, name) == 0)
             return true;
-        if (item->settings.halves && halves_include(item->name, name))
+        if (item->settings.halves && *item->name && halves_include(item->name, name))
             return true;
     }
     return strcmp(name, TABLE_NAME) == 0 || strcmp(name, PAGE_NAME) == 0;

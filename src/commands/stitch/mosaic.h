@@ -71,6 +71,12 @@ static inline float moved_value(const moved_tile *self, int64_t row, int64_t vie
 
 /* placing.c: finds the tiles' places and levels, and the mosaic's shape. */
 astra_status mosaic_place(mosaic *self, astra_error *error);
+/* From the first tile on, each that gets a place is tried once against all that have none. It
+ * counts those that have one in the end. */
+typedef astra_status tile_placer(const void *user, int64_t placed, int64_t other,
+                                 astra_error *error);
+astra_status mosaic_spread(const mosaic *self, tile_placer *place, const void *user,
+                           int64_t *placed, astra_error *error);
 /* Of the means of a few stretches of columns, in a few views; it sets `lowest`. */
 astra_status tile_find_lowest(const mosaic *self, mosaic_tile *tile, astra_error *error);
 /* A stage that lifts the sample lowers the tile on it. Gives whether they are apart by the record.

@@ -150,8 +150,10 @@ static astra_status find_offset(const mosaic *self, mosaic_tile *a, mosaic_tile 
     return ASTRA_OK;
 }
 
-static astra_status place_beside(const mosaic *self, mosaic_tile *a, mosaic_tile *b,
+static astra_status place_beside(const void *user, int64_t placed, int64_t other,
                                  astra_error *error) {
+    const mosaic *self = user;
+    mosaic_tile *a = &self->tiles[placed], *b = &self->tiles[other];
     frame_overlap found;
     bool is_recorded = false;
     TRY(find_offset(self, a, b, &found, &is_recorded, error));
@@ -166,19 +168,26 @@ static astra_status place_beside(const mosaic *self, mosaic_tile *a, mosaic_tile
     return match_levels(self, a, b, found.offset, error);
 }
 
-/* Each tile that gets a place is tried once against all that have none. */
-static astra_status place_all(mosaic *self, astra_error *error) {
+astra_status mosaic_spread(const mosaic *self, tile_placer *place, const void *user,
+                           int64_t *placed, astra_error *error) {
     OWNED(free) int64_t *queue = NULL;
-    int64_t placed = 1;
     ALLOCATE(queue, self->count, error);
-    self->tiles->is_placed = true;
-    for (int64_t next = 0; next < placed; ++next)
+    for (int64_t i = 0; i < self->count; ++i)
+        self->tiles[i].is_placed = i == 0;
+    *placed = 1;
+    for (int64_t next = 0; next < *placed; ++next)
         for (int64_t i = 0; i < self->count; ++i)
             if (!self->tiles[i].is_placed) {
-                TRY(place_beside(self, &self->tiles[queue[next]], &self->tiles[i], error));
+                TRY(place(user, queue[next], i, error));
                 if (self->tiles[i].is_placed)
-                    queue[placed++] = i;
+                    queue[(*placed)++] = i;
             }
+    return ASTRA_OK;
+}
+
+static astra_status place_all(mosaic *self, astra_error *error) {
+    int64_t placed = 0;
+    TRY(mosaic_spread(self, place_beside, self, &placed, error));
     self->is_stack = placed < self->count && is_cone(self->tiles);
     for (const mosaic_tile *tile = self->tiles; tile < self->tiles + self->count; ++tile)
         REQUIRE(

@@ -32,8 +32,8 @@ void scan_volume_release(scan_volume *self) {
 /* The radius within which a slice and its neighbours are on the detector in every view. */
 static double radius_seen(const scan_volume *self, int64_t slice) {
     const astra_grid *g = &self->block.grid;
-    const double z = grid_origin(g).z + (double)slice * g->voxel_z,
-                 top = self->middle + self->half_height, bottom = self->middle - self->half_height,
+    const double z = slice_height(g, slice), top = self->middle + self->half_height,
+                 bottom = self->middle - self->half_height,
                  share = fmax(top > 0 ? (z + g->voxel_z) / top : 0,
                               bottom < 0 ? (z - g->voxel_z) / bottom : 0);
     return slice < 1 || slice + 1 >= g->nz

@@ -10,7 +10,8 @@ static const double MOST_MISFIT = 0.5;
 typedef struct stacker {
     mosaic *mosaic;
     scan_volume *volumes;
-    double row; /* its height at the axis */
+    double row;  /* its height at the axis */
+    double sign; /* by which the recorded heights are to be taken */
 } stacker;
 
 static void stacker_release(stacker *self) {
@@ -33,7 +34,6 @@ static astra_status prepare_tile(stacker *self, int64_t index, astra_error *erro
             "can be stacked",
             tile->name.text, m->tiles->name.text);
     tile->chain.turns_upright = acquisition_is_tilted(&tile->chain.acquisition);
-    tile->is_placed = index == 0;
     tile->place[ALONG_ROWS] = tile->place[ALONG_COLUMNS] = 0;
     tile->lowest = tile->start.calibration->seen.width_ratio > 0 ||
                            tile->chain.scan->kind == ASTRA_INPUT_SIGNAL
@@ -70,11 +70,11 @@ static double sign_of_record(const stacker *self) {
     return misfits[1] < misfits[0] ? -1 : 1;
 }
 
-static astra_status place_beside(const stacker *self, int64_t a, int64_t b, double sign,
-                                 astra_error *error) {
+static astra_status place_beside(const void *user, int64_t a, int64_t b, astra_error *error) {
+    const stacker *self = user;
     const mosaic *m = self->mosaic;
     const scan_volume *of_a = &self->volumes[a], *of_b = &self->volumes[b];
-    volume_match match = match_record(self, a, b, sign);
+    volume_match match = match_record(self, a, b, self->sign);
     const bool is_recorded = !rise_is_sure(match) && match.misfit < MOST_MISFIT;
     double offset[FRAME_AXES];
     if (!recorded_offset(&m->tiles[a], &m->tiles[b], offset))
@@ -93,22 +93,15 @@ static astra_status place_beside(const stacker *self, int64_t a, int64_t b, doub
 
 astra_status stack_place(mosaic *self, astra_error *error) {
     SCOPED(stacker_release) stacker stack = {self};
-    OWNED(free) int64_t *queue = NULL;
     ALLOCATE(stack.volumes, self->count, error);
-    ALLOCATE(queue, self->count, error);
     for (int64_t i = 0; i < self->count; ++i)
         TRY(prepare_tile(&stack, i, error));
     self->shape =
         (astra_shape){tile_size(self->tiles, ALONG_ROWS), 0, tile_size(self->tiles, ALONG_COLUMNS)};
     stack.row = 2 * stack.volumes->half_height / (double)self->shape.slices;
-    const double sign = sign_of_record(&stack);
-    for (int64_t next = 0, placed = 1; next < placed; ++next)
-        for (int64_t i = 0; i < self->count; ++i)
-            if (!self->tiles[i].is_placed) {
-                TRY(place_beside(&stack, queue[next], i, sign, error));
-                if (self->tiles[i].is_placed)
-                    queue[placed++] = i;
-            }
+    stack.sign = sign_of_record(&stack);
+    int64_t placed = 0;
+    TRY(mosaic_spread(self, place_beside, &stack, &placed, error));
     for (const mosaic_tile *tile = self->tiles; tile < self->tiles + self->count; ++tile) {
         REQUIRE(tile->is_placed, error,
                 "%s does not overlap %s%s, or shows nothing there that fixes its place; "

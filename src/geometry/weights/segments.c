@@ -85,16 +85,20 @@ static astra_status weighting_of_circles(const astra_geometry *g, const coverage
     return ASTRA_OK;
 }
 
+static astra_status weighting_of(const astra_geometry *g, const coverage *seen,
+                                 astra_weighting *weighting, astra_error *error) {
+    return seen->climb.kind == CLIMB_HELIX     ? weighting_of_helix(g, seen, weighting, error)
+           : seen->climb.kind == CLIMB_CIRCLES ? weighting_of_circles(g, seen, weighting, error)
+                                               : weighting_of_circle(g, weighting, error);
+}
+
 astra_status astra_fbp_weighting(const astra_geometry *geometry, astra_weighting *weighting,
                                  astra_error *error) {
     REQUIRE_GIVEN(geometry, error);
     REQUIRE_GIVEN(weighting, error);
     coverage seen;
     TRY(coverage_measure(geometry, &seen, error));
-    return seen.climb.kind == CLIMB_HELIX ? weighting_of_helix(geometry, &seen, weighting, error)
-           : seen.climb.kind == CLIMB_CIRCLES
-               ? weighting_of_circles(geometry, &seen, weighting, error)
-               : weighting_of_circle(geometry, weighting, error);
+    return weighting_of(geometry, &seen, weighting, error);
 }
 
 /* Two circles fade over the heights that both see from all sides, or over a few rows. */
@@ -200,8 +204,8 @@ static astra_status measure_helix(segment_list *self, int threads, astra_error *
 astra_status segments_init(segment_list *made, const astra_geometry *geometry, int threads,
                            astra_error *error) {
     *made = (segment_list){geometry};
-    TRY(astra_fbp_weighting(geometry, &(astra_weighting){0}, error));
     TRY(coverage_measure(geometry, &made->seen, error));
+    TRY(weighting_of(geometry, &made->seen, &(astra_weighting){0}, error));
     if (made->seen.climb.kind == CLIMB_CIRCLES)
         return cut_circles(made, error);
     TRY(measure_helix(made, threads, error));
@@ -222,11 +226,6 @@ typedef struct helix_window {
     float length, steepness;
     float *weights;
 } helix_window;
-
-static inline float smooth_step(float at) {
-    const float t = smaller(larger(at, 0), 1);
-    return t * t * (3 - 2 * t);
-}
 
 static inline float trust_at(const helix_window *w, float turn) {
     return smooth_step(turn * w->steepness) * smooth_step((w->length - turn) * w->steepness);

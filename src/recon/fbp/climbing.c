@@ -143,10 +143,6 @@ static astra_status add_views(climbing_fbp *self, segment_pass *pass, const astr
     return fbp_backproject(self->back, &filtered, &pass->volume, &pass->store, progress, error);
 }
 
-static double slice_height(const astra_grid *grid, int64_t slice) {
-    return grid_origin(grid).z + (double)slice * grid->voxel_z;
-}
-
 static astra_range slices_in(const segment *own, const astra_grid *grid) {
     const double first = (own->low - own->low_fade / 2 - slice_height(grid, 0)) / grid->voxel_z,
                  last = (own->high + own->high_fade / 2 - slice_height(grid, 0)) / grid->voxel_z;
