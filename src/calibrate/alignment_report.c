@@ -69,7 +69,7 @@ void tell_advised(const open_scan *scan, const align_result *result, const astra
         WARN(scan->observer,
              "the fit is coarser than it could be, for lack of memory; raise --memory-limit");
     if (!found->advised && result->cone_focal_length == 0 && found->misfit > GROSS_MISFIT &&
-        result->error > GROSS_ERROR && acquisition_is_circle(&scan->acquisition))
+        result->error > GROSS_ERROR && !acquisition_has_vectors(&scan->acquisition))
         WARN(scan->observer,
              "no volume explains the views: a trial misses them by %.0f%%; check the angles and "
              "the geometry, and whether the sample moved%s",

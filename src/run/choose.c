@@ -73,7 +73,7 @@ static astra_status choose(recon_job *job, const astra_progress *progress, astra
          p->chooses_regularization && p->chooses_iterations ? " and " : "",
          p->chooses_iterations ? "--iterations" : "", p->trial_slices.count,
          p->trial_slices.count == 1 ? "" : "s", HOLDOUT_STRIDE);
-    const bool is_in_series = p->request.views.end > 0 || p->request.time_regularization > 0;
+    const bool is_in_series = job->follows || p->request.time_regularization > 0;
     if (volume_is_open(&p->side.guess.stored) && !is_in_series)
         WARN(job->start->observer,
              "if --init was made from this scan, it has seen the views that are held "

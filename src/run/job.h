@@ -20,6 +20,7 @@ typedef struct recon_job {
     volume_output output;
     bool may_widen_range; /* that the request gives, as it is only a series' estimate */
     bool replaces_own;    /* volume, as if with --overwrite */
+    bool follows;         /* another in a series, whose views were others, and starts from it */
     checkpoint done;
     bool has_unread_work; /* in the work folder, so there is no telling whether it may be removed */
     bool has_taken_over;  /* that folder: `done` is this run's, and no longer an earlier one's */

@@ -42,6 +42,32 @@ static astra_status take_from_scan(astra_acquisition *a, const scan_file *file,
     return status;
 }
 
+static double row_at_axis(const acquisition_geometry *a) {
+    return acquisition_orbit(a).pixel_size / acquisition_magnification(a);
+}
+
+/* Leaves the heights in rows, as the lengths may yet change. They belong to the scan's own angles.
+ */
+static astra_status take_helix(const astra_acquisition *a, const astra_settings *settings,
+                               const astra_observer *observer, acquisition_geometry *made,
+                               astra_error *error) {
+    SCOPED(scan_close) open_scan scan = {0};
+    bool is_open = false;
+    TRY(answer_of(scan_open(&scan, a->like, NULL, settings, NULL, NULL), &is_open, error));
+    const acquisition_geometry *own = &scan.acquisition;
+    if (!is_open || !own->heights)
+        return ASTRA_OK;
+    if (!made->angles || own->views != a->views) {
+        WARN(observer, "%s is a helix, but with other --views or another --arc this is a circle",
+             a->like);
+        return ASTRA_OK;
+    }
+    ALLOCATE(made->heights, own->views, error);
+    for (int64_t view = 0; view < own->views; ++view)
+        made->heights[view] = own->heights[view] / row_at_axis(own);
+    return ASTRA_OK;
+}
+
 static astra_status resolve_like(astra_acquisition *a, const astra_observer *observer,
                                  acquisition_geometry *made, astra_error *error) {
     astra_settings settings = astra_settings_defaults();
@@ -49,14 +75,10 @@ static astra_status resolve_like(astra_acquisition *a, const astra_observer *obs
     SCOPED(scan_file_close) scan_file file = {0};
     TRY(scan_file_open(&file, a->like, &settings, observer, error));
     TRY(acquisition_resolve(made, &a->setup, &file, observer, error));
-    const stored_values *heights = &file.motion[1].list;
-    if (file.climb > 0 || (file.motion_kind == MOTION_OF_STAGE && heights->count > 0 &&
-                           heights->values[0] != heights->values[heights->count - 1]))
-        WARN(observer,
-             "the climb that %s records is left out; to keep a helix, give --like the scan that "
-             "preprocess makes of it",
-             a->like);
-    return take_from_scan(a, &file, made, error);
+    TRY(take_from_scan(a, &file, made, error));
+    return file.climb > 0 || file.motion[1].list.count > 0
+               ? take_helix(a, &settings, observer, made, error)
+               : ASTRA_OK;
 }
 
 /* About the axis. */
@@ -145,6 +167,8 @@ static astra_status resolve(astra_acquisition *a, const astra_grid *volume,
         return resolve_detector(a, volume, made, error);
     resolve_lengths(a, volume, made);
     TRY(resolve_detector(a, volume, made, error));
+    for (int64_t view = 0; made->heights && view < made->views; ++view)
+        made->heights[view] *= row_at_axis(made);
     made->setup.center = or_else(made->setup.center, (double)(a->columns - 1) / 2);
     return acquisition_check(made, observer, error);
 }

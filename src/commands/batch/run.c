@@ -36,6 +36,7 @@ static astra_status consult_record(turn *self, astra_error *error) {
     if (shares_range(&settings) && !isnan(of->shared_range[0]))
         memcpy(settings.output_range, of->shared_range, sizeof of->shared_range);
 
+    self->job.follows = self->item->follows;
     self->job.may_widen_range = shares_range(&self->item->settings);
     TRY(batch_open_job(self->item->scan, &settings, self->output.text, &self->heard.observer,
                        &self->job, error));

@@ -104,21 +104,22 @@ static astra_status run_half(half_job *self, const recon_job *whole, int half, a
     return job_run(&self->job, self->path.text, error);
 }
 
-/* One first guess would give both its noise. */
-static void find_guesses(const recon_job *whole, half_job both[2]) {
-    const astra_settings *request = &whole->start->request;
+/* One first guess would give both its noise. So each takes that file's own half, or else starts
+ * afresh. */
+static void find_guesses(const recon_job *whole, astra_settings *request, half_job both[2]) {
     if (!request->init || starts_from_fbp(request))
         return;
     const file_path even = halves_name(request->init, 0), odd = halves_name(request->init, 1);
     if (access(even.text, F_OK) == 0 && access(odd.text, F_OK) == 0) {
         both[0].guess = even;
         both[1].guess = odd;
-    } else {
-        WARN(whole->start->observer,
-             "both halves start from %s, so they share its noise and the resolution is too fine; "
-             "make that with --halves too",
-             request->init);
+        return;
     }
+    const bool has_fbp = whole->problem.weighting.arc > 0;
+    NOTE(whole->start->observer, "%s has no halves, so these start from %s, to be independent",
+         request->init, has_fbp ? "FBP" : "zero");
+    request->init = has_fbp ? "fbp" : NULL;
+    request->time_regularization = 0;
 }
 
 static astra_status compare(recon_job *whole, const char *output, astra_error *error) {
@@ -143,7 +144,6 @@ astra_status halves_run(recon_job *whole, const char *output, astra_error *error
         return ASTRA_OK;
     OWNED(free) half_job *both = NULL;
     ALLOCATE(both, 2, error);
-    find_guesses(whole, both);
     const astra_settings request = start->request;
     const astra_observer *observer = start->observer;
     const astra_progress *progress = observer_progress(observer),
@@ -152,6 +152,7 @@ astra_status halves_run(recon_job *whole, const char *output, astra_error *error
     astra_status status = ASTRA_OK;
     job_release_workers(whole);
     start->request = half_request(whole);
+    find_guesses(whole, &start->request, both);
     start->observer = &quiet;
     for (int half = 0; half < 2 && status == ASTRA_OK; ++half) {
         both[half].path = halves_name(output, half);

@@ -131,7 +131,7 @@ def test_a_solver_s_halves_take_the_whole_s_choices_in_a_batch(program):
     assert np.array_equal(read_volume("all/scan_even.h5"), read_volume())
 
 
-def test_each_half_starts_from_its_own_guess_or_warns(program):
+def test_each_half_starts_from_a_guess_of_its_own(program):
     write_scan(integrals=views_of(HOLED, np.arange(40) * 4.5, 1, 0.05))
     flags = "--center=31.5", "--algorithm=sirt", "--iterations=2", "--no-beam-drift"
     program.json("reconstruct", "scan.h5", "-o", "first.h5", *flags, "--halves")
@@ -139,8 +139,17 @@ def test_each_half_starts_from_its_own_guess_or_warns(program):
     program.json(*RUN, *flags, "--init=first_odd.h5", "--views=1::2")
     assert np.array_equal(read_volume("out_odd.h5"), read_volume())
     Path("first_odd.h5").unlink()
-    (warning,) = program.json(*RUN, *flags, "--halves", "--init=first.h5")["warnings"]
-    assert "share its noise" in warning
+    assert program.json(*RUN, *flags, "--halves", "--init=first.h5")["warnings"] == []
+    program.json(*RUN, *flags, "--init=fbp", "--views=1::2")
+    assert np.array_equal(read_volume("out_odd.h5"), read_volume())
+
+
+def test_only_a_series_is_not_warned_of_a_guess_that_saw_the_held_out_views(program):
+    write_scan(integrals=views_of(HOLED, np.arange(40) * 9.0), theta=np.arange(40) * 9.0)
+    flags = "--center=31.5", "--algorithm=sirt", "--iterations=auto"
+    series = program.json("batch", "scan.h5", "-o", "all", "--series=20", "--warm-start", *flags)
+    again = program.json(*RUN, *flags, "--views=0:20", "--init=all/scan_0000.h5")
+    assert ["held out" in str(run["warnings"]) for run in (series, again)] == [False, True]
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -80,6 +80,9 @@ def test_a_recorded_helix_is_followed_whichever_way_is_up(program, source, recor
         part = program.json("reconstruct", "scan.h5", "-o", "part.h5", "--views=:90")
         middle = part["origin"][0] + (part["shape"][0] - 1) / 2
         assert middle == pytest.approx(sign * heights[:90].mean(), abs=0.5)
+    program.json("simulate", "-o", "like.h5", "--like=scan.h5", *flags)
+    like = program.json("reconstruct", "like.h5", "-o", "like_out.h5")
+    assert (like["weights"], like["shape"][0]) == ("helix", result["shape"][0])
     words = "batch", "scan.h5", "-o", "b", "--series=90", "--algorithm=sirt", "--warm-start"
     program.refuses(*words, *flags, naming=["helix", "different heights"])
     program.json("preprocess", "scan.h5", "-o", "clean.h5", *flags)
