@@ -8,7 +8,8 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12 AND CMAKE_CUDA_ARCHITECT
 endif()
 set_target_properties(astra_c_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)
 target_include_directories(astra_c_cuda PRIVATE ../include ../src . ${generated})
-target_compile_definitions(astra_c_cuda PRIVATE ASTRA_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+set(ASTRA_C_CUFFT_DIR ${CUDAToolkit_LIBRARY_DIR} CACHE PATH "Where cuFFT is, if the loader does not find it")
+set_source_files_properties(device/fft.cu PROPERTIES COMPILE_DEFINITIONS CUFFT_DIR="${ASTRA_C_CUFFT_DIR}")
 target_compile_options(astra_c_cuda PRIVATE
   -Xcompiler=-Wall,-Wextra,-Wno-unused-parameter,-Wno-missing-field-initializers,-fno-exceptions
   "$<$<BOOL:${ASTRA_C_WERROR}>:--Werror=all-warnings;-Xcompiler=-Werror>")

@@ -8,12 +8,18 @@
 
 namespace {
 constexpr int LINE_THREADS = 128;
+#if __CUDA_ARCH__ == 750 // whose multiprocessors hold only 1024 threads
+constexpr int LINE_BLOCKS = 8;
+#else
+constexpr int LINE_BLOCKS = 12;
+#endif
 
 // Blocks go through the slices first, so that a 3D stencil finds all its neighbours in the L2
 // cache.
 template <class Step, void (*at)(const Step *, int64_t, int64_t, int64_t)>
-__global__ __launch_bounds__(LINE_THREADS, 12) void run_lines(const Step step, unsigned slices,
-                                                              int columns) {
+__global__ __launch_bounds__(LINE_THREADS, LINE_BLOCKS) void run_lines(const Step step,
+                                                                       unsigned slices,
+                                                                       int columns) {
     for (int column = threadIdx.x; column < columns; column += LINE_THREADS)
         at(&step, blockIdx.x % slices, blockIdx.x / slices, column);
 }

@@ -16,7 +16,7 @@ endif()
 # In these two programs the library's own calls go to the injector's wrappers, and nobody else's do.
 set(wrapped aligned_alloc calloc clock_gettime free kiss_fft_alloc libdeflate_alloc_compressor
   libdeflate_alloc_decompressor libdeflate_free_compressor libdeflate_free_decompressor malloc
-  open_memstream pthread_create realloc reallocarray strdup
+  open_memstream pthread_create realloc strdup
   _ZdaPvm _ZdlPvm _ZnamRKSt9nothrow_t _ZnwmRKSt9nothrow_t cudaCreateTextureObject
   cudaDestroyTextureObject cudaFree cudaFreeArray cudaFreeHost cudaFuncGetAttributes
   cudaGetLastError cudaMalloc cudaMalloc3DArray cudaMallocHost cudaStreamCreate cudaStreamDestroy)

@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.c)
 list(FILTER sources EXCLUDE REGEX "/(main|ranks|no_ranks).c$")
 add_library(commands OBJECT ${sources})
 target_include_directories(commands PUBLIC cli)
-target_link_libraries(commands PUBLIC astra_c PkgConfig::JANSSON m)
+target_link_libraries(commands PUBLIC astra_c PkgConfig::JANSSON m rt)
 
 if(ASTRA_C_MPI STREQUAL "AUTO")
   find_package(MPI QUIET COMPONENTS C)

@@ -22,20 +22,20 @@ astra_status find(void *library, const char *name, Function &function, astra_err
 } // namespace
 
 astra_status BatchFft::load(astra_error *error) {
-    // The loader's own search comes first, then the toolkit that we were built with.
+    // The loader's own search comes first. In a wheel, that includes NVIDIA's beside it.
     char name[32], path[1024];
     text_format(name, sizeof name, "libcufft.so.%d", CUFFT_VER_MAJOR);
-    text_format(path, sizeof path, "%s/%s", ASTRA_CUDA_LIBRARY_DIR, name);
+    text_format(path, sizeof path, "%s/%s", CUFFT_DIR, name);
     const int flags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
     library = dlopen(name, flags);
     if (!library)
         library = dlopen(path, flags);
     if (!library)
-        return FAIL(error, ASTRA_NO_DEVICE,
-                    "FBP, Paganin's filter and the Fourier projector on CUDA need %s (%s); add its "
-                    "folder to "
-                    "LD_LIBRARY_PATH, or use the CPU",
-                    name, dlerror());
+        return FAIL(
+            error, ASTRA_NO_DEVICE,
+            "FBP, Paganin's filter and the Fourier projector on CUDA need %s (%s); pip install "
+            "nvidia-cufft beside the wheel, or add its folder to LD_LIBRARY_PATH, or use the CPU",
+            name, dlerror());
     TRY(find(library, "cufftCreate", create, error));
     TRY(find(library, "cufftSetAutoAllocation", set_auto_allocation, error));
     TRY(find(library, "cufftMakePlanMany64", make_plan, error));

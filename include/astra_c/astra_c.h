@@ -26,6 +26,7 @@
 #include <astra_c/process.h>
 #include <astra_c/reconstruct.h>
 #include <astra_c/reduce.h>
+#include <astra_c/scan.h>
 #include <astra_c/segment.h>
 #include <astra_c/settings.h>
 #include <astra_c/setup.h>

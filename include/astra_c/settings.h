@@ -77,6 +77,23 @@ typedef enum astra_compression {
     ASTRA_COMPRESSION_LZ4
 } astra_compression;
 
+/* Frames in unpadded host memory, as [frame][row][column]. All zero is none. */
+typedef struct astra_stack {
+    const void *data;
+    int64_t frames, rows, columns;
+    astra_value_type type; /* any but FLOAT16 */
+    int64_t reserved[3];
+} astra_stack;
+
+/* Parts of a scan that lie in memory, in place of those in its files. With `views`, no file is
+ * read, and the scan's path is only its name. A setting of the same name comes before a part. */
+typedef struct astra_scan_arrays {
+    astra_stack views, flats, darks;
+    const double *angles; /* for each stored view; their span shows their unit, or angle_unit */
+    int64_t angle_count;
+    int64_t reserved[14];
+} astra_scan_arrays;
+
 /* Start from astra_settings_defaults. Each field is the flag of the same name, and option.h says
  * which value leaves it unset. Lengths are mm, angles degrees, and energies keV. */
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): released members keep their places
@@ -165,7 +182,9 @@ typedef struct astra_settings {
     double levels[ASTRA_MOST_NUMBERS], time_regularization;
     astra_support support;
     bool halves;
-    int64_t reserved[104];
+
+    const astra_scan_arrays *arrays; /* not a flag; it is borrowed, and may be NULL */
+    int64_t reserved[103];
 } astra_settings;
 
 ASTRA_API astra_settings astra_settings_defaults(void);

@@ -8,6 +8,7 @@
 #define ASTRA_C_SOLVER_H
 
 #include <astra_c/operator.h>
+#include <astra_c/option.h>
 
 ASTRA_BEGIN_C
 
@@ -100,6 +101,16 @@ typedef struct astra_solver_options {
 
 /* No masks, bounds, tolerance or regularization. */
 ASTRA_API astra_solver_options astra_solver_defaults(astra_algorithm algorithm);
+
+/* Chooses as astra_reconstruct does, by how well a trial predicts views that it holds out. A
+ * regularization of ASTRA_AUTO becomes a weight, and such `iterations` a count. For 0 iterations
+ * they are chosen if there is no prior, tolerance or guess, and else are the usual ones. A stack is
+ * tried on its densest few slices. `guess` is the solver's first, and is left as it is; if it was
+ * made from these views, the choice stays too close to it. Blocks. */
+ASTRA_API astra_status astra_solver_choose(astra_operator *op, const astra_array *sinogram,
+                                           const astra_array *guess, astra_solver_options *options,
+                                           int64_t *iterations, const astra_progress *progress,
+                                           astra_error *error);
 
 /* Checks and allocates. The first run also takes about one iteration to find its step sizes. */
 ASTRA_API astra_status astra_solver_create(astra_operator *op, const astra_array *sinogram,

@@ -52,7 +52,8 @@ void *host_make_room(void *items, int64_t count, int64_t *capacity, int64_t item
                      astra_error *error) {
     if (count < *capacity)
         return items;
-    void *moved = reallocarray(items, 2 * (size_t)count + 16, (size_t)item_size);
+    const int64_t bytes = size_product(2 * count + 16, item_size);
+    void *moved = realloc(items, (size_t)bytes);
     if (moved)
         *capacity = 2 * count + 16;
     else

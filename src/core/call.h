@@ -13,5 +13,10 @@ typedef struct blocking_call {
 astra_status call_begin(blocking_call *self, astra_context *context, const astra_progress *progress,
                         astra_error *error);
 
+/* What the call should report to, in place of its caller's progress. It may be NULL. */
+static inline const astra_progress *call_progress(const blocking_call *self) {
+    return self->beat.outer ? &self->beat.inner : NULL;
+}
+
 /* Waits for the work, whose memory may then be freed. It passes on a failed `status`. */
 astra_status call_end(blocking_call *self, astra_status status, astra_error *error);

@@ -23,7 +23,7 @@ typedef struct weight_search {
     astra_curve *curve;
     const astra_progress *progress;
     astra_error *error;
-    double usual, unit;
+    double usual;
     double errors[2 * FARTHEST + 1]; /* by steps from that; NaN until they are tried */
     int best;
     bool is_counted[2 * FARTHEST + 1];
@@ -71,7 +71,7 @@ static astra_status solve_with(weight_search *s, const int *places, int64_t coun
     OWNED(free) double *weights = NULL;
     ALLOCATE(weights, count * each, s->error);
     for (int64_t slice = 0; slice < count * each; ++slice)
-        weights[slice] = weight_at(s, places[slice / each]) * s->unit;
+        weights[slice] = weight_at(s, places[slice / each]) * trial->weight_factor;
     trial->options.regularization = weights[0];
     trial->options.slice_regularizations = count > 1 ? weights : NULL;
     OWNED(astra_solver_destroy) astra_solver *solver = NULL;
@@ -121,10 +121,10 @@ static astra_status climb(weight_search *s, int *place, int stride, double slack
     }
 }
 
-astra_status choose_regularization(holdout *trial, int64_t iterations, double unit, double *chosen,
+static astra_status search_weights(holdout *trial, int64_t iterations, double *chosen,
                                    astra_curve *curve, const astra_progress *progress,
                                    astra_error *error) {
-    weight_search s = {trial, iterations, curve, progress, error, usual_weight(trial), unit};
+    weight_search s = {trial, iterations, curve, progress, error, usual_weight(trial)};
     for (int i = 0; i < COUNT_OF(s.errors); ++i)
         s.errors[i] = NAN;
     TRY(try_weight(&s, 0));
@@ -137,6 +137,42 @@ astra_status choose_regularization(holdout *trial, int64_t iterations, double un
         TRY(climb(&s, &heaviest, 1, slack));
     *chosen = weight_at(&s, heaviest);
     return ASTRA_OK;
+}
+
+/* The convex problem that the discrete method begins with. */
+static astra_solver_options without_levels(astra_solver_options o) {
+    o.algorithm = ASTRA_ALGORITHM_TV;
+    o.prior = o.prior ? o.prior : ASTRA_PRIOR_WEDGE;
+    o.min = o.levels ? (float)o.levels[0] : 0;
+    o.max = o.levels ? (float)o.levels[o.level_count - 1] : INFINITY;
+    o.level_count = 0;
+    o.levels = NULL;
+    return o;
+}
+
+astra_status choose_regularization(holdout *trial, int64_t iterations, double *chosen,
+                                   astra_curve *curve, const astra_progress *progress,
+                                   astra_error *error) {
+    const astra_solver_options asked = trial->options;
+    if (method_of(asked.algorithm)->features & TAKES_LEVELS) { /* it would take ten times as long */
+        trial->options = without_levels(asked);
+        iterations = solver_usual_iterations(&trial->options);
+    }
+    const astra_status status = search_weights(trial, iterations, chosen, curve, progress, error);
+    trial->options = asked;
+    return status;
+}
+
+double miss_with(const astra_curve *curve, double value) {
+    int64_t chosen = 0;
+    while (chosen + 1 < curve->count && curve->values[chosen] < value)
+        ++chosen;
+    return curve->errors[chosen];
+}
+
+bool is_doubtful_miss(double miss) {
+    static const double HOPELESS = 0.95; /* a volume of zeros misses by 1 */
+    return !(miss > 0 && miss < HOPELESS);
 }
 
 static int64_t best_so_far(const holdout *trial, const astra_curve *curve) {
@@ -158,13 +194,19 @@ static astra_status follow(holdout *trial, astra_solver *solver, int64_t most, a
     return ASTRA_OK;
 }
 
-astra_status choose_iterations(holdout *trial, int64_t *iterations, astra_curve *curve,
-                               const astra_progress *progress, astra_error *error) {
+astra_status choose_iterations(holdout *trial, double weight, bool was_asked, int64_t *iterations,
+                               astra_curve *curve, const astra_progress *progress,
+                               astra_error *error) {
     enum { TIMES_USUAL = 10 };
     const int64_t most = min64(TIMES_USUAL * *iterations, MOST_CHOSEN_ITERATIONS);
+    trial->options.regularization = weight * trial->weight_factor;
     OWNED(astra_solver_destroy) astra_solver *solver = NULL;
     TRY(holdout_begin(trial, 1, &solver, progress, error));
     TRY(follow(trial, solver, most, curve, progress, error));
-    *iterations = best_so_far(trial, curve);
+    const int64_t best = best_so_far(trial, curve);
+    if (was_asked || !is_doubtful_miss(miss_with(curve, (double)best)))
+        *iterations = best;
+    else
+        curve_release(curve);
     return ASTRA_OK;
 }

@@ -52,11 +52,17 @@ astra_status holdout_error(holdout *self, int64_t copy, double *relative,
 
 /* choose.c. Both add what they tried to `curve`. */
 
-/* For runs of this many iterations. The solver gets the weights of the curve times `unit`. */
-astra_status choose_regularization(holdout *trial, int64_t iterations, double unit, double *chosen,
+/* For runs of this many iterations. */
+astra_status choose_regularization(holdout *trial, int64_t iterations, double *chosen,
                                    astra_curve *curve, const astra_progress *progress,
                                    astra_error *error);
 
-/* `iterations` is the usual number, and becomes the choice. */
-astra_status choose_iterations(holdout *trial, int64_t *iterations, astra_curve *curve,
-                               const astra_progress *progress, astra_error *error);
+/* Under this weight. `iterations` is the usual number, and becomes the choice. Slices of air stop
+ * at once, so unless it `was_asked` for, a doubtful choice is dropped with its curve. */
+astra_status choose_iterations(holdout *trial, double weight, bool was_asked, int64_t *iterations,
+                               astra_curve *curve, const astra_progress *progress,
+                               astra_error *error);
+
+/* The error of a value that was chosen from this curve. */
+double miss_with(const astra_curve *curve, double value);
+bool is_doubtful_miss(double miss);

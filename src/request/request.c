@@ -2,6 +2,7 @@
 
 #include "base/host.h"
 #include "base/text/choice.h"
+#include "io/readers/readers.h"
 #include "options/option.h"
 #include "output/output.h"
 #include "prep/chain.h"
@@ -156,6 +157,7 @@ astra_status request_make(const astra_settings *given, request_terms terms,
          ++option)
         if (!astra_option_find(terms.options, option->name))
             option_copy(option, request, &defaults);
+    TRY(arrays_take(request, error));
     if (terms.team && terms.team->size != 1)
         TRY(share_host(request, terms.team, error));
     request->threads = given_or(request->threads, host_cores());

@@ -4,64 +4,18 @@
 #include "recon/holdout.h"
 #include "run/job.h"
 
-/* A volume of zeros misses the held-out views by 1. */
-static const double HOPELESS_MISS = 0.95;
-
-static double miss_with(const astra_curve *curve, double value) {
-    int64_t chosen = 0;
-    while (chosen + 1 < curve->count && curve->values[chosen] < value)
-        ++chosen;
-    return curve->errors[chosen];
-}
-
-static bool is_doubtful(double miss) {
-    return !(miss > 0 && miss < HOPELESS_MISS);
-}
-
-/* Slices of air stop at once. Unless that choice was asked for, the others get the usual count. */
-static astra_status try_iterations(recon_job *job, holdout *trial, const astra_progress *progress,
-                                   astra_error *error) {
-    checkpoint *done = &job->done;
-    int64_t chosen = done->iterations;
-    TRY(choose_iterations(trial, &chosen, &done->iterations_curve, progress, error));
-    if (job->problem.request.iterations == ASTRA_AUTO ||
-        !is_doubtful(miss_with(&done->iterations_curve, (double)chosen)))
-        done->iterations = chosen;
-    else
-        curve_release(&done->iterations_curve);
-    return ASTRA_OK;
-}
-
-/* The convex problem that the discrete method begins with. */
-static astra_solver_options without_levels(astra_solver_options o) {
-    o.algorithm = ASTRA_ALGORITHM_TV;
-    o.prior = o.prior ? o.prior : ASTRA_PRIOR_WEDGE;
-    o.min = o.levels ? (float)o.levels[0] : 0;
-    o.max = o.levels ? (float)o.levels[o.level_count - 1] : INFINITY;
-    o.level_count = 0;
-    o.levels = NULL;
-    return o;
-}
-
 static astra_status run_trials(recon_job *job, holdout *trial, const astra_progress *progress,
                                astra_error *error) {
     const recon_problem *p = &job->problem;
     checkpoint *done = &job->done;
-    const double unit = trial->weight_factor;
-    double weight = or_else(p->request.regularization, 0);
-    const astra_solver_options asked = trial->options;
-    int64_t iterations = done->iterations;
-    if (p->method->features & TAKES_LEVELS) { /* which would take ten times as long */
-        trial->options = without_levels(asked);
-        iterations = solver_usual_iterations(&trial->options);
-    }
+    done->regularization = or_else(p->request.regularization, 0);
     if (p->chooses_regularization)
-        TRY(choose_regularization(trial, iterations, unit, &weight, &done->regularization_curve,
-                                  progress, error));
-    trial->options = asked;
-    done->regularization = weight;
-    trial->options.regularization = weight * unit;
-    return p->chooses_iterations ? try_iterations(job, trial, progress, error) : ASTRA_OK;
+        TRY(choose_regularization(trial, done->iterations, &done->regularization,
+                                  &done->regularization_curve, progress, error));
+    if (!p->chooses_iterations)
+        return ASTRA_OK;
+    return choose_iterations(trial, done->regularization, p->request.iterations == ASTRA_AUTO,
+                             &done->iterations, &done->iterations_curve, progress, error);
 }
 
 static astra_status choose(recon_job *job, const astra_progress *progress, astra_error *error) {
@@ -98,7 +52,7 @@ static void tell_choice(const recon_job *job, const char *flag, double value,
          "chose --%s %.6g, which misses the held-out views by %.3g%%; tried %" PRId64
          " from %.3g to %.3g",
          flag, value, 100 * miss, curve->count, curve->values[0], curve->values[curve->count - 1]);
-    if (is_doubtful(miss))
+    if (is_doubtful_miss(miss))
         WARN(job->start->observer,
              "--%s %.6g is doubtful: the slices that were tried show only air or noise; check the "
              "picture, or give a number, such as the choice for some --slices through the sample",

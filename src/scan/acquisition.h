@@ -91,6 +91,10 @@ astra_orbit acquisition_upright_orbit(const acquisition_geometry *self);
 /* From (column, view, row) of these upright rows to (column, row, view) of the tilted frames. */
 astra_affine acquisition_tilted_places(const acquisition_geometry *tilted, row_choice rows);
 
+/* Only for vectors. Free their values after a success. */
+astra_status acquisition_vectors(const acquisition_geometry *self, astra_vectors *made,
+                                 astra_error *error);
+
 astra_status acquisition_make_geometry(const acquisition_geometry *self, bool upright,
                                        astra_geometry **geometry, astra_error *error);
 

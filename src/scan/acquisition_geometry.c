@@ -82,6 +82,22 @@ static astra_status working_vectors(const acquisition_geometry *self, double **v
     return ASTRA_OK;
 }
 
+astra_status acquisition_vectors(const acquisition_geometry *self, astra_vectors *made,
+                                 astra_error *error) {
+    double *values = NULL;
+    TRY(working_vectors(self, &values, error));
+    const int per_view = (int)self->vectors.columns;
+    const astra_beam divergent = per_view == 6 ? ASTRA_BEAM_FAN : ASTRA_BEAM_CONE;
+    *made = (astra_vectors){self->views,
+                            values,
+                            self->rows,
+                            self->columns,
+                            self->setup.geometry == ASTRA_GEOMETRY_CONE_VEC ? divergent
+                                                                            : ASTRA_BEAM_PARALLEL,
+                            per_view};
+    return ASTRA_OK;
+}
+
 astra_status acquisition_make_geometry(const acquisition_geometry *self, bool upright,
                                        astra_geometry **geometry, astra_error *error) {
     if (!acquisition_has_vectors(self)) {
@@ -89,19 +105,11 @@ astra_status acquisition_make_geometry(const acquisition_geometry *self, bool up
             upright ? acquisition_upright_orbit(self) : acquisition_orbit(self);
         return astra_geometry_create_orbit(&orbit, geometry, error);
     }
-    OWNED(free) double *values = NULL;
-    TRY(working_vectors(self, &values, error));
-    const int per_view = (int)self->vectors.columns;
-    const astra_beam divergent = per_view == 6 ? ASTRA_BEAM_FAN : ASTRA_BEAM_CONE;
-    const astra_vectors vectors = {
-        self->views,
-        values,
-        self->rows,
-        self->columns,
-        self->setup.geometry == ASTRA_GEOMETRY_CONE_VEC ? divergent : ASTRA_BEAM_PARALLEL,
-        per_view};
+    astra_vectors vectors;
+    TRY(acquisition_vectors(self, &vectors, error));
     astra_error why;
     const astra_status status = astra_geometry_create_vectors(&vectors, geometry, &why);
+    free((void *)vectors.values);
     return status == ASTRA_OK
                ? status
                : FAIL(error, status, "%s: %s", acquisition_vectors_source(self), why.message);

@@ -48,7 +48,7 @@ def prefix(tmp_path_factory):
 @pytest.fixture(scope="session")
 def repository(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")
-    for name in "cmake", "cuda", "include", "src":
+    for name in "cmake", "cuda", "include", "src", "tools":
         shutil.copytree(ROOT / name, folder / name)
     for name in "CMakeLists.txt", "README.md", "pyproject.toml":
         shutil.copy(ROOT / name, folder)
@@ -130,20 +130,22 @@ def test_cpack(kind):
     assert_reconstructs(build_consumer("astra_c", f"-DCMAKE_PREFIX_PATH={unpacked}"))
 
 
-@pytest.mark.parametrize("way", ["checkout", "wheel from a git URL"])
-def test_pip(repository, way):
-    pip = sys.executable, "-m", "pip", "--disable-pip-version-check"
+def test_pip_installs_the_package_and_the_commands_from_a_git_url(repository):
     settings = "cmake.build-type=None", "cmake.define.ASTRA_C_CUDA=OFF"
     options = "--no-deps", *(f"--config-settings={setting}" for setting in settings)
-    source = repository
-    if way != "checkout":
-        run(*pip, "wheel", f"git+{repository.as_uri()}", *options, **QUICK)
-        (source,) = Path().glob("astra_c-*-py3-none-linux_*.whl")
-    run(*pip, "install", "--target=site", source, *options, **QUICK)
-    assert {path.name.split("-")[0] for path in Path("site").iterdir()} == {"astra_c"}
+    source = f"git+{repository.as_uri()}"
+    run(sys.executable, "-m", "pip", "install", "--target=site", source, *options, **QUICK)
+    assert {path.name.split("-")[0] for path in Path("site").iterdir()} == {"astra_c", "bin"}
     assert Path("site/astra_c/py.typed").exists()
     script = "import astra_c, sys; astra_c.reconstruct(*sys.argv[1:])"
     assert_reconstructs(sys.executable, "-c", script, PYTHONPATH="site")
+    assert_reconstructs("site/bin/reconstruct", PYTHONPATH="site")
+    assert "sweep" in run("site/bin/astra-c", "--help", PYTHONPATH="site")
+
+
+def test_the_conda_recipe_has_the_library_s_version():
+    version = run(BUILD / "bin/astra-c", "--version").split()[-1]
+    assert f"  version: {version}\n" in (ROOT / "tools/packaging/recipe.yaml").read_text()
 
 
 def test_the_archive_shows_the_shared_library_s_names_alone(prefix):

@@ -28,6 +28,7 @@ void add_tests(Suite *suite) {
         add_embedding_tests(suite);
         add_custom_tests(suite);
         add_live_tests(suite);
+        add_scan_tests(suite);
         add_thread_tests(suite);
     }
 #ifdef WITH_CUDA

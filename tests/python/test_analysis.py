@@ -254,7 +254,7 @@ def test_mistakes_are_named(shape):
         "one for each axis": lambda: astra_c.distance_transform(image, spacing=[1]),
         "from file to file": lambda: astra_c.find_objects(image, table="t.csv"),
         "indices": lambda: astra_c.find_cells(image, [1, 2]),
-        "add --split": lambda: astra_c.find_objects(image, markers=image.astype(int)),
+        "add split=True": lambda: astra_c.find_objects(image, markers=image.astype(int)),
     }.items():
         with pytest.raises(astra_c.BadInputError, match=naming):
             mistake()

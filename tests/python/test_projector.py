@@ -77,10 +77,10 @@ def test_on_the_cpu_out_may_lie_in_a_larger_array():
         (lambda p: p.solve(noise((3, 40, 24)), "cgls", 1, min=0), "CGLS takes no bounds"),
         (lambda p: Geometry.orbit(ANGLES, 1, 8, beam="cone"), "source distance"),
         (lambda p: Grid((4, 4, 4), (1, 1)), "2 or 3 sizes"),
-        (lambda p: Projector(p.geometry, device="gpu"), "--device"),
+        (lambda p: Projector(p.geometry, device="gpu"), "`device`"),
         (lambda p: Projector(p.geometry, (3, 24, 24)), "a Geometry and a Grid"),
         (lambda p: p.solve(noise((3, 40, 24)), "fbp", 1), "call fbp"),
-        (lambda p: p.solve(noise((3, 40, 24)), "tv", 1), "give tv a number as its regularization"),
+        (lambda p: p.solve(noise((3, 40, 24)), "tv", 1, regularization="2"), "or \"auto\""),
         (
             lambda p: p.fbp(noise((3, 40, 24)), progress=lambda _: p.forward(noise((3, 24, 24)))),
             "its own progress",
@@ -186,8 +186,8 @@ def test_a_grid_whose_voxel_was_forgotten_draws_a_warning():
 def test_a_solver_refuses_what_only_reconstruct_takes():
     projector = stack("cpu")
     sinogram = noise(projector.sinogram_shape)
-    with pytest.raises(BadInputError, match="iterations is 'auto'"):
-        projector.solve(sinogram, "sirt", "auto")
+    with pytest.raises(BadInputError, match="iterations is 'many'"):
+        projector.solve(sinogram, "sirt", "many")
     with pytest.raises(BadInputError, match="volume_mask is an array here"):
         projector.solve(sinogram, "sirt", 1, volume_mask="circle")
     unbounded = projector.solve(sinogram, "sirt", np.int64(2), min=None, max=None)

@@ -99,7 +99,6 @@ WRAP_MAKER(calloc, (size_t count, size_t size), hold(calloc(count, size), (count
 WRAP_MAKER(aligned_alloc, (size_t alignment, size_t bytes),
            hold(aligned_alloc(alignment, bytes), bytes))
 WRAP_MAKER(realloc, (void *memory, size_t bytes), resized(memory, bytes))
-WRAP_MAKER(reallocarray, (void *memory, size_t count, size_t size), resized(memory, (count * size)))
 WRAP_MAKER(strdup, (const char *text), hold(strdup(text), 0))
 WRAP_MAKER(open_memstream, (char **text, size_t *size), open_memstream(text, size))
 WRAP_MAKER(kiss_fft_alloc, (int length, int inverse, void *memory, size_t *size),

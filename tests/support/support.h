@@ -56,6 +56,7 @@ void add_process_tests(Suite *suite);
 void add_projector_tests(Suite *suite);
 void add_reduce_tests(Suite *suite);
 void add_ring_tests(Suite *suite);
+void add_scan_tests(Suite *suite);
 void add_solver_tests(Suite *suite);
 void add_subset_tests(Suite *suite);
 void add_texture_tests(Suite *suite);

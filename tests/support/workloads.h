@@ -22,8 +22,8 @@ workload_function use_fbp, use_solvers, use_fourier, use_helix, use_tiles, use_c
     use_alignment, use_live, use_analyses, use_and_cancel;
 
 /* On files. The first makes the scan that the rest read. */
-workload_function use_simulate, use_reconstruct, use_other_commands, use_halves, use_stitch,
-    use_sweep, use_batch, use_file_analyses;
+workload_function use_simulate, use_reconstruct, use_other_commands, use_open_scan, use_halves,
+    use_stitch, use_sweep, use_batch, use_file_analyses;
 
 void workload_digest(workload *w, const void *data, size_t bytes);
 

@@ -99,6 +99,52 @@ astra_status use_other_commands(workload *w) {
                          &w->observer, NULL, &w->error);
 }
 
+static astra_status choose_for(workload *w, astra_scan *scan, astra_context *context,
+                               const astra_geometry *geometry) {
+    astra_operator *op = NULL;
+    astra_array *views = NULL, *volume = NULL;
+    astra_solver_options options = astra_solver_defaults(ASTRA_ALGORITHM_CGLS);
+    options.regularization = ASTRA_AUTO;
+    int64_t iterations = 1;
+    const astra_progress *progress = &w->observer.progress;
+    const astra_grid *grid = &astra_scan_get_rays(scan)->grid;
+    astra_status status = astra_operator_create(context, geometry, grid, NULL, &op, &w->error);
+    if (status == ASTRA_OK)
+        status = astra_array_create(context, ASTRA_SINOGRAM, astra_scan_get_info(scan)->used,
+                                    &views, &w->error);
+    if (status == ASTRA_OK)
+        status = astra_array_create(context, ASTRA_VOLUME, astra_operator_shape(op, ASTRA_VOLUME),
+                                    &volume, &w->error);
+    if (status == ASTRA_OK)
+        status = astra_scan_read(scan, 0, views, progress, &w->error);
+    if (status == ASTRA_OK)
+        status = astra_solver_choose(op, views, volume, &options, &iterations, progress, &w->error);
+    workload_digest(w, &options.regularization, sizeof options.regularization);
+    astra_array_destroy(volume);
+    astra_array_destroy(views);
+    astra_operator_destroy(op);
+    return status;
+}
+
+astra_status use_open_scan(workload *w) {
+    const astra_settings settings = settings_for(w);
+    const astra_context_options place = {w->device, .threads = w->threads};
+    astra_scan *scan = NULL;
+    astra_context *context = NULL;
+    astra_geometry *geometry = NULL;
+    STEP(astra_scan_open(in_folder(w->folder, "scan.h5").text, &settings, &w->observer, &scan,
+                         &w->error));
+    astra_status status = astra_context_create(&place, &context, &w->error);
+    if (status == ASTRA_OK)
+        status = astra_geometry_create_scan(scan, &geometry, &w->error);
+    if (status == ASTRA_OK)
+        status = choose_for(w, scan, context, geometry);
+    astra_geometry_destroy(geometry);
+    astra_context_destroy(context);
+    astra_scan_destroy(scan);
+    return status;
+}
+
 astra_status use_halves(workload *w) {
     astra_settings settings = settings_for(w);
     settings.halves = true;

@@ -27,6 +27,8 @@ static astra_status check_request(batch *self, astra_error *error) {
 }
 
 static astra_status check_items(const batch *self, astra_error *error) {
+    REQUIRE(!self->base.arrays || !self->base.arrays->views.data, error,
+            "a batch takes its views from files, and not from an array");
     for (const batch_item *item = self->items; item < self->items + self->count; ++item) {
         astra_settings request;
         astra_error why;

@@ -54,7 +54,8 @@ static astra_status make_slots(builder *self, astra_value_type type, astra_error
     ALLOCATE(self->views, self->batch_views, error);
     ALLOCATE(self->shifts, 2 * self->batch_views, error);
     return scan_file_add_memory(&scan->file, "the stream of frames",
-                                (astra_frames){self->slots, 2 * self->batch_views, type},
+                                (astra_stack){self->slots, 2 * self->batch_views, scan->file.rows,
+                                              scan->file.columns, type},
                                 &self->slot_store, error);
 }
 

@@ -8,6 +8,7 @@
 
 astra_status live_check_settings(const astra_settings *s, astra_error *error) {
     TRY(settings_check(s, error));
+    REQUIRE(!s->arrays, error, "a live scan has its own arrays, so leave them out of the settings");
     REQUIRE(method_of(s->algorithm) == &FBP_METHOD, error, NEEDS_WHOLE_SCAN, "algorithm");
     for (const astra_option *option = astra_settings_options(); option->name; ++option)
         REQUIRE(!option_has(option, NEEDS_FILES | CUTS_SLABS) || !option_is_set(option, s), error,

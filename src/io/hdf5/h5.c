@@ -5,8 +5,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static herr_t keep_deepest(unsigned depth, const H5E_error2_t *entry, void *data) {
@@ -121,7 +122,7 @@ herr_t h5_save(hid_t file, h5_guard *guard) {
 void h5_close_created(hid_t file) {
     if (file <= 0)
         return;
-    const int sink = memfd_create("closing", MFD_CLOEXEC);
+    const int sink = (int)syscall(SYS_memfd_create, "closing", MFD_CLOEXEC); /* for glibc 2.17 */
     if (sink >= 0) {
         (void)dup3(sink, h5_descriptor(file), O_CLOEXEC);
         (void)close(sink);

@@ -62,6 +62,13 @@ astra_status add_fields(scan_file *scan, scan_stack stack, frame_store *store, i
 astra_status add_own_fields(scan_file *scan, scan_stack stack, const char *path, int64_t time,
                             astra_error *error);
 
+/* Stands in the settings, and so in an output's record, for a part that their arrays give. */
+#define FROM_ARRAY "(an array)"
+
+static inline bool is_from_array(const scan_file *scan, const char *source) {
+    return scan->settings->arrays && strcmp(source, FROM_ARRAY) == 0;
+}
+
 /* The flag for the flats or the darks, or NULL. */
 const char *flag_for(const scan_file *scan, scan_stack stack);
 

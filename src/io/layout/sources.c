@@ -108,6 +108,13 @@ astra_status read_values_from(const scan_file *scan, const char *flag, const cha
 
 static astra_status read_angles(const scan_file *scan, stored_angles *angles, astra_error *error) {
     const char *source = scan->settings->angles ? scan->settings->angles : scan->angles_file;
+    if (is_from_array(scan, source)) {
+        const astra_scan_arrays *arrays = scan->settings->arrays;
+        *angles = (stored_angles){
+            {arrays->angle_count, 1}, "the array of angles", ASTRA_ANGLES_RADIANS, 1};
+        DUPLICATE(angles->list.values, arrays->angles, arrays->angle_count, error);
+        return ASTRA_OK;
+    }
     if (*source) {
         *angles = (stored_angles){.usual_unit = ASTRA_ANGLES_DEGREES, .sign = 1};
         text_format(angles->source, sizeof angles->source, "%s", source);

@@ -70,6 +70,8 @@ astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *sour
     fields->constant = !*end && !is_folder(source) ? number : NAN;
     if (fabs(fields->constant) <= FLT_MAX)
         return ASTRA_OK;
+    if (is_from_array(scan, source))
+        return add_fields_in_memory(scan, stack, error);
     source_parts parts;
     TRY(split_source(scan, flag, source, &parts, error));
     SCOPED(names_release) name_list files = {0};

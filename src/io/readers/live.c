@@ -1,35 +1,5 @@
 /* A scan that lies in the caller's memory, and whose views are yet to come. */
-#include "io/frames/plain_store.h"
 #include "io/readers/readers.h"
-
-static astra_status sample_type_of(astra_value_type type, const char *what,
-                                   const sample_type **found, astra_error *error) {
-    static const char *const NAMES[] = {
-        [ASTRA_VALUE_FLOAT32] = "float32", [ASTRA_VALUE_INT8] = "int8",
-        [ASTRA_VALUE_UINT8] = "uint8",     [ASTRA_VALUE_INT16] = "int16",
-        [ASTRA_VALUE_UINT16] = "uint16",   [ASTRA_VALUE_INT32] = "int32",
-        [ASTRA_VALUE_UINT32] = "uint32"};
-    REQUIRE((unsigned)type < COUNT_OF(NAMES) && NAMES[type], error,
-            "%s have the type %d; it must be an astra_value_type other than FLOAT16", what,
-            (int)type);
-    *found = sample_type_named(NAMES[type]);
-    return ASTRA_OK;
-}
-
-astra_status scan_file_add_memory(scan_file *file, const char *what, astra_frames frames,
-                                  frame_store **store, astra_error *error) {
-    const sample_type *type = NULL;
-    TRY(sample_type_of(frames.type, what, &type, error));
-    plain_store *made = NULL;
-    TRY(plain_store_create(type, (astra_shape){frames.count, file->rows, file->columns}, &made,
-                           error));
-    made->values.memory = (char *)frames.data;
-    made->base.next = file->stores;
-    *store = file->stores = &made->base;
-    text_format(made->base.file, sizeof made->base.file, "%s", file->path);
-    text_format(made->base.place, sizeof made->base.place, "%s", what);
-    return store_check(*store, error);
-}
 
 static astra_status add_given_fields(scan_file *file, scan_stack stack, astra_frames frames,
                                      astra_error *error) {
@@ -41,7 +11,10 @@ static astra_status add_given_fields(scan_file *file, scan_stack stack, astra_fr
             what);
     REQUIRE(!flag_for(file, stack), error, "%s are given both as frames and as a setting", what);
     frame_store *store = NULL;
-    TRY(scan_file_add_memory(file, what, frames, &store, error));
+    TRY(scan_file_add_memory(
+        file, what,
+        (astra_stack){frames.data, frames.count, file->rows, file->columns, frames.type}, &store,
+        error));
     return stack_add_all(&file->stacks[stack], store, TIME_UNKNOWN, error);
 }
 
@@ -54,8 +27,9 @@ astra_status read_live_scan(scan_file *file, const astra_live_scan *given, astra
     file->rows = given->rows;
     file->columns = given->columns;
     frame_store *views = NULL; /* only for their type and their sizes */
-    TRY(scan_file_add_memory(file, "the stream of frames", (astra_frames){NULL, 1, given->type},
-                             &views, error));
+    TRY(scan_file_add_memory(file, "the stream of frames",
+                             (astra_stack){NULL, 1, file->rows, file->columns, given->type}, &views,
+                             error));
     for (int64_t view = 0; view < given->views; ++view)
         TRY(stack_add(&file->stacks[STACK_VIEWS], (frame_ref){views}, error));
     if (given->angles) {

@@ -112,6 +112,11 @@ astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
 astra_status scan_file_open(scan_file *file, const char *name, const astra_settings *settings,
                             const astra_observer *observer, astra_error *error) {
     begin(file, name, settings, observer);
+    if (settings->arrays && settings->arrays->views.data) {
+        TRY(read_views_in_memory(file, error));
+        H5_ENTERED(for_fields);
+        return complete_stacks(file, error);
+    }
     SCOPED(scan_list_release) scan_list scans = {0};
     if (!settings->raw_shape[0])
         TRY(scan_list_find(name, &scans, error));

@@ -44,15 +44,22 @@ astra_status scan_file_open_live(scan_file *file, const astra_live_scan *given,
                                  const astra_settings *settings, const astra_observer *observer,
                                  astra_error *error);
 
-/* A store, which the scan owns, over frames of its size in borrowed memory. Messages call them
- * `what`. */
-astra_status scan_file_add_memory(scan_file *file, const char *what, astra_frames frames,
-                                  frame_store **store, astra_error *error);
-
 /* The parts of scan_file_open and scan_file_open_live. */
 astra_status read_live_scan(scan_file *file, const astra_live_scan *given, astra_error *error);
 astra_status add_fields_from(scan_file *scan, scan_stack stack, const char *source,
                              astra_error *error);
+
+/* arrays.c */
+
+/* A store, which the scan owns, over frames in borrowed memory. Messages call them `what`. */
+astra_status scan_file_add_memory(scan_file *file, const char *what, astra_stack frames,
+                                  frame_store **store, astra_error *error);
+/* Checks the settings' arrays, and makes FROM_ARRAY the source of each part that they give. */
+astra_status arrays_take(astra_settings *settings, astra_error *error);
+/* Adds all their values, as they have no file whose time could show a change. */
+uint64_t arrays_hash(const astra_scan_arrays *arrays, uint64_t hash);
+astra_status read_views_in_memory(scan_file *file, astra_error *error);
+astra_status add_fields_in_memory(scan_file *file, scan_stack stack, astra_error *error);
 
 /* folders.c */
 

@@ -1,5 +1,6 @@
 """Checking views against a trial volume, and fitting their geometry. It runs on the CPU."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Context, Operand
-from ._calls import BadInputError, Listener, Progress, call, choice, ffi, lib
+from ._calls import BadInputError, Listener, Progress, ScanWarning, call, choice, ffi, lib
+from ._corrections import shift_views
 from ._geometry import Geometry
 
 # In the order of astra_fit. The first five are keywords of Geometry.orbit.
@@ -39,16 +40,6 @@ def _names_in(mask: int) -> tuple[str, ...]:
     return tuple(name for bit, name in enumerate(FITS) if mask >> bit & 1)
 
 
-def _moved_back(sinogram: Sinogram, shifts: NDArray[np.float64]) -> Sinogram:
-    context, moved = Context("cpu"), np.empty_like(sinogram)
-    given = Operand(context, lib.ASTRA_SINOGRAM, sinogram, "the sinogram")
-    out = Operand(context, lib.ASTRA_SINOGRAM, moved, "the result", is_written=True)
-    how = ffi.new("astra_reframing *", {"shifts": ffi.from_buffer("double[]", shifts)})
-    call(lib.astra_reframe, given.pointer, out.pointer, how, ffi.NULL)
-    out.fetch()
-    return moved
-
-
 def _alignment_of(found: Any, sinogram: Sinogram, geometry: Geometry) -> Alignment:
     _, arrays, orbit = geometry._described
     angles = arrays["angles"]
@@ -60,7 +51,7 @@ def _alignment_of(found: Any, sinogram: Sinogram, geometry: Geometry) -> Alignme
         uncertainties["shifts"] = found.shifts_uncertainty
     shifts = np.array(ffi.unpack(found.shifts, 2 * found.views)).reshape(-1, 2)
     return Alignment(
-        sinogram=_moved_back(sinogram, shifts) if "shifts" in fitted else sinogram,
+        sinogram=shift_views(sinogram, shifts, device="cpu") if "shifts" in fitted else sinogram,
         geometry=Geometry(
             "orbit",
             {"angles": -angles if "reverse_rotation" in fitted else angles},
@@ -78,6 +69,33 @@ def _alignment_of(found: Any, sinogram: Sinogram, geometry: Geometry) -> Alignme
     )
 
 
+def _circle(sinogram: ArrayLike, geometry: Geometry) -> tuple[Sinogram, Any]:
+    """The views in 3D, and an astra_orbit that borrows from the geometry."""
+    kind, arrays, orbit = geometry._described
+    if kind != "orbit" or "heights" in arrays:
+        raise BadInputError("only a circle, from Geometry.orbit, can be aligned")
+    views = np.ascontiguousarray(sinogram, np.float32)
+    views = views[None] if views.ndim == 2 else views
+    if views.shape != geometry.shape:
+        raise BadInputError(f"the sinogram has the shape {views.shape}, not {geometry.shape}")
+    angles = ffi.from_buffer("double[]", arrays["angles"])
+    return views, ffi.new("astra_orbit *", orbit | {"angles": angles})
+
+
+def find_center(
+    sinogram: ArrayLike, geometry: Geometry, *, progress: Progress | None = None
+) -> float:
+    """The column that the axis falls on, from all the rows. A cone's should be its middle few."""
+    views, orbit = _circle(sinogram, geometry)
+    found = ffi.new("astra_center *")
+    with Listener(progress) as listener:
+        values = ffi.from_buffer("float[]", views)
+        call(lib.astra_find_center, orbit, values, found, listener.progress)
+    if not found.confidence > 0.5:
+        warnings.warn(f"the centre, {found.column:g}, is doubtful", ScanWarning, stacklevel=2)
+    return float(found.column)
+
+
 def align(
     sinogram: ArrayLike,
     geometry: Geometry,
@@ -88,19 +106,12 @@ def align(
     progress: Progress | None = None,
 ) -> Alignment:
     """Fits an orbit to attenuation of [row, view, column]. `mode` is as for --align."""
-    kind, arrays, orbit = geometry._described
-    if kind != "orbit" or "heights" in arrays:
-        raise BadInputError("only a circle, from Geometry.orbit, can be aligned")
-    angles = arrays["angles"]
-    views = np.ascontiguousarray(sinogram, np.float32)
-    views = views[None] if views.ndim == 2 else views
-    if views.shape != geometry.shape:
-        raise BadInputError(f"the sinogram has the shape {views.shape}, not {geometry.shape}")
+    views, given = _circle(sinogram, geometry)
+    _, arrays, orbit = geometry._described
     kept = {pinned} if isinstance(pinned, str) else set(pinned)
     if unknown := kept - set(FITS):
         raise BadInputError(f"cannot pin {min(unknown)!r}; choose from {', '.join(FITS)}")
 
-    given = ffi.new("astra_orbit *", orbit | {"angles": ffi.from_buffer("double[]", angles)})
     mask = sum(1 << FITS.index(name) for name in kept)
     options = ffi.new("astra_align_options *", [choice("align", mode), mask, threads])
     values, found = ffi.from_buffer("float[]", views), ffi.new("astra_alignment *")

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Array, Context, Operand, device_of, empty_like
-from ._calls import BadInputError, Handle, Listener, Progress, call, ffi, lib
-from ._settings import Settings, options_of
+from ._arrays import Array, Operand, context_for, empty_like
+from ._calls import BadInputError, Handle, Listener, Progress, call, ffi, lib, options_of
+from ._settings import Settings
 
 Labels = NDArray[np.int32]
 Spacing = Sequence[float] | None
@@ -23,8 +23,7 @@ class _Work:
     """One volume on its device, and what goes with it. It keeps all of that alive."""
 
     def __init__(self, array: Array, device: str | None, progress: Progress | None) -> None:
-        place = device_of(array)
-        self.context = Context(device or ("auto" if place == "cpu" else place))
+        self.context = context_for(array, device)
         self._array, self._progress = array, progress
         self._kept: list[Operand | Handle] = []
         self.volume = Operand(self.context, lib.ASTRA_VOLUME, array, "the volume")

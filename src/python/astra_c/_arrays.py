@@ -79,6 +79,12 @@ def device_of(array: Array) -> str:
     return f"cuda:{index}" if kind in (CUDA, MANAGED) else "cpu"
 
 
+def context_for(array: Array, device: str | None) -> Context:
+    """Unless it is named, the array's own GPU, or for a host array any."""
+    place = device_of(array)
+    return Context(device or ("auto" if place == "cpu" else place))
+
+
 def _is_tensor(array: Array) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 

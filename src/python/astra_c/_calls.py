@@ -1,27 +1,35 @@
 """The C library, and its errors, handles and callbacks as Python has them."""
 
 import ctypes
+import functools
+import itertools
 import logging
 import os
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from cffi import FFI
 
-Progress = Callable[[float], object]  # False cancels
+from ._messages import OWN_FLAGS, SWITCH, with_keywords
+from ._progress import Bar
+
+# A function, which cancels by giving False; or whether to show a bar. None shows one if it is seen.
+Progress = Callable[[float], object] | bool
 
 ffi: Any = FFI()
 ffi.cdef((Path(__file__).parent / "_api.h").read_text())
 _LIBRARY = str(Path(__file__).parent / "libastra_c.so")
 lib: Any = ffi.dlopen(_LIBRARY)
 
-# A forked child would wait for ever on OpenMP's threads, so they end first. They start again.
-_end_threads = getattr(ctypes.CDLL(_LIBRARY), "omp_pause_resource_all", lambda _: None)
-os.register_at_fork(before=lambda: _end_threads(1))
+# A forked child would wait for ever on OpenMP's threads, so they end first. They start again. The
+# library's calls go to a runtime that the process already has, such as PyTorch's, or else its own.
+for _scope in None, _LIBRARY:
+    if _end_threads := getattr(ctypes.CDLL(_scope), "omp_pause_resource_all", None):
+        os.register_at_fork(before=functools.partial(_end_threads, 1))
 
 
 class Error(Exception):
@@ -63,17 +71,40 @@ def version() -> str:
     return text_of(lib.astra_version())
 
 
+def options_of(kind: str) -> Iterator[tuple[str, Any]]:
+    """Each keyword of a kind of settings, with its astra_option."""
+    table = getattr(lib, f"astra_{kind}_options")()
+    for option in itertools.takewhile(lambda o: o.name, (table + i for i in itertools.count())):
+        yield text_of(option.name).replace("-", "_"), option
+
+
+@functools.cache
+def _flags() -> dict[str, str | None]:
+    kinds = "simulation", "projection", "edge_detection", "segmentation", "tessellation", "settings"
+    return OWN_FLAGS | {
+        text_of(option.name): SWITCH
+        if lib.astra_option_is_switch(option)
+        else text_of(option.value)
+        for kind in kinds
+        for _, option in options_of(kind)
+    }
+
+
+def in_python(message: str) -> str:
+    return with_keywords(message, _flags())
+
+
 def call(function: Any, *arguments: Any) -> None:
     """Adds the last argument, the error. Other Python threads run meanwhile."""
     error = ffi.new("astra_error *")
     if status := function(*arguments, error):
         name = text_of(lib.astra_status_name(status))
-        raise ERRORS.get(status, Error)(text_of(error.message), name)
+        raise ERRORS.get(status, Error)(in_python(text_of(error.message)), name)
 
 
-def choice(kind: str, name: str) -> int:
-    """The constant ASTRA_KIND_NAME."""
-    prefix = f"ASTRA_{kind.upper()}_"
+def choice(kind: str, name: str, prefix: str = "") -> int:
+    """The constant ASTRA_KIND_NAME of astra_kind, or else ASTRA_PREFIX_NAME."""
+    prefix = f"ASTRA_{(prefix or kind).upper()}_"
     constants = ffi.typeof(f"astra_{kind}").relements
     choices = {
         key.removeprefix(prefix).lower().replace("_", "-"): constants[key] for key in constants
@@ -134,18 +165,22 @@ class Listener:
         raised: list[BaseException] = []
         warned: list[str] = []
         self._raised, self._warned = raised, warned
+        self._bar = Bar(is_asked_for=progress is True)
+        hear = progress if callable(progress) else None if progress is False else self._bar
 
         def callback(signature: str, function: Callable[..., Any]) -> Any:
             return ffi.callback(signature, function, onerror=lambda _, why, __: raised.append(why))
 
         def report(_: Any, fraction: float) -> bool:
-            answer = None if raised or progress is None else progress(fraction)
+            answer = None if raised or hear is None else hear(fraction)
             return not raised and answer is not False and answer is not np.False_
 
-        log = logging.getLogger("astra_c")
+        def note(_: Any, text: Any) -> None:
+            logging.getLogger("astra_c").info("%s", in_python(text_of(text)))
+
         self._callbacks = (
             callback("bool(void *, double)", report),
-            callback("void(void *, const char *)", lambda _, text: log.info("%s", text_of(text))),
+            callback("void(void *, const char *)", note),
             callback("void(void *, const char *)", lambda _, text: warned.append(text_of(text))),
         )
         self.observer: Any = ffi.new(
@@ -157,7 +192,8 @@ class Listener:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._bar.close()
         while self._warned:
-            warnings.warn(self._warned.pop(0), ScanWarning, stacklevel=3)
+            warnings.warn(in_python(self._warned.pop(0)), ScanWarning, stacklevel=3)
         if self._raised:
             raise self._raised.pop() from None

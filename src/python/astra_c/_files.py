@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._calls import Listener, Progress, call, ffi, lib, text_of
-from ._settings import Settings, c_text, options_of
+from numpy.typing import ArrayLike
 
-FilePath = str | os.PathLike[str]
+from ._calls import Listener, Progress, call, ffi, lib, text_of
+from ._settings import FilePath, Settings, c_text, keywords_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,13 +41,11 @@ def cures_in(cures: int) -> tuple[str, ...]:
     return tuple(text_of(name) for i, name in enumerate(names) if cures >> i & 1)
 
 
+def artefacts_of(measured: Any) -> dict[str, float]:
+    return {name: getattr(measured, name) for name in ("cupping", "streaks", "rings", "spots")}
+
+
 def report_of(given: Any) -> Report:
-    settings, text = {}, ffi.new("char[4096]")
-    for name, option in options_of("settings"):
-        lib.astra_option_format(option, ffi.addressof(given, "settings"), text, len(text))
-        if value := text_of(text):
-            settings[name] = value
-    measures = "cupping", "streaks", "rings", "spots"
     return Report(
         shape=tuple(given.shape),
         voxel_size=tuple(given.voxel_size),
@@ -58,29 +56,55 @@ def report_of(given: Any) -> Report:
         dead_pixels=given.repairs.dead_pixels,
         bad_samples=given.repairs.bad_samples,
         residuals=tuple(given.residuals[0 : given.settings.iterations]) if given.residuals else (),
-        settings=settings,
+        settings=keywords_of(ffi.addressof(given, "settings")),
         starved_samples=given.repairs.starved_samples,
         applied=cures_in(given.applied),
         misfit=given.alignment.misfit,
         shifts_rms=given.alignment.shifts_rms,
         advised=cures_in(given.artefacts.advised),
-        artefacts={name: getattr(given.artefacts, name) for name in measures},
+        artefacts=artefacts_of(given.artefacts),
         resolution=given.resolution or math.nan,
     )
 
 
 def reconstruct(
-    scan: FilePath, output: FilePath, *, progress: Progress | None = None, **settings: Any
+    scan: FilePath | ArrayLike,
+    output: FilePath,
+    *,
+    progress: Progress | None = None,
+    **settings: Any,
 ) -> Report:
-    """Does what `reconstruct SCAN -o OUTPUT` does. The settings are its flags, with _ for -."""
+    """Does what `reconstruct SCAN -o OUTPUT` does. The settings are its flags, with _ for -.
+
+    The scan may also be frames as [view, row, column], and `flats`, `darks` and `angles` arrays.
+    """
     given, report = Settings("settings", settings), ffi.new("astra_report *")
     try:
         with Listener(progress) as listener:
-            paths = c_text(scan), c_text(output)
+            paths = given.path_of(scan), c_text(output)
             call(lib.astra_reconstruct, *paths, given.pointer, listener.observer, report)
         return report_of(report)
     finally:
         lib.astra_report_release(report)
+
+
+def preprocess(
+    scan: FilePath | ArrayLike,
+    output: FilePath,
+    *,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> tuple[int, int, int]:
+    """Does what `astra-c preprocess SCAN -o OUTPUT` does, and gives the rows, views and columns."""
+    given, shape = Settings("settings", settings, options="preprocess"), ffi.new("astra_shape *")
+    with Listener(progress) as listener:
+        paths = given.path_of(scan), c_text(output)
+        call(lib.astra_preprocess, *paths, given.pointer, listener.observer, shape)
+    return shape.slices, shape.lines, shape.columns
+
+
+def paths_in(scans: FilePath | Iterable[FilePath]) -> list[FilePath]:
+    return [scans] if isinstance(scans, str | os.PathLike) else list(scans)
 
 
 def stitch(
@@ -92,8 +116,7 @@ def stitch(
 ) -> tuple[int, int, int]:
     """Does what `astra-c stitch SCANS -o OUTPUT` does, and gives the rows, views and columns."""
     given, shape = Settings("settings", settings, options="stitch"), ffi.new("astra_shape *")
-    listed = [scans] if isinstance(scans, str | os.PathLike) else scans
-    paths = [c_text(path) for path in listed]
+    paths = [c_text(path) for path in paths_in(scans)]
     with Listener(progress) as listener:
         arguments = paths, len(paths), c_text(output), given.pointer
         call(lib.astra_stitch, *arguments, listener.observer, shape)
@@ -107,6 +130,17 @@ def simulate(
     given, shape = Settings("simulation", settings), ffi.new("astra_shape *")
     with Listener(progress) as listener:
         call(lib.astra_simulate, c_text(output), given.pointer, listener.observer, shape)
+    return shape.slices, shape.lines, shape.columns
+
+
+def project(
+    volume: FilePath, output: FilePath, *, progress: Progress | None = None, **settings: Any
+) -> tuple[int, int, int]:
+    """Does what `astra-c project VOLUME -o OUTPUT` does, and gives the rows, views and columns."""
+    given, shape = Settings("projection", settings), ffi.new("astra_shape *")
+    with Listener(progress) as listener:
+        paths = c_text(volume), c_text(output)
+        call(lib.astra_project, *paths, given.pointer, listener.observer, shape)
     return shape.slices, shape.lines, shape.columns
 
 

@@ -22,6 +22,8 @@ def angles_of(angles: ArrayLike) -> NDArray[np.float64]:
 class Geometry:
     """The views of a scan. Make one with `orbit`, `vectors` or `from_astra`."""
 
+    _grid: "Grid | None" = None  # that a scan has put in place of the default
+
     def __init__(self, *described: Any) -> None:
         """Its arguments are private."""
         kind, arrays, fields = self._described = described
@@ -30,7 +32,7 @@ class Geometry:
         self._handle = Handle("geometry", getattr(lib, f"astra_geometry_create_{kind}"), given)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._described
+        return type(self), self._described, {"_grid": self._grid}
 
     def _with_rows(self, rows: int) -> "Geometry":
         *rest, fields = self._described
@@ -122,9 +124,7 @@ class Geometry:
     @property
     def default_grid(self) -> "Grid":
         """On the axis, as tall as the views see, with voxels as wide as a pixel is there."""
-        g = lib.astra_geometry_default_grid(self._handle.pointer)
-        voxel, center = (g.voxel_z, g.voxel_y, g.voxel_x), (g.center_z, g.center_y, g.center_x)
-        return Grid((g.nz, g.ny, g.nx), voxel, center)
+        return self._grid or grid_of(lib.astra_geometry_default_grid(self._handle.pointer))
 
 
 @dataclass(frozen=True)
@@ -148,6 +148,11 @@ class Grid:
     def from_astra(cls, volume_geometry: Entries) -> "Grid":
         """From the ASTRA Toolbox's dictionary. A 2D one goes with a 2D `Geometry.from_astra`."""
         return cls(*volume_box(volume_geometry))
+
+
+def grid_of(g: Any) -> Grid:
+    voxel, center = (g.voxel_z, g.voxel_y, g.voxel_x), (g.center_z, g.center_y, g.center_x)
+    return Grid((g.nz, g.ny, g.nx), voxel, center)
 
 
 def c_grid(grid: Grid) -> Any:

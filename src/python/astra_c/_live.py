@@ -10,11 +10,7 @@ from ._arrays import Array, Context, Operand, device_of
 from ._calls import BadInputError, Handle, Listener, Progress, Resource, call, ffi, lib
 from ._files import Report, report_of
 from ._geometry import angles_of
-from ._settings import Settings
-
-
-def _value_type(dtype: np.dtype[Any]) -> int | None:
-    return getattr(lib, f"ASTRA_VALUE_{dtype.name.upper()}", None) if dtype.isnative else None
+from ._settings import Settings, frames_of, value_type
 
 
 class Live(Resource):
@@ -38,7 +34,7 @@ class Live(Resource):
         self._frame_shape, self._dtype = tuple(frame_shape), np.dtype(dtype)
         if len(self._frame_shape) != 2:
             raise BadInputError(f"a frame has rows and columns, and not the shape {frame_shape}")
-        if _value_type(self._dtype) is None:
+        if value_type(self._dtype) is None:
             raise BadInputError(
                 f"frames cannot be {self._dtype}; give float32, or integers of up to 32 bits"
             )
@@ -54,7 +50,7 @@ class Live(Resource):
         scan = {
             "rows": frame_shape[0],
             "columns": frame_shape[1],
-            "type": _value_type(self._dtype),
+            "type": value_type(self._dtype),
             **fields,
         }
         parsed = Settings("settings", settings)
@@ -85,10 +81,8 @@ class Live(Resource):
             raise BadInputError(
                 f"the {name} have the shape {frames.shape}, but a frame is {self._frame_shape}"
             )
-        is_known = _value_type(frames.dtype) is not None and frames.dtype != np.float16
-        frames = np.require(frames, frames.dtype if is_known else np.float32, ["C", "A"])
-        count = len(frames) if frames.ndim == 3 else 1
-        return [ffi.from_buffer(frames), count, _value_type(frames.dtype)]
+        frames = frames_of(frames, name)
+        return [ffi.from_buffer(frames), len(frames), value_type(frames.dtype)]
 
     def push(self, view: int, frame: ArrayLike) -> None:
         """Copies the frame of one view. It waits only while a whole batch is waiting."""

@@ -91,6 +91,11 @@ class Projector(Resource):
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **self._asked), (self._geometry, self._grid)
 
+    def _on(self, device: str) -> "Projector":
+        """The same rays and voxels on another device."""
+        asked: dict[str, Any] = self._asked | {"device": device}
+        return type(self)(self._geometry, self._grid, **asked)
+
     def _create(self, kind: str, create: Any, *more: int) -> Handle:
         context = self._held["context"].handle
         arguments = context.pointer, self._geometry._handle.pointer, c_grid(self._grid), *more
@@ -229,7 +234,7 @@ class Projector(Resource):
         self,
         sinogram: Array,
         algorithm: str,
-        iterations: int,
+        iterations: int | str | None = None,
         *,
         progress: Progress | None = None,
         **options: Any,

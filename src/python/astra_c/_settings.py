@@ -1,15 +1,17 @@
 """Keyword arguments, as the flags of the same names."""
 
 import difflib
-import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from ._calls import BadInputError, call, ffi, lib, text_of
+from ._calls import BadInputError, call, ffi, lib, options_of, text_of
+from ._geometry import angles_of
 
+FilePath = str | os.PathLike[str]
 RANGES = lib.ASTRA_OPTION_RANGE, lib.ASTRA_OPTION_STRIDE
 
 
@@ -33,26 +35,44 @@ def c_text(text: str | os.PathLike[str]) -> Any:
     return ffi.new("char[]", encoded)
 
 
-def options_of(kind: str) -> Iterator[tuple[str, Any]]:
-    """Each keyword of a kind of settings, with its astra_option."""
-    table = getattr(lib, f"astra_{kind}_options")()
-    for option in itertools.takewhile(lambda o: o.name, (table + i for i in itertools.count())):
-        yield text_of(option.name).replace("-", "_"), option
+def value_type(dtype: np.dtype[Any]) -> int | None:
+    """None for one that frames cannot have."""
+    is_known = dtype.isnative and dtype != np.float16
+    return getattr(lib, f"ASTRA_VALUE_{dtype.name.upper()}", None) if is_known else None
+
+
+def frames_of(given: ArrayLike, name: str) -> NDArray[Any]:
+    """As [frame, row, column], of a type that the library reads. It copies only where it must."""
+    frames = np.asarray(given)
+    if frames.ndim not in (2, 3) or frames.size == 0 or frames.dtype.kind not in "buif":
+        raise BadInputError(
+            f"the {name} are {frames.shape} of {frames.dtype}; give real numbers, "
+            "as [frame, row, column] or as one frame"
+        )
+    dtype = np.float32 if value_type(frames.dtype) is None else frames.dtype
+    return np.require(frames.reshape(-1, *frames.shape[-2:]), dtype, ["C", "A"])
 
 
 class Settings:
-    """Any struct that has a table of options, with the texts that it borrows."""
+    """Any struct that has a table of options, with the texts and the arrays that it borrows."""
 
     def __init__(self, kind: str, given: Mapping[str, Any], options: str = "") -> None:
         """`options` names a table that has only some of its fields."""
         self.pointer: Any = ffi.new(f"astra_{kind} *", getattr(lib, f"astra_{kind}_defaults")())
-        self._texts = []
+        self._kept: list[object] = []
+        self.texts: dict[str, str] = {}  # of the keywords, as flags would have them
         known = dict(options_of(options or kind))
+        given = dict(given)
+        if (config := given.pop("config", None)) is not None:
+            self._read_config(config, getattr(lib, f"astra_{options or kind}_options")())
         for name, value in given.items():
             if name not in known:
                 close = "".join(f"; try {n!r}" for n in difflib.get_close_matches(name, known, 1))
                 raise BadInputError(f"there is no setting {name!r}{close}")
             option = known[name]
+            if kind == "settings" and name in ("flats", "darks", "angles") and np.ndim(value):
+                self._add_array(name, value)
+                continue
             if np.ndim(value) and option.type == lib.ASTRA_OPTION_TEXT and name != "exclude_views":
                 raise BadInputError(
                     f"{name} takes {text_of(option.value)}, and not an array; save it to a file"
@@ -60,5 +80,60 @@ class Settings:
             if isinstance(value, tuple) and option.type in RANGES:
                 value = slice(*value)
             if value is not None and (text := as_flag(value)):
-                self._texts.append(c_text(text))
-                call(lib.astra_option_parse, option, self._texts[-1], self.pointer)
+                self._parse(option, text)
+                self.texts[name] = text
+
+    def _parse(self, option: Any, text: str) -> None:
+        self._kept.append(c_text(text))
+        call(lib.astra_option_parse, option, self._kept[-1], self.pointer)
+
+    def _read_config(self, path: FilePath, table: Any) -> None:
+        config = ffi.new("astra_config *")
+        try:
+            call(lib.astra_config_read, c_text(path), table, config)
+            for entry in config.entries[0 : config.count] if config.count else ():
+                self._parse(entry.option, os.fsdecode(ffi.string(entry.value)))
+        finally:
+            lib.astra_config_release(config)
+
+    def _arrays(self) -> Any:
+        if not self.pointer.arrays:
+            self._kept.append(ffi.new("astra_scan_arrays *"))
+            self.pointer.arrays = self._kept[-1]
+        return self.pointer.arrays
+
+    def _add_frames(self, name: str, given: ArrayLike) -> None:
+        frames = frames_of(given, name)
+        self._kept.append(data := ffi.from_buffer(frames))
+        setattr(self._arrays(), name, [data, *frames.shape, value_type(frames.dtype)])
+
+    def _add_array(self, name: str, given: ArrayLike) -> None:
+        setattr(self.pointer, name, ffi.NULL)  # a config file may have named a source
+        if name != "angles":
+            self._add_frames(name, given)
+            return
+        self._kept.append(angles := ffi.from_buffer("double[]", angles_of(given)))
+        arrays = self._arrays()
+        arrays.angles, arrays.angle_count = angles, len(angles)
+
+    def path_of(self, scan: FilePath | ArrayLike) -> Any:
+        """The C text that stands for a scan. Frames in memory become part of these settings."""
+        if isinstance(scan, str | os.PathLike):
+            return c_text(scan)
+        if np.ndim(scan) != 3:
+            raise BadInputError(
+                f"a scan is a path, or frames as [view, row, column], but this has the shape "
+                f"{np.shape(scan)}"
+            )
+        self._add_frames("views", scan)
+        return c_text("the scan in memory")
+
+
+def keywords_of(settings: Any) -> dict[str, str]:
+    """Those of an astra_settings that are set, in the text of flags."""
+    keywords, text = {}, ffi.new("char[4096]")
+    for name, option in options_of("settings"):
+        lib.astra_option_format(option, settings, text, len(text))
+        if value := text_of(text):
+            keywords[name] = value
+    return keywords

@@ -1,6 +1,7 @@
 """The iterative solvers. docs/solvers.md has their formulas."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -66,7 +67,7 @@ class Solver(Resource):
         tolerance: float = 0,
         relaxation: float = 0,
         subsets: int = 0,
-        regularization: float | None = None,
+        regularization: float | str | None = None,
         prior: str = "auto",
         prior_dimensions: int | None = None,
         huber_delta: float = 0,
@@ -81,11 +82,9 @@ class Solver(Resource):
         if prior_dimensions not in DIMENSIONS:
             raise BadInputError(f"prior_dimensions is {prior_dimensions!r}; it must be 2 or 3")
         has_prior = algorithm in ("tv", "lbfgs", "discrete") and prior != "none"
-        if isinstance(regularization, str) or (has_prior and regularization is None):
-            raise BadInputError(
-                f"give {algorithm} a number as its regularization, such as 2; only reconstruct "
-                "chooses one, and its report has the value"
-            )
+        chooses = regularization == "auto" or (has_prior and regularization is None)
+        if not chooses and (isinstance(regularization, str) or (regularization or 0) < 0):
+            raise BadInputError(f'regularization is {regularization!r}; give 0 or more, or "auto"')
         options: dict[str, Any] = {
             "algorithm": choice("algorithm", algorithm),
             "min": -math.inf if min is None else min,
@@ -93,7 +92,7 @@ class Solver(Resource):
             "tolerance": tolerance,
             "relaxation": relaxation,
             "subsets": subsets,
-            "regularization": regularization or 0,
+            "regularization": lib.ASTRA_AUTO if chooses else regularization or 0,
             "prior": choice("prior", prior),
             "prior_dimensions": DIMENSIONS[prior_dimensions],
             "huber_delta": huber_delta,
@@ -133,32 +132,63 @@ class Solver(Resource):
             for name, own in ("proximal", proximal), ("denoiser", denoiser):
                 if own is not None:
                     options[name] = _own_prior(name, own, context, volume, self._raised)
-            pointers = (handle.pointer for handle in borrowed[:3])
-            given = ffi.new("astra_solver_options *", options)
-            kept = borrowed, options
-            solver = Handle("solver", lib.astra_solver_create, *pointers, given, borrowed=kept)
-        self._parts = {"context": context, "iterate": iterate, "solver": solver}
+            self._options = ffi.new("astra_solver_options *", options)
+            self._parts = {"context": context, "iterate": iterate, "borrowed": (borrowed, options)}
+            if not chooses:
+                self._create()
 
-    def run(self, iterations: int, *, progress: Progress | None = None) -> Array:
-        """Runs up to so many more, and gives `volume`. A cancel leaves the last iterate there."""
-        if not isinstance(iterations, SupportsIndex):
+    def _operands(self) -> list[Any]:
+        """The operator, the sinogram and the volume."""
+        return [handle.pointer for handle in self._held["borrowed"][0][:3]]
+
+    def _create(self) -> None:
+        held, create = self._held, lib.astra_solver_create
+        arguments = *self._operands(), self._options
+        held["solver"] = Handle("solver", create, *arguments, borrowed=held["borrowed"])
+
+    def run(
+        self, iterations: int | str | None = None, *, progress: Progress | None = None
+    ) -> Array:
+        """Runs up to so many more, and gives `volume`. A cancel leaves the last iterate there.
+
+        The first run chooses an "auto" weight. It may also choose its `iterations`: for "auto", and
+        for None if it has no prior and starts from zeros.
+        """
+        if isinstance(iterations, SupportsIndex) and operator.index(iterations) >= 0:
+            asked, is_open = operator.index(iterations), False
+        elif iterations in (None, "auto") and self.iterations == 0:
+            asked, is_open = lib.ASTRA_AUTO if iterations else 0, True
+        else:
             raise BadInputError(
-                f"iterations is {iterations!r}; give a whole number, as only reconstruct chooses"
+                f'iterations is {iterations!r}; give a whole number, or "auto" for the first run'
             )
-        held = self._held
+        held, count = self._held, ffi.new("int64_t *", asked)
         with held["context"].turn(), Listener(progress) as listener:
             await_pending_work(held["context"], self._volume)
+            if is_open or ("solver" not in held and asked > 0):
+                choose = lib.astra_solver_choose
+                call(choose, *self._operands(), self._options, count, listener.progress)
+                if "solver" not in held:
+                    self._create()
             try:
-                call(lib.astra_solver_run, held["solver"].pointer, iterations, listener.progress)
+                if "solver" in held:
+                    call(lib.astra_solver_run, held["solver"].pointer, count[0], listener.progress)
             finally:
                 held["iterate"].fetch()
                 if self._raised:
                     raise self._raised.pop() from None
         return self._volume
 
-    def _ask(self, getter: Any) -> Any:
-        solver = self._held["solver"]
-        return getter(solver.pointer)
+    def _ask(self, getter: Any, *more: Any, before: Any = 0) -> Any:
+        """`before` is the answer while the weight is yet to be chosen."""
+        solver = self._held.get("solver")
+        return getter(solver.pointer, *more) if solver else before
+
+    @property
+    def regularization(self) -> float:
+        """The prior's weight, which for "auto" is NaN until the first run."""
+        weight = float(self._options.regularization)
+        return math.nan if weight == lib.ASTRA_AUTO else weight
 
     @property
     def volume(self) -> Array:
@@ -172,13 +202,13 @@ class Solver(Resource):
     def residual(self) -> float:
         """|b - A x| after the last iteration."""
         with self._held["context"].lock:  # it may project
-            return float(self._ask(lib.astra_solver_residual))
+            return float(self._ask(lib.astra_solver_residual, before=math.nan))
 
     @property
     def levels(self) -> tuple[float, ...]:
         """A discrete solver's, so far."""
         values = ffi.new("double[]", lib.ASTRA_MOST_LEVELS)
-        count = lib.astra_solver_levels(self._held["solver"].pointer, values)
+        count = self._ask(lib.astra_solver_levels, values)
         return tuple(values[0:count])
 
     @property

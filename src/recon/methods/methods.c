@@ -154,22 +154,31 @@ astra_status solver_options_resolve(astra_solver_options *o, int64_t views, bool
     return ASTRA_OK;
 }
 
+astra_status solver_resolve_for(const astra_operator *op, const astra_array *sinogram,
+                                const astra_array *volume, astra_solver_options *o,
+                                astra_error *error) {
+    CHECK_ROOM(o, astra_solver_options, error);
+    TRY(operator_check_pair(op, volume, sinogram, error));
+    TRY(array_check_operand(o->volume_mask, volume, "the volume mask", error));
+    TRY(array_check_operand(o->sinogram_mask, sinogram, "the sinogram mask", error));
+    TRY(array_check_operand(o->prior_mask, volume, "the prior's mask", error));
+    REQUIRE(o->subsets <= 1 || !op->takes_no_subsets, error,
+            "this operator cannot project some of its views; set its takes_subsets, or take one "
+            "subset");
+    if (op->takes_no_subsets && o->subsets == 0)
+        o->subsets = 1;
+    TRY(take_weights(o, volume->span.slices, astra_operator_is_stack(op), error));
+    return solver_options_resolve(o, op->geometry->views, astra_operator_is_stack(op), error);
+}
+
 astra_status astra_solver_create(astra_operator *op, const astra_array *sinogram,
                                  astra_array *volume, const astra_solver_options *options,
                                  astra_solver **solver, astra_error *error) {
     REQUIRE_GIVEN(solver, error);
     *solver = NULL;
     REQUIRE_GIVEN(options, error);
-    CHECK_ROOM(options, astra_solver_options, error);
-    TRY(operator_check_pair(op, volume, sinogram, error));
     astra_solver_options resolved = *options;
-    REQUIRE(resolved.subsets <= 1 || !op->takes_no_subsets, error,
-            "this operator cannot project some of its views; set its takes_subsets, or take one "
-            "subset");
-    if (op->takes_no_subsets && resolved.subsets == 0)
-        resolved.subsets = 1;
-    TRY(take_weights(&resolved, volume->span.slices, astra_operator_is_stack(op), error));
-    TRY(solver_options_resolve(&resolved, op->geometry->views, astra_operator_is_stack(op), error));
+    TRY(solver_resolve_for(op, sinogram, volume, &resolved, error));
     const astra_status status =
         solver_create((astra_solver){method_of(resolved.algorithm), method_prior(&resolved),
                                      solver_prior_axes(&resolved), resolved, op, op->context,

@@ -29,6 +29,11 @@ bool method_takes_prior(const recon_method *method, const prior_info *prior);
 astra_status solver_options_resolve(astra_solver_options *options, int64_t views, bool is_stack,
                                     astra_error *error);
 
+/* The same for a caller's operator and arrays, which it checks too. */
+astra_status solver_resolve_for(const astra_operator *op, const astra_array *sinogram,
+                                const astra_array *volume, astra_solver_options *options,
+                                astra_error *error);
+
 /* The rest are for options that are resolved. */
 
 /* How many directions the prior takes differences along: 0, 2 or 3. */

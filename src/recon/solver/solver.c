@@ -66,9 +66,6 @@ astra_status solver_create(astra_solver model, astra_solver **made, astra_error 
         return ASTRA_OUT_OF_MEMORY;
     *self = model;
     const astra_solver_options *o = &self->options;
-    TRY(array_check_operand(o->volume_mask, self->volume, "the volume mask", error));
-    TRY(array_check_operand(o->sinogram_mask, self->data, "the sinogram mask", error));
-    TRY(array_check_operand(o->prior_mask, self->volume, "the prior's mask", error));
     self->rows = self->data->span.slices;
     self->parts = astra_operator_is_stack(self->op) && self->prior_axes < 3 ? self->rows : 1;
     ALLOCATE(self->row_residuals, 3 * self->rows, error);

@@ -114,6 +114,7 @@ astra_status identity_of_request(const astra_settings *given, stamp_rule rule, u
         if (option->type == ASTRA_OPTION_TEXT && changes_result(option))
             TRY(identity_of_source(value, rule, &input, error));
     }
+    input = arrays_hash(given->arrays, input);
     size_t size = 0;
     FILE *text = open_memstream(identity, &size);
     const bool printed = text && print_settings(settings, text) &&
@@ -147,7 +148,7 @@ astra_status identity_of(const recon_problem *problem, const char *output, uint6
     const stored_volume *const SIDE[] = {&problem->side.guess.stored,
                                          &problem->side.volume_mask.stored,
                                          &problem_scan(problem)->mask};
-    file_stamps stamps = {{input}};
+    file_stamps stamps = {{arrays_hash(problem->request.arrays, input)}};
     for (int i = 0; i < COUNT_OF(SIDE); ++i)
         if (SIDE[i]->store)
             TRY(stamp_files(&SIDE[i]->store->files, &stamps, error));

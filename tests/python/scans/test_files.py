@@ -42,9 +42,9 @@ def test_a_scan_becomes_its_true_volume(device, caplog):
 
 def test_warnings_errors_and_cancels_are_python_s():
     astra_c.simulate("scan.h5", columns=16, rows=1, views=16)
-    with pytest.warns(astra_c.ScanWarning, match="--iterations has no effect"):
+    with pytest.warns(astra_c.ScanWarning, match="`iterations` has no effect"):
         astra_c.reconstruct("scan.h5", "volume.h5", iterations=3)
-    with pytest.raises(ValueError, match="--overwrite"):
+    with pytest.raises(ValueError, match="overwrite=True"):
         astra_c.reconstruct("scan.h5", "volume.h5")
     with pytest.raises(astra_c.BadInputError, match="no setting 'centre'; try 'center'"):
         astra_c.reconstruct("scan.h5", "other.h5", centre=3)

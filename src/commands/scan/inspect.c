@@ -1,6 +1,6 @@
-#include "run/startup/startup.h"
+#include "commands/scan/views.h"
 
-static void describe(const job_startup *start, astra_scan_info *info) {
+void describe_scan(const job_startup *start, astra_scan_info *info) {
     const open_scan *scan = &start->calibration->scan;
     info->settings = start->request;
     calibration_report(start->calibration, &start->request, &info->settings);
@@ -73,6 +73,6 @@ astra_status astra_inspect(const char *path, const astra_settings *settings,
     TRY(startup_open(&start, settings, (startup_terms){path, .only_describes = true}, observer,
                      error));
     TRY(examine(&start, &info->applied, error));
-    describe(&start, info);
+    describe_scan(&start, info);
     return ASTRA_OK;
 }

@@ -1,11 +1,9 @@
-/* Saves a scan's corrected views, one slab of rows after another. */
+/* Saves a scan's corrected views as a scan of their own. */
+#include "commands/scan/views.h"
 #include "io/writers/formats.h"
 #include "options/record.h"
-#include "run/startup/startup.h"
 
 #include <stdlib.h>
-
-enum { SLAB_ROWS = 2 * CHUNK_LINES };
 
 typedef struct preprocessing {
     job_startup start;
@@ -19,20 +17,9 @@ typedef struct preprocessing {
 static astra_status prepare_slabs(preprocessing *job, const astra_progress *progress,
                                   astra_error *error) {
     const correction_chain *chain = &job->chain;
-    int64_t free_bytes = 0;
-    TRY(astra_context_free_memory(chain->context, &free_bytes, error));
-    const bool on_gpu = astra_context_device(chain->context) == ASTRA_DEVICE_CUDA;
-    const double room = (double)min64(free_bytes, job->start.memory) / 2;
-    int64_t rows = min64(SLAB_ROWS, chain->acquisition.rows);
-    while (rows > 1 &&
-           2 * array_bytes(chain_shape(chain, rows)) + chain_bytes(chain, rows, on_gpu).device >
-               room)
-        rows /= 2;
-    const scan_reads reads = chain_reads(chain, (astra_range){0, chain->acquisition.rows},
-                                         ceil_div(chain->acquisition.rows, rows), rows);
-    const unpacking how = scan_plan_unpacking(&job->start.scan, reads, job->start.memory / 3);
-    TRY(scan_unpack(&job->start.scan, &how, job->start.io_threads, job->start.scratch_home.text,
-                    progress, error));
+    int64_t rows = 0;
+    TRY(views_prepare(&job->start, chain, (astra_range){0, chain->acquisition.rows}, &rows,
+                      progress, error));
     TRY(staging_open(&job->staging, chain->context, job->start.io_threads, error));
     job->chain.staging = &job->staging;
     ALLOCATE(job->values, rows * chain->acquisition.views * chain->acquisition.columns, error);
@@ -51,12 +38,7 @@ static astra_status save_views(preprocessing *job, const astra_progress *progres
         astra_array part = array_part(job->slab, 0, 0, count);
         const double from = (double)first / (double)whole.slices,
                      to = (double)(first + count) / (double)whole.slices, filled = (from + to) / 2;
-        TRY(chain_fill(&job->chain, (row_choice){first, count, 1}, &part,
-                       PROGRESS_BETWEEN(progress, from, filled), error));
-        double peak = 0;
-        TRY(astra_reduce(ASTRA_REDUCE_MAX_ABS, &part, NULL, &peak, error));
-        REQUIRE(isfinite(peak), error,
-                "the corrected views overflow float32; check --input-kind and --beam-hardening");
+        TRY(views_fill(&job->chain, first, &part, PROGRESS_BETWEEN(progress, from, filled), error));
         TRY(astra_array_download(&part, job->values, error));
         TRY(write_attenuation_rows(job->file, first, chain_shape(&job->chain, count), job->values,
                                    job->image, PROGRESS_BETWEEN(progress, filled, to), error));

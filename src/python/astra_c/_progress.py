@@ -1,0 +1,42 @@
+"""The bar that a long call shows in a terminal or a notebook."""
+
+import importlib.util
+import sys
+import time
+from typing import Any
+
+PATIENCE = 1.0  # seconds, for which a call shows no bar unless it was asked for one
+
+
+def is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class Bar:
+    """Most calls are over before it is due, and then cost no more than a look at the clock."""
+
+    def __init__(self, is_asked_for: bool) -> None:
+        self._is_asked_for = is_asked_for
+        self._due = time.monotonic() + (0 if is_asked_for else PATIENCE)
+        self._shown: Any = None
+
+    def __call__(self, fraction: float) -> None:
+        if time.monotonic() >= self._due:
+            self._due = float("inf")
+            # A package that was never installed may lack tqdm, which must not end a long run.
+            if self._is_asked_for or (is_watched() and importlib.util.find_spec("tqdm")):
+                self._open(fraction)
+        if self._shown is not None:
+            self._shown.update(fraction - self._shown.n)
+
+    def _open(self, fraction: float) -> None:
+        from tqdm.auto import tqdm
+
+        layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+        self._shown = tqdm(
+            desc="astra_c", total=1.0, initial=fraction, bar_format=layout, leave=self._is_asked_for
+        )
+
+    def close(self) -> None:
+        if self._shown is not None:
+            self._shown.close()
