@@ -1,5 +1,9 @@
 // The GPU's part of the Fourier projector. A group of slices is padded, transformed by cuFFT,
 // resampled between the grid and the views' spectra, transformed back, and cropped.
+//
+// Eight slices share each weight. The cells near the origin, which every view crosses, are
+// shared among several blocks. The bound is memory: cuFFT's passes, padding and cropping take
+// two thirds of a stack's time.
 #include "device/fft.cuh"
 #include "fourier/interpolate.cuh"
 #include "fourier/spread.cuh"

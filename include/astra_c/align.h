@@ -1,5 +1,5 @@
 /* Checks a scan against a small trial volume, and fits its geometry by projection matching.
- * docs/alignment.md has the method and its limits. */
+ * docs/alignment.md says what is fitted, and its limits. */
 #ifndef ASTRA_C_ALIGN_H
 #define ASTRA_C_ALIGN_H
 

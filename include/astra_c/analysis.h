@@ -1,4 +1,4 @@
-/* From volumes to objects, on arrays. docs/analysis.md has the methods.
+/* From volumes to objects, on arrays. docs/analysis.md says what they do.
  *
  * A volume of one slice is a 2D image. The arrays and labels of a call have one context and one
  * shape, though a mask repeats along any axis of size 1. No output may overlap an input. A

@@ -1,4 +1,7 @@
-/* How noisy a volume is. */
+/* How noisy a volume is.
+ *
+ * It is estimated from how far voxels stand out from both of their neighbours three columns
+ * away, which an edge does not do. */
 #include "analysis/stages.h"
 #include "base/math/random.h"
 #include "base/math/sort.h"

@@ -1,4 +1,7 @@
-/* Segmentation: smooth, then either threshold, clean and perhaps split, or flood the gradient. */
+/* Segmentation: smooth, then either threshold, clean and perhaps split, or flood the gradient.
+ *
+ * Smoothing would pull Otsu's threshold toward the larger class, and swell small objects. So
+ * the threshold is then moved to where its two classes fit the unsmoothed values best. */
 #include "analysis/stages.h"
 #include "analysis/steps/filter_steps.h"
 #include "analysis/steps/forest_steps.h"

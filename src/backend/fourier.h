@@ -10,7 +10,12 @@
  *
  * In laminography a view's spectrum is a plane. Its line for frequency m down the detector lies in
  * one level plane of the volume's spectrum, off the origin. So a DFT along z gives a complex
- * "slice" for each m, which is projected as above, and a DFT along the rows ends the work. */
+ * "slice" for each m, which is projected as above, and a DFT along the rows ends the work.
+ *
+ * The response is raised a little toward the Nyquist frequency, so that edges are as sharp as
+ * the direct kernels'. Each slice has a real transform of its own: two in a complex one would
+ * be no faster, and would round, and spread a NaN, into each other. Going back, both devices
+ * gather, so bits repeat. */
 #pragma once
 
 #include "backend/store.h"

@@ -1,6 +1,8 @@
 /* Moves arrays between a device and the host in small pieces. Each thread has a slot of pinned
  * memory and a stream of its own, so some pieces cross the bus while others are read or written,
- * and none of it waits for the kernels of other contexts. */
+ * and none of it waits for the kernels of other contexts.
+ *
+ * Pinning takes 0.3 s a GiB, so nothing larger is pinned. */
 #pragma once
 
 #include "core/core.h"

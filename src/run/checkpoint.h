@@ -1,4 +1,4 @@
-/* What a run has finished, as its work folder keeps it; docs/files.md describes the files. */
+/* What a run has finished, as its work folder keeps it; work_folder.h describes the files. */
 #pragma once
 
 #include "base/math/curve.h"

@@ -80,7 +80,7 @@ def test_on_the_cpu_out_may_lie_in_a_larger_array():
         (lambda p: Projector(p.geometry, device="gpu"), "`device`"),
         (lambda p: Projector(p.geometry, (3, 24, 24)), "a Geometry and a Grid"),
         (lambda p: p.solve(noise((3, 40, 24)), "fbp", 1), "call fbp"),
-        (lambda p: p.solve(noise((3, 40, 24)), "tv", 1, regularization="2"), "or \"auto\""),
+        (lambda p: p.solve(noise((3, 40, 24)), "tv", 1, regularization="2"), 'or "auto"'),
         (
             lambda p: p.fbp(noise((3, 40, 24)), progress=lambda _: p.forward(noise((3, 24, 24)))),
             "its own progress",

@@ -1,5 +1,11 @@
 // Parallel-beam projection of 64 slices at a time on tensor cores, with fp16 operands and fp32
 // sums. Positions are linear in the outputs, so a weight's distance is one multiply-add away.
+//
+// Each slice is scaled by a power of two before it is rounded to fp16. Tensor cores round their
+// sums toward zero, so the sums restart every few thousand lines, and the runs are added in
+// fp32. Warp groups serve compute capability 9.0, while a block's windows fit its shared
+// memory; going forward, only if a count of their products says that they pay. Single warps
+// take the rest.
 #include "2d/tensor/tensor_projector.cuh"
 
 namespace {

@@ -1,6 +1,12 @@
 // Upright views, without textures. geometry/rays/sheet.h says what they are. In fp16, strips
 // and bricks take what they can, and the kernels that read straight from the L1 cache take the
 // rest.
+//
+// A GPU filters four texels a cycle, but loads up to 32 words. So four plain loads beat one
+// fetch, and are exact, and two loads of fp16 pairs are faster again. Threads plan many planes
+// or views at once in double, and drop those that miss, which is cheap even on GPUs that are
+// slow at it. Bricks need compute capability 8.0, and strips 9.0, for its bulk copies; both
+// need room for two patches in shared memory, which is 99 KiB on consumer GPUs.
 #include "3d/upright/brick.cuh"
 #include "3d/upright/spread.cuh"
 #include "3d/upright/strips.cuh"

@@ -1,6 +1,9 @@
 /* The steps that join items into sets, and number those. In a forest each item holds its parent,
  * a root holds itself, and an item in no set holds NO_VOXEL. A root is only ever hung under a lower
- * one, so whatever the order of the work, each set ends under its lowest. */
+ * one, so whatever the order of the work, each set ends under its lowest.
+ *
+ * A forest grows in the labels' own memory, and hence the limit of 2^32 - 1 voxels: wider
+ * indices would nearly double it. */
 #pragma once
 
 #include "backend/lattice.h"

@@ -1,5 +1,7 @@
 /* The steps of the watershed: those that give every voxel a way down, and those that merge basins.
- */
+ *
+ * Plateaus are searched breadth first, so the work follows their area and not their width.
+ * Merging is Boruvka's method with no graph: each round finds the passes in the voxels. */
 #pragma once
 
 #include "analysis/steps/forest_steps.h"

@@ -2,7 +2,20 @@
  *
  *     check -> other orientations -> axis and shifts -> weaker numbers -> finer bins -> check
  *
- * A scan that fits ends after the first. */
+ * A scan that fits ends after the first.
+ *
+ * The trial bins the views to 64 columns, and its volume is wider than the view if the sample
+ * runs off a side. Where it misfits, the angles are negated, and later the frames transposed.
+ * The centre, the tilt and the shifts then move along with the volume, by Gauss-Newton steps on
+ * the reprojections' slopes. Each weaker number takes the least held-out error along a line.
+ * What was fitted is refined at finer bins, and the other views are matched to that volume. In
+ * a level parallel beam each row's sum must also be the same in all views, which pins a slow
+ * drift and the tilt.
+ *
+ * No scan shows where its sample stands, so shifts that would only move the volume are taken
+ * out: a sinusoid in columns, and a constant in rows. It all runs on the CPU, with one
+ * instruction set on all that have it, so every device and rank fits the same bits and no fit
+ * is sent or saved. */
 #include "calibrate/align/align.h"
 
 #include "geometry/angles.h"

@@ -1,3 +1,6 @@
+/* Fits beam hardening with no spectrum. It reconstructs the first few powers of some rows,
+ * without any dense parts, and takes the mix in which voxels of one material differ least. A
+ * sample that is not round is corrected only as far as that makes the views agree on its mass. */
 #include "calibrate/artefacts/hardening_fit.h"
 
 #include "base/math/normal.h"

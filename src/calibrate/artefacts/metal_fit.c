@@ -1,3 +1,5 @@
+/* Finds the dense parts in a coarse volume of the whole scan, whichever slices were asked for,
+ * and then in a finer one of the box about them. */
 #include "calibrate/artefacts/metal_fit.h"
 
 #include "calibrate/artefacts/binned_scan.h"

@@ -70,7 +70,7 @@ file_path stem_path(const char *source);
 /* Where a path's last so many parts begin. */
 const char *tail_of(const char *path, int parts);
 
-/* record.c; docs/files.md describes the records. */
+/* record.c; results/folder.h describes the records. */
 
 #define RECORD_SUFFIX ".json"
 

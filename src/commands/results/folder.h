@@ -1,5 +1,21 @@
 /* The folder of a sweep or a batch. Its hidden part keeps a record of each finished piece of work.
- * Every file appears whole, by a rename, so processes that share the folder need not talk. */
+ * Every file appears whole, by a rename, so processes that share the folder need not talk.
+ *
+ * Its files, under DIR/.astra_c:
+ *     format.json          the folder's `kind`, and its `version`
+ *     STAMP/request.json   a sweep's request, as text
+ *     STAMP/NNNNN.json     the residuals and choices of the point in that row
+ *     STAMP/NNNNN.f32      its voxels, until the merge
+ *     STAMP/merged.json    what the best point was chosen by
+ *     volumes/NAME.json    for a batch's volume: the `owner` of the name, the stamp that was
+ *                          `begun`, and what was `done` or why it `failed`
+ *     range-STAMP.json     a batch's shared range
+ *     written/HASH         an empty mark for each table, page and config file that we wrote
+ *
+ * A stamp hashes the settings that are not defaults, and each input file's real path, size, and
+ * times of last write and of last status change. One of version 1 lacks the second time, and files
+ * such as angles.txt, and is still judged that way.
+ */
 #pragma once
 
 #include "io/files/temp_file.h"

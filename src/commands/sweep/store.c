@@ -1,4 +1,4 @@
-/* The finished points of a sweep; docs/files.md describes the files. They lie in a folder that is
+/* The finished points of a sweep; results/folder.h lists the files. They lie in a folder that is
  * named by a hash of the request, so no process ever takes another sweep's points for its own. */
 #include "commands/sweep/file.h"
 #include "commands/sweep/sweep.h"

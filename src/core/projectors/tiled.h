@@ -3,7 +3,10 @@
  * A tile of the output is some lines of some slices, and is summed on one device. Its input is the
  * slices that it sees, and they come in pieces of a few lines: of the volume going forward, and of
  * views going back. Cut that way, no step of any ray is taken twice. Only where memory is very
- * short do the slices come in parts as well. */
+ * short do the slices come in parts as well.
+ *
+ * A GPU has two workers, and one copies while the other computes. Their memory is set aside
+ * once, because cudaFree would make each wait for the other. */
 #pragma once
 
 #include "core/bytes.h"

@@ -1,4 +1,7 @@
-/* A row of the table of corrections. docs/architecture.md says how to add one. */
+/* A row of the table of corrections. docs/architecture.md says how to add one.
+ *
+ * A correction that mixes neighbouring pixels goes after RINGS, or it would smear specks and
+ * stripes. */
 #pragma once
 
 #include "prep/correction/workspace.h"

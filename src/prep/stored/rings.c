@@ -1,4 +1,10 @@
-/* The device measures the stripes, the host judges them, and the device removes them. */
+/* The device measures the stripes, the host judges them, and the device removes them.
+ *
+ * A narrow stripe shows in its column's second difference, in each of some groups of views.
+ * What the sample adds to that moves from group to group, or is smooth, and what a stripe adds
+ * does not. Reweighted least squares then finds the offsets, expecting most to be small and a
+ * few to be large. That is a short banded solve in double, and so is the host's. A column whose
+ * error is a parabola in its value, as under a wrong dark level, is straightened first. */
 #include "prep/correction/correction.h"
 #include "prep/stored/response_steps.h"
 #include "prep/stored/stripes.h"

@@ -1,3 +1,6 @@
+/* Soft stripes are as smooth as the sample's shadows, and differ from them only in a slice. So
+ * each row is reconstructed at half its resolution, and what all the sectors of a half ring
+ * share is projected and subtracted. */
 #include "prep/working/soft_rings.h"
 
 #include "geometry/weights/redundancy.h"

@@ -1,3 +1,6 @@
+/* FBP of a helix, or of circles above each other. Each segment of the axis has an operator of
+ * its own, over just the rows that see it, so no kernel knows of it. Segments follow from the
+ * whole detector, so slabs do not change the result. */
 #include "recon/fbp/climbing.h"
 
 #include "base/progress.h"

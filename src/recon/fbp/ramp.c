@@ -1,3 +1,5 @@
+/* The ramp is the transform of its band-limited kernel, on a line of twice the width or more,
+ * so that the image does not cup. */
 #include "recon/fbp/ramp.h"
 
 #include "base/math/fft.h"

@@ -1,6 +1,10 @@
 /* Every scalar is an array that stays on the device, with one value for each slice of a stack. They
  * hold norms, not their squares, which in float would underflow for lengths in metres. Division is
- * guarded, so a slice that has converged, or has no data, stands still. */
+ * guarded, so a slice that has converged, or has no data, stands still.
+ *
+ * It has no preconditioner. A ramp in the volume's spectrum brings the noise as soon as the
+ * picture, so the least error is larger. That would save L-BFGS up to 30% of its iterations,
+ * but starting from FBP saves up to 40%. */
 #include "recon/methods/cgls_steps.h"
 #include "recon/methods/methods.h"
 

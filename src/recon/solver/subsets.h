@@ -1,4 +1,8 @@
-/* An operator's views, dealt into subsets that each span all directions. */
+/* An operator's views, dealt into subsets that each span all directions.
+ *
+ * The views are sorted by angle and dealt in short runs, since a GPU is quickest on close
+ * views. Subsets take their turns in golden-ratio order, so each falls in one of the widest
+ * gaps so far. They share their parent's kernel and staging memory, so they cost little memory. */
 #pragma once
 
 #include "core/core.h"
