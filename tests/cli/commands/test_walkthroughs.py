@@ -40,7 +40,7 @@ def follow(program, heading, cluster=None):
             cluster.drain()
 
 
-def draw(name, pictures):
+def draw(name, pictures, white=None):
     if not PICTURES:
         return
     figure = Figure(
@@ -49,7 +49,7 @@ def draw(name, pictures):
     for axes, (title, picture) in zip(
         figure.subplots(1, len(pictures)), pictures.items(), strict=True
     ):
-        axes.imshow(picture, cmap="gray")
+        axes.imshow(picture, cmap="gray", vmax=white)
         axes.set_title(title, fontsize=10)
         axes.set_axis_off()
     figure.savefig(PICTURES / f"walk-{name}.png", dpi=80)
@@ -138,10 +138,14 @@ def test_a_tilt_series(program):
 def test_a_sweep_on_a_cluster(program):
     if slurm.lacking():
         pytest.skip(f"there is no {slurm.lacking()[0]}")
-    _, truth = simulated(program, "--columns 128 --rows 2 --views 90 --photons 500", "noisy.h5")
+    _, truth = simulated(program, "--columns 128 --rows 2 --views 90 --photons 5000", "noisy.h5")
     with slurm.private_cluster(program.preloading("loopback")) as cluster:
         follow(program, "A sweep on a cluster", cluster)
     points = read_volume("tries/sweep.h5")[:, 0]
     errors = [relative_error(point, truth[1]) for point in points]
     assert relative_error(read_volume("volume.h5")[1], truth[1]) < 1.1 * min(errors) < errors[1]
-    draw("sweep", {f"regularization={4**i}": point for i, point in enumerate(points[1::2])})
+    draw(
+        "sweep",
+        {f"regularization={4**i}": point for i, point in enumerate(points[1::2])},
+        truth.max(),
+    )
