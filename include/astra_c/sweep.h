@@ -10,7 +10,7 @@ enum { ASTRA_MOST_POINTS = 10000 };
 
 /* For sharpness the highest is best, and for the others the lowest. */
 typedef enum astra_score {
-    ASTRA_SCORE_AUTO = 0, /* truth or holdout; else entropy, or an offset scan's residual */
+    ASTRA_SCORE_AUTO = 0, /* truth or holdout; else entropy, or a full turn's residual */
     ASTRA_SCORE_TRUTH,
     ASTRA_SCORE_HOLDOUT,
     ASTRA_SCORE_ENTROPY,

@@ -2,6 +2,8 @@
 #include "calibrate/check.h"
 #include "io/hdf5/h5_values.h"
 
+#define MISFIT_SCALE " (noise alone gives about 1, and a real scan is often under 3)"
+
 #define NUMBER(flag, field, words, unit)                                                           \
     { flag, #field, words, unit, offsetof(astra_setup, field) }
 const fitted_number FITTED_NUMBERS[] = {
@@ -31,9 +33,10 @@ void tell_fitted(const open_scan *scan, const astra_alignment *found, const astr
     if (*list)
         NOTE(scan->observer, "fitted %s; --align off turns that off", list + strlen(", "));
     if (found->fitted)
-        NOTE(scan->observer, "misfit %.2g, from %.2g before", found->misfit, found->misfit_before);
+        NOTE(scan->observer, "misfit %.2g, from %.2g before" MISFIT_SCALE, found->misfit,
+             found->misfit_before);
     else if (!isnan(found->misfit))
-        NOTE(scan->observer, "misfit %.2g", found->misfit);
+        NOTE(scan->observer, "misfit %.2g" MISFIT_SCALE, found->misfit);
 }
 
 static void tell_pinned(const open_scan *scan, const astra_alignment *found,

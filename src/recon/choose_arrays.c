@@ -7,15 +7,18 @@
 
 enum { TRIAL_SLICES = 8 };
 
+#define AS_NUMBERS "give the regularization and the iterations as numbers"
+
 /* The first of the neighbouring slices whose rays cross the most matter. */
-static astra_status find_densest(const astra_array *sinogram, int64_t count, int64_t *first,
-                                 astra_error *error) {
-    OWNED(free) double *norms = NULL;
-    ALLOCATE(norms, sinogram->span.slices, error);
-    TRY(astra_reduce_slices(ASTRA_REDUCE_NORM, sinogram, NULL, norms, error));
+static astra_status find_densest(const astra_array *sinogram, const astra_array *mask,
+                                 int64_t count, int64_t *first, astra_error *error) {
+    OWNED(free) double *masses = NULL;
+    ALLOCATE(masses, sinogram->span.slices, error);
+    TRY(astra_reduce_slices(mask ? ASTRA_REDUCE_DOT : ASTRA_REDUCE_SUM, sinogram, mask, masses,
+                            error));
     double sum = 0, most = 0;
     for (int64_t slice = 0; slice < sinogram->span.slices; ++slice) {
-        sum += norms[slice] - (slice >= count ? norms[slice - count] : 0);
+        sum += masses[slice] - (slice >= count ? masses[slice - count] : 0);
         if (slice >= count - 1 && sum > most) {
             most = sum;
             *first = slice + 1 - count;
@@ -46,7 +49,7 @@ static astra_status run_trials(astra_operator *op, const astra_array *sinogram,
     astra_array parts[5];
     if (astra_operator_is_stack(op) && sinogram->span.slices > TRIAL_SLICES) {
         astra_range slices = {0};
-        TRY(find_densest(sinogram, TRIAL_SLICES, &slices.first, error));
+        TRY(find_densest(sinogram, o.sinogram_mask, TRIAL_SLICES, &slices.first, error));
         slices.end = slices.first + TRIAL_SLICES;
         sinogram = slices_of(sinogram, slices, &parts[0]);
         guess = slices_of(guess, slices, &parts[1]);
@@ -61,12 +64,18 @@ static astra_status run_trials(astra_operator *op, const astra_array *sinogram,
     SCOPED(curve_release) astra_curve weights = {0}, counts = {0};
     TRY(holdout_init(&trial, op, sinogram, volume, 1, &o, (guesser){copy_guess, (void *)guess},
                      error));
+    /* A caller may run a few iterations at a time, and the weight must suit them all. */
     if (*weight == ASTRA_AUTO)
-        TRY(choose_regularization(&trial, *iterations, weight, &weights, progress, error));
-    if (asked_iterations > 0)
-        return ASTRA_OK;
-    return choose_iterations(&trial, *weight, asked_iterations == ASTRA_AUTO, iterations, &counts,
-                             progress, error);
+        TRY(choose_regularization(&trial, max64(*iterations, solver_usual_iterations(&o)), weight,
+                                  &weights, progress, error));
+    if (asked_iterations <= 0)
+        TRY(choose_iterations(&trial, *weight, asked_iterations == ASTRA_AUTO, iterations, &counts,
+                              progress, error));
+    REQUIRE(!(weights.count && is_doubtful_miss(miss_with(&weights, *weight))) &&
+                !(counts.count && is_doubtful_miss(miss_with(&counts, (double)*iterations))),
+            error,
+            "the views show only air or noise, so nothing can be chosen from them; " AS_NUMBERS);
+    return ASTRA_OK;
 }
 
 astra_status astra_solver_choose(astra_operator *op, const astra_array *sinogram,
@@ -91,11 +100,11 @@ astra_status astra_solver_choose(astra_operator *op, const astra_array *sinogram
     if (weight == ASTRA_AUTO || asked <= 0) {
         REQUIRE(can_hold_out, error,
                 "an automatic choice needs %d views or more, and an operator that can project some "
-                "of them; give the regularization and the iterations as numbers",
+                "of them; " AS_NUMBERS,
                 HOLDOUT_STRIDE);
         REQUIRE(!resolved.proximal && !resolved.denoiser && !resolved.slice_regularizations, error,
-                "an automatic choice cannot take your own prior, or a weight for each slice; give "
-                "the regularization and the iterations as numbers");
+                "an automatic choice cannot take your own prior, or a weight for each "
+                "slice; " AS_NUMBERS);
         blocking_call call;
         TRY(call_begin(&call, op->context, progress, error));
         const astra_status status =

@@ -124,6 +124,11 @@ static astra_status resolve_unit(const scan_file *file, const stored_angles *sto
     /* Golden angles go on for many turns. Whoever heads a list as radians has computed them. */
     const bool like_degrees =
         arc > 150 && arc < 370 && (!stored->list.is_text || are_round(&stored->list));
+    REQUIRE(
+        !stored->may_be_many_radians || like_radians || like_degrees || are_round(&stored->list),
+        error,
+        "%s spans %g, which could be degrees or radians; say which with --angle-unit deg or rad",
+        stored->source, arc);
     *unit = *label ? unit_named(label) : guess_unit(file, stored, arc);
     REQUIRE(
         *unit != ASTRA_ANGLES_AUTO, error,

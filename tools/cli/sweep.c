@@ -20,7 +20,7 @@ static const astra_option OPTIONS[] = {
      "Score the error on views that are held out, in twice the time"},
     {"best-by", ASTRA_OPTION_CHOICE, offsetof(sweep_flags, options.best_by),
      "auto|truth/truth_error|holdout/holdout_error|entropy|sharpness|residual",
-     "For auto, truth or holdout if scored; else entropy, or residual on an offset scan"},
+     "For auto, truth or holdout if scored; else entropy, or residual on a full turn"},
     CLUSTER_OPTIONS(sweep_flags),
     {0},
 };

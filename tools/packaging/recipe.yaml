@@ -8,6 +8,8 @@ source:
   path: ../..
 
 build:
+  python:
+    version_independent: true
   script:
     - export CUDACXX=$BUILD_PREFIX/bin/nvcc CUDAHOSTCXX=$CXX debian=$SRC_DIR/build-debian
     - export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig:$debian/lib/pkgconfig
@@ -36,11 +38,11 @@ requirements:
     - libtiff
     - lz4-c
     - pip
-    - python >=3.10
+    - python 3.12.*
     - scikit-build-core
     - zlib
     - zstd
-  run: [cffi >=1.15, liblzf, numpy >=1.23, python, tqdm >=4.60]
+  run: [cffi >=1.15, numpy >=1.23, python >=3.10, tqdm >=4.60]
   # A CPU needs neither, as the CUDA runtime is within the library and cuFFT is loaded on first use.
   ignore_run_exports:
     from_package: [cuda-nvcc, libcufft-dev]

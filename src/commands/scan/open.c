@@ -39,17 +39,34 @@ static astra_status find_rays(astra_scan *self, astra_error *error) {
     return ASTRA_OK;
 }
 
+/* Image files are opened again for each read, and by then the caller may be in another folder. */
+static astra_status make_names_absolute(const scan_file *file, astra_error *error) {
+    for (const frame_store *store = file->stores; store; store = store->next)
+        for (int64_t i = 0; i < store->files.count; ++i) {
+            char real[PATH_MAX], **name = &store->files.names[i], *copy = NULL;
+            if (**name == '/' || !realpath(*name, real))
+                continue;
+            DUPLICATE(copy, real, (int64_t)strlen(real) + 1, error);
+            free(*name);
+            *name = copy;
+        }
+    return ASTRA_OK;
+}
+
 static astra_status open_and_check(astra_scan *self, const char *path,
                                    const astra_settings *settings, astra_error *error) {
     job_startup *start = &self->start;
     TRY(startup_open(start, settings, (startup_terms){path, NULL, {astra_preprocess_options()}},
                      &self->observer, error));
     TRY(acquisition_check_geometry(&start->scan.acquisition, error));
-    TRY(startup_check(start, NULL, (check_terms){0}, observer_progress(&self->observer), error));
-    self->observer.progress = (astra_progress){0};
+    const astra_progress progress = self->observer.progress;
+    self->observer.progress = (astra_progress){0}; /* it is only for this call */
+    TRY(startup_check(start, NULL, (check_terms){0}, PROGRESS_BETWEEN(&progress, 0, 0), error));
     TRY(make_problem(self, error));
     describe_scan(start, &self->info);
-    return find_rays(self, error);
+    TRY(find_rays(self, error));
+    TRY(make_names_absolute(&start->scan.file, error));
+    return progress_finish(&progress);
 }
 
 astra_status astra_scan_open(const char *path, const astra_settings *settings,

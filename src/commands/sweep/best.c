@@ -29,8 +29,8 @@ static void warn_of_ends(const sweep *of, int64_t best) {
                  axis->option->name, axis_value(axis, best));
 }
 
-/* On an offset scan, the centre sets how much of the picture is empty, and so its entropy. But a
- * wrong one makes opposite views disagree, which the residual shows. */
+/* In a full turn, a wrong centre makes opposite views disagree, which the residual shows. It also
+ * blurs the noise, or on an offset scan empties more of the picture, which entropy would reward. */
 static astra_score usual_score(const sweep_results *results) {
     const sweep *of = results->of;
     if (results->has[COLUMN_TRUTH])
@@ -49,7 +49,7 @@ static astra_score usual_score(const sweep_results *results) {
         WARN(&of->log.observer,
              "the best point is the one of least entropy, which suits the geometry but else "
              "favours the smoothest picture; look at the page, or add --holdout");
-    else if (of->is_offset && !isnan(results->points[0].numbers[COLUMN_RESIDUAL]))
+    else if (of->has_opposites && !isnan(results->points[0].numbers[COLUMN_RESIDUAL]))
         return ASTRA_SCORE_RESIDUAL;
     return ASTRA_SCORE_ENTROPY;
 }

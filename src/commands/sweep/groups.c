@@ -109,7 +109,8 @@ static astra_status make_first_problem(sweep *self, recon_problem *problem,
 
     self->volume = problem_volume(problem);
     self->box = problem->asked;
-    self->is_offset = problem->weighting.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR;
+    self->has_opposites = problem->weighting.redundancy == ASTRA_REDUNDANCY_OFFSET_DETECTOR ||
+                          problem->weighting.redundancy == ASTRA_REDUNDANCY_FULL_TURN;
     self->up = problem->acquisition.up;
     self->check_bytes =
         (int64_t)(check_bytes(start->calibration) + scan_lasting_bytes(&start->scan));

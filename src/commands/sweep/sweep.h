@@ -44,7 +44,7 @@ typedef struct sweep {
     volume_spec volume;
     voxel_box box;
     framing up;
-    bool is_offset; /* a full turn with the axis near one side */
+    bool has_opposites; /* of its views, as in a full turn */
     bool is_truncated, is_transposed;
     int64_t check_bytes;
     side_volume truth;

@@ -1,5 +1,6 @@
 /* A sweep's table, and the config file of its best point. */
 #include "commands/sweep/results.h"
+#include "io/readers/readers.h"
 
 astra_status print_sweep_table(const void *user, FILE *text, astra_error *error) {
     const sweep_results *results = user;
@@ -59,6 +60,7 @@ astra_status print_sweep_config(const void *user, FILE *text, astra_error *error
     const double *numbers = results->points[results->best].numbers;
     astra_settings s = sweep_grid_settings(&of->grid, &of->base, results->best);
     TRY(request_resolve_method(&s, NULL, error));
+    TRY(arrays_take(&s, error)); /* so that a run without them is refused */
     s.setup.center = or_else(numbers[COLUMN_CENTER], s.setup.center);
     s.regularization = or_else(numbers[COLUMN_REGULARIZATION], s.regularization);
     s.iterations = (int64_t)or_else(numbers[COLUMN_ITERATIONS], (double)s.iterations);

@@ -85,9 +85,19 @@ hid_t h5_create(const char *path) {
     return open_or_create(path, true);
 }
 
+/* As HDF5 closes a file, it lets go of the driver and then calls that. Ours would be freed in
+ * between, so whatever may be a file's last object holds it through the file's access list. */
 void h5_close(hid_t id) {
-    if (id > 0)
-        (void)H5Idec_ref(id);
+    if (id <= 0)
+        return;
+    const H5I_type_t kind = H5Iget_type(id);
+    const bool is_in_file =
+        kind == H5I_FILE || kind == H5I_GROUP || kind == H5I_DATASET || kind == H5I_ATTR;
+    const hid_t file = is_in_file ? H5Iget_file_id(id) : H5I_INVALID_HID,
+                access = file > 0 ? H5Fget_access_plist(file) : H5I_INVALID_HID;
+    for (const hid_t *held = (hid_t[]){file, id, access, 0}; *held; ++held)
+        if (*held > 0)
+            (void)H5Idec_ref(*held);
 }
 
 int h5_descriptor(hid_t file) {

@@ -19,6 +19,7 @@ typedef struct stored_angles {
     astra_angle_unit usual_unit; /* in this layout */
     /* Ours are sign * (stored + start), where the start is in the stored unit. */
     double sign, start;
+    bool may_be_many_radians; /* as a program's own array may be, of a helix or golden angles */
 } stored_angles;
 
 /* Where a stage has the sample in each view. */

@@ -110,8 +110,11 @@ static astra_status read_angles(const scan_file *scan, stored_angles *angles, as
     const char *source = scan->settings->angles ? scan->settings->angles : scan->angles_file;
     if (is_from_array(scan, source)) {
         const astra_scan_arrays *arrays = scan->settings->arrays;
-        *angles = (stored_angles){
-            {arrays->angle_count, 1}, "the array of angles", ASTRA_ANGLES_RADIANS, 1};
+        *angles = (stored_angles){{arrays->angle_count, 1},
+                                  "the array of angles",
+                                  ASTRA_ANGLES_RADIANS,
+                                  1,
+                                  .may_be_many_radians = true};
         DUPLICATE(angles->list.values, arrays->angles, arrays->angle_count, error);
         return ASTRA_OK;
     }
@@ -126,8 +129,10 @@ static astra_status read_angles(const scan_file *scan, stored_angles *angles, as
         return ASTRA_OK;
     }
     const char *path = scan->angles_path.text;
-    REQUIRE(*path, error, "%s holds no angles for its %" PRId64 " views; " ANGLE_FLAGS, scan->path,
-            scan->views);
+    REQUIRE(*path, error,
+            "%s holds no angles for its %" PRId64 " views; " ANGLE_FLAGS
+            ", such as --angle-end 360 for a full turn whose last frame repeats the first",
+            scan->path, scan->views);
     TRY(h5_read_values(scan->h5, scan->path, path, &angles->list, error));
     REQUIRE(angles->list.count > 0, error,
             "%s: %s is missing or empty%s, so there are no angles (views: %" PRId64

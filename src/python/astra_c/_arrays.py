@@ -2,15 +2,13 @@
 
 import ctypes
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ._calls import BadInputError, Handle, call, ffi, lib, text_of
+from ._calls import BadInputError, Handle, Turns, call, ffi, lib, text_of
 from ._settings import Settings
 
 Array = Any  # NumPy's, or any with DLPack
@@ -48,21 +46,10 @@ class Context:
         self.handle = Handle("context", lib.astra_context_create, given)
         self.name = text_of(lib.astra_context_name(self.handle.pointer))
         self.stream = int(ffi.cast("uintptr_t", lib.astra_context_stream(self.handle.pointer)))
-        self.lock, self._is_busy = threading.RLock(), False
-
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        with self.lock:
-            if self._is_busy:
-                raise BadInputError(
-                    "a projector cannot be used from its own progress function or prior; make a "
-                    "second one, or run a solver one iteration at a time"
-                )
-            self._is_busy = True
-            try:
-                yield
-            finally:
-                self._is_busy = False
+        self.turn = Turns(
+            "a projector cannot be used from its own progress function or prior; make a second "
+            "one, or run a solver one iteration at a time"
+        )
 
     def synchronize(self) -> None:
         call(lib.astra_context_synchronize, self.handle.pointer)

@@ -5,9 +5,11 @@ import functools
 import itertools
 import logging
 import os
+import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -131,6 +133,24 @@ class Handle:
 def _destroy(kind: str, pointer: Any, process: int, _borrowed: object) -> None:
     if os.getpid() == process:  # a forked child has none of its parent's threads or GPUs
         getattr(lib, f"astra_{kind}_destroy")(pointer)
+
+
+class Turns:
+    """Keeps something to one thread at a time, and refuses it to that thread's own callbacks."""
+
+    def __init__(self, refusal: str) -> None:
+        self.lock, self._is_busy, self._refusal = threading.RLock(), False, refusal
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            if self._is_busy:
+                raise BadInputError(self._refusal)
+            self._is_busy = True
+            try:
+                yield
+            finally:
+                self._is_busy = False
 
 
 Self = TypeVar("Self", bound="Resource")

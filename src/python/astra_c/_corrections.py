@@ -5,6 +5,7 @@ kind. All but `correct` take attenuation. They run on `device`, or else where th
 NumPy's that is on a GPU, if there is one.
 """
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, Operand, context_for, empty_like
-from ._calls import BadInputError, Handle, Listener, Progress, call, choice, ffi, lib
+from ._calls import BadInputError, Handle, Listener, Progress, ScanWarning, call, choice, ffi, lib
 
 
 class _Correction:
@@ -46,20 +47,22 @@ def _mean_field(work: _Correction, given: ArrayLike | None, name: str) -> Any:
         return ffi.NULL
     field = np.asarray(given)
     if field.ndim == work.given.ndim:
-        field = field.mean(-2, dtype=np.float64)
+        field = field.mean(0, dtype=np.float64)
     frame = (work.shape[0], work.shape[2])[3 - work.given.ndim :]
     if field.shape not in ((), frame):
         raise BadInputError(
-            f"the {name} have the shape {np.shape(given)}; give a number, one frame of {frame}, "
-            "or frames that lie as the sinogram's views do"
+            f"the {name} have the shape {np.shape(given)}, but a frame of the sinogram is {frame}; "
+            "give that as [row, view, column], and these as a number or [frame, row, column]"
         )
     return ffi.from_buffer("float[]", np.full(frame, field, np.float32))
 
 
 def _columns(chosen: slice | None, count: int) -> list[int]:
-    first, end, step = chosen.indices(count) if chosen else (0, 0, 1)
-    if step != 1:
-        raise BadInputError(f"{chosen} must be neighbouring columns")
+    if chosen is None:
+        return [0, 0]
+    if not isinstance(chosen, slice) or chosen.step not in (None, 1):
+        raise BadInputError(f"{chosen} must be neighbouring columns, as slice(first, end)")
+    first, end, _ = chosen.indices(count)
     return [first, end] if end > first else [0, 0]
 
 
@@ -77,7 +80,16 @@ def correct(
     kind = choice("input_kind", input_kind, prefix="input")
     white, dark = _mean_field(work, flats, "flats"), _mean_field(work, darks, "darks")
     fields = ffi.new("astra_fields *", {"flats": white, "flat_sets": 1, "dark": dark})
-    return work.of_copy(lib.astra_correct, kind, fields, ffi.new("astra_repairs *"))
+    repairs = ffi.new("astra_repairs *")
+    result = work.of_copy(lib.astra_correct, kind, fields, repairs)
+    rows, views, columns = work.shape
+    dead, bad = repairs.dead_pixels, repairs.bad_samples + repairs.starved_samples
+    if dead * views + bad >= rows * views * columns:
+        raise BadInputError("no value is above the dark level; are the flats and darks swapped?")
+    if dead + bad:
+        said = f"repaired {dead} dead pixels, and {bad} samples that could not be counts"
+        warnings.warn(said, ScanWarning, stacklevel=2)
+    return result
 
 
 def remove_zingers(
@@ -161,6 +173,8 @@ def correct_hardening(
     progress: Progress | None = None,
 ) -> Array:
     """Each p becomes factors[0] p + factors[1] p**2 + ..."""
+    if isinstance(factors, str):
+        raise BadInputError('give numbers here; open_scan takes beam_hardening="auto"')
     terms = [float(factor) for factor in factors]
     work = _Correction(sinogram, device, progress)
     return work.of_copy(lib.astra_correct_hardening, terms, len(terms))

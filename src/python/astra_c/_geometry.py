@@ -23,6 +23,7 @@ class Geometry:
     """The views of a scan. Make one with `orbit`, `vectors` or `from_astra`."""
 
     _grid: "Grid | None" = None  # that a scan has put in place of the default
+    _padding = 0  # the most columns that it has added to a side, for a sample wider than that grid
 
     def __init__(self, *described: Any) -> None:
         """Its arguments are private."""
@@ -32,7 +33,7 @@ class Geometry:
         self._handle = Handle("geometry", getattr(lib, f"astra_geometry_create_{kind}"), given)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._described, {"_grid": self._grid}
+        return type(self), self._described, {"_grid": self._grid, "_padding": self._padding}
 
     def _with_rows(self, rows: int) -> "Geometry":
         *rest, fields = self._described

@@ -27,15 +27,16 @@ class Bar:
             if self._is_asked_for or (is_watched() and importlib.util.find_spec("tqdm")):
                 self._open(fraction)
         if self._shown is not None:
-            self._shown.update(fraction - self._shown.n)
+            # How long the scan check or an automatic choice will take is not known.
+            stage = "astra_c" if fraction > 0 else "astra_c, checking and choosing"
+            self._shown.set_description(stage, refresh=False)
+            self._shown.update(max(fraction - self._shown.n, 0))
 
     def _open(self, fraction: float) -> None:
         from tqdm.auto import tqdm
 
-        layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-        self._shown = tqdm(
-            desc="astra_c", total=1.0, initial=fraction, bar_format=layout, leave=self._is_asked_for
-        )
+        layout = {"bar_format": "{l_bar}{bar}| {elapsed}<{remaining}", "leave": self._is_asked_for}
+        self._shown = tqdm(desc="astra_c", total=1.0, initial=fraction, miniters=0, **layout)
 
     def close(self) -> None:
         if self._shown is not None:

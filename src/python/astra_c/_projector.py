@@ -4,6 +4,7 @@ import functools
 import math
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
 
 NAMES = {lib.ASTRA_VOLUME: "the volume", lib.ASTRA_SINOGRAM: "the sinogram"}
+ON_THE_GRID = "volume", "volume_mask", "prior_mask"
 AXES = {lib.ASTRA_VOLUME: "(z, y, x)", lib.ASTRA_SINOGRAM: "(rows, views, columns)"}
 
 
@@ -242,7 +244,19 @@ class Projector(Resource):
         """The volume after some iterations of a `Solver`, whose keywords it takes."""
         if algorithm in ("fbp", "fdk"):
             raise BadInputError(f"{algorithm} is not an iterative algorithm; call fbp")
-        return Solver(self, sinogram, algorithm, **options).run(iterations, progress=progress)
+        if not self._is_too_narrow or any(options.get(name) is not None for name in ON_THE_GRID):
+            return Solver(self, sinogram, algorithm, **options).run(iterations, progress=progress)
+        # As `reconstruct` does, lest what lies outside be piled onto the volume's sides.
+        margin, (nz, ny, nx) = self._geometry._padding, self._grid.shape
+        wide = replace(self._grid, shape=(nz, ny + 2 * margin, nx + 2 * margin))
+        with type(self)(self._geometry, wide, **self._asked) as projector:
+            whole = projector.solve(sinogram, algorithm, iterations, progress=progress, **options)
+        return whole[..., margin:-margin, margin:-margin] + 0  # a copy, of any kind of array
+
+    @property
+    def _is_too_narrow(self) -> bool:
+        """For a solver, of views that a scan has padded."""
+        return self._geometry._padding > 0 and self._grid == self._geometry.default_grid
 
     def as_linear_operator(self) -> "LinearOperator":
         """For SciPy's solvers, on flattened NumPy arrays."""

@@ -1,7 +1,6 @@
 """A scan's frames, its corrected views and their geometry, as `reconstruct` finds them."""
 
 import math
-import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import Array, Context, Operand, device_of
-from ._calls import BadInputError, Handle, Listener, Progress, Resource, call, ffi, lib, text_of
+from ._calls import (
+    BadInputError,
+    Handle,
+    Listener,
+    Progress,
+    Resource,
+    Turns,
+    call,
+    ffi,
+    lib,
+    text_of,
+)
 from ._files import artefacts_of, cures_in
 from ._geometry import Geometry, grid_of
 from ._settings import FilePath, Settings, keywords_of
@@ -84,6 +94,7 @@ def _geometry_of(rays: Any) -> Geometry:
             fields[name] = value
     geometry = Geometry(kind, arrays, fields)
     geometry._grid = grid_of(rays.grid)
+    geometry._padding = max(rays.measured.first, given.columns - rays.measured.end)
     return geometry
 
 
@@ -104,7 +115,8 @@ class Scan(Resource):
     def __init__(self, *opened: Any) -> None:
         """Its arguments are private."""
         handle, self._listener, self._place = opened
-        self._parts, self._lock = {"scan": handle}, threading.Lock()
+        self._parts = {"scan": handle}
+        self._turn = Turns("a scan cannot be read from its own progress function")
         rays = lib.astra_scan_get_rays(handle.pointer)
         self.info = _info_of(lib.astra_scan_get_info(handle.pointer))
         self.geometry = _geometry_of(rays)
@@ -134,7 +146,7 @@ class Scan(Resource):
         if target.shape != shape:
             raise BadInputError(f"out has the shape {target.shape}, but those rows have {shape}")
         scan = self._held["scan"]
-        with self._lock, self._listener, Listener(progress) as listener:
+        with self._turn(), self._listener, Listener(progress) as listener:
             call(lib.astra_scan_read, scan.pointer, span.start, target.pointer, listener.progress)
         target.fetch()
         return out
@@ -148,7 +160,7 @@ class Scan(Resource):
         values = np.empty((len(up), len(along), columns), np.float32)
         box = [along.start, along.stop], [up.start, up.stop], ffi.from_buffer("float[]", values)
         scan = self._held["scan"]
-        with self._lock, Listener() as listener:
+        with self._turn(), Listener() as listener:
             call(lib.astra_scan_read_raw, scan.pointer, kind, *box, listener.progress)
         return values.swapaxes(0, 1)
 
@@ -177,5 +189,4 @@ def open_scan(
     with Listener(progress) as listener:
         arguments = given.path_of(scan), given.pointer, listener.observer
         handle = Handle("scan", lib.astra_scan_open, *arguments, borrowed=(given, listener))
-    place = keywords_of(given.pointer)
-    return Scan(handle, listener, (place.get("device"), place.get("threads")))
+    return Scan(handle, listener, (given.texts.get("device"), given.texts.get("threads")))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._calls import BadInputError, call, ffi, lib, options_of, text_of
-from ._geometry import angles_of
+from ._geometry import Geometry, angles_of
 
 FilePath = str | os.PathLike[str]
 RANGES = lib.ASTRA_OPTION_RANGE, lib.ASTRA_OPTION_STRIDE
@@ -26,6 +26,12 @@ def as_flag(value: Any) -> str:
     if isinstance(value, Iterable) and np.ndim(value) > 0:  # type: ignore[arg-type]
         return ",".join(as_flag(item) for item in value)
     return str(value)
+
+
+def as_value_of(option: Any, value: Any) -> str:
+    """A pair is a range where the option takes one. `option` may be NULL."""
+    is_range = option and option.type in RANGES and isinstance(value, tuple)
+    return as_flag(slice(*value) if is_range else value)
 
 
 def c_text(text: str | os.PathLike[str]) -> Any:
@@ -53,6 +59,28 @@ def frames_of(given: ArrayLike, name: str) -> NDArray[Any]:
     return np.require(frames.reshape(-1, *frames.shape[-2:]), dtype, ["C", "A"])
 
 
+def _spelled_out(geometry: Geometry) -> dict[str, Any]:
+    """The keywords that describe a circle. A zero is left out, as some beams refuse its flag."""
+    kind, arrays, orbit = geometry._described
+    if kind != "orbit" or "heights" in arrays:
+        raise BadInputError("geometry must be a circle; save any other as a file of vectors")
+    lengths = "source_distance", "axis_offset", "detector_radius"
+    beam = ffi.string(ffi.cast("astra_beam", orbit["beam"])).removeprefix("ASTRA_BEAM_").lower()
+    keywords = {name: orbit[name] or None for name in lengths}
+    keywords |= {
+        name: np.degrees(orbit[name]) or None for name in ("detector_tilt", "lamino_angle")
+    }
+    return keywords | {
+        "geometry": beam,
+        "angles": arrays["angles"],
+        "angle_unit": "rad",
+        "center": orbit["center"],
+        "center_row": (orbit["rows"] - 1) / 2 + orbit["row_shift"] if orbit["row_shift"] else None,
+        "detector_distance": None if beam == "parallel" else orbit["detector_distance"],
+        "pixel_size": None if orbit["pixel_size"] == 1 else f"{orbit['pixel_size']}mm",
+    }
+
+
 class Settings:
     """Any struct that has a table of options, with the texts and the arrays that it borrows."""
 
@@ -63,6 +91,8 @@ class Settings:
         self.texts: dict[str, str] = {}  # of the keywords, as flags would have them
         known = dict(options_of(options or kind))
         given = dict(given)
+        if kind == "settings" and isinstance(given.get("geometry"), Geometry):
+            given = _spelled_out(given.pop("geometry")) | given
         if (config := given.pop("config", None)) is not None:
             self._read_config(config, getattr(lib, f"astra_{options or kind}_options")())
         for name, value in given.items():
@@ -77,9 +107,7 @@ class Settings:
                 raise BadInputError(
                     f"{name} takes {text_of(option.value)}, and not an array; save it to a file"
                 )
-            if isinstance(value, tuple) and option.type in RANGES:
-                value = slice(*value)
-            if value is not None and (text := as_flag(value)):
+            if value is not None and (text := as_value_of(option, value)):
                 self._parse(option, text)
                 self.texts[name] = text
 
@@ -118,8 +146,8 @@ class Settings:
 
     def path_of(self, scan: FilePath | ArrayLike) -> Any:
         """The C text that stands for a scan. Frames in memory become part of these settings."""
-        if isinstance(scan, str | os.PathLike):
-            return c_text(scan)
+        if isinstance(scan, str | bytes | os.PathLike):
+            return c_text(os.fsdecode(scan))
         if np.ndim(scan) != 3:
             raise BadInputError(
                 f"a scan is a path, or frames as [view, row, column], but this has the shape "

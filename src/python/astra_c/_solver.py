@@ -13,6 +13,7 @@ from ._calls import BadInputError, Handle, Listener, Progress, Resource, call, c
 if TYPE_CHECKING:
     from ._projector import Projector
 
+WITH_PRIOR = "tv", "lbfgs", "discrete"
 DIMENSIONS = {None: lib.ASTRA_PRIOR_AS_OPERATOR, 2: lib.ASTRA_PRIOR_2D, 3: lib.ASTRA_PRIOR_3D}
 
 
@@ -81,7 +82,13 @@ class Solver(Resource):
     ) -> None:
         if prior_dimensions not in DIMENSIONS:
             raise BadInputError(f"prior_dimensions is {prior_dimensions!r}; it must be 2 or 3")
-        has_prior = algorithm in ("tv", "lbfgs", "discrete") and prior != "none"
+        if projector._is_too_narrow:
+            raise BadInputError(
+                "the sample is wider than the scan's own grid, and would be piled onto its sides; "
+                "give the projector a Grid as wide as the sinogram, or call its solve "
+                "with no first guess or mask"
+            )
+        has_prior = algorithm in WITH_PRIOR and prior != "none"
         chooses = regularization == "auto" or (has_prior and regularization is None)
         if not chooses and (isinstance(regularization, str) or (regularization or 0) < 0):
             raise BadInputError(f'regularization is {regularization!r}; give 0 or more, or "auto"')
@@ -201,7 +208,7 @@ class Solver(Resource):
     @property
     def residual(self) -> float:
         """|b - A x| after the last iteration."""
-        with self._held["context"].lock:  # it may project
+        with self._held["context"].turn.lock:  # it may project
             return float(self._ask(lib.astra_solver_residual, before=math.nan))
 
     @property

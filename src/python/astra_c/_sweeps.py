@@ -28,7 +28,7 @@ from ._calls import (
     text_of,
 )
 from ._files import paths_in
-from ._settings import FilePath, Settings, as_flag, c_text
+from ._settings import FilePath, Settings, as_flag, as_value_of, c_text
 
 Row = dict[str, str]
 
@@ -71,9 +71,11 @@ def _part(shard: tuple[int, int] | None, merge: bool) -> dict[str, Any]:
 
 def _axis(name: str, values: str | Iterable[Any]) -> str:
     """As --vary takes it."""
-    texts = [values] if isinstance(values, str) else [as_flag(value) for value in values]
-    has_commas = not isinstance(values, str) and any("," in text for text in texts)
-    return f"{name.replace('_', '-')}=" + (";" if has_commas else ",").join(texts)
+    flag = name.replace("_", "-")
+    if isinstance(values, str):
+        return f"{flag}={values}"
+    option = lib.astra_option_find(lib.astra_settings_options(), c_text(flag))
+    return f"{flag}=" + "".join(f"{as_value_of(option, value)};" for value in values)
 
 
 def _write_submit_script(

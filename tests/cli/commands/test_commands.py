@@ -82,6 +82,16 @@ def test_the_manual_lists_every_flag(program, commands, page):
         assert [flag for flag in flags if not re.search(f"{flag}[ `]", manual)] == []
 
 
+def test_no_freed_memory_is_read_as_hdf5_closes_a_file(program):
+    """The sanitizers do not see into HDF5."""
+    environment = os.environ | {
+        "MALLOC_PERTURB_": "165",
+        "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+    }
+    program.json("simulate", "-o", "scan.h5", "--columns=16", "--views=16", env=environment)
+    program.json(*RUN, env=environment)
+
+
 def test_no_file_is_lost(program):
     write_scan()
     program.json(*RUN, "--preview=p.png")

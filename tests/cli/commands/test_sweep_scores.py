@@ -82,6 +82,14 @@ def test_fdk_is_scored_on_rays_that_its_slices_explain(program, device):
     assert column("residual")[1] < 0.1
 
 
+@pytest.mark.parametrize("binning", [1, 4])
+def test_the_centre_of_a_noisy_full_turn_is_the_best(program, binning):
+    scan = "--columns=128", "--rows=4", "--views=200", "--arc=360", "--photons=500"
+    program.json("simulate", "-o", "scan.h5", *scan, "--center=65.25")
+    flags = "--vary=center=63:67:0.25", f"--bin={binning}", "--align=off"
+    assert "65.25" in program.json("sweep", "scan.h5", "-o", "out", *flags)["best"]["flags"]
+
+
 def test_entropy_finds_the_centre_of_a_real_tooth(program, real_scans):
     words = ("sweep", real_scans / "aps_tooth.h5", "-o", "out", "--vary=center=290:302:1")
     report = program.json(*words)

@@ -47,16 +47,21 @@ def test_they_beat_their_neighbours_against_the_truth(beam, device):
     assert error("cgls", "auto") < min(error("cgls", 1), error("cgls", 40))
 
 
-def test_a_stack_is_tried_where_its_sample_is():
+def test_the_weight_is_the_sample_s_for_a_whole_run():
     scan, _ = noisy_scan(8)
     views = scan.sinogram()
+    mask = np.repeat([0, 1, 1], 8)[:, None, None]
     weights = []
-    for given in views, np.concatenate([np.zeros_like(views)] * 2 + [views]):
+    for given, more, iterations in [
+        (views, {}, 30),
+        (views, {}, 1),
+        (np.concatenate([0 * views + 100, 0 * views, views]), {"sinogram_mask": mask}, 30),
+    ]:
         geometry = astra_c.Geometry.orbit(scan.angles, len(given), 48)
-        solver = astra_c.Solver(astra_c.Projector(geometry), given, "tv")
-        solver.run(10)
+        solver = astra_c.Solver(astra_c.Projector(geometry), given, "tv", **more)
+        solver.run(iterations)
         weights.append(solver.regularization)
-    assert weights[0] == weights[1]
+    assert len(set(weights)) == 1
 
 
 def test_what_cannot_be_chosen_is_refused():
@@ -67,6 +72,7 @@ def test_what_cannot_be_chosen_is_refused():
     mistakes = {
         "needs 8 views or more": lambda: few.solve(np.ones((3, 8)), "tv", 5),
         "your own prior": lambda: many.solve(np.ones((16, 8)), "tv", 5, denoiser=lambda x: x),
+        "only air or noise": lambda: many.solve(np.zeros((16, 8)), "tv"),
         "for the first run": lambda: begun.run("auto"),
         "give 0 or more": lambda: many.solve(np.ones((16, 8)), "tv", 5, regularization=-1),
     }

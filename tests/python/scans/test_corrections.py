@@ -18,12 +18,13 @@ def disc(columns=64, radius=18, center=None, x=4):
 
 def test_counts_become_attenuation(device):
     true, rng = disc(), np.random.default_rng(0)
-    flats, dark = rng.uniform(900, 1100, (3, 4, 64)), rng.uniform(90, 110, (3, 64))
-    counts = dark[:, None] + (flats.mean(1) - dark)[:, None] * np.exp(-true)
+    flats, dark = rng.uniform(900, 1100, (4, 3, 64)), rng.uniform(90, 110, (3, 64))
+    counts = dark[:, None] + (flats.mean(0) - dark)[:, None] * np.exp(-true)
     counts[1, 5, 2] = np.nan
-    ours = astra_c.correct(counts, flats, dark, device=device)
+    with pytest.warns(astra_c.ScanWarning, match="and 1 samples"):
+        ours = astra_c.correct(counts, flats, dark, device=device)
     np.testing.assert_allclose(ours, true, atol=1e-5)
-    one = astra_c.correct(counts[0], flats[0], dark[0], device=device)
+    one = astra_c.correct(counts[0], flats[:, 0], dark[0], device=device)
     np.testing.assert_array_equal(one, ours[0])
     np.testing.assert_allclose(
         astra_c.correct(50 * np.exp(-true), 50, device=device), true, atol=1e-5
@@ -81,7 +82,9 @@ def test_the_centre_is_found():
 def test_what_does_not_fit_is_named():
     views = disc()
     mistakes = {
-        "the flats have the shape": lambda: astra_c.correct(views, np.ones((4, 3, 64))),
+        "the flats have the shape": lambda: astra_c.correct(views, np.ones((3, 4, 64))),
+        "flats and darks swapped": lambda: astra_c.correct(views + 50, 10, 100),
+        "open_scan takes": lambda: astra_c.correct_hardening(views, "auto"),
         "choose from auto, dead": lambda: astra_c.remove_rings(views, "fw"),
         "the shifts have the shape": lambda: astra_c.shift_views(views, np.zeros(90)),
         "neighbouring columns": lambda: astra_c.remove_drift(views, slice(0, 8, 2)),

@@ -48,8 +48,8 @@ def test_warnings_errors_and_cancels_are_python_s():
         astra_c.reconstruct("scan.h5", "volume.h5")
     with pytest.raises(astra_c.BadInputError, match="no setting 'centre'; try 'center'"):
         astra_c.reconstruct("scan.h5", "other.h5", centre=3)
-    with pytest.raises(astra_c.BadInputError, match="angles takes SOURCE, and not an array"):
-        astra_c.reconstruct("scan.h5", "other.h5", angles=np.arange(16))
+    with pytest.raises(astra_c.BadInputError, match="shifts takes FILE, and not an array"):
+        astra_c.reconstruct("scan.h5", "other.h5", shifts=np.arange(16))
     with pytest.raises(astra_c.BadInputError, match="null character"):
         astra_c.reconstruct("scan.h5", "other.h5\0")
     with pytest.raises(MemoryError):

@@ -77,6 +77,27 @@ def test_its_projector_gives_the_volume_of_reconstruct(made, given, device):
     assert is_padded == ("pad" in report.applied) == ("columns" in given)
 
 
+def test_a_solver_has_room_for_a_sample_that_is_cut_off(path):
+    given = {"columns": slice(12, 36), "center": 25.25}
+    astra_c.reconstruct(path, "volume.h5", algorithm="cgls", iterations=10, **given)
+    scan = astra_c.open_scan(path, **given)
+    projector = astra_c.Projector(scan.geometry)
+    assert distance(projector.solve(scan.sinogram(), "cgls", 10), read("volume.h5", "data")) < 0.03
+    with pytest.raises(astra_c.BadInputError, match="as wide as the sinogram"):
+        astra_c.Solver(projector, scan.sinogram(), "cgls")
+
+
+def test_it_keeps_to_its_files_in_another_folder(path, monkeypatch):
+    counts = read(path, "data")
+    for folder, frames in ("frames", counts), ("other/frames", counts[::-1]):
+        Path(folder).mkdir(parents=True)
+        for view, frame in enumerate(frames):
+            frame.tofile(f"{folder}/{view}.raw")
+    scan = astra_c.open_scan("frames", raw_shape=(48, 5), angle_step=3)
+    monkeypatch.chdir("other")
+    np.testing.assert_array_equal(scan.frames(), counts)
+
+
 def test_vectors_that_fbp_refuses_are_opened_too():
     rng = np.random.default_rng(0)
     frames = np.linalg.qr(rng.normal(size=(40, 3, 3)))[0]
@@ -140,11 +161,25 @@ def test_a_sinogram_in_memory_takes_the_fitted_corrections():
     assert miss(cured) < miss(hardened) / 4
 
 
+@pytest.mark.parametrize(
+    "made", [{}, {**CONE, "axis_offset": 2, "center_row": 4}, {"lamino_angle": 20}]
+)
+def test_a_geometry_describes_the_views_in_memory(made):
+    astra_c.simulate("scan.h5", columns=32, rows=12, views=40, pixel_size=0.5, **made)
+    first = astra_c.open_scan("scan.h5", pad=1, align="off")
+    described = {"input_kind": "attenuation", "geometry": first.geometry, "pad": 1, "align": "off"}
+    second = astra_c.open_scan(first.sinogram().swapaxes(0, 1), **described)
+    volumes = [astra_c.Projector(scan.geometry).fbp(scan.sinogram()) for scan in (first, second)]
+    assert distance(*volumes) < 1e-5
+
+
 def test_work_that_was_begun_with_other_arrays_is_not_taken_up(path):
     counts, flats, darks, degrees = parts_of(path)
     given = {"darks": darks, "angles": degrees, "vary": {"center": [25, 26]}}
     astra_c.sweep(counts, "tries", flats=flats, **given)
     assert astra_c.sweep(counts, "tries", flats=flats, **given).computed == 0
+    with pytest.raises(astra_c.BadInputError, match="an array"):
+        astra_c.reconstruct(path, "best.h5", config="tries/best.cfg")
     with pytest.raises(astra_c.BadInputError, match="overwrite=True"):
         astra_c.sweep(counts, "tries", flats=flats + 1, **given)
 
@@ -180,6 +215,8 @@ def test_what_does_not_fit_is_named(path):
         "give real numbers": lambda: astra_c.open_scan(path, darks=np.ones((5, 48), complex)),
         "frames as .view, row, column.": lambda: astra_c.open_scan(np.ones((60, 48))),
         "holds no angles": lambda: astra_c.open_scan(np.ones((60, 5, 48), np.uint16)),
+        "could be degrees or radians": lambda: astra_c.info(path, angles=np.arange(60) * 1.9416),
+        "its own progress": lambda: scan.sinogram(progress=lambda _: scan.flats()),
         "among the 5 rows": lambda: scan.sinogram(slice(5, 9)),
         "but those rows have": lambda: scan.sinogram(out=np.empty((4, 60, 48), np.float32)),
         "no setting 'algorithm'": lambda: astra_c.open_scan(path, algorithm="tv"),

@@ -33,6 +33,8 @@ def test_shards_give_the_whole_once_they_are_merged():
     parts = [astra_c.sweep("scan.h5", "parts", vary, shard=(i, 2)) for i in range(2)]
     assert sum(part.computed for part in parts) == 9
     assert parts[0].best == {}
+    pairs = {"beam_hardening": [(1, 0.3)], "views": [(0, 40), (0, 60)]}
+    assert astra_c.sweep("scan.h5", "pairs", pairs, center=25).points == 2
     merged = astra_c.sweep("scan.h5", "parts", vary, merge=True)
     assert merged.best == astra_c.sweep("scan.h5", "whole", vary).best
 

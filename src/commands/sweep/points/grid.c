@@ -83,6 +83,8 @@ static astra_status add_values(sweep_axis *axis, char *list, astra_error *error)
     const char *name = axis->option->name, *separator = strchr(list, ';') ? ";" : ",";
     for (char *item; (item = strsep(&list, separator));) {
         item = trimmed(item, " ");
+        if (!*item && !list && *separator == ';' && axis->values.count > 0)
+            break; /* which lets one value have commas */
         REQUIRE(*item, error, "--vary %s has an empty value; write " FORMS, name);
         REQUIRE(axis->values.count < ASTRA_MOST_POINTS, error,
                 "--vary %s has more values than the limit of %d points", name, ASTRA_MOST_POINTS);

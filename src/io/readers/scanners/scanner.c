@@ -96,7 +96,8 @@ static void set_aside_places(const scan_file *scan, lab_cone *cone) {
         return;
     NOTE(scan->observer,
          "the recorded centre, column %g, is not among the frames' %" PRId64
-         " columns, so it is set aside, and the source is taken to face their middle",
+         " columns, as if they were binned or cropped later; so it is set aside, and the source is "
+         "taken to face their middle",
          cone->center, scan->columns);
     cone->center = cone->foot_column = cone->foot_row = NAN;
 }

@@ -33,6 +33,11 @@ class Physics(LinearPhysics):
             square = self.compute_sqnorm(start.to(projector.device), tol=1e-2, verbose=False)
             self.operator_norm = math.sqrt(square)
 
+    def update_parameters(self, **parameters: Any) -> None:
+        if "angles" in parameters or "theta" in parameters:
+            raise ValueError("the angles cannot change; make a new physics for the new ones")
+        super().update_parameters(**parameters)
+
     def _projector_for(self, tensor: torch.Tensor) -> Projector:
         device = str(tensor.device)
         if device not in self._projectors:
@@ -43,10 +48,12 @@ class Physics(LinearPhysics):
         result = function(self._projector_for(given), given[:, :, None] if self._is_flat else given)
         return result[:, :, 0] if self._is_flat else result
 
-    def A(self, x: torch.Tensor, **_: Any) -> torch.Tensor:
+    def A(self, x: torch.Tensor, **parameters: Any) -> torch.Tensor:
+        self.update_parameters(**parameters)
         return self._apply_each(forward, x) / self.operator_norm
 
-    def A_adjoint(self, y: torch.Tensor, **_: Any) -> torch.Tensor:
+    def A_adjoint(self, y: torch.Tensor, **parameters: Any) -> torch.Tensor:
+        self.update_parameters(**parameters)
         return self._apply_each(adjoint, y) / self.operator_norm
 
     def fbp(self, y: torch.Tensor, **_: Any) -> torch.Tensor:
@@ -78,8 +85,8 @@ class Tomography(Physics):
         if keywords.pop("fan_beam", False):
             raise ValueError("for a fan, give Physics a Projector of Geometry.orbit(beam='fan')")
         degrees = (
-            np.arange(angles) * 180 / angles
-            if isinstance(angles, int)
+            np.linspace(0, 180, angles, endpoint=False)
+            if isinstance(angles, int | np.integer)
             else np.array([float(angle) for angle in angles])
         )
         # deepinv pads the image to its diagonal by whole pixels, and turns it about the middle.
@@ -96,11 +103,11 @@ class Tomography(Physics):
         across = torch.linspace(-1, 1, x.shape[-1], device=x.device) ** 2
         return x * (across + across[:, None] <= 1)
 
-    def A(self, x: torch.Tensor, **_: Any) -> torch.Tensor:
-        return super().A(self._masked(x)).transpose(-1, -2)
+    def A(self, x: torch.Tensor, **parameters: Any) -> torch.Tensor:
+        return super().A(self._masked(x), **parameters).transpose(-1, -2)
 
-    def A_adjoint(self, y: torch.Tensor, **_: Any) -> torch.Tensor:
-        return self._masked(super().A_adjoint(y.transpose(-1, -2)))
+    def A_adjoint(self, y: torch.Tensor, **parameters: Any) -> torch.Tensor:
+        return self._masked(super().A_adjoint(y.transpose(-1, -2), **parameters))
 
     def fbp(self, y: torch.Tensor, **_: Any) -> torch.Tensor:
         return self._masked(super().fbp(y.transpose(-1, -2)))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .._calls import BadInputError
 from .._geometry import Geometry, Grid
 from .._projector import Projector
+from .._solver import WITH_PRIOR
 
 __all__ = ["recon"]
 
@@ -49,7 +50,7 @@ def _reconstruct(
         if np.all(out == BLANK):
             out[...] = 0
         iterations = options.pop("num_iter", None)
-        if method in ("tv", "lbfgs", "discrete") and "regularization" not in options:
+        if method in WITH_PRIOR and "regularization" not in options:
             raise BadInputError(
                 f"give {method} a 'regularization', such as 2, since TomoPy hands over a few "
                 "slices at a time, and each would get a weight of its own"
