@@ -46,16 +46,16 @@ static astra_status run_trials(astra_operator *op, const astra_array *sinogram,
                                const astra_array *guess, astra_solver_options o, double *weight,
                                int64_t asked_iterations, int64_t *iterations,
                                const astra_progress *progress, astra_error *error) {
-    astra_array parts[5];
+    astra_array rays, voxels, volume_mask, sinogram_mask, prior_mask;
     if (astra_operator_is_stack(op) && sinogram->span.slices > TRIAL_SLICES) {
         astra_range slices = {0};
         TRY(find_densest(sinogram, o.sinogram_mask, TRIAL_SLICES, &slices.first, error));
         slices.end = slices.first + TRIAL_SLICES;
-        sinogram = slices_of(sinogram, slices, &parts[0]);
-        guess = slices_of(guess, slices, &parts[1]);
-        o.volume_mask = slices_of(o.volume_mask, slices, &parts[2]);
-        o.sinogram_mask = slices_of(o.sinogram_mask, slices, &parts[3]);
-        o.prior_mask = slices_of(o.prior_mask, slices, &parts[4]);
+        sinogram = slices_of(sinogram, slices, &rays);
+        guess = slices_of(guess, slices, &voxels);
+        o.volume_mask = slices_of(o.volume_mask, slices, &volume_mask);
+        o.sinogram_mask = slices_of(o.sinogram_mask, slices, &sinogram_mask);
+        o.prior_mask = slices_of(o.prior_mask, slices, &prior_mask);
     }
     o.on_iteration = NULL;
     OWNED(astra_array_destroy) astra_array *volume = NULL;
