@@ -85,13 +85,13 @@ add_test(NAME command_line COMMAND ${pytest} -n auto ${CMAKE_CURRENT_SOURCE_DIR}
 set_tests_properties(command_line PROPERTIES
   ENVIRONMENT ASTRA_C_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} RESOURCE_LOCK GPU LABELS programs)
 
-foreach(folder python tools install)
+foreach(folder python hosts tools install)
   add_test(NAME ${folder} COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
 endforeach()
 add_test(NAME sample_python COMMAND ${ASTRA_C_PYTHON} ${PROJECT_SOURCE_DIR}/samples/reconstruct.py)
 set_tests_properties(sample_python PROPERTIES PASS_REGULAR_EXPRESSION "the closer is tv")
-set_property(TEST python sample_python tools PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+set_property(TEST python hosts sample_python tools PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 set_property(TEST tools install APPEND PROPERTY ENVIRONMENT ASTRA_C_BUILD=${PROJECT_BINARY_DIR})
 # Python cannot load a library that was built with a sanitizer.
-set_tests_properties(python sample_python tools install PROPERTIES
+set_tests_properties(python hosts sample_python tools install PROPERTIES
   RESOURCE_LOCK GPU LABELS python DISABLED $<BOOL:${ASTRA_C_SANITIZE}>)
