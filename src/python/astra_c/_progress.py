@@ -33,7 +33,7 @@ class Bar:
             self._shown.update(max(fraction - self._shown.n, 0))
 
     def _open(self, fraction: float) -> None:
-        from tqdm.auto import tqdm
+        from tqdm import tqdm  # whose widget for notebooks would warn where ipywidgets is missing
 
         layout = {"bar_format": "{l_bar}{bar}| {elapsed}<{remaining}", "leave": self._is_asked_for}
         self._shown = tqdm(desc="astra_c", total=1.0, initial=fraction, miniters=0, **layout)
