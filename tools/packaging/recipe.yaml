@@ -8,9 +8,8 @@ source:
   path: ../..
 
 build:
-  python:
-    version_independent: true
   script:
+    - unset CUDAARCHS # which conda sets to every GPU; ours need fewer
     - export CUDACXX=$BUILD_PREFIX/bin/nvcc CUDAHOSTCXX=$CXX debian=$SRC_DIR/build-debian
     - export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig:$debian/lib/pkgconfig
     - export LDFLAGS="$LDFLAGS -Wl,-rpath-link,$debian/lib"
@@ -38,11 +37,11 @@ requirements:
     - libtiff
     - lz4-c
     - pip
-    - python 3.12.*
+    - python
     - scikit-build-core
     - zlib
     - zstd
-  run: [cffi >=1.15, numpy >=1.23, python >=3.10, tqdm >=4.60]
+  run: [cffi >=1.15, numpy >=1.23, python, tqdm >=4.60]
   # A CPU needs neither, as the CUDA runtime is within the library and cuFFT is loaded on first use.
   ignore_run_exports:
     from_package: [cuda-nvcc, libcufft-dev]
