@@ -41,7 +41,7 @@ def cell(value: Any) -> str:
         return "" if value is None else f"{value:,}" if isinstance(value, int) else value
     if value < 0.005:
         return f"{value:.0e}".replace("e-0", "e-")
-    return f"{float(f'{value:.3g}'):,.0f}" if value >= 99.95 else f"{value:#.{3 - (value < 10)}g}"
+    return f"{float(f'{value:.3g}'):,.0f}" if value >= 99.95 else f"{value:#.{3 - (value < 9.95)}g}"
 
 
 def table(rows: list[Row]) -> str:
